@@ -1,0 +1,76 @@
+"""Fixtures for tests that run real programs. Whatever one starts ends with its test."""
+
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.binaries import UnavailableError
+from tests.support.controlplane import ControlPlane
+from tests.support.exporter import Exporter
+from tests.support.prometheus import Prometheus
+
+# The same examples on every run, and no verdict that depends on the machine's speed.
+settings.register_profile(
+    "quick", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=5000)
+settings.load_profile("quick")  # or: pytest --hypothesis-profile=thorough
+
+
+def _skip_where_unavailable() -> Generator[None, Any, Any]:
+    try:
+        return (yield)
+    except UnavailableError as error:
+        if os.environ.get("CI", "").lower() in ("true", "1"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup() -> Generator[None, Any, Any]:
+    return (yield from _skip_where_unavailable())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, Any, Any]:
+    return (yield from _skip_where_unavailable())
+
+
+@pytest.fixture(scope="session")
+def worker_control_plane() -> Iterator[ControlPlane]:
+    with ControlPlane() as plane:
+        yield plane
+
+
+@pytest.fixture
+def control_plane(worker_control_plane: ControlPlane) -> Iterator[ControlPlane]:
+    """This worker's control plane, empty but for any CustomResourceDefinition that an earlier test installed."""
+    yield worker_control_plane
+    worker_control_plane.wipe()
+
+
+def _starter(program: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(program(*arguments, **options))
+
+
+@pytest.fixture
+def start_control_plane() -> Iterator[Callable[..., ControlPlane]]:
+    """Starts a private control plane, for a test that needs its own flags, an outage, or no CRD."""
+    yield from _starter(ControlPlane)
+
+
+@pytest.fixture
+def start_exporter() -> Iterator[Callable[..., Exporter]]:
+    """Starts `capacity-exporter serve` with the given arguments."""
+    yield from _starter(Exporter)
+
+
+@pytest.fixture
+def start_prometheus() -> Iterator[Callable[..., Prometheus]]:
+    """Starts Prometheus with the given targets and rule files."""
+    yield from _starter(Prometheus)

@@ -1,0 +1,1 @@
+"""Real programs on loopback, for the tests, the conformance run and the sandbox."""

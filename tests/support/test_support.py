@@ -1,0 +1,73 @@
+"""The promises of the harness that other tests lean on without checking."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import Api, ApiError
+from tests.support.manifests import parse_objects
+from tests.support.waiting import wait_until
+
+STORED = parse_objects("""
+apiVersion: v1
+kind: LimitRange
+metadata: {name: defaults, namespace: shop}
+spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}}]}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: default, labels: {team: a}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: leaving, namespace: shop, deletionTimestamp: 2099-01-01T00:00:00Z}
+spec: {nodeName: n1, containers: [{name: c, image: app}]}
+status: {phase: Running}
+""")
+
+
+def test_loaded_objects_are_stored_as_written(control_plane):
+    control_plane.api.load(STORED)
+    pod = control_plane.api.get("Pod", "leaving", "shop")
+    assert pod["status"]["phase"] == "Running"
+    assert "deletionTimestamp" in pod["metadata"]
+    assert pod["spec"]["containers"][0]["resources"] == {}
+
+
+def test_a_wipe_leaves_nothing_behind(control_plane):
+    api = control_plane.api
+    before = [(item["metadata"]["name"], item["metadata"]["labels"]) for item in api.items("Namespace")]
+    api.load(STORED)
+    control_plane.wipe()
+    assert api.items("Pod") == api.items("LimitRange") == []
+    assert [(item["metadata"]["name"], item["metadata"]["labels"]) for item in api.items("Namespace")] == before
+
+
+def test_a_service_account_has_only_the_rights_it_is_given(control_plane):
+    control_plane.kubectl("create", "serviceaccount", "reader")
+    api = Api(control_plane.port, control_plane.ca_file, control_plane.service_account_token("default", "reader"))
+    with pytest.raises(ApiError, match='"system:serviceaccount:default:reader" cannot list'):
+        api.items("Node")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_child_ends_when_its_parent_is_killed(tmp_path):
+    script = f"""
+import os, pathlib
+from tests.support.process import Process
+print(Process(["sleep", "600"], pathlib.Path({str(tmp_path / "log")!r})).pid, flush=True)
+os.kill(os.getpid(), 9)
+"""
+    child = int(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=Path(__file__).parents[2]).stdout
+    )
+
+    def ended() -> bool:
+        try:
+            return "zombie" in Path(f"/proc/{child}/status").read_text()
+        except OSError:
+            return True
+
+    assert wait_until(ended)

@@ -1,0 +1,15 @@
+{{- if .Values.dashboards.enabled }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "capacity-exporter.fullname" . }}-dashboards
+  namespace: {{ .Values.dashboards.namespace | default .Release.Namespace | quote }}
+  labels:
+    {{- include "capacity-exporter.labels" (list . .Values.dashboards.labels) | nindent 4 }}
+  {{- with .Values.dashboards.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+data:
+  {{- (.Files.Glob "dashboards/*.json").AsConfig | nindent 2 }}
+{{- end }}

@@ -1,0 +1,72 @@
+# Generated from deploy/chart by `make generate`. Do not edit.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: capacity-exporter
+  namespace: "capacity-exporter"
+  labels:
+    app.kubernetes.io/instance: capacity-exporter
+    app.kubernetes.io/name: capacity-exporter
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capacity-exporter
+      app.kubernetes.io/instance: "capacity-exporter"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: capacity-exporter
+        app.kubernetes.io/name: capacity-exporter
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: capacity-exporter
+      automountServiceAccountToken: true
+      # The Service's variables would share the prefix of the exporter's settings, CAPACITY_EXPORTER_.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      containers:
+        - name: exporter
+          image: "capacity-exporter:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --listen=0.0.0.0:9480
+            - --interval=30
+            - --max-staleness=300
+            - --max-node-series=50000
+            - --log-level=info
+          ports:
+            - name: http
+              containerPort: 9480
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 448Mi
+            requests:
+              cpu: 100m
+              memory: 192Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true

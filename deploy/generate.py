@@ -1,0 +1,50 @@
+"""Renders the plain manifests and the rules file from the chart, which is their only source."""
+
+import re
+import subprocess
+import textwrap
+from pathlib import Path
+
+from tests.support.binaries import binary
+
+DEPLOY = Path(__file__).parent
+CHART = DEPLOY / "chart"
+NAME = "capacity-exporter"
+
+_HEADER = "# Generated from deploy/chart by `make generate`. Do not edit.\n"
+_HELM_ONLY = re.compile(r"^(# Source: | *helm\.sh/chart: | *app\.kubernetes\.io/managed-by: ).*\n", re.MULTILINE)
+_TEMPLATES = {
+    "rbac.yaml": "rbac.yaml",
+    "user-roles.yaml": "user-roles.yaml",
+    "deployment.yaml": "deployment.yaml",
+    "service.yaml": "service.yaml",
+    "monitoring/servicemonitor.yaml": "servicemonitor.yaml",
+    "monitoring/prometheusrule.yaml": "prometheusrule.yaml",
+}
+
+
+def render(template: str, *settings: str) -> str:
+    """One of the chart's templates, without the marks of a Helm release. `settings` are as for `helm --set`."""
+    command = [str(binary("helm")), "template", NAME, str(CHART), f"--namespace={NAME}"]
+    command += [f"--show-only=templates/{template}", "--set=serviceMonitor.enabled=true,prometheusRule.enabled=true"]
+    command += [f"--set={setting}" for setting in settings]
+    text = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return _HELM_ONLY.sub("", text).removeprefix("---\n").replace("\n\n---", "\n---").rstrip() + "\n"
+
+
+def rules(*settings: str) -> str:
+    """The PrometheusRule's spec, which is a rules file. Cut out as text, to keep its comments."""
+    return textwrap.dedent(render("prometheusrule.yaml", *settings).partition("\nspec:\n")[2])
+
+
+def files() -> dict[Path, str]:
+    """Every generated file's path and content."""
+    texts = {name: render(template) for name, template in _TEMPLATES.items()}
+    texts["crd.yaml"] = (CHART / "crds" / "capacityprobes.yaml").read_text()
+    texts["alerts.yaml"] = rules()
+    return {DEPLOY / name: _HEADER + text for name, text in texts.items()}
+
+
+if __name__ == "__main__":
+    for path, content in files().items():
+        path.write_text(content)

@@ -1,0 +1,201 @@
+# Generated from deploy/chart by `make generate`. Do not edit.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: capacity-exporter
+  namespace: "capacity-exporter"
+  labels:
+    app.kubernetes.io/instance: capacity-exporter
+    app.kubernetes.io/name: capacity-exporter
+    app.kubernetes.io/version: 0.1.0
+spec:
+  groups:
+    - name: capacity-exporter
+      rules:
+        # The count less the largest requirement, where there is one. Its history outlives the exporter's pods.
+        - record: probe:capacity_probe_spare_instances:max
+          expr: |
+            max without (instance, pod, node, namespace) (
+              capacity_probe_schedulable_instances - max without (source) (capacity_probe_required_instances > 0)
+            )
+        - alert: CapacityProbeHeadroomLow
+          for: 15m
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "{{ $labels.severity }}"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityprobeheadroomlow"
+            summary: The cluster has less room for a pod than its probe requires.
+            description: >-
+              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+              has room for {{ printf "%.0f" $value }} more pod(s).
+              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              It requires {{ printf "%.0f" .Value }}
+              {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+              {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+          expr: |
+            min without (instance, pod, node, namespace) (last_over_time((
+              (capacity_probe_schedulable_instances < max without (source) (capacity_probe_required_instances > 0))
+              * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
+            )[5m:]))
+        - alert: CapacityProbeHeadroomExhausted
+          for: 10m
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "{{ $labels.severity }}"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityprobeheadroomexhausted"
+            summary: The cluster has no room for a pod that its probe requires room for.
+            description: >-
+              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+              has room for 0 more pods.
+              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              It requires {{ printf "%.0f" .Value }}
+              {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+              {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+          expr: |
+            min without (instance, pod, node, namespace) (last_over_time((
+              (capacity_probe_schedulable_instances == 0 and max without (source) (capacity_probe_required_instances > 0))
+              * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
+            )[5m:]))
+        - alert: CapacityProbeHeadroomRunningOut
+          for: 1h
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "{{ $labels.severity }}"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityprobeheadroomrunningout"
+            summary: The room for a pod is on course to fall below its probe's requirement within a day.
+            description: >-
+              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+              has room for {{ printf "%.0f" $value }} more pod(s), and is on course to fall short within a day.
+              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              It requires {{ printf "%.0f" .Value }}
+              {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+              {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+          # Two periods must agree, so that one big deployment is no trend. And half of the spare room must have gone
+          # since this time yesterday, so that the daily rush is none either.
+          expr: |
+            min without (instance, pod, node, namespace) (last_over_time((
+              capacity_probe_schedulable_instances
+              * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
+            )[5m:]))
+            and ignoring (severity) last_over_time((
+              probe:capacity_probe_spare_instances:max >= 0
+              and predict_linear(probe:capacity_probe_spare_instances:max[3h], 86400) < 0
+              and predict_linear(probe:capacity_probe_spare_instances:max[3h] offset 3h, 86400) < 0
+              unless 2 * probe:capacity_probe_spare_instances:max
+                >= min_over_time(probe:capacity_probe_spare_instances:max[2h] offset 23h)
+            )[30m:])
+        - alert: CapacityProbeFailoverHeadroomLow
+          for: 30m
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "{{ $labels.severity }}"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityprobefailoverheadroomlow"
+            summary: Losing one failure domain would leave less room for a pod than its probe requires.
+            description: >-
+              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+              would have room for {{ printf "%.0f" $value }} more pod(s) after losing one {{ $labels.topology_key }}.
+              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              It requires {{ printf "%.0f" .Value }}
+              {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+              {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+          expr: |
+            min without (instance, pod, node, namespace) (last_over_time((
+              (
+                capacity_probe_failover_instances
+                < ignoring (topology_key) group_left () max without (source) (capacity_probe_required_instances > 0)
+              )
+              * ignoring (topology_key, severity) group_left (severity)
+                topk without (severity) (1, max without (workload_kind, workload_name) (capacity_probe_info))
+            )[5m:]))
+        - alert: CapacityProbeFailoverUnplacedPods
+          for: 30m
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "{{ $labels.severity }}"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityprobefailoverunplacedpods"
+            summary: Losing one failure domain would leave running pods with no node to go to.
+            description: >-
+              Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} finds that losing one {{ $labels.topology_key }}
+              would leave {{ printf "%.0f" $value }} running pod(s) with no node to go to. Its status names the domain.
+          # Never critical: the pods may be anyone's, and some are tied to their domain by design.
+          expr: |
+            max without (instance, pod, node, namespace) (last_over_time(label_replace(
+              (capacity_probe_failover_unplaced_pods > 0)
+              * ignoring (topology_key, severity) group_left (severity)
+                topk without (severity) (1, max without (workload_kind, workload_name) (capacity_probe_info)),
+              "severity", "warning", "severity", "critical"
+            )[5m:]))
+        - alert: CapacityProbeNotReady
+          for: 15m
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "warning"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityprobenotready"
+            summary: A probe has no answer, so its headroom alerts cannot fire.
+            description: >-
+              Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} has no answer. For the reason, run:
+              kubectl describe cprobe -n {{ $labels.probe_namespace }} {{ $labels.probe }}
+          # A stale exporter makes every probe unready, and has one alert of its own.
+          expr: |
+            last_over_time((
+              max without (instance, pod, node, namespace) (
+                capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
+              ) == 0
+            )[5m:])
+        - alert: CapacityExporterDown
+          for: 15m
+          labels:
+            namespace: "capacity-exporter"
+            severity: "warning"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityexporterdown"
+            summary: Prometheus cannot scrape capacity-exporter, so no headroom alert can fire.
+            description: >-
+              No target of job {{ $labels.job }}{{ with $labels.cluster }} in cluster {{ . }}{{ end }} is up.
+          # Looking back a day finds one cluster of many whose target has gone, which absent() cannot.
+          expr: |
+            last_over_time((
+              (group by (cluster, job) (last_over_time(up{job="capacity-exporter"}[1d])) or absent_over_time(up{job="capacity-exporter"}[1d]))
+              unless on (cluster, job) up{job="capacity-exporter"} == 1
+            )[5m:])
+        - alert: CapacityExporterStale
+          for: 15m
+          labels:
+            namespace: "capacity-exporter"
+            severity: "warning"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityexporterstale"
+            summary: capacity-exporter has no current view of the cluster, so no headroom alert can fire.
+            description: >-
+              Every replica of job {{ $labels.job }}{{ with $labels.cluster }} in cluster {{ . }}{{ end }}
+              is out of touch with the API server, or has stopped evaluating probes.
+          expr: |
+            last_over_time((
+              group by (cluster, job) (capacity_exporter_stale)
+              unless on (cluster, job) (
+                capacity_exporter_stale == 0
+                unless time() - capacity_exporter_last_cycle_timestamp_seconds > 600
+              )
+            )[5m:])

@@ -113,7 +113,7 @@ class ControlPlane:
         self.kill_api_server()
         self.start_api_server()
 
-    def start_scheduler(self, *, preemption: bool = True) -> Process:
+    def start_scheduler(self, *flags: str, preemption: bool = True) -> Process:
         """Starts kube-scheduler with its default profile. It picks up waiting pods once it has read the cluster."""
         profile = {} if preemption else {"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}
         config = {
@@ -125,7 +125,7 @@ class ControlPlane:
         }
         path = self.folder / "scheduler.json"
         path.write_text(json.dumps(config))
-        return self._start_component("kube-scheduler", f"--config={path}")
+        return self._start_component("kube-scheduler", f"--config={path}", *flags)
 
     def start_controller_manager(self, *controllers: str) -> Process:
         """Starts only the named controllers, such as "deployment", "replicaset" or "resourcequota"."""

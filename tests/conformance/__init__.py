@@ -1,0 +1,1 @@
+"""The differential test: the product against the real kube-scheduler. docs/accuracy.md has the method."""

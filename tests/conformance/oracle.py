@@ -1,0 +1,122 @@
+"""The true answer: copies of the pod go to the real API server and scheduler, one at a time, until one is refused."""
+
+import copy
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tests.conformance import storage
+from tests.support.api import ApiError
+from tests.support.controlplane import ControlPlane
+from tests.support.manifests import Object
+from tests.support.process import Process
+
+# With no watch cache, a scheduler that starts after the cluster is loaded cannot be given a stale list.
+API_SERVER_FLAGS = ("--watch-cache=false", "--enable-priority-and-fairness=false")
+
+Refuser = Literal["scheduler", "admission", "validation"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    nodes: dict[str, int]
+    refused_by: Refuser
+    message: str
+
+    @property
+    def total(self) -> int:
+        return sum(self.nodes.values())
+
+
+class _RefusedError(Exception):
+    def __init__(self, by: Refuser, message: str) -> None:
+        self.by = by
+        self.message = message
+
+
+def ask(plane: ControlPlane, pod: Object) -> Verdict:
+    """Fills the cluster that `plane` holds. Wipe it afterwards."""
+    waiting = _waiting_pods(plane)
+    # A new scheduler lists everything before its first decision, so it cannot lag behind the cluster. Preemption
+    # begins only after the refusal that ends the count, and would meanwhile take nominated pods' places from them.
+    scheduler = plane.start_scheduler("--vmodule=binder=4", preemption=False)
+    nodes: Counter[str] = Counter()
+    try:
+        with plane.api.watch("Pod", pod["metadata"].get("namespace", "default")) as events:
+            for index in itertools.count():
+                nodes[_Copy(plane, scheduler, pod, index).place(events)] += 1
+    except _RefusedError as refusal:
+        if not waiting.items() <= _waiting_pods(plane).items():
+            raise RuntimeError("the scheduler moved a waiting pod, so the cluster changed under the test") from None
+        return Verdict(dict(sorted(nodes.items())), refusal.by, refusal.message)
+    finally:
+        plane.stop_components()
+
+
+class _Copy:
+    def __init__(self, plane: ControlPlane, scheduler: Process, pod: Object, index: int) -> None:
+        self.api = plane.api
+        self.scheduler = scheduler
+        self.name = f"{pod['metadata']['name']}-{index}"
+        self.namespace = pod["metadata"].get("namespace", "default")
+        self.manifest = copy.deepcopy(pod)
+        self.manifest["metadata"]["name"] = self.name
+        self.claims: list[str] = []
+        self.lagging: list[str] = []  # refusals that only mean that the scheduler has yet to see what we just made
+
+    def place(self, events: Iterator[Object]) -> str:
+        """The node that the copy is bound to."""
+        self._create()
+        if self.claims:
+            self.scheduler.wait_until(self._volumes_chosen, f"a decision on {self.name}")
+            for claim in self.claims:
+                self.scheduler.wait_until(
+                    lambda claim=claim: storage.finish_binding(self.api, self.namespace, claim), f"a volume for {claim}"
+                )
+        for event in events:
+            if event["object"]["metadata"]["name"] == self.name and (node := self._node(event["object"])):
+                return node
+        raise RuntimeError("the watch ended")
+
+    def _create(self) -> None:
+        spec = self.manifest["spec"]
+        volumes = spec.get("volumes", [])
+        ephemeral = [volume for volume in volumes if "ephemeral" in volume]
+        self.claims = [v["persistentVolumeClaim"]["claimName"] for v in volumes if "persistentVolumeClaim" in v]
+        if ephemeral:
+            spec["schedulingGates"] = [{"name": "example.com/claims"}]  # a claim needs its pod's uid
+        try:
+            stored = self.api.create(self.manifest)
+            for volume in ephemeral:
+                claim = storage.create_ephemeral_claim(self.api, stored, volume)
+                self.claims.append(claim["metadata"]["name"])
+                self.lagging.append("waiting for ephemeral volume controller")
+                if storage.provision_if_immediate(self.api, claim):
+                    self.lagging += ["unbound immediate", 'persistentvolume "pvc-', "non-existent pv(s)"]
+        except ApiError as error:
+            if error.status not in (403, 422):
+                raise
+            raise _RefusedError("admission" if error.status == 403 else "validation", error.message) from None
+        if ephemeral:
+            self.api.patch("Pod", self.name, {"spec": {"schedulingGates": None}}, self.namespace)
+
+    def _volumes_chosen(self) -> bool:
+        # No object shows that the scheduler has chosen a node when the claim already names one; its log does.
+        if re.search(rf'"BindPodVolumes".* pod="{self.namespace}/{self.name}"', self.scheduler.logs()):
+            return True
+        return bool(self._node(self.api.get("Pod", self.name, self.namespace)))
+
+    def _node(self, pod: Object) -> str | None:
+        for condition in pod["status"].get("conditions", []):
+            if condition.get("reason") == "Unschedulable" and not any(t in condition["message"] for t in self.lagging):
+                raise _RefusedError("scheduler", condition["message"].removesuffix(" not found"))
+        return pod["spec"].get("nodeName")
+
+
+def _waiting_pods(plane: ControlPlane) -> dict[str, str | None]:
+    """The nominated node of each unbound pod."""
+    unbound = plane.api.items("Pod", fieldSelector="spec.nodeName=")
+    return {p["metadata"]["uid"]: p["status"].get("nominatedNodeName") for p in unbound}

@@ -1,0 +1,47 @@
+"""PromQL about a selection of probes."""
+
+from dataclasses import dataclass
+
+from grafana.panels import Words
+
+IDENTITY = "cluster, probe_namespace, probe"
+STATES: Words = [("Exhausted", "red"), ("Low", "orange"), ("No answer", "purple"), ("Full", "yellow"), ("OK", "green")]
+
+
+@dataclass(frozen=True)
+class Probes:
+    selector: str
+
+    def metric(self, name: str, *labels: str, modifier: str = "") -> str:
+        """A capacity_probe_ metric, by probe and `labels`. Replicas merge with max: a sum would double the room."""
+        return f"max by ({', '.join([IDENTITY, *labels])}) (capacity_probe_{name}{{{self.selector}}}{modifier})"
+
+    def largest(self, name: str, *labels: str) -> str:
+        """One series a probe: its largest, with the `labels` that name it."""
+        return f"topk by ({IDENTITY}) (1, {self.metric(name, *labels)})"
+
+    @property
+    def count(self) -> str:
+        return self.metric("schedulable_instances")
+
+    @property
+    def required(self) -> str:
+        return self.metric("required_instances")
+
+    def spare(self, modifier: str = "") -> str:
+        """The count less the requirement, if there is one."""
+        count = self.metric("schedulable_instances", modifier=modifier)
+        return f"({count} - {self.metric('required_instances', modifier=modifier)} or {count})"
+
+    @property
+    def state(self) -> str:
+        """An index into STATES, which are worst first."""
+        ready = self.metric("ready")
+        conditions = [
+            f"{self.count} == 0 and {self.required} > 0",
+            f"{self.count} < {self.required}",
+            f"{ready} == 0",
+            f"{self.count} == 0",
+            ready,
+        ]
+        return "\nor ".join(f"({condition}) * 0 + {index}" for index, condition in enumerate(conditions))

@@ -1,0 +1,7 @@
+# Can the Deployment "web" reach its autoscaler's maximum, and roll out? The requirement comes from the workload.
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityProbe
+metadata:
+  name: web
+spec:
+  workloadRef: {kind: Deployment, name: web}

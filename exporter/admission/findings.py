@@ -1,0 +1,39 @@
+"""What an evaluation learns on the way, besides the count."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from exporter.model.kinds import Kind
+
+
+class RefusedError(Exception):
+    """The API server would refuse the pod. That is an answer: zero, for this reason."""
+
+
+def aggregate(messages: list[str]) -> str:
+    """Join several errors as the API server does."""
+    distinct = list(dict.fromkeys(messages))
+    return distinct[0] if len(distinct) == 1 else f"[{', '.join(distinct)}]"
+
+
+@dataclass
+class Findings:
+    unreadable: frozenset[Kind[Any]] = frozenset()
+    doubts: list[str] = field(default_factory=list)  # each makes the answer not exact
+    notes: list[str] = field(default_factory=list)  # worth telling; the answer stands
+
+    def doubt(self, cause: str) -> None:
+        if cause not in self.doubts:
+            self.doubts.append(cause)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def needs(self, kind: Kind[Any]) -> bool:
+        """Record that the answer depends on this kind, and say whether it could be read."""
+        if kind in self.unreadable:
+            self.doubt(f"{kind.resource} may not be listed")
+        return kind not in self.unreadable

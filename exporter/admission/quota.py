@@ -1,0 +1,143 @@
+"""How many copies the namespace's ResourceQuotas admit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from exporter.admission.classes import storage_class_name
+from exporter.admission.findings import Findings
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.kinds import PRIORITY_CLASSES, QUOTAS, STORAGE_CLASSES
+from exporter.model.objects import ResourceQuota, Scope
+from exporter.model.pod import TemplateSpec
+from exporter.model.quantity import INT64_MAX, Quantity, Resources, parse_quantity
+from exporter.model.requests import added, is_extended, of_pod
+from exporter.model.selectors import Requirement
+
+_ONE = Quantity(1000)
+_COMPUTE = ("cpu", "memory", "ephemeral-storage")
+_MUST_BE_STATED = {f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in ("cpu", "memory")}
+
+
+@dataclass(frozen=True)
+class Allowance:
+    copies: int
+    refusal: str  # of the copy after those
+
+
+def _charges(requests: Resources, limits: Resources) -> Resources:
+    charges = {"pods": _ONE, "count/pods": _ONE}
+    for name, amount in requests.items():
+        if name in _COMPUTE or name.startswith("hugepages-"):
+            charges[name] = charges[f"requests.{name}"] = amount
+        elif is_extended(name):
+            charges[f"requests.{name}"] = amount
+    return charges | {f"limits.{name}": amount for name, amount in limits.items() if name in _COMPUTE}
+
+
+def _pod_cost(spec: TemplateSpec) -> Resources:
+    limits = of_pod(spec, "limits")
+    overhead_on_limits = {name: amount for name, amount in spec.overhead.items() if limits.get(name)}
+    return _charges(added(of_pod(spec, "requests"), spec.overhead), added(limits, overhead_on_limits))
+
+
+def _claims_cost(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> Resources:
+    cost: Resources = {}
+    for claim in (each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral):
+        findings.needs(STORAGE_CLASSES)
+        own = {"persistentvolumeclaims": _ONE, "requests.storage": claim.spec.size}
+        name = storage_class_name(claim, snapshot)
+        by_class = {f"{name}.storageclass.storage.k8s.io/{key}": amount for key, amount in own.items() if name}
+        cost = added(cost, own, by_class, {"count/persistentvolumeclaims": _ONE})
+    return cost
+
+
+def _is_best_effort(spec: TemplateSpec) -> bool:
+    stated = [each.resources for each in spec.containers + spec.init_containers]
+    if spec.resources.requests or spec.resources.limits:
+        stated = [spec.resources]
+    return not any(each.requests.get(name) or each.limits.get(name) for each in stated for name in ("cpu", "memory"))
+
+
+def _in_scope(scope: Scope, spec: TemplateSpec, findings: Findings) -> bool:
+    match scope.scope_name:
+        case "Terminating" | "NotTerminating":
+            return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
+        case "BestEffort" | "NotBestEffort":
+            return _is_best_effort(spec) == (scope.scope_name == "BestEffort")
+        case "PriorityClass":
+            findings.needs(PRIORITY_CLASSES)
+            return Requirement("", scope.operator, scope.values).accepts(spec.priority_class_name or None)
+        case "CrossNamespacePodAffinity":
+            return any(
+                term.namespaces or term.namespace_selector
+                for affinity in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)
+                for term in (*affinity.required, *(each.pod_affinity_term for each in affinity.preferred))
+            )
+    return False
+
+
+def _scopes(quota: ResourceQuota) -> list[Scope]:
+    return [*map(Scope, quota.spec.scopes), *quota.spec.scope_selector.match_expressions]
+
+
+def _unstated(quota: ResourceQuota, spec: TemplateSpec) -> str | None:
+    if spec.resources.requests or spec.resources.limits:
+        return None
+    containers = spec.containers + spec.init_containers
+    stated = [(each.name, _charges(each.resources.requests, each.resources.limits)) for each in containers]
+    complaints = [
+        f"{key} for: {','.join(names)}"
+        for key in sorted(_MUST_BE_STATED & quota.status.hard.keys())
+        if (names := sorted(name for name, charges in stated if key not in charges))
+    ]
+    return f"failed quota: {quota.metadata.name}: must specify {'; '.join(complaints)}" if complaints else None
+
+
+def _is_about_pods(key: str) -> bool:
+    name = key.removeprefix("requests.").removeprefix("limits.")
+    extended = key.startswith("requests.") and is_extended(name)
+    return key in ("pods", "count/pods") or name in _COMPUTE or name.startswith("hugepages-") or extended
+
+
+def _unknown_usage(quota: ResourceQuota) -> str | None:
+    keys = sorted(filter(_is_about_pods, quota.status.hard))
+    if all(key in quota.status.used for key in keys):
+        return None
+    return f"status unknown for quota: {quota.metadata.name}, resources: {','.join(keys)}"
+
+
+def _allowance(quota: ResourceQuota, cost: Resources) -> Allowance | None:
+    hard, used = quota.status.hard, quota.status.used
+    keys = sorted(key for key in hard if cost.get(key))
+    if not keys:
+        return None
+    if any(key not in used for key in keys):
+        return Allowance(0, f"status unknown for quota: {quota.metadata.name}, resources: {','.join(keys)}")
+    fits = {key: max(0, (hard[key].milli - used[key].milli) // cost[key].milli) for key in keys}
+    copies = min(fits.values())
+    exceeded = [key for key in keys if fits[key] == copies]
+    if copies:  # usage is stored as text after each copy, which can change its notation once
+        used = {key: parse_quantity(str(used[key] + cost[key])) + cost[key] * (copies - 1) for key in exceeded}
+
+    def listed(amounts: Resources) -> str:
+        return ",".join(f"{key}={amounts[key]}" for key in exceeded)
+
+    figures = f"requested: {listed(cost)}, used: {listed(used)}, limited: {listed(hard)}"
+    return Allowance(min(copies, INT64_MAX), f"exceeded quota: {quota.metadata.name}, {figures}")
+
+
+def quota_allowance(namespace: str, spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> Allowance | None:
+    """The tightest quota on this admitted pod and the claims that each copy brings; None where none applies."""
+    findings.needs(QUOTAS)
+    quotas = snapshot[QUOTAS].in_namespace(namespace)
+    if not quotas:
+        return None
+    matching = [quota for quota in quotas if all(_in_scope(scope, spec, findings) for scope in _scopes(quota))]
+    for quota in matching:
+        if refusal := _unstated(quota, spec) or _unknown_usage(quota):
+            return Allowance(0, refusal)
+    pod_cost, claims_cost = _pod_cost(spec), _claims_cost(spec, snapshot, findings)
+    allowances = [_allowance(quota, pod_cost) for quota in matching]
+    allowances += [_allowance(quota, claims_cost) for quota in quotas if not _scopes(quota)]
+    return min(filter(None, allowances), key=lambda each: each.copies, default=None)

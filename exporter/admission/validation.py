@@ -1,0 +1,54 @@
+"""The API server's checks between requests and limits. Defaults can break or mend them, so they run after those."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from exporter.admission.findings import RefusedError, aggregate
+from exporter.model.pod import Requirements, TemplateSpec
+from exporter.model.requests import is_extended, of_containers
+
+
+def _requirement_errors(stated: Requirements, path: str) -> Iterator[str]:
+    for name, request in stated.requests.items():
+        limit = stated.limits.get(name)
+        fixed = is_extended(name) or name.startswith("hugepages-")
+        invalid = f'{path}.requests: Invalid value: "{request}"'
+        if limit is None:
+            if fixed:
+                yield f"{path}.limits: Required value: Limit must be set for non overcommitable resources"
+        elif fixed and request != limit:
+            yield f"{invalid}: must be equal to {name} limit of {limit}"
+        elif request > limit:
+            yield f"{invalid}: must be less than or equal to {name} limit of {limit}"
+    names = stated.requests.keys() | stated.limits.keys()
+    if any(name.startswith("hugepages-") for name in names) and not names & {"cpu", "memory"}:
+        yield f"{path}: Forbidden: HugePages require cpu or memory"
+
+
+def _errors(spec: TemplateSpec) -> Iterator[str]:
+    for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for index, container in enumerate(containers):
+            yield from _requirement_errors(container.resources, f"spec.{field}[{index}].resources")
+    pod = spec.resources
+    if not (pod.requests or pod.limits):
+        return
+    yield from _requirement_errors(pod, "spec.resources")
+    for name, combined in of_containers(spec, "requests").items():
+        if pod.requests.get(name, combined) < combined:
+            yield (
+                f'spec.resources.requests[{name}]: Invalid value: "{pod.requests[name]}": '
+                f"must be greater than or equal to aggregate container requests of {combined}"
+            )
+    for index, container in enumerate(spec.containers):
+        for name, limit in container.resources.limits.items():
+            if pod.limits.get(name, limit) < limit:
+                yield (
+                    f'spec.resources.containers[{index}][{name}].limits: Invalid value: "{limit}": '
+                    f"must be less than or equal to pod limits of {pod.limits[name]}"
+                )
+
+
+def check_resources(name: str, spec: TemplateSpec) -> None:
+    if errors := list(_errors(spec)):
+        raise RefusedError(f'Pod "{name}" is invalid: {aggregate(errors)}')

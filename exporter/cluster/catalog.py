@@ -1,0 +1,70 @@
+"""Objects of the kinds that are looked up by name. They are held packed and decoded when asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
+
+from exporter.cluster.columns import Memo
+from exporter.model.kinds import Kind, ObjectT
+from exporter.model.meta import Object, pack, unpack
+from exporter.model.trim import trimmed
+
+T = TypeVar("T")
+
+
+class Catalog(Generic[ObjectT]):
+    """An immutable set of objects of one kind. Snapshots share it, and its indexes, until the kind changes."""
+
+    def __init__(self, kind: Kind[ObjectT], packed: dict[str, dict[str, bytes]]) -> None:
+        self._view = kind.view
+        self._packed = packed
+        self._memo = Memo()
+
+    def get(self, name: str, namespace: str = "") -> ObjectT | None:
+        packed = self._packed.get(namespace, {}).get(name)
+        return None if packed is None else unpack(packed, self._view)
+
+    def names(self, namespace: str = "") -> list[str]:
+        return list(self._packed.get(namespace, ()))
+
+    def in_namespace(self, namespace: str) -> list[ObjectT]:
+        return [unpack(packed, self._view) for _, packed in sorted(self._packed.get(namespace, {}).items())]
+
+    def __iter__(self) -> Iterator[ObjectT]:
+        for namespace in sorted(self._packed):
+            for _, packed in sorted(self._packed[namespace].items()):
+                yield unpack(packed, self._view)
+
+    def derived(self, index: Callable[[Catalog[ObjectT]], T]) -> T:
+        """The result of a module-level function of this catalog, computed once."""
+        return self._memo.get(index, lambda: index(self))
+
+
+class CatalogStore(Generic[ObjectT]):
+    def __init__(self, kind: Kind[ObjectT]) -> None:
+        self._kind = kind
+        self._packed: dict[str, dict[str, bytes]] = {}
+        self._frozen: Catalog[ObjectT] | None = None
+
+    def __len__(self) -> int:
+        return sum(map(len, self._packed.values()))
+
+    def put(self, obj: Object) -> None:
+        packed = pack(trimmed(obj))
+        named = self._packed.setdefault(obj.metadata.namespace, {})
+        if named.get(obj.metadata.name) != packed:
+            named[obj.metadata.name] = packed
+            self._frozen = None
+
+    def remove(self, namespace: str, name: str) -> None:
+        named = self._packed.get(namespace, {})
+        if named.pop(name, None) is not None:
+            self._frozen = None
+            if not named:
+                del self._packed[namespace]
+
+    def freeze(self) -> Catalog[ObjectT]:
+        if self._frozen is None:
+            self._frozen = Catalog(self._kind, {namespace: dict(named) for namespace, named in self._packed.items()})
+        return self._frozen

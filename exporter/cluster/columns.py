@@ -1,0 +1,56 @@
+"""Array types and the few operations on them that every rule shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Ids = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+T = TypeVar("T")
+
+# An index of -1 means "none". Tables that are indexed this way have a spare last slot for it to land in.
+NONE = -1
+UNLIMITED = 2**62
+
+
+def sum_by(index: NDArray[np.integer[Any]], amounts: Ints | int, size: int) -> Ints:
+    """Add up amounts per index, in exact integers (bincount would use floats)."""
+    sums = np.zeros(size, np.int64)
+    np.add.at(sums, index, amounts)
+    return sums
+
+
+def cells_of(columns: list[Ints]) -> tuple[Ints, Ints]:
+    """Number the distinct combinations of the columns: a node of each, and each node's number."""
+    cell = np.zeros(len(columns[0]), np.int64)
+    members = cell[:1]
+    for column in columns:
+        combined = cell * (int(column.max(initial=0)) + 2) + column + 1
+        _, members, cell = np.unique(combined, return_index=True, return_inverse=True)
+    return members, cell
+
+
+class Memo:
+    """Remembers values derived from something immutable. Users choose the keys, so it is bounded."""
+
+    def __init__(self, size: int = 256) -> None:
+        self._size = size
+        self._values: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        try:
+            value: T = self._values[key]
+        except KeyError:
+            value = compute()
+            if len(self._values) >= self._size:
+                self._values = {}
+            self._values[key] = value
+        return value
+
+    def values_of(self, wanted: type[T]) -> list[T]:
+        return [value for value in self._values.values() if isinstance(value, wanted)]

@@ -1,0 +1,153 @@
+"""Nodes as columns, one row per node in name order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, Ints, Mask, Memo, sum_by
+from exporter.model.meta import Object
+from exporter.model.objects import Node
+from exporter.model.pod import Taint
+from exporter.model.quantity import INT64_MAX, ZERO, to_units
+from exporter.model.selectors import NodeSelectorTerm, Requirement
+from exporter.model.trim import trimmed
+
+
+@dataclass(frozen=True)
+class Topology:
+    """The domains into which one label key divides the nodes."""
+
+    codes: dict[str, int]  # label value to domain number, in the order of the numbers
+    domain: Ints  # per node; NONE without the label
+
+    @classmethod
+    def of(cls, values: Iterable[str | None]) -> Topology:
+        codes: dict[str, int] = {}
+        domain = [NONE if value is None else codes.setdefault(value, len(codes)) for value in values]
+        return cls(codes, np.array(domain, np.int64))
+
+    @property
+    def slots(self) -> int:
+        """The length of a per-domain array: the last slot stands for the nodes without the label."""
+        return len(self.codes) + 1
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.codes)
+
+    @cached_property
+    def labelled(self) -> Mask:
+        return self.domain >= 0
+
+    @cached_property
+    def members(self) -> dict[str, list[int]]:
+        members: dict[str, list[int]] = {name: [] for name in self.codes}
+        for row, domain in enumerate(self.domain.tolist()):
+            if domain != NONE:
+                members[self.names[domain]].append(row)
+        return members
+
+    def sum(self, per_node: Ints) -> Ints:
+        return sum_by(self.domain, per_node, self.slots)
+
+    def accepted(self, requirement: Requirement) -> Mask:
+        if requirement.operator in ("Gt", "Lt"):
+            table = np.array([requirement.accepts(value) for value in (*self.codes, None)])
+        else:
+            table = np.full(self.slots, requirement.operator in ("NotIn", "Exists"))
+            table[[self.codes[value] for value in requirement.values if value in self.codes]] = (
+                requirement.operator == "In"
+            )
+            table[NONE] = requirement.accepts(None)
+        return table[self.domain]
+
+
+class NodeTable:
+    """Immutable. Snapshots share it, and the columns it builds on demand, until a node changes."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.objects = sorted(nodes, key=lambda node: node.metadata.name)
+        self.names = [node.metadata.name for node in self.objects]
+        self.by_name = Topology.of(self.names)
+        self.memo = Memo()
+        self._topologies = Memo()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def row(self, name: str | None) -> int:
+        return self.by_name.codes.get(name or "", NONE)
+
+    def everywhere(self, value: bool = True) -> Mask:
+        return np.full(len(self), value)
+
+    @cached_property
+    def _label_keys(self) -> set[str]:
+        return set().union(*(node.metadata.labels for node in self.objects))
+
+    def topology(self, key: str) -> Topology:
+        known = key if key in self._label_keys else ""  # all unknown keys share one empty column
+        return self._topologies.get(known, lambda: Topology.of(n.metadata.labels.get(known) for n in self.objects))
+
+    def allocatable(self, resource: str) -> Ints:
+        def column() -> Ints:
+            amounts = (to_units(resource, node.status.allocatable.get(resource, ZERO)) for node in self.objects)
+            return np.array([max(0, min(amount, INT64_MAX)) for amount in amounts], np.int64)
+
+        return self.memo.get(("allocatable", resource), column)
+
+    @cached_property
+    def cordoned(self) -> Mask:
+        return np.array([node.spec.unschedulable for node in self.objects], np.bool_)
+
+    @cached_property
+    def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
+        """The distinct lists of taints, and which of them each node has."""
+        codes: dict[tuple[Taint, ...], int] = {}
+        column = [codes.setdefault(node.spec.taints, len(codes)) for node in self.objects]
+        return list(codes), np.array(column, np.int64)
+
+    def matching(self, requirements: Iterable[Requirement]) -> Mask:
+        mask = self.everywhere()
+        for requirement in requirements:
+            mask &= self.topology(requirement.key).accepted(requirement)
+        return mask
+
+    def matching_any(self, terms: Sequence[NodeSelectorTerm], *, fields: bool = True) -> Mask:
+        mask = self.everywhere(False)
+        for term in terms:
+            if term.match_expressions or term.match_fields:
+                matched = self.matching(term.match_expressions)
+                for requirement in term.match_fields if fields else ():
+                    matched &= self.by_name.accepted(requirement)
+                mask |= matched
+        return mask
+
+
+class NodeStore:
+    def __init__(self) -> None:
+        self._nodes: dict[str, Node] = {}
+        self._frozen: NodeTable | None = None
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def put(self, obj: Object) -> None:
+        node = trimmed(obj)
+        assert isinstance(node, Node)
+        if self._nodes.get(node.metadata.name) != node:
+            self._nodes[node.metadata.name] = node
+            self._frozen = None
+
+    def remove(self, namespace: str, name: str) -> None:
+        if self._nodes.pop(name, None) is not None:
+            self._frozen = None
+
+    def freeze(self) -> NodeTable:
+        if self._frozen is None:
+            self._frozen = NodeTable(self._nodes.values())
+        return self._frozen

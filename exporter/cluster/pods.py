@@ -1,0 +1,253 @@
+"""Pods as rows of small numbers. Names of nodes, label sets and shapes are each held once."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from exporter.cluster.columns import NONE, Ids, Ints
+from exporter.cluster.labels import LabelIndex, unpack_labels
+from exporter.cluster.pool import Pool
+from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
+from exporter.model.meta import Labels, Object, pack, unpack
+from exporter.model.pod import Affinity, Pod, PodAffinity
+from exporter.model.selectors import Requirement
+from exporter.model.trim import trimmed
+from exporter.model.volumes import ClaimName, Volume
+
+TERMINATING, NOMINATED, REPLACEABLE, DAEMON = 1, 2, 4, 8
+_FEW = 4  # up to here, comparing the column with each number beats a look-up table
+
+
+@dataclass(frozen=True)
+class PodTable:
+    """Immutable. Rows that hold no pod have NONE in every column."""
+
+    node: Ids  # into node_names
+    label_set: Ids
+    shape: Ids
+    flags: Ids
+    node_names: list[str | None]
+    label_sets: list[tuple[str, bytes] | None]
+    labels: dict[str, LabelIndex]
+    shapes: ShapeTable
+    packed_volumes: dict[int, bytes]  # by row, for the few pods with claims or disks
+
+    def labels_of(self, row: int) -> tuple[str, Labels]:
+        label_set = self.label_sets[self.label_set[row]]
+        assert label_set is not None
+        return label_set[0], unpack_labels(label_set[1])
+
+    def namespace_of(self, row: int) -> str:
+        label_set = self.label_sets[self.label_set[row]]
+        assert label_set is not None
+        return label_set[0]
+
+    def shape_of(self, row: int) -> Shape:
+        return self.shapes.shapes[int(self.shape[row])]
+
+    def volumes_of(self, row: int) -> tuple[Volume, ...]:
+        """An ephemeral volume has both its template and the name of the claim that was made from it."""
+        packed = self.packed_volumes.get(row)
+        return unpack(packed, tuple[Volume, ...]) if packed else ()
+
+    def selected(self, namespaces: Iterable[str], requirements: Collection[Requirement]) -> Ints:
+        indexes = (self.labels[namespace] for namespace in namespaces if namespace in self.labels)
+        numbers = [number for index in indexes for number in index.select(requirements)]
+        return _rows_with(self.label_set, numbers, len(self.label_sets) + 1)
+
+    def shaped(self, shapes: Collection[int]) -> Ints:
+        return _rows_with(self.shape, shapes, self.shapes.slots)
+
+    @cached_property
+    def nominated(self) -> Ints:
+        return np.flatnonzero((self.flags & NOMINATED != 0) & (self.shape >= 0))
+
+    @cached_property
+    def priority(self) -> Ints:
+        return self.shapes.priorities[self.shape]
+
+    @cached_property
+    def volume_users(self) -> dict[tuple[str, ...], list[tuple[int, bool]]]:
+        """The rows that use each inline disk or ("claim", namespace, name), and whether they only read it."""
+        users: dict[tuple[str, ...], list[tuple[int, bool]]] = {}
+        for row in self.packed_volumes:
+            for volume in self.volumes_of(row):
+                for disk, read_only in volume.exclusive_disks:
+                    users.setdefault(disk, []).append((row, read_only))
+                if volume.persistent_volume_claim and not volume.ephemeral:
+                    claim = ("claim", self.namespace_of(row), volume.persistent_volume_claim.claim_name)
+                    users.setdefault(claim, []).append((row, False))
+        return users
+
+
+def _rows_with(column: Ids, numbers: Collection[int], slots: int) -> Ints:
+    if not numbers:
+        return np.empty(0, np.int64)
+    if len(numbers) <= _FEW:
+        return np.concatenate([(column == number).nonzero()[0] for number in numbers])
+    wanted = np.zeros(slots, np.bool_)
+    wanted[list(numbers)] = True
+    return np.flatnonzero(wanted.take(column))
+
+
+def _flags(pod: Pod) -> int:
+    flags = TERMINATING if pod.metadata.deletion_timestamp else 0
+    if not pod.spec.node_name:
+        flags |= NOMINATED
+    owner = pod.metadata.controller or next(iter(pod.metadata.owner_references), None)
+    if owner and owner.kind == "DaemonSet":
+        return flags | DAEMON
+    if owner and owner.kind != "Node" and pod.metadata.annotations.mirror is None:
+        return flags | REPLACEABLE
+    return flags
+
+
+def _shape_source(pod: Pod, flags: int) -> ShapeSource:
+    spec = pod.spec
+    affinity = spec.affinity
+    repels = affinity.pod_anti_affinity.required
+    if flags & DAEMON:  # each of these names its own node, which would make every one a shape of its own
+        affinity = Affinity(pod_anti_affinity=PodAffinity(repels))
+    resizing = pod.status.container_statuses or pod.status.init_container_statuses
+    return ShapeSource(
+        replace(spec, node_name="", volumes=(), affinity=affinity),
+        pod.metadata.namespace if repels else "",
+        pod.status if resizing else None,
+    )
+
+
+def _packed_volumes(pod: Pod) -> bytes | None:
+    if not pod.spec.volumes:
+        return None
+    return pack(
+        [
+            replace(each, persistent_volume_claim=ClaimName(f"{pod.metadata.name}-{each.name}"))
+            if each.ephemeral
+            else each
+            for each in pod.spec.volumes
+        ]
+    )
+
+
+class PodStore:
+    def __init__(self) -> None:
+        self._rows: dict[str, int] = {}
+        self._free_rows: list[int] = []
+        self._columns = tuple(array("i") for _ in range(4))  # node, label set, shape, flags
+        self._volumes: dict[int, bytes] = {}
+        self._node_names: Pool[str] = Pool()
+        self._label_sets: Pool[tuple[str, bytes]] = Pool()
+        self._shape_keys: Pool[bytes] = Pool()
+        self._shapes: dict[int, Shape] = {}
+        self._labels: dict[str, dict[int, bytes]] = {}
+        self._frozen: PodTable | None = None
+        self._frozen_shapes: ShapeTable | None = None
+        self._frozen_labels: dict[str, LabelIndex] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def put(self, obj: Object) -> None:
+        pod = trimmed(obj)
+        assert isinstance(pod, Pod)
+        meta = pod.metadata
+        node = pod.spec.node_name or pod.status.nominated_node_name
+        if not node or pod.status.phase in ("Succeeded", "Failed"):
+            self.remove(meta.namespace, meta.name)
+            return
+        flags = _flags(pod)
+        source = _shape_source(pod, flags)
+        # Acquire before releasing, so that whatever stays the same keeps its number.
+        values = (
+            self._node_names.acquire(node)[0],
+            self._acquire_labels(meta.namespace, pack(meta.labels)),
+            self._acquire_shape(source),
+            flags,
+        )
+        volumes = _packed_volumes(pod)
+        key = f"{meta.namespace}/{meta.name}"
+        row = self._rows.get(key)
+        if row is None:
+            row = self._rows[key] = self._new_row()
+        elif self._release(row) == values and self._volumes.get(row) == volumes:
+            return
+        self._write(row, values, volumes)
+
+    def remove(self, namespace: str, name: str) -> None:
+        row = self._rows.pop(f"{namespace}/{name}", None)
+        if row is not None:
+            self._release(row)
+            self._write(row, (NONE, NONE, NONE, 0), None)
+            self._free_rows.append(row)
+
+    def freeze(self) -> PodTable:
+        if self._frozen is None:
+            if self._frozen_shapes is None:
+                self._frozen_shapes = ShapeTable(dict(self._shapes), len(self._shape_keys.keys))
+            for namespace in self._labels.keys() - self._frozen_labels.keys():
+                self._frozen_labels[namespace] = LabelIndex(dict(self._labels[namespace]))
+            node, label_set, shape, flags = (np.array(column, np.int32) for column in self._columns)
+            self._frozen = PodTable(
+                node,
+                label_set,
+                shape,
+                flags,
+                list(self._node_names.keys),
+                list(self._label_sets.keys),
+                dict(self._frozen_labels),
+                self._frozen_shapes,
+                dict(self._volumes),
+            )
+        return self._frozen
+
+    def _new_row(self) -> int:
+        if self._free_rows:
+            return self._free_rows.pop()
+        for column in self._columns:
+            column.append(NONE)
+        return len(self._columns[0]) - 1
+
+    def _write(self, row: int, values: tuple[int, int, int, int], volumes: bytes | None) -> None:
+        for column, value in zip(self._columns, values, strict=True):
+            column[row] = value
+        if volumes:
+            self._volumes[row] = volumes
+        else:
+            self._volumes.pop(row, None)
+        self._frozen = None
+
+    def _acquire_labels(self, namespace: str, packed: bytes) -> int:
+        number, is_new = self._label_sets.acquire((namespace, packed))
+        if is_new:
+            self._labels.setdefault(namespace, {})[number] = packed
+            self._frozen_labels.pop(namespace, None)
+        return number
+
+    def _acquire_shape(self, source: ShapeSource) -> int:
+        packed = pack(source)
+        number, is_new = self._shape_keys.acquire(packed)
+        if is_new:
+            self._shapes[number] = Shape.of(source, packed)
+            self._frozen_shapes = None
+        return number
+
+    def _release(self, row: int) -> tuple[int, int, int, int]:
+        node, label_set, shape, flags = (column[row] for column in self._columns)
+        self._node_names.release(node)
+        key = self._label_sets.keys[label_set]
+        if self._label_sets.release(label_set) and key:
+            namespace = key[0]
+            del self._labels[namespace][label_set]
+            self._frozen_labels.pop(namespace, None)
+            if not self._labels[namespace]:
+                del self._labels[namespace]
+        if self._shape_keys.release(shape):
+            del self._shapes[shape]
+            self._frozen_shapes = None
+        return node, label_set, shape, flags

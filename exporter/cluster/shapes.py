@@ -1,0 +1,130 @@
+"""Shapes: what the replicas of a workload have in common, worked out once for all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from exporter.cluster.columns import Ints, Memo
+from exporter.model.meta import Labels, View, pack, unpack
+from exporter.model.pod import AffinityTerm, HostPort, PodSpec, PodStatus
+from exporter.model.quantity import INT64_MAX
+from exporter.model.requests import effective_requests, while_resizing
+
+
+class ShapeSource(View, frozen=True):
+    """Packed, this is a shape's identity."""
+
+    spec: PodSpec
+    namespace: str = ""  # set only where anti-affinity terms depend on it, so that other shapes span namespaces
+    resize: PodStatus | None = None
+
+
+class Shape(msgspec.Struct, frozen=True, gc=False):
+    packed: bytes
+    namespace: str
+    priority: int
+    requests: dict[str, int]
+    resizing_requests: dict[str, int] | None
+    ports: tuple[HostPort, ...]
+    ports_with_sidecars: tuple[HostPort, ...]
+    anti_affinity: tuple[AffinityTerm, ...]
+    node_rules: int | None  # equal for shapes that may use the same nodes; None if other pods bear on that
+
+    @classmethod
+    def of(cls, source: ShapeSource, packed: bytes) -> Shape:
+        spec, affinity = source.spec, source.spec.affinity
+        sociable = affinity.pod_affinity.required or affinity.pod_anti_affinity.required or spec.hard_spread
+        return cls(
+            packed,
+            source.namespace,
+            spec.priority or 0,
+            effective_requests(spec),
+            effective_requests(while_resizing(spec, source.resize)) if source.resize else None,
+            spec.host_ports(of_sidecars=False),
+            spec.host_ports(of_sidecars=True),
+            affinity.pod_anti_affinity.required,
+            None if sociable else hash(pack((spec.node_selector, affinity.node_affinity, spec.tolerations))),
+        )
+
+    @property
+    def spec(self) -> PodSpec:
+        return replace(unpack(self.packed, ShapeSource).spec, priority=self.priority)
+
+
+class ShapeTable:
+    """Immutable. Per-shape arrays have a spare last slot, for rows of the pod table that hold no pod."""
+
+    def __init__(self, shapes: dict[int, Shape], slots: int) -> None:
+        self.shapes = shapes
+        self.slots = slots + 1
+        self._memo = Memo()
+
+    def _column(self, values: list[int]) -> Ints:
+        column = np.zeros(self.slots, np.int64)
+        column[list(self.shapes)] = values
+        return column
+
+    @cached_property
+    def priorities(self) -> Ints:
+        return self._column([max(-INT64_MAX, min(shape.priority, INT64_MAX)) for shape in self.shapes.values()])
+
+    @cached_property
+    def resources(self) -> set[str]:
+        return (
+            set()
+            .union(*(shape.resizing_requests or () for shape in self.shapes.values()))
+            .union(*(shape.requests for shape in self.shapes.values()))
+        )
+
+    def requests(self, resource: str, *, resizes: bool) -> Ints:
+        def held(shape: Shape) -> int:
+            resizing = shape.resizing_requests if resizes else None
+            return min((shape.requests if resizing is None else resizing).get(resource, 0), INT64_MAX)
+
+        return self._memo.get((resource, resizes), lambda: self._column(list(map(held, self.shapes.values()))))
+
+    def host_ports(self, *, of_sidecars: bool) -> dict[tuple[str, int], list[tuple[str, int]]]:
+        """For each protocol and port, the addresses that it is held on and by which shape."""
+
+        def index() -> dict[tuple[str, int], list[tuple[str, int]]]:
+            holders: dict[tuple[str, int], list[tuple[str, int]]] = {}
+            for number, shape in self.shapes.items():
+                for port in shape.ports_with_sidecars if of_sidecars else shape.ports:
+                    holders.setdefault((port.protocol, port.port), []).append((port.address, number))
+            return holders
+
+        return self._memo.get(of_sidecars, index)
+
+    @cached_property
+    def _anti_affinity(self) -> dict[tuple[str | None, tuple[str, str] | None], list[tuple[int, AffinityTerm]]]:
+        """Terms filed under the namespace and one label that they demand; None where they demand none."""
+        filed: dict[tuple[str | None, tuple[str, str] | None], list[tuple[int, AffinityTerm]]] = {}
+        for number, shape in self.shapes.items():
+            for term in shape.anti_affinity:
+                if term.label_selector is None:
+                    continue
+                demanded = next((each for each in term.label_selector.requirements if each.operator == "In"), None)
+                for namespace in (None,) if term.namespace_selector else term.namespaces or (shape.namespace,):
+                    for label in [(demanded.key, value) for value in demanded.values] if demanded else [None]:
+                        filed.setdefault((namespace, label), []).append((number, term))
+        return filed
+
+    @cached_property
+    def selects_namespaces(self) -> bool:
+        """Whether any running pod's anti-affinity depends on namespace labels."""
+        terms = (term for shape in self.shapes.values() for term in shape.anti_affinity)
+        return any(term.namespace_selector and term.namespace_selector.requirements for term in terms)
+
+    def repelling(self, namespace: str, namespace_labels: Labels, labels: Labels) -> Iterator[tuple[int, str]]:
+        """The shapes whose required anti-affinity selects such a pod, each with the term's topology key."""
+        filed = self._anti_affinity
+        for scope in (namespace, None):
+            for label in (*labels.items(), None):
+                for number, term in filed.get((scope, label), ()):
+                    if term.selects(self.shapes[number].namespace, namespace, namespace_labels, labels):
+                        yield number, term.topology_key

@@ -1,0 +1,82 @@
+"""The mutable state that sources fill, safe to use from several threads."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from exporter.cluster.catalog import CatalogStore
+from exporter.cluster.columns import NONE
+from exporter.cluster.nodes import NodeStore
+from exporter.cluster.occupancy import Occupancy
+from exporter.cluster.pods import PodStore
+from exporter.cluster.snapshot import Snapshot, node_rows
+from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS, Kind
+from exporter.model.meta import Object
+from exporter.model.version import Version
+
+
+class Store:
+    """The objects of one kind. A list fills a new store aside, so that no snapshot ever sees half of one."""
+
+    def __init__(self, kind: Kind[Any]) -> None:
+        self.objects: Any = NodeStore() if kind is NODES else PodStore() if kind is PODS else CatalogStore(kind)
+        self.undecodable: set[tuple[str, str]] = set()
+
+    def put(self, obj: Object) -> None:
+        self.objects.put(obj)
+        if self.undecodable:
+            self.undecodable.discard((obj.metadata.namespace, obj.metadata.name))
+
+    def remove(self, namespace: str, name: str) -> None:
+        self.objects.remove(namespace, name)
+        self.undecodable.discard((namespace, name))
+
+    def put_undecodable(self, namespace: str, name: str) -> None:
+        self.objects.remove(namespace, name)
+        self.undecodable.add((namespace, name))
+
+
+class ClusterState:
+    def __init__(self) -> None:
+        self.version = Version()
+        self._lock = threading.Lock()
+        self._stores = {kind: Store(kind) for kind in CLUSTER_KINDS}
+        self._unreadable: set[Kind[Any]] = set()
+
+    def put(self, kind: Kind[Any], obj: Object) -> None:
+        with self._lock:
+            self._stores[kind].put(obj)
+
+    def remove(self, kind: Kind[Any], namespace: str, name: str) -> None:
+        with self._lock:
+            self._stores[kind].remove(namespace, name)
+
+    def put_undecodable(self, kind: Kind[Any], namespace: str, name: str) -> None:
+        with self._lock:
+            self._stores[kind].put_undecodable(namespace, name)
+
+    def replace(self, kind: Kind[Any], store: Store) -> None:
+        with self._lock:
+            self._stores[kind] = store
+            self._unreadable.discard(kind)
+
+    def mark_unreadable(self, kind: Kind[Any]) -> None:
+        with self._lock:
+            self._stores[kind] = Store(kind)
+            self._unreadable.add(kind)
+
+    def count(self, kind: Kind[Any]) -> int:
+        with self._lock:
+            return len(self._stores[kind].objects)
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            frozen = {kind: store.objects.freeze() for kind, store in self._stores.items()}
+            undecodable = {kind: len(store.undecodable) for kind, store in self._stores.items() if store.undecodable}
+            unreadable = frozenset(self._unreadable)
+        nodes, table = frozen.pop(NODES), frozen.pop(PODS)
+        node = node_rows(nodes, table)
+        node[table.nominated] = NONE
+        version = self.version
+        return Snapshot(nodes, Occupancy(nodes, table, node, version), frozen, version, unreadable, undecodable)

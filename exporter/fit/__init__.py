@@ -1,0 +1,1 @@
+"""Snapshot and pod in, result out. No I/O and no clock."""

@@ -1,0 +1,130 @@
+"""Places the pods of lost nodes on the others, each under its own constraints and by the same filters as a probe.
+
+The order is a heuristic (higher priority first, then the more constrained, then the larger); every placement is valid.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from exporter.admission.findings import Findings
+from exporter.cluster.attachments import record_move
+from exporter.cluster.columns import Mask
+from exporter.cluster.pods import REPLACEABLE, TERMINATING
+from exporter.cluster.snapshot import Snapshot
+from exporter.fit.budget import Budget, OverBudgetError
+from exporter.fit.engine import Fit
+from exporter.fit.scene import Candidate, Scene
+from exporter.fit.storage import reach_of
+from exporter.model.kinds import CLAIMS, VOLUMES
+from exporter.model.meta import pack
+
+
+@dataclass(frozen=True)
+class Loss:
+    after: Snapshot
+    unplaced: int
+
+
+class Displacer:
+    """Keeps what it learns about the pods from one lost domain to the next."""
+
+    def __init__(self, snapshot: Snapshot, checkpoint: Callable[[], object] = lambda: None) -> None:
+        self._snapshot = snapshot
+        self._table = snapshot.pods.table
+        self._checkpoint = checkpoint
+        self._kinds: dict[tuple[int, int], Hashable] = {}
+        self.replaceable: Mask = self._table.flags & (REPLACEABLE | TERMINATING) == REPLACEABLE
+
+    def lose(self, lost: Mask) -> Loss:
+        rows = np.flatnonzero(np.append(lost, False).take(self._snapshot.pods.node) & self.replaceable)
+        after = self._snapshot.losing(lost)
+        batches: dict[Hashable, list[int]] = {}
+        unplaced = 0
+        reachable: dict[bytes, bool] = {}
+        for row, *numbers in np.column_stack((rows, self._table.label_set[rows], self._table.shape[rows])).tolist():
+            kind = self._kind(row, (numbers[0], numbers[1]))
+            if volumes := self._table.packed_volumes.get(row):
+                if self._is_stranded(row, lost, reachable):
+                    unplaced += 1
+                    continue
+                kind = (kind, self._table.namespace_of(row), volumes)
+            batches.setdefault(kind, []).append(row)
+        waiting = sorted((sorted(batch, key=self._content) for batch in batches.values()), key=self._urgency)
+        while True:
+            left = [rest for batch in waiting if (rest := self._place(after, batch))]
+            # Pods placed since may have opened a way, by affinity or by raising a spread's minimum.
+            retried = [batch for batch in left if self._table.shape_of(batch[0]).node_rules is None]
+            if sum(map(len, left)) == sum(map(len, waiting)):
+                retried = []
+            unplaced += sum(map(len, left)) - sum(map(len, retried))
+            if not retried:
+                return Loss(after, unplaced)
+            waiting = retried
+
+    def _kind(self, row: int, numbers: tuple[int, int]) -> Hashable:
+        """Equal for pods that can be placed as copies of each other, whatever workload they belong to."""
+        if numbers not in self._kinds:
+            shape = self._table.shape_of(row)
+            self._kinds[numbers] = numbers
+            if shape.node_rules is not None:
+                namespace, labels = self._table.labels_of(row)
+                if not any(self._table.shapes.repelling(namespace, self._snapshot.namespace_labels(namespace), labels)):
+                    self._kinds[numbers] = (
+                        shape.node_rules,
+                        shape.priority,
+                        shape.ports_with_sidecars,
+                        *sorted(shape.requests.items()),
+                    )
+        return self._kinds[numbers]
+
+    def _is_stranded(self, row: int, lost: Mask, reachable: dict[bytes, bool]) -> bool:
+        """A short cut for the commonest refusal: a volume that only lost nodes can reach."""
+        for each in self._table.volumes_of(row):
+            if each.persistent_volume_claim and not each.ephemeral:
+                name = each.persistent_volume_claim.claim_name
+                claim = self._snapshot[CLAIMS].get(name, self._table.namespace_of(row))
+                volume = self._snapshot[VOLUMES].get(claim.spec.volume_name) if claim and claim.is_bound else None
+                if volume and volume.spec.node_affinity.required:
+                    key = pack(volume.spec.node_affinity)
+                    if key not in reachable:
+                        reachable[key] = bool((reach_of(self._snapshot.nodes, volume) & ~lost).any())
+                    if not reachable[key]:
+                        return True
+        return False
+
+    def _urgency(self, batch: list[int]) -> tuple[object, ...]:
+        shape = self._table.shape_of(batch[0])
+        is_free = shape.node_rules is not None and batch[0] not in self._table.packed_volumes
+        size = (-shape.requests.get("cpu", 0), -shape.requests.get("memory", 0))
+        # Ties go by content, never by row, so that the outcome does not depend on the order in which events arrived.
+        return -shape.priority, is_free, size, self._content(batch[0])
+
+    def _content(self, row: int) -> tuple[object, ...]:
+        table = self._table
+        return table.label_sets[table.label_set[row]], table.shape_of(row).packed, table.packed_volumes.get(row, b"")
+
+    def _place(self, after: Snapshot, batch: list[int]) -> list[int]:
+        """Place as many of the batch as fit, and return the rest."""
+        self._checkpoint()
+        shape = self._table.shape_of(batch[0])
+        spec = shape.spec
+        if volumes := self._table.volumes_of(batch[0]):  # a replacement gets a new claim for an ephemeral volume
+            fresh = (replace(each, persistent_volume_claim=None) if each.ephemeral else each for each in volumes)
+            spec = replace(spec, volumes=tuple(fresh))
+        pod = Candidate(*self._table.labels_of(batch[0]), spec, shape.requests, is_displaced=True)
+        try:
+            copies = Fit(Scene(after, pod, Findings(after.unreadable), Budget())).first(len(batch), thorough=False)
+        except OverBudgetError:
+            return batch
+        used = (copies > 0).nonzero()[0]
+        nodes = used.repeat(copies[used])
+        placed = batch[: len(nodes)]
+        after.pods.move(np.array(placed, np.int64), nodes)
+        if volumes:
+            record_move(after, placed, nodes.tolist())
+        return batch[len(nodes) :]

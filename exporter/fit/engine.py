@@ -1,0 +1,148 @@
+"""Runs the filters for a pod, places its copies, and says what stops the next one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from exporter.cluster.columns import Ints, Mask
+from exporter.fit.filters import PLUGINS, Plugin
+from exporter.fit.filters.node_resources_fit import Enough
+from exporter.fit.placement import Placer, Solution, room_ceiling, room_under
+from exporter.fit.rules import Only, Placement, PodUnschedulableError, Reason, Rule
+from exporter.fit.scene import Scene
+
+NO_ELIGIBLE_NODES = Reason("NoEligibleNodes", "no node passes cordons, taints and node affinity")
+_LOST = Reason("NodeUnschedulable", "node(s) were lost")
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: Reason
+    nodes: Mask
+    rule: Rule
+
+
+class Fit:
+    """One pod against one snapshot. Parts are worked out when first asked for."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.failure: Reason | None = None
+        self._stages: list[tuple[Plugin, list[Rule]]] = []
+        nodes, lost = scene.nodes, scene.snapshot.lost
+        try:
+            for plugin in PLUGINS:
+                self._stages.append((plugin, list(plugin.rules(scene))))  # noqa: PERF401 (keeps those before a failure)
+        except PodUnschedulableError as error:
+            self.failure = error.reason
+        barred = [] if lost is None else [Only(_LOST, ~lost)]
+        if self.failure:
+            barred.append(Only(self.failure, nodes.everywhere(False)))
+        self._room = room_under([*barred, *self._rules], len(nodes))
+        for _, rules in self._stages:
+            for index, rule in enumerate(rules):
+                if (final := rule.given(self._room)) is not rule:
+                    rules[index] = final
+                    final.restrict(self._room)
+        self._barred = barred
+
+    @property
+    def _rules(self) -> list[Rule]:
+        return [rule for _, rules in self._stages for rule in rules]
+
+    @cached_property
+    def solution(self) -> Solution:
+        solution = Placer(self.scene.budget).place(self._rules, self._room)
+        if solution.doubt:
+            self.scene.findings.doubt(solution.doubt)
+        if solution.placement.copies.max(initial=0) >= room_ceiling(len(self._room)):
+            self.scene.findings.doubt("a node has room for more copies than are counted")
+        return solution
+
+    def first(self, limit: int, *, thorough: bool = True) -> Ints:
+        """Where the first copies go, up to a limit."""
+        return Placer(self.scene.budget, limit, thorough=thorough).place(self._rules, self._room).placement.copies
+
+    @cached_property
+    def eligible(self) -> Mask:
+        """The nodes that pass cordon, taints and node affinity."""
+        eligible = self.scene.nodes.everywhere(any(plugin.decides_eligibility for plugin, _ in self._stages))
+        for plugin, rules in self._stages:
+            for rule in rules if plugin.decides_eligibility else ():
+                assert isinstance(rule, Only)
+                eligible &= rule.allowed
+        return eligible
+
+    @cached_property
+    def refusals(self) -> list[Refusal]:
+        """Why each node refuses the first copy that does not fit: the first plugin to fail gives the reasons."""
+        if self.failure:
+            return [Refusal(self.failure, self.scene.nodes.everywhere(), self._barred[-1])]
+        return list(self._refusals(self.solution.placement))
+
+    def _refusals(self, placement: Placement) -> Iterator[Refusal]:
+        undecided = self.scene.nodes.everywhere()
+        for plugin, rules in self._stages:
+            tested = undecided.copy() if plugin.gives_all_reasons and rules else undecided
+            given: dict[Reason, Mask] = {}
+            for rule in rules:
+                for reason, refused in rule.refusals(placement):
+                    nodes = refused & tested
+                    if reason in given:
+                        nodes &= ~given[reason]
+                    if nodes.any():
+                        given[reason] = given[reason] | nodes if reason in given else nodes
+                        undecided &= ~nodes
+                        yield Refusal(reason, nodes, rule)
+
+    @cached_property
+    def rejected(self) -> Counter[Reason]:
+        return self._rejected_among(None)
+
+    def _rejected_among(self, among: Mask | None) -> Counter[Reason]:
+        counts: Counter[Reason] = Counter()
+        for refusal in self.refusals:
+            counts[refusal.reason] += int(np.count_nonzero(refusal.nodes if among is None else refusal.nodes & among))
+        return +counts
+
+    @property
+    def limited_by(self) -> Reason:
+        """The reason that stops most eligible nodes, ties by name."""
+        totals: Counter[tuple[str, str]] = Counter()
+        for reason, count in self._rejected_among(self.eligible).items():
+            totals[reason.label, reason.resource] += count
+        if not totals:
+            return NO_ELIGIBLE_NODES
+        label, resource = min(totals, key=lambda key: (-totals[key], key))
+        return Reason(label, "", resource)
+
+    @property
+    def message(self) -> str:
+        if not len(self.scene.nodes):
+            return "no nodes available to schedule pods"
+        entries = sorted(f"{count} {reason.text}" for reason, count in self.rejected.items())
+        reasons = self.failure.text if self.failure else ", ".join(entries)
+        return f"0/{len(self.scene.nodes)} nodes are available: {reasons}."
+
+    def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:
+        """For each resource, the most that one more copy could ask of it with all else unchanged."""
+        empty = Placement(np.zeros_like(self._room))
+        usable = self.scene.nodes.everywhere(not self.failure)
+        enough: dict[str, Mask] = {}
+        for rule in self._rules:
+            if isinstance(rule, Enough):
+                enough[rule.reason.resource] = rule.most > 0
+            else:
+                usable &= ~rule.refused(empty)
+        largest = {}
+        for resource, amounts in free.items():
+            nodes = usable
+            for other, mask in enough.items():
+                nodes = nodes if other == resource else nodes & mask
+            largest[resource] = int((amounts * nodes).max(initial=0))
+        return largest

@@ -1,0 +1,112 @@
+"""InterPodAffinity: the pod's required affinity and anti-affinity, and that of the pods already there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.fit.rules import Detail, Follow, Only, PerDomain, Reason, Rule
+from exporter.fit.scene import Scene
+from exporter.model.kinds import NAMESPACES
+from exporter.model.pod import AffinityTerm
+
+NOT_ATTRACTED = Reason("PodAffinity", "node(s) didn't match pod affinity rules")
+REPELLED = Reason("PodAntiAffinity", "node(s) didn't match pod anti-affinity rules")
+UNWELCOME = Reason("ExistingPodsAntiAffinity", "node(s) didn't satisfy existing pods anti-affinity rules")
+
+
+def _selected_rows(scene: Scene, term: AffinityTerm) -> Ints:
+    table = scene.snapshot.pods.table
+    if term.label_selector is None:
+        return np.empty(0, np.int64)
+    namespaces = set(term.namespaces)
+    if selector := term.namespace_selector:
+        if selector.requirements:
+            scene.findings.needs(NAMESPACES)
+        namespaces.update(name for name in table.labels if selector.matches(scene.snapshot.namespace_labels(name)))
+    elif not namespaces:
+        namespaces = {scene.pod.namespace}
+    requirements = term.label_selector.requirements
+    scene.budget.spend(len(namespaces) * (len(requirements) + 1) // 20)
+    return table.selected(namespaces, requirements)
+
+
+def _selects_copies(scene: Scene, term: AffinityTerm) -> bool:
+    pod = scene.pod
+    return term.selects(pod.namespace, pod.namespace, scene.snapshot.namespace_labels(pod.namespace), pod.labels)
+
+
+def _beside(scene: Scene, key: str, per_node: Ints) -> Ints:
+    """Per node, the pods in its domain; none for a node without the key."""
+    topology = scene.nodes.topology(key)
+    counts = topology.sum(per_node)
+    counts[NONE] = 0
+    return counts[topology.domain]
+
+
+def _away_from(scene: Scene, key: str, rows: Ints) -> Mask:
+    """The nodes whose domain holds none of these pods."""
+    pods, before = scene.snapshot.pods, scene.snapshot.before_eviction
+    if before is None:
+        away: Mask = _beside(scene, key, pods.count(rows)) == 0
+    else:  # preemption evicts only on the node that it is making room on
+        standing = before.count(rows)
+        away = _beside(scene, key, standing) <= standing - pods.count(rows)
+    if scene.nominees:
+        away &= (scene.nominees.count(rows) == 0) | ~scene.nodes.topology(key).labelled
+    return away
+
+
+def _shares(key: str) -> Detail:
+    return lambda _node: f"such a pod shares its {key}"
+
+
+def _affinity(scene: Scene, terms: tuple[AffinityTerm, ...]) -> tuple[list[Rule], list[Rule]]:
+    """The rules as tested with nominated pods in place, and then without them."""
+    rows = reduce(np.intersect1d, (_selected_rows(scene, term) for term in terms))
+    keys = list(dict.fromkeys(term.topology_key for term in terms))
+    topologies = [scene.nodes.topology(key) for key in keys]
+    labelled = np.all([each.labelled for each in topologies], axis=0)
+    standing = (scene.snapshot.before_eviction or scene.snapshot.pods).count(rows)
+    anchored = any(standing[each.labelled].any() for each in topologies)
+    if not anchored and all(_selects_copies(scene, term) for term in terms):
+        cause = "the pod has affinity to its own copies"
+        return [Only(NOT_ATTRACTED, labelled), *(Follow(NOT_ATTRACTED, cause, each.domain) for each in topologies)], []
+    per_node = scene.snapshot.pods.count(rows)
+    near = np.all([_beside(scene, key, per_node) > 0 for key in keys], axis=0)
+    if not scene.nominees:
+        return [Only(NOT_ATTRACTED, near)], []
+    return [Only(NOT_ATTRACTED, near | (labelled & (scene.nominees.count(rows) > 0)))], [Only(NOT_ATTRACTED, near)]
+
+
+def _anti_affinity(scene: Scene) -> Iterator[Rule]:
+    for term in scene.pod.spec.affinity.pod_anti_affinity.required:
+        key, rows = term.topology_key, _selected_rows(scene, term)
+        if len(rows):
+            yield Only(REPELLED, _away_from(scene, key, rows), _shares(key))
+        if _selects_copies(scene, term):
+            topology = scene.nodes.topology(key)
+            yield PerDomain.one_each(REPELLED, key, topology.domain, topology.slots)
+
+
+def _existing_anti_affinity(scene: Scene) -> Iterator[Rule]:
+    pod, table = scene.pod, scene.snapshot.pods.table
+    if NAMESPACES in scene.snapshot.unreadable and table.shapes.selects_namespaces:
+        scene.findings.needs(NAMESPACES)
+    by_key: dict[str, set[int]] = {}
+    for shape, key in table.shapes.repelling(pod.namespace, scene.snapshot.namespace_labels(pod.namespace), pod.labels):
+        by_key.setdefault(key, set()).add(shape)
+    for key, shapes in sorted(by_key.items()):
+        yield Only(UNWELCOME, _away_from(scene, key, table.shaped(shapes)), _shares(key))
+
+
+def rules(scene: Scene) -> Iterator[Rule]:
+    terms = scene.pod.spec.affinity.pod_affinity.required
+    with_nominees, without_nominees = _affinity(scene, terms) if terms else ([], [])
+    yield from with_nominees
+    yield from _anti_affinity(scene)
+    yield from _existing_anti_affinity(scene)
+    yield from without_nominees

@@ -1,0 +1,30 @@
+"""NodePorts: a host port serves one pod per node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from exporter.fit.rules import PerNode, Reason, Rule
+from exporter.fit.scene import Scene
+from exporter.model.pod import ANY_ADDRESS
+
+TAKEN = Reason("HostPortConflict", "node(s) didn't have free ports for the requested pod ports")
+
+
+def rules(scene: Scene) -> Iterator[Rule]:
+    of_sidecars = scene.snapshot.version.counts_sidecar_ports
+    wanted = scene.pod.spec.host_ports(of_sidecars=of_sidecars)
+    if not wanted:
+        return
+    table = scene.snapshot.pods.table
+    held = table.shapes.host_ports(of_sidecars=of_sidecars)
+    clashing = {
+        shape
+        for port in wanted
+        for address, shape in held.get((port.protocol, port.port), ())
+        if address == port.address or ANY_ADDRESS in (address, port.address)
+    }
+    free = scene.held(table.shaped(clashing)) == 0
+    yield PerNode(TAKEN, free.astype(np.int64), lambda node: f"held by {'a copy' if free[node] else 'another pod'}")

@@ -1,0 +1,127 @@
+"""VolumeBinding: bound volumes' node affinity, and whether each unbound claim can get a volume on a node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask, sum_by
+from exporter.fit.claims import UNBOUND_IMMEDIATE, Unbound, unavailable
+from exporter.fit.rules import Follow, Only, PerDomain, Placement, Reason, Rule
+from exporter.fit.scene import Scene
+from exporter.fit.storage import NO_SPACE, NO_VOLUME, OK, Stock, Supply, reach_of
+from exporter.model.selectors import Requirement
+
+WRONG_NODE = Reason("VolumeNodeAffinity", "node(s) didn't match PersistentVolume's node affinity")
+CANNOT_BIND = Reason("NoVolumeToBind", "node(s) didn't find available persistent volumes to bind")
+TOO_SMALL = Reason("InsufficientStorageCapacity", "node(s) did not have enough free storage")
+
+
+@dataclass(kw_only=True)
+class VolumesLeft(PerDomain):
+    """Each neighbourhood of nodes has static volumes for so many copies."""
+
+    for_lack_of_space: Mask  # per domain: provisioning would help there, but for the size
+
+    def refusals(self, placement: Placement) -> Iterator[tuple[Reason, Mask]]:
+        refused, for_space = self.refused(placement), self.for_lack_of_space[self.domain]
+        yield CANNOT_BIND, refused & ~for_space
+        yield TOO_SMALL, refused & for_space
+
+
+@dataclass
+class ClaimPerCopy(Rule):
+    """Copies use up static volumes. Which nodes compete for them is known only once their room is."""
+
+    scene: Scene
+    supply: Supply
+    settled: Mask  # nodes that a shared claim has already refused
+
+    def given(self, room: Ints) -> Rule:
+        supply = self.supply
+        domain_room = sum_by(supply.neighbourhood, room, len(supply.members))
+        most, outcomes = np.full(len(domain_room) + 1, UNLIMITED), np.full(len(domain_room) + 1, OK)
+        usable = np.flatnonzero(domain_room).tolist()
+        contested = supply.are_contested(usable)
+        stock = Stock(supply)
+        # Nodes that could provision take a static volume too if there is one, so they go first: that leans low.
+        for domain in sorted(range(len(domain_room)), key=lambda each: (not domain_room[each], supply.must_bind(each))):
+            if not contested and not supply.must_bind(domain):
+                continue
+            served, outcomes[domain] = stock.serve(domain, int(domain_room[domain]))
+            most[domain] = served if outcomes[domain] else UNLIMITED
+        if contested and any(map(supply.must_bind, usable)):
+            self.scene.findings.doubt("nodes compete for the same static volumes, so the total can depend on the order")
+        domain = np.where(self.settled, NONE, supply.neighbourhood)
+        return VolumesLeft(
+            self.reason, "static volumes", domain, np.zeros_like(most), most, for_lack_of_space=outcomes == NO_SPACE
+        )
+
+
+def _first_copy(supply: Supply) -> tuple[Ints, list[tuple[int, ...]]]:
+    """Per node, whether the first copy's claims can be met; and per neighbourhood, the volumes that they would get."""
+    picks = [Stock(supply).pick(domain) for domain in range(len(supply.members))]
+    outcomes = np.array([outcome for _, outcome in picks], np.int64)
+    return outcomes[supply.neighbourhood], [volumes for volumes, _ in picks]
+
+
+def _follow(scene: Scene, supply: Supply, picks: list[tuple[int, ...]]) -> Follow:
+    """Once bound, a shared claim ties the copies to its volume. A provisioned one may reach only its first node."""
+    numbers: dict[tuple[int, ...], int] = {}
+    cell = np.array([numbers.setdefault(each, len(numbers)) for each in picks], np.int64)[supply.neighbourhood]
+    provisioned = np.array([len(each) < len(supply.claims) for each in picks], np.bool_)[supply.neighbourhood]
+    rows = np.arange(len(scene.nodes))
+
+    def reach(first: int) -> Mask:
+        mask = np.equal(rows, first) if provisioned[first] else scene.nodes.everywhere()
+        for index in picks[supply.neighbourhood[first]]:
+            mask &= reach_of(scene.nodes, supply.volumes[index])
+        return mask
+
+    certain = not provisioned.any() and not any(
+        supply.volumes[index].metadata.labels for each in picks for index in each
+    )
+    cause = "the copies share a claim that is not bound yet"
+    return Follow(WRONG_NODE, cause, np.where(provisioned, len(numbers) + rows, cell), reach, certain)
+
+
+def _unbound_rules(scene: Scene, shared: list[Unbound], own: list[Unbound]) -> Iterator[Rule]:
+    elsewhere = scene.nodes.everywhere(False)
+    for each in shared:
+        if (selected := each.claim.metadata.annotations.selected_node) is not None:
+            elsewhere |= scene.nodes.by_name.accepted(Requirement("", "NotIn", (selected,)))
+    supply = Supply(scene, shared + own)
+    outcome, _ = _first_copy(supply)
+    outcome[elsewhere] = NO_VOLUME
+    yield Only(CANNOT_BIND, outcome != NO_VOLUME)
+    yield Only(TOO_SMALL, outcome != NO_SPACE)
+    if shared:
+        for_shared = Supply(scene, shared) if own else supply
+        yield _follow(scene, for_shared, _first_copy(for_shared)[1])
+    if own and supply.volumes:
+        for_own = Supply(scene, own) if shared else supply
+        if shared and for_own.volumes:
+            scene.findings.doubt("a shared claim and each copy's own may compete for the same static volumes")
+        yield ClaimPerCopy(CANNOT_BIND, scene, for_own, outcome != OK)
+    for each in own:
+        if not each.storage_class.waits_for_consumer:
+            if not each.storage_class.provisions and not supply.volumes:
+                raise unavailable(UNBOUND_IMMEDIATE)
+            scene.findings.doubt(
+                f"claims of storage class {each.class_name or '(none)'} are bound before scheduling, "
+                "so where their volumes can be used is not known"
+            )
+
+
+def rules(scene: Scene) -> Iterator[Rule]:
+    if not scene.pod.spec.volumes:
+        return
+    claims = scene.claims
+    for volume in claims.bound:
+        if volume.spec.node_affinity.required:
+            yield Only(WRONG_NODE, reach_of(scene.nodes, volume))
+    if claims.unbound:
+        shared, own = ([each for each in claims.unbound if each.per_copy is wanted] for wanted in (False, True))
+        yield from _unbound_rules(scene, shared, own)

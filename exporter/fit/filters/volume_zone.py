@@ -1,0 +1,45 @@
+"""VolumeZone: a bound volume's zone and region labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from exporter.cluster.columns import Mask
+from exporter.cluster.nodes import NodeTable
+from exporter.fit.rules import Only, Reason, Rule
+from exporter.fit.scene import Scene
+from exporter.model.selectors import Requirement
+from exporter.model.volumes import PersistentVolume
+
+WRONG_ZONE = Reason("VolumeZone", "node(s) had no available volume zone")
+# Each label that a volume may have, and the one to read on a node that lacks it.
+_LABELS = {
+    f"{prefix}/{name}": f"topology.kubernetes.io/{name}"
+    for prefix in ("failure-domain.beta.kubernetes.io", "topology.kubernetes.io")
+    for name in ("zone", "region")
+}
+
+
+def nodes_in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask | None:
+    """None for a volume without such labels."""
+    allowed = None
+    for key in _LABELS.keys() & volume.metadata.labels.keys():
+        zones = tuple(zone.strip() for zone in volume.metadata.labels[key].split("__"))
+        if all(zones):
+            own, fallback = (
+                nodes.topology(each).accepted(Requirement("", "In", zones)) for each in (key, _LABELS[key])
+            )
+            matched = np.where(nodes.topology(key).labelled, own, fallback)
+            allowed = matched if allowed is None else allowed & matched
+    if allowed is None:
+        return None
+    unlabelled: Mask = ~np.any([nodes.topology(key).labelled for key in _LABELS], axis=0)
+    return allowed | unlabelled
+
+
+def rules(scene: Scene) -> Iterator[Rule]:
+    for volume in scene.claims.bound if scene.pod.spec.volumes else ():
+        if (allowed := nodes_in_zone(scene.nodes, volume)) is not None:
+            yield Only(WRONG_ZONE, allowed)

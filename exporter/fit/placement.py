@@ -1,0 +1,147 @@
+"""Places copies under a set of rules: by division where nodes are independent, in closed form under one rule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, UNLIMITED, Ints, cells_of, sum_by
+from exporter.fit.budget import Budget, OverBudgetError
+from exporter.fit.filling import take_evenly
+from exporter.fit.rules import DomainRule, Follow, PerDomain, Placement, Rule, Spread
+from exporter.fit.stepwise import Order, Stepper, has_nominees, under_one
+
+_TRIED_FIRST_CELLS = 16  # of the places where the first copy can land
+
+
+@dataclass(frozen=True)
+class Solution:
+    placement: Placement
+    doubt: str = ""  # why another order might give another total
+    split_is_unique: bool = True
+
+    @property
+    def total(self) -> int:
+        return int(self.placement.copies.sum())
+
+
+def room_ceiling(node_count: int) -> int:
+    """The most copies counted on one node, which keeps every sum within 64 bits."""
+    return UNLIMITED // 2 // max(node_count, 1)
+
+
+def room_under(rules: list[Rule], node_count: int) -> Ints:
+    room = np.full(node_count, room_ceiling(node_count), np.int64)
+    for rule in rules:
+        rule.restrict(room)
+    return room
+
+
+def _binds(rule: DomainRule, room: Ints) -> bool:
+    if isinstance(rule, Spread) and len(rule.counted) == 1:
+        return False
+    domain_room = sum_by(rule.domain, room, len(rule.have))
+    return has_nominees(rule) or bool((domain_room > np.maximum(rule.allowance(rule.have), 0)).any())
+
+
+def _implies(outer: DomainRule, inner: DomainRule, room: Ints) -> bool:
+    """Whether keeping to one cap keeps to another, as one copy per region is at most one per zone."""
+    if not (isinstance(outer, PerDomain) and isinstance(inner, PerDomain)):
+        return False
+    nodes = np.flatnonzero((room > 0) & (inner.domain != NONE))
+    inside, outside = inner.domain[nodes], outer.domain[nodes]
+    around = np.full(len(inner.most), NONE)
+    around[inside] = outside
+    return bool((around[inside] == outside).all() and (outer.most[outside] <= inner.most[inside]).all())
+
+
+def _binding(rules: list[DomainRule], room: Ints) -> list[DomainRule]:
+    kept: list[DomainRule] = []
+    for rule in rules:
+        if _binds(rule, room) and not any(_implies(other, rule, room) for other in kept):
+            kept = [*(other for other in kept if not _implies(rule, other, room)), rule]
+    return kept
+
+
+def _is_forced(rule: DomainRule, room: Ints, copies: Ints) -> bool:
+    """Whether each domain is either empty, full, or has a single node to choose."""
+    slots = len(rule.have)
+    partly = (sum_by(rule.domain, copies, slots) > 0) & (sum_by(rule.domain, room - copies, slots) > 0)
+    return bool(sum_by(rule.domain, np.minimum(room, 1), slots)[partly].max(initial=0) <= 1)
+
+
+class Placer:
+    """With `thorough`, tries several orders and keeps the lowest total; without, the first that may reach `limit`."""
+
+    def __init__(self, budget: Budget, limit: int | None = None, *, thorough: bool = True) -> None:
+        self._budget = budget
+        self._limit = limit
+        self._thorough = thorough
+
+    def place(self, rules: list[Rule], room: Ints) -> Solution:
+        if not room.any():
+            return Solution(Placement(room))
+        across = [rule for rule in rules if isinstance(rule, DomainRule)]
+        follows = [rule for rule in rules if isinstance(rule, Follow)]
+        return self._following(follows, across, room) if follows else self._across(across, room)
+
+    def _across(self, rules: list[DomainRule], room: Ints) -> Solution:
+        rules = _binding(rules, room)
+        if not rules:
+            return Solution(Placement(take_evenly(room, self._limit)))
+        if len(rules) == 1 and not has_nominees(rules[0]):
+            copies = under_one(rules[0], np.zeros_like(room), room, self._limit)
+            return Solution(Placement(copies), split_is_unique=self._thorough and _is_forced(rules[0], room, copies))
+        copies = self._lowest_order(Stepper(rules, room, self._budget))
+        caps = (rule for rule in rules if isinstance(rule, PerDomain))
+        at_most_one = any(rule.settled_allowance(rule.have, rule.counts(room)).sum() <= 1 for rule in caps)
+        if at_most_one or not copies.any():
+            return Solution(Placement(copies), split_is_unique=not copies.any())
+        keys = " and ".join(dict.fromkeys(rule.key for rule in rules))
+        beside = ", beside nominated pods" if any(map(has_nominees, rules)) else ""
+        doubt = f"the total can depend on the order of placement, as copies interact by {keys}{beside}"
+        return Solution(Placement(copies), doubt, split_is_unique=False)
+
+    def _lowest_order(self, stepper: Stepper) -> Ints:
+        lowest = stepper.run(Order(), self._limit)
+        if not self._thorough:
+            return lowest
+        firsts = range(stepper.cell_count if stepper.cell_count <= _TRIED_FIRST_CELLS else 0)
+        spent = self._budget.spent
+        try:
+            for order in (Order(piled=True), *(Order(first=first) for first in firsts)):
+                copies = stepper.run(order, self._limit)
+                if copies.sum() < lowest.sum():
+                    lowest = copies
+        except OverBudgetError:  # further orders only refine an answer that already stands
+            self._budget.spent = spent
+        return lowest
+
+    def _following(self, follows: list[Follow], across: list[DomainRule], room: Ints) -> Solution:
+        usable = room > 0
+        for rule in across:
+            usable &= rule.node_allowance(rule.have) > 0
+        nodes = np.flatnonzero(usable)
+        if not len(nodes):
+            return Solution(Placement(np.zeros_like(room)))
+        members, cell = cells_of([rule.cell[nodes] for rule in follows])
+        cell_room = sum_by(cell, room[nodes], len(members))
+        by_room = np.argsort(cell_room if self._thorough else -cell_room, kind="stable")
+        solutions = []
+        for first in nodes[members[by_room[: _TRIED_FIRST_CELLS if self._thorough else 1]]].tolist():
+            reachable = room.copy()
+            for follow in follows:
+                reachable *= follow.reach_from(first)
+            solution = self._across(across, reachable)
+            solutions.append(replace(solution, placement=Placement(solution.placement.copies, first)))
+        lowest = min(solutions, key=lambda each: each.total)
+        # Cells that were not tried are known only where a cell's room is its total.
+        known = len(solutions) == len(members) or (
+            not across and all(rule.reach is None for rule in follows) and cell_room.min() == cell_room.max()
+        )
+        certain = all(rule.certain for rule in follows) or np.count_nonzero(room) == 1
+        doubt = next((each.doubt for each in solutions if each.doubt), "")
+        if not (known and certain and all(each.total == lowest.total for each in solutions)):
+            doubt = f"the total depends on where the first copy lands, as {follows[0].cause}"
+        return Solution(lowest.placement, doubt, lowest.split_is_unique and len(members) == 1 and not doubt)

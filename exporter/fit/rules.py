@@ -1,0 +1,196 @@
+"""The few shapes that every filter's verdict takes. Filters build them; placement and messages only see these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask, sum_by
+
+
+class Reason(NamedTuple):
+    label: str  # from the fixed set that metrics use
+    text: str  # the scheduler's words
+    resource: str = ""
+
+
+class PodUnschedulableError(Exception):
+    """The pod fails as a whole, before any node is looked at."""
+
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
+
+
+class Placement(NamedTuple):
+    copies: Ints  # per node
+    first: int = NONE  # the node of the first copy, where the others must follow it
+
+
+Detail = Callable[[int], str]
+
+
+@dataclass
+class Rule:
+    reason: Reason
+
+    def restrict(self, room: Ints) -> None:
+        """Lower `room` to what this rule lets each node take, whatever happens on the others."""
+
+    def given(self, room: Ints) -> Rule:
+        """The rule's final form, once the room that all other rules leave is known."""
+        return self
+
+    def refused(self, placement: Placement) -> Mask:
+        """The nodes that refuse one more copy."""
+        raise NotImplementedError
+
+    def refusals(self, placement: Placement) -> Iterator[tuple[Reason, Mask]]:
+        yield self.reason, self.refused(placement)
+
+    def details(self, placement: Placement) -> Detail | None:
+        """Gives the figures behind a node's refusal, for people."""
+        return None
+
+
+@dataclass
+class Only(Rule):
+    """Copies may use these nodes, and change nothing about that."""
+
+    allowed: Mask
+    describe: Detail | None = None
+
+    def restrict(self, room: Ints) -> None:
+        room *= self.allowed
+
+    def refused(self, placement: Placement) -> Mask:
+        return ~self.allowed
+
+    def details(self, placement: Placement) -> Detail | None:
+        return self.describe
+
+
+@dataclass
+class PerNode(Rule):
+    """Each node takes at most so many copies."""
+
+    most: Ints
+    describe: Detail | None = None
+
+    def restrict(self, room: Ints) -> None:
+        np.minimum(room, self.most, out=room)
+
+    def refused(self, placement: Placement) -> Mask:
+        return placement.copies >= self.most
+
+    def details(self, placement: Placement) -> Detail | None:
+        return self.describe
+
+
+@dataclass
+class DomainRule(Rule):
+    """Counts copies per domain. Per-domain arrays end with a slot for the nodes in no domain, which are unrestricted."""
+
+    key: str
+    domain: Ints  # per node
+    have: Ints  # per domain, before any copy
+
+    def counts(self, copies: Ints) -> Ints:
+        return self.have + sum_by(self.domain, copies, len(self.have))
+
+    def floor(self, counts: Ints) -> int:
+        """The count against which the domains are measured."""
+        return 0
+
+    def allowance(self, counts: Ints) -> Ints:
+        """How many more each domain may take as things stand. Copies placed elsewhere never lower it."""
+        raise NotImplementedError
+
+    def node_allowance(self, counts: Ints, nodes: Ints | slice = slice(None)) -> Ints:
+        return self.allowance(counts)[self.domain[nodes]]
+
+    def settled_allowance(self, counts: Ints, room: Ints) -> Ints:
+        """How many more each domain takes in the end, given its room, if this is the only rule across nodes."""
+        return np.clip(self.allowance(counts), 0, room)
+
+    def refused(self, placement: Placement) -> Mask:
+        return self.node_allowance(self.counts(placement.copies)) <= 0
+
+
+@dataclass
+class PerDomain(DomainRule):
+    """Each domain takes at most so many copies."""
+
+    most: Ints
+
+    @classmethod
+    def one_each(cls, reason: Reason, key: str, domain: Ints, slots: int) -> PerDomain:
+        most = np.ones(slots, np.int64)
+        most[NONE] = UNLIMITED
+        return cls(reason, key, domain, np.zeros(slots, np.int64), most)
+
+    def restrict(self, room: Ints) -> None:
+        np.minimum(room, self.most[self.domain], out=room)
+
+    def allowance(self, counts: Ints) -> Ints:
+        return self.most - counts
+
+    def details(self, placement: Placement) -> Detail:
+        return lambda _node: f"its share by {self.key} is taken"
+
+
+@dataclass
+class Spread(DomainRule):
+    """No domain may get more than `max_skew` ahead of the emptiest."""
+
+    max_skew: int
+    counted: Ints  # the domains that set the minimum; with none it stays at zero
+    nominated: Ints | None = None  # per node: matching pods that count only while that node is tested
+    step: int = 1  # 0 where copies do not match the selector
+
+    def floor(self, counts: Ints) -> int:
+        return int(counts[self.counted].min()) if len(self.counted) else 0
+
+    def allowance(self, counts: Ints) -> Ints:
+        return self.floor(counts) + self.max_skew + 1 - self.step - counts
+
+    def node_allowance(self, counts: Ints, nodes: Ints | slice = slice(None)) -> Ints:
+        allowance = self.allowance(counts)
+        if self.nominated is None:
+            return allowance[self.domain[nodes]]
+        if len(self.counted):  # nominees raise the emptiest domain's own count, so it is measured against the next
+            lowest = self.counted[np.argsort(counts[self.counted], kind="stable")[:2]]
+            allowance[lowest[0]] += counts[lowest[1]] - counts[lowest[0]] if len(lowest) > 1 else UNLIMITED // 2
+        return allowance[self.domain[nodes]] - self.nominated[nodes]
+
+    def settled_allowance(self, counts: Ints, room: Ints) -> Ints:
+        # The domain that fills up lowest pins the minimum; every other stops max_skew above it.
+        return np.clip(self.floor(counts + room) + self.max_skew - counts, 0, room)
+
+    def details(self, placement: Placement) -> Detail:
+        counts = self.counts(placement.copies * self.step)
+        against = f"matching pods and the emptiest {self.floor(counts)}, with maxSkew {self.max_skew}"
+        return lambda node: f"its {self.key} would have {counts[self.domain[node]] + self.step} {against}"
+
+
+@dataclass
+class Follow(Rule):
+    """The first copy decides where the others may go. Nodes of one cell decide it alike."""
+
+    cause: str
+    cell: Ints
+    reach: Callable[[int], Mask] | None = None  # by first node; None for that node's own cell
+    certain: bool = True  # False where the reach is a cautious guess
+
+    def reach_from(self, first: int) -> Mask:
+        return self.reach(first) if self.reach else np.equal(self.cell, self.cell[first])
+
+    def refused(self, placement: Placement) -> Mask:
+        if placement.first == NONE:
+            return np.zeros(len(self.cell), np.bool_)
+        return ~self.reach_from(placement.first)
+
+    def details(self, placement: Placement) -> Detail:
+        return lambda _node: "the first copy is elsewhere, and the others must follow it"

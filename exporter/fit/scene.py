@@ -1,0 +1,49 @@
+"""Everything that a filter may look at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from exporter.admission.findings import Findings
+from exporter.cluster.columns import Ints
+from exporter.cluster.occupancy import Occupancy
+from exporter.cluster.snapshot import Snapshot
+from exporter.fit.budget import Budget
+from exporter.fit.claims import PodClaims, resolve_claims
+from exporter.model.meta import Labels
+from exporter.model.pod import PodSpec
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A pod that has passed admission."""
+
+    namespace: str
+    labels: Labels
+    spec: PodSpec
+    requests: dict[str, int]
+    is_displaced: bool = False  # a replacement for a pod on a lost node
+
+
+class Scene:
+    def __init__(self, snapshot: Snapshot, pod: Candidate, findings: Findings, budget: Budget) -> None:
+        self.snapshot = snapshot
+        self.nodes = snapshot.nodes
+        self.pod = pod
+        self.findings = findings
+        self.budget = budget
+        self.nominees = snapshot.nominees(pod.spec.priority or 0)
+        # Who holds room: nominated pods count for whatever is checked on their own node.
+        self.holders: list[Occupancy] = [snapshot.pods, self.nominees] if self.nominees else [snapshot.pods]
+        self._claims: PodClaims | None = None
+
+    def held(self, rows: Ints | list[int]) -> Ints:
+        """How many of these pods hold room on each node."""
+        counts = self.snapshot.pods.count(rows)
+        return counts + self.nominees.count(rows) if self.nominees else counts
+
+    @property
+    def claims(self) -> PodClaims:
+        if self._claims is None:
+            self._claims = resolve_claims(self.pod.namespace, self.pod.spec, self.snapshot, self.findings)
+        return self._claims

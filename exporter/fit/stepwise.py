@@ -1,0 +1,144 @@
+"""Placement under several rules that span nodes, where the total can depend on the order.
+
+Every step is one that copies placed one by one could have made, and the last ends where no node takes another. Steps
+are large because a rule's allowance only ever grows through copies placed elsewhere: what it allows now, it allows
+throughout the step.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from exporter.cluster.columns import UNLIMITED, Ints, cells_of, sum_by
+from exporter.fit.budget import Budget
+from exporter.fit.filling import fill_evenly, fill_piled, take_evenly
+from exporter.fit.rules import DomainRule, Spread
+
+_ROUND_STEPS = 30  # what sharing out one round's copies costs, in passes over the nodes
+
+
+@dataclass(frozen=True)
+class Order:
+    """One way to choose among the nodes that would take a copy."""
+
+    piled: bool = False
+    first: int | None = None  # the cell, in turn of those that could, that gets the very first copy
+
+
+def has_nominees(rule: DomainRule) -> bool:
+    return isinstance(rule, Spread) and rule.nominated is not None
+
+
+def under_one(
+    rule: DomainRule, copies: Ints, room: Ints, limit: int | None, *, piled: bool = False, start: Ints | int = 0
+) -> Ints:
+    """The closed form for a single rule: the copies to add to each node."""
+    counts = rule.counts(copies)
+    domain_room = sum_by(rule.domain, room, len(counts))
+    take = take_evenly(rule.settled_allowance(counts, domain_room), limit, counts)
+    if ((take == domain_room) | (take == 0)).all():
+        return np.multiply(room, (take > 0)[rule.domain])
+    if np.count_nonzero(domain_room) == np.count_nonzero(room):  # a domain per node
+        return np.minimum(room, take[rule.domain])
+    return (fill_piled if piled else fill_evenly)(room, rule.domain, take, start)
+
+
+class Stepper:
+    def __init__(self, rules: list[DomainRule], room: Ints, budget: Budget) -> None:
+        self._room = room
+        self._budget = budget
+        roomy = (room > 0).astype(np.int64)
+        # A narrow rule has one usable node per domain, so within a round it is just a cap on each node.
+        narrow = [not has_nominees(rule) and sum_by(rule.domain, roomy, len(rule.have)).max() <= 1 for rule in rules]
+        if all(narrow):
+            narrow[0] = False
+        self._narrow = [rule for rule, is_narrow in zip(rules, narrow, strict=True) if is_narrow]
+        self._wide = [rule for rule, is_narrow in zip(rules, narrow, strict=True) if not is_narrow]
+        self.cell_count = 0
+        if len(self._wide) > 1 or has_nominees(self._wide[0]):
+            columns = [rule.domain for rule in self._wide]
+            columns += [
+                rule.nominated for rule in self._wide if isinstance(rule, Spread) and rule.nominated is not None
+            ]
+            self._members, self._cell = cells_of(columns)
+            self.cell_count = len(self._members)
+
+    def run(self, order: Order, limit: int | None) -> Ints:
+        copies = np.zeros_like(self._room)
+        while (left := None if limit is None else limit - int(copies.sum())) != 0:
+            self._budget.spend(_ROUND_STEPS)
+            room, start = self._room - copies, copies
+            for rule in self._narrow:
+                counts = rule.counts(copies)
+                room = np.clip(rule.node_allowance(counts), 0, room)
+                start = counts[rule.domain]
+            if not room.any():
+                break
+            start = (start - start[room > 0].min()) * (room > 0)  # only differences matter, and small ones fill faster
+            if self.cell_count:
+                take = self._by_cell(copies, sum_by(self._cell, room, self.cell_count), order, left)
+                step = (fill_piled if order.piled else fill_evenly)(room, self._cell, take, start)
+            else:
+                step = under_one(self._wide[0], copies, room, left, piled=order.piled, start=start)
+            if not step.any():
+                break
+            copies += step
+        return copies
+
+    def _by_cell(self, copies: Ints, room: Ints, order: Order, limit: int | None) -> Ints:
+        """Copies per cell: the nodes of a cell look the same to every wide rule."""
+        rules, members = self._wide, self._members
+        domains = [rule.domain[members] for rule in rules]
+        counts = [rule.counts(copies) for rule in rules]
+        taken = np.zeros_like(room)
+        left = UNLIMITED if limit is None else limit
+        first = None if copies.any() else order.first
+        seen: dict[bytes, Ints] = {}
+        floors = [rule.floor(count) for rule, count in zip(rules, counts, strict=True)]
+
+        def add(cells: Ints | slice | int, amounts: Ints | int) -> int:
+            taken[cells] += amounts
+            for count, domain in zip(counts, domains, strict=True):
+                np.add.at(count, domain[cells], amounts)
+            return int(np.sum(amounts))
+
+        while left:
+            self._budget.spend(len(rules))
+            allowances = np.array(
+                [rule.node_allowance(count, members) for rule, count in zip(rules, counts, strict=True)]
+            )
+            most = np.minimum(allowances.min(axis=0), room - taken)
+            usable = (most > 0).nonzero()[0]
+            if not len(usable):
+                break
+            if first is not None:
+                cell, amount, first = usable[first % len(usable)], 1, None
+            else:
+                slack = np.minimum(allowances[:, usable], 2**32).sum(axis=0)
+                cell = usable[slack.argmin() if order.piled else slack.argmax()]
+                amount = int(most[cell]) if order.piled else max(1, int(most[cell]) // len(usable))
+            left -= add(int(cell), min(amount, left))
+            before, floors = floors, [rule.floor(count) for rule, count in zip(rules, counts, strict=True)]
+            if floors == before:
+                continue
+            # Back in a state seen before, all rules having risen alike: that stretch can be repeated while room lasts.
+            state = b"".join(self._relative(*each).tobytes() for each in zip(rules, counts, floors, strict=True))
+            if state in seen:
+                period = taken - seen[state]
+                used = period > 0
+                repeats = min(int(((room - taken)[used] // period[used]).min()), left // int(period.sum()))
+                left -= add(slice(None), period * repeats)
+                floors = [rule.floor(count) for rule, count in zip(rules, counts, strict=True)]
+                seen.clear()
+            elif len(seen) * (len(state) + taken.nbytes) < 2**22:
+                seen[state] = taken.copy()
+        return taken
+
+    @staticmethod
+    def _relative(rule: DomainRule, counts: Ints, floor: int) -> Ints:
+        """What of a rule's counts decides its future. The unrestricted last slot does not."""
+        if isinstance(rule, Spread) and len(rule.counted):
+            return counts[rule.counted] - floor
+        return counts[:-1]

@@ -1,0 +1,209 @@
+"""What unbound claims can get on each node: a static volume, or a newly provisioned one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from exporter.cluster.attachments import attach_limits
+from exporter.cluster.catalog import Catalog
+from exporter.cluster.columns import Ints, Mask, cells_of
+from exporter.cluster.nodes import NodeTable
+from exporter.fit.claims import Unbound
+from exporter.fit.scene import Scene
+from exporter.model.kinds import CAPACITIES, CSI_DRIVERS, VOLUMES
+from exporter.model.meta import pack
+from exporter.model.quantity import Quantity
+from exporter.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
+from exporter.model.volumes import ClaimReference, CsiStorageCapacity, PersistentVolume
+
+OK, NO_VOLUME, NO_SPACE = 0, 1, 2
+_OBJECTS_PER_STEP = 10
+
+
+def reach_of(nodes: NodeTable, volume: PersistentVolume) -> Mask:
+    required = volume.spec.node_affinity.required
+    return nodes.matching_any(required.node_selector_terms, fields=False) if required else nodes.everywhere()
+
+
+def _rows_matching(nodes: NodeTable, requirements: tuple[Requirement, ...]) -> list[int]:
+    """Without a pass over all nodes where one label decides, as for each of thousands of local volumes."""
+    if len(requirements) == 1 and requirements[0].operator == "In":
+        members = nodes.topology(requirements[0].key).members
+        return [row for value in set(requirements[0].values) for row in members.get(value, ())]
+    return np.flatnonzero(nodes.matching(requirements)).tolist()
+
+
+def _rows_reached(nodes: NodeTable, required: NodeSelector | None) -> set[int]:
+    if required is None:
+        return set(range(len(nodes)))
+    terms = (term for term in required.node_selector_terms if term != NodeSelectorTerm())
+    return {row for term in terms for row in _rows_matching(nodes, term.match_expressions)}
+
+
+def _unbound_by_class(volumes: Catalog[PersistentVolume]) -> dict[str, list[PersistentVolume]]:
+    by_class: dict[str, list[PersistentVolume]] = {}
+    for volume in volumes:
+        if volume.status.phase != "Bound" and not volume.metadata.deletion_timestamp:
+            by_class.setdefault(volume.class_name, []).append(volume)
+    return by_class
+
+
+def _capacities_by_class(capacities: Catalog[CsiStorageCapacity]) -> dict[str, list[tuple[Quantity, LabelSelector]]]:
+    by_class: dict[str, list[tuple[Quantity, LabelSelector]]] = {}
+    for each in capacities:
+        size = each.capacity if each.maximum_volume_size is None else each.maximum_volume_size
+        if size is not None and each.node_topology is not None:
+            by_class.setdefault(each.storage_class_name, []).append((size, each.node_topology))
+    return by_class
+
+
+def _suitable(scene: Scene, unbound: Unbound) -> list[PersistentVolume]:
+    """The static volumes that the claim could be bound to on some node."""
+    claim, wanted = unbound.claim.metadata, unbound.claim.spec
+    # Displaced pods are placed a workload at a time, and nothing tracks the volumes that earlier ones took.
+    if claim.annotations.selected_node is not None or scene.pod.is_displaced:
+        return []
+    offered = scene.snapshot[VOLUMES].derived(_unbound_by_class).get(unbound.class_name, [])
+    scene.budget.spend(len(offered) // _OBJECTS_PER_STEP)
+    fitting = [
+        volume
+        for volume in offered
+        if volume.size >= wanted.size
+        and volume.spec.volume_mode == wanted.volume_mode
+        and volume.spec.volume_attributes_class_name == wanted.volume_attributes_class_name
+    ]
+    reference = ClaimReference(scene.pod.namespace, claim.name)
+    if not unbound.per_copy and (reserved := [volume for volume in fitting if volume.spec.claim_ref == reference]):
+        return reserved[:1]
+    return [
+        volume
+        for volume in fitting
+        if volume.spec.claim_ref is None
+        and volume.status.phase == "Available"
+        and (wanted.selector is None or wanted.selector.matches(volume.metadata.labels))
+        and set(wanted.access_modes).issubset(volume.spec.access_modes)
+    ]
+
+
+def _provisioning(scene: Scene, unbound: Unbound) -> Ints:
+    """Per node, the outcome of provisioning a volume for the claim."""
+    nodes, storage_class = scene.nodes, unbound.storage_class
+    outcome = np.full(len(nodes), OK if storage_class.provisions else NO_VOLUME)
+    if not storage_class.provisions:
+        return outcome
+    driver = scene.snapshot[CSI_DRIVERS].get(storage_class.provisioner) if scene.findings.needs(CSI_DRIVERS) else None
+    if driver and driver.spec.storage_capacity and scene.findings.needs(CAPACITIES):
+        outcome[:] = NO_SPACE
+        capacities = scene.snapshot[CAPACITIES].derived(_capacities_by_class).get(unbound.class_name, [])
+        scene.budget.spend(len(capacities) // _OBJECTS_PER_STEP)
+        covered = (selector.requirements for size, selector in capacities if size >= unbound.claim.spec.size)
+        outcome[[row for requirements in covered for row in _rows_matching(nodes, requirements)]] = OK
+        if unbound.per_copy:
+            scene.findings.note(
+                f"like the scheduler, the count does not subtract new volumes from the free storage of {unbound.class_name}"
+            )
+    if storage_class.allowed_topologies:
+        terms = [
+            NodeSelectorTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
+            for term in storage_class.allowed_topologies
+        ]
+        outcome[~nodes.matching_any(terms)] = NO_VOLUME
+    return outcome
+
+
+class Supply:
+    """Divides the nodes into neighbourhoods, within which the same volumes are in reach and provisioning goes alike."""
+
+    def __init__(self, scene: Scene, claims: list[Unbound]) -> None:
+        self.claims = sorted(claims, key=lambda each: each.claim.spec.size)
+        self.budget = scene.budget
+        suitable = [_suitable(scene, claim) for claim in self.claims]
+        distinct = {volume.metadata.name: volume for volumes in suitable for volume in volumes}
+        self.volumes = sorted(distinct.values(), key=lambda volume: (volume.size, volume.metadata.name))
+        self.suits = [{volume.metadata.name for volume in volumes} for volumes in suitable]
+        groups: dict[bytes, list[int]] = {}  # volumes with the same node affinity
+        for index, volume in enumerate(self.volumes):
+            groups.setdefault(pack(volume.spec.node_affinity), []).append(index)
+        self._groups = list(groups.values())
+        outcomes = [_provisioning(scene, claim) for claim in self.claims]
+        self._in_reach: dict[int, list[int]] = {}
+        for number, group in enumerate(self._groups):
+            rows = _rows_reached(scene.nodes, self.volumes[group[0]].spec.node_affinity.required)
+            scene.budget.spend(len(rows) // 200)
+            for row in rows:
+                self._in_reach.setdefault(row, []).append(number)
+        reaches: dict[tuple[int, ...], int] = {(): 0}
+        reach = np.zeros(len(scene.nodes), np.int64)
+        reach[list(self._in_reach)] = [
+            reaches.setdefault(tuple(each), len(reaches)) for each in self._in_reach.values()
+        ]
+        self.members, self.neighbourhood = cells_of([reach, *outcomes])
+        self.provisioning: list[list[int]] = np.array(outcomes)[:, self.members].T.tolist()
+        for claim, volumes in zip(self.claims, suitable, strict=True):
+            _doubt_foreign_volumes(scene, claim, volumes)
+
+    def _groups_of(self, domain: int) -> list[int]:
+        return self._in_reach.get(int(self.members[domain]), [])
+
+    def offers(self, domain: int) -> list[int]:
+        """The volumes in a neighbourhood's reach, smallest first."""
+        return sorted(index for group in self._groups_of(domain) for index in self._groups[group])
+
+    def must_bind(self, domain: int) -> bool:
+        return any(self.provisioning[domain])
+
+    def are_contested(self, domains: list[int]) -> bool:
+        return max(Counter(group for each in domains for group in self._groups_of(each)).values(), default=0) > 1
+
+
+def _doubt_foreign_volumes(scene: Scene, claim: Unbound, volumes: list[PersistentVolume]) -> None:
+    """Attach limits count a claim under its class's driver until it is bound, and under the volume's after."""
+    drivers = {volume.attachable.driver if volume.attachable else "" for volume in volumes}
+    provisioner = claim.storage_class.provisioner
+    if drivers - {provisioner} and provisioner in attach_limits(scene.snapshot).by_driver:
+        scene.findings.doubt("copies may bind static volumes that do not count against their class's attach limit")
+
+
+class Stock:
+    """The static volumes that copies have not taken yet."""
+
+    def __init__(self, supply: Supply) -> None:
+        self._supply = supply
+        self._taken: set[int] = set()
+
+    def _choices(self, domain: int) -> Iterator[tuple[tuple[int, ...], int]]:
+        """Copy after copy, the volumes it would bind and its outcome. Each is taken once the next is asked for."""
+        supply = self._supply
+        offers = supply.offers(domain)
+        supply.budget.spend(len(offers) // 200)
+        queues = [
+            [index for index in reversed(offers) if supply.volumes[index].metadata.name in suits]
+            for suits in supply.suits
+        ]
+        while True:
+            chosen: list[int] = []
+            outcome = OK
+            for queue, provisioning in zip(queues, supply.provisioning[domain], strict=True):
+                while queue and (queue[-1] in self._taken or queue[-1] in chosen):
+                    queue.pop()
+                if queue:
+                    chosen.append(queue.pop())
+                else:
+                    outcome = outcome or provisioning
+            yield tuple(chosen), outcome
+            self._taken.update(chosen)
+
+    def pick(self, domain: int) -> tuple[tuple[int, ...], int]:
+        return next(self._choices(domain))
+
+    def serve(self, domain: int, wanted: int) -> tuple[int, int]:
+        """Take volumes for up to so many copies: how many got theirs, and the outcome for one more."""
+        for served, (chosen, outcome) in enumerate(self._choices(domain)):
+            if outcome or served == wanted:
+                return served, outcome
+            if not chosen:  # all are provisioned from here on
+                break
+        return wanted, OK

@@ -1,0 +1,15 @@
+"""The error whose text is meant for the user."""
+
+_SHOWN_CHARACTERS = 80
+
+
+class InputError(ValueError):
+    """Something a user supplied cannot be used; the message names the cause."""
+
+
+def shown(value: object) -> str:
+    """Quote a user's value for a message, short and on one line."""
+    text = value if isinstance(value, str) else repr(value)
+    if len(text) > _SHOWN_CHARACTERS:
+        text = text[:_SHOWN_CHARACTERS] + "..."
+    return repr(text) if isinstance(value, str) else text

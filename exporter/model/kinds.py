@@ -1,0 +1,82 @@
+"""The kinds of object that the exporter reads: the one list behind watches, files and snapshots."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from exporter.model import objects, pod, volumes, workloads
+from exporter.model.meta import Object
+
+ObjectT = TypeVar("ObjectT", bound=Object, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[ObjectT]):
+    name: str
+    api_version: str
+    plural: str
+    view: type[ObjectT]
+    namespaced: bool = False
+    essential: bool = False  # without it there is no answer at all, rather than an inexact one
+    field_selector: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def resource(self) -> str:
+        """The name that RBAC rules and kubectl use."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def path(self, namespace: str = "") -> str:
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}{scope}/{self.plural}"
+
+
+_STORAGE = "storage.k8s.io/v1"
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+NODES = Kind("Node", "v1", "nodes", objects.Node, essential=True)
+PODS = Kind("Pod", "v1", "pods", pod.Pod, namespaced=True, essential=True, field_selector=_UNFINISHED)
+NAMESPACES = Kind("Namespace", "v1", "namespaces", objects.Namespace)
+LIMIT_RANGES = Kind("LimitRange", "v1", "limitranges", objects.LimitRange, namespaced=True)
+QUOTAS = Kind("ResourceQuota", "v1", "resourcequotas", objects.ResourceQuota, namespaced=True)
+PRIORITY_CLASSES = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", objects.PriorityClass)
+RUNTIME_CLASSES = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", objects.RuntimeClass)
+CLAIMS = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", volumes.Claim, namespaced=True)
+VOLUMES = Kind("PersistentVolume", "v1", "persistentvolumes", volumes.PersistentVolume)
+STORAGE_CLASSES = Kind("StorageClass", _STORAGE, "storageclasses", volumes.StorageClass)
+CSI_NODES = Kind("CSINode", _STORAGE, "csinodes", volumes.CsiNode)
+CSI_DRIVERS = Kind("CSIDriver", _STORAGE, "csidrivers", volumes.CsiDriver)
+CAPACITIES = Kind("CSIStorageCapacity", _STORAGE, "csistoragecapacities", volumes.CsiStorageCapacity, namespaced=True)
+ATTACHMENTS = Kind("VolumeAttachment", _STORAGE, "volumeattachments", volumes.VolumeAttachment)
+DEPLOYMENTS = Kind("Deployment", "apps/v1", "deployments", workloads.Workload, namespaced=True)
+STATEFUL_SETS = Kind("StatefulSet", "apps/v1", "statefulsets", workloads.Workload, namespaced=True)
+REPLICA_SETS = Kind("ReplicaSet", "apps/v1", "replicasets", workloads.Workload, namespaced=True)
+JOBS = Kind("Job", "batch/v1", "jobs", workloads.Workload, namespaced=True)
+CRON_JOBS = Kind("CronJob", "batch/v1", "cronjobs", workloads.Workload, namespaced=True)
+AUTOSCALERS = Kind(
+    "HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", workloads.Autoscaler, namespaced=True
+)
+PROBES = Kind("CapacityProbe", "capacity-exporter.io/v1alpha1", "capacityprobes", Object, namespaced=True)
+
+WORKLOAD_KINDS = {kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS, JOBS, CRON_JOBS)}
+FIT_KINDS: tuple[Kind[Any], ...] = (
+    NODES,
+    PODS,
+    NAMESPACES,
+    LIMIT_RANGES,
+    QUOTAS,
+    PRIORITY_CLASSES,
+    RUNTIME_CLASSES,
+    CLAIMS,
+    VOLUMES,
+    STORAGE_CLASSES,
+    CSI_NODES,
+    CSI_DRIVERS,
+    CAPACITIES,
+    ATTACHMENTS,
+)
+CLUSTER_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), AUTOSCALERS)

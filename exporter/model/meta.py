@@ -1,0 +1,87 @@
+"""What all object views share, and how they are decoded and packed."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import field
+
+from exporter.model.quantity import parse_quantity
+
+T = TypeVar("T")
+Labels = dict[str, str]
+
+
+class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """Part of an API object. Fields not declared are skipped while decoding, which is what keeps reading cheap."""
+
+
+class Annotations(View, frozen=True):
+    mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
+    openshift_node_selector: str = field(default="", name="openshift.io/node-selector")
+    node_selector: str = field(default="", name="scheduler.alpha.kubernetes.io/node-selector")
+    bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    selected_node: str | None = field(default=None, name="volume.kubernetes.io/selected-node")
+    storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
+    beta_default_class: str = field(default="", name="storageclass.beta.kubernetes.io/is-default-class")
+    migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
+    revision: str = field(default="", name="deployment.kubernetes.io/revision")
+
+
+class Owner(View, frozen=True):
+    kind: str = ""
+    name: str = ""
+    controller: bool = False
+
+
+class Meta(View, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    labels: Labels = {}
+    annotations: Annotations = Annotations()
+    owner_references: tuple[Owner, ...] = ()
+    deletion_timestamp: str | None = None
+
+    @property
+    def controller(self) -> Owner | None:
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
+
+
+class Object(View, frozen=True):
+    metadata: Meta = Meta()
+
+
+def _decode_custom(_type: type, value: object) -> object:
+    return parse_quantity(value)  # Quantity is the only type that msgspec does not know
+
+
+@cache
+def json_decoder(view: type[T]) -> msgspec.json.Decoder[T]:
+    return msgspec.json.Decoder(view, dec_hook=_decode_custom)
+
+
+@cache
+def _unpacker(view: type[T]) -> msgspec.msgpack.Decoder[T]:
+    return msgspec.msgpack.Decoder(view, dec_hook=_decode_custom)
+
+
+def unpack(packed: bytes, view: type[T]) -> T:
+    return _unpacker(view).decode(packed)  # type: ignore[arg-type]
+
+
+def convert(data: object, view: type[T]) -> T:
+    return msgspec.convert(data, view, dec_hook=_decode_custom)
+
+
+def to_plain(view: object) -> Any:
+    return msgspec.to_builtins(view, enc_hook=str)
+
+
+# Packed views are several times smaller than live ones, and can be hashed and compared as bytes.
+pack = msgspec.msgpack.Encoder(enc_hook=str).encode

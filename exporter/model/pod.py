@@ -1,0 +1,223 @@
+"""Views of pods and pod templates."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from msgspec import field
+
+from exporter.model.meta import Labels, Meta, Object, View
+from exporter.model.quantity import Resources
+from exporter.model.selectors import LabelSelector, NodeSelector
+from exporter.model.volumes import Volume
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+ANY_ADDRESS = "0.0.0.0"
+
+
+class Requirements(View, frozen=True):
+    requests: Resources = {}
+    limits: Resources = {}
+
+
+class Port(View, frozen=True):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = ""
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    address: str
+
+
+class Container(View, frozen=True):
+    name: str = ""
+    resources: Requirements = Requirements()
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Meaningful for an init container only."""
+        return self.restart_policy == "Always"
+
+
+class Taint(View, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+class Toleration(View, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+
+class AffinityTerm(View, frozen=True):
+    topology_key: str = ""
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+    def selects(self, owner_namespace: str, namespace: str, namespace_labels: Labels, labels: Labels) -> bool:
+        """Whether this term, of a pod in `owner_namespace`, selects a pod with the given namespace and labels."""
+        if self.label_selector is None or not self.label_selector.matches(labels):
+            return False
+        if self.namespace_selector is None:
+            return namespace in (self.namespaces or (owner_namespace,))
+        return namespace in self.namespaces or self.namespace_selector.matches(namespace_labels)
+
+
+class PreferredTerm(View, frozen=True):
+    pod_affinity_term: AffinityTerm = AffinityTerm()
+
+
+class PodAffinity(View, frozen=True):
+    required: tuple[AffinityTerm, ...] = field(default=(), name=_REQUIRED)
+    preferred: tuple[PreferredTerm, ...] = field(default=(), name=_PREFERRED)  # a quota scope reads these
+
+
+class NodeAffinity(View, frozen=True):
+    required: NodeSelector | None = field(default=None, name=_REQUIRED)
+
+
+class Affinity(View, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class SpreadConstraint(View, frozen=True):
+    max_skew: int = 0
+    topology_key: str = ""
+    when_unsatisfiable: str = ""
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+
+class PodSpec(View, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Requirements = Requirements()
+    overhead: Resources = {}
+    node_name: str = ""
+    node_selector: Labels = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    host_network: bool = False
+    priority: int | None = None
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
+
+    @property
+    def hard_spread(self) -> list[SpreadConstraint]:
+        return [each for each in self.topology_spread_constraints if each.when_unsatisfiable == "DoNotSchedule"]
+
+    def host_ports(self, *, of_sidecars: bool) -> tuple[HostPort, ...]:
+        sidecars = [each for each in self.init_containers if of_sidecars and each.is_sidecar]
+        return tuple(
+            HostPort(port.protocol or "TCP", port.host_port, port.host_ip or ANY_ADDRESS)
+            for container in (*self.containers, *sidecars)
+            for port in container.ports
+            if port.host_port > 0
+        )
+
+
+class ActualResources(View, frozen=True):
+    requests: Resources = {}
+
+
+class ContainerStatus(View, frozen=True):
+    name: str = ""
+    resources: ActualResources | None = None
+    allocated_resources: Resources = {}
+
+
+class PodCondition(View, frozen=True):
+    type: str = ""
+    reason: str = ""
+
+
+class PodStatus(View, frozen=True):
+    phase: str = ""
+    nominated_node_name: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+
+# What follows is read from templates only: running pods have passed admission, so decoding it for them would be waste.
+
+
+class Capabilities(View, frozen=True):
+    add: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+
+
+class Profile(View, frozen=True):
+    type: str = ""
+
+
+class Named(View, frozen=True):
+    name: str = ""
+
+
+class SecurityContext(View, frozen=True):
+    privileged: bool = False
+    allow_privilege_escalation: bool | None = None
+    run_as_non_root: bool | None = None
+    run_as_user: int | None = None
+    proc_mount: str = "Default"
+    capabilities: Capabilities = Capabilities()
+    seccomp_profile: Profile | None = None
+    app_armor_profile: Profile | None = None
+    se_linux_options: Profile | None = None
+    sysctls: tuple[Named, ...] = ()
+
+
+class TemplateContainer(Container, frozen=True):
+    security_context: SecurityContext = SecurityContext()
+
+
+class TemplateSpec(PodSpec, frozen=True):
+    containers: tuple[TemplateContainer, ...] = ()
+    init_containers: tuple[TemplateContainer, ...] = ()
+    security_context: SecurityContext = SecurityContext()
+    host_pid: bool = field(default=False, name="hostPID")
+    host_ipc: bool = field(default=False, name="hostIPC")
+    preemption_policy: str = ""
+    active_deadline_seconds: int | None = None
+    scheduler_name: str = ""
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+
+
+class Template(View, frozen=True):
+    metadata: Meta = Meta()
+    spec: TemplateSpec = TemplateSpec()

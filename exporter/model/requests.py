@@ -1,0 +1,84 @@
+"""What a pod asks of a node, summed over its containers as the scheduler and the quota system do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec.structs import replace
+
+from exporter.model.pod import Container, PodSpec, PodStatus, Requirements
+from exporter.model.quantity import Resources, to_units
+
+Side = Literal["requests", "limits"]
+RESIZE_PENDING = "PodResizePending"
+
+
+def added(*parts: Resources) -> Resources:
+    total: Resources = {}
+    for part in parts:
+        for name, amount in part.items():
+            total[name] = total[name] + amount if name in total else amount
+    return total
+
+
+def largest(parts: Iterable[Resources]) -> Resources:
+    most: Resources = {}
+    for part in parts:
+        for name, amount in part.items():
+            if name not in most or most[name] < amount:
+                most[name] = amount
+    return most
+
+
+def is_pod_level(resource: str) -> bool:
+    return resource in ("cpu", "memory") or resource.startswith("hugepages-")
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource
+
+
+def of_containers(spec: PodSpec, side: Side) -> Resources:
+    """The larger of running (containers and sidecars) and starting (an init container and the sidecars before it)."""
+    sidecars: Resources = {}
+    starting = []
+    for container in spec.init_containers:
+        own = added(getattr(container.resources, side), sidecars)
+        starting.append(own)
+        if container.is_sidecar:
+            sidecars = own
+    running = added(*(getattr(container.resources, side) for container in spec.containers), sidecars)
+    return largest([running, *starting]) if starting else running
+
+
+def of_pod(spec: PodSpec, side: Side) -> Resources:
+    """The containers' total, except where the pod states its own; without overhead."""
+    stated: Resources = getattr(spec.resources, side)
+    return of_containers(spec, side) | {name: amount for name, amount in stated.items() if is_pod_level(name)}
+
+
+def effective_requests(spec: PodSpec) -> dict[str, int]:
+    """The non-zero amounts that the pod takes from a node, in the scheduler's units."""
+    total = added(of_pod(spec, "requests"), spec.overhead)
+    return {name: to_units(name, amount) for name, amount in total.items() if amount.milli > 0}
+
+
+def while_resizing(spec: PodSpec, status: PodStatus) -> PodSpec:
+    """The spec with each container's request replaced by what it holds during an in-place resize."""
+    actual = {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)}
+    infeasible = any(each.type == RESIZE_PENDING and each.reason == "Infeasible" for each in status.conditions)
+
+    def holding(container: Container) -> Container:
+        seen = actual.get(container.name)
+        if seen is None or seen.resources is None:
+            return container
+        wanted = {} if infeasible else container.resources.requests
+        held = largest([wanted, seen.resources.requests, seen.allocated_resources])
+        return replace(container, resources=Requirements(held))
+
+    return replace(
+        spec,
+        containers=tuple(map(holding, spec.containers)),
+        init_containers=tuple(holding(each) if each.is_sidecar else each for each in spec.init_containers),
+    )

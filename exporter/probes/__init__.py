@@ -1,0 +1,1 @@
+"""The CapacityProbe: its spec, its evaluation and its status."""

@@ -1,0 +1,131 @@
+"""A result as the CapacityProbe's status."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any
+
+from exporter.model.quantity import format_units
+from exporter.probes.evaluation import Answer
+from exporter.probes.result import Result
+
+Status = dict[str, Any]
+
+SUFFICIENT = "SufficientHeadroom"
+_MAX_LISTED = 20
+_MAX_MESSAGE = 2_000
+_SOURCES = {"spec": "spec.minHeadroom", "hpa": "the autoscaler's maxReplicas", "surge": "a rolling update"}
+_LEFT_OUT = {
+    "node": "per-node series are left out: all probes together exceed --max-node-series",
+    "domain": "groupBy series are left out: all probes together have too many",
+}
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _MAX_MESSAGE else text[: _MAX_MESSAGE - 3] + "..."
+
+
+def _condition(kind: str, status: str, reason: str, message: str) -> Status:
+    return {"type": kind, "status": status, "reason": reason, "message": _short(message)}
+
+
+def _sufficiency(answer: Answer) -> Status:
+    if answer.requirement is None:
+        return _condition(SUFFICIENT, "True", "NoRequirement", "no headroom is required")
+    source, required = answer.requirement
+    message = f"room for {answer.instances}, and {_SOURCES[source]} requires {required}"
+    if answer.instances >= required:
+        return _condition(SUFFICIENT, "True", "HeadroomSufficient", message)
+    return _condition(SUFFICIENT, "False", "HeadroomLow", f"{message}; limited by {limit_name(answer)}")
+
+
+def _conditions(result: Result) -> list[Status]:
+    answer = result.answer
+    if answer is None:
+        unknown = [_condition(kind, "Unknown", result.reason, "there is no answer") for kind in ("Exact", SUFFICIENT)]
+        return [_condition("Ready", "False", result.reason, result.problem), *unknown]
+    exact = _condition("Exact", "True", "FullyModelled", "every rule that applies is modelled")
+    if answer.doubts:
+        exact = _condition("Exact", "False", "Approximate", "; ".join(answer.doubts))
+    return [_condition("Ready", "True", "Evaluated", "the count is current"), exact, _sufficiency(answer)]
+
+
+def limit_name(answer: Answer) -> str:
+    return answer.limited_by.resource or answer.limited_by.label
+
+
+def notes_of(result: Result) -> list[str]:
+    notes = [_LEFT_OUT[name] for name in result.left_out]
+    for key, each in result.failovers.items():
+        if each.tried < each.domains:
+            notes.append(f"survive {key}: only the domains likeliest to hurt were tried")
+    return notes + list(result.answer.notes if result.answer else ())
+
+
+def _quantities(amounts: dict[str, int]) -> dict[str, str]:
+    return {name: format_units(name, amount) for name, amount in amounts.items()}
+
+
+def _group(key: str, domains: dict[str, int]) -> Status:
+    tightest = sorted(domains, key=lambda name: (domains[name], name))[:_MAX_LISTED]
+    listed = [{"name": name, "schedulableInstances": domains[name]} for name in sorted(tightest)]
+    return {"topologyKey": key, "domains": listed, "omittedDomains": len(domains) - len(listed)}
+
+
+def content_of(result: Result) -> Status:
+    """The status without its times, which is what decides whether it has changed."""
+    status: Status = {"observedGeneration": result.probe.generation, "conditions": _conditions(result)}
+    answer = result.answer
+    if answer is None:
+        return status | {"message": _short(result.problem)}
+    source, required = answer.requirement or (None, None)
+    optional = {
+        "quotaInstances": answer.quota,
+        "requiredInstances": required,
+        "requiredBy": source,
+        "notes": [_short(note) for note in notes_of(result)[:_MAX_LISTED]] or None,
+        "groups": [_group(key, domains) for key, domains in answer.domains.items()] or None,
+        "failover": [
+            {
+                "topologyKey": key,
+                "domain": each.domain,
+                "schedulableInstances": each.instances,
+                "unplacedPods": each.unplaced,
+            }
+            for key, each in sorted(result.failovers.items())
+        ]
+        or None,
+    }
+    return (
+        status
+        | {
+            "schedulableInstances": answer.instances,
+            "fittingInstances": answer.fitting,
+            "preemptingInstances": answer.preempting,
+            "limitedBy": limit_name(answer),
+            "message": _short(answer.message),
+            "requests": _quantities(answer.requests),
+            "largestRequests": _quantities(answer.largest),
+        }
+        | {key: value for key, value in optional.items() if value is not None}
+    )
+
+
+def conditions_in(status: Status) -> dict[str, Status]:
+    return {each.get("type", ""): each for each in status.get("conditions") or ()}
+
+
+def dated(result: Result, stored: Status, now: float) -> Status:
+    """The whole status. A condition keeps its transition time until it flips."""
+    status = content_of(result)
+    before = conditions_in(stored)
+    for condition in status["conditions"]:
+        earlier = before.get(condition["type"], {})
+        kept = earlier.get("lastTransitionTime") if earlier.get("status") == condition["status"] else None
+        condition |= {"lastTransitionTime": kept or timestamp(now), "observedGeneration": result.probe.generation}
+    evaluated = timestamp(result.last_success) if result.last_success else stored.get("lastEvaluationTime")
+    return status | ({"lastEvaluationTime": evaluated} if evaluated else {})

@@ -38,18 +38,20 @@ class PodTable:
     shapes: ShapeTable
     packed_volumes: dict[int, bytes]  # by row, for the few pods with claims or disks
 
-    def labels_of(self, row: int) -> tuple[str, Labels]:
-        label_set = self.label_sets[self.label_set[row]]
+    def label_set_of(self, row: int) -> tuple[str, bytes]:
+        label_set = self.label_sets[self.label_set.item(row)]
         assert label_set is not None
-        return label_set[0], unpack_labels(label_set[1])
+        return label_set
+
+    def labels_of(self, row: int) -> tuple[str, Labels]:
+        namespace, packed = self.label_set_of(row)
+        return namespace, unpack_labels(packed)
 
     def namespace_of(self, row: int) -> str:
-        label_set = self.label_sets[self.label_set[row]]
-        assert label_set is not None
-        return label_set[0]
+        return self.label_set_of(row)[0]
 
     def shape_of(self, row: int) -> Shape:
-        return self.shapes.shapes[int(self.shape[row])]
+        return self.shapes.shapes[self.shape.item(row)]
 
     def volumes_of(self, row: int) -> tuple[Volume, ...]:
         """An ephemeral volume has both its template and the name of the claim that was made from it."""
@@ -60,6 +62,11 @@ class PodTable:
         indexes = (self.labels[namespace] for namespace in namespaces if namespace in self.labels)
         numbers = [number for index in indexes for number in index.select(requirements)]
         return _rows_with(self.label_set, numbers, len(self.label_sets) + 1)
+
+    def staying(self, rows: Ints) -> Ints:
+        """Those of the rows that are not terminating."""
+        staying: Ints = rows[self.flags[rows] & TERMINATING == 0]
+        return staying
 
     def shaped(self, shapes: Collection[int]) -> Ints:
         return _rows_with(self.shape, shapes, self.shapes.slots)

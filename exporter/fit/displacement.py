@@ -106,7 +106,7 @@ class Displacer:
 
     def _content(self, row: int) -> tuple[object, ...]:
         table = self._table
-        return table.label_sets[table.label_set[row]], table.shape_of(row).packed, table.packed_volumes.get(row, b"")
+        return table.label_set_of(row), table.shape_of(row).packed, table.packed_volumes.get(row, b"")
 
     def _place(self, after: Snapshot, batch: list[int]) -> list[int]:
         """Place as many of the batch as fit, and return the rest."""

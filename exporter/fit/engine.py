@@ -37,7 +37,7 @@ class Fit:
         nodes, lost = scene.nodes, scene.snapshot.lost
         try:
             for plugin in PLUGINS:
-                self._stages.append((plugin, list(plugin.rules(scene))))  # noqa: PERF401 (keeps those before a failure)
+                self._stages.append((plugin, list(plugin.rules(scene))))
         except PodUnschedulableError as error:
             self.failure = error.reason
         barred = [] if lost is None else [Only(_LOST, ~lost)]

@@ -29,7 +29,8 @@ def fill_evenly(room: Ints, domain: Ints, take: Ints, start: Ints | int = 0) -> 
     """Raise the lowest nodes first, counting from `start`; the last copies go where most room is."""
 
     def at(level: Ints) -> Ints:
-        return np.minimum(np.maximum(level[domain] - start, 0), room)
+        given: Ints = np.minimum(np.maximum(level[domain] - start, 0), room)
+        return given
 
     level = np.zeros(len(take), np.int64)  # per domain, the highest that `take` can bring every node up to
     highest = min(int(room.max(initial=0)), int(take.max(initial=0))) + int(np.max(start, initial=0))

@@ -91,7 +91,7 @@ class PerNode(Rule):
 
 @dataclass
 class DomainRule(Rule):
-    """Counts copies per domain. Per-domain arrays end with a slot for the nodes in no domain, which are unrestricted."""
+    """Counts copies per domain. Per-domain arrays end with a slot for nodes in no domain, which are unrestricted."""
 
     key: str
     domain: Ints  # per node

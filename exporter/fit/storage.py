@@ -103,7 +103,7 @@ def _provisioning(scene: Scene, unbound: Unbound) -> Ints:
         outcome[[row for requirements in covered for row in _rows_matching(nodes, requirements)]] = OK
         if unbound.per_copy:
             scene.findings.note(
-                f"like the scheduler, the count does not subtract new volumes from the free storage of {unbound.class_name}"
+                f"as in the scheduler, new volumes are not subtracted from the free storage of {unbound.class_name}"
             )
     if storage_class.allowed_topologies:
         terms = [

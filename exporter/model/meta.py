@@ -62,17 +62,23 @@ def _decode_custom(_type: type, value: object) -> object:
 
 
 @cache
-def json_decoder(view: type[T]) -> msgspec.json.Decoder[T]:
+def _json_decoder(view: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(view, dec_hook=_decode_custom)
 
 
 @cache
-def _unpacker(view: type[T]) -> msgspec.msgpack.Decoder[T]:
+def _unpacker(view: Any) -> msgspec.msgpack.Decoder[Any]:
     return msgspec.msgpack.Decoder(view, dec_hook=_decode_custom)
 
 
+def from_json(data: bytes, view: type[T]) -> T:
+    decoded: T = _json_decoder(view).decode(data)  # type: ignore[arg-type]  # mypy takes classes for unhashable
+    return decoded
+
+
 def unpack(packed: bytes, view: type[T]) -> T:
-    return _unpacker(view).decode(packed)  # type: ignore[arg-type]
+    decoded: T = _unpacker(view).decode(packed)  # type: ignore[arg-type]
+    return decoded
 
 
 def convert(data: object, view: type[T]) -> T:

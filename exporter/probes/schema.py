@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -68,7 +68,7 @@ def check_size(data: object, path: str) -> None:
     raise invalid(path, f"is larger than the limit of {MAX_BYTES // 1024} KiB")
 
 
-_type_info = cache(inspect.type_info)
+_type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 @cache

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from exporter.admission.findings import Findings
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints
-from exporter.cluster.pods import TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
@@ -74,8 +73,7 @@ def _owned(kind: kinds.Kind[Workload], owner_kind: str, owner: Workload, snapsho
 
 def _running(namespace: str, requirements: tuple[Requirement, ...], snapshot: Snapshot) -> Ints:
     table = snapshot.pods.table
-    rows = table.selected([namespace] if requirements else [], requirements)
-    return rows[table.flags[rows] & TERMINATING == 0]
+    return table.staying(table.selected([namespace] if requirements else [], requirements))
 
 
 def _commonest_label(key: str, workload: Workload, snapshot: Snapshot) -> str:

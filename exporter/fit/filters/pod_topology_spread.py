@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from exporter.cluster.columns import Mask
-from exporter.cluster.pods import TERMINATING
 from exporter.fit.filters.node_affinity import selected_nodes
 from exporter.fit.filters.taint_toleration import tolerated_nodes
 from exporter.fit.rules import Only, Placement, Reason, Rule, Spread
@@ -32,7 +31,7 @@ def _rule(scene: Scene, constraint: SpreadConstraint, counted: Mask) -> Rule:
     topology = scene.nodes.topology(constraint.topology_key)
     requirements = selector.requirements if selector else ()
     rows = pods.table.selected([pod.namespace] if requirements else [], requirements)
-    have = topology.sum(pods.count(rows[pods.table.flags[rows] & TERMINATING == 0]) * counted)
+    have = topology.sum(pods.count(pods.table.staying(rows)) * counted)
     present = np.zeros(topology.slots, np.bool_)
     present[topology.domain[counted]] = True
     domains = present.nonzero()[0]

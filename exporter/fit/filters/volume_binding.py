@@ -54,9 +54,9 @@ class ClaimPerCopy(Rule):
             most[domain] = served if outcomes[domain] else UNLIMITED
         if contested and any(map(supply.must_bind, usable)):
             self.scene.findings.doubt("nodes compete for the same static volumes, so the total can depend on the order")
-        domain = np.where(self.settled, NONE, supply.neighbourhood)
+        domains = np.where(self.settled, NONE, supply.neighbourhood)
         return VolumesLeft(
-            self.reason, "static volumes", domain, np.zeros_like(most), most, for_lack_of_space=outcomes == NO_SPACE
+            self.reason, "static volumes", domains, np.zeros_like(most), most, for_lack_of_space=outcomes == NO_SPACE
         )
 
 

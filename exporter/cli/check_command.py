@@ -1,0 +1,61 @@
+"""The flags of `check`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from exporter.cli.options import CannotAnswer, all_files, cluster_options, files_options, pod_node_selector_option
+
+MAX_ADDED_NODES = 10_000
+
+
+def _listed(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word.strip() for value in values for word in value.split(",") if word.strip())
+
+
+def _clones(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
+    clones: dict[str, int] = {}
+    for value in _listed(context, option, values):
+        node, _, count = value.rpartition(":")
+        if not (node and count.isascii() and count.isdecimal() and len(count) < 10):
+            raise click.BadParameter(f"expected NODE:COUNT, such as worker-1:3, not {value!r}")
+        clones[node] = clones.get(node, 0) + int(count)
+    if sum(clones.values()) > MAX_ADDED_NODES:
+        raise click.BadParameter(f"at most {MAX_ADDED_NODES:,} nodes can be added")
+    return clones
+
+
+@click.command()
+@click.option("--podspec", metavar="FILE", help="A Pod, PodTemplate, workload or CapacityProbe; - is standard input.")
+@click.option("--workload", metavar="KIND/NAME", help="A workload of the cluster instead, such as deployment/web.")
+@click.option("-n", "--namespace", metavar="NAME", help="Otherwise the file's own, or default.")
+@cluster_options
+@files_options
+@click.option("--verbose", is_flag=True, help="Print the requests, what stops the next copy, and the nodes.")
+@click.option("-o", "--output", type=click.Choice(["json", "yaml"]), help="Print everything, as cluster-capacity does.")
+@click.option("--explain", is_flag=True, help="Add each node's copies, free room, and what stops the next.")
+@click.option("--min", "minimum", type=click.IntRange(min=0), metavar="N", help="Exit with 1 if fewer than N fit.")
+@click.option("--max-limit", type=click.IntRange(min=0), default=0, metavar="N", help="Stop at N; 0 is no limit.")
+@click.option("--exclude-nodes", multiple=True, callback=_listed, metavar="A,B", help="Leave these nodes out.")
+@click.option("--add-nodes", multiple=True, callback=_clones, metavar="NODE:COUNT", help="Add empty clones of a node.")
+@click.option(
+    "--group-by", multiple=True, callback=_listed, metavar="KEY", help="Add the room per value of a node label."
+)
+@click.option("--survive", multiple=True, callback=_listed, metavar="KEY", help="Add the count after losing a domain.")
+@click.option("--preempting", is_flag=True, help="Add the count if lower-priority pods give way.")
+@click.option("--largest-request", is_flag=True, help="Add the most that one more copy could ask for.")
+@click.option("--required", is_flag=True, help="Add the headroom that the workload needs, and exit with 1 below it.")
+@pod_node_selector_option
+@click.option("--default-config", hidden=True)
+def check(files: tuple[str, ...], more_files: tuple[str, ...], default_config: str | None, **options: Any) -> None:
+    """Print how many more copies of one pod fit, and exit: 0 answered, 1 too few, 2 could not answer."""
+    if default_config is not None:
+        raise CannotAnswer("--default-config is not supported: only the scheduler's default profile is modelled")
+    if (options["podspec"] is None) == (options["workload"] is None):
+        raise click.UsageError("give either --podspec FILE or --workload KIND/NAME")
+    from exporter.cli.checking import Question, answer
+
+    if not answer(Question(files=all_files(files, more_files), **options)):
+        raise click.exceptions.Exit(1)

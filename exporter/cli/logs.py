@@ -1,0 +1,47 @@
+"""One log on standard error, for our records and the libraries' alike."""
+
+from __future__ import annotations
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+
+def _error_in_one_line(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    """A library's traceback for a refused connection says nothing that its last line does not."""
+    if error := event.pop("exc_info", None):
+        event["error"] = repr(error[1])[:300]
+    return event
+
+
+def configure(level: str, log_format: str) -> None:
+    shared: list[Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.add_logger_name,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+    ]
+    on_terminal = sys.stderr.isatty()
+    rendering: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    if log_format == "text" or (log_format == "auto" and on_terminal):
+        plain = structlog.dev.plain_traceback
+        rendering = [structlog.dev.ConsoleRenderer(colors=on_terminal, repr_native_str=True, exception_formatter=plain)]
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*shared, structlog.stdlib.ExtraAdder(["k8s_ref"]), _error_in_one_line],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *rendering],
+        )
+    )
+    wanted = logging.getLevelNamesMapping()[level.upper()]
+    logging.basicConfig(handlers=[handler], level=max(wanted, logging.WARNING), force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("exporter").setLevel(wanted)
+    if wanted == logging.DEBUG:  # kopf logs a line per event at INFO, and whole objects at DEBUG
+        logging.getLogger("kopf").setLevel(logging.INFO)

@@ -1,0 +1,90 @@
+"""What the commands' flags have in common."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from exporter.model.kinds import Kind
+    from exporter.sources.connection import Connection
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class CannotAnswer(click.ClickException):
+    exit_code = 2
+
+
+class Seconds(click.FloatRange):
+    name = "seconds"
+
+    def __init__(self) -> None:
+        super().__init__(min=0, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        if not math.isfinite(seconds):
+            self.fail(f"{value!r} is not a number of seconds", param, ctx)
+        return seconds
+
+
+def setting(flag: str, *names: str, **attributes: Any) -> Callable[[F], F]:
+    """An option that can also be set as CAPACITY_EXPORTER_<FLAG>."""
+    variable = f"CAPACITY_EXPORTER_{flag.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(flag, *names, envvar=variable, show_envvar=True, **attributes)
+
+
+def cluster_options(command: F) -> F:
+    command = setting("--context", metavar="NAME", help="The kubeconfig's context to use.")(command)
+    text = "Otherwise $KUBECONFIG, then the pod's service account, then ~/.kube/config."
+    return setting("--kubeconfig", metavar="FILE", help=text)(command)
+
+
+def files_options(command: F) -> F:
+    """--from repeats, and files may also follow it, as a shell's wildcard leaves them."""
+    command = click.argument("more_files", nargs=-1, metavar="")(command)
+    text = "Read the cluster from files or folders instead: YAML or JSON, gzipped or not, or a snapshot."
+    return setting("--from", "files", metavar="FILE...", multiple=True, type=click.Path(readable=False), help=text)(
+        command
+    )
+
+
+def all_files(files: tuple[str, ...], more_files: tuple[str, ...]) -> tuple[str, ...]:
+    if more_files and not files:
+        raise click.UsageError(f"unexpected argument {more_files[0]!r}")
+    return files + more_files
+
+
+pod_node_selector_option = setting(
+    "--pod-node-selector", is_flag=True, help="The API server runs the PodNodeSelector admission plugin."
+)
+
+
+def connect(kubeconfig: str | None, context: str | None) -> Connection:
+    from exporter.sources.connection import Connection
+    from exporter.sources.credentials import Login
+
+    return Connection(Login(kubeconfig, context, in_cluster=os.environ.get("CC_INCLUSTER", "").lower() == "true"))
+
+
+def warn(text: str) -> None:
+    click.echo(f"Warning: {text}", err=True)
+
+
+def warn_of_unreadable(kinds: list[Kind[Any]]) -> None:
+    if kinds:
+        warn(
+            f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; grant list on them to count them in"
+        )
+
+
+def show_progress(kind: Kind[Any] | None = None, count: int = 0) -> None:
+    """One line that rewrites itself, on a terminal only. Without arguments it is cleared."""
+    if sys.stderr.isatty():
+        click.echo(f"\r\x1b[K{f'Reading {kind.plural}: {count:,}' if kind else ''}", err=True, nl=False)

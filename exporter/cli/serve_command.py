@@ -1,0 +1,154 @@
+"""`serve` and `demo`."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from importlib.resources import files as package_files
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from exporter.cli.options import (
+    F,
+    Seconds,
+    all_files,
+    cluster_options,
+    connect,
+    files_options,
+    pod_node_selector_option,
+    setting,
+)
+
+if TYPE_CHECKING:
+    from exporter.controller.service import Service
+
+_EXIT_SECONDS = 1.2
+
+
+def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not (colon and port.isascii() and port.isdecimal() and len(port) <= 5 and int(port) <= 65535):
+        raise click.BadParameter("expected HOST:PORT, such as 127.0.0.1:9480, or :9480 for every address")
+    return host.strip("[]"), int(port)
+
+
+def _serving_options(log_level: str) -> Callable[[F], F]:
+    levels = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
+    options = (
+        setting(
+            "--listen", default="127.0.0.1:9480", metavar="HOST:PORT", callback=_address, help="Where to serve HTTP."
+        ),
+        setting("--interval", default=30, type=Seconds(), help="How often every probe is evaluated."),
+        setting(
+            "--max-node-series",
+            default=50_000,
+            type=click.IntRange(min=0),
+            metavar="N",
+            help="Past this, whole probes lose their per-node series.",
+        ),
+        setting("--log-level", default=log_level, type=levels),
+        setting(
+            "--log-format",
+            default="auto",
+            type=click.Choice(["auto", "json", "text"]),
+            help="auto is text on a terminal and JSON elsewhere.",
+        ),
+    )
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _exit(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    # Whatever the threads and the interpreter's clean-up are doing, the process ends in time.
+    deadline = threading.Timer(_EXIT_SECONDS, os._exit, (0,))
+    deadline.daemon = True
+    deadline.start()
+    raise SystemExit(0)
+
+
+def _run(
+    *,
+    listen: tuple[str, int],
+    interval: float,
+    max_node_series: int,
+    log_level: str,
+    log_format: str,
+    files: tuple[str, ...],
+    kubeconfig: str | None = None,
+    context: str | None = None,
+    max_staleness: float = 300,
+    pod_node_selector: bool = False,
+    on_started: Callable[[Service, str], None] = lambda _service, _url: None,
+) -> None:
+    for each in (signal.SIGTERM, signal.SIGINT):  # before the imports, which take a moment
+        signal.signal(each, _exit)
+
+    import structlog
+
+    from exporter.cli import logs
+    from exporter.controller.loop import Settings
+    from exporter.controller.service import Service
+    from exporter.outputs import http
+    from exporter.outputs.metrics import VERSION
+
+    logs.configure(log_level, log_format)
+    settings = Settings(interval, max_node_series, pod_node_selector)
+    listener = http.listen(*listen)
+    if files:
+        from exporter.sources.files import load_files
+        from exporter.sources.health import FixedSource
+
+        loaded = load_files(files)
+        service = Service(FixedSource(loaded.state), settings)
+        service.use_probes(loaded.probes)
+    else:
+        from exporter.controller.live_service import LiveService
+
+        service = LiveService(connect(kubeconfig, context), settings, max_staleness)
+    host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    try:
+        service.start(listener)
+        structlog.get_logger().info("serving", url=url, version=VERSION)
+        on_started(service, url)
+        while True:
+            time.sleep(0.2)  # a signal that reaches another thread is handled only when this one wakes
+    finally:
+        service.stop()
+
+
+@click.command()
+@cluster_options
+@files_options
+@_serving_options("info")
+@setting("--max-staleness", default=300, type=Seconds(), help="Out of touch for longer, the counts go absent.")
+@pod_node_selector_option
+def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
+    """Evaluate the CapacityProbes all day, and serve /metrics, /healthz, /readyz and a page at /."""
+    _run(files=all_files(files, more_files), **options)
+
+
+def _print_answers(service: Service, url: str) -> None:
+    from exporter.outputs.reports import probes_table
+
+    while not service.loop.is_settled:
+        time.sleep(0.02)
+    click.echo(probes_table(service.board.posting.results.values()))
+    click.echo(f"\nPage:    {url}/\nMetrics: {url}/metrics\nCtrl-C stops it.")
+
+
+@click.command()
+@_serving_options("error")
+def demo(**options: Any) -> None:
+    """Serve a bundled sample cluster and its probes. It needs no cluster."""
+    _run(files=(str(package_files("exporter.cli") / "sample"),), on_started=_print_answers, **options)

@@ -1,0 +1,40 @@
+"""The service against an API server."""
+
+from __future__ import annotations
+
+import socket
+
+from exporter.controller.loop import Settings
+from exporter.controller.service import Service
+from exporter.controller.status_writer import StatusWriter
+from exporter.controller.supervisor import Supervisor
+from exporter.sources.connection import Connection
+from exporter.sources.live import LiveSource
+from exporter.sources.probe_api import ProbeApi
+
+
+class LiveService(Service):
+    def __init__(self, connection: Connection, settings: Settings, max_staleness: float) -> None:
+        self.source = LiveSource(connection, max_staleness)
+        super().__init__(self.source, settings)
+        api = ProbeApi(connection)
+        self.supervisor = Supervisor(api, self.probes, settings.interval)
+        self.writer = StatusWriter(api, self.probes, self.board.vitals)
+        self.loop.on_posted = self.writer.offer
+        self.source.on_listed = self._relisted
+
+    def _relisted(self) -> None:
+        """A new list follows a gap, in which kopf may have missed deletions and the counts may have moved."""
+        if self.source.is_synced:
+            self.supervisor.list_soon()
+            self.loop.cycle_soon()
+
+    def start(self, listener: socket.socket) -> None:
+        super().start(listener)
+        self.source.start(self.stopping)
+        self.spawn("probes", lambda: self.supervisor.run(self.stopping))
+        self.spawn("status", lambda: self.writer.run(self.stopping))
+
+    def stop(self) -> None:
+        super().stop()
+        self.supervisor.operator.stop(wait_seconds=0.5)

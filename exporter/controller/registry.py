@@ -1,0 +1,89 @@
+"""The set of probes, merged from kopf's events, our own lists and the answers to our writes."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from exporter.probes.spec import Probe, ProbeKey, read_probe
+from exporter.probes.status import Status
+
+
+@dataclass(frozen=True)
+class Stored:
+    probe: Probe
+    resource_version: str = ""
+    status: Status = field(default_factory=dict)
+
+    @property
+    def order(self) -> int:
+        return order_of(self.resource_version)
+
+
+def order_of(resource_version: str) -> int:
+    """Versions of one resource type are increasing integers, which settles races between the three sources."""
+    return int(resource_version) if resource_version.isdecimal() else 0
+
+
+class ProbeRegistry:
+    def __init__(self) -> None:
+        self.is_complete = False
+        self.on_change: Callable[[], None] = lambda: None
+        self._lock = threading.Lock()
+        self._stored: dict[ProbeKey, Stored] = {}
+        self._deleted: dict[ProbeKey, int] = {}  # since the last list
+        self._listed_at = 0
+
+    def probes(self) -> dict[ProbeKey, Probe]:
+        """A probe is the same object until its spec changes."""
+        with self._lock:
+            return {key: stored.probe for key, stored in sorted(self._stored.items())}
+
+    def get(self, key: ProbeKey) -> Stored | None:
+        return self._stored.get(key)
+
+    def read(self, body: dict[str, Any]) -> Stored:
+        meta = body["metadata"]
+        known = self.get((meta["namespace"], meta["name"]))
+        if known and (known.probe.uid, known.probe.generation) == (meta["uid"], meta["generation"]):
+            probe = known.probe
+        else:
+            probe = read_probe(body)
+        return Stored(probe, meta["resourceVersion"], body.get("status") or {})
+
+    def observe(self, body: dict[str, Any], *, deleted: bool = False) -> None:
+        seen = self.read(body)
+        key = seen.probe.key
+        with self._lock:
+            known = self._stored.get(key)
+            if seen.order < (known.order if known else max(self._listed_at, self._deleted.get(key, 0)) + 1):
+                return
+            if deleted:
+                self._deleted[key] = seen.order
+                self._stored.pop(key, None)
+            else:
+                self._stored[key] = seen
+        if deleted or not known or known.probe is not seen.probe:
+            self.on_change()
+
+    def replace(self, listed: Iterable[Stored], resource_version: str = "") -> bool:
+        """A whole list has the last word on all that happened up to its version. Returns whether it brought news."""
+        listed_at = order_of(resource_version)
+        with self._lock:
+            before = self._stored
+            if listed_at < self._listed_at or not listed_at:  # the history was rewound, or the CRD is gone
+                newer, self._deleted = {}, {}
+            else:
+                newer = {key: stored for key, stored in before.items() if stored.order > listed_at}
+                self._deleted = {key: order for key, order in self._deleted.items() if order > listed_at}
+            self._stored = {each.probe.key: each for each in listed if each.probe.key not in self._deleted} | newer
+            self._listed_at = listed_at
+            changed = _versions(before) != _versions(self._stored)
+        self.on_change()
+        return changed
+
+
+def _versions(stored: dict[ProbeKey, Stored]) -> set[tuple[ProbeKey, str, int]]:
+    return {(key, each.probe.uid, each.probe.generation) for key, each in stored.items()}

@@ -1,0 +1,45 @@
+"""Starts the exporter's threads around a source, and stops them."""
+
+from __future__ import annotations
+
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterable
+
+from exporter.controller.loop import EvaluationLoop, Settings
+from exporter.controller.registry import ProbeRegistry, Stored
+from exporter.outputs.board import Board
+from exporter.outputs.http import HttpServer
+from exporter.outputs.metrics import Vitals
+from exporter.probes.spec import Probe
+from exporter.sources.health import Source
+
+# A scrape needs the interpreter several times over; by default a busy cycle makes it wait 5 ms each time.
+_SWITCH_SECONDS = 0.001
+
+
+class Service:
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self.settings = settings
+        self.stopping = threading.Event()
+        self.probes = ProbeRegistry()
+        self.board = Board(Vitals(source))
+        self.loop = EvaluationLoop(source, self.probes, self.board, settings)
+
+    def use_probes(self, probes: Iterable[Probe]) -> None:
+        self.probes.replace(map(Stored, probes))
+        self.probes.is_complete = True
+
+    def start(self, listener: socket.socket) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        HttpServer(self.board, pod_node_selector=self.settings.pod_node_selector).start(listener)
+        self.spawn("failover", self.loop.failover.run)
+        self.spawn("evaluation", lambda: self.loop.run(self.stopping))
+
+    def spawn(self, name: str, run: Callable[[], None]) -> None:
+        """Daemon threads: nothing that the exporter does needs finishing."""
+        threading.Thread(target=run, name=name, daemon=True).start()
+
+    def stop(self) -> None:
+        self.stopping.set()

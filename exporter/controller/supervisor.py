@@ -1,0 +1,87 @@
+"""Lists the probes now and then, and keeps kopf running while they can be listed."""
+
+from __future__ import annotations
+
+import threading
+import time
+from http import HTTPStatus
+
+import structlog
+
+from exporter.controller.operator import Operator
+from exporter.controller.registry import ProbeRegistry, Stored
+from exporter.model.kinds import PROBES
+from exporter.sources.backoff import Backoff
+from exporter.sources.connection import ApiError
+from exporter.sources.listing import advice
+from exporter.sources.probe_api import ProbeApi
+
+log = structlog.get_logger()
+
+_SHORTEST_PERIOD, _LONGEST_PERIOD = 2.0, 60.0
+_STEADY_SECONDS = 30  # kopf has recovered once it has run this long
+
+
+class Supervisor:
+    def __init__(self, api: ProbeApi, probes: ProbeRegistry, interval: float) -> None:
+        self._api = api
+        self._probes = probes
+        self._period = min(max(2 * interval, _SHORTEST_PERIOD), _LONGEST_PERIOD)
+        self._wake = threading.Event()
+        self.operator = Operator(api.connection.login, probes, self.list_soon)
+        self._started_at = 0.0
+        self._events_at_last_list = 0
+        self._retries = Backoff()
+        self._logged: int | None = None
+
+    def list_soon(self) -> None:
+        self._wake.set()
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self._wake.clear()
+            try:
+                self._supervise(self._list(), stop)
+            except ApiError as error:
+                self._failed(error)
+                stop.wait(self._retries.next_delay(error.retry_after))
+            except Exception:
+                log.exception("listing the probes crashed")
+                stop.wait(self._retries.next_delay())
+            else:
+                self._wake.wait(self._period)
+                if not self.operator.is_running and time.monotonic() - self._started_at < _STEADY_SECONDS:
+                    stop.wait(self._retries.next_delay())
+                else:
+                    self._retries.reset()
+
+    def _list(self) -> bool:
+        """Returns whether the list had news that kopf had not brought."""
+        listed: list[Stored] = []
+        version = ""
+        for version, bodies in self._api.pages():  # noqa: B007 (read after the loop)
+            listed += map(self._probes.read, bodies)
+        if self._logged is not None:
+            log.info("probes can be listed again")
+            self._logged = None
+        changed = self._probes.replace(listed, version)
+        self._probes.is_complete = True
+        return changed
+
+    def _supervise(self, list_had_news: bool, stop: threading.Event) -> None:
+        # kopf can sit idle for good, without an error, if it started at an unlucky moment.
+        if list_had_news and self.operator.events_seen == self._events_at_last_list:
+            self.operator.stop(wait_seconds=2)
+        self._events_at_last_list = self.operator.events_seen
+        if not self.operator.is_running and not stop.is_set():
+            self._wake.clear()
+            self._started_at = time.monotonic()
+            self.operator.start()
+
+    def _failed(self, error: ApiError) -> None:
+        if self._logged != error.status:
+            self._logged = error.status
+            log.warning(advice(error, PROBES), kind=PROBES.name)
+        if error.status == HTTPStatus.NOT_FOUND:
+            self._probes.replace([])
+            self.operator.stop(wait_seconds=2)

@@ -1,0 +1,1 @@
+"""Metrics, HTTP, the page and the reports."""

@@ -1,0 +1,55 @@
+"""Where the evaluation loop posts its results, and HTTP reads them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from exporter.cluster.snapshot import Snapshot
+from exporter.outputs.exposition import Exposition, Renderer
+from exporter.outputs.metrics import Vitals
+from exporter.probes.result import STALE, Result
+from exporter.probes.series_budget import node_series
+from exporter.probes.spec import ProbeKey
+
+WEDGED_AFTER_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Posting:
+    results: Mapping[ProbeKey, Result]
+    snapshot: Snapshot | None
+    exposition: Exposition
+
+    @cached_property
+    def withheld(self) -> Posting:
+        results = {key: each.withheld(STALE, "the answer is out of date") for key, each in self.results.items()}
+        return Posting(results, None, Renderer().render(results.values()))
+
+
+class Board:
+    def __init__(self, vitals: Vitals, wedged_after: float = WEDGED_AFTER_SECONDS) -> None:
+        self.vitals = vitals
+        self.is_ready = False  # from the first complete set of answers on
+        self._wedged_after = wedged_after
+        self._renderer = Renderer()
+        self._posting = Posting({}, None, self._renderer.render(()))
+        self._last_beat = time.monotonic()
+
+    def beat(self) -> None:
+        self._last_beat = time.monotonic()
+
+    @property
+    def is_wedged(self) -> bool:
+        return time.monotonic() - self._last_beat > self._wedged_after
+
+    def post(self, results: Mapping[ProbeKey, Result], snapshot: Snapshot | None) -> None:
+        self._posting = Posting(results, snapshot, self._renderer.render(results.values()))
+        self.vitals.omitted_node_series = sum(node_series(each) for each in results.values() if "node" in each.left_out)
+
+    @property
+    def posting(self) -> Posting:
+        """A loop that is stuck cannot take its own counts down, so the reader does."""
+        return self._posting.withheld if self.is_wedged else self._posting

@@ -1,0 +1,148 @@
+"""The HTTP server. It is asynchronous, so that a slow or idle client holds no thread that a scrape needs."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import socket
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from exporter.model.errors import InputError
+from exporter.outputs import page
+from exporter.outputs.board import Board, Posting
+from exporter.outputs.exposition import CONTENT_TYPE
+from exporter.outputs.summaries import Json, node_summary, summary, worst_first
+from exporter.probes.evaluation import Evaluation
+from exporter.probes.explain import explain
+from exporter.probes.result import Result
+
+T = TypeVar("T")
+
+_IDLE_SECONDS = 75
+_MAX_CONNECTIONS = 512  # well within the usual limit of 1,024 open files
+_MAX_WAITING_PAGES = 8
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::", backlog=1024)
+    except (OSError, ValueError) as error:
+        in_use = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+        cause = "the port is in use" if in_use else str(error).partition(" (while")[0]
+        raise InputError(f"cannot listen on {host}:{port}: {cause}; choose another with --listen") from error
+
+
+def _json(data: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(data), content_type="application/json", headers=_PAGE_HEADERS)
+
+
+def _html(text: str) -> web.Response:
+    return web.Response(text=text, content_type="text/html", headers=_PAGE_HEADERS)
+
+
+class HttpServer:
+    def __init__(self, board: Board, *, pod_node_selector: bool) -> None:
+        self._board = board
+        self._pod_node_selector = pod_node_selector
+        # One thread for all pages: however many people look, scrapes and evaluations keep their share of the CPU.
+        self._page_worker = ThreadPoolExecutor(1, "page")
+        self._waiting_pages = 0
+
+    def start(self, listener: socket.socket) -> None:
+        threading.Thread(target=lambda: asyncio.run(self._serve(listener)), name="http", daemon=True).start()
+
+    async def _serve(self, listener: socket.socket) -> None:
+        app = web.Application()
+        app.router.add_get("/metrics", self._metrics)
+        app.router.add_get("/healthz", self._healthz)
+        app.router.add_get("/readyz", self._readyz)
+        app.router.add_get("/", self._overview_page)
+        app.router.add_get("/probes/{namespace}/{name}", self._probe_page)
+        app.router.add_get("/api/v1/probes", self._overview_json)
+        app.router.add_get("/api/v1/probes/{namespace}/{name}", self._probe_json)
+        runner = web.AppRunner(app, access_log=None, keepalive_timeout=_IDLE_SECONDS)
+        await runner.setup()
+        server = runner.server
+        assert server
+
+        def accept() -> web.RequestHandler:
+            # Clients that never send or never read would otherwise use up the descriptors: the oldest gives way.
+            for oldest in server.connections[:-_MAX_CONNECTIONS]:
+                if oldest.transport:
+                    oldest.transport.abort()
+            return server()
+
+        await (await asyncio.get_running_loop().create_server(accept, sock=listener)).serve_forever()
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        gzip = "gzip" in request.headers.get("Accept-Encoding", "")
+        headers = {"Content-Type": CONTENT_TYPE} | ({"Content-Encoding": "gzip"} if gzip else {})
+        return web.Response(body=self._board.posting.exposition.body(self._board.vitals, gzip=gzip), headers=headers)
+
+    async def _healthz(self, _request: web.Request) -> web.Response:
+        if self._board.is_wedged:
+            raise web.HTTPServiceUnavailable(text="the evaluation loop is stuck\n")
+        return web.Response(text="ok\n")
+
+    async def _readyz(self, request: web.Request) -> web.Response:
+        if not self._board.is_ready:
+            raise web.HTTPServiceUnavailable(text="the cluster and its probes have not been read yet; see the log\n")
+        return await self._healthz(request)
+
+    async def _off_loop(self, make: Callable[[], T]) -> T:
+        if self._waiting_pages >= _MAX_WAITING_PAGES:
+            raise web.HTTPServiceUnavailable(text="busy with other pages\n", headers={"Retry-After": "1"})
+        self._waiting_pages += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._page_worker, make)
+        finally:
+            self._waiting_pages -= 1
+
+    def _overview(self) -> list[Json]:
+        return [summary(each) for each in worst_first(self._board.posting.results.values())]
+
+    async def _overview_page(self, _request: web.Request) -> web.Response:
+        return await self._off_loop(lambda: _html(page.overview_page(self._overview())))
+
+    async def _overview_json(self, _request: web.Request) -> web.Response:
+        return await self._off_loop(lambda: _json({"probes": self._overview()}))
+
+    def _find(self, request: web.Request) -> tuple[Posting, Result]:
+        posting = self._board.posting
+        result = posting.results.get((request.match_info["namespace"], request.match_info["name"]))
+        if result is None:
+            raise web.HTTPNotFound(text="there is no such probe\n")
+        return posting, result
+
+    def _explained(self, posting: Posting, result: Result) -> Json:
+        """Evaluated again on the posted snapshot: keeping every node's figures for every probe would cost too much."""
+        if result.answer is None or posting.snapshot is None:
+            return summary(result)
+        try:
+            evaluation = Evaluation(result.probe, posting.snapshot, pod_node_selector=self._pod_node_selector)
+            nodes = [node_summary(node) for node in explain(evaluation)]
+            return summary(replace(result, answer=evaluation.answer)) | {"nodes": nodes}
+        except InputError:  # it has lost its answer since its own last evaluation
+            return summary(result)
+
+    async def _probe_page(self, request: web.Request) -> web.Response:
+        found = self._find(request)
+        search, number = request.query.get("search", "")[:500], request.query.get("page", "")[:9]
+        wanted = int(number) if number.isdecimal() else 1
+        return await self._off_loop(lambda: _html(page.probe_page(self._explained(*found), search, wanted)))
+
+    async def _probe_json(self, request: web.Request) -> web.Response:
+        found = self._find(request)
+        return await self._off_loop(lambda: _json(self._explained(*found)))

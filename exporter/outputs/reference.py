@@ -1,0 +1,52 @@
+"""Prints the metric reference: `python -m exporter.outputs.reference > docs/metrics.md`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_METRICS, Row
+
+_PAGE = """# Metrics
+
+<!-- Generated from exporter/outputs/metrics.py by `make generate`. -->
+
+Names and labels are public and stay. `/metrics` serves the results of the last evaluation in the text format; a scrape
+never runs a simulation. Zero means full: an unknown answer is an absent series and `capacity_probe_ready 0`.
+
+## Probes
+
+Every series also has the labels `probe_namespace` and `probe`.
+
+{probes}
+
+`reason` is one of `InsufficientResource`, `NodeUnschedulable`, `UntoleratedTaint`, `NodeAffinity`, `HostPortConflict`,
+`TopologySpread`, `PodAffinity`, `PodAntiAffinity`, `ExistingPodsAntiAffinity`, `DiskConflict`, `ClaimInUse`,
+`ClaimUnavailable`, `VolumeLimit`, `VolumeNodeAffinity`, `VolumeZone`, `NoVolumeToBind` and
+`InsufficientStorageCapacity`. Only `InsufficientResource` has a `resource`; "Too many pods" is `resource="pods"`.
+`unit` is `core`, `byte` or `integer`. A node is *eligible* when it passes cordon, taints and node affinity.
+
+Probes are independent, so their counts do not add up. Merge replicas with `max`, never `sum`.
+
+## The exporter
+
+The standard `process_*` metrics are exported too.
+
+{exporter}
+"""
+
+
+def _table(rows: Iterable[Row[Any]]) -> str:
+    lines = ["| Name | Type | Labels | Meaning |", "|---|---|---|---|"]
+    for row in rows:
+        labels = ", ".join(f"`{label}`" for label in row.labels)
+        lines.append(f"| `{row.name}` | {'counter' if row.is_counter else 'gauge'} | {labels} | {row.help} |")
+    return "\n".join(lines)
+
+
+def reference() -> str:
+    return _PAGE.format(probes=_table(PROBE_METRICS), exporter=_table(EXPORTER_METRICS))
+
+
+if __name__ == "__main__":
+    print(reference(), end="")

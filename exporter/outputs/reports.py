@@ -1,0 +1,181 @@
+"""What `check` and `demo` print. The verbose text and the JSON keep cluster-capacity's form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from exporter.model.meta import to_plain
+from exporter.model.quantity import approximate_units, format_units
+from exporter.outputs.summaries import Json, node_summary, summary, worst_first
+from exporter.probes.evaluation import ADMISSION, QUOTA, Evaluation
+from exporter.probes.explain import explain
+from exporter.probes.result import Result
+from exporter.probes.status import limit_name
+
+_PRIMARY = ("cpu", "memory")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def probes_table(results: Iterable[Result]) -> str:
+    def row(result: Result) -> list[object]:
+        answer, name = result.answer, "/".join(result.probe.key)
+        if answer is None:
+            return [name, "-", "-", "-", f"not ready: {result.problem}"]
+        remarks = [f"{answer.preempting} with preemption"] if answer.preempting > answer.instances else []
+        remarks += [f"{each.instances} without {each.domain}" for each in result.failovers.values()]
+        remarks += ["not exact"] if answer.doubts else []
+        source, required = answer.requirement or ("", 0)
+        return [
+            name,
+            answer.instances,
+            f"{required} ({source})" if required else "-",
+            limit_name(answer),
+            ", ".join(remarks),
+        ]
+
+    return table(["PROBE", "ROOM FOR", "REQUIRED", "LIMITED BY", "ALSO"], map(row, worst_first(results)))
+
+
+@dataclass(frozen=True)
+class Sections:
+    """The further answers that were asked for."""
+
+    preempting: bool = False
+    largest_request: bool = False
+    required: bool = False
+    explain: bool = False
+
+
+class Report:
+    def __init__(self, evaluation: Evaluation, result: Result, max_limit: int, without_clones: int | None) -> None:
+        self._evaluation = evaluation
+        self._result = result
+        self._answer = answer = evaluation.answer
+        self._max_limit = max_limit
+        self._without_clones = without_clones
+        self.count = min(answer.instances, max_limit or answer.instances)
+        if 0 < max_limit <= answer.instances:
+            self._fail_type, self._message = "LimitReached", f"Maximum number of pods simulated: {max_limit}"
+        else:
+            self._fail_type = "Forbidden" if answer.limited_by in (QUOTA, ADMISSION) else "Unschedulable"
+            self._message = answer.message
+
+    def _distribution(self) -> list[tuple[str, int]]:
+        evaluation = self._evaluation
+        copies = evaluation.copies if self.count == self._answer.fitting else evaluation.fit.first(self.count)
+        placed = [(evaluation.snapshot.nodes.names[row], int(copies[row])) for row in copies.nonzero()[0]]
+        return sorted(placed, key=lambda each: -each[1])
+
+    def _requests(self, *, primary: bool) -> dict[str, str]:
+        requests = dict.fromkeys(_PRIMARY, 0) | self._answer.requests
+        return {name: format_units(name, amount) for name, amount in requests.items() if (name in _PRIMARY) == primary}
+
+    def _verbose(self) -> str:
+        name, primary = self._evaluation.probe.name, self._requests(primary=True)
+        lines = [f"{name} pod requirements:", f"\t- CPU: {primary['cpu']}", f"\t- Memory: {primary['memory']}"]
+        for title, pairs in (
+            ("ScalarResources", self._requests(primary=False)),
+            ("NodeSelector", self._evaluation.spec.node_selector),
+        ):
+            if pairs:
+                lines.append(f"\t- {title}: {','.join(f'{key}={value}' for key, value in sorted(pairs.items()))}")
+        lines += ["", f"The cluster can schedule {self.count} instance(s) of the pod {name}."]
+        lines += ["", f"Termination reason: {self._fail_type}: {self._message}"]
+        if self.count:
+            lines += ["", "Pod distribution among nodes:", name]
+            lines += [f"\t- {node}: {copies} instance(s)" for node, copies in self._distribution()]
+        return "\n".join(lines)
+
+    @property
+    def gain(self) -> str:
+        before, after = self._without_clones or 0, self._answer.instances
+        return f"The added nodes buy {after - before} instance(s): {before} without them, {after} with."
+
+    def _further(self, sections: Sections) -> Iterable[str]:
+        answer = self._answer
+        if self._without_clones is not None:
+            yield self.gain
+        if sections.required:
+            yield f"Required: {', '.join(f'{count} ({source})' for source, count in answer.required.items()) or 'none'}"
+        if sections.preempting:
+            yield f"If lower-priority pods give way: {answer.preempting} instance(s)."
+        if sections.largest_request:
+            lines = (
+                f"\t- {name}: {approximate_units(name, most)} "
+                f"({approximate_units(name, sum(self._evaluation.free[name][answer.eligible].tolist()))} free in all)"
+                for name, most in answer.largest.items()
+            )
+            yield "\n".join(["Largest request with which one more fits:", *lines])
+        for key, domains in answer.domains.items():
+            lines = (f"\t- {name or '(no label)'}: {count} instance(s)" for name, count in domains.items())
+            yield "\n".join([f"Room by {key}:", *lines])
+        for key, each in self._result.failovers.items():
+            yield f"Without {key}={each.domain}: {each.instances} instance(s), and {each.unplaced} pod(s) find no place."
+        if sections.explain:
+            header = [
+                "NODE",
+                "COPIES",
+                *(f"FREE {name.upper()}" for name in self._evaluation.free),
+                "WHAT STOPS THE NEXT",
+            ]
+            nodes = explain(self._evaluation)
+            yield table(header, ([node.name, node.copies, *node.free.values(), node.summary] for node in nodes))
+
+    def text(self, sections: Sections, *, verbose: bool, bare: bool) -> str:
+        """`bare` keeps to the count alone, for scripts, even where a probe's file asks for more."""
+        return "\n\n".join(
+            [self._verbose() if verbose else str(self.count), *(() if bare else self._further(sections))]
+        )
+
+    def data(self, sections: Sections, created: str) -> Json:
+        evaluation, answer = self._evaluation, self._answer
+        name = evaluation.probe.name
+        scalars = {key: amount for key, amount in answer.requests.items() if key not in _PRIMARY}
+        requirements = {
+            "podName": name,
+            "resources": {"primaryResources": self._requests(primary=True), "scalarResources": scalars or None},
+            "nodeSelectors": evaluation.spec.node_selector or None,
+        }
+        rejected = {} if evaluation.refusal else evaluation.fit.rejected
+        is_whole = self.count == answer.fitting
+        status: dict[str, Any] = {
+            "creationTimestamp": created,
+            "replicas": self.count,
+            "failReason": {"failType": self._fail_type, "failMessage": self._message},
+            "pods": [
+                {
+                    "podName": name,
+                    "replicasOnNodes": [
+                        {"nodeName": node, "replicas": copies} for node, copies in self._distribution()
+                    ],
+                    "failSummary": [
+                        {"reason": reason.text, "count": count} for reason, count in sorted(rejected.items())
+                    ],
+                }
+            ],
+            "exact": not answer.doubts,
+            "inexactBecause": list(answer.doubts),
+            "splitIsUnique": not self.count
+            or (is_whole and evaluation.fit.solution.split_is_unique and not answer.doubts),
+            "notes": list(answer.notes),
+            "required": answer.required,
+        }
+        shared = summary(self._result)
+        kept = ("fittingInstances", "quotaInstances", "preemptingInstances", "limitedBy", "largestRequests")
+        status |= {key: shared[key] for key in (*kept, "groups", "failover")}
+        if self._without_clones is not None:
+            status["replicasWithoutAddedNodes"] = self._without_clones
+        if sections.explain:
+            status["nodes"] = [node_summary(node) for node in explain(evaluation)]
+        template = (
+            {"apiVersion": "v1", "kind": "Pod"} | to_plain(evaluation.template) | {"spec": to_plain(evaluation.spec)}
+        )
+        spec = {"templates": [template], "replicas": self._max_limit, "podRequirements": [requirements]}
+        return {"spec": spec, "status": status}

@@ -1,0 +1,105 @@
+"""Results as the JSON that the page is made from.
+
+Anyone who can reach /metrics can read this, so it has no text that may quote a template or name a pod: those stay in
+the probe's status, behind RBAC.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from exporter.model.quantity import format_units
+from exporter.probes.evaluation import ADMISSION, QUOTA, Answer
+from exporter.probes.explain import NodeExplanation
+from exporter.probes.result import Result
+from exporter.probes.status import limit_name, timestamp
+
+Json = dict[str, Any]
+
+_QUOTING_REASON = "ClaimUnavailable"  # its text names the claim
+_CLAIM_TEXT = "a claim of the pod is unavailable"
+
+
+def _message(answer: Answer) -> str:
+    if answer.limited_by == ADMISSION:
+        return "Admission refuses the pod."
+    if answer.limited_by == QUOTA:
+        return "A ResourceQuota refuses the next copy."
+    return f"{_CLAIM_TEXT.capitalize()}." if (_QUOTING_REASON, "") in answer.rejected else answer.message
+
+
+def state_of(result: Result) -> str:
+    answer = result.answer
+    if answer is None:
+        return "NotReady"
+    required = answer.requirement[1] if answer.requirement else 0
+    return "Full" if not answer.instances else "Low" if answer.instances < required else "Ok"
+
+
+def _severity(result: Result) -> tuple[object, ...]:
+    answer = result.answer
+    required = answer.requirement[1] if answer and answer.requirement else 0
+    if answer is None:
+        return 1, 0, 0, result.probe.key
+    is_short = answer.instances < required
+    return 0 if is_short else 2, answer.instances / max(required, 1), answer.instances, result.probe.key
+
+
+def worst_first(results: Iterable[Result]) -> list[Result]:
+    """Those short of their requirement, then those with no answer, then the rest by how little they have to spare."""
+    return sorted(results, key=_severity)
+
+
+def summary(result: Result) -> Json:
+    probe, answer = result.probe, result.answer
+    workload = probe.spec.workload_ref
+    common = {
+        "namespace": probe.namespace,
+        "name": probe.name,
+        "state": state_of(result),
+        "ready": answer is not None,
+        "severity": probe.spec.severity,
+        "workload": {"kind": workload.kind, "name": workload.name} if workload else None,
+        "lastEvaluationTime": timestamp(result.last_success) if result.last_success else None,
+    }
+    if answer is None:
+        return common | {"reason": result.reason}
+    source, required = answer.requirement or (None, None)
+    return common | {
+        "exact": not answer.doubts,
+        "schedulableInstances": answer.instances,
+        "fittingInstances": answer.fitting,
+        "quotaInstances": answer.quota,
+        "preemptingInstances": answer.preempting,
+        "requiredInstances": required,
+        "requiredBy": source,
+        "limitedBy": limit_name(answer),
+        "message": _message(answer),
+        "requests": {name: format_units(name, amount) for name, amount in answer.requests.items()},
+        "largestRequests": {name: format_units(name, amount) for name, amount in answer.largest.items()},
+        "groups": answer.domains,
+        "failover": {
+            key: {"domain": each.domain, "schedulableInstances": each.instances, "unplacedPods": each.unplaced}
+            for key, each in result.failovers.items()
+        },
+    }
+
+
+def node_summary(node: NodeExplanation) -> Json:
+    stops = [
+        {
+            "reason": reason.label,
+            "resource": reason.resource,
+            "message": _CLAIM_TEXT if reason.label == _QUOTING_REASON else reason.text,
+            "detail": detail,
+        }
+        for reason, detail in node.stopped_by
+    ]
+    return {
+        "name": node.name,
+        "instances": node.copies,
+        "eligible": node.eligible,
+        "free": node.free,
+        "stoppedBy": stops,
+    }

@@ -1,0 +1,1 @@
+"""Fills the cluster state from an API server or from files."""

@@ -1,0 +1,72 @@
+"""Finds the API server and the credentials for it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException
+from kubernetes.config.incluster_config import SERVICE_TOKEN_FILENAME, InClusterConfigLoader
+from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
+
+from exporter.model.errors import InputError
+
+_CONNECTIONS = 32  # a watch per kind, and a few to spare
+
+
+def _exists(paths: str) -> bool:
+    return any(Path(path).expanduser().exists() for path in paths.split(os.pathsep) if path)
+
+
+@dataclass(frozen=True)
+class Login:
+    """In order: `kubeconfig`, $KUBECONFIG, the pod's service account, ~/.kube/config."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    in_cluster: bool = False
+
+    def load(self) -> Any:
+        """A client configuration, read afresh so that rotated credentials are picked up."""
+        configuration = Configuration(host="")  # the default host is localhost
+        paths = self.kubeconfig or os.environ.get("KUBECONFIG", "")
+        in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not (self.context or _exists(paths))
+        if not self.kubeconfig and (self.in_cluster or in_pod):
+            _load_service_account(configuration)
+        else:
+            self._load_kubeconfig(configuration, paths or "~/.kube/config")
+        configuration.retries = False
+        configuration.keep_alive = True
+        configuration.connection_pool_maxsize = _CONNECTIONS
+        return configuration
+
+    def _load_kubeconfig(self, configuration: Any, paths: str) -> None:
+        if not _exists(paths):
+            raise InputError(f"no kubeconfig at {paths}; pass --kubeconfig, set KUBECONFIG, or run in a cluster")
+        try:
+            merged = KubeConfigMerger(paths).config
+            loader = KubeConfigLoader(merged, self.context, config_base_path=None)
+            loader.load_and_set(configuration)
+            user = merged["users"].get_with_name(loader.current_context["context"].get("user"), safe=True)
+        # The client has no validation: a file of the wrong shape fails with whatever Python raises.
+        except (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError, KeyError) as error:
+            raise InputError(f"cannot use kubeconfig {paths}: {' '.join(str(error).split())}") from error
+        if not configuration.host:
+            raise InputError(f"cannot use kubeconfig {paths}: its cluster has no server")
+        uses_plugin = user is not None and "exec" in (user.safe_get("user") or ())
+        if uses_plugin and not (configuration.api_key or configuration.cert_file):
+            raise InputError(f"the credential plugin in {paths} failed; run `kubectl get nodes` to see why")
+
+
+def _load_service_account(configuration: Any) -> None:
+    folder = Path(os.environ.get("CAPACITY_EXPORTER_SERVICE_ACCOUNT_DIR") or Path(SERVICE_TOKEN_FILENAME).parent)
+    try:
+        InClusterConfigLoader(str(folder / "token"), str(folder / "ca.crt")).load_and_set(configuration)
+    except (ConfigException, OSError) as error:
+        raise InputError(
+            f"cannot use the pod's service account: {error} Mount its token, or pass --kubeconfig"
+        ) from error

@@ -1,0 +1,111 @@
+"""Fills a state from files: the output of kubectl, manifests as written, or a snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from exporter.admission.classes import priority_class
+from exporter.admission.defaults import with_api_defaults, with_label_keys_merged
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.state import ClusterState
+from exporter.model.kinds import CLUSTER_KINDS, PODS, PRIORITY_CLASSES, PROBES, RUNTIME_CLASSES, Kind
+from exporter.model.meta import Object, convert, pack
+from exporter.model.pod import Pod
+from exporter.model.trim import trimmed
+from exporter.probes.spec import Probe, read_probe
+from exporter.sources.documents import (
+    MAX_CLUSTER_BYTES,
+    SNAPSHOT_KIND,
+    Document,
+    files_in,
+    read_documents,
+    without_nulls,
+)
+from exporter.sources.snapshot_file import apply_header
+
+T = TypeVar("T")
+_BY_NAME = {kind.name.lower(): kind for kind in (*CLUSTER_KINDS, PROBES)}
+
+
+@dataclass
+class Loaded:
+    state: ClusterState = field(default_factory=ClusterState)
+    probes: list[Probe] = field(default_factory=list)
+
+
+def view_of(document: Document, view: type[T]) -> T:
+    try:
+        return convert(document.body, view)
+    except msgspec.ValidationError:
+        pass  # nulls are rare, and looking for them costs more than the conversion
+    try:
+        return convert(without_nulls(document.body), view)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+        raise document.error(f"{path.rstrip('`')}: {problem}" if path else problem) from error
+    except RecursionError as error:
+        raise document.error("nested too deeply") from error
+
+
+def _object(document: Document, kind: Kind[Any]) -> Object:
+    obj: Object = view_of(document, kind.view)
+    if not obj.metadata.name:
+        raise document.error("metadata.name is missing")
+    namespace = (obj.metadata.namespace or "default") if kind.namespaced else ""
+    return trimmed(replace(obj, metadata=replace(obj.metadata, namespace=namespace)))
+
+
+def _with_defaults(pod: Pod) -> Pod:
+    return replace(pod, spec=with_label_keys_merged(with_api_defaults(pod.spec), pod.metadata.labels))
+
+
+def _with_classes(pod: Pod, snapshot: Snapshot) -> Pod:
+    """What admission copies from a pod's classes, for one that has not been through it."""
+    spec = pod.spec
+    if found := priority_class(spec.priority_class_name, snapshot[PRIORITY_CLASSES]):
+        spec = replace(spec, priority=found.value)
+    if not spec.overhead and (runtime := snapshot[RUNTIME_CLASSES].get(spec.runtime_class_name)):
+        spec = replace(spec, overhead=runtime.overhead.pod_fixed)
+    return replace(pod, spec=spec)
+
+
+def load_files(paths: Iterable[str]) -> Loaded:
+    """Kinds that the fit does not read are passed over."""
+    loaded = Loaded()
+    seen: dict[tuple[str, str, str], tuple[int, str]] = {}
+    unadmitted: list[Pod] = []
+    for document in (each for path in files_in(paths) for each in read_documents(path, MAX_CLUSTER_BYTES)):
+        if document.kind == SNAPSHOT_KIND:
+            apply_header(document, loaded.state)
+            continue
+        kind = _BY_NAME.get(document.kind.lower())
+        if kind is None or not document.is_a(kind):
+            continue
+        obj = _object(document, kind)
+        meta = obj.metadata
+        probe = None
+        if kind is PROBES:
+            probe = read_probe(document.body | {"metadata": {"name": meta.name, "namespace": meta.namespace}})
+        content = hash(repr(probe) if probe else pack(obj))
+        first = seen.setdefault((kind.name, meta.namespace, meta.name), (content, document.where))
+        if first[0] != content:
+            raise document.error(f"differs from the one of that name at {first[1]}")
+        if probe:
+            loaded.probes.append(probe)
+        elif isinstance(obj, Pod) and not document.is_stored:
+            if obj.spec.priority is None:
+                unadmitted.append(_with_defaults(obj))
+            else:
+                loaded.state.put(PODS, _with_defaults(obj))
+        else:
+            loaded.state.put(kind, obj)
+    if unadmitted:
+        classes = loaded.state.snapshot()
+        for pod in unadmitted:
+            loaded.state.put(PODS, _with_classes(pod, classes))
+    return loaded

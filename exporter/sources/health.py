@@ -1,0 +1,52 @@
+"""How well a source knows the cluster."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from exporter.cluster.state import ClusterState
+from exporter.model.kinds import CLUSTER_KINDS, Kind
+
+
+@dataclass
+class KindHealth:
+    synced: bool = False
+    unreadable: bool = False
+    failing: bool = False
+    last_contact: float = 0.0  # wall clock, for the metric
+    last_contact_monotonic: float = 0.0
+    watch_errors: int = 0
+    decode_errors: int = 0
+
+    def touch(self) -> None:
+        self.last_contact, self.last_contact_monotonic = time.time(), time.monotonic()
+        self.failing = False
+
+    def is_stale(self, max_staleness: float) -> bool:
+        """Silence alone is not staleness: an open watch is in touch until it outlasts its own timeout."""
+        return self.synced and self.failing and time.monotonic() - self.last_contact_monotonic > max_staleness
+
+
+class Source(Protocol):
+    state: ClusterState
+    health: dict[Kind[Any], KindHealth]
+
+    @property
+    def is_synced(self) -> bool: ...
+
+    @property
+    def is_stale(self) -> bool: ...
+
+
+class FixedSource:
+    """A state read from files, which never changes."""
+
+    is_synced = True
+    is_stale = False
+
+    def __init__(self, state: ClusterState) -> None:
+        self.state = state
+        unreadable = state.snapshot().unreadable
+        self.health = {kind: KindHealth(kind not in unreadable, last_contact=time.time()) for kind in CLUSTER_KINDS}

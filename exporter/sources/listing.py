@@ -1,0 +1,97 @@
+"""Paged lists, and the decoding of single objects in them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import msgspec
+
+from exporter.model.kinds import PROBES, Kind
+from exporter.model.meta import Object
+from exporter.model.version import Version
+from exporter.sources.connection import ApiError, Connection, decode
+
+PAGE_SIZE = 500
+
+
+class Identity(msgspec.Struct, rename="camel", gc=False):
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class Identified(msgspec.Struct, gc=False):
+    metadata: Identity = msgspec.field(default_factory=Identity)
+
+
+class ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str
+    token: str = msgspec.field(default="", name="continue")
+
+
+class Page(msgspec.Struct):
+    metadata: ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class Undecodable(NamedTuple):
+    namespace: str
+    name: str
+    problem: str
+
+
+class _ServerVersion(msgspec.Struct, rename="camel"):
+    git_version: str = ""
+
+
+def selector_query(kind: Kind[Any]) -> dict[str, object]:
+    return {"fieldSelector": kind.field_selector} if kind.field_selector else {}
+
+
+def pages(connection: Connection, kind: Kind[Any], size: int = PAGE_SIZE, timeout: float = 60) -> Iterator[Page]:
+    """One consistent list. An expired continue token raises with status 410: the caller starts over."""
+    query = selector_query(kind) | {"limit": size}
+    while True:
+        page = connection.fetch(Page, kind.path(), query, timeout=timeout)
+        yield page
+        if not page.metadata.token:
+            return
+        query["continue"] = page.metadata.token
+
+
+def identity_of(raw: bytes) -> Identity:
+    try:
+        return decode(raw, Identified).metadata
+    except ApiError:
+        return Identity()
+
+
+def decode_object(raw: Any, kind: Kind[Any]) -> Object | Undecodable:
+    try:
+        obj: Object = decode(raw, kind.view)
+    except ApiError as error:
+        identity = identity_of(raw)
+        return Undecodable(identity.namespace, identity.name, str(error.__cause__))
+    return obj
+
+
+def server_version(connection: Connection) -> Version:
+    try:
+        return Version.parse(connection.fetch(_ServerVersion, "/version", timeout=10).git_version)
+    except ApiError as error:
+        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            return Version()
+        raise
+
+
+def advice(error: ApiError, kind: Kind[Any]) -> str:
+    """One line that says what to do."""
+    if error.status == HTTPStatus.FORBIDDEN:
+        return f"may not read {kind.resource}: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"
+    if error.status == HTTPStatus.NOT_FOUND and kind is PROBES:
+        return "the CapacityProbe CRD is not installed: run `kubectl apply -f deploy/crd.yaml`"
+    if error.status == HTTPStatus.UNAUTHORIZED:
+        return f"the API server rejects the credentials: renew them ({error})"
+    return f"cannot read {kind.resource}: {error}"

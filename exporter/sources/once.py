@@ -1,0 +1,93 @@
+"""Reads a cluster once, for the commands that answer and exit."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from http import HTTPStatus
+from typing import IO, Any, TypeVar
+
+from exporter.cluster.state import ClusterState, Store
+from exporter.model.errors import InputError
+from exporter.model.kinds import CLUSTER_KINDS, NODES, Kind
+from exporter.model.meta import Object, pack, unpack
+from exporter.model.trim import trimmed
+from exporter.sources.backoff import Backoff
+from exporter.sources.connection import ApiError, Connection
+from exporter.sources.listing import Undecodable, advice, decode_object, pages, server_version
+from exporter.sources.snapshot_file import SnapshotWriter
+
+T = TypeVar("T")
+Progress = Callable[[Kind[Any], int], None]
+
+_ATTEMPTS = 4
+_DENIED = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+
+
+def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
+    """None for a kind that may not be read and can be done without."""
+    backoff = Backoff()
+    while True:
+        try:
+            return attempt()
+        except ApiError as error:
+            if error.status in _DENIED and not kind.essential:
+                return None
+            if error.status in _DENIED or backoff.failures + 1 >= _ATTEMPTS:
+                raise InputError(advice(error, kind)) from error
+            time.sleep(backoff.next_delay(error.retry_after))
+
+
+def _objects(connection: Connection, kind: Kind[Any], progress: Progress) -> Iterable[Object | Undecodable]:
+    count = 0
+    for page in pages(connection, kind):
+        yield from (decode_object(raw, kind) for raw in page.items or ())
+        count += len(page.items or ())
+        progress(kind, count)
+
+
+def read_cluster(connection: Connection, kinds: Iterable[Kind[Any]], progress: Progress) -> ClusterState:
+    state = ClusterState()
+    state.version = _retrying(NODES, lambda: server_version(connection)) or state.version
+    for kind in kinds:
+
+        def fill(kind: Kind[Any] = kind) -> Store:
+            store = Store(kind)
+            for obj in _objects(connection, kind, progress):
+                if isinstance(obj, Undecodable):
+                    store.put_undecodable(obj.namespace, obj.name)
+                else:
+                    store.put(obj)
+            return store
+
+        if store := _retrying(kind, fill):
+            state.replace(kind, store)
+        else:
+            state.mark_unreadable(kind)
+    return state
+
+
+def write_snapshot(connection: Connection, stream: IO[bytes], progress: Progress) -> list[Kind[Any]]:
+    """Returns the kinds that could not be read."""
+    version = _retrying(NODES, lambda: server_version(connection))
+    assert version
+    writer = SnapshotWriter(stream)
+    unreadable = []
+    undecodable: Counter[Kind[Any]] = Counter()
+    for kind in CLUSTER_KINDS:
+
+        def collect(kind: Kind[Any] = kind) -> list[bytes | None]:
+            listed = _objects(connection, kind, progress)
+            return [None if isinstance(obj, Undecodable) else pack(trimmed(obj)) for obj in listed]
+
+        objects = _retrying(kind, collect)  # held back until the list is whole, since it may have to start over
+        if objects is None:
+            unreadable.append(kind)
+        for packed in objects or ():
+            if packed is None:
+                undecodable[kind] += 1
+            else:
+                writer.add(kind, unpack(packed, kind.view))
+    writer.finish(version, unreadable, undecodable)
+    return unreadable

@@ -1,0 +1,68 @@
+"""Reads the question that `check` answers from a manifest."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from exporter.model.errors import InputError
+from exporter.model.kinds import PROBES, WORKLOAD_KINDS
+from exporter.model.meta import Meta, Object
+from exporter.model.volumes import Claim
+from exporter.model.workloads import Workload, WorkloadRef
+from exporter.probes.schema import Reader, check_size
+from exporter.probes.spec import Probe, ProbeSpec, read_spec
+from exporter.probes.template import read_template
+from exporter.sources.documents import MAX_PODSPEC_BYTES, Document, read_documents
+from exporter.sources.files import view_of
+
+_TEMPLATE_PATHS = {"Pod": "", "PodTemplate": "template"} | {
+    name: "spec.jobTemplate.spec.template" if name == "CronJob" else "spec.template" for name in WORKLOAD_KINDS
+}
+
+
+def _kind_of(document: Document) -> str | None:
+    if document.is_a(PROBES):
+        return PROBES.name
+    return next((name for name in _TEMPLATE_PATHS if document.is_a(WORKLOAD_KINDS.get(name, name))), None)
+
+
+def _at(data: object, path: str) -> object:
+    for key in filter(None, path.split(".")):
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def _spec(document: Document, kind: str) -> ProbeSpec:
+    if kind == PROBES.name:
+        return read_spec(document.body.get("spec"))
+    path, reader = _TEMPLATE_PATHS[kind], Reader()
+    written = _at(document.body, path)
+    check_size(written, path)
+    template = read_template(written, path, reader)
+    if kind not in WORKLOAD_KINDS:
+        return ProbeSpec(template, unknown_fields=tuple(reader.unknown))
+    reader.read(_at(document.body, "spec.volumeClaimTemplates") or [], tuple[Claim, ...], "spec.volumeClaimTemplates")
+    return ProbeSpec(workload_ref=WorkloadRef(kind, document.name), unknown_fields=tuple(reader.unknown))
+
+
+def read_podspec(path: str, namespace: str | None) -> Probe:
+    documents = list(read_documents(path, MAX_PODSPEC_BYTES))
+    found = [(document, kind) for document in documents if (kind := _kind_of(document))]
+    if len(found) != 1:
+        listed = ", ".join(
+            f"{each.kind} {each.name}".strip()[:100] for each in ([each for each, _ in found] or documents)[:5]
+        )
+        wanted = ", ".join([*_TEMPLATE_PATHS, PROBES.name])
+        raise InputError(f"{path}: expected exactly one of {wanted}, but found {listed or 'nothing'}")
+    document, kind = found[0]
+    try:
+        spec = _spec(document, kind)
+    except InputError as error:
+        raise document.error(error) from error
+    meta: Meta = view_of(document, Object).metadata
+    namespace = namespace or meta.namespace or "default"
+    if kind in WORKLOAD_KINDS:
+        workload = view_of(document, Workload)
+        manifest = replace(workload, metadata=replace(workload.metadata, namespace=namespace))
+        spec = ProbeSpec(workload_ref=spec.workload_ref, manifest=manifest, unknown_fields=spec.unknown_fields)
+    return Probe(namespace, meta.name or kind.lower(), spec)

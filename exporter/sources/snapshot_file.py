@@ -1,0 +1,64 @@
+"""The snapshot file: one JSON document, an object per line, with only the fields that the fit reads."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import IO, Any
+
+import msgspec
+
+from exporter.cluster.state import ClusterState
+from exporter.model.errors import shown
+from exporter.model.kinds import CLUSTER_KINDS, PROBES, Kind
+from exporter.model.meta import Object, to_plain
+from exporter.model.trim import trimmed
+from exporter.model.version import Version
+from exporter.sources.documents import SNAPSHOT_KIND, Document
+
+FORMAT_VERSION = 1
+_BY_RESOURCE = {kind.resource: kind for kind in CLUSTER_KINDS}
+
+
+class _Header(msgspec.Struct, rename="camel"):
+    kubernetes_version: str = ""
+    unreadable: list[str] = msgspec.field(default_factory=list)
+    undecodable: dict[str, int] = msgspec.field(default_factory=dict)
+
+
+class SnapshotWriter:
+    """Streams objects out, so that a large cluster is never held whole."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._separator = b"\n"
+        start = {"apiVersion": PROBES.api_version, "kind": SNAPSHOT_KIND, "formatVersion": FORMAT_VERSION}
+        stream.write(msgspec.json.encode(start)[:-1] + b',"items":[')
+
+    def add(self, kind: Kind[Any], obj: Object) -> None:
+        item = {"apiVersion": kind.api_version, "kind": kind.name} | to_plain(trimmed(obj))
+        self._stream.write(self._separator + msgspec.json.encode(item))
+        self._separator = b",\n"
+
+    def finish(self, version: Version, unreadable: Collection[Kind[Any]], undecodable: dict[Kind[Any], int]) -> None:
+        header = _Header(
+            version.text,
+            sorted(kind.resource for kind in unreadable),
+            {kind.resource: count for kind, count in undecodable.items()},
+        )
+        self._stream.write(b"\n]," + msgspec.json.encode(header)[1:] + b"\n")
+
+
+def apply_header(document: Document, state: ClusterState) -> None:
+    version = document.body.get("formatVersion")
+    if version != FORMAT_VERSION:
+        raise document.error(f"formatVersion is {shown(version)}; this release reads {FORMAT_VERSION}, so upgrade it")
+    try:
+        header = msgspec.convert(document.body, _Header)
+    except msgspec.ValidationError as error:
+        raise document.error(error) from error
+    state.version = Version.parse(header.kubernetes_version)
+    for resource in _BY_RESOURCE.keys() & header.unreadable:
+        state.mark_unreadable(_BY_RESOURCE[resource])
+    for resource in _BY_RESOURCE.keys() & header.undecodable.keys():
+        for number in range(min(header.undecodable[resource], 1_000_000)):
+            state.put_undecodable(_BY_RESOURCE[resource], "", f"(undecodable {number})")

@@ -1,0 +1,17 @@
+"""Runs `check` in this process."""
+
+import json
+
+from click.testing import CliRunner
+
+from exporter.cli.main import main
+
+
+def check(*arguments, stdin=None):
+    return CliRunner().invoke(main, ["check", *map(str, arguments)], input=stdin, catch_exceptions=False)
+
+
+def check_json(*arguments):
+    result = check(*arguments, "-o", "json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)

@@ -18,14 +18,23 @@ REPELLED = Reason("PodAntiAffinity", "node(s) didn't match pod anti-affinity rul
 UNWELCOME = Reason("ExistingPodsAntiAffinity", "node(s) didn't satisfy existing pods anti-affinity rules")
 
 
+def _spans_all_namespaces(term: AffinityTerm) -> bool:
+    """The scheduler also tests the incoming pod's namespaceSelector against no labels at all, whatever the namespace.
+
+    So one made only of NotIn and DoesNotExist excludes nothing. Existing pods' terms are tested properly.
+    """
+    return term.namespace_selector is not None and term.namespace_selector.matches({})
+
+
 def _selected_rows(scene: Scene, term: AffinityTerm) -> Ints:
     table = scene.snapshot.pods.table
     if term.label_selector is None:
         return np.empty(0, np.int64)
     namespaces = set(term.namespaces)
-    if selector := term.namespace_selector:
-        if selector.requirements:
-            scene.findings.needs(NAMESPACES)
+    if _spans_all_namespaces(term):
+        namespaces.update(table.labels)
+    elif selector := term.namespace_selector:
+        scene.findings.needs(NAMESPACES)
         namespaces.update(name for name in table.labels if selector.matches(scene.snapshot.namespace_labels(name)))
     elif not namespaces:
         namespaces = {scene.pod.namespace}
@@ -36,7 +45,8 @@ def _selected_rows(scene: Scene, term: AffinityTerm) -> Ints:
 
 def _selects_copies(scene: Scene, term: AffinityTerm) -> bool:
     pod = scene.pod
-    return term.selects(pod.namespace, pod.namespace, scene.snapshot.namespace_labels(pod.namespace), pod.labels)
+    namespace_labels = {} if _spans_all_namespaces(term) else scene.snapshot.namespace_labels(pod.namespace)
+    return term.selects(pod.namespace, pod.namespace, namespace_labels, pod.labels)
 
 
 def _beside(scene: Scene, key: str, per_node: Ints) -> Ints:

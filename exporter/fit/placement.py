@@ -140,7 +140,7 @@ class Placer:
         known = len(solutions) == len(members) or (
             not across and all(rule.reach is None for rule in follows) and cell_room.min() == cell_room.max()
         )
-        certain = all(rule.certain for rule in follows) or np.count_nonzero(room) == 1
+        certain = all(rule.certain for rule in follows)
         doubt = next((each.doubt for each in solutions if each.doubt), "")
         if not (known and certain and all(each.total == lowest.total for each in solutions)):
             doubt = f"the total depends on where the first copy lands, as {follows[0].cause}"

@@ -163,8 +163,13 @@ def _doubt_foreign_volumes(scene: Scene, claim: Unbound, volumes: list[Persisten
     """Attach limits count a claim under its class's driver until it is bound, and under the volume's after."""
     drivers = {volume.attachable.driver if volume.attachable else "" for volume in volumes}
     provisioner = claim.storage_class.provisioner
-    if drivers - {provisioner} and provisioner in attach_limits(scene.snapshot).by_driver:
-        scene.findings.doubt("copies may bind static volumes that do not count against their class's attach limit")
+    if not (foreign := drivers - {provisioner}):
+        return
+    limited = attach_limits(scene.snapshot).by_driver.keys()
+    # The volume's own limit matters only to a later copy that brings the node a volume already counted under it.
+    classes = {each.class_name for each in scene.claims.unbound}
+    if provisioner in limited or (foreign & limited and (not claim.per_copy or len(classes) > 1)):
+        scene.findings.doubt("copies may bind static volumes that count against another attach limit than their class")
 
 
 class Stock:

@@ -31,13 +31,23 @@ class VolumesLeft(PerDomain):
         yield TOO_SMALL, refused & for_space
 
 
+@dataclass(kw_only=True)
+class UntilBound(Only):
+    """Only the first copy has to find volumes for shared claims. The others need just their own."""
+
+    afterwards: Mask
+
+    def refused(self, placement: Placement) -> Mask:
+        return ~(self.allowed if placement.first == NONE else self.afterwards)
+
+
 @dataclass
 class ClaimPerCopy(Rule):
     """Copies use up static volumes. Which nodes compete for them is known only once their room is."""
 
     scene: Scene
     supply: Supply
-    settled: Mask  # nodes that a shared claim has already refused
+    settled: Mask  # nodes where not even one copy finds its volumes
 
     def given(self, room: Ints) -> Rule:
         supply = self.supply
@@ -67,11 +77,13 @@ def _first_copy(supply: Supply) -> tuple[Ints, list[tuple[int, ...]]]:
     return outcomes[supply.neighbourhood], [volumes for volumes, _ in picks]
 
 
-def _follow(scene: Scene, supply: Supply, picks: list[tuple[int, ...]]) -> Follow:
+def _follow(scene: Scene, supply: Supply) -> Follow:
     """Once bound, a shared claim ties the copies to its volume. A provisioned one may reach only its first node."""
+    outcome, picks = _first_copy(supply)
     numbers: dict[tuple[int, ...], int] = {}
     cell = np.array([numbers.setdefault(each, len(numbers)) for each in picks], np.int64)[supply.neighbourhood]
     provisioned = np.array([len(each) < len(supply.claims) for each in picks], np.bool_)[supply.neighbourhood]
+    provisioned &= outcome == OK
     rows = np.arange(len(scene.nodes))
 
     def reach(first: int) -> Mask:
@@ -95,16 +107,16 @@ def _unbound_rules(scene: Scene, shared: list[Unbound], own: list[Unbound]) -> I
     supply = Supply(scene, shared + own)
     outcome, _ = _first_copy(supply)
     outcome[elsewhere] = NO_VOLUME
-    yield Only(CANNOT_BIND, outcome != NO_VOLUME)
-    yield Only(TOO_SMALL, outcome != NO_SPACE)
+    for_own = Supply(scene, own) if shared and own else supply
+    later = np.full_like(outcome, OK) if not own else _first_copy(for_own)[0] if shared else outcome
+    yield UntilBound(CANNOT_BIND, outcome != NO_VOLUME, afterwards=later != NO_VOLUME)
+    yield UntilBound(TOO_SMALL, outcome != NO_SPACE, afterwards=later != NO_SPACE)
     if shared:
-        for_shared = Supply(scene, shared) if own else supply
-        yield _follow(scene, for_shared, _first_copy(for_shared)[1])
+        yield _follow(scene, Supply(scene, shared) if own else supply)
     if own and supply.volumes:
-        for_own = Supply(scene, own) if shared else supply
         if shared and for_own.volumes:
             scene.findings.doubt("a shared claim and each copy's own may compete for the same static volumes")
-        yield ClaimPerCopy(CANNOT_BIND, scene, for_own, outcome != OK)
+        yield ClaimPerCopy(CANNOT_BIND, scene, for_own, later != OK)
     for each in own:
         if not each.storage_class.waits_for_consumer:
             if not each.storage_class.provisions and not supply.volumes:

@@ -41,15 +41,15 @@ def _pod_cost(spec: TemplateSpec) -> Resources:
     return _charges(added(of_pod(spec, "requests"), spec.overhead), added(limits, overhead_on_limits))
 
 
-def _claims_cost(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> Resources:
-    cost: Resources = {}
+def _claim_costs(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> list[Resources]:
+    costs = []
     for claim in (each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral):
         findings.needs(STORAGE_CLASSES)
         own = {"persistentvolumeclaims": _ONE, "requests.storage": claim.spec.size}
         name = storage_class_name(claim, snapshot)
         by_class = {f"{name}.storageclass.storage.k8s.io/{key}": amount for key, amount in own.items() if name}
-        cost = added(cost, own, by_class, {"count/persistentvolumeclaims": _ONE})
-    return cost
+        costs.append(own | by_class | {"count/persistentvolumeclaims": _ONE})
+    return costs
 
 
 def _is_best_effort(spec: TemplateSpec) -> bool:
@@ -107,8 +107,9 @@ def _unknown_usage(quota: ResourceQuota) -> str | None:
     return f"status unknown for quota: {quota.metadata.name}, resources: {','.join(keys)}"
 
 
-def _allowance(quota: ResourceQuota, cost: Resources) -> Allowance | None:
-    hard, used = quota.status.hard, quota.status.used
+def _allowance(quota: ResourceQuota, costs: list[Resources]) -> Allowance | None:
+    """`costs` are those of the objects that make up one copy, which are admitted one after another."""
+    hard, used, cost = quota.status.hard, quota.status.used, added(*costs)
     keys = sorted(key for key in hard if cost.get(key))
     if not keys:
         return None
@@ -116,14 +117,17 @@ def _allowance(quota: ResourceQuota, cost: Resources) -> Allowance | None:
         return Allowance(0, f"status unknown for quota: {quota.metadata.name}, resources: {','.join(keys)}")
     fits = {key: max(0, (hard[key].milli - used[key].milli) // cost[key].milli) for key in keys}
     copies = min(fits.values())
-    exceeded = [key for key in keys if fits[key] == copies]
     if copies:  # usage is stored as text after each copy, which can change its notation once
-        used = {key: parse_quantity(str(used[key] + cost[key])) + cost[key] * (copies - 1) for key in exceeded}
+        used = {key: parse_quantity(str(used[key] + cost[key])) + cost[key] * (copies - 1) for key in keys}
+    for requested in costs:
+        if exceeded := [key for key in keys if requested.get(key) and used[key] + requested[key] > hard[key]]:
+            break
+        used = added(used, requested)
 
     def listed(amounts: Resources) -> str:
         return ",".join(f"{key}={amounts[key]}" for key in exceeded)
 
-    figures = f"requested: {listed(cost)}, used: {listed(used)}, limited: {listed(hard)}"
+    figures = f"requested: {listed(requested)}, used: {listed(used)}, limited: {listed(hard)}"
     return Allowance(min(copies, INT64_MAX), f"exceeded quota: {quota.metadata.name}, {figures}")
 
 
@@ -137,7 +141,7 @@ def quota_allowance(namespace: str, spec: TemplateSpec, snapshot: Snapshot, find
     for quota in matching:
         if refusal := _unstated(quota, spec) or _unknown_usage(quota):
             return Allowance(0, refusal)
-    pod_cost, claims_cost = _pod_cost(spec), _claims_cost(spec, snapshot, findings)
-    allowances = [_allowance(quota, pod_cost) for quota in matching]
-    allowances += [_allowance(quota, claims_cost) for quota in quotas if not _scopes(quota)]
+    pod_cost, claim_costs = _pod_cost(spec), _claim_costs(spec, snapshot, findings)
+    allowances = [_allowance(quota, [pod_cost]) for quota in matching]
+    allowances += [_allowance(quota, claim_costs) for quota in quotas if not _scopes(quota)]
     return min(filter(None, allowances), key=lambda each: each.copies, default=None)

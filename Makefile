@@ -1,0 +1,46 @@
+# Needs only Python 3.11+ and make: uv is installed into .tools/ unless it is on PATH.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv 2>/dev/null),.tools/bin/uv)
+BIN := .venv/bin
+NODES ?= 5000
+CASES ?= 1000
+KUBERNETES ?= 1.34.3
+
+.PHONY: demo test lint sandbox generate conformance bench image-test env
+
+demo: $(UV)  ## The exporter on a bundled sample cluster
+	$(UV) sync --quiet --locked --no-dev --inexact
+	$(BIN)/capacity-exporter demo $(ARGS)
+
+test: env  ## Every test; fetches a control plane and Prometheus on first use
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+
+lint: env
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+sandbox: env  ## A control plane with the sample cluster, the exporter and Prometheus
+	$(BIN)/python -m tests.support.sandbox
+
+generate: env  ## Rewrites the files that are made from others
+	$(BIN)/python -m exporter.outputs.reference > docs/metrics.md
+	$(BIN)/python -m grafana.generate
+	$(BIN)/python -m deploy.generate
+
+conformance: env  ## Random clusters, answered by us and by the real scheduler
+	$(BIN)/python -m tests.conformance --cases $(CASES) --kubernetes $(KUBERNETES) $(ARGS)
+
+bench: env  ## Speed and memory; NODES sets the size
+	$(BIN)/python -m tests.benchmarks --nodes $(NODES) $(ARGS)
+
+image-test: env  ## Builds the image and runs it; needs root and debootstrap
+	$(BIN)/python -m tests.deploy.image_check
+
+env: $(UV)
+	$(UV) sync --quiet --locked
+
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,1 @@
+"""`make bench`: speed and memory, on an invented cluster of any size."""

@@ -1,0 +1,22 @@
+import os
+
+import click
+
+from exporter.cli import logs
+from tests.benchmarks import churn, engine, live, scheduler
+
+_PARTS = {"engine": engine.run, "scheduler": scheduler.run, "churn": churn.run, "live": live.run}
+
+
+@click.command()
+@click.option("--nodes", default=5000, type=click.IntRange(20, 15_000), help="The cluster's size; 30 pods a node.")
+@click.argument("parts", nargs=-1, type=click.Choice(list(_PARTS)))
+def main(nodes: int, parts: tuple[str, ...]) -> None:
+    """Measure speed and memory. The targets are for 5,000 nodes. Linux only."""
+    logs.configure("warning", "json")
+    print(f"{nodes:,} nodes, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    for part in parts or _PARTS:
+        _PARTS[part](nodes)
+
+
+main()

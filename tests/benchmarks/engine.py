@@ -1,0 +1,90 @@
+"""The figures that need no server, in CPU time."""
+
+import statistics
+import time
+from functools import cache
+
+from exporter.cluster.state import ClusterState
+from exporter.controller.loop import Settings
+from exporter.controller.service import Service
+from exporter.model.kinds import CLUSTER_KINDS, PODS
+from exporter.probes.evaluation import Evaluation
+from exporter.probes.failover import survey
+from exporter.probes.spec import read_probe
+from exporter.sources.health import FixedSource
+from exporter.sources.listing import decode_object
+from tests.benchmarks import cluster, manifests
+from tests.benchmarks.figures import report
+
+_KINDS = {kind.name: kind for kind in CLUSTER_KINDS}
+
+
+@cache
+def state_of(nodes: int) -> ClusterState:
+    state = ClusterState()
+    for stamp in cluster.stamps(nodes):
+        state.put(_KINDS[stamp.kind], decode_object(stamp.json, _KINDS[stamp.kind]))
+    return state
+
+
+def disturb(state: ClusterState) -> None:
+    """A pod of a new shape comes and goes, as between any two cycles of a real cluster."""
+    values = {manifests.NAMESPACE: "team-000"} | cluster.on_node(0)
+    pod = decode_object(cluster.Stamp((manifests.pod, "apart", "7m", "7Mi", False), values).json, PODS)
+    state.put(PODS, pod)
+    state.remove(PODS, pod.metadata.namespace, pod.metadata.name)
+
+
+def cpu_seconds(action) -> float:
+    started = time.process_time()
+    action()
+    return time.process_time() - started
+
+
+def one_probe(nodes: int, rules: str) -> float:
+    """The ninth decile of different probes, each asked once, on one snapshot."""
+    snapshot = state_of(nodes).snapshot()
+    probes = [read_probe(cluster.probe(number, nodes, rules)) for number in range(21 if "and" in rules else 101)]
+    seconds = [cpu_seconds(lambda each=each: Evaluation(each, snapshot).answer) for each in probes]
+    return statistics.quantiles(seconds, n=10)[-1]
+
+
+def first_probe(nodes: int) -> float:
+    state = state_of(nodes)
+    disturb(state)
+    return cpu_seconds(lambda: Evaluation(read_probe(cluster.probe(0, nodes)), state.snapshot()).answer)
+
+
+def cycle(nodes: int, probes: int) -> float:
+    """The loop's whole step: a new snapshot, every probe, and the rendered metrics. The median of three."""
+    state = state_of(nodes)
+    service = Service(FixedSource(state), Settings())
+    service.use_probes(read_probe(cluster.probe(number, nodes)) for number in range(probes))
+    seconds = []
+    for _ in range(3):
+        disturb(state)
+        service.loop.cycle_soon()
+        seconds.append(cpu_seconds(service.loop.step))
+    assert all(result.answer for result in service.board.posting.results.values())
+    return statistics.median(seconds)
+
+
+def survive(nodes: int, key: str, probes: int) -> float:
+    state = state_of(nodes)
+    disturb(state)
+    snapshot = state.snapshot()
+    asking = [read_probe(cluster.probe(number, nodes)) for number in range(probes)]
+    answers = {each.key: Evaluation(each, snapshot).answer for each in asking}
+    return cpu_seconds(lambda: survey(snapshot, key, answers))
+
+
+def run(nodes: int) -> None:
+    for rules, target in (("per-node", 1), ("spread", 10), ("anti-affinity", 10), ("zone and hostname", 250)):
+        report(f"One probe, {rules}", 1000 * one_probe(nodes, rules), "ms", at_most=target)
+    report("A new snapshot and its first probe", 1000 * first_probe(nodes), "ms")
+    whole = cycle(nodes, 1000)
+    report("A cycle of 1,000 probes", whole, "CPU s", at_most=3)
+    report("Ten times the cluster", whole / cycle(max(1, nodes // 10), 1000), "times", at_most=12)
+    report("Ten times the probes", whole / cycle(nodes, 100), "times", at_most=12)
+    for key in (manifests.ZONE, manifests.HOSTNAME):
+        report(f"survive {key}, 100 probes", survive(nodes, key, 100), "CPU s", at_most=2)

@@ -1,0 +1,110 @@
+"""The figures taken from the installed command against a real API server."""
+
+import re
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import urllib3
+
+from exporter.model.kinds import CLUSTER_KINDS
+from exporter.sources.listing import PAGE_SIZE, selector_query
+from tests.benchmarks import cluster, manifests
+from tests.benchmarks.figures import memory_mib, report
+from tests.benchmarks.filling import Filler
+from tests.support.controlplane import ControlPlane
+from tests.support.exporter import Exporter
+from tests.support.waiting import wait_until
+from tests.support.web import answers
+
+CRD = Path(__file__).parents[2] / "deploy" / "crd.yaml"
+_PROBES = 200
+_PATIENCE = 900
+_HTTP = urllib3.PoolManager(timeout=60)
+
+
+def scrape(exporter: Exporter, headers: dict | None = None) -> bytes:
+    return _HTTP.request("GET", f"{exporter.url}/metrics", headers=headers).data
+
+
+def own_metric(exporter: Exporter, series: str) -> float:
+    found = re.search(rb"^" + re.escape(series.encode()) + rb" (.*)$", scrape(exporter)[-20_000:], re.MULTILINE)
+    return float(found[1]) if found else 0.0
+
+
+def patiently(condition, what: str) -> None:
+    wait_until(lambda: condition() or time.sleep(0.1), what, _PATIENCE)
+
+
+def bare_download(plane: ControlPlane) -> tuple[float, int]:
+    """Seconds for the same pages, all kinds at once, read and thrown away; and the bytes of the pods."""
+    pool = urllib3.PoolManager(
+        ca_certs=str(plane.ca_file), maxsize=32, headers={"Authorization": f"Bearer {plane.token}"}
+    )
+
+    def download(kind) -> int:
+        query, size = selector_query(kind) | {"limit": PAGE_SIZE}, 0
+        while True:
+            response = pool.request("GET", plane.url + kind.path(), fields=query)
+            assert response.status == 200, response.data
+            size += len(response.data)
+            if not (token := re.search(rb'"continue":"([^"]+)"', response.data[:2000])):
+                return size
+            query["continue"] = token[1].decode()
+
+    started = time.monotonic()
+    with ThreadPoolExecutor(len(CLUSTER_KINDS)) as threads:
+        sizes = list(threads.map(download, CLUSTER_KINDS))
+    return time.monotonic() - started, max(sizes)
+
+
+def _scrapes(exporter: Exporter) -> None:
+    """Ten seconds of scrapes as Prometheus makes them, during cycles that follow each other without a pause."""
+    seconds, until = [], time.monotonic() + 10
+    while (started := time.monotonic()) < until:
+        body = scrape(exporter, {"Accept-Encoding": "gzip"})
+        seconds.append(time.monotonic() - started)
+        time.sleep(0.05)
+    series = sum(not line.startswith(b"#") for line in body.splitlines())
+    report(f"A scrape of {series:,} series during cycles, median", 1000 * statistics.median(seconds), "ms", at_most=50)
+    report("  95th percentile", 1000 * statistics.quantiles(seconds, n=20)[-1], "ms", at_most=50)
+
+
+def run(nodes: int) -> None:
+    with ControlPlane() as plane:
+        plane.install_crd(CRD)
+        filler = Filler(plane)
+        stamps = list(cluster.stamps(nodes))
+        filler.fill(stamps)
+        for number in range(_PROBES):
+            more = {"survive": [manifests.ZONE, manifests.HOSTNAME]} if number < 20 else {}
+            plane.api.create(cluster.probe(number, nodes, **more))
+        bare_download(plane)  # the first pays for the server's own warming up
+        bare, pod_bytes = bare_download(plane)
+        report(
+            f"Bare download at {nodes:,} nodes ({pod_bytes // (nodes * cluster.PODS_PER_NODE):,} bytes a pod)",
+            bare,
+            "s",
+        )
+        started = time.monotonic()
+        with Exporter("--kubeconfig", plane.kubeconfig, "--interval", "10") as exporter:
+            patiently(lambda: answers(f"{exporter.url}/readyz"), "the exporter to be ready")
+            seconds = time.monotonic() - started
+            assert len(re.findall(rb"^capacity_probe_ready\S+ 1", scrape(exporter), re.MULTILINE)) == _PROBES
+            report(f"Start to {_PROBES} probes ready", seconds, "s", at_most=2 * bare + 4)
+            patiently(lambda: scrape(exporter).count(b"capacity_probe_failover_instances{") == 40, "survive")
+            report("Memory after the first cycle", memory_mib(exporter.process.pid, "VmRSS"), "MiB")
+
+            # A pod that appears while the API server is down can only be learned of by a relist.
+            pods = 'capacity_exporter_objects{kind="Pod"}'
+            before = own_metric(exporter, pods)
+            last = next(stamp for stamp in reversed(stamps) if stamp.kind == "Pod")
+            filler.fill([last._replace(values=last.values | {manifests.POD: "relisting"})])
+            patiently(lambda: own_metric(exporter, pods) == before + 1, "the relist")
+            time.sleep(25)  # two more cycles
+            limit = 150 if nodes <= 500 else 300
+            report("Peak memory, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
+        with Exporter("--kubeconfig", plane.kubeconfig, "--interval", "0.01") as exporter:
+            patiently(lambda: answers(f"{exporter.url}/readyz"), "the exporter to be ready")
+            _scrapes(exporter)

@@ -1,0 +1,56 @@
+"""The real kube-scheduler fills a 500-node cluster, and we answer the same question."""
+
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from exporter.model.kinds import FIT_KINDS
+from exporter.probes.evaluation import Evaluation
+from exporter.probes.spec import read_probe
+from exporter.sources.connection import Connection
+from exporter.sources.credentials import Login
+from exporter.sources.once import read_cluster
+from tests.benchmarks import cluster
+from tests.benchmarks.engine import cpu_seconds
+from tests.benchmarks.figures import report
+from tests.benchmarks.filling import Filler
+from tests.support.controlplane import ControlPlane
+
+_NODES = 500
+_SPARE_COPIES = 5
+
+
+def run(nodes: int) -> None:
+    nodes = min(nodes, _NODES)
+    with ControlPlane() as plane:
+        Filler(plane).fill(list(cluster.stamps(nodes)))
+        body = cluster.probe(1500, nodes, "per-node")
+        probe = read_probe(body)
+        state = read_cluster(Connection(Login(str(plane.kubeconfig))), FIT_KINDS, lambda *_: None)
+        first = cpu_seconds(lambda: Evaluation(probe, state.snapshot()).answer)
+        snapshot = state.snapshot()
+        ours = statistics.median(cpu_seconds(lambda: Evaluation(probe, snapshot).answer) for _ in range(101))
+        predicted = Evaluation(probe, snapshot).answer.instances
+
+        def create(number: int) -> None:
+            metadata = {"name": f"copy-{number}", "namespace": "default"}
+            plane.api.create(
+                {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": body["spec"]["template"]["spec"]}
+            )
+
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(create, range(predicted + _SPARE_COPIES)))
+        verdicts: dict[str, bool] = {}
+        started = None
+        with plane.api.watch("Pod", "default") as events:
+            plane.start_scheduler(preemption=False)
+            for event in events:
+                started = started or time.monotonic()  # the clock starts with its first decision
+                verdicts[event["object"]["metadata"]["name"]] = "nodeName" in event["object"]["spec"]
+                if len(verdicts) == predicted + _SPARE_COPIES:
+                    break
+        theirs, bound = time.monotonic() - started, sum(verdicts.values())
+    assert bound == predicted, f"the scheduler bound {bound}, and we said {predicted}"
+    report(f"kube-scheduler binds the same {bound:,} copies on {nodes} nodes", theirs, "s")
+    report("  against our evaluation", theirs / ours, "times", at_least=10_000)
+    report("  against a new snapshot and its first evaluation", theirs / first, "times")

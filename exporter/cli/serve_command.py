@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import threading
 import time
 from collections.abc import Callable
 from importlib.resources import files as package_files
@@ -25,8 +24,6 @@ from exporter.cli.options import (
 
 if TYPE_CHECKING:
     from exporter.controller.service import Service
-
-_EXIT_SECONDS = 1.2
 
 
 def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
@@ -68,12 +65,8 @@ def _serving_options(log_level: str) -> Callable[[F], F]:
 
 
 def _exit(*_: object) -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    # Whatever the threads and the interpreter's clean-up are doing, the process ends in time.
-    deadline = threading.Timer(_EXIT_SECONDS, os._exit, (0,))
-    deadline.daemon = True
-    deadline.start()
-    raise SystemExit(0)
+    """Nothing needs finishing, and the interpreter's clean-up can hang or abort while other threads run."""
+    os._exit(0)
 
 
 def _run(
@@ -117,14 +110,11 @@ def _run(
         service = LiveService(connect(kubeconfig, context), settings, max_staleness)
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    try:
-        service.start(listener)
-        structlog.get_logger().info("serving", url=url, version=VERSION)
-        on_started(service, url)
-        while True:
-            time.sleep(0.2)  # a signal that reaches another thread is handled only when this one wakes
-    finally:
-        service.stop()
+    service.start(listener)
+    structlog.get_logger().info("serving", url=url, version=VERSION)
+    on_started(service, url)
+    while True:
+        time.sleep(0.2)  # a signal that reaches another thread is handled only when this one wakes
 
 
 @click.command()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,9 @@ from exporter.model.kinds import PROBES
 from exporter.sources.credentials import Login
 
 log = structlog.get_logger()
+
+# kopf warns of this at every start, but the signals are meant to stay ours.
+logging.getLogger("kopf._core.reactor.running").addFilter(lambda record: "OS signals" not in str(record.msg))
 
 
 def _connection_info(login: Login) -> kopf.ConnectionInfo | None:

@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import structlog
+
 from exporter.probes.spec import Probe, ProbeKey, read_probe
 from exporter.probes.status import Status
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,17 @@ class Stored:
 def order_of(resource_version: str) -> int:
     """Versions of one resource type are increasing integers, which settles races between the three sources."""
     return int(resource_version) if resource_version.isdecimal() else 0
+
+
+def _read_safely(body: dict[str, Any]) -> Probe:
+    """A fault of ours with one probe must not fail the list that all the others are in."""
+    try:
+        return read_probe(body)
+    except Exception as error:
+        meta = body["metadata"]
+        log.exception("reading a probe failed", probe_namespace=meta["namespace"], probe=meta["name"])
+        problem = f"reading the spec failed with {type(error).__name__}; see the log"
+        return Probe(meta["namespace"], meta["name"], problem=problem, uid=meta["uid"], generation=meta["generation"])
 
 
 class ProbeRegistry:
@@ -50,7 +65,7 @@ class ProbeRegistry:
         if known and (known.probe.uid, known.probe.generation) == (meta["uid"], meta["generation"]):
             probe = known.probe
         else:
-            probe = read_probe(body)
+            probe = _read_safely(body)
         return Stored(probe, meta["resourceVersion"], body.get("status") or {})
 
     def observe(self, body: dict[str, Any], *, deleted: bool = False) -> None:

@@ -7,6 +7,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 
+import structlog
+
 from exporter.controller.loop import EvaluationLoop, Settings
 from exporter.controller.registry import ProbeRegistry, Stored
 from exporter.outputs.board import Board
@@ -14,6 +16,8 @@ from exporter.outputs.http import HttpServer
 from exporter.outputs.metrics import Vitals
 from exporter.probes.spec import Probe
 from exporter.sources.health import Source
+
+log = structlog.get_logger()
 
 # A scrape needs the interpreter several times over; by default a busy cycle makes it wait 5 ms each time.
 _SWITCH_SECONDS = 0.001
@@ -39,7 +43,14 @@ class Service:
 
     def spawn(self, name: str, run: Callable[[], None]) -> None:
         """Daemon threads: nothing that the exporter does needs finishing."""
-        threading.Thread(target=run, name=name, daemon=True).start()
+
+        def logged() -> None:
+            try:
+                run()
+            except Exception:
+                log.exception("a thread crashed", thread=name)
+
+        threading.Thread(target=logged, name=name, daemon=True).start()
 
     def stop(self) -> None:
         self.stopping.set()

@@ -24,6 +24,7 @@ log = structlog.get_logger()
 WRITES_PER_SECOND = 20
 REFRESH_SECONDS = 300.0
 _RECENT_SECONDS = 30  # an equal status this fresh is another replica's, and need not be written again
+_CLOCK_SKEW_SECONDS = 60  # a stored time further ahead than this is wrong, not newer
 _CONFLICT = (HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY)  # a failed `test` in a JSON patch gives 422
 
 
@@ -48,7 +49,9 @@ class StatusWriter:
         self._results: Mapping[ProbeKey, Result] = {}
         self._queued: dict[ProbeKey, _Queued] = {}
         self._pending: dict[ProbeKey, None] = {}  # in order of arrival
+        self._retries: dict[ProbeKey, None] = {}  # apart, so that a write that always fails holds up no new one
         self._backoff = Backoff()
+        self._next_retry = self._next_write = 0.0
         self._logged: set[tuple[str, int]] = set()
 
     def offer(self, results: Mapping[ProbeKey, Result]) -> None:
@@ -56,15 +59,16 @@ class StatusWriter:
         self._offered.set()
 
     def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
-            if self._offered.wait(0 if self._pending else 1):
+        while not stop.wait(self._next_write - time.monotonic()):
+            until_retry = self._next_retry - time.monotonic() if self._retries else 1
+            if self._offered.wait(0 if self._pending else until_retry):
                 self._offered.clear()
                 self._queue_changes()
-            if self._pending:
-                key = next(iter(self._pending))
-                del self._pending[key]
-                started = time.monotonic()
-                stop.wait(self._attempt(key) - (time.monotonic() - started))
+            is_retry = bool(self._retries) and time.monotonic() >= self._next_retry
+            if queue := self._retries if is_retry else self._pending:
+                key = next(iter(queue))
+                del queue[key]
+                self._attempt(key, is_retry=is_retry)
 
     def _queue_changes(self) -> None:
         now, results = time.monotonic(), self._results
@@ -77,47 +81,54 @@ class StatusWriter:
                 or now - last.at > self._refresh_seconds
             ):
                 self._queued[key] = _Queued(result.probe.uid, content, now)
-                self._pending[key] = None
+                if key not in self._retries:
+                    self._pending[key] = None
 
-    def _attempt(self, key: ProbeKey) -> float:
-        """Returns how long this attempt holds up the next."""
+    def _attempt(self, key: ProbeKey, *, is_retry: bool) -> None:
         result, stored = self._results.get(key), self._probes.get(key)
-        if not result or not stored or not self._is_news(result, stored):
-            return 0
+        if not result or not stored or (status := self._news(result, stored)) is None:
+            return
+        self._next_write = time.monotonic() + 1 / WRITES_PER_SECOND
         try:
-            self._write(result, stored)
+            self._write(result, stored, status)
         except ApiError as error:
-            if error.status == HTTPStatus.NOT_FOUND:
-                return 1 / WRITES_PER_SECOND
-            self._failed("patch", "capacityprobes/status", key, error)
-            if error.status not in _CONFLICT:  # a status that is refused as such would be refused again
-                self._pending[key] = None
-                return self._backoff.next_delay(error.retry_after)
+            if error.status != HTTPStatus.NOT_FOUND:
+                self._failed("patch", "capacityprobes/status", key, error)
+            if error.status not in (HTTPStatus.NOT_FOUND, *_CONFLICT):  # an invalid status would be refused again
+                self._retry_later(key, error, back_off=is_retry or not self._retries)
         except Exception:
             log.exception("writing a status crashed", probe_namespace=key[0], probe=key[1])
-        self._backoff.reset()
-        return 1 / WRITES_PER_SECOND
+        else:
+            if is_retry:
+                self._backoff.reset()
+                self._logged = {each for each in self._logged if each[0] != "patch"}
 
-    def _is_news(self, result: Result, stored: Stored) -> bool:
-        probe = result.probe
+    def _retry_later(self, key: ProbeKey, error: ApiError, *, back_off: bool) -> None:
+        self._retries[key] = None
+        self._next_write = max(self._next_write, time.monotonic() + error.retry_after)
+        if back_off:
+            self._next_retry = time.monotonic() + self._backoff.next_delay(error.retry_after)
+
+    def _news(self, result: Result, stored: Stored) -> Status | None:
+        """The status to write, if it adds anything to the stored one."""
+        probe, now = result.probe, time.time()
         if (stored.probe.uid, stored.probe.generation) != (probe.uid, probe.generation):
-            return False  # a result for the newer spec is on its way
+            return None  # a result for the newer spec is on its way
         if result.reason == NOT_SYNCED:  # a starting replica has nothing to add to a working one's status
-            return False
-        status, now = dated(result, stored.status, time.time()), time.time()
-        is_recent = stored.status.get("lastEvaluationTime", "") >= timestamp(
-            now - min(_RECENT_SECONDS, self._refresh_seconds / 2)
-        )
-        if result.reason == STALE and stored.status.get("lastEvaluationTime", "") > status.get(
-            "lastEvaluationTime", ""
-        ):
-            return False  # another replica has been in touch since
+            return None
+        status = dated(result, stored.status, now)
+        ours, theirs = status.get("lastEvaluationTime", ""), stored.status.get("lastEvaluationTime", "")
+        is_dated = result.answer is not None or result.reason == STALE  # a failed evaluation has no time
+        if is_dated and ours < theirs <= timestamp(now + _CLOCK_SKEW_SECONDS):  # another replica has looked since
+            self._queued.pop(probe.key, None)  # the next result is considered even if it is the same
+            return None
+        is_recent = timestamp(now - min(_RECENT_SECONDS, self._refresh_seconds / 2)) <= theirs <= timestamp(now)
         undated = {"lastEvaluationTime": None}
-        return status != stored.status and not (is_recent and status | undated == stored.status | undated)
+        is_same = status == stored.status or (is_recent and status | undated == stored.status | undated)
+        return None if is_same else status
 
-    def _write(self, result: Result, stored: Stored) -> None:
+    def _write(self, result: Result, stored: Stored, status: Status) -> None:
         key = result.probe.key
-        status = dated(result, stored.status, time.time())
         try:
             self._probes.observe(self._api.write_status(*key, stored.resource_version, status))
         except ApiError as error:
@@ -129,7 +140,6 @@ class StatusWriter:
             self._probes.observe(current)
             self._pending[key] = None
             return
-        self._logged.discard(("patch", HTTPStatus.FORBIDDEN))
         self._post_crossing(result, stored.status, status)
 
     def _post_crossing(self, result: Result, before: Status, after: Status) -> None:
@@ -139,6 +149,7 @@ class StatusWriter:
         if condition["status"] != ("True" if was_low else "False"):
             return
         probe = result.probe
+        self._next_write += 1 / WRITES_PER_SECOND
         try:
             self._api.post_event(
                 *probe.key,

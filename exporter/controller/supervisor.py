@@ -29,7 +29,8 @@ class Supervisor:
         self._period = min(max(2 * interval, _SHORTEST_PERIOD), _LONGEST_PERIOD)
         self._wake = threading.Event()
         self.operator = Operator(api.connection.login, probes, self.list_soon)
-        self._started_at = 0.0
+        self._started_at = self._may_start_at = 0.0
+        self._restarts = Backoff(first=1, longest=300)
         self._events_at_last_list = 0
         self._retries = Backoff()
         self._logged: int | None = None
@@ -49,11 +50,9 @@ class Supervisor:
                 log.exception("listing the probes crashed")
                 stop.wait(self._retries.next_delay())
             else:
-                self._wake.wait(self._period)
-                if not self.operator.is_running and time.monotonic() - self._started_at < _STEADY_SECONDS:
-                    stop.wait(self._retries.next_delay())
-                else:
-                    self._retries.reset()
+                self._retries.reset()
+                # kopf may stay down for long, as when one probe is nested too deeply for it; lists then stand in.
+                self._wake.wait(self._period if self.operator.is_running else _SHORTEST_PERIOD)
 
     def _list(self) -> bool:
         """Returns whether the list had news that kopf had not brought."""
@@ -73,9 +72,12 @@ class Supervisor:
         if list_had_news and self.operator.events_seen == self._events_at_last_list:
             self.operator.stop(wait_seconds=2)
         self._events_at_last_list = self.operator.events_seen
-        if not self.operator.is_running and not stop.is_set():
-            self._wake.clear()
-            self._started_at = time.monotonic()
+        now = time.monotonic()
+        if self.operator.is_running:
+            if now - self._started_at > _STEADY_SECONDS:
+                self._restarts.reset()
+        elif now >= self._may_start_at and not stop.is_set():
+            self._started_at, self._may_start_at = now, now + self._restarts.next_delay()
             self.operator.start()
 
     def _failed(self, error: ApiError) -> None:

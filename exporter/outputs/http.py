@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _IDLE_SECONDS = 75
 _MAX_CONNECTIONS = 512  # well within the usual limit of 1,024 open files
+_MAX_UNREAD_ANSWERS = 8  # each can hold megabytes
 _MAX_WAITING_PAGES = 8
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'",
@@ -37,7 +38,7 @@ _PAGE_HEADERS = {
 def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::", backlog=1024)
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
     except (OSError, ValueError) as error:
         in_use = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
         cause = "the port is in use" if in_use else str(error).partition(" (while")[0]
@@ -64,7 +65,14 @@ class HttpServer:
         threading.Thread(target=lambda: asyncio.run(self._serve(listener)), name="http", daemon=True).start()
 
     async def _serve(self, listener: socket.socket) -> None:
+        async def drop_slow_readers(_request: web.Request, _response: web.StreamResponse) -> None:
+            assert server
+            transports = (each.transport for each in server.connections)
+            for oldest in [each for each in transports if each and each.get_write_buffer_size()][:-_MAX_UNREAD_ANSWERS]:
+                oldest.abort()
+
         app = web.Application()
+        app.on_response_prepare.append(drop_slow_readers)
         app.router.add_get("/metrics", self._metrics)
         app.router.add_get("/healthz", self._healthz)
         app.router.add_get("/readyz", self._readyz)

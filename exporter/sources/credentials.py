@@ -51,7 +51,8 @@ class Login:
             merged = KubeConfigMerger(paths).config
             loader = KubeConfigLoader(merged, self.context, config_base_path=None)
             loader.load_and_set(configuration)
-            user = merged["users"].get_with_name(loader.current_context["context"].get("user"), safe=True)
+            name = loader.current_context["context"].get("user")
+            user = merged["users"].get_with_name(name, safe=True) if merged.safe_get("users") else None
         # The client has no validation: a file of the wrong shape fails with whatever Python raises.
         except (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError, KeyError) as error:
             raise InputError(f"cannot use kubeconfig {paths}: {' '.join(str(error).split())}") from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -14,7 +15,7 @@ from exporter.model.kinds import CLUSTER_KINDS, Kind
 class KindHealth:
     synced: bool = False
     unreadable: bool = False
-    failing: bool = False
+    out_of_touch_from: float = math.inf  # monotonic
     last_contact: float = 0.0  # wall clock, for the metric
     last_contact_monotonic: float = 0.0
     watch_errors: int = 0
@@ -22,11 +23,15 @@ class KindHealth:
 
     def touch(self) -> None:
         self.last_contact, self.last_contact_monotonic = time.time(), time.monotonic()
-        self.failing = False
+        self.out_of_touch_from = math.inf
+
+    def lose_touch(self, grace: float = 0) -> None:
+        self.out_of_touch_from = min(self.out_of_touch_from, time.monotonic() + grace)
 
     def is_stale(self, max_staleness: float) -> bool:
         """Silence alone is not staleness: an open watch is in touch until it outlasts its own timeout."""
-        return self.synced and self.failing and time.monotonic() - self.last_contact_monotonic > max_staleness
+        now = time.monotonic()
+        return self.synced and now >= self.out_of_touch_from and now - self.last_contact_monotonic > max_staleness
 
 
 class Source(Protocol):

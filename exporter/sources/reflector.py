@@ -70,16 +70,18 @@ class Reflector:
         self._watch_seconds = int(max(1, min(max_staleness / 3, _LONGEST_WATCH_SECONDS)))
         self._version: str | None = None
         self._backoff = Backoff()
-        self._logged = ""
+        self._last_status: int | None = None
+        self._logged: int | None = None
         self._fails_alone = False
         self._just_expired = False
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             try:
-                if self._version is None:
+                # A resumed watch never says when it has caught up, so only a list can end staleness.
+                if self._version is None or self.health.is_stale(self._max_staleness):
                     self._list()
-                elif self.health.failing:
+                elif self._backoff.failures:
                     self._check_history()
                 if self._version is not None:
                     self._watch(stop)
@@ -140,9 +142,10 @@ class Reflector:
         self.health.touch()
         self._backoff.reset()
         self._fails_alone = self._just_expired = False
-        if self._logged:
+        self._last_status = None
+        if self._logged is not None:
             log.info("watch recovered", kind=self._kind.name)
-            self._logged = ""
+            self._logged = None
 
     def _apply(self, line: bytes) -> None:
         try:
@@ -177,14 +180,22 @@ class Reflector:
             self._version = None
             if not self._just_expired:  # routine, unless it keeps happening
                 self._just_expired = True
+                self.health.lose_touch(_GRACE_SECONDS)  # in case the list hangs
                 return 0
-        self.health.failing = True
-        if self._logged != str(error.status):
-            self._logged = str(error.status)
-            log.warning(advice(error, self._kind), kind=self._kind.name)
+        self.health.lose_touch()
+        # A starting API server briefly forbids everything, and an outage need not be told once for each kind.
+        is_forbidden = error.status == HTTPStatus.FORBIDDEN
+        if (is_forbidden and self._last_status == error.status) or (self._kind.essential and not is_forbidden):
+            self._log(error)
+        self._last_status = error.status
         if not self._kind.essential and not self.health.unreadable:
             self._consider_doing_without(error)
         return self._backoff.next_delay(error.retry_after)
+
+    def _log(self, error: ApiError) -> None:
+        if self._logged != error.status:
+            self._logged = error.status
+            log.warning(advice(error, self._kind), kind=self._kind.name)
 
     def _consider_doing_without(self, error: ApiError) -> None:
         """A kind that fails while nodes can be read is given up, so that it only makes inexact what needs it."""
@@ -192,12 +203,13 @@ class Reflector:
         never_came = not self.health.synced and self._backoff.failures >= _FAILURES_BEFORE_DOING_WITHOUT
         if not (is_denied or never_came or self.health.is_stale(self._max_staleness)):
             return
-        try:  # a starting API server refuses everything for a moment, so the failure must be seen twice beside a success
+        try:  # a starting API server refuses everything for a moment, so it takes two failures beside a success
             next(pages(self._connection, NODES, size=1, timeout=_GRACE_SECONDS))
         except ApiError:
             self._fails_alone = False
             return
         if self._fails_alone:
+            self._log(error)
             self._version = None
             self._state.mark_unreadable(self._kind)
             self.health.unreadable, self.health.synced = True, False

@@ -103,3 +103,7 @@ def test_it_serves_with_the_deployments_arguments_and_stops_cleanly(installed: C
     finally:
         status = container.stop()
     assert status == 0, container.logs()
+
+
+if __name__ == "__main__":
+    raise SystemExit(pytest.main([__file__, "--verbose"]))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,6 +34,32 @@ def cells_of(columns: list[Ints]) -> tuple[Ints, Ints]:
         combined = cell * (int(column.max(initial=0)) + 2) + column + 1
         _, members, cell = np.unique(combined, return_index=True, return_inverse=True)
     return members, cell
+
+
+class RowIndex:
+    """Finds the rows in which a column holds given numbers, each below `size`."""
+
+    _FEW = 64  # beyond this, one pass over the column beats collecting each number's rows
+
+    def __init__(self, column: Ids, size: int) -> None:
+        self._column = column
+        self._size = size
+
+    @cached_property
+    def _sorted(self) -> tuple[Ints, Ints]:
+        keys = self._column.astype(np.int64) << 32 | np.arange(len(self._column))
+        keys.sort()
+        return keys & 0xFFFFFFFF, np.bincount(self._column + 1, minlength=self._size + 1).cumsum()
+
+    def rows(self, numbers: Collection[int]) -> Ints:
+        if not numbers:
+            return np.empty(0, np.int64)
+        if len(numbers) <= self._FEW:
+            rows, starts = self._sorted
+            return np.concatenate([rows[starts[number] : starts[number + 1]] for number in numbers])
+        wanted = np.zeros(self._size + 1, np.bool_)
+        wanted[list(numbers)] = True
+        return np.flatnonzero(wanted.take(self._column))
 
 
 class Memo:

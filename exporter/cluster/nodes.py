@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from exporter.cluster.columns import NONE, Ints, Mask, Memo, sum_by
+from exporter.cluster.columns import NONE, Ids, Ints, Mask, Memo, sum_by
 from exporter.model.meta import Object
 from exporter.model.objects import Node
 from exporter.model.pod import Taint
@@ -40,6 +40,11 @@ class Topology:
         return list(self.codes)
 
     @cached_property
+    def is_per_node(self) -> bool:
+        """Whether no two nodes share a domain, as with the hostname."""
+        return len(self.codes) == np.count_nonzero(self.labelled)
+
+    @cached_property
     def labelled(self) -> Mask:
         return self.domain >= 0
 
@@ -50,6 +55,10 @@ class Topology:
             if domain != NONE:
                 members[self.names[domain]].append(row)
         return members
+
+    def count(self, nodes: Ids) -> Ints:
+        """Per domain, how often its nodes occur among these; NONE is passed over."""
+        return np.bincount(self.domain[nodes[nodes >= 0]] % self.slots, minlength=self.slots)
 
     def sum(self, per_node: Ints) -> Ints:
         return sum_by(self.domain, per_node, self.slots)

@@ -23,6 +23,7 @@ class Occupancy:
         self.node = node  # per row; NONE for a pod that is nowhere
         self._version = version
         self._used: dict[str, Ints] = {}
+        self._free: dict[str, Ints] = {}
 
     def reassigned(self, node: Ids) -> Occupancy:
         return Occupancy(self.nodes, self.table, node, self._version)
@@ -39,11 +40,22 @@ class Occupancy:
             self._used[resource] = self._sum(resource, slice(None))
         return self._used[resource]
 
+    def free(self, resource: str) -> Ints:
+        """Never below zero, even on an overcommitted node."""
+        if resource != "pods" and resource not in self.table.shapes.resources:
+            return self.nodes.allocatable(resource)
+        if resource not in self._free:
+            self._free[resource] = np.maximum(self.nodes.allocatable(resource) - self.used(resource), 0)
+        return self._free[resource]
+
     def move(self, rows: Ints, destinations: Ints) -> None:
         """Put pods that are nowhere on nodes with room for them. Only for an occupancy that no snapshot shares."""
         self.node[rows] = destinations
         for resource, used in self._used.items():
             np.add.at(used, destinations, self._requests(resource, rows))
+            if resource in self._free:
+                left = self.nodes.allocatable(resource)[destinations] - used[destinations]
+                self._free[resource][destinations] = np.maximum(left, 0)
 
     def without(self, rows: Ints) -> Occupancy:
         """A private copy with these pods gone. Its sums are adjusted rather than made again."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from exporter.cluster.columns import NONE, Ids, Ints
+from exporter.cluster.columns import NONE, Ids, Ints, RowIndex
 from exporter.cluster.labels import LabelIndex, unpack_labels
 from exporter.cluster.pool import Pool
 from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
@@ -21,7 +21,6 @@ from exporter.model.trim import trimmed
 from exporter.model.volumes import ClaimName, Volume
 
 TERMINATING, NOMINATED, REPLACEABLE, DAEMON = 1, 2, 4, 8
-_FEW = 4  # up to here, comparing the column with each number beats a look-up table
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class PodTable:
     def selected(self, namespaces: Iterable[str], requirements: Collection[Requirement]) -> Ints:
         indexes = (self.labels[namespace] for namespace in namespaces if namespace in self.labels)
         numbers = [number for index in indexes for number in index.select(requirements)]
-        return _rows_with(self.label_set, numbers, len(self.label_sets) + 1)
+        return self._by_label_set.rows(numbers)
 
     def staying(self, rows: Ints) -> Ints:
         """Those of the rows that are not terminating."""
@@ -69,7 +68,15 @@ class PodTable:
         return staying
 
     def shaped(self, shapes: Collection[int]) -> Ints:
-        return _rows_with(self.shape, shapes, self.shapes.slots)
+        return self._by_shape.rows(shapes)
+
+    @cached_property
+    def _by_label_set(self) -> RowIndex:
+        return RowIndex(self.label_set, len(self.label_sets))
+
+    @cached_property
+    def _by_shape(self) -> RowIndex:
+        return RowIndex(self.shape, self.shapes.slots)
 
     @cached_property
     def nominated(self) -> Ints:
@@ -91,16 +98,6 @@ class PodTable:
                     claim = ("claim", self.namespace_of(row), volume.persistent_volume_claim.claim_name)
                     users.setdefault(claim, []).append((row, False))
         return users
-
-
-def _rows_with(column: Ids, numbers: Collection[int], slots: int) -> Ints:
-    if not numbers:
-        return np.empty(0, np.int64)
-    if len(numbers) <= _FEW:
-        return np.concatenate([(column == number).nonzero()[0] for number in numbers])
-    wanted = np.zeros(slots, np.bool_)
-    wanted[list(numbers)] = True
-    return np.flatnonzero(wanted.take(column))
 
 
 def _flags(pod: Pod) -> int:

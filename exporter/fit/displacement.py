@@ -1,11 +1,11 @@
 """Places the pods of lost nodes on the others, each under its own constraints and by the same filters as a probe.
 
-The order is a heuristic (higher priority first, then the more constrained, then the larger); every placement is valid.
+The order is a heuristic; every placement is valid.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from exporter.cluster.attachments import record_move
 from exporter.cluster.columns import Mask
 from exporter.cluster.pods import REPLACEABLE, TERMINATING
 from exporter.cluster.snapshot import Snapshot
+from exporter.fit.batches import Batcher
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.engine import Fit
 from exporter.fit.scene import Candidate, Scene
@@ -37,24 +38,18 @@ class Displacer:
         self._snapshot = snapshot
         self._table = snapshot.pods.table
         self._checkpoint = checkpoint
-        self._kinds: dict[tuple[int, int], Hashable] = {}
+        self._batcher = Batcher(snapshot)
         self.replaceable: Mask = self._table.flags & (REPLACEABLE | TERMINATING) == REPLACEABLE
 
     def lose(self, lost: Mask) -> Loss:
         rows = np.flatnonzero(np.append(lost, False).take(self._snapshot.pods.node) & self.replaceable)
         after = self._snapshot.losing(lost)
-        batches: dict[Hashable, list[int]] = {}
-        unplaced = 0
         reachable: dict[bytes, bool] = {}
-        for row, *numbers in np.column_stack((rows, self._table.label_set[rows], self._table.shape[rows])).tolist():
-            kind = self._kind(row, (numbers[0], numbers[1]))
-            if volumes := self._table.packed_volumes.get(row):
-                if self._is_stranded(row, lost, reachable):
-                    unplaced += 1
-                    continue
-                kind = (kind, self._table.namespace_of(row), volumes)
-            batches.setdefault(kind, []).append(row)
-        waiting = sorted((sorted(batch, key=self._content) for batch in batches.values()), key=self._urgency)
+        stranded = [
+            row for row in rows[self._batcher.has_volumes[rows]].tolist() if self._is_stranded(row, lost, reachable)
+        ]
+        unplaced = len(stranded)
+        waiting = self._batcher.batches(np.setdiff1d(rows, np.array(stranded, np.int64), assume_unique=True))
         while True:
             left = [rest for batch in waiting if (rest := self._place(after, batch))]
             # Pods placed since may have opened a way, by affinity or by raising a spread's minimum.
@@ -65,22 +60,6 @@ class Displacer:
             if not retried:
                 return Loss(after, unplaced)
             waiting = retried
-
-    def _kind(self, row: int, numbers: tuple[int, int]) -> Hashable:
-        """Equal for pods that can be placed as copies of each other, whatever workload they belong to."""
-        if numbers not in self._kinds:
-            shape = self._table.shape_of(row)
-            self._kinds[numbers] = numbers
-            if shape.node_rules is not None:
-                namespace, labels = self._table.labels_of(row)
-                if not any(self._table.shapes.repelling(namespace, self._snapshot.namespace_labels(namespace), labels)):
-                    self._kinds[numbers] = (
-                        shape.node_rules,
-                        shape.priority,
-                        shape.ports_with_sidecars,
-                        *sorted(shape.requests.items()),
-                    )
-        return self._kinds[numbers]
 
     def _is_stranded(self, row: int, lost: Mask, reachable: dict[bytes, bool]) -> bool:
         """A short cut for the commonest refusal: a volume that only lost nodes can reach."""
@@ -96,17 +75,6 @@ class Displacer:
                     if not reachable[key]:
                         return True
         return False
-
-    def _urgency(self, batch: list[int]) -> tuple[object, ...]:
-        shape = self._table.shape_of(batch[0])
-        is_free = shape.node_rules is not None and batch[0] not in self._table.packed_volumes
-        size = (-shape.requests.get("cpu", 0), -shape.requests.get("memory", 0))
-        # Ties go by content, never by row, so that the outcome does not depend on the order in which events arrived.
-        return -shape.priority, is_free, size, self._content(batch[0])
-
-    def _content(self, row: int) -> tuple[object, ...]:
-        table = self._table
-        return table.label_set_of(row), table.shape_of(row).packed, table.packed_volumes.get(row, b"")
 
     def _place(self, after: Snapshot, batch: list[int]) -> list[int]:
         """Place as many of the batch as fit, and return the rest."""

@@ -64,6 +64,9 @@ class Fit:
             self.scene.findings.doubt("a node has room for more copies than are counted")
         return solution
 
+    def total(self) -> int:
+        return Placer(self.scene.budget).total(self._rules, self._room)
+
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""
         return Placer(self.scene.budget, limit, thorough=thorough).place(self._rules, self._room).placement.copies

@@ -8,6 +8,7 @@ from exporter.cluster.columns import Ints, sum_by
 
 _BITS = 21  # of each part of a sort key
 _PART = (1 << _BITS) - 1
+_FEW_COPIES = 64
 
 
 def _in_turn(room: Ints, domain: Ints, take: Ints, preference: Ints) -> Ints:
@@ -25,15 +26,20 @@ def _in_turn(room: Ints, domain: Ints, take: Ints, preference: Ints) -> Ints:
     return given
 
 
-def fill_evenly(room: Ints, domain: Ints, take: Ints, start: Ints | int = 0) -> Ints:
+def fill_evenly(room: Ints, domain: Ints, take: Ints, start: Ints | None = None) -> Ints:
     """Raise the lowest nodes first, counting from `start`; the last copies go where most room is."""
 
+    if start is None and take.max(initial=0) <= _FEW_COPIES:
+        given = _in_turn(np.minimum(room, 1), domain, take, room)
+        if given.sum() == take.sum():  # one each was enough
+            return given
+
     def at(level: Ints) -> Ints:
-        given: Ints = np.minimum(np.maximum(level[domain] - start, 0), room)
-        return given
+        levels: Ints = level[domain] if start is None else np.maximum(level[domain] - start, 0)
+        return np.minimum(levels, room)
 
     level = np.zeros(len(take), np.int64)  # per domain, the highest that `take` can bring every node up to
-    highest = min(int(room.max(initial=0)), int(take.max(initial=0))) + int(np.max(start, initial=0))
+    highest = min(int(room.max(initial=0)), int(take.max(initial=0))) + (0 if start is None else int(start.max()))
     for bit in reversed(range(highest.bit_length())):
         trial = level + (1 << bit)
         level = np.where(sum_by(domain, at(trial), len(take)) <= take, trial, level)
@@ -42,19 +48,39 @@ def fill_evenly(room: Ints, domain: Ints, take: Ints, start: Ints | int = 0) -> 
     return given + _in_turn(at(level + 1) - given, domain, left, room) if left.any() else given
 
 
-def fill_piled(room: Ints, domain: Ints, take: Ints, start: Ints | int = 0) -> Ints:
+def fill_piled(room: Ints, domain: Ints, take: Ints, start: Ints | None = None) -> Ints:
     """Fill one node after another, those that are ahead first."""
-    return _in_turn(room, domain, take, room + start)
+    return _in_turn(room, domain, take, room if start is None else room + start)
 
 
-def take_evenly(room: Ints, limit: int | None, start: Ints | int = 0) -> Ints:
+def _one_each(room: Ints, limit: int) -> Ints:
+    given = np.zeros(len(room), np.int64)
+    if limit <= _FEW_COPIES // 4:
+        left = room.copy()
+        for _ in range(limit):
+            node = left.argmax()
+            given[node], left[node] = 1, 0
+    else:
+        keys = np.minimum(room, _PART) << _BITS | np.arange(_PART, _PART - len(room), -1)
+        given[_PART - (np.partition(keys, -limit)[-limit:] & _PART)] = 1
+    return given
+
+
+def _one_by_one(room: list[int], limit: int, start: list[int]) -> Ints:
+    """For a few copies over a few zones, where each numpy call would cost more than the whole loop."""
+    given = [0] * len(room)
+    for _ in range(limit):
+        *_, lowest = min((start[at] + given[at], -most, at) for at, most in enumerate(room) if given[at] < most)
+        given[lowest] += 1
+    return np.array(given, np.int64)
+
+
+def take_evenly(room: Ints, limit: int | None, start: Ints | None = None) -> Ints:
     """All of `room`, or `limit` of it spread evenly."""
     if limit is None or limit >= room.sum():
         return room
-    roomy = room > 0
-    if isinstance(start, int) and limit <= np.count_nonzero(roomy):  # at most one each: no levels to search
-        keys = np.minimum(room, _PART) << _BITS | np.arange(_PART, _PART - len(room), -1)
-        given = np.zeros(len(room), np.int64)
-        given[_PART - (np.partition(keys, -limit)[len(keys) - limit :] & _PART)] = 1
-        return given
+    if start is None and limit <= np.count_nonzero(room > 0):  # at most one each: no levels to search
+        return _one_each(room, limit)
+    if limit * len(room) <= _FEW_COPIES * 8 and start is not None:
+        return _one_by_one(room.tolist(), limit, start.tolist())
     return fill_evenly(room, np.zeros(len(room), np.int64), np.array([limit]), start)

@@ -9,7 +9,7 @@ import numpy as np
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, cells_of, sum_by
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.filling import take_evenly
-from exporter.fit.rules import DomainRule, Follow, PerDomain, Placement, Rule, Spread
+from exporter.fit.rules import DomainRule, Follow, Only, PerDomain, Placement, Rule, Spread
 from exporter.fit.stepwise import Order, Stepper, has_nominees, under_one
 
 _TRIED_FIRST_CELLS = 16  # of the places where the first copy can land
@@ -33,8 +33,13 @@ def room_ceiling(node_count: int) -> int:
 
 def room_under(rules: list[Rule], node_count: int) -> Ints:
     room = np.full(node_count, room_ceiling(node_count), np.int64)
+    allowed = np.ones(node_count, np.bool_)
     for rule in rules:
-        rule.restrict(room)
+        if isinstance(rule, Only):  # masks are far cheaper to combine among themselves
+            allowed &= rule.allowed
+        else:
+            rule.restrict(room)
+    room *= allowed
     return room
 
 
@@ -86,12 +91,20 @@ class Placer:
         follows = [rule for rule in rules if isinstance(rule, Follow)]
         return self._following(follows, across, room) if follows else self._across(across, room)
 
+    def total(self, rules: list[Rule], room: Ints) -> int:
+        """Under a single rule across nodes, this spares the sharing out among them."""
+        spanning = [rule for rule in rules if isinstance(rule, DomainRule | Follow)]
+        if len(spanning) == 1 and isinstance(rule := spanning[0], DomainRule) and not has_nominees(rule):
+            return int(rule.settled_allowance(rule.have, sum_by(rule.domain, room, len(rule.have))).sum())
+        return self.place(rules, room).total
+
     def _across(self, rules: list[DomainRule], room: Ints) -> Solution:
-        rules = _binding(rules, room)
+        if self._thorough or len(rules) > 1:
+            rules = _binding(rules, room)
         if not rules:
             return Solution(Placement(take_evenly(room, self._limit)))
         if len(rules) == 1 and not has_nominees(rules[0]):
-            copies = under_one(rules[0], np.zeros_like(room), room, self._limit)
+            copies = under_one(rules[0], rules[0].have, room, self._limit)
             return Solution(Placement(copies), split_is_unique=self._thorough and _is_forced(rules[0], room, copies))
         copies = self._lowest_order(Stepper(rules, room, self._budget))
         caps = (rule for rule in rules if isinstance(rule, PerDomain))

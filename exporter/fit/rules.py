@@ -37,7 +37,7 @@ class Rule:
     reason: Reason
 
     def restrict(self, room: Ints) -> None:
-        """Lower `room` to what this rule lets each node take, whatever happens on the others."""
+        """Lower `room` to the number of copies that each node may take, whatever happens on the others."""
 
     def given(self, room: Ints) -> Rule:
         """The rule's final form, once the room that all other rules leave is known."""
@@ -61,9 +61,6 @@ class Only(Rule):
 
     allowed: Mask
     describe: Detail | None = None
-
-    def restrict(self, room: Ints) -> None:
-        room *= self.allowed
 
     def refused(self, placement: Placement) -> Mask:
         return ~self.allowed

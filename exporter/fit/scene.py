@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from exporter.admission.findings import Findings
 from exporter.cluster.columns import Ints
-from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget
 from exporter.fit.claims import PodClaims, resolve_claims
@@ -33,12 +32,10 @@ class Scene:
         self.findings = findings
         self.budget = budget
         self.nominees = snapshot.nominees(pod.spec.priority or 0)
-        # Who holds room: nominated pods count for whatever is checked on their own node.
-        self.holders: list[Occupancy] = [snapshot.pods, self.nominees] if self.nominees else [snapshot.pods]
         self._claims: PodClaims | None = None
 
     def held(self, rows: Ints | list[int]) -> Ints:
-        """How many of these pods hold room on each node."""
+        """How many of these pods hold room on each node: a nominated one does, for what is checked on that node."""
         counts = self.snapshot.pods.count(rows)
         return counts + self.nominees.count(rows) if self.nominees else counts
 

@@ -32,15 +32,14 @@ def has_nominees(rule: DomainRule) -> bool:
 
 
 def under_one(
-    rule: DomainRule, copies: Ints, room: Ints, limit: int | None, *, piled: bool = False, start: Ints | int = 0
+    rule: DomainRule, counts: Ints, room: Ints, limit: int | None, *, piled: bool = False, start: Ints | None = None
 ) -> Ints:
     """The closed form for a single rule: the copies to add to each node."""
-    counts = rule.counts(copies)
     domain_room = sum_by(rule.domain, room, len(counts))
     take = take_evenly(rule.settled_allowance(counts, domain_room), limit, counts)
     if ((take == domain_room) | (take == 0)).all():
         return np.multiply(room, (take > 0)[rule.domain])
-    if np.count_nonzero(domain_room) == np.count_nonzero(room):  # a domain per node
+    if np.count_nonzero(domain_room) == np.count_nonzero(room > 0):  # a domain per node
         return np.minimum(room, take[rule.domain])
     return (fill_piled if piled else fill_evenly)(room, rule.domain, take, start)
 
@@ -81,7 +80,9 @@ class Stepper:
                 take = self._by_cell(copies, sum_by(self._cell, room, self.cell_count), order, left)
                 step = (fill_piled if order.piled else fill_evenly)(room, self._cell, take, start)
             else:
-                step = under_one(self._wide[0], copies, room, left, piled=order.piled, start=start)
+                step = under_one(
+                    self._wide[0], self._wide[0].counts(copies), room, left, piled=order.piled, start=start
+                )
             if not step.any():
                 break
             copies += step

@@ -9,14 +9,13 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_LABELS, PROBE_METRICS, Row, Sample, Vitals
+from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_LABELS, PROBE_METRICS, Row, Vitals
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 _PROCESS = ProcessCollector(registry=None)
 _GZIP = 31  # zlib's window setting for the gzip format
-_WORTH_KEEPING = 16  # samples
 
 
 class _Families:
@@ -46,33 +45,34 @@ class Exposition:
 
 
 class Renderer:
-    """Keeps the lines of large sets of series, such as a probe's nodes, until that probe's answer changes."""
+    """Values change with each cycle and labels seldom do, while nearly all the cost of rendering is in the labels.
+
+    So prometheus-client renders a probe's series of one metric once, and later only their values are filled in.
+    """
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[str, ProbeKey], tuple[object, object, bytes]] = {}
+        self._blanks: dict[tuple[str, ProbeKey], tuple[int, bytes]] = {}
 
     def render(self, results: Collection[Result]) -> Exposition:
-        before, self._kept = self._kept, {}
+        before, self._blanks = self._blanks, {}
         parts = []
         for row in PROBE_METRICS:
-            small: list[Sample] = []
-            large = []
+            lines = []
             for result in results:
-                key = result.probe.key
-                kept = before.get((row.name, key))
-                if not (kept and kept[0] is result.answer and kept[1] == result.left_out):
-                    samples = [(key + labels, value) for labels, value in row.samples(result)]
-                    if len(samples) < _WORTH_KEEPING or row.is_counter:
-                        small += samples
-                        continue
-                    kept = result.answer, result.left_out, _lines(row, samples)
-                self._kept[row.name, key] = kept
-                large.append(kept[2])
-            if small or large:
-                parts += [_render([row.family(small, PROBE_LABELS)]), *large]
+                if samples := list(row.samples(result)):
+                    labels, values = zip(*samples, strict=True)
+                    key, fingerprint = (row.name, result.probe.key), hash(labels)
+                    blank = before.get(key)
+                    if blank is None or blank[0] != fingerprint:
+                        blank = fingerprint, _blank_lines(row, result.probe.key, labels)
+                    self._blanks[key] = blank
+                    lines.append(blank[1] % tuple(map(float, values)))
+            if lines:
+                parts += [_render([row.family(())]), *lines]
         return Exposition(b"".join(parts))
 
 
-def _lines(row: Row[Result], samples: list[Sample]) -> bytes:
-    """Without the HELP and TYPE lines."""
-    return _render([row.family(samples, PROBE_LABELS)]).split(b"\n", 2)[2]
+def _blank_lines(row: Row[Result], probe: ProbeKey, labels: Iterable[tuple[str, ...]]) -> bytes:
+    """The series, without HELP and TYPE, as a format with a place for each value."""
+    lines = _render([row.family(((probe + each, 0) for each in labels), PROBE_LABELS)]).split(b"\n", 2)[2]
+    return lines.replace(b"%", b"%%").replace(b" 0.0\n", b" %r\n")

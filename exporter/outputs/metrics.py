@@ -63,8 +63,8 @@ def _per_node(result: Result) -> Iterator[Sample]:
     answer = result.answer
     if answer and result.probe.spec.per_node_metrics and "node" not in result.left_out:
         rows = answer.eligible.nonzero()[0]
-        for row, copies in zip(rows.tolist(), answer.copies[rows].tolist(), strict=True):
-            yield (answer.node_names[row],), copies
+        names = map(answer.node_names.__getitem__, rows.tolist())
+        yield from zip(zip(names), answer.copies[rows].tolist(), strict=True)
 
 
 def _per_domain(result: Result) -> Iterator[Sample]:

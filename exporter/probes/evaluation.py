@@ -128,7 +128,7 @@ class Evaluation:
         cleared = self.snapshot.evicting_below(self.spec.priority or 0) if may_preempt else None
         if cleared is None:
             return fitting
-        return max(fitting, Fit(Scene(cleared, self.pod, Findings(cleared.unreadable), Budget())).solution.total)
+        return max(fitting, Fit(Scene(cleared, self.pod, Findings(cleared.unreadable), Budget())).total())
 
     def _domains(self, key: str) -> dict[str, int]:
         topology = self.snapshot.nodes.topology(key)

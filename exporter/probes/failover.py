@@ -89,7 +89,7 @@ def survey(
             answer = answers[probe]
             try:
                 scene = Scene(loss.after, answer.pod, Findings(snapshot.unreadable), Budget()) if answer.pod else None
-                fitting = Fit(scene).solution.total if scene else 0
+                fitting = Fit(scene).total() if scene else 0
             except OverBudgetError:
                 outcomes.pop(probe, None)
             else:

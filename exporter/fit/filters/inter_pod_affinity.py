@@ -7,8 +7,9 @@ from functools import reduce
 
 import numpy as np
 
-from exporter.cluster.columns import NONE, Ints, Mask
-from exporter.fit.rules import Detail, Follow, Only, PerDomain, Reason, Rule
+from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask
+from exporter.cluster.occupancy import Occupancy
+from exporter.fit.rules import Detail, Follow, Only, PerDomain, PerNode, Reason, Rule
 from exporter.fit.scene import Scene
 from exporter.model.kinds import NAMESPACES
 from exporter.model.pod import AffinityTerm
@@ -49,10 +50,10 @@ def _selects_copies(scene: Scene, term: AffinityTerm) -> bool:
     return term.selects(pod.namespace, pod.namespace, namespace_labels, pod.labels)
 
 
-def _beside(scene: Scene, key: str, per_node: Ints) -> Ints:
-    """Per node, the pods in its domain; none for a node without the key."""
-    topology = scene.nodes.topology(key)
-    counts = topology.sum(per_node)
+def _beside(pods: Occupancy, key: str, rows: Ints) -> Ints:
+    """Per node, how many of these pods are in its domain; none for a node without the key."""
+    topology = pods.nodes.topology(key)
+    counts = topology.count(pods.node[rows])
     counts[NONE] = 0
     return counts[topology.domain]
 
@@ -61,10 +62,9 @@ def _away_from(scene: Scene, key: str, rows: Ints) -> Mask:
     """The nodes whose domain holds none of these pods."""
     pods, before = scene.snapshot.pods, scene.snapshot.before_eviction
     if before is None:
-        away: Mask = _beside(scene, key, pods.count(rows)) == 0
+        away: Mask = _beside(pods, key, rows) == 0
     else:  # preemption evicts only on the node that it is making room on
-        standing = before.count(rows)
-        away = _beside(scene, key, standing) <= standing - pods.count(rows)
+        away = _beside(before, key, rows) <= before.count(rows) - pods.count(rows)
     if scene.nominees:
         away &= (scene.nominees.count(rows) == 0) | ~scene.nodes.topology(key).labelled
     return away
@@ -85,11 +85,15 @@ def _affinity(scene: Scene, terms: tuple[AffinityTerm, ...]) -> tuple[list[Rule]
     if not anchored and all(_selects_copies(scene, term) for term in terms):
         cause = "the pod has affinity to its own copies"
         return [Only(NOT_ATTRACTED, labelled), *(Follow(NOT_ATTRACTED, cause, each.domain) for each in topologies)], []
-    per_node = scene.snapshot.pods.count(rows)
-    near = np.all([_beside(scene, key, per_node) > 0 for key in keys], axis=0)
+    near = np.all([_beside(scene.snapshot.pods, key, rows) > 0 for key in keys], axis=0)
     if not scene.nominees:
         return [Only(NOT_ATTRACTED, near)], []
     return [Only(NOT_ATTRACTED, near | (labelled & (scene.nominees.count(rows) > 0)))], [Only(NOT_ATTRACTED, near)]
+
+
+def _one_per_node(scene: Scene, key: str) -> Ints:
+    labelled = scene.nodes.topology(key).labelled
+    return scene.nodes.memo.get(("one per node", key), lambda: np.where(labelled, 1, UNLIMITED))
 
 
 def _anti_affinity(scene: Scene) -> Iterator[Rule]:
@@ -99,7 +103,10 @@ def _anti_affinity(scene: Scene) -> Iterator[Rule]:
             yield Only(REPELLED, _away_from(scene, key, rows), _shares(key))
         if _selects_copies(scene, term):
             topology = scene.nodes.topology(key)
-            yield PerDomain.one_each(REPELLED, key, topology.domain, topology.slots)
+            if topology.is_per_node:
+                yield PerNode(REPELLED, _one_per_node(scene, key), lambda _node: "a copy is there")
+            else:
+                yield PerDomain.one_each(REPELLED, key, topology.domain, topology.slots)
 
 
 def _existing_anti_affinity(scene: Scene) -> Iterator[Rule]:

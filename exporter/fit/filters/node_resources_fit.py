@@ -33,10 +33,8 @@ class Enough(PerNode):
 
 
 def free_amounts(scene: Scene, resource: str) -> Ints:
-    free = scene.nodes.allocatable(resource)
-    for holder in scene.holders:
-        free = np.maximum(free - holder.used(resource), 0)
-    return free
+    free = scene.snapshot.pods.free(resource)
+    return np.maximum(free - scene.nominees.used(resource), 0) if scene.nominees else free
 
 
 def rules(scene: Scene) -> Iterator[Rule]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exporter.cluster.columns import Mask
+from exporter.cluster.columns import NONE, Mask
 from exporter.fit.filters.node_affinity import selected_nodes
 from exporter.fit.filters.taint_toleration import tolerated_nodes
 from exporter.fit.rules import Only, Placement, Reason, Rule, Spread
@@ -31,10 +31,12 @@ def _rule(scene: Scene, constraint: SpreadConstraint, counted: Mask) -> Rule:
     topology = scene.nodes.topology(constraint.topology_key)
     requirements = selector.requirements if selector else ()
     rows = pods.table.selected([pod.namespace] if requirements else [], requirements)
-    have = topology.sum(pods.count(pods.table.staying(rows)) * counted)
-    present = np.zeros(topology.slots, np.bool_)
-    present[topology.domain[counted]] = True
-    domains = present.nonzero()[0]
+    hosts = pods.node[pods.table.staying(rows)]
+    hosts = hosts[hosts != NONE]
+    have = topology.count(hosts[counted[hosts]])
+    domains = scene.snapshot.memo.get(
+        ("domains", constraint.topology_key, counted.tobytes()), lambda: np.unique(topology.domain[counted])
+    )
     if len(domains) < (constraint.min_domains or 1):
         domains = domains[:0]
     nominated = None

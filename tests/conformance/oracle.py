@@ -3,6 +3,7 @@
 import copy
 import itertools
 import re
+import uuid
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from tests.support.api import ApiError
 from tests.support.controlplane import ControlPlane
 from tests.support.manifests import Object
 from tests.support.process import Process
+from tests.support.waiting import wait_until
 
 # With no watch cache, a scheduler that starts after the cluster is loaded cannot be given a stale list.
 API_SERVER_FLAGS = ("--watch-cache=false", "--enable-priority-and-fairness=false")
@@ -37,8 +39,14 @@ class _RefusedError(Exception):
         self.message = message
 
 
+def load(plane: ControlPlane, cluster: list[Object]) -> None:
+    _let_admission_catch_up(plane)  # or an earlier case's LimitRange could default this one's pods
+    plane.api.load(cluster)
+
+
 def ask(plane: ControlPlane, pod: Object) -> Verdict:
     """Fills the cluster that `plane` holds. Wipe it afterwards."""
+    _let_admission_catch_up(plane)
     waiting = _waiting_pods(plane)
     # A new scheduler lists everything before its first decision, so it cannot lag behind the cluster. Preemption
     # begins only after the refusal that ends the count, and would meanwhile take nominated pods' places from them.
@@ -114,6 +122,31 @@ class _Copy:
             if condition.get("reason") == "Unschedulable" and not any(t in condition["message"] for t in self.lagging):
                 raise _RefusedError("scheduler", condition["message"].removesuffix(" not found"))
         return pod["spec"].get("nodeName")
+
+
+def _let_admission_catch_up(plane: ControlPlane) -> None:
+    """Admission reads from caches. Each is fed in order, so once it shows a new object it has all earlier changes."""
+    api, name = plane.api, f"marker-{uuid.uuid4().hex}"
+    metadata = {"name": name, "namespace": name}
+    spec = {"containers": [{"name": "c", "image": "none"}]}
+
+    def refusal(**more: str) -> str:
+        try:
+            api.request(
+                "POST", f"{api.path('Pod', namespace=name)}?dryRun=All", {"metadata": metadata, "spec": spec | more}
+            )
+        except ApiError as error:
+            return error.message
+        return ""
+
+    api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    refusal()  # the plugins bypass their caches for a namespace that they have not yet found to be empty
+    limits = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "7m"}}]}
+    quota = {"hard": {"cpu": "0"}, "used": {"cpu": "0"}}
+    api.create({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": 0})
+    api.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": limits})
+    api.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "status": quota})
+    wait_until(lambda: "requested: cpu=7m" in refusal(priorityClassName=name), "admission to catch up")
 
 
 def _waiting_pods(plane: ControlPlane) -> dict[str, str | None]:

@@ -21,7 +21,7 @@ NAMES = [
 @pytest.mark.parametrize("name", NAMES)
 def test_the_oracle_repeats_a_recorded_answer(oracle_plane, name):
     case, expected = Case.read(RECORDED / name), read_expected(RECORDED / name)
-    oracle_plane.api.load(case.cluster)
+    oracle.load(oracle_plane, case.cluster)
     verdict = oracle.ask(oracle_plane, case.pod)
     assert (verdict.total, verdict.nodes, verdict.message) == (
         expected["total"],

@@ -78,7 +78,7 @@ def limit_range(draft: Draft) -> None:
     for field in draft.some(list(amounts)):
         item[field] = {name: amounts[field][name] for name in draft.pick(["cpu"], ["memory"], *[["cpu", "memory"]] * 2)}
     if "cpu" in item.get("default", {}) and draft.chance(0.3):
-        item["maxLimitRequestRatio"] = {"cpu": draft.pick("1500m", "4")}
+        item["maxLimitRequestRatio"] = {"cpu": draft.pick("1500m", "3")}
     limits = [item]
     if draft.chance(0.2):
         bounds = draft.pick({"max": {"cpu": "3"}}, {"min": {"cpu": "400m"}}, {"maxLimitRequestRatio": {"cpu": "2500m"}})
@@ -87,6 +87,9 @@ def limit_range(draft: Draft) -> None:
         limits.append({"type": "PersistentVolumeClaim", draft.pick("min", "max"): {"storage": "8Gi"}})
     namespace = HOME if draft.chance(0.95) else "blog"
     draft.add("v1", "LimitRange", "limits", namespace=namespace, spec={"limits": limits})
+    if draft.chance(0.15):
+        more = draft.pick({"ephemeral-storage": "4Gi"}, {"ephemeral-storage": "4Gi"}, {"cpu": "500m"})
+        draft.add("v1", "LimitRange", "more", namespace=HOME, spec={"limits": [{"type": "Container", "default": more}]})
 
 
 def quota(draft: Draft) -> None:

@@ -121,6 +121,8 @@ class Draft:
             "generation": self.pick("2", "5", "10", "new"),
         }
         labels = {HOST: name} | {key: value for key, value in optional.items() if self.chance(0.94)}
+        if self.chance(0.03):
+            labels[self.pick(ZONE, RACK)] = ""  # a domain like any other
         allocatable = {
             "cpu": self.pick("940m", "2", "2", "2500m", "3", "3920m", "4"),
             "memory": self.pick("3Gi", "4Gi", "6500M", "8034512Ki"),

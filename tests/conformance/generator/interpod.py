@@ -80,6 +80,7 @@ def _term(draft: Draft, key: str, app: str) -> dict:
             {},
             {"matchLabels": {"team": draft.pick("red", "red", "blue")}},
             {"matchExpressions": [expression("kubernetes.io/metadata.name", "NotIn", [draft.pick(*NAMESPACES)])]},
+            {"matchExpressions": [expression("team", "Exists"), expression("team", "NotIn", ["blue"])]},
         )
     return term
 

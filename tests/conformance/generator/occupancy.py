@@ -55,7 +55,10 @@ def leaving_pods(draft: Draft) -> None:
 
 
 def nominated_pods(draft: Draft) -> None:
-    """Turns running pods into ones that wait for their node, at priorities around the pod's own."""
+    """Turns running pods into ones that wait for their node, at priorities around the pod's own.
+
+    None names another scheduler: whether such a pod holds room depends on a configuration that no object shows.
+    """
     add_priority_classes(draft)
     draft.neighbour(app="web", containers=[container("c", requests={"cpu": draft.pick("500m", "1500m")})])
     running = [pod for pod in draft.neighbours if "nodeName" in pod["spec"]]

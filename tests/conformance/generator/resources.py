@@ -56,6 +56,8 @@ def random_init_containers(draft: Draft, *, stored: bool) -> list[dict]:
 def pod_level_resources(draft: Draft) -> None:
     requests = {"cpu": draft.pick("1200m", "1500m", "1900m"), "memory": draft.pick("1500Mi", "2Gi")}
     limits = {"cpu": "2", "memory": draft.pick("2Gi", "3Gi")}
+    if any(HUGE_PAGES in node["status"]["allocatable"] for node in draft.nodes):
+        limits[HUGE_PAGES] = "512Mi"
     if draft.chance(0.5):
         draft.spec["containers"][0]["resources"] = {}
     draft.spec["resources"] = {

@@ -7,6 +7,11 @@ from tests.conformance.storage import BIND_COMPLETED, NO_PROVISIONER, SELECTED_N
 DRIVER = "csi.example.com"
 OTHER_DRIVER = "other.example.com"
 _STORAGE = "storage.k8s.io/v1"
+# Inline disks that count against a CSI driver's limit, on nodes that hand their plugin over to it.
+_MIGRATED = {
+    "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
+    "gcePersistentDisk": ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
+}
 
 
 def bound_claim(draft: Draft) -> None:
@@ -15,6 +20,8 @@ def bound_claim(draft: Draft) -> None:
         claim, volume = _bound_pair(draft, name, mode)
         if draft.chance(0.5):
             terms = [{"matchExpressions": [node_expression(draft)]} for _ in range(draft.between(1, 2))]
+            if draft.chance(0.15):
+                terms[0]["matchFields"] = [expression("metadata.name", draft.pick("In", "NotIn"), [draft.node_name()])]
             volume["spec"]["nodeAffinity"] = {"required": {"nodeSelectorTerms": terms}}
         if draft.chance(0.4):
             zones = "__".join(draft.zones())
@@ -38,9 +45,11 @@ def unbound_claim(draft: Draft) -> None:
 
 def ephemeral_volumes(draft: Draft) -> None:
     storage_class = _storage_class(draft, "scratch", immediate=0.1)
-    for name in draft.pick(["scratch"], ["scratch"], ["scratch"], ["scratch", "spill"]):
+    for name in draft.pick(["scratch"], ["scratch"], ["scratch", "spill"]):
+        if name == "spill" and draft.chance(0.5):
+            storage_class = _storage_class(draft, "spill", immediate=0)
         spec = _claim_spec(draft, storage_class)
-        if draft.chance(0.2):
+        if name == "scratch" and draft.chance(0.2):
             del spec["storageClassName"]
             marks = {"storageclass.kubernetes.io/is-default-class": "true"}
             draft.find("StorageClass")[-1]["metadata"]["annotations"] = marks
@@ -67,6 +76,8 @@ def inline_disks(draft: Draft) -> None:
     for _ in range(draft.between(0, 3)):
         draft.neighbour(volumes=[disk()])
     _attach(draft, disk())
+    if kind in _MIGRATED and draft.chance(0.5):
+        _csi_nodes(draft)
     if draft.chance(0.3):
         _attach(draft, draft.pick({"name": "tmp", "emptyDir": {}}, {"name": "inline", "csi": {"driver": DRIVER}}))
 
@@ -79,6 +90,11 @@ def attach_limits(draft: Draft) -> None:
         _bound_pair(draft, f"held-{number}", "ReadWriteMany")
         for _ in range(draft.pick(0, 1, 1, 1, 2)):
             draft.neighbour(namespace=HOME, volumes=[_mount(f"held-{number}")])
+    if draft.chance(0.3):  # a claim that has no volume yet takes a slot too
+        draft.add(_STORAGE, "StorageClass", "theirs", provisioner=DRIVER, volumeBindingMode="WaitForFirstConsumer")
+        spec = _claim_spec(draft, "theirs")
+        draft.add("v1", "PersistentVolumeClaim", "pending", namespace=HOME, spec=spec)
+        draft.neighbour(namespace=HOME, volumes=[_mount("pending")])
     attachable = [v for v in draft.find("PersistentVolume") if "csi" in v["spec"] and "claimRef" in v["spec"]]
     for number in range(draft.between(0, 3)):
         volume = draft.pick(*attachable)
@@ -194,7 +210,7 @@ def _static_volumes(draft: Draft, storage_class: str) -> None:
         if own == "node" and draft.chance(0.7):
             del spec["csi"]
             spec["local"] = {"path": f"/mnt/{name}"}
-        labels = {"disk": draft.pick("ssd", "ssd", "hdd")}
+        labels = {"disk": draft.pick("ssd", "ssd", "hdd")} | ({ZONE: draft.pick(*ZONES)} if draft.chance(0.05) else {})
         volume = draft.add("v1", "PersistentVolume", name, labels=labels, spec=spec, status={"phase": "Available"})
         match draft.pick("block", "released", "reserved", "deleted", *["usable"] * 20):
             case "block":
@@ -229,11 +245,15 @@ def _csi_nodes(draft: Draft) -> None:
     if draft.find("CSINode"):
         return
     keys = draft.pick([], [ZONE], [HOST])
+    inline = {source for volume in draft.spec["volumes"] for source in volume}
+    migrated = [row for source, row in _MIGRATED.items() if source in inline]
     for node in draft.nodes:
         drivers = [
             {"name": driver, "nodeID": name_of(node), "topologyKeys": keys}
             | ({"allocatable": {"count": draft.pick(0, 1, 1, 2, 2, 3, 4)}} if draft.chance(0.9) else {})
-            for driver in draft.pick([DRIVER], [DRIVER, OTHER_DRIVER])
+            for driver in draft.pick([DRIVER], [DRIVER, OTHER_DRIVER]) + [driver for _, driver in migrated]
         ]
+        plugins = ",".join(plugin for plugin, _ in migrated if draft.chance(0.8))
+        annotations = {"storage.alpha.kubernetes.io/migrated-plugins": plugins} if plugins else None
         if draft.chance(0.9):
-            draft.add(_STORAGE, "CSINode", name_of(node), spec={"drivers": drivers})
+            draft.add(_STORAGE, "CSINode", name_of(node), annotations=annotations, spec={"drivers": drivers})

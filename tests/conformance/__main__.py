@@ -1,0 +1,75 @@
+"""python -m tests.conformance: compares the product with the real scheduler on generated cases."""
+
+import queue
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from tests.conformance.generator import generate
+from tests.conformance.oracle import API_SERVER_FLAGS
+from tests.conformance.product import STANDARD_STREAMS
+from tests.conformance.report import summarise
+from tests.conformance.trial import Trial, try_case
+from tests.support.binaries import UnavailableError
+from tests.support.controlplane import ControlPlane
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--cases", type=click.IntRange(min=1), default=1000)
+@click.option("--seed", default=0, help="The first case's seed; the others count up from it.")
+@click.option("--kubernetes", help="A version that conda-forge has, such as 1.33.  [default: the one the tests use]")
+@click.option("--jobs", type=click.IntRange(min=1), default=3, help="Control planes at once. Each often sits idle.")
+@click.option("--output", type=click.Path(path_type=Path), default="build/conformance", help="For disagreements.")
+def main(cases: int, seed: int, kubernetes: str | None, jobs: int, output: Path) -> None:
+    """Exits with 1 if an answer marked exact differs from the scheduler's, or if a case gets no answer."""
+    idle: queue.SimpleQueue[ControlPlane] = queue.SimpleQueue()
+
+    def attempt(number: int) -> Trial | None:
+        plane = idle.get()
+        try:
+            trial = try_case(plane, generate(number))
+        except Exception:
+            _say(f"seed-{number} got no answer:\n{traceback.format_exc()}")
+            return None
+        finally:
+            idle.put(plane)
+        if differences := trial.disagreements():
+            folder = output / f"{version}-{trial.case.name}"
+            trial.save(folder)
+            _say("\n  ".join([f"{folder} ({', '.join(trial.case.rules)})", *differences]))
+        return trial
+
+    with ExitStack() as stack:
+        try:
+            for _ in range(min(jobs, cases)):
+                plane = stack.enter_context(ControlPlane(kubernetes=kubernetes, flags=API_SERVER_FLAGS))
+                idle.put(plane)
+        except UnavailableError as error:
+            raise click.ClickException(str(error)) from None
+        version = plane.api.request("GET", "/version")["gitVersion"]
+        pool = ThreadPoolExecutor(jobs)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        results = []
+        for result in pool.map(attempt, range(seed, seed + cases)):
+            results.append(result)
+            if len(results) % 100 == 0:
+                _say(f"{len(results)} of {cases}")
+
+    trials = [trial for trial in results if trial]
+    print(f"Kubernetes {version}, seeds {seed} to {seed + cases - 1}\n{summarise(trials)}")
+    if len(trials) < cases:
+        print(f"\n{cases - len(trials)} cases got no answer")
+    sys.exit(len(trials) < cases or any(trial.disagreements() for trial in trials))
+
+
+def _say(text: str) -> None:
+    with STANDARD_STREAMS:
+        print(text, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

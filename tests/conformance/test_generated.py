@@ -1,0 +1,46 @@
+"""A slice of `make conformance` that is small enough for every commit."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+
+from tests.conformance.case import Case, read_expected
+from tests.conformance.generator import RULES, generate
+from tests.conformance.oracle import Verdict
+from tests.conformance.product import Answer
+from tests.conformance.trial import Trial, try_case
+
+
+def _first_seed_with(rule: str) -> int:
+    return next(seed for seed in itertools.count() if rule in generate(seed).rules)
+
+
+SEEDS = sorted({*range(40), *(_first_seed_with(rule.__name__) for rule in RULES)})
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_exact_answer_is_the_schedulers(oracle_plane, seed):
+    assert try_case(oracle_plane, generate(seed)).disagreements() == []
+
+
+@pytest.mark.parametrize(
+    ("wrong", "what"),
+    [
+        ({"total": 3}, "total"),
+        ({"nodes": {"n2": 2}}, "split"),
+        ({"message": "0/2 nodes are available: 2 Too many pods."}, "message"),
+        ({"fail_type": "Forbidden"}, "failType"),
+    ],
+)
+def test_a_wrong_answer_is_noticed_and_saved_as_a_case(tmp_path, wrong, what):
+    verdict = Verdict({"n1": 2}, "scheduler", "0/2 nodes are available: 2 Insufficient cpu.")
+    right = Answer(2, verdict.nodes, "Unschedulable", verdict.message, True, [], True)
+    trial = Trial(generate(0), replace(right, **wrong), verdict, same_wording=True)
+    assert [line.partition(":")[0] for line in trial.disagreements()] == [what]
+    trial.save(tmp_path)
+    assert (Case.read(tmp_path).cluster, read_expected(tmp_path)["total"]) == (trial.case.cluster, 2)
+
+
+def test_a_seed_always_gives_the_same_case():
+    assert [generate(seed) for seed in SEEDS] == [generate(seed) for seed in SEEDS]

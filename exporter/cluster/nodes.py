@@ -68,9 +68,8 @@ class Topology:
             table = np.array([requirement.accepts(value) for value in (*self.codes, None)])
         else:
             table = np.full(self.slots, requirement.operator in ("NotIn", "Exists"))
-            table[[self.codes[value] for value in requirement.values if value in self.codes]] = (
-                requirement.operator == "In"
-            )
+            for value in filter(self.codes.__contains__, requirement.values):
+                table[self.codes[value]] = requirement.operator in ("In", "Exists")
             table[NONE] = requirement.accepts(None)
         return table[self.domain]
 

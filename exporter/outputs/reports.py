@@ -117,7 +117,7 @@ class Report:
             lines = (f"\t- {name or '(no label)'}: {count} instance(s)" for name, count in domains.items())
             yield "\n".join([f"Room by {key}:", *lines])
         for key, each in self._result.failovers.items():
-            yield f"Without {key}={each.domain}: {each.instances} instance(s), and {each.unplaced} pod(s) find no place."
+            yield f"Without {key}={each.domain}: {each.instances} instance(s); {each.unplaced} pod(s) find no place."
         if sections.explain:
             header = [
                 "NODE",

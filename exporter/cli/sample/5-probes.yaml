@@ -43,7 +43,7 @@ spec:
       containers:
       - {name: tool, image: 'registry.example/tool:1'}
 ---
-# Cpu runs out before the GPUs do.
+# Three GPUs are free, but memory runs out first.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe
 metadata: {name: training, namespace: ml}

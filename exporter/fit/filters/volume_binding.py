@@ -23,12 +23,26 @@ TOO_SMALL = Reason("InsufficientStorageCapacity", "node(s) did not have enough f
 class VolumesLeft(PerDomain):
     """Each neighbourhood of nodes has static volumes for so many copies."""
 
-    for_lack_of_space: Mask  # per domain: provisioning would help there, but for the size
+    outcomes: Ints  # per domain, for a copy beyond its most
+    shared_supply: Supply | None  # set where neighbourhoods reach the same volumes, so that `most` is only one division
+
+    def _next_outcomes(self, placement: Placement) -> Ints:
+        """Per node."""
+        counts = self.counts(placement.copies)
+        if not (supply := self.shared_supply):
+            return np.where(counts >= self.most, self.outcomes, OK)[self.domain]
+        stock, domains = Stock(supply), range(len(supply.members))
+        for domain in sorted(domains, key=supply.must_bind):
+            stock.serve(domain, int(counts[domain]))
+        return np.array([*(stock.pick(domain)[1] for domain in domains), OK])[self.domain]
+
+    def refused(self, placement: Placement) -> Mask:
+        return np.not_equal(self._next_outcomes(placement), OK)
 
     def refusals(self, placement: Placement) -> Iterator[tuple[Reason, Mask]]:
-        refused, for_space = self.refused(placement), self.for_lack_of_space[self.domain]
-        yield CANNOT_BIND, refused & ~for_space
-        yield TOO_SMALL, refused & for_space
+        outcomes = self._next_outcomes(placement)
+        yield CANNOT_BIND, outcomes == NO_VOLUME
+        yield TOO_SMALL, outcomes == NO_SPACE
 
 
 @dataclass(kw_only=True)
@@ -65,8 +79,9 @@ class ClaimPerCopy(Rule):
         if contested and any(map(supply.must_bind, usable)):
             self.scene.findings.doubt("nodes compete for the same static volumes, so the total can depend on the order")
         domains = np.where(self.settled, NONE, supply.neighbourhood)
+        shared = supply if supply.are_contested(list(range(len(domain_room)))) else None
         return VolumesLeft(
-            self.reason, "static volumes", domains, np.zeros_like(most), most, for_lack_of_space=outcomes == NO_SPACE
+            self.reason, "static volumes", domains, np.zeros_like(most), most, outcomes=outcomes, shared_supply=shared
         )
 
 

@@ -68,7 +68,7 @@ def with_runtime_class(spec: TemplateSpec, snapshot: Snapshot, findings: Finding
                 f"conflict: runtimeClass.scheduling.nodeSelector[{key}] = {value}; "
                 f"pod.spec.nodeSelector[{key}] = {spec.node_selector[key]}"
             )
-    for resource, amount in overhead.items():
+    for resource, amount in sorted(overhead.items()):
         findings.note(f"RuntimeClass {name} adds an overhead of {amount} {resource}")
     return replace(
         spec,

@@ -109,6 +109,14 @@ def _anti_affinity(scene: Scene) -> Iterator[Rule]:
                 yield PerDomain.one_each(REPELLED, key, topology.domain, topology.slots)
 
 
+def _is_skipped(scene: Scene, repelling: dict[str, Ints]) -> bool:
+    """PreFilter, which does not see nominated pods, skips the plugin if neither the pod nor a bound one needs it."""
+    affinity, bound = scene.pod.spec.affinity, scene.snapshot.before_eviction or scene.snapshot.pods
+    if affinity.pod_affinity.required or affinity.pod_anti_affinity.required:
+        return False
+    return not any(_beside(bound, key, rows).any() for key, rows in repelling.items())
+
+
 def _existing_anti_affinity(scene: Scene) -> Iterator[Rule]:
     pod, table = scene.pod, scene.snapshot.pods.table
     if NAMESPACES in scene.snapshot.unreadable and table.shapes.selects_namespaces:
@@ -116,8 +124,11 @@ def _existing_anti_affinity(scene: Scene) -> Iterator[Rule]:
     by_key: dict[str, set[int]] = {}
     for shape, key in table.shapes.repelling(pod.namespace, scene.snapshot.namespace_labels(pod.namespace), pod.labels):
         by_key.setdefault(key, set()).add(shape)
-    for key, shapes in sorted(by_key.items()):
-        yield Only(UNWELCOME, _away_from(scene, key, table.shaped(shapes)), _shares(key))
+    repelling = {key: table.shaped(shapes) for key, shapes in sorted(by_key.items())}
+    if scene.nominees and _is_skipped(scene, repelling):
+        return
+    for key, rows in repelling.items():
+        yield Only(UNWELCOME, _away_from(scene, key, rows), _shares(key))
 
 
 def rules(scene: Scene) -> Iterator[Rule]:

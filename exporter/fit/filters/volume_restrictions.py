@@ -33,5 +33,7 @@ def rules(scene: Scene) -> Iterator[Rule]:
     if sole := [claim.metadata.name for claim in scene.claims.shared if "ReadWriteOncePod" in claim.spec.access_modes]:
         users = [row for name in sole for row, _ in table.volume_users.get(("claim", scene.pod.namespace, name), ())]
         in_use = scene.snapshot.pods.count(users).any()
-        yield Only(CLAIM_TAKEN, (scene.held(users) == 0) & (not in_use))
+        # PreFilter skips the plugin while the claim is free, so a nominated pod holds it only against a pod with disks.
+        holders = scene.held(users if disks else [])
+        yield Only(CLAIM_TAKEN, (holders == 0) & (not in_use))
         yield PerDomain.one_each(CLAIM_TAKEN, "a ReadWriteOncePod claim", np.zeros(len(scene.nodes), np.int64), 2)

@@ -83,7 +83,9 @@ def limit_range(draft: Draft) -> None:
     if draft.chance(0.2):
         bounds = draft.pick({"max": {"cpu": "3"}}, {"min": {"cpu": "400m"}}, {"maxLimitRequestRatio": {"cpu": "2500m"}})
         limits.append({"type": "Pod", **bounds})
-    if _has_ephemeral_volume(draft) and draft.chance(0.4):
+    # Bounds on claims would also stop the volume controller from binding one that exists already.
+    all_bound = all("volumeName" in claim["spec"] for claim in draft.find("PersistentVolumeClaim"))
+    if _has_ephemeral_volume(draft) and all_bound and draft.chance(0.4):
         limits.append({"type": "PersistentVolumeClaim", draft.pick("min", "max"): {"storage": "8Gi"}})
     namespace = HOME if draft.chance(0.95) else "blog"
     draft.add("v1", "LimitRange", "limits", namespace=namespace, spec={"limits": limits})

@@ -62,8 +62,10 @@ def nominated_pods(draft: Draft) -> None:
     add_priority_classes(draft)
     draft.neighbour(app="web", containers=[container("c", requests={"cpu": draft.pick("500m", "1500m")})])
     running = [pod for pod in draft.neighbours if "nodeName" in pod["spec"]]
-    for pod in draft.some(running, most=4):
-        if "deletionTimestamp" not in pod["metadata"]:
+    chosen = draft.some(running, most=3)
+    for pod in running:
+        has_rules = "affinity" in pod["spec"] or "volumes" in pod["spec"]  # some filters overlook a nominee's
+        if (pod in chosen or (has_rules and draft.chance(0.5))) and "deletionTimestamp" not in pod["metadata"]:
             node = _unbind(pod)
             name = draft.pick(*PRIORITIES)
             pod["spec"] |= {"priorityClassName": name, "priority": PRIORITIES[name]}

@@ -45,4 +45,5 @@ PLUGINS = (
     Plugin("VolumeZone", volume_zone.rules),
     Plugin("PodTopologySpread", pod_topology_spread.rules),
     Plugin("InterPodAffinity", inter_pod_affinity.rules),
+    Plugin("NodeVolumeLimits (second pass)", node_volume_limits.without_nominees),
 )

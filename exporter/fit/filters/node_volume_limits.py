@@ -9,6 +9,7 @@ import numpy as np
 
 from exporter.cluster.attachments import attach_limits, attachments_of
 from exporter.cluster.columns import UNLIMITED, Ints
+from exporter.cluster.occupancy import Occupancy
 from exporter.fit.rules import PerNode, Reason, Rule
 from exporter.fit.scene import Scene
 from exporter.model.kinds import ATTACHMENTS, CLAIMS, CSI_NODES, VOLUMES
@@ -34,6 +35,15 @@ def _wanted(scene: Scene) -> tuple[set[Attachable], Counter[Attachable]]:
 
 
 def rules(scene: Scene) -> Iterator[Rule]:
+    return _rules(scene, scene.nominees)
+
+
+def without_nominees(scene: Scene) -> Iterator[Rule]:
+    """A node must pass without its nominated pods too, and then a volume that only they use is not free."""
+    return _rules(scene, None) if scene.nominees else iter(())
+
+
+def _rules(scene: Scene, nominees: Occupancy | None) -> Iterator[Rule]:
     if not scene.pod.spec.volumes:
         return
     shared, own = _wanted(scene)
@@ -43,7 +53,7 @@ def rules(scene: Scene) -> Iterator[Rule]:
     for driver in sorted({volume.driver for volume in (*shared, *own)} & limits.by_driver.keys()):
         for kind in (ATTACHMENTS, CLAIMS, VOLUMES):
             scene.findings.needs(kind)
-        attached = attachments_of(scene.snapshot, scene.nominees)
+        attached = attachments_of(scene.snapshot, nominees)
         first, released, each = (np.zeros(len(scene.nodes), np.int64) for _ in range(3))
         for volume in (volume for volume in shared if volume.driver == driver):
             is_new = limits.counted_on(volume) & ~attached.used_on(volume)

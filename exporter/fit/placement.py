@@ -8,6 +8,7 @@ import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, cells_of, sum_by
 from exporter.fit.budget import Budget, OverBudgetError
+from exporter.fit.drawing import is_drawn, place_drawing
 from exporter.fit.filling import take_evenly
 from exporter.fit.rules import DomainRule, Follow, Only, PerDomain, Placement, Rule, Spread
 from exporter.fit.stepwise import Order, Stepper, has_nominees, under_one
@@ -89,7 +90,11 @@ class Placer:
             return Solution(Placement(room))
         across = [rule for rule in rules if isinstance(rule, DomainRule)]
         follows = [rule for rule in rules if isinstance(rule, Follow)]
-        return self._following(follows, across, room) if follows else self._across(across, room)
+        if follows:
+            return self._following(follows, across, room)
+        if len(across) == 1 and is_drawn(across[0]):
+            return Solution(Placement(under_one(across[0], across[0].have, room, self._limit)), split_is_unique=False)
+        return self._across(across, room)
 
     def total(self, rules: list[Rule], room: Ints) -> int:
         """Under a single rule across nodes, this spares the sharing out among them."""
@@ -98,7 +103,13 @@ class Placer:
             return int(rule.settled_allowance(rule.have, sum_by(rule.domain, room, len(rule.have))).sum())
         return self.place(rules, room).total
 
+    def _in_bulk(self, rules: list[DomainRule], room: Ints, limit: int | None) -> Ints:
+        return Placer(self._budget, limit, thorough=False)._across(rules, room).placement.copies
+
     def _across(self, rules: list[DomainRule], room: Ints) -> Solution:
+        if any(map(is_drawn, rules)):
+            copies = place_drawing(rules, room, self._limit, self._budget, self._in_bulk)
+            return Solution(Placement(copies), split_is_unique=False)
         if self._thorough or len(rules) > 1:
             rules = _binding(rules, room)
         if not rules:
@@ -134,7 +145,7 @@ class Placer:
     def _following(self, follows: list[Follow], across: list[DomainRule], room: Ints) -> Solution:
         usable = room > 0
         for rule in across:
-            usable &= rule.node_allowance(rule.have) > 0
+            usable &= is_drawn(rule) or rule.node_allowance(rule.have) > 0
         nodes = np.flatnonzero(usable)
         if not len(nodes):
             return Solution(Placement(np.zeros_like(room)))

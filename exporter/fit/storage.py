@@ -12,6 +12,7 @@ from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints, Mask, cells_of
 from exporter.cluster.nodes import NodeTable
 from exporter.fit.claims import Unbound
+from exporter.fit.drawing import Draw
 from exporter.fit.scene import Scene
 from exporter.model.kinds import CAPACITIES, CSI_DRIVERS, VOLUMES
 from exporter.model.meta import pack
@@ -203,6 +204,13 @@ class Stock:
 
     def pick(self, domain: int) -> tuple[tuple[int, ...], int]:
         return next(self._choices(domain))
+
+    def draw(self, domain: int) -> Draw:
+        chosen, outcome = self.pick(domain)
+        if outcome:
+            return Draw.REFUSED
+        self._taken.update(chosen)
+        return Draw.TAKEN if chosen else Draw.NEEDLESS
 
     def serve(self, domain: int, wanted: int) -> tuple[int, int]:
         """Take volumes for up to so many copies: how many got theirs, and the outcome for one more."""

@@ -9,7 +9,9 @@ import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask, sum_by
 from exporter.fit.claims import UNBOUND_IMMEDIATE, Unbound, unavailable
-from exporter.fit.rules import Follow, Only, PerDomain, Placement, Reason, Rule
+from exporter.fit.drawing import FromStock
+from exporter.fit.filters.volume_zone import nodes_in_zone
+from exporter.fit.rules import Follow, Only, Placement, Reason, Rule
 from exporter.fit.scene import Scene
 from exporter.fit.storage import NO_SPACE, NO_VOLUME, OK, Stock, Supply, reach_of
 from exporter.model.selectors import Requirement
@@ -20,7 +22,7 @@ TOO_SMALL = Reason("InsufficientStorageCapacity", "node(s) did not have enough f
 
 
 @dataclass(kw_only=True)
-class VolumesLeft(PerDomain):
+class VolumesLeft(FromStock):
     """Each neighbourhood of nodes has static volumes for so many copies."""
 
     outcomes: Ints  # per domain, for a copy beyond its most
@@ -76,12 +78,19 @@ class ClaimPerCopy(Rule):
                 continue
             served, outcomes[domain] = stock.serve(domain, int(domain_room[domain]))
             most[domain] = served if outcomes[domain] else UNLIMITED
-        if contested and any(map(supply.must_bind, usable)):
+        depends_on_order = contested and any(map(supply.must_bind, usable))
+        if depends_on_order:
             self.scene.findings.doubt("nodes compete for the same static volumes, so the total can depend on the order")
         domains = np.where(self.settled, NONE, supply.neighbourhood)
-        shared = supply if supply.are_contested(list(range(len(domain_room)))) else None
         return VolumesLeft(
-            self.reason, "static volumes", domains, np.zeros_like(most), most, outcomes=outcomes, shared_supply=shared
+            self.reason,
+            "static volumes",
+            domains,
+            np.zeros_like(most),
+            most,
+            new_stock=(lambda: Stock(supply).draw) if depends_on_order else None,
+            outcomes=outcomes,
+            shared_supply=supply if supply.are_contested(list(range(len(domain_room)))) else None,
         )
 
 
@@ -105,6 +114,8 @@ def _follow(scene: Scene, supply: Supply) -> Follow:
         mask = np.equal(rows, first) if provisioned[first] else scene.nodes.everywhere()
         for index in picks[supply.neighbourhood[first]]:
             mask &= reach_of(scene.nodes, supply.volumes[index])
+            if (in_zone := nodes_in_zone(scene.nodes, supply.volumes[index])) is not None:
+                mask &= in_zone  # a volume's zone label counts only once it is bound
         return mask
 
     certain = not provisioned.any() and not any(

@@ -2,8 +2,20 @@
 
 from tests.conformance.case import Case
 from tests.conformance.generator import admission, interpod, occupancy, placement, resources, volumes
-from tests.conformance.generator.draft import HOME, HOST, RACK, REGION, ZONE, Draft, container
+from tests.conformance.generator.draft import (
+    HOME,
+    HOST,
+    RACK,
+    REGION,
+    ZONE,
+    ZONES,
+    Draft,
+    container,
+    expression,
+    name_of,
+)
 from tests.conformance.generator.placement import REQUIRED
+from tests.properties import workloads
 
 WEB = {"labelSelector": {"matchLabels": {"app": "web"}}}
 KEYS = (HOST, ZONE, RACK, REGION)
@@ -34,6 +46,11 @@ _RULES = {
 def _case(draft: Draft, seed: int) -> Case:
     for storage_class in draft.find("StorageClass"):  # where an Immediate volume lands is anybody's guess
         storage_class["volumeBindingMode"] = "WaitForFirstConsumer"
+    if any(name_of(claim) == "shared" for claim in draft.find("PersistentVolumeClaim")):
+        # The first copy may bind a volume whose label names another zone. The product leaves that one copy out.
+        for volume in draft.find("PersistentVolume"):
+            if volume["status"]["phase"] == "Available":
+                volume["metadata"].get("labels", {}).pop(ZONE, None)
     return Case(f"seed-{seed}", draft.cluster(), draft.pod)
 
 
@@ -96,4 +113,45 @@ def roomy(seed: int) -> Case:
         node["status"]["allocatable"]["pods"] = str(draft.between(20, 60))
     draft.spec["containers"] = [container("c", requests={"cpu": "10m"})]
     _entangle(draft, draft.pick(1, 2, 2, 2, 3), 0)
+    return _case(draft, seed)
+
+
+def lived_in(seed: int) -> Case:
+    """Workloads with rules of their own, and a pod whose count does not depend on the order."""
+    draft = Draft(seed)
+    draft.neighbours.clear()
+    workloads.add_storage(draft)
+    if draft.chance(0.2):
+        placement.taints(draft)
+    for number in range(draft.between(2, 7)):
+        workloads.add_workload(draft, f"w{number}")
+    match draft.pick("spread", "apart", "claim", None):
+        case "spread":
+            draft.spec["topologySpreadConstraints"] = [spread(draft, draft.pick(*KEYS))]
+            draft.spec["priorityClassName"] = "system-cluster-critical"  # above any nominated pod
+            draft.add("scheduling.k8s.io/v1", "PriorityClass", "system-cluster-critical", value=2_000_000_000)
+        case "apart":
+            draft.spec["affinity"] = {"podAntiAffinity": {REQUIRED: [{"topologyKey": draft.pick(*KEYS), **WEB}]}}
+        case "claim":
+            template = {"spec": workloads.claim_spec()}
+            draft.spec["volumes"] = [{"name": "data", "ephemeral": {"volumeClaimTemplate": template}}]
+    return _case(draft, seed)
+
+
+def short_of_volumes(seed: int) -> Case:
+    """Each copy needs one of a few static volumes that differ in reach, and is spread or kept apart as well."""
+    draft = Draft(seed)
+    provisioner = draft.pick("kubernetes.io/no-provisioner", workloads.DRIVER)
+    zones = [{"matchLabelExpressions": [{"key": ZONE, "values": [draft.pick(*ZONES)]}]}]
+    draft.add("storage.k8s.io/v1", "StorageClass", "disks", provisioner=provisioner, allowedTopologies=zones)
+    for number in range(draft.between(2, 7)):
+        spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "disks"}
+        key, value = draft.pick((HOST, draft.node_name()), (ZONE, draft.pick(*ZONES)), (RACK, "r1"), (REGION, "east"))
+        terms = [{"matchExpressions": [expression(key, "In", [value])]}]
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": terms}}
+        draft.add("v1", "PersistentVolume", f"disk-{number}", spec=spec, status={"phase": "Available"})
+    draft.spec["volumes"] = [{"name": "data", "ephemeral": {"volumeClaimTemplate": {"spec": workloads.claim_spec()}}}]
+    for node in draft.nodes:
+        node["status"]["allocatable"]["pods"] = "3"
+    _entangle(draft, *draft.pick((0, 0), (1, 0), (0, 1), (0, 1), (1, 1)))
     return _case(draft, seed)

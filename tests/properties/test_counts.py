@@ -12,6 +12,9 @@ from tests.properties.reference.orders import fill, rankings, ways_to_split
 from tests.properties.reference.scheduler import is_full, message
 from tests.properties.seeds import batches, naming
 
+# The product owns up to these as left out, so it does not claim that any order gives its placement.
+_NOT_MODELLED = ("count against another attach limit", "a shared claim and each copy's own may compete")
+
 
 def check_count(case, seed):
     """Returns what sort of answer it was."""
@@ -20,6 +23,8 @@ def check_count(case, seed):
     if evaluation.refusal:
         return "refused"
     answer, split = evaluation.answer, by_node(snapshot, evaluation.answer.copies)
+    if any(cause in doubt for doubt in answer.doubts for cause in _NOT_MODELLED):
+        return "not modelled"
     cluster = Cluster(case.cluster)
     pod = cluster.pod(case.pod)
 
@@ -67,3 +72,8 @@ def test_several_rules_across_nodes(seeds):
 @batches(100, size=25)
 def test_large_rooms(seeds):
     check_family(cases.roomy, seeds)
+
+
+@batches(200)
+def test_contested_volumes(seeds):
+    check_family(cases.short_of_volumes, seeds)

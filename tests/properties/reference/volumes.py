@@ -3,6 +3,11 @@
 from tests.properties.reference.pods import any_term_admits, dig, selects, thousandths
 
 NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
+_IN_TREE = (
+    ("gcePersistentDisk", "pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
+    ("awsElasticBlockStore", "volumeID", "kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
+)
 _ZONE_KEYS = {
     f"{prefix}/{name}": f"topology.kubernetes.io/{name}"
     for prefix in ("topology.kubernetes.io", "failure-domain.beta.kubernetes.io")
@@ -95,8 +100,12 @@ def restrictions(cluster, pod, node):
         )
 
 
-def _attachables(cluster, claims):
-    for key, claim, volume in claims:
+def _attachables(cluster, pod, node, copy_number):
+    migrated = dig(cluster.get("CSINode", node.name), "metadata", "annotations", _MIGRATED_PLUGINS, default="")
+    for kind, identity, plugin, driver in _IN_TREE:
+        if plugin in migrated.split(","):
+            yield from ((driver, each[kind][identity]) for each in pod.volumes if kind in each)
+    for key, claim, volume in _claims(cluster, pod, node, copy_number):
         if volume is None:
             yield _class_of(cluster, claim).get("provisioner"), key
         elif csi := volume["spec"].get("csi"):
@@ -110,9 +119,9 @@ def attach_limits(cluster, pod, node):
         attachable
         for other, count in cluster.residents[node.name].items()
         for number in range(count)
-        for attachable in _attachables(cluster, _claims(cluster, other, node, number))
+        for attachable in _attachables(cluster, other, node, number)
     }
-    new = set(_attachables(cluster, _next_claims(cluster, pod, node))) - used
+    new = set(_attachables(cluster, pod, node, cluster.residents[node.name][pod])) - used
     for attachment in (each["spec"] for each in cluster.all("VolumeAttachment")):
         volume = cluster.get("PersistentVolume", attachment["source"]["persistentVolumeName"])
         if attachment["nodeName"] == node.name and (csi := dig(volume, "spec", "csi")):

@@ -11,6 +11,7 @@ from exporter.model.quantity import approximate_units, parse_quantity, to_units
 from exporter.outputs.summaries import Json
 
 ROWS_PER_PAGE = 100
+_LABELLED_BARS = 12  # the columns of .labels in base.html
 _SEPARATE_BARS = 120  # up to here each node has its own bar; beyond, nodes of equal room merge into steps
 
 _TEMPLATES = jinja2.Environment(
@@ -76,7 +77,8 @@ def probe_page(probe: Json, search: str, page: int) -> str:
         root="../../",
         probe=probe,
         groups=sorted(groups, key=lambda group: (-group.instances, -group.nodes)),
-        widest=max(widest, 16),
+        widest=max(widest, _LABELLED_BARS),
+        labelled=widest <= _LABELLED_BARS,
         gap=0.12 if widest <= _SEPARATE_BARS else 0,
         tallest=max((node["instances"] for node in nodes), default=0) or 1,
         rows=found[(page - 1) * ROWS_PER_PAGE : page * ROWS_PER_PAGE],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from exporter.model.kinds import CLUSTER_KINDS, PODS, PRIORITY_CLASSES, PROBES, 
 from exporter.model.meta import Object, convert, pack
 from exporter.model.pod import Pod
 from exporter.model.trim import trimmed
+from exporter.probes.schema import closest
 from exporter.probes.spec import Probe, read_probe
 from exporter.sources.documents import (
     MAX_CLUSTER_BYTES,
@@ -52,6 +54,16 @@ def view_of(document: Document, view: type[T]) -> T:
         raise document.error("nested too deeply") from error
 
 
+def _kind_of(document: Document) -> Kind[Any] | None:
+    if kind := _BY_NAME.get(document.kind.lower()):
+        return kind if document.is_a(kind) else None
+    # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
+    in_group = [each.name for each in _BY_NAME.values() if each.api_version == document.body.get("apiVersion")]
+    if meant := closest(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
+        raise document.error(f"unknown kind; did you mean {meant}?")
+    return None
+
+
 def _object(document: Document, kind: Kind[Any]) -> Object:
     obj: Object = view_of(document, kind.view)
     if not obj.metadata.name:
@@ -83,8 +95,8 @@ def load_files(paths: Iterable[str]) -> Loaded:
         if document.kind == SNAPSHOT_KIND:
             apply_header(document, loaded.state)
             continue
-        kind = _BY_NAME.get(document.kind.lower())
-        if kind is None or not document.is_a(kind):
+        kind = _kind_of(document)
+        if kind is None:
             continue
         obj = _object(document, kind)
         meta = obj.metadata

@@ -51,7 +51,7 @@ class SnapshotWriter:
 def apply_header(document: Document, state: ClusterState) -> None:
     version = document.body.get("formatVersion")
     if version != FORMAT_VERSION:
-        raise document.error(f"formatVersion is {shown(version)}; this release reads {FORMAT_VERSION}, so upgrade it")
+        raise document.error(f"formatVersion is {shown(version)}; this release reads {FORMAT_VERSION}")
     try:
         header = msgspec.convert(document.body, _Header)
     except msgspec.ValidationError as error:

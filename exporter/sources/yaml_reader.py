@@ -120,7 +120,8 @@ def yaml_documents(text: str) -> Iterator[tuple[int, object]]:
     try:
         yield from _Builder(text).documents()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"line {line}: not valid YAML: {error.problem} {error.context or ''}".rstrip()) from error
+        line, at = (error.problem_mark.line + 1, error.problem_mark.index) if error.problem_mark else (1, 0)
+        near = f", at {shown(text[at : at + 20])}" if text[at : at + 1] else ""
+        raise InputError(f"line {line}: not valid YAML: {error.problem}{near}") from error
     except yaml.YAMLError as error:
         raise InputError(f"not valid YAML: {str(error).splitlines()[0]}") from error

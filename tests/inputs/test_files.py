@@ -114,6 +114,7 @@ CHAIN = "a0: &a0 []\n" + "".join(f"a{level}: &a{level} [*a{level - 1}]\n" for le
         ("kind: Node\nmetadata: {{ .Values.x }}\n", "line 2: a key must be plain text; is this a template"),
         ("NAME   STATUS\nn1     Ready\n", "line 1: expected a Kubernetes object"),
         ("metadata: {name: n}\n", "line 1: kind is missing"),
+        ("apiVersion: v1\nkind: Pods\n", "line 1: Pods: unknown kind; did you mean Pod?"),
         ("kind: Node\n", "line 1: Node: metadata.name is missing"),
         (
             f"{NODE}status: {{allocatable: {{cpu: many}}}}",

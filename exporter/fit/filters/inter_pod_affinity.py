@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask
+from exporter.cluster.nodes import Topology
 from exporter.cluster.occupancy import Occupancy
-from exporter.fit.rules import Detail, Follow, Only, PerDomain, PerNode, Reason, Rule
+from exporter.fit.rules import Follow, Only, PerDomain, PerNode, Reason, Rule
 from exporter.fit.scene import Scene
 from exporter.model.kinds import NAMESPACES
 from exporter.model.pod import AffinityTerm
@@ -58,20 +60,38 @@ def _beside(pods: Occupancy, key: str, rows: Ints) -> Ints:
     return counts[topology.domain]
 
 
-def _away_from(scene: Scene, key: str, rows: Ints) -> Mask:
-    """The nodes whose domain holds none of these pods."""
-    pods, before = scene.snapshot.pods, scene.snapshot.before_eviction
-    if before is None:
-        away: Mask = _beside(pods, key, rows) == 0
-    else:  # preemption evicts only on the node that it is making room on
-        away = _beside(before, key, rows) <= before.count(rows) - pods.count(rows)
+@dataclass(kw_only=True)
+class UnlessEvicted(Only):
+    """Preemption evicts only on the node that it is making room on. The domain opens if a copy can go there."""
+
+    topology: Topology
+    hosts: Ints  # 1 for a node with pods in the way
+
+    def given(self, room: Ints) -> Rule:
+        stuck = self.topology.sum(self.hosts * (room == 0))
+        stuck[NONE] = 0
+        return Only(self.reason, self.allowed & (stuck[self.topology.domain] == 0))
+
+
+def _away_from(scene: Scene, reason: Reason, key: str, rows: Ints) -> Rule:
+    """Allows the nodes whose domain holds none of these pods."""
+    topology, before = scene.nodes.topology(key), scene.snapshot.before_eviction
+    away = _beside(scene.snapshot.pods, key, rows) == 0
     if scene.nominees:
-        away &= (scene.nominees.count(rows) == 0) | ~scene.nodes.topology(key).labelled
-    return away
+        away &= (scene.nominees.count(rows) == 0) | ~topology.labelled
+    if before is None:
+        return Only(reason, away, lambda _node: f"such a pod shares its {key}")
+    hosts = np.minimum(before.count(rows), 1)
+    away &= (topology.sum(hosts)[topology.domain] <= 1) | ~topology.labelled  # on two nodes they shield each other
+    return UnlessEvicted(reason, away, topology=topology, hosts=hosts)
 
 
-def _shares(key: str) -> Detail:
-    return lambda _node: f"such a pod shares its {key}"
+def _near(scene: Scene, key: str, rows: Ints) -> Mask:
+    """The nodes whose domain holds one of these pods."""
+    near: Mask = _beside(scene.snapshot.pods, key, rows) > 0
+    if before := scene.snapshot.before_eviction:  # they stay for as long as no room is made on their own nodes
+        near |= (_beside(before, key, rows) > 0) & (before.count(rows) == 0)
+    return near
 
 
 def _affinity(scene: Scene, terms: tuple[AffinityTerm, ...]) -> tuple[list[Rule], list[Rule]]:
@@ -85,7 +105,7 @@ def _affinity(scene: Scene, terms: tuple[AffinityTerm, ...]) -> tuple[list[Rule]
     if not anchored and all(_selects_copies(scene, term) for term in terms):
         cause = "the pod has affinity to its own copies"
         return [Only(NOT_ATTRACTED, labelled), *(Follow(NOT_ATTRACTED, cause, each.domain) for each in topologies)], []
-    near = np.all([_beside(scene.snapshot.pods, key, rows) > 0 for key in keys], axis=0)
+    near = np.all([_near(scene, key, rows) for key in keys], axis=0)
     if not scene.nominees:
         return [Only(NOT_ATTRACTED, near)], []
     return [Only(NOT_ATTRACTED, near | (labelled & (scene.nominees.count(rows) > 0)))], [Only(NOT_ATTRACTED, near)]
@@ -100,7 +120,7 @@ def _anti_affinity(scene: Scene) -> Iterator[Rule]:
     for term in scene.pod.spec.affinity.pod_anti_affinity.required:
         key, rows = term.topology_key, _selected_rows(scene, term)
         if len(rows):
-            yield Only(REPELLED, _away_from(scene, key, rows), _shares(key))
+            yield _away_from(scene, REPELLED, key, rows)
         if _selects_copies(scene, term):
             topology = scene.nodes.topology(key)
             if topology.is_per_node:
@@ -128,7 +148,7 @@ def _existing_anti_affinity(scene: Scene) -> Iterator[Rule]:
     if scene.nominees and _is_skipped(scene, repelling):
         return
     for key, rows in repelling.items():
-        yield Only(UNWELCOME, _away_from(scene, key, rows), _shares(key))
+        yield _away_from(scene, UNWELCOME, key, rows)
 
 
 def rules(scene: Scene) -> Iterator[Rule]:

@@ -28,6 +28,9 @@ class Catalog(Generic[ObjectT]):
     def names(self, namespace: str = "") -> list[str]:
         return list(self._packed.get(namespace, ()))
 
+    def qualified_names(self) -> Iterator[tuple[str, str]]:
+        return ((namespace, name) for namespace, named in self._packed.items() for name in named)
+
     def in_namespace(self, namespace: str) -> list[ObjectT]:
         return [unpack(packed, self._view) for _, packed in sorted(self._packed.get(namespace, {}).items())]
 

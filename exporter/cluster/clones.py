@@ -18,7 +18,12 @@ from exporter.model.pod import Pod
 
 _HOSTNAME = "kubernetes.io/hostname"
 # Taints that describe one machine's passing state, which a new one would not share.
-_PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
+_PASSING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+)
 
 
 def add_clones(state: ClusterState, name: str, count: int) -> None:

@@ -23,18 +23,15 @@ from exporter.model.pod import (
     TemplateSpec,
 )
 from exporter.model.selectors import Requirement, as_integer, equalities
-from exporter.model.volumes import Ephemeral, Volume
+from exporter.model.volumes import Claim, Ephemeral, Volume
 from exporter.model.workloads import Autoscaler, Workload, WorkloadRef
 
 _TEMPLATE_HASH = "pod-template-hash"
 _REVISION_HASH = "controller-revision-hash"
 _JOB_NAME = "batch.kubernetes.io/job-name"
 _JOB_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid", _JOB_NAME, "job-name")
-_PER_POD_LABELS = (
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
-    "batch.kubernetes.io/job-completion-index",
-)
+_ORDINAL_LABELS = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
+_PER_POD_LABELS = (*_ORDINAL_LABELS, "batch.kubernetes.io/job-completion-index")
 _FRESH = "(new)"  # not a valid label value, so no pod has it
 # An injected container has passed Pod Security already; its real settings are not kept.
 _ADMITTED = SecurityContext(
@@ -119,7 +116,8 @@ def _controller_labels(kind: str, workload: Workload, snapshot: Snapshot) -> Lab
     if kind == "Deployment":
         return {_TEMPLATE_HASH: _template_hash(workload, snapshot)}
     if kind == "StatefulSet":
-        return {_REVISION_HASH: workload.status.update_revision or _commonest_label(_REVISION_HASH, workload, snapshot)}
+        revision = workload.status.update_revision or _commonest_label(_REVISION_HASH, workload, snapshot)
+        return {_REVISION_HASH: revision} | dict.fromkeys(_ORDINAL_LABELS, _FRESH)
     if kind in ("Job", "CronJob"):  # a stored Job's template has these already
         own = {} if kind == "CronJob" else dict.fromkeys((_JOB_NAME, "job-name"), workload.metadata.name)
         return dict.fromkeys(_JOB_LABELS, _FRESH) | own | workload.template.metadata.labels
@@ -158,14 +156,26 @@ def _merged(
     return tuple(merged)
 
 
+def _highest_ordinals(claims: Catalog[Claim]) -> dict[tuple[str, str], int]:
+    """By namespace and the rest of the name, as in data-db-2."""
+    highest: dict[tuple[str, str], int] = {}
+    for namespace, name in claims.qualified_names():
+        stem, _, ordinal = name.rpartition("-")
+        if (number := as_integer(ordinal)) is not None:
+            highest[namespace, stem] = max(number, highest.get((namespace, stem), 0))
+    return highest
+
+
 def _with_claim_templates(
     spec: TemplateSpec, workload: Workload, snapshot: Snapshot, findings: Findings
 ) -> TemplateSpec:
     claims = workload.spec.volume_claim_templates
     names = {claim.metadata.name for claim in claims}
-    following = workload.spec.ordinals.start + workload.spec.replicas
-    for name in names:
-        if snapshot[kinds.CLAIMS].get(f"{name}-{workload.metadata.name}-{following}", workload.metadata.namespace):
+    if claims and findings.needs(kinds.CLAIMS):
+        highest = snapshot[kinds.CLAIMS].derived(_highest_ordinals)
+        following = workload.spec.ordinals.start + workload.spec.replicas
+        meta = workload.metadata
+        if any(highest.get((meta.namespace, f"{name}-{meta.name}"), -1) >= following for name in names):
             findings.doubt("the next replicas would reuse claims left by earlier ones, which may tie them to a zone")
     kept = tuple(volume for volume in spec.volumes if volume.name not in names)
     return replace(
@@ -203,8 +213,10 @@ def next_pod(kind: str, workload: Workload, snapshot: Snapshot, findings: Findin
 def _max_replicas(autoscalers: Catalog[Autoscaler]) -> dict[tuple[str, str, str], int]:
     most: dict[tuple[str, str, str], int] = {}
     for each in autoscalers:
-        key = each.metadata.namespace, each.spec.scale_target_ref.kind, each.spec.scale_target_ref.name
-        most[key] = max(most.get(key, 0), each.spec.max_replicas)
+        target = each.spec.scale_target_ref
+        if target.api_version.partition("/")[0] in ("", "apps"):  # other groups have StatefulSets of their own
+            key = each.metadata.namespace, target.kind, target.name
+            most[key] = max(most.get(key, 0), each.spec.max_replicas)
     return most
 
 
@@ -226,13 +238,25 @@ def _needs_surge(workload: Workload) -> bool:
     )
 
 
+def _current_replicas(kind: str, workload: Workload, snapshot: Snapshot) -> int:
+    """A manifest has no status, so go by what the cluster runs under its name."""
+    meta, selector = workload.metadata, workload.spec.selector
+    if stored := snapshot[kinds.WORKLOAD_KINDS[kind]].get(meta.name, meta.namespace):
+        return stored.status.replicas
+    return workload.status.replicas or len(
+        _running(meta.namespace, selector.requirements if selector else (), snapshot)
+    )
+
+
 def requirements_of(kind: str, workload: Workload, snapshot: Snapshot, findings: Findings) -> dict[str, int]:
     required = {}
     meta = workload.metadata
     most = snapshot[kinds.AUTOSCALERS].derived(_max_replicas).get((meta.namespace, kind, meta.name))
     if most is not None:
-        required["hpa"] = max(0, most - workload.status.replicas)
+        required["hpa"] = max(0, most - _current_replicas(kind, workload, snapshot))
     elif kinds.AUTOSCALERS in snapshot.unreadable:
         findings.note(f"{kinds.AUTOSCALERS.resource} may not be listed, so no requirement is taken from them")
     required["surge"] = int(kind == "Deployment" and _needs_surge(workload))
+    if required["surge"] and _TEMPLATE_HASH in _label_keys_used(workload.template.spec):
+        findings.note(f"the count is for the current revision; by {_TEMPLATE_HASH}, a new one may have other room")
     return required

@@ -1,0 +1,71 @@
+"""The two ways to ask about a cluster that is given as objects."""
+
+import json
+
+from exporter.probes.failover import survey
+from exporter.probes.result import Result
+from exporter.probes.spec import read_probe
+from exporter.probes.status import conditions_in, content_of
+from exporter.sources.files import load_files
+from tests.checking import check
+from tests.questions.objects import manifest
+
+
+class Asker:
+    """`subject` is a manifest for --podspec, or a KIND/NAME for --workload."""
+
+    def __init__(self, folder):
+        self._folder = folder
+
+    def _file(self, name, objects):
+        path = self._folder / name
+        path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        return str(path)
+
+    def run(self, objects, subject, *flags):
+        named = (
+            ("--workload", subject) if isinstance(subject, str) else ("--podspec", self._file("pod.json", [subject]))
+        )
+        return check("--from", self._file("cluster.json", objects), *named, *flags)
+
+    def report(self, objects, subject, *flags):
+        result = self.run(objects, subject, *flags, "-o", "json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def json(self, objects, subject, *flags):
+        return self.report(objects, subject, *flags)["status"]
+
+    def count(self, objects, subject, *flags):
+        result = self.run(objects, subject, *flags)
+        assert result.exit_code == 0, result.stderr
+        return int(result.stdout)
+
+    def state(self, objects):
+        return load_files([self._file("cluster.json", objects)]).state
+
+    def status(self, objects, *, unreadable=(), pod_node_selector=False, **spec):
+        """The status of a probe with this spec."""
+        state = self.state(objects)
+        for kind in unreadable:
+            state.mark_unreadable(kind)
+        snapshot, probe = state.snapshot(), probe_with(**spec)
+        result = Result(probe).evaluated(snapshot, 1.0, pod_node_selector=pod_node_selector)
+        for key in probe.spec.survive:
+            if found := survey(snapshot, key, {probe.key: result.answer}):
+                result.failovers[key] = found[probe.key]
+        return content_of(result)
+
+
+def probe_with(**spec):
+    return read_probe(manifest("CapacityProbe", "probe", spec=spec))
+
+
+def condition(status, kind):
+    """Its status, reason and message."""
+    found = conditions_in(status)[kind]
+    return found["status"], found["reason"], found["message"]
+
+
+def split(status):
+    return {each["nodeName"]: each["replicas"] for each in status["pods"][0]["replicasOnNodes"]}

@@ -48,7 +48,7 @@ class Fit:
             for index, rule in enumerate(rules):
                 if (final := rule.given(self._room)) is not rule:
                     rules[index] = final
-                    final.restrict(self._room)
+                    np.minimum(self._room, room_under([final], len(nodes)), out=self._room)
         self._barred = barred
 
     @property

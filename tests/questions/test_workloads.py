@@ -151,9 +151,10 @@ def test_without_replica_sets_the_hash_is_what_most_pods_have(ask):
 
 def test_spread_by_revision_overlooks_the_old_pods(ask):
     old = [replica(f"old-{number}", "n1", "old", cpu="1") for number in range(3)]
-    counts = []
-    for of in template(**spread()), template(**spread(matchLabelKeys=[HASH])):
-        counts.append(ask.count([*NODES, *old, revision(2, "new", of), workload("Deployment", of)], "deployment/web"))
+    counts = [
+        ask.count([*NODES, *old, revision(2, "new", of), workload("Deployment", of)], "deployment/web")
+        for of in (template(**spread()), template(**spread(matchLabelKeys=[HASH])))
+    ]
 
     assert counts == [9, 5]  # by revision, the one copy that zone a has room for pins the others at two
 

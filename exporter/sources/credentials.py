@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +24,24 @@ _CONNECTIONS = 32  # a watch per kind, and a few to spare
 
 def _exists(paths: str) -> bool:
     return any(Path(path).expanduser().exists() for path in paths.split(os.pathsep) if path)
+
+
+@contextmanager
+def _client_errors() -> Iterator[list[str]]:
+    """The client only logs a credential plugin's failure, on the root logger. This collects it instead."""
+    errors: list[str] = []
+    thread = threading.get_ident()
+
+    def divert(record: logging.LogRecord) -> bool:
+        if record.thread == thread:
+            errors.append(" ".join(record.getMessage().split()))
+        return record.thread != thread
+
+    logging.root.addFilter(divert)
+    try:
+        yield errors
+    finally:
+        logging.root.removeFilter(divert)
 
 
 @dataclass(frozen=True)
@@ -48,9 +70,13 @@ class Login:
         if not _exists(paths):
             raise InputError(f"no kubeconfig at {paths}; pass --kubeconfig, set KUBECONFIG, or run in a cluster")
         try:
-            merged = KubeConfigMerger(paths).config
-            loader = KubeConfigLoader(merged, self.context, config_base_path=None)
-            loader.load_and_set(configuration)
+            merger = KubeConfigMerger(paths)
+            merged = merger.config
+            # As in kubectl the first file's context wins; the client would take the last's, and so another cluster.
+            current = next(filter(None, (each.get("current-context") for each in merger.config_files.values())), None)
+            loader = KubeConfigLoader(merged, self.context or current, config_base_path=None)
+            with _client_errors() as errors:
+                loader.load_and_set(configuration)
             name = loader.current_context["context"].get("user")
             user = merged["users"].get_with_name(name, safe=True) if merged.safe_get("users") else None
         # The client has no validation: a file of the wrong shape fails with whatever Python raises.
@@ -60,7 +86,8 @@ class Login:
             raise InputError(f"cannot use kubeconfig {paths}: its cluster has no server")
         uses_plugin = user is not None and "exec" in (user.safe_get("user") or ())
         if uses_plugin and not (configuration.api_key or configuration.cert_file):
-            raise InputError(f"the credential plugin in {paths} failed; run `kubectl get nodes` to see why")
+            cause = "; ".join(errors)[:300]
+            raise InputError(f"the credential plugin in {paths} failed ({cause}); make `kubectl get nodes` work first")
 
 
 def _load_service_account(configuration: Any) -> None:

@@ -46,6 +46,10 @@ class Etcd:
     def delete(self, key: str) -> None:
         self._call("deleterange", {"key": _encode(key)})
 
+    def compact(self) -> None:
+        """Forgets the history, as the API server has it do every five minutes."""
+        self._call("compaction", {"revision": self._call("range", {"key": _encode("/")})["header"]["revision"]})
+
     def stop(self) -> None:
         self._pool.close()
         self.process.kill()

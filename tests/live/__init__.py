@@ -1,0 +1,1 @@
+"""The installed command against a real API server, under the shipped RBAC."""

@@ -1,0 +1,43 @@
+"""Runs the command with a terminal as its standard error."""
+
+import os
+import pty
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tests.support.exporter import COMMAND, environment
+
+
+@contextmanager
+def on_terminal(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[str], Callable[[], str]]]:
+    """Yields the process, and a function that returns the screen so far; it is whole once the block has ended."""
+    ours, theirs = pty.openpty()
+    screen = bytearray()
+
+    def read() -> None:
+        with suppress(OSError):  # how Linux says that the other side has closed
+            while part := os.read(ours, 4096):
+                screen.extend(part)
+
+    process = subprocess.Popen(
+        [COMMAND, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=theirs,
+        env=environment(),
+        text=True,
+    )
+    os.close(theirs)
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        yield process, lambda: screen.decode(errors="replace")
+    finally:
+        process.kill()
+        process.wait()
+        process.stdout.close()
+        reader.join()
+        os.close(ours)

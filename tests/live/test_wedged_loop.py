@@ -1,0 +1,39 @@
+"""An evaluation loop that is stuck. No input is known to do that, so the test stops turning the loop."""
+
+from exporter.controller.loop import EvaluationLoop, Settings
+from exporter.controller.registry import ProbeRegistry, Stored
+from exporter.outputs.board import Board
+from exporter.outputs.http import HttpServer, listen
+from exporter.outputs.metrics import Vitals
+from exporter.probes.spec import read_probe
+from exporter.sources.files import load_files
+from exporter.sources.health import FixedSource
+from tests.live.cluster import COUNT, READY
+from tests.live.objects import CASES, probe
+from tests.support.exporter import Metrics
+from tests.support.waiting import wait_until
+from tests.support.web import fetch
+
+
+def test_a_wedged_loop_fails_healthz_and_its_counts_are_withheld():
+    source = FixedSource(load_files((str(CASES / "seed-okd-88" / "cluster.yaml"),)).state)
+    probes, board = ProbeRegistry(), Board(Vitals(source), wedged_after=1)
+    probes.replace([Stored(read_probe(probe()))])
+    probes.is_complete = True
+    loop = EvaluationLoop(source, probes, board, Settings())
+    listener = listen("127.0.0.1", 0)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    HttpServer(board, pod_node_selector=False).start(listener)
+
+    def seen() -> tuple[float | None, ...]:
+        metrics = Metrics(fetch(f"{url}/metrics").data.decode())
+        return fetch(f"{url}/healthz").status, fetch(f"{url}/readyz").status, metrics.value(READY), metrics.value(COUNT)
+
+    def is_served_after_a_turn() -> bool:
+        loop.step()
+        board.beat()
+        return seen() == (200, 200, 1, 88)
+
+    wait_until(is_served_after_a_turn)
+    assert wait_until(lambda: (found := seen())[0] == 503 and found) == (503, 503, 0, None)
+    wait_until(is_served_after_a_turn)

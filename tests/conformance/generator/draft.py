@@ -70,7 +70,7 @@ class Draft:
         """Some zones, mostly with the spared node's among them."""
         zones = self.some(ZONES, most=2)
         if self.chance(0.85):
-            zones.append(self.spared.get(ZONE, zones[0]))
+            zones.append(self.spared.get(ZONE) or zones[0])
         return sorted(set(zones))
 
     def add(

@@ -88,7 +88,7 @@ def _run(
 
     import structlog
 
-    from exporter.cli import logs
+    from exporter.cli import logs, runtime
     from exporter.controller.loop import Settings
     from exporter.controller.service import Service
     from exporter.outputs import http
@@ -110,6 +110,7 @@ def _run(
         service = LiveService(connect(kubeconfig, context), settings, max_staleness)
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    runtime.tune_for_serving()
     service.start(listener)
     structlog.get_logger().info("serving", url=url, version=VERSION)
     on_started(service, url)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import socket
-import sys
 import threading
 from collections.abc import Callable, Iterable
 
@@ -19,9 +18,6 @@ from exporter.sources.health import Source
 
 log = structlog.get_logger()
 
-# A scrape needs the interpreter several times over; by default a busy cycle makes it wait 5 ms each time.
-_SWITCH_SECONDS = 0.001
-
 
 class Service:
     def __init__(self, source: Source, settings: Settings) -> None:
@@ -36,7 +32,6 @@ class Service:
         self.probes.is_complete = True
 
     def start(self, listener: socket.socket) -> None:
-        sys.setswitchinterval(_SWITCH_SECONDS)
         HttpServer(self.board, pod_node_selector=self.settings.pod_node_selector).start(listener)
         self.spawn("failover", self.loop.failover.run)
         self.spawn("evaluation", lambda: self.loop.run(self.stopping))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
@@ -31,17 +31,22 @@ def _render(families: Iterable[Metric]) -> bytes:
 
 
 class Exposition:
-    def __init__(self, probes_part: bytes) -> None:
-        self._plain = probes_part
+    """Held compressed only: that is what Prometheus asks for, and far smaller."""
+
+    def __init__(self, probes_part: Iterable[bytes]) -> None:
         self._compressor = zlib.compressobj(1, wbits=_GZIP)
-        self._compressed = self._compressor.compress(probes_part)
+        self._size = 0
+        compressed = []
+        for lines in probes_part:
+            self._size += len(lines)
+            compressed.append(self._compressor.compress(lines))
+        self._compressed = b"".join(compressed)
 
     def body(self, vitals: Vitals, *, gzip: bool) -> bytes:
         own = _render([*(row.family(row.samples(vitals)) for row in EXPORTER_METRICS), *_PROCESS.collect()])
-        if not gzip:
-            return self._plain + own
         compressor = self._compressor.copy()
-        return self._compressed + compressor.compress(own) + compressor.flush()
+        whole = self._compressed + compressor.compress(own) + compressor.flush()
+        return whole if gzip else zlib.decompress(whole, _GZIP, self._size + len(own))
 
 
 class Renderer:
@@ -54,10 +59,12 @@ class Renderer:
         self._blanks: dict[tuple[str, ProbeKey], tuple[int, bytes]] = {}
 
     def render(self, results: Collection[Result]) -> Exposition:
+        return Exposition(self._lines(results))
+
+    def _lines(self, results: Collection[Result]) -> Iterator[bytes]:
         before, self._blanks = self._blanks, {}
-        parts = []
         for row in PROBE_METRICS:
-            lines = []
+            header = _render([row.family(())])
             for result in results:
                 if samples := list(row.samples(result)):
                     labels, values = zip(*samples, strict=True)
@@ -66,10 +73,8 @@ class Renderer:
                     if blank is None or blank[0] != fingerprint:
                         blank = fingerprint, _blank_lines(row, result.probe.key, labels)
                     self._blanks[key] = blank
-                    lines.append(blank[1] % tuple(map(float, values)))
-            if lines:
-                parts += [_render([row.family(())]), *lines]
-        return Exposition(b"".join(parts))
+                    yield header + blank[1] % tuple(map(float, values))
+                    header = b""
 
 
 def _blank_lines(row: Row[Result], probe: ProbeKey, labels: Iterable[tuple[str, ...]]) -> bytes:

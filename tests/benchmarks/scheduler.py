@@ -3,6 +3,7 @@
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 from exporter.model.kinds import FIT_KINDS
 from exporter.probes.evaluation import Evaluation
@@ -18,6 +19,10 @@ from tests.support.controlplane import ControlPlane
 
 _NODES = 500
 _SPARE_COPIES = 5
+
+
+def _is_refused(pod: dict) -> bool:
+    return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", []))
 
 
 def run(nodes: int) -> None:
@@ -40,16 +45,12 @@ def run(nodes: int) -> None:
 
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(create, range(predicted + _SPARE_COPIES)))
-        verdicts: dict[str, bool] = {}
-        started = None
-        with plane.api.watch("Pod", "default") as events:
-            plane.start_scheduler(preemption=False)
-            for event in events:
-                started = started or time.monotonic()  # the clock starts with its first decision
-                verdicts[event["object"]["metadata"]["name"]] = "nodeName" in event["object"]["spec"]
-                if len(verdicts) == predicted + _SPARE_COPIES:
-                    break
-        theirs, bound = time.monotonic() - started, sum(verdicts.values())
+        plane.start_scheduler(preemption=False)
+        while not all(map(_is_refused, plane.api.items("Pod", "default", fieldSelector="spec.nodeName=", limit="10"))):
+            time.sleep(5)  # seldom, so as not to slow it: the times come from the pods
+        decided = [pod["status"]["conditions"][0] for pod in plane.api.items("Pod", "default")]
+    moments = [datetime.fromisoformat(each["lastTransitionTime"]).timestamp() for each in decided]
+    theirs, bound = max(moments) - min(moments), sum(each["status"] == "True" for each in decided)
     assert bound == predicted, f"the scheduler bound {bound}, and we said {predicted}"
     report(f"kube-scheduler binds the same {bound:,} copies on {nodes} nodes", theirs, "s")
     report("  against our evaluation", theirs / ours, "times", at_least=10_000)

@@ -1,0 +1,22 @@
+"""Settings of the interpreter and the allocator that suit a process which runs for months."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import platform
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+
+
+def tune_for_serving() -> None:
+    # A scrape needs the interpreter several times over; by default a busy cycle makes it wait 5 ms each time.
+    sys.setswitchinterval(0.001)
+    gc.freeze()  # what the imports made is never garbage, and scanning it would stall every thread
+    if platform.libc_ver()[0] == "glibc":
+        # By default each watch thread keeps a heap of its own, as large as the largest page that it ever read.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 1536 * 1024)
+        mallopt(_M_TRIM_THRESHOLD, 4096 * 1024)

@@ -180,6 +180,7 @@ class Follow(Rule):
     cell: Ints
     reach: Callable[[int], Mask] | None = None  # by first node; None for that node's own cell
     certain: bool = True  # False where the reach is a cautious guess
+    excused: Mask | None = None  # nodes whose refusal is left to a later rule
 
     def reach_from(self, first: int) -> Mask:
         return self.reach(first) if self.reach else np.equal(self.cell, self.cell[first])
@@ -187,7 +188,8 @@ class Follow(Rule):
     def refused(self, placement: Placement) -> Mask:
         if placement.first == NONE:
             return np.zeros(len(self.cell), np.bool_)
-        return ~self.reach_from(placement.first)
+        reach = self.reach_from(placement.first)
+        return ~(reach if self.excused is None else reach | self.excused)
 
     def details(self, placement: Placement) -> Detail:
         return lambda _node: "the first copy is elsewhere, and the others must follow it"

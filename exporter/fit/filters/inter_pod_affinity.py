@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -102,13 +102,16 @@ def _affinity(scene: Scene, terms: tuple[AffinityTerm, ...]) -> tuple[list[Rule]
     labelled = np.all([each.labelled for each in topologies], axis=0)
     standing = (scene.snapshot.before_eviction or scene.snapshot.pods).count(rows)
     anchored = any(standing[each.labelled].any() for each in topologies)
+    by_nominee = labelled & (scene.nominees.count(rows) > 0) if scene.nominees else None
     if not anchored and all(_selects_copies(scene, term) for term in terms):
         cause = "the pod has affinity to its own copies"
-        return [Only(NOT_ATTRACTED, labelled), *(Follow(NOT_ATTRACTED, cause, each.domain) for each in topologies)], []
+        follows = [Follow(NOT_ATTRACTED, cause, each.domain) for each in topologies]
+        lenient = [replace(each, excused=by_nominee) for each in follows]
+        return [Only(NOT_ATTRACTED, labelled), *lenient], [] if by_nominee is None else [*follows]
     near = np.all([_near(scene, key, rows) for key in keys], axis=0)
-    if not scene.nominees:
+    if by_nominee is None:
         return [Only(NOT_ATTRACTED, near)], []
-    return [Only(NOT_ATTRACTED, near | (labelled & (scene.nominees.count(rows) > 0)))], [Only(NOT_ATTRACTED, near)]
+    return [Only(NOT_ATTRACTED, near | by_nominee)], [Only(NOT_ATTRACTED, near)]
 
 
 def _one_per_node(scene: Scene, key: str) -> Ints:

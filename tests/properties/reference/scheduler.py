@@ -1,6 +1,7 @@
 """The filters in the scheduler's order. Each yields its reasons to refuse one pod on one node."""
 
 from collections import Counter
+from functools import partial
 
 from tests.properties.reference import volumes
 from tests.properties.reference.pods import any_term_admits, selects
@@ -113,12 +114,25 @@ def _inter_pod(cluster, pod, node):
         yield "node(s) didn't satisfy existing pods anti-affinity rules"
 
 
+def _minds_other_pods(cluster, pod, nominees):
+    """The plugin is skipped unless the pod's own terms or a bound pod's call for it, whatever is nominated."""
+    return bool(pod.affinity or pod.anti_affinity) or any(
+        term["topologyKey"] in host.labels and _term_selects(cluster, term, other, pod, is_incoming=False)
+        for other, host, _ in cluster.placed()
+        if other not in nominees
+        for term in other.anti_affinity
+    )
+
+
 def _first_refusal(cluster, pod, node, nominees=()):
-    of_volumes = (volumes.restrictions, volumes.attach_limits, volumes.binding, volumes.zone) if pod.volumes else ()
+    restrictions = partial(volumes.restrictions, nominees=nominees)
+    of_volumes = (restrictions, volumes.attach_limits, volumes.binding, volumes.zone) if pod.volumes else ()
     for plugin in (_node_itself, _ports, _resources, *of_volumes):
         if found := list(plugin(cluster, pod, node)):
             return found
-    return list(_spread(cluster, pod, node, nominees)) or list(_inter_pod(cluster, pod, node))
+    if found := list(_spread(cluster, pod, node, nominees)):
+        return found
+    return list(_inter_pod(cluster, pod, node)) if _minds_other_pods(cluster, pod, nominees) else []
 
 
 def _named_nodes(pod):

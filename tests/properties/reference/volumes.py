@@ -3,6 +3,7 @@
 from tests.properties.reference.pods import any_term_admits, dig, selects, thousandths
 
 NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_DISKS = {"gcePersistentDisk": "pdName", "awsElasticBlockStore": "volumeID", "iscsi": "iqn", "rbd": "image"}
 _MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 _IN_TREE = (
     ("gcePersistentDisk", "pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
@@ -72,12 +73,7 @@ def whole_pod_failure(cluster, pod):
 
 
 def _disks_clash(one, other):
-    for kind, identity in (
-        ("gcePersistentDisk", "pdName"),
-        ("awsElasticBlockStore", "volumeID"),
-        ("iscsi", "iqn"),
-        ("rbd", "image"),
-    ):
+    for kind, identity in _DISKS.items():
         if kind in one and kind in other and one[kind][identity] == other[kind][identity]:
             if kind == "rbd" and not set(one[kind]["monitors"]) & set(other[kind]["monitors"]):
                 return False
@@ -85,13 +81,16 @@ def _disks_clash(one, other):
     return False
 
 
-def restrictions(cluster, pod, node):
+def restrictions(cluster, pod, node, nominees):
+    # The plugin is skipped unless the pod has inline disks or a bound pod uses its claim, whatever is nominated.
+    has_disks = any(kind in each for each in pod.volumes for kind in _DISKS)
+    users = [other for other, _, _ in cluster.placed() if has_disks or other not in nominees]
     theirs = [volume for other in cluster.residents[node.name] for volume in other.volumes]
     if any(_disks_clash(one, other) for one in pod.volumes for other in theirs):
         yield "node(s) had no available disk"
     elif any(
         "ReadWriteOncePod" in cluster.get("PersistentVolumeClaim", name, pod.namespace)["spec"]["accessModes"]
-        and any(other.namespace == pod.namespace and name in other.claim_names for other, _, _ in cluster.placed())
+        and any(other.namespace == pod.namespace and name in other.claim_names for other in users)
         for name in pod.claim_names
     ):
         yield (

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from exporter.sources.backoff import Backoff
 from tests.live.cluster import COUNT, EXACT, NEVER, READY, WATCH_ERRORS, complaints, records, wait_for_cycles
 from tests.live.matching import anything, lists, reads, watches
 from tests.live.objects import OTHER_WORKER, WORKER, node, pod, probe
@@ -133,6 +134,21 @@ def test_server_errors_are_retried_ever_more_slowly_and_logged_once(cluster, pro
     assert all(pause >= least for pause, least in zip(pauses, (0.125, 0.25, 0.5), strict=True))
     cluster.assert_as_if_fresh(exporter, 78)
     assert sum("HTTP 503" in each for each in complaints(exporter)) == 1
+
+
+def test_pauses_have_jitter_and_a_ceiling():
+    backoff = Backoff()
+    pauses = [backoff.next_delay() for _ in range(2000)]
+    assert pauses[0] <= 0.25
+    assert all(5 <= pause <= 10 for pause in pauses[6:])
+    assert len(set(pauses[6:])) > 1000
+
+
+def test_a_kind_that_fails_alone_from_the_start_is_done_without(proxy, serve):
+    with proxy.fault(reads("limitranges"), lambda each: each.refuse(500)):
+        exporter = serve()
+        assert exporter.metrics().value(EXACT) == 0
+        assert complaints(exporter) == ["cannot read limitranges: HTTP 500: refused by the proxy"]
 
 
 def test_an_error_inside_a_watch_and_a_line_that_is_not_json_lose_nothing(cluster, proxy, serve):

@@ -5,6 +5,8 @@ BIN := .venv/bin
 NODES ?= 5000
 CASES ?= 1000
 KUBERNETES ?= 1.34.3
+# The tests start the command hundreds of times, and without bytecode each start compiles its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint sandbox generate conformance bench image-test env
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import signal
 import time
@@ -66,6 +67,7 @@ def _serving_options(log_level: str) -> Callable[[F], F]:
 
 def _exit(*_: object) -> NoReturn:
     """Nothing needs finishing, and the interpreter's clean-up can hang or abort while other threads run."""
+    atexit._run_exitfuncs()  # the Kubernetes client removes its temporary copies of a kubeconfig's keys here
     os._exit(0)
 
 

@@ -31,10 +31,6 @@ class LiveService(Service):
 
     def start(self, listener: socket.socket) -> None:
         super().start(listener)
-        self.source.start(self.stopping)
-        self.spawn("probes", lambda: self.supervisor.run(self.stopping))
-        self.spawn("status", lambda: self.writer.run(self.stopping))
-
-    def stop(self) -> None:
-        super().stop()
-        self.supervisor.operator.stop(wait_seconds=0.5)
+        self.source.start()
+        self.spawn("probes", self.supervisor.run)
+        self.spawn("status", self.writer.run)

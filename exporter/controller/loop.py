@@ -68,8 +68,8 @@ class EvaluationLoop:
         self._has_new_failovers = True
         self._wake.set()
 
-    def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
+    def run(self) -> None:
+        while True:
             self._wake.clear()
             self.step()
             self._board.beat()

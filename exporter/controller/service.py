@@ -1,4 +1,4 @@
-"""Starts the exporter's threads around a source, and stops them."""
+"""Starts the exporter's threads around a source."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ log = structlog.get_logger()
 class Service:
     def __init__(self, source: Source, settings: Settings) -> None:
         self.settings = settings
-        self.stopping = threading.Event()
         self.probes = ProbeRegistry()
         self.board = Board(Vitals(source))
         self.loop = EvaluationLoop(source, self.probes, self.board, settings)
@@ -34,7 +33,7 @@ class Service:
     def start(self, listener: socket.socket) -> None:
         HttpServer(self.board, pod_node_selector=self.settings.pod_node_selector).start(listener)
         self.spawn("failover", self.loop.failover.run)
-        self.spawn("evaluation", lambda: self.loop.run(self.stopping))
+        self.spawn("evaluation", self.loop.run)
 
     def spawn(self, name: str, run: Callable[[], None]) -> None:
         """Daemon threads: nothing that the exporter does needs finishing."""
@@ -46,6 +45,3 @@ class Service:
                 log.exception("a thread crashed", thread=name)
 
         threading.Thread(target=logged, name=name, daemon=True).start()
-
-    def stop(self) -> None:
-        self.stopping.set()

@@ -58,8 +58,9 @@ class StatusWriter:
         self._results = results
         self._offered.set()
 
-    def run(self, stop: threading.Event) -> None:
-        while not stop.wait(self._next_write - time.monotonic()):
+    def run(self) -> None:
+        while True:
+            time.sleep(max(0, self._next_write - time.monotonic()))
             until_retry = self._next_retry - time.monotonic() if self._retries else 1
             if self._offered.wait(0 if self._pending else until_retry):
                 self._offered.clear()

@@ -38,17 +38,17 @@ class Supervisor:
     def list_soon(self) -> None:
         self._wake.set()
 
-    def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
+    def run(self) -> None:
+        while True:
             self._wake.clear()
             try:
-                self._supervise(self._list(), stop)
+                self._supervise(self._list())
             except ApiError as error:
                 self._failed(error)
-                stop.wait(self._retries.next_delay(error.retry_after))
+                time.sleep(self._retries.next_delay(error.retry_after))
             except Exception:
                 log.exception("listing the probes crashed")
-                stop.wait(self._retries.next_delay())
+                time.sleep(self._retries.next_delay())
             else:
                 self._retries.reset()
                 # kopf may stay down for long, as when one probe is nested too deeply for it; lists then stand in.
@@ -67,7 +67,7 @@ class Supervisor:
         self._probes.is_complete = True
         return changed
 
-    def _supervise(self, list_had_news: bool, stop: threading.Event) -> None:
+    def _supervise(self, list_had_news: bool) -> None:
         # kopf can sit idle for good, without an error, if it started at an unlucky moment.
         if list_had_news and self.operator.events_seen == self._events_at_last_list:
             self.operator.stop(wait_seconds=2)
@@ -76,7 +76,7 @@ class Supervisor:
         if self.operator.is_running:
             if now - self._started_at > _STEADY_SECONDS:
                 self._restarts.reset()
-        elif now >= self._may_start_at and not stop.is_set():
+        elif now >= self._may_start_at:
             self._started_at, self._may_start_at = now, now + self._restarts.next_delay()
             self.operator.start()
 

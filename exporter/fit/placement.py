@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from exporter.fit.rules import DomainRule, Follow, Only, PerDomain, Placement, R
 from exporter.fit.stepwise import Order, Stepper, has_nominees, under_one
 
 _TRIED_FIRST_CELLS = 16  # of the places where the first copy can land
+_REFINING_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ class Placer:
 
     def __init__(self, budget: Budget, limit: int | None = None, *, thorough: bool = True) -> None:
         self._budget = budget
+        self._for_refining = Budget(_REFINING_STEPS)
         self._limit = limit
         self._thorough = thorough
 
@@ -117,7 +120,7 @@ class Placer:
         if len(rules) == 1 and not has_nominees(rules[0]):
             copies = under_one(rules[0], rules[0].have, room, self._limit)
             return Solution(Placement(copies), split_is_unique=self._thorough and _is_forced(rules[0], room, copies))
-        copies = self._lowest_order(Stepper(rules, room, self._budget))
+        copies = self._lowest_order(Stepper(rules, room))
         caps = (rule for rule in rules if isinstance(rule, PerDomain))
         at_most_one = any(rule.settled_allowance(rule.have, rule.counts(room)).sum() <= 1 for rule in caps)
         if at_most_one or not copies.any():
@@ -128,18 +131,15 @@ class Placer:
         return Solution(Placement(copies), doubt, split_is_unique=False)
 
     def _lowest_order(self, stepper: Stepper) -> Ints:
-        lowest = stepper.run(Order(), self._limit)
+        lowest = stepper.run(Order(), self._limit, self._budget)
         if not self._thorough:
             return lowest
         firsts = range(stepper.cell_count if stepper.cell_count <= _TRIED_FIRST_CELLS else 0)
-        spent = self._budget.spent
-        try:
+        with suppress(OverBudgetError):  # further orders only refine an answer that already stands
             for order in (Order(piled=True), *(Order(first=first) for first in firsts)):
-                copies = stepper.run(order, self._limit)
+                copies = stepper.run(order, self._limit, self._for_refining)
                 if copies.sum() < lowest.sum():
                     lowest = copies
-        except OverBudgetError:  # further orders only refine an answer that already stands
-            self._budget.spent = spent
         return lowest
 
     def _following(self, follows: list[Follow], across: list[DomainRule], room: Ints) -> Solution:

@@ -45,9 +45,8 @@ def under_one(
 
 
 class Stepper:
-    def __init__(self, rules: list[DomainRule], room: Ints, budget: Budget) -> None:
+    def __init__(self, rules: list[DomainRule], room: Ints) -> None:
         self._room = room
-        self._budget = budget
         roomy = (room > 0).astype(np.int64)
         # A narrow rule has one usable node per domain, so within a round it is just a cap on each node.
         narrow = [not has_nominees(rule) and sum_by(rule.domain, roomy, len(rule.have)).max() <= 1 for rule in rules]
@@ -64,10 +63,10 @@ class Stepper:
             self._members, self._cell = cells_of(columns)
             self.cell_count = len(self._members)
 
-    def run(self, order: Order, limit: int | None) -> Ints:
+    def run(self, order: Order, limit: int | None, budget: Budget) -> Ints:
         copies = np.zeros_like(self._room)
         while (left := None if limit is None else limit - int(copies.sum())) != 0:
-            self._budget.spend(_ROUND_STEPS)
+            budget.spend(_ROUND_STEPS)
             room, start = self._room - copies, copies
             for rule in self._narrow:
                 counts = rule.counts(copies)
@@ -77,7 +76,7 @@ class Stepper:
                 break
             start = (start - start[room > 0].min()) * (room > 0)  # only differences matter, and small ones fill faster
             if self.cell_count:
-                take = self._by_cell(copies, sum_by(self._cell, room, self.cell_count), order, left)
+                take = self._by_cell(copies, sum_by(self._cell, room, self.cell_count), order, left, budget)
                 step = (fill_piled if order.piled else fill_evenly)(room, self._cell, take, start)
             else:
                 step = under_one(
@@ -88,7 +87,7 @@ class Stepper:
             copies += step
         return copies
 
-    def _by_cell(self, copies: Ints, room: Ints, order: Order, limit: int | None) -> Ints:
+    def _by_cell(self, copies: Ints, room: Ints, order: Order, limit: int | None, budget: Budget) -> Ints:
         """Copies per cell: the nodes of a cell look the same to every wide rule."""
         rules, members = self._wide, self._members
         domains = [rule.domain[members] for rule in rules]
@@ -106,7 +105,7 @@ class Stepper:
             return int(np.sum(amounts))
 
         while left:
-            self._budget.spend(len(rules))
+            budget.spend(len(rules))
             allowances = np.array(
                 [rule.node_allowance(count, members) for rule, count in zip(rules, counts, strict=True)]
             )

@@ -22,9 +22,9 @@ class LiveSource:
         }
         self.health = {kind: reflector.health for kind, reflector in self._reflectors.items()}
 
-    def start(self, stop: threading.Event) -> None:
+    def start(self) -> None:
         for kind, reflector in self._reflectors.items():
-            threading.Thread(target=reflector.run, args=(stop,), name=f"watch {kind.plural}", daemon=True).start()
+            threading.Thread(target=reflector.run, name=f"watch {kind.plural}", daemon=True).start()
 
     @property
     def is_synced(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
@@ -75,8 +74,8 @@ class Reflector:
         self._fails_alone = False
         self._just_expired = False
 
-    def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
+    def run(self) -> None:
+        while True:
             try:
                 # A resumed watch never says when it has caught up, so only a list can end staleness.
                 if self._version is None or self.health.is_stale(self._max_staleness):
@@ -84,13 +83,13 @@ class Reflector:
                 elif self._backoff.failures:
                     self._check_history()
                 if self._version is not None:
-                    self._watch(stop)
+                    self._watch()
             except ApiError as error:
-                stop.wait(self._failed(error))
+                time.sleep(self._failed(error))
             except Exception as error:  # a fault of ours must show as staleness, not as a thread that is gone
                 log.exception("watch crashed", kind=self._kind.name)
                 self._version = None
-                stop.wait(self._failed(ApiError(repr(error))))
+                time.sleep(self._failed(ApiError(repr(error))))
 
     def _list(self) -> None:
         if self._kind is NODES:
@@ -119,7 +118,7 @@ class Reflector:
         elif self._kind is NODES:  # an upgrade restarts the API server
             self._state.version = server_version(self._connection)
 
-    def _watch(self, stop: threading.Event) -> None:
+    def _watch(self) -> None:
         seconds = 1 if self._backoff.failures else self._watch_seconds  # a short one confirms a recovery soon
         query = selector_query(self._kind) | {
             "watch": "true",
@@ -132,8 +131,6 @@ class Reflector:
             for events, line in enumerate(_lines(response.read1), 1):  # noqa: B007 (read after the loop)
                 self._apply(line)
                 self._in_touch()
-                if stop.is_set():
-                    return
         if not events and time.monotonic() - started < seconds / 2:
             raise ApiError("the watch ended early")
         self._in_touch()

@@ -1,5 +1,6 @@
 """How `serve` is configured, logs, refuses to start, and stops."""
 
+import base64
 import json
 import re
 import signal
@@ -130,3 +131,16 @@ def test_a_broken_kubeconfig_gets_one_line(fault, tmp_path):
     path = tmp_path / "kubeconfig"
     path.write_text({"empty": "", "not YAML": "a: [b"}.get(fault, json.dumps(config)))
     assert str(path) in one_line("--listen=127.0.0.1:0", "--kubeconfig", path)
+
+
+def test_no_copy_of_a_kubeconfigs_secrets_outlives_the_exporter(control_plane, start_exporter, tmp_path):
+    config = json.loads(control_plane.kubeconfig.read_text())
+    embedded = base64.b64encode(control_plane.ca_file.read_bytes()).decode()
+    config["clusters"][0]["cluster"] = {"server": control_plane.url, "certificate-authority-data": embedded}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    exporter = start_exporter("--kubeconfig", tmp_path / "kubeconfig", env={"TMPDIR": str(scratch)})
+    assert list(scratch.iterdir())
+    assert exporter.stop() == 0
+    assert list(scratch.iterdir()) == []

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 
 import pytest
@@ -22,13 +21,13 @@ from tests.support.waiting import wait_until
 
 
 class Replica:
-    def __init__(self, cluster, stop: threading.Event, refresh_seconds: float) -> None:
+    def __init__(self, cluster, refresh_seconds: float) -> None:
         self._cluster = cluster
         self._probes = ProbeRegistry()
         self._state = load_files((str(CASES / "seed-okd-88" / "cluster.yaml"),)).state
         api = ProbeApi(Connection(Login(str(cluster.kubeconfig))))
         self._writer = StatusWriter(api, self._probes, Vitals(FixedSource(self._state)), refresh_seconds)
-        threading.Thread(target=self._writer.run, args=(stop,), daemon=True).start()
+        threading.Thread(target=self._writer.run, daemon=True).start()
 
     def result(self, at: float, name: str = "web") -> Result:
         self._probes.observe(self._cluster.api.get("CapacityProbe", name))
@@ -39,15 +38,8 @@ class Replica:
         self._writer.offer({each.probe.key: each for each in results})
 
 
-@pytest.fixture
-def stop() -> Iterator[threading.Event]:
-    event = threading.Event()
-    yield event
-    event.set()
-
-
-def test_an_unchanged_status_is_refreshed(cluster, stop):
-    replica, times = Replica(cluster, stop, refresh_seconds=1), set()
+def test_an_unchanged_status_is_refreshed(cluster):
+    replica, times = Replica(cluster, refresh_seconds=1), set()
 
     def refreshed_twice() -> bool:
         replica.offer(replica.result(time.time()))
@@ -60,11 +52,11 @@ def test_an_unchanged_status_is_refreshed(cluster, stop):
 
 
 @pytest.mark.parametrize("is_stale", [False, True])
-def test_an_older_result_does_not_replace_another_replica_s(cluster, stop, is_stale):
+def test_an_older_result_does_not_replace_another_replica_s(cluster, is_stale):
     cluster.api.create(probe("marker"))
     theirs = {"observedGeneration": 1, "schedulableInstances": 5, "lastEvaluationTime": timestamp(time.time() - 10)}
     cluster.api.patch_status("CapacityProbe", "web", theirs)
-    replica = Replica(cluster, stop, refresh_seconds=300)
+    replica = Replica(cluster, refresh_seconds=300)
     older = replica.result(time.time() - 100)
 
     replica.offer(older.withheld(STALE, "out of touch") if is_stale else older, replica.result(time.time(), "marker"))
@@ -75,8 +67,8 @@ def test_an_older_result_does_not_replace_another_replica_s(cluster, stop, is_st
     cluster.wait_for_status(schedulableInstances=88)
 
 
-def test_a_time_far_in_the_future_blocks_no_write(cluster, stop):
+def test_a_time_far_in_the_future_blocks_no_write(cluster):
     cluster.api.patch_status("CapacityProbe", "web", {"lastEvaluationTime": "2999-01-01T00:00:00Z"})
-    replica = Replica(cluster, stop, refresh_seconds=300)
+    replica = Replica(cluster, refresh_seconds=300)
     replica.offer(replica.result(time.time()))
     assert cluster.wait_for_status(schedulableInstances=88)["lastEvaluationTime"] <= timestamp(time.time())

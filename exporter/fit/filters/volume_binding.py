@@ -36,7 +36,7 @@ class VolumesLeft(FromStock):
         stock, domains = Stock(supply), range(len(supply.members))
         for domain in sorted(domains, key=supply.must_bind):
             stock.serve(domain, int(counts[domain]))
-        return np.array([*(stock.pick(domain)[1] for domain in domains), OK])[self.domain]
+        return np.array([stock.pick(domain)[1] for domain in domains], np.int64)[supply.neighbourhood]
 
     def refused(self, placement: Placement) -> Mask:
         return np.not_equal(self._next_outcomes(placement), OK)
@@ -54,7 +54,7 @@ class UntilBound(Only):
     afterwards: Mask
 
     def refused(self, placement: Placement) -> Mask:
-        return ~(self.allowed if placement.first == NONE else self.afterwards)
+        return ~(self.afterwards if placement.copies.any() else self.allowed)
 
 
 @dataclass
@@ -135,8 +135,10 @@ def _unbound_rules(scene: Scene, shared: list[Unbound], own: list[Unbound]) -> I
     outcome[elsewhere] = NO_VOLUME
     for_own = Supply(scene, own) if shared and own else supply
     later = np.full_like(outcome, OK) if not own else _first_copy(for_own)[0] if shared else outcome
-    yield UntilBound(CANNOT_BIND, outcome != NO_VOLUME, afterwards=later != NO_VOLUME)
-    yield UntilBound(TOO_SMALL, outcome != NO_SPACE, afterwards=later != NO_SPACE)
+    # Where copies take volumes that a refused node could reach, another of its claims may then be the first to fail.
+    recounted = bool(own) and for_own.are_contested(list(range(len(for_own.members))))
+    yield UntilBound(CANNOT_BIND, outcome != NO_VOLUME, afterwards=(later != NO_VOLUME) | recounted)
+    yield UntilBound(TOO_SMALL, outcome != NO_SPACE, afterwards=(later != NO_SPACE) | recounted)
     if shared:
         yield _follow(scene, Supply(scene, shared) if own else supply)
     if own and supply.volumes:

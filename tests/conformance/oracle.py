@@ -50,9 +50,10 @@ def ask(plane: ControlPlane, pod: Object) -> Verdict:
     waiting = _waiting_pods(plane)
     # A new scheduler lists everything before its first decision, so it cannot lag behind the cluster. Preemption
     # begins only after the refusal that ends the count, and would meanwhile take nominated pods' places from them.
-    scheduler = plane.start_scheduler("--vmodule=binder=4", preemption=False)
+    scheduler = plane.start_scheduler("--vmodule=binder=4,assume_cache=10", preemption=False)
     nodes: Counter[str] = Counter()
     try:
+        _let_volume_caches_fill(plane, scheduler)
         with plane.api.watch("Pod", pod["metadata"].get("namespace", "default")) as events:
             for index in itertools.count():
                 nodes[_Copy(plane, scheduler, pod, index).place(events)] += 1
@@ -147,6 +148,13 @@ def _let_admission_catch_up(plane: ControlPlane) -> None:
     api.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": limits})
     api.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "status": quota})
     wait_until(lambda: "requested: cpu=7m" in refusal(priorityClassName=name), "admission to catch up")
+
+
+def _let_volume_caches_fill(plane: ControlPlane, scheduler: Process) -> None:
+    """The scheduler keeps second copies of volumes and claims, and does not wait for those before it starts."""
+    count = len(plane.api.items("PersistentVolume")) + len(plane.api.items("PersistentVolumeClaim"))
+    added = re.compile('"Adding object to assume cache".* description="v1.PersistentVolume')
+    scheduler.wait_until(lambda: len(added.findall(scheduler.logs())) >= count, "the scheduler to cache every volume")
 
 
 def _waiting_pods(plane: ControlPlane) -> dict[str, str | None]:

@@ -106,7 +106,8 @@ def answer(question: Question) -> bool:
     """Print the answer, and return whether it is enough."""
     probe = _probe(question)
     state = _state(question, probe)
-    _warn_of_gaps(question, probe, state.snapshot())
+    as_read = state.snapshot()
+    _warn_of_gaps(question, probe, as_read)
 
     def evaluate() -> Evaluation:
         return Evaluation(probe, state.snapshot(), pod_node_selector=question.pod_node_selector)
@@ -115,7 +116,7 @@ def answer(question: Question) -> bool:
         state.remove(kinds.NODES, "", name)
     without_clones = evaluate().answer.instances if question.add_nodes else None
     for name, count in question.add_nodes.items():
-        add_clones(state, name, count)
+        add_clones(state, as_read, name, count)
     evaluation = evaluate()
     found = evaluation.answer
     surveys = {key: survey(evaluation.snapshot, key, {probe.key: found}) for key in probe.spec.survive}

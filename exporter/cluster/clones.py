@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE
 from exporter.cluster.pods import DAEMON, TERMINATING
+from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import CSI_NODES, NODES, PODS
@@ -26,9 +27,8 @@ _PASSING_TAINTS = (
 )
 
 
-def add_clones(state: ClusterState, name: str, count: int) -> None:
-    """Add nodes like the named one, healthy and empty but for its DaemonSet pods."""
-    snapshot = state.snapshot()
+def add_clones(state: ClusterState, snapshot: Snapshot, name: str, count: int) -> None:
+    """Add nodes like the snapshot's named one, healthy and empty but for its DaemonSet pods."""
     row = snapshot.nodes.row(name)
     if row == NONE:
         close = difflib.get_close_matches(name, snapshot.nodes.names, n=1)

@@ -40,6 +40,10 @@ def test_several_nodes_can_be_cloned_at_once(ask):
     assert ask.count(CLUSTER, pod(), "--add-nodes", "n1:1,n2:1", "--add-nodes", "n1:1") == 9 + 3 + 8 + 3
 
 
+def test_a_node_can_be_replaced_by_its_clones(ask):
+    assert ask.count(CLUSTER, pod(), "--exclude-nodes", "n1", "--add-nodes", "n1:2") == 8 + 3 + 3
+
+
 def test_a_daemon_that_is_being_replaced_is_cloned_once(ask):
     leaving = running("old-agent", "n1", owner="DaemonSet", meta={"deletionTimestamp": "2099-01-01T00:00:00Z"})
 

@@ -49,12 +49,16 @@ class CatalogStore(Generic[ObjectT]):
         self._kind = kind
         self._packed: dict[str, dict[str, bytes]] = {}
         self._frozen: Catalog[ObjectT] | None = None
+        self.earlier: CatalogStore[ObjectT] | None = None
 
     def __len__(self) -> int:
         return sum(map(len, self._packed.values()))
 
     def put(self, obj: Object) -> None:
         packed = pack(trimmed(obj))
+        if self.earlier is not None:
+            held = self.earlier._packed.get(obj.metadata.namespace, {}).get(obj.metadata.name, b"")
+            packed = held if held == packed else packed
         named = self._packed.setdefault(obj.metadata.namespace, {})
         if named.get(obj.metadata.name) != packed:
             named[obj.metadata.name] = packed

@@ -140,6 +140,7 @@ class NodeStore:
     def __init__(self) -> None:
         self._nodes: dict[str, Node] = {}
         self._frozen: NodeTable | None = None
+        self.earlier: NodeStore | None = None
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -147,6 +148,8 @@ class NodeStore:
     def put(self, obj: Object) -> None:
         node = trimmed(obj)
         assert isinstance(node, Node)
+        if self.earlier is not None and self.earlier._nodes.get(node.metadata.name) == node:
+            node = self.earlier._nodes[node.metadata.name]
         if self._nodes.get(node.metadata.name) != node:
             self._nodes[node.metadata.name] = node
             self._frozen = None

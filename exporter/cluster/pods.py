@@ -153,6 +153,7 @@ class PodStore:
         self._frozen: PodTable | None = None
         self._frozen_shapes: ShapeTable | None = None
         self._frozen_labels: dict[str, LabelIndex] = {}
+        self.earlier: PodStore | None = None
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -227,17 +228,22 @@ class PodStore:
         self._frozen = None
 
     def _acquire_labels(self, namespace: str, packed: bytes) -> int:
-        number, is_new = self._label_sets.acquire((namespace, packed))
+        key = namespace, packed
+        if self.earlier is not None and (held := self.earlier._label_sets.find(key)) is not None:
+            key = self.earlier._label_sets.keys[held] or key
+        number, is_new = self._label_sets.acquire(key)
         if is_new:
-            self._labels.setdefault(namespace, {})[number] = packed
+            self._labels.setdefault(namespace, {})[number] = key[1]
             self._frozen_labels.pop(namespace, None)
         return number
 
     def _acquire_shape(self, source: ShapeSource) -> int:
-        packed = pack(source)
-        number, is_new = self._shape_keys.acquire(packed)
+        packed, shape = pack(source), None
+        if self.earlier is not None and (held := self.earlier._shape_keys.find(packed)) is not None:
+            shape = self.earlier._shapes[held]
+        number, is_new = self._shape_keys.acquire(shape.packed if shape else packed)
         if is_new:
-            self._shapes[number] = Shape.of(source, packed)
+            self._shapes[number] = shape or Shape.of(source, packed)
             self._frozen_shapes = None
         return number
 

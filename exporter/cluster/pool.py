@@ -20,6 +20,9 @@ class Pool(Generic[K]):
     def __len__(self) -> int:
         return len(self._numbers)
 
+    def find(self, key: K) -> int | None:
+        return self._numbers.get(key)
+
     def acquire(self, key: K) -> tuple[int, bool]:
         """The key's number, and whether the key is new."""
         number = self._numbers.get(key)

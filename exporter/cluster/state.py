@@ -56,7 +56,14 @@ class ClusterState:
         with self._lock:
             self._stores[kind].put_undecodable(namespace, name)
 
+    def successor(self, kind: Kind[Any]) -> Store:
+        """An empty store that reuses the present one's equal values, so that a relist does not double the memory."""
+        store = Store(kind)
+        store.objects.earlier = self._stores[kind].objects
+        return store
+
     def replace(self, kind: Kind[Any], store: Store) -> None:
+        store.objects.earlier = None
         with self._lock:
             self._stores[kind] = store
             self._unreadable.discard(kind)

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import structlog
 
-from exporter.cluster.state import ClusterState, Store
+from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, Kind
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection, Failure, decode
@@ -94,7 +94,7 @@ class Reflector:
     def _list(self) -> None:
         if self._kind is NODES:
             self._state.version = server_version(self._connection)
-        store = Store(self._kind)
+        store = self._state.successor(self._kind)
         for page in pages(self._connection, self._kind):
             for raw in page.items or ():
                 obj = decode_object(raw, self._kind)

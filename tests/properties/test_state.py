@@ -5,7 +5,7 @@ import gc
 import random
 import tracemalloc
 
-from exporter.cluster.state import ClusterState, Store
+from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, PODS
 from exporter.probes.failover import survey
 from tests.conformance.generator import generate
@@ -71,7 +71,7 @@ class History:
     def _relist(self):
         kind = self.random.choice(self.versions)["kind"]
         listed = {key_of(each): each for each in self.versions if each["kind"] == kind and self.random.random() < 0.7}
-        store = Store(KINDS[kind])
+        store = self.state.successor(KINDS[kind])
         for each in listed.values():
             store.put(view_of(each))
         if self.random.random() < 0.3:

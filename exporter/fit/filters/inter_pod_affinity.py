@@ -21,12 +21,15 @@ REPELLED = Reason("PodAntiAffinity", "node(s) didn't match pod anti-affinity rul
 UNWELCOME = Reason("ExistingPodsAntiAffinity", "node(s) didn't satisfy existing pods anti-affinity rules")
 
 
-def _spans_all_namespaces(term: AffinityTerm) -> bool:
-    """The scheduler also tests the incoming pod's namespaceSelector against no labels at all, whatever the namespace.
+def _spans_all_namespaces(scene: Scene, term: AffinityTerm) -> bool:
+    """From 1.34 the scheduler also tests the incoming pod's namespaceSelector against no labels at all.
 
     So one made only of NotIn and DoesNotExist excludes nothing. Existing pods' terms are tested properly.
     """
-    return term.namespace_selector is not None and term.namespace_selector.matches({})
+    selector = term.namespace_selector
+    if selector is None:
+        return False
+    return not selector.requirements or (scene.snapshot.version.minor >= 34 and selector.matches({}))
 
 
 def _selected_rows(scene: Scene, term: AffinityTerm) -> Ints:
@@ -34,7 +37,7 @@ def _selected_rows(scene: Scene, term: AffinityTerm) -> Ints:
     if term.label_selector is None:
         return np.empty(0, np.int64)
     namespaces = set(term.namespaces)
-    if _spans_all_namespaces(term):
+    if _spans_all_namespaces(scene, term):
         namespaces.update(table.labels)
     elif selector := term.namespace_selector:
         scene.findings.needs(NAMESPACES)
@@ -48,7 +51,7 @@ def _selected_rows(scene: Scene, term: AffinityTerm) -> Ints:
 
 def _selects_copies(scene: Scene, term: AffinityTerm) -> bool:
     pod = scene.pod
-    namespace_labels = {} if _spans_all_namespaces(term) else scene.snapshot.namespace_labels(pod.namespace)
+    namespace_labels = {} if _spans_all_namespaces(scene, term) else scene.snapshot.namespace_labels(pod.namespace)
     return term.selects(pod.namespace, pod.namespace, namespace_labels, pod.labels)
 
 

@@ -33,6 +33,10 @@ class Verdict:
         return sum(self.nodes.values())
 
 
+class ClusterChangedError(Exception):
+    """The scheduler moved a waiting pod, so it answered for another cluster than the one that was loaded."""
+
+
 class _RefusedError(Exception):
     def __init__(self, by: Refuser, message: str) -> None:
         self.by = by
@@ -59,7 +63,7 @@ def ask(plane: ControlPlane, pod: Object) -> Verdict:
                 nodes[_Copy(plane, scheduler, pod, index).place(events)] += 1
     except _RefusedError as refusal:
         if not waiting.items() <= _waiting_pods(plane).items():
-            raise RuntimeError("the scheduler moved a waiting pod, so the cluster changed under the test") from None
+            raise ClusterChangedError from None
         return Verdict(dict(sorted(nodes.items())), refusal.by, refusal.message)
     finally:
         plane.stop_components()

@@ -58,6 +58,13 @@ class Trial:
 
 
 def try_case(plane: ControlPlane, case: Case) -> Trial:
+    try:
+        return _try_once(plane, case)
+    except oracle.ClusterChangedError:  # rare: a scheduler that is just starting can drop a nomination
+        return _try_once(plane, case)
+
+
+def _try_once(plane: ControlPlane, case: Case) -> Trial:
     same_wording = plane.api.request("GET", "/version")["gitVersion"] == f"v{KUBERNETES}"
     try:
         oracle.load(plane, case.cluster)

@@ -17,7 +17,6 @@ from exporter.model.kinds import LIMIT_RANGES, NAMESPACES
 from exporter.model.objects import Namespace
 from exporter.model.pod import Requirements, Template, TemplateSpec
 
-_DEFAULT_SCHEDULER = "default-scheduler"
 _SUSPICIOUSLY_FEW_MILLIBYTES = 100_000_000
 
 
@@ -59,7 +58,7 @@ def admit(template: Template, snapshot: Snapshot, findings: Findings, *, pod_nod
 def _doubt_unmodelled(spec: TemplateSpec, findings: Findings) -> None:
     if spec.resource_claims:
         findings.doubt("resourceClaims: device claims are not modelled, so the count may be too high")
-    if spec.scheduler_name not in ("", _DEFAULT_SCHEDULER):
+    if not spec.has_default_scheduler:
         findings.doubt("schedulerName: another scheduler places this pod; the count is the default scheduler's")
     if spec.scheduling_gates:
         findings.doubt("schedulingGates: the count is what fits once the gates are lifted")

@@ -31,7 +31,7 @@ class AttachLimits:
         self.by_driver = dict(by_driver)
 
     def counted_on(self, volume: Attachable) -> Mask:
-        """An in-tree volume counts only on nodes that hand its plugin over to CSI."""
+        """An in-tree Portworx volume counts only on nodes that hand its plugin over to CSI."""
         return self._migrated[volume.plugin] if volume.plugin else self._nodes.everywhere()
 
     def counts(self, volume: Attachable, node: int) -> bool:

@@ -120,7 +120,7 @@ def _shape_source(pod: Pod, flags: int) -> ShapeSource:
         affinity = Affinity(pod_anti_affinity=PodAffinity(repels))
     resizing = pod.status.container_statuses or pod.status.init_container_statuses
     return ShapeSource(
-        replace(spec, node_name="", volumes=(), affinity=affinity),
+        replace(spec, node_name="", scheduler_name="", volumes=(), affinity=affinity),
         pod.metadata.namespace if repels else "",
         pod.status if resizing else None,
     )
@@ -162,7 +162,8 @@ class PodStore:
         pod = trimmed(obj)
         assert isinstance(pod, Pod)
         meta = pod.metadata
-        node = pod.spec.node_name or pod.status.nominated_node_name
+        # A scheduler keeps room only for the nominees that it is to place itself.
+        node = pod.spec.node_name or (pod.status.nominated_node_name if pod.spec.has_default_scheduler else "")
         if not node or pod.status.phase in ("Succeeded", "Failed"):
             self.remove(meta.namespace, meta.name)
             return

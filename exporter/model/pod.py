@@ -129,6 +129,11 @@ class PodSpec(View, frozen=True):
     priority: int | None = None
     priority_class_name: str = ""
     runtime_class_name: str = ""
+    scheduler_name: str = ""
+
+    @property
+    def has_default_scheduler(self) -> bool:
+        return self.scheduler_name in ("", "default-scheduler")
 
     @property
     def hard_spread(self) -> list[SpreadConstraint]:
@@ -213,7 +218,6 @@ class TemplateSpec(PodSpec, frozen=True):
     host_ipc: bool = field(default=False, name="hostIPC")
     preemption_policy: str = ""
     active_deadline_seconds: int | None = None
-    scheduler_name: str = ""
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
 

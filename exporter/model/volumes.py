@@ -11,18 +11,19 @@ from exporter.model.quantity import ZERO, Quantity, Resources
 from exporter.model.selectors import LabelSelector, NodeSelector
 
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
-# In-tree plugins whose volumes count against a CSI driver's attach limit on nodes that migrate them.
+_PORTWORX = "kubernetes.io/portworx-volume"
+# In-tree plugins whose volumes count against a CSI driver's attach limit.
 MIGRATED_DRIVERS = {
     "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
     "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
     "kubernetes.io/azure-disk": "disk.csi.azure.com",
     "kubernetes.io/cinder": "cinder.csi.openstack.org",
-    "kubernetes.io/portworx-volume": "pxd.portworx.com",
+    _PORTWORX: "pxd.portworx.com",
 }
 
 
 class Attachable(NamedTuple):
-    """A volume as attach limits count it. `plugin` is the in-tree plugin that it is migrated from, if any."""
+    """A volume as attach limits count it. With a `plugin`, only on nodes that list that as migrated."""
 
     driver: str
     handle: str
@@ -31,7 +32,7 @@ class Attachable(NamedTuple):
     @classmethod
     def provisioned_by(cls, provisioner: str, handle: str) -> Attachable:
         if provisioner in MIGRATED_DRIVERS:
-            return cls(MIGRATED_DRIVERS[provisioner], handle, provisioner)
+            return cls(MIGRATED_DRIVERS[provisioner], handle, provisioner if provisioner == _PORTWORX else "")
         return cls(provisioner, handle)
 
 

@@ -59,4 +59,5 @@ class Filler:
                 value = stamp.applied_to(value).replace(uid, str(uuid.uuid4()).encode())
                 puts.append({"requestPut": {"key": _text(stamp.applied_to(key)), "value": _text(value)}})
             self._etcd("txn", {"success": puts})
+        self._plane.etcd.compact()
         self._plane.start_api_server()

@@ -72,7 +72,8 @@ def _scrapes(exporter: Exporter) -> None:
 
 
 def run(nodes: int) -> None:
-    with ControlPlane() as plane:
+    # Paged lists come from etcd with this etcd anyway, and filling the cache would hold up each start for minutes.
+    with ControlPlane(flags=["--watch-cache=false"]) as plane:
         plane.install_crd(CRD)
         filler = Filler(plane)
         stamps = list(cluster.stamps(nodes))
@@ -96,12 +97,12 @@ def run(nodes: int) -> None:
             patiently(lambda: scrape(exporter).count(b"capacity_probe_failover_instances{") == 40, "survive")
             report("Memory after the first cycle", memory_mib(exporter.process.pid, "VmRSS"), "MiB")
 
-            # A pod that appears while the API server is down can only be learned of by a relist.
+            # Filling compacts etcd's history, so every kind must be listed again, all at once.
             pods = 'capacity_exporter_objects{kind="Pod"}'
             before = own_metric(exporter, pods)
             last = next(stamp for stamp in reversed(stamps) if stamp.kind == "Pod")
-            filler.fill([last._replace(values=last.values | {manifests.POD: "relisting"})])
-            patiently(lambda: own_metric(exporter, pods) == before + 1, "the relist")
+            filler.fill([last._replace(values=last.values | {manifests.POD: f"relist{n:03}"}) for n in range(250)])
+            patiently(lambda: own_metric(exporter, pods) == before + 250, "the relist")
             time.sleep(25)  # two more cycles
             limit = 150 if nodes <= 500 else 300
             report("Peak memory, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)

@@ -63,11 +63,6 @@ def _rules(scene: Scene, nominees: Occupancy | None) -> Iterator[Rule]:
             if volume.driver == driver:
                 each += limits.counted_on(volume) * count
         limit, taken = limits.by_driver[driver], attached.count(driver)
-        for volume in (*shared, *own):
-            # The scheduler counts these wherever there is a limit; only Portworx waits for the CSINode's annotation.
-            always_counted = volume.driver == driver and volume.plugin not in ("", "kubernetes.io/portworx-volume")
-            if always_counted and ((limit < UNLIMITED) & ~limits.counted_on(volume)).any():
-                scene.findings.doubt(f"a CSINode limits {driver} without listing {volume.plugin} as migrated")
         spare = limit - taken - first
         most = np.where(each > 0, (spare + released) // np.maximum(each, 1), UNLIMITED)
         most[(first + each > 0) & (spare < each)] = 0

@@ -102,7 +102,7 @@ def restrictions(cluster, pod, node, nominees):
 def _attachables(cluster, pod, node, copy_number):
     migrated = dig(cluster.get("CSINode", node.name), "metadata", "annotations", _MIGRATED_PLUGINS, default="")
     for kind, identity, plugin, driver in _IN_TREE:
-        if plugin in migrated.split(","):
+        if "portworx" not in plugin or plugin in migrated.split(","):
             yield from ((driver, each[kind][identity]) for each in pod.volumes if kind in each)
     for key, claim, volume in _claims(cluster, pod, node, copy_number):
         if volume is None:

@@ -26,12 +26,28 @@ def _in_turn(room: Ints, domain: Ints, take: Ints, preference: Ints) -> Ints:
     return given
 
 
+def _to_roomiest(room: Ints, domain: Ints, take: Ints) -> Ints:
+    """One each to a domain's roomiest nodes, if it has enough. For a handful of copies this beats sorting."""
+    given = np.zeros(len(room), np.int64)
+    for each in take.nonzero()[0].tolist():
+        left = room * (domain == each)
+        for _ in range(take[each]):
+            node = left.argmax()
+            if left[node]:
+                given[node], left[node] = 1, 0
+    return given
+
+
 def fill_evenly(room: Ints, domain: Ints, take: Ints, start: Ints | None = None) -> Ints:
     """Raise the lowest nodes first, counting from `start`; the last copies go where most room is."""
 
     if start is None and take.max(initial=0) <= _FEW_COPIES:
-        given = _in_turn(np.minimum(room, 1), domain, take, room)
-        if given.sum() == take.sum():  # one each was enough
+        wanted = take.sum()
+        if wanted <= _FEW_COPIES // 4:
+            given = _to_roomiest(room, domain, take)
+        else:
+            given = _in_turn(np.minimum(room, 1), domain, take, room)
+        if given.sum() == wanted:  # one each was enough
             return given
 
     def at(level: Ints) -> Ints:

@@ -89,7 +89,7 @@ class Placer:
         self._thorough = thorough
 
     def place(self, rules: list[Rule], room: Ints) -> Solution:
-        if not room.any():
+        if not room.max(initial=0):
             return Solution(Placement(room))
         across = [rule for rule in rules if isinstance(rule, DomainRule)]
         follows = [rule for rule in rules if isinstance(rule, Follow)]

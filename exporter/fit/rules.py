@@ -164,7 +164,7 @@ class Spread(DomainRule):
 
     def settled_allowance(self, counts: Ints, room: Ints) -> Ints:
         # The domain that fills up lowest pins the minimum; every other stops max_skew above it.
-        return np.clip(self.floor(counts + room) + self.max_skew - counts, 0, room)
+        return np.minimum(np.maximum(self.floor(counts + room) + self.max_skew - counts, 0), room)
 
     def details(self, placement: Placement) -> Detail:
         counts = self.counts(placement.copies * self.step)

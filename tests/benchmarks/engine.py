@@ -4,6 +4,7 @@ import statistics
 import time
 from functools import cache
 
+from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
@@ -79,6 +80,7 @@ def survive(nodes: int, key: str, probes: int) -> float:
 
 
 def run(nodes: int) -> None:
+    runtime.tune_for_serving()
     for rules, target in (("per-node", 1), ("spread", 10), ("anti-affinity", 10), ("zone and hostname", 250)):
         report(f"One probe, {rules}", 1000 * one_probe(nodes, rules), "ms", at_most=target)
     report("A new snapshot and its first probe", 1000 * first_probe(nodes), "ms")

@@ -55,12 +55,14 @@ def _selects_copies(scene: Scene, term: AffinityTerm) -> bool:
     return term.selects(pod.namespace, pod.namespace, namespace_labels, pod.labels)
 
 
-def _beside(pods: Occupancy, key: str, rows: Ints) -> Ints:
-    """Per node, how many of these pods are in its domain; none for a node without the key."""
-    topology = pods.nodes.topology(key)
-    counts = topology.count(pods.node[rows])
-    counts[NONE] = 0
-    return counts[topology.domain]
+def _beside(pods: Occupancy, key: str, rows: Ints) -> Mask:
+    """The nodes whose domain holds one of these pods; never a node without the key."""
+    topology, hosts = pods.nodes.topology(key), pods.node[rows]
+    held = np.zeros(topology.slots, np.bool_)
+    held[topology.domain[hosts[hosts != NONE]]] = True
+    held[NONE] = False
+    # Where each node is a domain of its own, domains are numbered as the nodes are.
+    return held[:NONE] if topology.slots > len(topology.domain) else held[topology.domain]
 
 
 @dataclass(kw_only=True)
@@ -79,7 +81,7 @@ class UnlessEvicted(Only):
 def _away_from(scene: Scene, reason: Reason, key: str, rows: Ints) -> Rule:
     """Allows the nodes whose domain holds none of these pods."""
     topology, before = scene.nodes.topology(key), scene.snapshot.before_eviction
-    away = _beside(scene.snapshot.pods, key, rows) == 0
+    away = ~_beside(scene.snapshot.pods, key, rows)
     if scene.nominees:
         away &= (scene.nominees.count(rows) == 0) | ~topology.labelled
     if before is None:
@@ -91,9 +93,9 @@ def _away_from(scene: Scene, reason: Reason, key: str, rows: Ints) -> Rule:
 
 def _near(scene: Scene, key: str, rows: Ints) -> Mask:
     """The nodes whose domain holds one of these pods."""
-    near: Mask = _beside(scene.snapshot.pods, key, rows) > 0
+    near = _beside(scene.snapshot.pods, key, rows)
     if before := scene.snapshot.before_eviction:  # they stay for as long as no room is made on their own nodes
-        near |= (_beside(before, key, rows) > 0) & (before.count(rows) == 0)
+        near |= _beside(before, key, rows) & (before.count(rows) == 0)
     return near
 
 

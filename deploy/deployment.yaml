@@ -63,7 +63,7 @@ spec:
               memory: 448Mi
             requests:
               cpu: 100m
-              memory: 192Mi
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -37,7 +37,7 @@ exporter:
 resources:
   requests:
     cpu: 100m
-    memory: 192Mi
+    memory: 256Mi
   limits:
     memory: 448Mi
 

@@ -42,12 +42,11 @@ def cpu_seconds(action) -> float:
     return time.process_time() - started
 
 
-def one_probe(nodes: int, rules: str) -> float:
-    """The ninth decile of different probes, each asked once, on one snapshot."""
+def one_probe(nodes: int, rules: str) -> list[float]:
+    """The times of different probes, each asked once, on one snapshot."""
     snapshot = state_of(nodes).snapshot()
     probes = [read_probe(cluster.probe(number, nodes, rules)) for number in range(21 if "and" in rules else 101)]
-    seconds = [cpu_seconds(lambda each=each: Evaluation(each, snapshot).answer) for each in probes]
-    return statistics.quantiles(seconds, n=10)[-1]
+    return [cpu_seconds(lambda each=each: Evaluation(each, snapshot).answer) for each in probes]
 
 
 def first_probe(nodes: int) -> float:
@@ -82,7 +81,9 @@ def survive(nodes: int, key: str, probes: int) -> float:
 def run(nodes: int) -> None:
     runtime.tune_for_serving()
     for rules, target in (("per-node", 1), ("spread", 10), ("anti-affinity", 10), ("zone and hostname", 250)):
-        report(f"One probe, {rules}", 1000 * one_probe(nodes, rules), "ms", at_most=target)
+        deciles = statistics.quantiles(one_probe(nodes, rules), n=10)
+        report(f"One probe, {rules}, median", 1000 * deciles[4], "ms", at_most=target)
+        report("  90th percentile", 1000 * deciles[8], "ms", at_most=target)
     report("A new snapshot and its first probe", 1000 * first_probe(nodes), "ms")
     whole = cycle(nodes, 1000)
     report("A cycle of 1,000 probes", whole, "CPU s", at_most=3)

@@ -122,7 +122,7 @@ CHAIN = "a0: &a0 []\n" + "".join(f"a{level}: &a{level} [*a{level - 1}]\n" for le
         ),
         (f"{NODE}---\n{NODE}spec: {{unschedulable: true}}", "line 5: Node n: differs from the one of that name at"),
         (b"kind: Node\n# caf\xe9\n", "line 2: not UTF-8 or UTF-16 text"),
-        (gzip.compress(CLUSTER.encode())[:-20], "not a whole gzip file"),
+        (gzip.compress(CLUSTER.encode(), mtime=0)[:-20], "not a whole gzip file"),
         ("a: &a [*a]", "line 1: alias 'a' has no anchor before it"),
         (BOMB, "line 6: aliases expand to more than 1,000,000 values"),
         (CHAIN, "line 100: nested more than 100 levels deep"),

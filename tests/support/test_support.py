@@ -1,7 +1,9 @@
 """The promises of the harness that other tests lean on without checking."""
 
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from tests.support.api import Api, ApiError
 from tests.support.manifests import parse_objects
 from tests.support.waiting import wait_until
 
+ROOT = Path(__file__).parents[2]
 STORED = parse_objects("""
 apiVersion: v1
 kind: LimitRange
@@ -60,9 +63,7 @@ from tests.support.process import Process
 print(Process(["sleep", "600"], pathlib.Path({str(tmp_path / "log")!r})).pid, flush=True)
 os.kill(os.getpid(), 9)
 """
-    child = int(
-        subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=Path(__file__).parents[2]).stdout
-    )
+    child = int(subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=ROOT).stdout)
 
     def ended() -> bool:
         try:
@@ -71,3 +72,18 @@ os.kill(os.getpid(), 9)
             return True
 
     assert wait_until(ended)
+
+
+def test_test_names_depend_on_neither_the_clock_nor_the_process():
+    """pytest-xdist runs nothing if its workers name the tests differently, which they may do only now and then."""
+
+    def names(hash_seed: str) -> list[str]:
+        command = [sys.executable, "-m", "pytest", "--collect-only", "--quiet"]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        listed = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=environment, check=True)
+        return [line for line in listed.stdout.splitlines() if "::" in line]
+
+    first = names("1")
+    time.sleep(1)  # so that a clock read in whole seconds has moved
+    assert first
+    assert names("2") == first

@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import urllib3
 
@@ -16,6 +15,7 @@ from tests.support.binaries import binary
 from tests.support.etcd import Etcd
 from tests.support.ports import free_port
 from tests.support.process import Process
+from tests.support.server import Server
 from tests.support.waiting import PATIENCE
 
 _NAMESPACES = {"default", "kube-node-lease", "kube-public", "kube-system"}
@@ -34,7 +34,7 @@ _NEVER_WIPED = (
 )
 
 
-class ControlPlane:
+class ControlPlane(Server):
     """etcd and kube-apiserver, as a context manager. `api`, `kubectl` and `kubeconfig` act as the administrator."""
 
     def __init__(self, *, kubernetes: str | None = None, flags: Sequence[str] = ()) -> None:
@@ -55,22 +55,14 @@ class ControlPlane:
         self._components: list[Process] = []
         self._pristine: dict[str, str] = {}
 
-    def __enter__(self) -> Self:
-        try:
-            (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
-            self.etcd = Etcd(self.folder)
-            self.etcd.wait_until_ready()
-            self.start_api_server()
-            self._pristine = self.etcd.revisions()
-        except BaseException:
-            self.stop()
-            raise
-        return self
+    def start(self) -> None:
+        (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        self.etcd = Etcd(self.folder)
+        self.etcd.wait_until_ready()
+        self.start_api_server()
+        self._pristine = self.etcd.revisions()
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def stop(self) -> None:
+    def close(self) -> None:
         self.stop_components()
         self.kill_api_server()
         if self.etcd:

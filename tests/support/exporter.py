@@ -7,12 +7,12 @@ import sysconfig
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.ports import free_port
 from tests.support.process import Process
+from tests.support.server import Server
 from tests.support.waiting import PATIENCE
 from tests.support.web import answers, fetch
 
@@ -57,7 +57,7 @@ class Metrics:
         return {found[label]: value for found, value in self.series(name, **labels)}
 
 
-class Exporter:
+class Exporter(Server):
     """`capacity-exporter serve ARGUMENTS` on a free port. As a context manager, it waits for /healthz."""
 
     def __init__(self, *arguments: str | Path, command: str = "serve", env: Mapping[str, str] | None = None) -> None:
@@ -68,15 +68,10 @@ class Exporter:
             [COMMAND, command, "--listen", self.address, *arguments], self._folder / "exporter.log", environment(env)
         )
 
-    def __enter__(self) -> Self:
-        try:
-            self.process.wait_until(lambda: answers(f"{self.url}/healthz"), "the exporter to listen")
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+    def start(self) -> None:
+        self.process.wait_until(lambda: answers(f"{self.url}/healthz"), "the exporter to listen")
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.process.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 

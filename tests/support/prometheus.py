@@ -5,16 +5,17 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlencode
 
 from tests.support.binaries import binary
 from tests.support.ports import free_port
 from tests.support.process import Process
+from tests.support.server import Server
 from tests.support.web import answers, fetch
 
 
-class Prometheus:
+class Prometheus(Server):
     """Scrapes `targets` (each HOST:PORT) as one job, and evaluates `rule_files`. A context manager."""
 
     def __init__(
@@ -47,18 +48,10 @@ class Prometheus:
             self.folder / "prometheus.log",
         )
 
-    def __enter__(self) -> Self:
-        try:
-            self.process.wait_until(lambda: answers(f"{self.url}/-/ready"), "Prometheus to start")
-        except BaseException:
-            self.stop()
-            raise
-        return self
+    def start(self) -> None:
+        self.process.wait_until(lambda: answers(f"{self.url}/-/ready"), "Prometheus to start")
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def stop(self) -> None:
+    def close(self) -> None:
         self.process.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from exporter.admission.classes import with_priority, with_runtime_class
-from exporter.admission.defaults import with_api_defaults, with_default_tolerations, with_label_keys_merged
+from exporter.admission.classes import check_overhead, with_priority, with_runtime_class
+from exporter.admission.defaults import with_api_defaults, with_default_tolerations
 from exporter.admission.findings import Findings, RefusedError
+from exporter.admission.label_keys import with_label_keys_merged
 from exporter.admission.limit_ranger import check_bounds, with_limit_range_defaults
 from exporter.admission.namespace import doubt_pod_security, with_namespace_selector
-from exporter.admission.validation import check_resources
+from exporter.admission.validation import validate
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import LIMIT_RANGES, NAMESPACES
 from exporter.model.objects import Namespace
-from exporter.model.pod import Requirements, Template, TemplateSpec
+from exporter.model.pod import Template, TemplateSpec
 
 _SUSPICIOUSLY_FEW_MILLIBYTES = 100_000_000
 
@@ -32,9 +33,9 @@ def admit(template: Template, snapshot: Snapshot, findings: Findings, *, pod_nod
     findings.needs(LIMIT_RANGES)
     namespace = snapshot[NAMESPACES].get(meta.namespace) or Namespace()
     limit_ranges = snapshot[LIMIT_RANGES].in_namespace(meta.namespace)
-    if spec.resources != Requirements() and not snapshot.version.has_pod_level_resources:
+    if spec.stated_resources and not snapshot.version.has_pod_level_resources:
         findings.note(f"Kubernetes {snapshot.version.text} drops pod-level resources, so they are not counted")
-        spec = replace(spec, resources=Requirements())
+        spec = replace(spec, stated_resources=None)
     spec = with_limit_range_defaults(with_api_defaults(spec), limit_ranges, findings)
     try:
         if namespace.metadata.deletion_timestamp:
@@ -45,8 +46,9 @@ def admit(template: Template, snapshot: Snapshot, findings: Findings, *, pod_nod
         spec = with_priority(spec, snapshot, findings)
         spec = with_runtime_class(with_default_tolerations(spec), snapshot, findings)
         spec = with_label_keys_merged(spec, meta.labels)
-        check_resources(meta.name, spec)
+        validate(meta, spec, snapshot.version)
         check_bounds(spec, limit_ranges)
+        check_overhead(spec, snapshot)
     except RefusedError as refusal:
         return Admitted(spec, str(refusal))
     doubt_pod_security(spec, namespace, findings)

@@ -52,15 +52,13 @@ def with_priority(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) ->
 
 def with_runtime_class(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> TemplateSpec:
     name = spec.runtime_class_name
-    if not (name or spec.overhead) or (name and not findings.needs(RUNTIME_CLASSES)):
+    if not name or not findings.needs(RUNTIME_CLASSES):
         return spec
-    found = snapshot[RUNTIME_CLASSES].get(name) if name else RuntimeClass()
+    found = snapshot[RUNTIME_CLASSES].get(name)
     if found is None:
         raise RefusedError(f'pod rejected: RuntimeClass "{name}" not found')
     overhead = found.overhead.pod_fixed
-    if spec.overhead and not overhead:
-        raise RefusedError("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead")
-    if spec.overhead and spec.overhead != overhead:
+    if spec.overhead and overhead and spec.overhead != overhead:
         raise RefusedError("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
     for key, value in found.scheduling.node_selector.items():
         if spec.node_selector.get(key, value) != value:
@@ -72,10 +70,18 @@ def with_runtime_class(spec: TemplateSpec, snapshot: Snapshot, findings: Finding
         findings.note(f"RuntimeClass {name} adds an overhead of {amount} {resource}")
     return replace(
         spec,
-        overhead=overhead,
+        overhead=overhead or spec.overhead,
         node_selector=spec.node_selector | found.scheduling.node_selector,
         tolerations=spec.tolerations + found.scheduling.tolerations,
     )
+
+
+def check_overhead(spec: TemplateSpec, snapshot: Snapshot) -> None:
+    name = spec.runtime_class_name
+    if not spec.overhead or (name and RUNTIME_CLASSES in snapshot.unreadable):
+        return
+    if not (snapshot[RUNTIME_CLASSES].get(name) or RuntimeClass()).overhead.pod_fixed:
+        raise RefusedError("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead")
 
 
 def _default_storage_class(classes: Catalog[StorageClass]) -> str:

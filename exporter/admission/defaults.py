@@ -7,13 +7,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from exporter.model.meta import Labels
-from exporter.model.pod import AffinityTerm, Container, PodAffinity, PodSpec, Requirements, SpreadConstraint, Toleration
+from exporter.model.pod import Container, PodSpec, Requirements, Toleration
 from exporter.model.requests import of_containers
-from exporter.model.selectors import Requirement
 
 SpecT = TypeVar("SpecT", bound=PodSpec)
-TermT = TypeVar("TermT", AffinityTerm, SpreadConstraint)
 
 _TOLERATED_BY_DEFAULT = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
@@ -35,10 +32,20 @@ def with_api_defaults(spec: SpecT) -> SpecT:
         return replace(container, resources=Requirements(stated.limits | stated.requests, stated.limits), ports=ports)
 
     spec = with_containers(spec, defaulted)
-    if limits := spec.resources.limits:
-        combined = {name: each for name, each in of_containers(spec, "requests").items() if name in ("cpu", "memory")}
-        spec = replace(spec, resources=Requirements(limits | combined | spec.resources.requests, limits))
-    return spec
+    has_pod_level = spec.resources.requests or spec.resources.limits
+    return replace(spec, stated_resources=_pod_level(spec)) if has_pod_level else spec
+
+
+def _pod_level(spec: PodSpec) -> Requirements:
+    requests = spec.resources.requests
+    huge_pages = {
+        name: amount
+        for name, amount in of_containers(spec, "limits").items()
+        if name.startswith("hugepages-") and name not in requests
+    }
+    limits = huge_pages | spec.resources.limits
+    combined = {name: each for name, each in of_containers(spec, "requests").items() if name in ("cpu", "memory")}
+    return Requirements(limits | combined | requests if limits else requests, limits)
 
 
 def with_default_tolerations(spec: SpecT) -> SpecT:
@@ -48,33 +55,3 @@ def with_default_tolerations(spec: SpecT) -> SpecT:
         if not any(each.key in (key, "") and each.effect in ("NoExecute", "") for each in spec.tolerations)
     )
     return replace(spec, tolerations=spec.tolerations + missing)
-
-
-def with_label_keys_merged(spec: SpecT, labels: Labels) -> SpecT:
-    """Turn matchLabelKeys and mismatchLabelKeys into requirements on the pod's own values."""
-
-    def merged(term: TermT, mismatching: tuple[str, ...] = ()) -> TermT:
-        selector = term.label_selector
-        if selector is None or not (term.match_label_keys or mismatching):
-            return term
-        present = {each.key for each in selector.match_expressions}  # a stored pod has been merged already
-        more = tuple(
-            Requirement(key, operator, (labels[key],))
-            for operator, keys in (("In", term.match_label_keys), ("NotIn", mismatching))
-            for key in keys
-            if key in labels and key not in present
-        )
-        return replace(term, label_selector=replace(selector, match_expressions=selector.match_expressions + more))
-
-    def merged_terms(affinity: PodAffinity) -> PodAffinity:
-        return replace(affinity, required=tuple(merged(term, term.mismatch_label_keys) for term in affinity.required))
-
-    return replace(
-        spec,
-        topology_spread_constraints=tuple(merged(each) for each in spec.topology_spread_constraints),
-        affinity=replace(
-            spec.affinity,
-            pod_affinity=merged_terms(spec.affinity.pod_affinity),
-            pod_anti_affinity=merged_terms(spec.affinity.pod_anti_affinity),
-        ),
-    )

@@ -54,8 +54,8 @@ def _claim_costs(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> 
 
 def _is_best_effort(spec: TemplateSpec) -> bool:
     stated = [each.resources for each in spec.containers + spec.init_containers]
-    if spec.resources.requests or spec.resources.limits:
-        stated = [spec.resources]
+    if spec.stated_resources:
+        stated = [spec.stated_resources]
     return not any(each.requests.get(name) or each.limits.get(name) for each in stated for name in ("cpu", "memory"))
 
 

@@ -1,12 +1,15 @@
-"""The API server's checks between requests and limits. Defaults can break or mend them, so they run after those."""
+"""The API server's checks that a valid template can fail as a pod, since defaults can break or mend them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from exporter.admission.findings import RefusedError, aggregate
-from exporter.model.pod import Requirements, TemplateSpec
+from exporter.admission.label_keys import label_key_errors
+from exporter.model.meta import Meta
+from exporter.model.pod import Container, Requirements, TemplateSpec
 from exporter.model.requests import is_extended, of_containers
+from exporter.model.version import Version
 
 
 def _requirement_errors(stated: Requirements, path: str) -> Iterator[str]:
@@ -26,7 +29,7 @@ def _requirement_errors(stated: Requirements, path: str) -> Iterator[str]:
         yield f"{path}: Forbidden: HugePages require cpu or memory"
 
 
-def _errors(spec: TemplateSpec) -> Iterator[str]:
+def _resource_errors(spec: TemplateSpec) -> Iterator[str]:
     for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for index, container in enumerate(containers):
             yield from _requirement_errors(container.resources, f"spec.{field}[{index}].resources")
@@ -49,6 +52,20 @@ def _errors(spec: TemplateSpec) -> Iterator[str]:
                 )
 
 
-def check_resources(name: str, spec: TemplateSpec) -> None:
-    if errors := list(_errors(spec)):
-        raise RefusedError(f'Pod "{name}" is invalid: {aggregate(errors)}')
+def _port_errors(together: Iterable[tuple[int, Container]], field: str) -> Iterator[str]:
+    held = set()
+    for index, container in together:
+        for position, port in enumerate(container.ports):
+            key = f"{port.protocol or 'TCP'}/{port.host_ip}/{port.host_port}"
+            if port.host_port and key in held:
+                yield f'spec.{field}[{index}].ports[{position}].hostPort: Duplicate value: "{key}"'
+            held.add(key)
+
+
+def validate(meta: Meta, spec: TemplateSpec, version: Version) -> None:
+    errors = [*_resource_errors(spec), *_port_errors(enumerate(spec.containers), "containers")]
+    for each in enumerate(spec.init_containers):
+        errors += _port_errors([each], "initContainers")
+    errors += label_key_errors(spec, meta.labels, version)
+    if errors:
+        raise RefusedError(f'Pod "{meta.name}" is invalid: {aggregate(errors)}')

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from exporter.admission.findings import Findings
+from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.attachments import record_move
 from exporter.cluster.columns import Mask
 from exporter.cluster.pods import REPLACEABLE, TERMINATING
@@ -84,7 +85,10 @@ class Displacer:
         if volumes := self._table.volumes_of(batch[0]):  # a replacement gets a new claim for an ephemeral volume
             fresh = (replace(each, persistent_volume_claim=None) if each.ephemeral else each for each in volumes)
             spec = replace(spec, volumes=tuple(fresh))
-        pod = Candidate(*self._table.labels_of(batch[0]), spec, shape.requests, is_displaced=True)
+        namespace, labels = self._table.labels_of(batch[0])
+        if any(each.match_label_keys for each in spec.topology_spread_constraints):  # stored unmerged before 1.34
+            spec = with_label_keys_merged(spec, labels)
+        pod = Candidate(namespace, labels, spec, shape.requests, is_displaced=True)
         try:
             copies = Fit(Scene(after, pod, Findings(after.unreadable), Budget())).first(len(batch), thorough=False)
         except OverBudgetError:

@@ -11,7 +11,7 @@ from exporter.model.quantity import Resources
 from exporter.model.selectors import LabelSelector, NodeSelector
 from exporter.model.volumes import Volume
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 ANY_ADDRESS = "0.0.0.0"
 
@@ -19,6 +19,9 @@ ANY_ADDRESS = "0.0.0.0"
 class Requirements(View, frozen=True):
     requests: Resources = {}
     limits: Resources = {}
+
+
+_NO_REQUIREMENTS = Requirements()
 
 
 class Port(View, frozen=True):
@@ -89,12 +92,12 @@ class PreferredTerm(View, frozen=True):
 
 
 class PodAffinity(View, frozen=True):
-    required: tuple[AffinityTerm, ...] = field(default=(), name=_REQUIRED)
+    required: tuple[AffinityTerm, ...] = field(default=(), name=REQUIRED)
     preferred: tuple[PreferredTerm, ...] = field(default=(), name=_PREFERRED)  # a quota scope reads these
 
 
 class NodeAffinity(View, frozen=True):
-    required: NodeSelector | None = field(default=None, name=_REQUIRED)
+    required: NodeSelector | None = field(default=None, name=REQUIRED)
 
 
 class Affinity(View, frozen=True):
@@ -117,7 +120,7 @@ class SpreadConstraint(View, frozen=True):
 class PodSpec(View, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
-    resources: Requirements = Requirements()
+    stated_resources: Requirements | None = field(default=None, name="resources")  # even {} decides the QoS class
     overhead: Resources = {}
     node_name: str = ""
     node_selector: Labels = {}
@@ -130,6 +133,10 @@ class PodSpec(View, frozen=True):
     priority_class_name: str = ""
     runtime_class_name: str = ""
     scheduler_name: str = ""
+
+    @property
+    def resources(self) -> Requirements:
+        return self.stated_resources or _NO_REQUIREMENTS
 
     @property
     def has_default_scheduler(self) -> bool:

@@ -29,5 +29,9 @@ class Version:
         return self.minor >= 34
 
     @property
+    def merges_spread_keys(self) -> bool:
+        return self.minor >= 34
+
+    @property
     def has_pod_level_resources(self) -> bool:
         return self.minor >= 34

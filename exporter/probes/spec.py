@@ -11,7 +11,8 @@ from exporter.model.meta import View
 from exporter.model.pod import Template
 from exporter.model.workloads import Workload, WorkloadRef
 from exporter.probes.schema import Reader, check_size, invalid
-from exporter.probes.template import at_most, check_label_key, one_of, read_template
+from exporter.probes.template import read_template
+from exporter.probes.values import at_most, check_each, one_of
 
 MAX_GROUP_KEYS = 8
 MAX_SURVIVE_KEYS = 4
@@ -59,8 +60,7 @@ class Probe:
 
 def label_keys(keys: tuple[str, ...], limit: int, path: str) -> tuple[str, ...]:
     at_most(len(keys), limit, "keys", path)
-    for index, key in enumerate(keys):
-        check_label_key(key, f"{path}[{index}]")
+    check_each("label key", keys, path)
     return tuple(dict.fromkeys(keys))
 
 

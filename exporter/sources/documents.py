@@ -40,9 +40,17 @@ class Document:
 
     @property
     def name(self) -> str:
+        return self._meta_text("name")
+
+    @property
+    def has_uid(self) -> bool:
+        """Only an API server gives an object one."""
+        return bool(self._meta_text("uid"))
+
+    def _meta_text(self, key: str) -> str:
         meta = self.body.get("metadata")
-        name = meta.get("name") if isinstance(meta, dict) else None
-        return name if isinstance(name, str) else ""
+        value = meta.get(key) if isinstance(meta, dict) else None
+        return value if isinstance(value, str) else ""
 
     def is_a(self, kind: Kind[Any] | str) -> bool:
         """Case is ignored; the API group is not, since other projects have a Node or a Job too."""

@@ -11,7 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from exporter.admission.classes import priority_class
-from exporter.admission.defaults import with_api_defaults, with_label_keys_merged
+from exporter.admission.defaults import with_api_defaults
+from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import CLUSTER_KINDS, PODS, PRIORITY_CLASSES, PROBES, RUNTIME_CLASSES, Kind
@@ -72,8 +73,10 @@ def _object(document: Document, kind: Kind[Any]) -> Object:
     return trimmed(replace(obj, metadata=replace(obj.metadata, namespace=namespace)))
 
 
-def _with_defaults(pod: Pod) -> Pod:
-    return replace(pod, spec=with_label_keys_merged(with_api_defaults(pod.spec), pod.metadata.labels))
+def _with_defaults(pod: Pod, document: Document) -> Pod:
+    spec = with_api_defaults(pod.spec)
+    # The API server merged the labels that the pod had then, which may have changed since.
+    return replace(pod, spec=spec if document.has_uid else with_label_keys_merged(spec, pod.metadata.labels))
 
 
 def _with_classes(pod: Pod, snapshot: Snapshot) -> Pod:
@@ -111,9 +114,9 @@ def load_files(paths: Iterable[str]) -> Loaded:
             loaded.probes.append(probe)
         elif isinstance(obj, Pod) and not document.is_stored:
             if obj.spec.priority is None:
-                unadmitted.append(_with_defaults(obj))
+                unadmitted.append(_with_defaults(obj, document))
             else:
-                loaded.state.put(PODS, _with_defaults(obj))
+                loaded.state.put(PODS, _with_defaults(obj, document))
         else:
             loaded.state.put(kind, obj)
     if unadmitted:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from exporter.admission.label_keys import with_label_keys_unmerged
 from exporter.model.errors import InputError
 from exporter.model.kinds import PROBES, WORKLOAD_KINDS
 from exporter.model.meta import Meta, Object
@@ -39,6 +40,8 @@ def _spec(document: Document, kind: str) -> ProbeSpec:
     written = _at(document.body, path)
     check_size(written, path)
     template = read_template(written, path, reader)
+    if kind == "Pod" and document.has_uid:
+        template = replace(template, spec=with_label_keys_unmerged(template.spec, template.metadata.labels))
     if kind not in WORKLOAD_KINDS:
         return ProbeSpec(template, unknown_fields=tuple(reader.unknown))
     reader.read(_at(document.body, "spec.volumeClaimTemplates") or [], tuple[Claim, ...], "spec.volumeClaimTemplates")

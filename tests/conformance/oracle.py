@@ -44,13 +44,13 @@ class _RefusedError(Exception):
 
 
 def load(plane: ControlPlane, cluster: list[Object]) -> None:
-    _let_admission_catch_up(plane)  # or an earlier case's LimitRange could default this one's pods
+    let_admission_catch_up(plane)  # or an earlier case's LimitRange could default this one's pods
     plane.api.load(cluster)
 
 
 def ask(plane: ControlPlane, pod: Object) -> Verdict:
     """Fills the cluster that `plane` holds. Wipe it afterwards."""
-    _let_admission_catch_up(plane)
+    let_admission_catch_up(plane)
     waiting = _waiting_pods(plane)
     # A new scheduler lists everything before its first decision, so it cannot lag behind the cluster. Preemption
     # begins only after the refusal that ends the count, and would meanwhile take nominated pods' places from them.
@@ -129,7 +129,7 @@ class _Copy:
         return pod["spec"].get("nodeName")
 
 
-def _let_admission_catch_up(plane: ControlPlane) -> None:
+def let_admission_catch_up(plane: ControlPlane) -> None:
     """Admission reads from caches. Each is fed in order, so once it shows a new object it has all earlier changes."""
     api, name = plane.api, f"marker-{uuid.uuid4().hex}"
     metadata = {"name": name, "namespace": name}

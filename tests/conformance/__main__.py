@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from tests.conformance.generator import generate
+from tests.conformance.generator import RULES, generate
 from tests.conformance.oracle import API_SERVER_FLAGS
 from tests.conformance.product import STANDARD_STREAMS
 from tests.conformance.report import summarise
@@ -21,17 +21,24 @@ from tests.support.controlplane import ControlPlane
 @click.command(context_settings={"show_default": True})
 @click.option("--cases", type=click.IntRange(min=1), default=1000)
 @click.option("--seed", default=0, help="The first case's seed; the others count up from it.")
+@click.option(
+    "--rule",
+    "always",
+    multiple=True,
+    type=click.Choice([rule.__name__ for rule in RULES]),
+    help="Add it to every case.",
+)
 @click.option("--kubernetes", help="A version that conda-forge has, such as 1.33.  [default: the one the tests use]")
 @click.option("--jobs", type=click.IntRange(min=1), default=3, help="Control planes at once. Each often sits idle.")
 @click.option("--output", type=click.Path(path_type=Path), default="build/conformance", help="For disagreements.")
-def main(cases: int, seed: int, kubernetes: str | None, jobs: int, output: Path) -> None:
+def main(cases: int, seed: int, always: tuple[str, ...], kubernetes: str | None, jobs: int, output: Path) -> None:
     """Exits with 1 if an answer marked exact differs from the scheduler's, or if a case gets no answer."""
     idle: queue.SimpleQueue[ControlPlane] = queue.SimpleQueue()
 
     def attempt(number: int) -> Trial | None:
         plane = idle.get()
         try:
-            trial = try_case(plane, generate(number))
+            trial = try_case(plane, generate(number, always))
         except Exception:
             _say(f"seed-{number} got no answer:\n{traceback.format_exc()}")
             return None

@@ -9,6 +9,7 @@ from tests.support.manifests import Object
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
@@ -30,7 +31,7 @@ def create_ephemeral_claim(api: Api, pod: Object, volume: Object) -> Object:
 
 def provision_if_immediate(api: Api, claim: Object) -> bool:
     """Gives a new claim a volume that every node can reach, unless its class waits for the scheduler."""
-    storage_class = _find(api, "StorageClass", claim["spec"].get("storageClassName"))
+    storage_class = _find(api, "StorageClass", _class_of(claim))
     if not storage_class or storage_class["volumeBindingMode"] != "Immediate":
         return False
     if storage_class["provisioner"] == NO_PROVISIONER:
@@ -55,15 +56,20 @@ def finish_binding(api: Api, namespace: str, name: str) -> bool:
     return False
 
 
+def _class_of(claim: Object) -> str | None:
+    return claim["metadata"].get("annotations", {}).get(CLASS_ANNOTATION, claim["spec"].get("storageClassName"))
+
+
 def _provision(api: Api, claim: Object, node: str | None) -> Object:
     wanted, metadata = claim["spec"], claim["metadata"]
-    driver = api.get("StorageClass", wanted["storageClassName"])["provisioner"]
+    driver = api.get("StorageClass", _class_of(claim))["provisioner"]
     name = f"pvc-{metadata['uid']}"
     spec = {
         "capacity": wanted["resources"]["requests"],
         "claimRef": {key: metadata[key] for key in ("namespace", "name", "uid")},
         "csi": {"driver": driver, "volumeHandle": name},
-        **{key: wanted[key] for key in ("accessModes", "storageClassName", "volumeMode")},
+        "storageClassName": _class_of(claim),
+        **{key: wanted[key] for key in ("accessModes", "volumeMode")},
     }
     if node and (topology := _topology(api, node, driver)):
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": topology}]}}

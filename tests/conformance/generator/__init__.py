@@ -4,8 +4,10 @@ A case starts as a few nodes, a few running pods and a pod that asks for CPU. Ea
 cluster and the pod together, so that the rule tends to bear on the answer. To cover a new rule, add a row to RULES.
 """
 
+from collections.abc import Collection
+
 from tests.conformance.case import Case
-from tests.conformance.generator import admission, interpod, occupancy, placement, resources, volumes
+from tests.conformance.generator import admission, interpod, occupancy, oddities, placement, resources, volumes
 from tests.conformance.generator.draft import Draft
 
 # With their weights. They are applied in this order, since later ones build on what earlier ones made.
@@ -29,6 +31,9 @@ RULES = {
     volumes.ephemeral_volumes: 4,
     volumes.inline_disks: 2,
     volumes.attach_limits: 3,
+    oddities.odd_volumes: 3,
+    oddities.odd_selectors: 5,
+    oddities.odd_nodes: 3,
     admission.runtime_class: 2,
     admission.priority_class: 2,
     admission.limit_range: 4,
@@ -38,10 +43,10 @@ RULES = {
 }
 
 
-def generate(seed: int) -> Case:
+def generate(seed: int, always: Collection[str] = ()) -> Case:
     draft = Draft(seed)
     chosen = draft.random.choices(list(RULES), list(RULES.values()), k=draft.pick(1, 2, 2, 3, 3, 3, 4, 4, 5, 6))
-    rules = [rule for rule in RULES if rule in chosen]
+    rules = [rule for rule in RULES if rule in chosen or rule.__name__ in always]
     for rule in rules:
         rule(draft)
     return Case(f"seed-{seed}", draft.cluster(), draft.pod, tuple(rule.__name__ for rule in rules))

@@ -66,8 +66,11 @@ def _keys(draft: Draft, count: int) -> list[str]:
 
 def _own_term(draft: Draft, key: str, app: str) -> dict:
     term = _term(draft, key, app)
-    if "labelSelector" in term and draft.chance(0.2):
-        term[draft.pick("matchLabelKeys", "mismatchLabelKeys")] = draft.some(["version", "absent"])
+    if "labelSelector" in term and draft.chance(0.3):
+        field = draft.pick("matchLabelKeys", "mismatchLabelKeys")
+        term[field] = draft.some(["version", "absent"])
+        if field == "mismatchLabelKeys" and draft.chance(0.5):  # every other tenant's pods, as upstream's guide has it
+            term["labelSelector"] = {"matchExpressions": [expression("version", "Exists")]}
     return term
 
 

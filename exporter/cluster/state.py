@@ -74,8 +74,8 @@ class ClusterState:
             self._unreadable.add(kind)
 
     def count(self, kind: Kind[Any]) -> int:
-        with self._lock:
-            return len(self._stores[kind].objects)
+        """Without the lock, so that a scrape never waits for a snapshot."""
+        return len(self._stores[kind].objects)
 
     def snapshot(self) -> Snapshot:
         with self._lock:

@@ -32,6 +32,7 @@ class Service:
 
     def start(self, listener: socket.socket) -> None:
         HttpServer(self.board, pod_node_selector=self.settings.pod_node_selector).start(listener)
+        self.spawn("process figures", self.board.process.run)
         self.spawn("failover", self.loop.failover.run)
         self.spawn("evaluation", self.loop.run)
 

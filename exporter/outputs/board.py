@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from exporter.cluster.snapshot import Snapshot
-from exporter.outputs.exposition import Exposition, Renderer
+from exporter.outputs.exposition import Exposition, ProcessFigures, Renderer
 from exporter.outputs.metrics import Vitals
 from exporter.probes.result import STALE, Result
 from exporter.probes.series_budget import node_series
@@ -32,6 +32,7 @@ class Posting:
 class Board:
     def __init__(self, vitals: Vitals, wedged_after: float = WEDGED_AFTER_SECONDS) -> None:
         self.vitals = vitals
+        self.process = ProcessFigures()
         self.is_ready = False  # from the first complete set of answers on
         self._wedged_after = wedged_after
         self._renderer = Renderer()
@@ -53,3 +54,6 @@ class Board:
     def posting(self) -> Posting:
         """A loop that is stuck cannot take its own counts down, so the reader does."""
         return self._posting.withheld if self.is_wedged else self._posting
+
+    def scrape(self, *, gzip: bool) -> bytes:
+        return self.posting.exposition.body(self.vitals, self.process, gzip=gzip)

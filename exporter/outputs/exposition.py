@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 
@@ -14,8 +15,8 @@ from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
-_PROCESS = ProcessCollector(registry=None)
 _GZIP = 31  # zlib's window setting for the gzip format
+_Labels = tuple[str, ...]
 
 
 class _Families:
@@ -30,6 +31,19 @@ def _render(families: Iterable[Metric]) -> bytes:
     return generate_latest(_Families(families))
 
 
+class ProcessFigures:
+    """The process_* series. Reading /proc takes dozens of system calls, and in a busy process each waits its turn."""
+
+    def __init__(self) -> None:
+        self._collector = ProcessCollector(registry=None)
+        self.lines = _render(self._collector.collect())
+
+    def run(self) -> None:
+        while True:
+            time.sleep(1)
+            self.lines = _render(self._collector.collect())
+
+
 class Exposition:
     """Held compressed only: that is what Prometheus asks for, and far smaller."""
 
@@ -42,8 +56,8 @@ class Exposition:
             compressed.append(self._compressor.compress(lines))
         self._compressed = b"".join(compressed)
 
-    def body(self, vitals: Vitals, *, gzip: bool) -> bytes:
-        own = _render([*(row.family(row.samples(vitals)) for row in EXPORTER_METRICS), *_PROCESS.collect()])
+    def body(self, vitals: Vitals, process: ProcessFigures, *, gzip: bool) -> bytes:
+        own = _render([row.family(row.samples(vitals)) for row in EXPORTER_METRICS]) + process.lines
         compressor = self._compressor.copy()
         whole = self._compressed + compressor.compress(own) + compressor.flush()
         return whole if gzip else zlib.decompress(whole, _GZIP, self._size + len(own))
@@ -52,32 +66,55 @@ class Exposition:
 class Renderer:
     """Values change with each cycle and labels seldom do, while nearly all the cost of rendering is in the labels.
 
-    So prometheus-client renders a probe's series of one metric once, and later only their values are filled in.
+    So prometheus-client renders each set of labels once for all probes, and later only the probe and the value are
+    filled in. A node that joins costs one line, not every probe's.
     """
 
     def __init__(self) -> None:
-        self._blanks: dict[tuple[str, ProbeKey], tuple[int, bytes]] = {}
+        self._blanks: dict[str, dict[_Labels, bytes]] = {}  # by metric; only those that the last rendering used
+        self._probes: dict[ProbeKey, bytes] = {}
 
     def render(self, results: Collection[Result]) -> Exposition:
-        return Exposition(self._lines(results))
+        keys = (each.probe.key for each in results)
+        self._probes = {key: self._probes.get(key) or _probe_labels(key) for key in keys}
+        return Exposition(lines for row in PROBE_METRICS for lines in self._lines(row, results))
 
-    def _lines(self, results: Collection[Result]) -> Iterator[bytes]:
-        before, self._blanks = self._blanks, {}
-        for row in PROBE_METRICS:
-            header = _render([row.family(())])
-            for result in results:
-                if samples := list(row.samples(result)):
-                    labels, values = zip(*samples, strict=True)
-                    key, fingerprint = (row.name, result.probe.key), hash(labels)
-                    blank = before.get(key)
-                    if blank is None or blank[0] != fingerprint:
-                        blank = fingerprint, _blank_lines(row, result.probe.key, labels)
-                    self._blanks[key] = blank
-                    yield header + blank[1] % tuple(map(float, values))
-                    header = b""
+    def _lines(self, row: Row[Result], results: Collection[Result]) -> Iterator[bytes]:
+        blanks = self._blanks[row.name] = _Blanks(row, self._blanks.get(row.name, {}))
+        header = _render([row.family(())])
+        for result in results:
+            if samples := list(row.samples(result)):
+                labels, values = zip(*samples, strict=True)
+                lines = b"".join(map(blanks.__getitem__, labels)) % tuple(map(float, values))
+                yield header + lines.replace(_NO_PROBE, self._probes[result.probe.key])
+                header = b""
+        blanks.earlier = {}
 
 
-def _blank_lines(row: Row[Result], probe: ProbeKey, labels: Iterable[tuple[str, ...]]) -> bytes:
-    """The series, without HELP and TYPE, as a format with a place for each value."""
-    lines = _render([row.family(((probe + each, 0) for each in labels), PROBE_LABELS)]).split(b"\n", 2)[2]
-    return lines.replace(b"%", b"%%").replace(b" 0.0\n", b" %r\n")
+class _Blanks(dict[_Labels, bytes]):
+    """One metric's lines for no probe in particular, each a format with a place for its value."""
+
+    def __init__(self, row: Row[Result], earlier: dict[_Labels, bytes]) -> None:
+        self._row = row
+        self.earlier = earlier
+
+    def __missing__(self, labels: _Labels) -> bytes:
+        line = self.earlier.get(labels)
+        if line is None:
+            series = _series(self._row, ("", "", *labels))
+            line = series.replace(b"%", b"%%") + b" %r\n"
+        self[labels] = line
+        return line
+
+
+def _series(row: Row[Result], labels: _Labels) -> bytes:
+    """The name and labels, as they start a line."""
+    return _render([row.family([(labels, 0)], PROBE_LABELS)]).split(b"\n")[2].removesuffix(b" 0.0")
+
+
+def _probe_labels(probe: ProbeKey) -> bytes:
+    return _series(Row("any", (), "", lambda _: ()), probe).partition(b"{")[2].removesuffix(b"}")
+
+
+# Quotes within a label's value are escaped, so no value can contain this.
+_NO_PROBE = _probe_labels(("", ""))

@@ -97,7 +97,7 @@ class HttpServer:
     async def _metrics(self, request: web.Request) -> web.Response:
         gzip = "gzip" in request.headers.get("Accept-Encoding", "")
         headers = {"Content-Type": CONTENT_TYPE} | ({"Content-Encoding": "gzip"} if gzip else {})
-        return web.Response(body=self._board.posting.exposition.body(self._board.vitals, gzip=gzip), headers=headers)
+        return web.Response(body=self._board.scrape(gzip=gzip), headers=headers)
 
     async def _healthz(self, _request: web.Request) -> web.Response:
         if self._board.is_wedged:

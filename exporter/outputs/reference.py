@@ -30,7 +30,7 @@ Probes are independent, so their counts do not add up. Merge replicas with `max`
 
 ## The exporter
 
-The standard `process_*` metrics are exported too.
+The standard `process_*` metrics are exported too, as read within the last second.
 
 {exporter}
 """

@@ -173,6 +173,7 @@ def run(nodes: int) -> None:
                 ages.append(time.time() - own_metric(exporter, "capacity_exporter_last_cycle_timestamp_seconds"))
                 time.sleep(0.5)
             seconds = time.monotonic() - started
+            time.sleep(2)  # for the events still in the socket, and the next reading of the CPU time
             cpu = own_metric(exporter, "process_cpu_seconds_total") - cpu_before
             assert not own_metric(exporter, 'capacity_exporter_watch_errors_total{kind="Pod"}'), exporter.logs()
         replay.shutdown()

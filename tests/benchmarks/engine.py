@@ -4,11 +4,13 @@ import statistics
 import time
 from functools import cache
 
+from msgspec.structs import replace
+
 from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
-from exporter.model.kinds import CLUSTER_KINDS, PODS
+from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.failover import survey
 from exporter.probes.spec import read_probe
@@ -29,7 +31,10 @@ def state_of(nodes: int) -> ClusterState:
 
 
 def disturb(state: ClusterState) -> None:
-    """A pod of a new shape comes and goes, as between any two cycles of a real cluster."""
+    """A pod of a new shape comes and goes and a node is replaced, as between two cycles of a real cluster."""
+    last = state.snapshot().nodes.objects[-1]
+    state.remove(NODES, "", last.metadata.name)
+    state.put(NODES, replace(last, metadata=replace(last.metadata, name=f"{last.metadata.name}-new")))
     values = {manifests.NAMESPACE: "team-000"} | cluster.on_node(0)
     pod = decode_object(cluster.Stamp((manifests.pod, "apart", "7m", "7Mi", False), values).json, PODS)
     state.put(PODS, pod)

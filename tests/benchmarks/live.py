@@ -21,6 +21,7 @@ from tests.support.web import answers
 CRD = Path(__file__).parents[2] / "deploy" / "crd.yaml"
 _PROBES = 200
 _PATIENCE = 900
+_GZIP = {"Accept-Encoding": "gzip"}  # as Prometheus asks
 _HTTP = urllib3.PoolManager(timeout=60)
 
 
@@ -29,7 +30,7 @@ def scrape(exporter: Exporter, headers: dict | None = None) -> bytes:
 
 
 def own_metric(exporter: Exporter, series: str) -> float:
-    found = re.search(rb"^" + re.escape(series.encode()) + rb" (.*)$", scrape(exporter)[-20_000:], re.MULTILINE)
+    found = re.search(rb"^" + re.escape(series.encode()) + rb" (.*)$", scrape(exporter, _GZIP)[-20_000:], re.MULTILINE)
     return float(found[1]) if found else 0.0
 
 
@@ -63,7 +64,7 @@ def _scrapes(exporter: Exporter) -> None:
     """Ten seconds of scrapes as Prometheus makes them, during cycles that follow each other without a pause."""
     seconds, until = [], time.monotonic() + 10
     while (started := time.monotonic()) < until:
-        body = scrape(exporter, {"Accept-Encoding": "gzip"})
+        body = scrape(exporter, _GZIP)
         seconds.append(time.monotonic() - started)
         time.sleep(0.05)
     series = sum(not line.startswith(b"#") for line in body.splitlines())

@@ -39,7 +39,7 @@ def service_of(*probes, **settings):
 def scrape(service, *, zipped=False):
     service.loop.cycle_soon()
     service.loop.step()
-    body = service.board.posting.exposition.body(service.board.vitals, gzip=zipped)
+    body = service.board.scrape(gzip=zipped)
     return (gzip.decompress(body) if zipped else body).decode()
 
 
@@ -87,7 +87,7 @@ def test_a_bad_probe_has_no_count():
 
 def test_values_and_labels_follow_the_cluster_and_stay_text():
     service = service_of(probe(groupBy=["pool"]))
-    state, odd = service.board.vitals.source.state, 'a%s"} 0.0\n\\%'
+    state, odd = service.board.vitals.source.state, 'a%s"} 0.0\nprobe="",probe_namespace=""\\%'
     scrape(service)
     state.remove(NODES, "", "192.168.124.120")
     for cpu, copies in (("300m", 2), ("450m", 3)):

@@ -10,6 +10,7 @@ from http import HTTPStatus
 
 import structlog
 
+from exporter.controller.events import EventQueue
 from exporter.controller.registry import ProbeRegistry, Stored
 from exporter.outputs.metrics import Vitals
 from exporter.probes.result import NOT_SYNCED, STALE, Result
@@ -17,7 +18,7 @@ from exporter.probes.spec import ProbeKey
 from exporter.probes.status import SUFFICIENT, Status, conditions_in, content_of, dated, timestamp
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError
-from exporter.sources.probe_api import ProbeApi
+from exporter.sources.probe_api import Event, ProbeApi
 
 log = structlog.get_logger()
 
@@ -50,6 +51,7 @@ class StatusWriter:
         self._queued: dict[ProbeKey, _Queued] = {}
         self._pending: dict[ProbeKey, None] = {}  # in order of arrival
         self._retries: dict[ProbeKey, None] = {}  # apart, so that a write that always fails holds up no new one
+        self._events = EventQueue(api)
         self._backoff = Backoff()
         self._next_retry = self._next_write = 0.0
         self._logged: set[tuple[str, int]] = set()
@@ -61,12 +63,14 @@ class StatusWriter:
     def run(self) -> None:
         while True:
             time.sleep(max(0, self._next_write - time.monotonic()))
-            until_retry = self._next_retry - time.monotonic() if self._retries else 1
-            if self._offered.wait(0 if self._pending else until_retry):
+            due_at = min(self._events.due_at, self._next_retry if self._retries else time.monotonic() + 1)
+            if self._offered.wait(0 if self._pending else due_at - time.monotonic()):
                 self._offered.clear()
                 self._queue_changes()
             is_retry = bool(self._retries) and time.monotonic() >= self._next_retry
-            if queue := self._retries if is_retry else self._pending:
+            if time.monotonic() >= self._events.due_at:
+                self._post_event()
+            elif queue := self._retries if is_retry else self._pending:
                 key = next(iter(queue))
                 del queue[key]
                 self._attempt(key, is_retry=is_retry)
@@ -141,27 +145,30 @@ class StatusWriter:
             self._probes.observe(current)
             self._pending[key] = None
             return
-        self._post_crossing(result, stored.status, status)
+        self._note_crossing(result, stored.status, status)
 
-    def _post_crossing(self, result: Result, before: Status, after: Status) -> None:
+    def _note_crossing(self, result: Result, before: Status, after: Status) -> None:
         """The write tested the resourceVersion, so of several replicas exactly one sees the flip."""
         was_low = conditions_in(before).get(SUFFICIENT, {}).get("status") == "False"
         condition = conditions_in(after)[SUFFICIENT]
         if condition["status"] != ("True" if was_low else "False"):
             return
         probe = result.probe
-        self._next_write += 1 / WRITES_PER_SECOND
+        reason = "HeadroomRestored" if was_low else "HeadroomLow"
+        self._events.add(
+            Event(*probe.key, probe.uid, not was_low, reason, condition["message"], condition["lastTransitionTime"])
+        )
+
+    def _post_event(self) -> None:
+        event = self._events.first
+        self._next_write = time.monotonic() + 1 / WRITES_PER_SECOND
         try:
-            self._api.post_event(
-                *probe.key,
-                probe.uid,
-                warning=not was_low,
-                reason="HeadroomRestored" if was_low else "HeadroomLow",
-                message=condition["message"],
-                at=condition["lastTransitionTime"],
-            )
+            self._events.post_first()
         except ApiError as error:
-            self._failed("create", "events", probe.key, error)
+            self._next_write += error.retry_after
+            self._failed("create", "events", (event.namespace, event.name), error)
+        except Exception:
+            log.exception("posting an Event crashed", probe_namespace=event.namespace, probe=event.name)
 
     def _failed(self, verb: str, resource: str, key: ProbeKey, error: ApiError) -> None:
         self._vitals.status_write_errors += 1

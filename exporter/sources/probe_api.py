@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 
 from exporter.model.kinds import PROBES
-from exporter.sources.connection import Connection, decode
+from exporter.sources.connection import ApiError, Connection, decode
 from exporter.sources.listing import pages
 
 Body = dict[str, Any]
 
 _PAGE_SIZE = 50  # a probe can be as large as etcd allows
 _WRITE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Event:
+    namespace: str
+    name: str
+    uid: str
+    is_warning: bool
+    reason: str
+    message: str
+    at: str
+    serial: int = field(default_factory=time.time_ns)  # names it, as Kubernetes' own recorder does
 
 
 class ProbeApi:
@@ -42,26 +57,29 @@ class ProbeApi:
             timeout=_WRITE_SECONDS,
         )
 
-    def post_event(
-        self, namespace: str, name: str, uid: str, *, warning: bool, reason: str, message: str, at: str
-    ) -> None:
+    def post_event(self, event: Event) -> None:
+        """It is safe to repeat: an Event that arrived although its answer was lost is not doubled."""
         subject = {
             "apiVersion": PROBES.api_version,
             "kind": PROBES.name,
-            "namespace": namespace,
-            "name": name,
-            "uid": uid,
+            "namespace": event.namespace,
+            "name": event.name,
+            "uid": event.uid,
         }
-        event = {
-            "metadata": {"generateName": f"{name[:50].rstrip('.-')}-"},
+        body = {
+            "metadata": {"name": f"{event.name[:50].rstrip('.-')}.{event.serial:x}"},
             "involvedObject": subject,
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": message,
+            "type": "Warning" if event.is_warning else "Normal",
+            "reason": event.reason,
+            "message": event.message,
             "source": {"component": "capacity-exporter"},
-            "firstTimestamp": at,
-            "lastTimestamp": at,
+            "firstTimestamp": event.at,
+            "lastTimestamp": event.at,
             "count": 1,
         }
-        path = f"/api/v1/namespaces/{namespace}/events"
-        self.connection.fetch(Body, path, method="POST", body=event, timeout=_WRITE_SECONDS)
+        path = f"/api/v1/namespaces/{event.namespace}/events"
+        try:
+            self.connection.fetch(Body, path, method="POST", body=body, timeout=_WRITE_SECONDS)
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise

@@ -73,6 +73,24 @@ def test_a_failed_write_is_counted_logged_once_and_tried_again(cluster, proxy, s
     assert complaints(exporter) == ["cannot write capacityprobes/status: HTTP 429: refused by the proxy"]
 
 
+def test_an_event_outlasts_a_refusal_and_is_not_doubled_by_a_lost_answer(cluster, proxy, serve):
+    def posts(each: Exchange) -> bool:
+        return each.method == "POST"
+
+    def lose_the_answer(post: Exchange) -> None:
+        post.forward(lambda _line: post.cut() or b"")
+
+    cluster.api.patch("CapacityProbe", "web", {"spec": {"minHeadroom": 100}})
+    with proxy.fault(posts, lose_the_answer) as lost:
+        with proxy.fault(posts, lambda each: each.refuse(503)) as refused:
+            serve()
+            wait_until(lambda: refused)
+        wait_until(lambda: lost and cluster.events())
+    cluster.api.patch("CapacityProbe", "web", {"spec": {"minHeadroom": 1}})
+    cluster.wait_for_events(LOW, RESTORED)
+    assert 409 in [each.status for each in proxy.seen(posts)]
+
+
 def test_a_status_that_can_never_be_written_holds_up_no_other(cluster, proxy, serve):
     def doomed(each: Exchange) -> bool:
         return each.path.endswith("/doomed/status")

@@ -14,11 +14,11 @@ from exporter.cluster.nodes import NodeTable
 from exporter.fit.claims import Unbound
 from exporter.fit.drawing import Draw
 from exporter.fit.scene import Scene
-from exporter.model.kinds import CAPACITIES, CSI_DRIVERS, VOLUMES
+from exporter.model.kinds import CAPACITIES, CSI_DRIVERS, CSI_NODES, VOLUMES
 from exporter.model.meta import pack
 from exporter.model.quantity import Quantity
 from exporter.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
-from exporter.model.volumes import ClaimReference, CsiStorageCapacity, PersistentVolume
+from exporter.model.volumes import ClaimReference, CsiNode, CsiStorageCapacity, PersistentVolume
 
 OK, NO_VOLUME, NO_SPACE = 0, 1, 2
 _OBJECTS_PER_STEP = 10
@@ -113,6 +113,25 @@ def _provisioning(scene: Scene, unbound: Unbound) -> Ints:
         ]
         outcome[~nodes.matching_any(terms)] = NO_VOLUME
     return outcome
+
+
+def _topology_keys(csi_nodes: Catalog[CsiNode]) -> dict[tuple[str, str], tuple[str, ...]]:
+    return {
+        (each.metadata.name, driver.name): driver.topology_keys or ()
+        for each in csi_nodes
+        for driver in each.spec.drivers or ()
+    }
+
+
+def new_volume_labels(scene: Scene, claims: list[Unbound], node: int) -> tuple[tuple[str, str], ...] | None:
+    """The labels that a CSI provisioner would tie volumes made for this node to. None for any other provisioner."""
+    meta, registered = scene.nodes.objects[node].metadata, scene.snapshot[CSI_NODES].derived(_topology_keys)
+    keys: set[str] = set()
+    for storage_class in (each.storage_class for each in claims if each.storage_class.provisions):
+        if (own := registered.get((meta.name, storage_class.provisioner))) is None:
+            return None
+        keys.update(own)
+    return tuple((key, meta.labels[key]) for key in sorted(keys) if key in meta.labels)
 
 
 class Supply:

@@ -250,6 +250,7 @@ class AttachLimit(View, frozen=True):
 
 class CsiNodeDriver(View, frozen=True):
     name: str = ""
+    topology_keys: tuple[str, ...] | None = None  # the API server sends null for none
     allocatable: AttachLimit = AttachLimit()
 
 

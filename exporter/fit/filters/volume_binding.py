@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,8 @@ from exporter.fit.drawing import FromStock
 from exporter.fit.filters.volume_zone import nodes_in_zone
 from exporter.fit.rules import Follow, Only, Placement, Reason, Rule
 from exporter.fit.scene import Scene
-from exporter.fit.storage import NO_SPACE, NO_VOLUME, OK, Stock, Supply, reach_of
-from exporter.model.selectors import Requirement
+from exporter.fit.storage import NO_SPACE, NO_VOLUME, OK, Stock, Supply, new_volume_labels, reach_of
+from exporter.model.selectors import Requirement, equalities
 
 WRONG_NODE = Reason("VolumeNodeAffinity", "node(s) didn't match PersistentVolume's node affinity")
 CANNOT_BIND = Reason("NoVolumeToBind", "node(s) didn't find available persistent volumes to bind")
@@ -102,16 +102,23 @@ def _first_copy(supply: Supply) -> tuple[Ints, list[tuple[int, ...]]]:
 
 
 def _follow(scene: Scene, supply: Supply) -> Follow:
-    """Once bound, a shared claim ties the copies to its volume. A provisioned one may reach only its first node."""
+    """Once bound, a shared claim ties the copies to its volume."""
     outcome, picks = _first_copy(supply)
     numbers: dict[tuple[int, ...], int] = {}
     cell = np.array([numbers.setdefault(each, len(numbers)) for each in picks], np.int64)[supply.neighbourhood]
     provisioned = np.array([len(each) < len(supply.claims) for each in picks], np.bool_)[supply.neighbourhood]
     provisioned &= outcome == OK
-    rows = np.arange(len(scene.nodes))
+    scene.budget.spend(len(supply.claims) * int(provisioned.sum()) // 10)
+    tied_to = {row: new_volume_labels(scene, supply.claims, row) for row in np.flatnonzero(provisioned).tolist()}
+    others: dict[Hashable, int] = {}
+    for row, labels in tied_to.items():
+        cell[row] = len(numbers) + others.setdefault(row if labels is None else (cell[row], labels), len(others))
 
     def reach(first: int) -> Mask:
-        mask = np.equal(rows, first) if provisioned[first] else scene.nodes.everywhere()
+        if (labels := tied_to.get(first, ())) is None:  # unknown, so take the least: a volume local to that node
+            mask = np.equal(np.arange(len(scene.nodes)), first)
+        else:
+            mask = scene.nodes.matching(equalities(dict(labels)))
         for index in picks[supply.neighbourhood[first]]:
             mask &= reach_of(scene.nodes, supply.volumes[index])
             if (in_zone := nodes_in_zone(scene.nodes, supply.volumes[index])) is not None:
@@ -122,7 +129,7 @@ def _follow(scene: Scene, supply: Supply) -> Follow:
         supply.volumes[index].metadata.labels for each in picks for index in each
     )
     cause = "the copies share a claim that is not bound yet"
-    return Follow(WRONG_NODE, cause, np.where(provisioned, len(numbers) + rows, cell), reach, certain)
+    return Follow(WRONG_NODE, cause, cell, reach, certain)
 
 
 def _unbound_rules(scene: Scene, shared: list[Unbound], own: list[Unbound]) -> Iterator[Rule]:

@@ -1,4 +1,4 @@
-"""The volume filters. A provisioned volume reaches only its own node, the least that any provisioner gives."""
+"""The volume filters. A provisioned volume is tied to its driver's topology keys, or without a driver to its node."""
 
 from tests.properties.reference.pods import any_term_admits, dig, selects, thousandths
 
@@ -182,6 +182,13 @@ def _selected_node(claim):
     return dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
 
 
+def _tied_to(cluster, node, driver):
+    registered = {each["name"]: each for each in dig(cluster.get("CSINode", node.name), "spec", "drivers", default=[])}
+    keys = registered[driver].get("topologyKeys", []) if driver in registered else ["kubernetes.io/hostname"]
+    same = [{"key": key, "operator": "In", "values": [node.labels[key]]} for key in keys if key in node.labels]
+    return {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": same}]}}} if same else {}
+
+
 def choose_volumes(cluster, pod, node):
     """The volumes that the pod's unbound claims would get on this node, or why they get none."""
     unbound = [(key, claim) for key, claim, volume in _next_claims(cluster, pod, node) if volume is None]
@@ -195,9 +202,8 @@ def choose_volumes(cluster, pod, node):
         elif refusal := _cannot_provision(cluster, claim, node):
             return {}, refusal
         else:
-            here = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node.name]}]}
-            csi = {"driver": _class_of(cluster, claim)["provisioner"], "volumeHandle": key}
-            spec = {"csi": csi, "nodeAffinity": {"required": {"nodeSelectorTerms": [here]}}}
+            driver = _class_of(cluster, claim)["provisioner"]
+            spec = {"csi": {"driver": driver, "volumeHandle": key}, **_tied_to(cluster, node, driver)}
             chosen[key] = {"metadata": {"name": ""}, "spec": spec}
     return chosen, None
 

@@ -1,0 +1,36 @@
+"""Where the copies can follow a shared claim whose volume is yet to be provisioned."""
+
+import pytest
+
+from tests.questions.objects import (
+    HOST,
+    ZONE,
+    attach_limit,
+    claim_template,
+    manifest,
+    mounting,
+    node,
+    pod,
+    storage_class,
+)
+
+NODES = [node("a1", "2", "a"), node("a2", "3", "a"), node("b1", "4", "b"), node("b2", "4", "b")]
+CLAIM = manifest("PersistentVolumeClaim", "data", spec=claim_template(mode="ReadWriteMany")["spec"])
+
+
+def registered(keys):
+    csi_nodes = [attach_limit(each["metadata"]["name"], 9) for each in NODES]
+    for each in csi_nodes:
+        each["spec"]["drivers"][0]["topologyKeys"] = keys
+    return csi_nodes
+
+
+@pytest.mark.parametrize(
+    ("csi_nodes", "count"),
+    [(registered(None), 13), (registered([ZONE]), 5), (registered([HOST]), 2), ([], 2)],
+    ids=["anywhere", "the tightest zone", "the tightest node", "not a CSI driver"],
+)
+def test_the_volume_reaches_as_far_as_its_driver_s_topology(ask, csi_nodes, count):
+    status = ask.json([*NODES, storage_class(), CLAIM, *csi_nodes], pod(**mounting("data")))
+
+    assert (status["replicas"], status["exact"]) == (count, False)

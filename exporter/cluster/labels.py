@@ -4,13 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 
 import msgspec
 
 from exporter.model.meta import Labels
 from exporter.model.selectors import Requirement
 
+_NEGATIVE = ("NotIn", "DoesNotExist")
 unpack_labels = msgspec.msgpack.Decoder(Labels).decode
+Lookup = tuple[str, frozenset[str] | None, bool]  # a key; its values, or None for any; whether they exclude
+
+
+def lookups_for(requirements: Iterable[Requirement]) -> list[Lookup]:
+    """Made once for all namespaces, since a requirement can list thousands of values."""
+    return [
+        (each.key, frozenset(each.values) if each.operator in ("In", "NotIn") else None, each.operator in _NEGATIVE)
+        for each in requirements
+    ]
 
 
 class LabelIndex:
@@ -38,15 +49,18 @@ class LabelIndex:
             self._by_key[key] = by_value
         return self._by_key[key]
 
-    def select(self, requirements: Iterable[Requirement]) -> set[int]:
+    def select(self, lookups: Iterable[Lookup]) -> set[int]:
         wanted: set[int] | None = None
         unwanted: set[int] = set()
-        for requirement in requirements:
-            by_value = self._by_value(requirement.key)
-            values = requirement.values if requirement.operator in ("In", "NotIn") else by_value
-            named = {number for value in values for number in by_value.get(value, ())}
-            if requirement.operator in ("NotIn", "DoesNotExist"):
-                unwanted |= named
+        for key, values, is_negative in lookups:
+            by_value = self._by_value(key)
+            if values is None:
+                named = chain.from_iterable(by_value.values())
             else:
-                wanted = named if wanted is None else wanted & named
+                fewer, more = (values, by_value) if len(values) < len(by_value) else (by_value, values)
+                named = chain.from_iterable([by_value[value] for value in fewer if value in more])
+            if is_negative:
+                unwanted.update(named)
+            else:
+                wanted = set(named) if wanted is None else wanted.intersection(named)
         return (set(self.packed) if wanted is None else wanted) - unwanted

@@ -13,7 +13,7 @@ from exporter.model.meta import Object
 from exporter.model.objects import Node
 from exporter.model.pod import Taint
 from exporter.model.quantity import INT64_MAX, ZERO, to_units
-from exporter.model.selectors import NodeSelectorTerm, Requirement
+from exporter.model.selectors import NodeSelectorTerm, Requirement, as_integer
 from exporter.model.trim import trimmed
 
 
@@ -56,16 +56,30 @@ class Topology:
                 members[self.names[domain]].append(row)
         return members
 
-    def count(self, nodes: Ids) -> Ints:
+    @cached_property
+    def _numbers(self) -> tuple[Mask, Ints]:
+        """Per domain, whether its name is an integer, and which."""
+        numbers = [*map(as_integer, self.codes), None]
+        return np.array([each is not None for each in numbers]), np.array([each or 0 for each in numbers], np.int64)
+
+    def count(self, nodes: Ids | Ints) -> Ints:
         """Per domain, how often its nodes occur among these; NONE is passed over."""
         return np.bincount(self.domain[nodes[nodes >= 0]] % self.slots, minlength=self.slots)
+
+    def domains_of(self, nodes: Mask) -> Ints:
+        """Those that have one of these nodes."""
+        return np.flatnonzero(self.count(np.flatnonzero(nodes))[:NONE])
 
     def sum(self, per_node: Ints) -> Ints:
         return sum_by(self.domain, per_node, self.slots)
 
     def accepted(self, requirement: Requirement) -> Mask:
         if requirement.operator in ("Gt", "Lt"):
-            table = np.array([requirement.accepts(value) for value in (*self.codes, None)])
+            is_number, numbers = self._numbers
+            bound = as_integer(requirement.values[0]) if len(requirement.values) == 1 else None
+            if bound is None:
+                return np.zeros(len(self.domain), np.bool_)
+            table = is_number & (numbers > bound if requirement.operator == "Gt" else numbers < bound)
         else:
             table = np.full(self.slots, requirement.operator in ("NotIn", "Exists"))
             for value in filter(self.codes.__contains__, requirement.values):

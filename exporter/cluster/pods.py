@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE, Ids, Ints, RowIndex
-from exporter.cluster.labels import LabelIndex, unpack_labels
+from exporter.cluster.labels import LabelIndex, lookups_for, unpack_labels
 from exporter.cluster.pool import Pool
 from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
 from exporter.model.meta import Labels, Object, pack, unpack
@@ -58,9 +58,15 @@ class PodTable:
         return unpack(packed, tuple[Volume, ...]) if packed else ()
 
     def selected(self, namespaces: Iterable[str], requirements: Collection[Requirement]) -> Ints:
-        indexes = (self.labels[namespace] for namespace in namespaces if namespace in self.labels)
-        numbers = [number for index in indexes for number in index.select(requirements)]
-        return self._by_label_set.rows(numbers)
+        return self._by_label_set.rows(self.selected_label_sets(namespaces, requirements))
+
+    def selected_label_sets(self, namespaces: Iterable[str], requirements: Collection[Requirement]) -> list[int]:
+        lookups = lookups_for(requirements)
+        numbers: list[int] = []
+        for namespace in namespaces:
+            if index := self.labels.get(namespace):
+                numbers += index.select(lookups)
+        return numbers
 
     def staying(self, rows: Ints) -> Ints:
         """Those of the rows that are not terminating."""

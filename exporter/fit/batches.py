@@ -25,9 +25,9 @@ def _repelled_label_sets(snapshot: Snapshot) -> Mask:
     repelled = np.zeros(len(table.label_sets), np.bool_)
     for shape in table.shapes.shapes.values():
         for term in shape.anti_affinity:
-            for namespace in table.labels if term.namespace_selector else term.namespaces or (shape.namespace,):
-                if term.label_selector and namespace in table.labels:
-                    repelled[list(table.labels[namespace].select(term.label_selector.requirements))] = True
+            if term.label_selector:
+                namespaces = table.labels if term.namespace_selector else term.namespaces or (shape.namespace,)
+                repelled[table.selected_label_sets(namespaces, term.label_selector.requirements)] = True
     return repelled
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from exporter.admission.findings import Findings
@@ -11,6 +12,11 @@ from exporter.fit.budget import Budget
 from exporter.fit.claims import PodClaims, resolve_claims
 from exporter.model.meta import Labels
 from exporter.model.pod import PodSpec
+from exporter.model.selectors import Requirement
+
+_LABEL_SETS_PER_STEP = 200
+_NAMESPACE_COST = 20  # in label sets
+_PODS_PER_STEP = 500
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,15 @@ class Scene:
         self.budget = budget
         self.nominees = snapshot.nominees(pod.spec.priority or 0)
         self._claims: PodClaims | None = None
+
+    def selected(self, namespaces: Collection[str], requirements: tuple[Requirement, ...]) -> Ints:
+        """The rows of the pods that a selector matches, charged to the budget by the label sets to look through."""
+        table = self.snapshot.pods.table
+        searched = sum(len(table.labels[each].packed) + _NAMESPACE_COST for each in namespaces if each in table.labels)
+        self.budget.spend(searched * (len(requirements) + 1) // _LABEL_SETS_PER_STEP)
+        rows = table.selected(namespaces, requirements)
+        self.budget.spend(len(rows) // _PODS_PER_STEP)
+        return rows
 
     def held(self, rows: Ints | list[int]) -> Ints:
         """How many of these pods hold room on each node: a nominated one does, for what is checked on that node."""

@@ -2,7 +2,10 @@
 
 import pytest
 
+from exporter.model.kinds import PODS
+from exporter.model.meta import convert
 from exporter.probes.result import Result
+from exporter.probes.spec import read_probe
 from exporter.sources.files import load_files
 from tests.checking import check_json
 from tests.support.manifests import write_objects
@@ -67,3 +70,20 @@ def test_an_evaluation_past_its_budget_of_steps_is_not_ready(tmp_path):
     result = Result(loaded.probes[0]).evaluated(loaded.state.snapshot(), 0, pod_node_selector=False)
     assert (result.answer, result.reason) == (None, "TooComplex")
     assert "more than 50000 steps" in result.problem
+
+
+def test_selectors_that_search_every_pod_again_and_again_count_against_the_budget(tmp_path):
+    everyone = {"matchExpressions": [{"key": "id", "operator": "Exists"}] * 16}
+    terms = [{"topologyKey": "host", "namespaceSelector": {}, "labelSelector": everyone}] * 16
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+    template = {"spec": pod("p", {}, affinity=affinity)["spec"]}
+    probe = read_probe({"metadata": {"name": "p"}, "spec": {"template": template}})
+    state = load_files([str(write_objects(tmp_path / "c.yaml", [node("n", {"host": "n"})]))]).state
+
+    def reason_with(namespaces):
+        for name in map(str, range(namespaces)):
+            meta = {"name": "p", "namespace": name, "labels": {"id": name}}
+            state.put(PODS, convert({"metadata": meta, "spec": {"nodeName": "n"}}, PODS.view))
+        return Result(probe).evaluated(state.snapshot(), 0, pod_node_selector=False).reason
+
+    assert (reason_with(100), reason_with(2000)) == ("", "TooComplex")

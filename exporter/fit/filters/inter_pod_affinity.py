@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -41,12 +41,11 @@ def _selected_rows(scene: Scene, term: AffinityTerm) -> Ints:
         namespaces.update(table.labels)
     elif selector := term.namespace_selector:
         scene.findings.needs(NAMESPACES)
+        scene.budget.spend(len(table.labels) * sum(len(each.values) + 50 for each in selector.requirements) // 2_000)
         namespaces.update(name for name in table.labels if selector.matches(scene.snapshot.namespace_labels(name)))
     elif not namespaces:
         namespaces = {scene.pod.namespace}
-    requirements = term.label_selector.requirements
-    scene.budget.spend(len(namespaces) * (len(requirements) + 1) // 20)
-    return table.selected(namespaces, requirements)
+    return scene.selected(namespaces, term.label_selector.requirements)
 
 
 def _selects_copies(scene: Scene, term: AffinityTerm) -> bool:
@@ -101,7 +100,7 @@ def _near(scene: Scene, key: str, rows: Ints) -> Mask:
 
 def _affinity(scene: Scene, terms: tuple[AffinityTerm, ...]) -> tuple[list[Rule], list[Rule]]:
     """The rules as tested with nominated pods in place, and then without them."""
-    rows = reduce(np.intersect1d, (_selected_rows(scene, term) for term in terms))
+    rows = reduce(partial(np.intersect1d, assume_unique=True), (_selected_rows(scene, term) for term in terms))
     keys = list(dict.fromkeys(term.topology_key for term in terms))
     topologies = [scene.nodes.topology(key) for key in keys]
     labelled = np.all([each.labelled for each in topologies], axis=0)

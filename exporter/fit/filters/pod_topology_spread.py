@@ -30,18 +30,18 @@ def _rule(scene: Scene, constraint: SpreadConstraint, counted: Mask) -> Rule:
     pod, selector, pods = scene.pod, constraint.label_selector, scene.snapshot.pods
     topology = scene.nodes.topology(constraint.topology_key)
     requirements = selector.requirements if selector else ()
-    rows = pods.table.selected([pod.namespace] if requirements else [], requirements)
+    rows = scene.selected([pod.namespace] if requirements else [], requirements)
     hosts = pods.node[pods.table.staying(rows)]
     hosts = hosts[hosts != NONE]
     have = topology.count(hosts[counted[hosts]])
     domains = scene.snapshot.memo.get(
-        ("domains", constraint.topology_key, counted.tobytes()), lambda: np.unique(topology.domain[counted])
+        ("domains", constraint.topology_key, counted.tobytes()), lambda: topology.domains_of(counted)
     )
     if len(domains) < (constraint.min_domains or 1):
         domains = domains[:0]
     nominated = None
     if scene.nominees and selector:
-        nominated = scene.nominees.count(pods.table.selected([pod.namespace], requirements)) * counted
+        nominated = scene.nominees.count(scene.selected([pod.namespace], requirements)) * counted
     rule = Spread(
         SKEWED,
         constraint.topology_key,

@@ -24,6 +24,7 @@ class Occupancy:
         self._version = version
         self._used: dict[str, Ints] = {}
         self._free: dict[str, Ints] = {}
+        self._moved: list[int] = []  # rows that the sums do not include yet
 
     def reassigned(self, node: Ids) -> Occupancy:
         return Occupancy(self.nodes, self.table, node, self._version)
@@ -36,6 +37,7 @@ class Occupancy:
         """Per node, in the scheduler's units; `pods` counts the pods themselves."""
         if resource != "pods" and resource not in self.table.shapes.resources:
             return np.zeros(len(self.nodes), np.int64)
+        self._catch_up()
         if resource not in self._used:
             self._used[resource] = self._sum(resource, slice(None))
         return self._used[resource]
@@ -44,13 +46,21 @@ class Occupancy:
         """Never below zero, even on an overcommitted node."""
         if resource != "pods" and resource not in self.table.shapes.resources:
             return self.nodes.allocatable(resource)
+        self._catch_up()
         if resource not in self._free:
             self._free[resource] = np.maximum(self.nodes.allocatable(resource) - self.used(resource), 0)
         return self._free[resource]
 
-    def move(self, rows: Ints, destinations: Ints) -> None:
+    def move(self, rows: list[int], destinations: Ints) -> None:
         """Put pods that are nowhere on nodes with room for them. Only for an occupancy that no snapshot shares."""
         self.node[rows] = destinations
+        self._moved += rows
+
+    def _catch_up(self) -> None:
+        if not self._moved:
+            return
+        rows, self._moved = np.array(self._moved, np.int64), []
+        destinations = self.node[rows]
         for resource, used in self._used.items():
             np.add.at(used, destinations, self._requests(resource, rows))
             if resource in self._free:
@@ -59,6 +69,7 @@ class Occupancy:
 
     def without(self, rows: Ints) -> Occupancy:
         """A private copy with these pods gone. Its sums are adjusted rather than made again."""
+        self._catch_up()
         node = self.node.copy()
         node[rows] = NONE
         other = self.reassigned(node)

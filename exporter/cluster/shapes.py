@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 
 import msgspec
@@ -33,7 +33,8 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     ports: tuple[HostPort, ...]
     ports_with_sidecars: tuple[HostPort, ...]
     anti_affinity: tuple[AffinityTerm, ...]
-    node_rules: int | None  # equal for shapes that may use the same nodes; None if other pods bear on that
+    node_rules: int  # equal for shapes that select and tolerate the same nodes
+    is_sociable: bool  # whether it has rules about other pods
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
@@ -48,8 +49,14 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             spec.host_ports(of_sidecars=False),
             spec.host_ports(of_sidecars=True),
             affinity.pod_anti_affinity.required,
-            None if sociable else hash(pack((spec.node_selector, affinity.node_affinity, spec.tolerations))),
+            hash(pack((spec.node_selector, affinity.node_affinity, spec.tolerations))),
+            bool(sociable),
         )
+
+    @property
+    def size(self) -> Hashable:
+        """Equal for shapes that a node has the same room for, were it not for other pods' labels and volumes."""
+        return self.node_rules, self.priority, self.ports_with_sidecars, *sorted(self.requests.items())
 
     @property
     def spec(self) -> PodSpec:

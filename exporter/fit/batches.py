@@ -45,9 +45,8 @@ class Batcher:
         sizes: dict[Hashable, int] = {}
         self._size = np.full(slots, NONE)
         for number, shape in shapes.items():
-            if shape.node_rules is not None:
-                size = shape.node_rules, shape.priority, shape.ports_with_sidecars, *sorted(shape.requests.items())
-                self._size[number] = sizes.setdefault(size, len(sizes))
+            if not shape.is_sociable:
+                self._size[number] = sizes.setdefault(shape.size, len(sizes))
 
     def batches(self, rows: Ints) -> list[list[int]]:
         """Higher priority first, then those with more rules, then the larger."""

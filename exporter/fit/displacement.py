@@ -5,8 +5,9 @@ The order is a heuristic; every placement is valid.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,16 +15,20 @@ from msgspec.structs import replace
 from exporter.admission.findings import Findings
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.attachments import record_move
-from exporter.cluster.columns import Mask
+from exporter.cluster.columns import Ints, Mask
 from exporter.cluster.pods import REPLACEABLE, TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.batches import Batcher
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.engine import Fit
+from exporter.fit.filters import PLUGINS
 from exporter.fit.scene import Candidate, Scene
 from exporter.fit.storage import reach_of
 from exporter.model.kinds import CLAIMS, VOLUMES
 from exporter.model.meta import pack
+
+_BY_SIZE = [each for each in PLUGINS if not each.reads_pod_labels]
+_BY_LABELS = [each for each in PLUGINS if each.reads_pod_labels]
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,9 @@ class Displacer:
         unplaced = len(stranded)
         waiting = self._batcher.batches(np.setdiff1d(rows, np.array(stranded, np.int64), assume_unique=True))
         while True:
-            left = [rest for batch in waiting if (rest := self._place(after, batch))]
+            left = list(filter(None, self._place_all(after, waiting)))
             # Pods placed since may have opened a way, by affinity or by raising a spread's minimum.
-            retried = [batch for batch in left if self._table.shape_of(batch[0]).node_rules is None]
+            retried = [batch for batch in left if self._table.shape_of(batch[0]).is_sociable]
             if sum(map(len, left)) == sum(map(len, waiting)):
                 retried = []
             unplaced += sum(map(len, left)) - sum(map(len, retried))
@@ -77,26 +82,46 @@ class Displacer:
                         return True
         return False
 
-    def _place(self, after: Snapshot, batch: list[int]) -> list[int]:
-        """Place as many of the batch as fit, and return the rest."""
-        self._checkpoint()
-        shape = self._table.shape_of(batch[0])
+    def _candidate(self, row: int) -> Candidate:
+        shape = self._table.shape_of(row)
         spec = shape.spec
-        if volumes := self._table.volumes_of(batch[0]):  # a replacement gets a new claim for an ephemeral volume
+        if volumes := self._table.volumes_of(row):  # a replacement gets a new claim for an ephemeral volume
             fresh = (replace(each, persistent_volume_claim=None) if each.ephemeral else each for each in volumes)
             spec = replace(spec, volumes=tuple(fresh))
-        namespace, labels = self._table.labels_of(batch[0])
+        namespace, labels = self._table.labels_of(row)
         if any(each.match_label_keys for each in spec.topology_spread_constraints):  # stored unmerged before 1.34
             spec = with_label_keys_merged(spec, labels)
-        pod = Candidate(namespace, labels, spec, shape.requests, is_displaced=True)
-        try:
-            copies = Fit(Scene(after, pod, Findings(after.unreadable), Budget())).first(len(batch), thorough=False)
-        except OverBudgetError:
-            return batch
+        return Candidate(namespace, labels, spec, shape.requests, is_displaced=True)
+
+    def _size(self, batch: list[int]) -> Hashable:
+        shape = self._table.shape_of(batch[0])
+        is_unlike_others = self._batcher.has_volumes[batch[0]] or shape.resizing_requests
+        return batch[0] if is_unlike_others else shape.size
+
+    def _place_all(self, after: Snapshot, batches: list[list[int]]) -> Iterator[list[int]]:
+        """Places as many of each batch as fit, and yields the rest."""
+        for _, run in groupby(batches, self._size):
+            alike, room = list(run), None
+            for batch in alike:
+                self._checkpoint()
+                scene = Scene(after, self._candidate(batch[0]), Findings(after.unreadable), Budget())
+                try:
+                    if room is None and len(alike) > 1:  # worked out once: each of their copies takes one from it
+                        room = Fit(scene, _BY_SIZE).room
+                    fit = Fit(scene) if room is None else Fit(scene, _BY_LABELS, room)
+                    copies = fit.first(len(batch), thorough=False)
+                except OverBudgetError:
+                    yield batch
+                    continue
+                if room is not None:
+                    room -= copies
+                yield self._move(after, batch, copies)
+
+    def _move(self, after: Snapshot, batch: list[int], copies: Ints) -> list[int]:
         used = (copies > 0).nonzero()[0]
         nodes = used.repeat(copies[used])
         placed = batch[: len(nodes)]
-        after.pods.move(np.array(placed, np.int64), nodes)
-        if volumes:
+        after.pods.move(placed, nodes)
+        if self._batcher.has_volumes[batch[0]]:
             record_move(after, placed, nodes.tolist())
         return batch[len(nodes) :]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,25 +30,26 @@ class Refusal:
 class Fit:
     """One pod against one snapshot. Parts are worked out when first asked for."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, plugins: Iterable[Plugin] = PLUGINS, within: Ints | None = None) -> None:
+        """`within` is the room that the plugins left out here are known to leave."""
         self.scene = scene
         self.failure: Reason | None = None
         self._stages: list[tuple[Plugin, list[Rule]]] = []
         nodes, lost = scene.nodes, scene.snapshot.lost
         try:
-            for plugin in PLUGINS:
+            for plugin in plugins:
                 self._stages.append((plugin, list(plugin.rules(scene))))
         except PodUnschedulableError as error:
             self.failure = error.reason
-        barred = [] if lost is None else [Only(_LOST, ~lost)]
+        barred = [] if lost is None or within is not None else [Only(_LOST, ~lost)]
         if self.failure:
             barred.append(Only(self.failure, nodes.everywhere(False)))
-        self._room = room_under([*barred, *self._rules], len(nodes))
+        self.room = room_under([*barred, *self._rules], len(nodes), within)
         for _, rules in self._stages:
             for index, rule in enumerate(rules):
-                if (final := rule.given(self._room)) is not rule:
+                if (final := rule.given(self.room)) is not rule:
                     rules[index] = final
-                    np.minimum(self._room, room_under([final], len(nodes)), out=self._room)
+                    np.minimum(self.room, room_under([final], len(nodes)), out=self.room)
         self._barred = barred
 
     @property
@@ -57,19 +58,19 @@ class Fit:
 
     @cached_property
     def solution(self) -> Solution:
-        solution = Placer(self.scene.budget).place(self._rules, self._room)
+        solution = Placer(self.scene.budget).place(self._rules, self.room)
         if solution.doubt:
             self.scene.findings.doubt(solution.doubt)
-        if solution.placement.copies.max(initial=0) >= room_ceiling(len(self._room)):
+        if solution.placement.copies.max(initial=0) >= room_ceiling(len(self.room)):
             self.scene.findings.doubt("a node has room for more copies than are counted")
         return solution
 
     def total(self) -> int:
-        return Placer(self.scene.budget).total(self._rules, self._room)
+        return Placer(self.scene.budget).total(self._rules, self.room)
 
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""
-        return Placer(self.scene.budget, limit, thorough=thorough).place(self._rules, self._room).placement.copies
+        return Placer(self.scene.budget, limit, thorough=thorough).place(self._rules, self.room).placement.copies
 
     @cached_property
     def eligible(self) -> Mask:
@@ -134,7 +135,7 @@ class Fit:
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:
         """For each resource, the most that one more copy could ask of it with all else unchanged."""
-        empty = Placement(np.zeros_like(self._room))
+        empty = Placement(np.zeros_like(self.room))
         usable = self.scene.nodes.everywhere(not self.failure)
         enough: dict[str, Mask] = {}
         for rule in self._rules:

@@ -93,10 +93,12 @@ def _one_by_one(room: list[int], limit: int, start: list[int]) -> Ints:
 
 def take_evenly(room: Ints, limit: int | None, start: Ints | None = None) -> Ints:
     """All of `room`, or `limit` of it spread evenly."""
-    if limit is None or limit >= room.sum():
+    if limit is None:
         return room
     if start is None and limit <= np.count_nonzero(room > 0):  # at most one each: no levels to search
         return _one_each(room, limit)
+    if limit >= room.sum():
+        return room
     if limit * len(room) <= _FEW_COPIES * 8 and start is not None:
         return _one_by_one(room.tolist(), limit, start.tolist())
     return fill_evenly(room, np.zeros(len(room), np.int64), np.array([limit]), start)

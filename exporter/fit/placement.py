@@ -34,15 +34,16 @@ def room_ceiling(node_count: int) -> int:
     return UNLIMITED // 2 // max(node_count, 1)
 
 
-def room_under(rules: list[Rule], node_count: int) -> Ints:
-    room = np.full(node_count, room_ceiling(node_count), np.int64)
-    allowed = np.ones(node_count, np.bool_)
+def room_under(rules: list[Rule], node_count: int, within: Ints | None = None) -> Ints:
+    room = np.full(node_count, room_ceiling(node_count), np.int64) if within is None else within.copy()
+    allowed = None
     for rule in rules:
         if isinstance(rule, Only):  # masks are far cheaper to combine among themselves
-            allowed &= rule.allowed
+            allowed = rule.allowed if allowed is None else allowed & rule.allowed
         else:
             rule.restrict(room)
-    room *= allowed
+    if allowed is not None:
+        room *= allowed
     return room
 
 
@@ -89,7 +90,7 @@ class Placer:
         self._thorough = thorough
 
     def place(self, rules: list[Rule], room: Ints) -> Solution:
-        if not room.max(initial=0):
+        if not (len(room) and room[room.argmax()]):  # several times faster than max() or any()
             return Solution(Placement(room))
         across = [rule for rule in rules if isinstance(rule, DomainRule)]
         follows = [rule for rule in rules if isinstance(rule, Follow)]

@@ -20,7 +20,8 @@ from exporter.probes.evaluation import Answer
 from exporter.probes.spec import ProbeKey
 
 # Work is estimated in units of one pod's placement, so that the same cluster always gets the same shortlist.
-_WORK_PER_KEY = 12_000
+_WORK_FOR_ALL_DOMAINS = 12_000
+_WORK_FOR_SHORTLIST = 8_000  # in a cluster that large, each placement costs more
 _WORK_PER_DOMAIN = 10
 _WORK_PER_COUNT = 3
 _ALWAYS_TRIED = 3  # the usual number of zones
@@ -51,7 +52,7 @@ def _plan(
     """Which domains to lose, and whom to count again after each."""
     domains = len(topology.names)
     everything = int(pods.sum()) + domains * (_WORK_PER_DOMAIN + len(answers) * _WORK_PER_COUNT)
-    if domains <= _ALWAYS_TRIED or everything <= _WORK_PER_KEY:
+    if domains <= _ALWAYS_TRIED or everything <= _WORK_FOR_ALL_DOMAINS:
         return {domain: list(answers) for domain in range(domains)}
     ranked = {key: _likely_harm(answer, snapshot, topology).astype(np.int32) for key, answer in answers.items()}
     plan: dict[int, list[ProbeKey]] = {}
@@ -59,14 +60,14 @@ def _plan(
     for rank in range(domains):
         votes = Counter(int(order[rank]) for order in ranked.values())
         for domain, _ in sorted(votes.items(), key=lambda each: (-each[1], each[0])):
-            if domain not in plan and (len(plan) < _ALWAYS_TRIED or work + pods[domain] < _WORK_PER_KEY):
+            if domain not in plan and (len(plan) < _ALWAYS_TRIED or work + pods[domain] < _WORK_FOR_SHORTLIST):
                 plan[domain] = []
                 work += int(pods[domain]) + _WORK_PER_DOMAIN
         for key, order in ranked.items():
             if order[rank] in plan:
                 plan[int(order[rank])].append(key)
                 work += _WORK_PER_COUNT
-        if len(plan) >= _ALWAYS_TRIED and (work + pods.min() >= _WORK_PER_KEY or rank >= 200):
+        if len(plan) >= _ALWAYS_TRIED and (work + pods.min() >= _WORK_FOR_SHORTLIST or rank >= 200):
             break
     counted = {key for keys in plan.values() for key in keys}
     for key in ranked.keys() - counted:  # its own candidates did not make the list: take the worst that did

@@ -29,6 +29,7 @@ class Plugin:
     rules: Callable[[Scene], Iterable[Rule]]
     decides_eligibility: bool = False
     gives_all_reasons: bool = False  # rather than only that of its first failing rule
+    reads_pod_labels: bool = False
 
 
 PLUGINS = (
@@ -43,7 +44,7 @@ PLUGINS = (
     Plugin("NodeVolumeLimits", node_volume_limits.rules),
     Plugin("VolumeBinding", volume_binding.rules, gives_all_reasons=True),
     Plugin("VolumeZone", volume_zone.rules),
-    Plugin("PodTopologySpread", pod_topology_spread.rules),
-    Plugin("InterPodAffinity", inter_pod_affinity.rules),
+    Plugin("PodTopologySpread", pod_topology_spread.rules, reads_pod_labels=True),
+    Plugin("InterPodAffinity", inter_pod_affinity.rules, reads_pod_labels=True),
     Plugin("NodeVolumeLimits (second pass)", node_volume_limits.without_nominees),
 )

@@ -56,12 +56,14 @@ def _selects_copies(scene: Scene, term: AffinityTerm) -> bool:
 
 def _beside(pods: Occupancy, key: str, rows: Ints) -> Mask:
     """The nodes whose domain holds one of these pods; never a node without the key."""
-    topology, hosts = pods.nodes.topology(key), pods.node[rows]
+    topology, hosts = pods.nodes.topology(key), pods.node.take(rows)
     held = np.zeros(topology.slots, np.bool_)
+    if topology.slots > len(topology.domain):  # each node is a domain of its own, and they are numbered alike
+        held.put(hosts, True)
+        return held[:NONE]
     held[topology.domain[hosts[hosts != NONE]]] = True
     held[NONE] = False
-    # Where each node is a domain of its own, domains are numbered as the nodes are.
-    return held[:NONE] if topology.slots > len(topology.domain) else held[topology.domain]
+    return held.take(topology.domain)
 
 
 @dataclass(kw_only=True)

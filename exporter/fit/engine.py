@@ -135,14 +135,14 @@ class Fit:
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:
         """For each resource, the most that one more copy could ask of it with all else unchanged."""
-        empty = Placement(np.zeros_like(self.room))
+        empty = Placement(np.zeros(len(self.room), np.int64))
         usable = self.scene.nodes.everywhere(not self.failure)
         enough: dict[str, Mask] = {}
         for rule in self._rules:
             if isinstance(rule, Enough):
                 enough[rule.reason.resource] = rule.most > 0
             else:
-                usable &= ~rule.refused(empty)
+                usable &= rule.allowed if isinstance(rule, Only) else ~rule.refused(empty)
         largest = {}
         for resource, amounts in free.items():
             nodes = usable

@@ -68,6 +68,12 @@ def decode(data: bytes, view: type[T]) -> T:
         raise ApiError(f"the API server's answer cannot be decoded: {error}") from error
 
 
+def as_it_arrives(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    if response.chunked:  # a watch sends a chunk per event, and this way costs the least per chunk
+        return response.read_chunked(decode_content=True)
+    return iter(lambda: response.read1(1 << 16), b"")
+
+
 def _refusal(response: Any) -> ApiError:
     try:
         message = decode(response.data, Failure).message

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from exporter.cluster.state import Store
 from exporter.model.kinds import PROBES, Kind
 from exporter.model.meta import Object
 from exporter.model.version import Version
@@ -75,6 +76,19 @@ def decode_object(raw: Any, kind: Kind[Any]) -> Object | Undecodable:
         identity = identity_of(raw)
         return Undecodable(identity.namespace, identity.name, str(error.__cause__))
     return obj
+
+
+def store_page(page: Page, kind: Kind[Any], store: Store) -> list[Undecodable]:
+    """Returns the objects that could only be marked as undecodable."""
+    undecodable = []
+    for raw in page.items or ():
+        obj = decode_object(raw, kind)
+        if isinstance(obj, Undecodable):
+            undecodable.append(obj)
+            store.put_undecodable(obj.namespace, obj.name)
+        else:
+            store.put(obj)
+    return undecodable
 
 
 def server_version(connection: Connection) -> Version:

@@ -11,11 +11,11 @@ from typing import IO, Any, TypeVar
 from exporter.cluster.state import ClusterState, Store
 from exporter.model.errors import InputError
 from exporter.model.kinds import CLUSTER_KINDS, NODES, Kind
-from exporter.model.meta import Object, pack, unpack
+from exporter.model.meta import pack, unpack
 from exporter.model.trim import trimmed
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection
-from exporter.sources.listing import Undecodable, advice, decode_object, pages, server_version
+from exporter.sources.listing import Page, Undecodable, advice, decode_object, pages, server_version, store_page
 from exporter.sources.snapshot_file import SnapshotWriter
 
 T = TypeVar("T")
@@ -39,10 +39,10 @@ def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
             time.sleep(backoff.next_delay(error.retry_after))
 
 
-def _objects(connection: Connection, kind: Kind[Any], progress: Progress) -> Iterable[Object | Undecodable]:
+def _pages(connection: Connection, kind: Kind[Any], progress: Progress) -> Iterable[Page]:
     count = 0
     for page in pages(connection, kind):
-        yield from (decode_object(raw, kind) for raw in page.items or ())
+        yield page
         count += len(page.items or ())
         progress(kind, count)
 
@@ -54,11 +54,8 @@ def read_cluster(connection: Connection, kinds: Iterable[Kind[Any]], progress: P
 
         def fill(kind: Kind[Any] = kind) -> Store:
             store = Store(kind)
-            for obj in _objects(connection, kind, progress):
-                if isinstance(obj, Undecodable):
-                    store.put_undecodable(obj.namespace, obj.name)
-                else:
-                    store.put(obj)
+            for page in _pages(connection, kind, progress):
+                store_page(page, kind, store)
             return store
 
         if store := _retrying(kind, fill):
@@ -78,7 +75,9 @@ def write_snapshot(connection: Connection, stream: IO[bytes], progress: Progress
     for kind in CLUSTER_KINDS:
 
         def collect(kind: Kind[Any] = kind) -> list[bytes | None]:
-            listed = _objects(connection, kind, progress)
+            listed = (
+                decode_object(raw, kind) for page in _pages(connection, kind, progress) for raw in page.items or ()
+            )
             return [None if isinstance(obj, Undecodable) else pack(trimmed(obj)) for obj in listed]
 
         objects = _retrying(kind, collect)  # held back until the list is whole, since it may have to start over

@@ -13,7 +13,7 @@ import structlog
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, Kind
 from exporter.sources.backoff import Backoff
-from exporter.sources.connection import ApiError, Connection, Failure, decode
+from exporter.sources.connection import ApiError, Connection, Failure, as_it_arrives, decode
 from exporter.sources.health import KindHealth
 from exporter.sources.listing import (
     Undecodable,
@@ -23,6 +23,7 @@ from exporter.sources.listing import (
     pages,
     selector_query,
     server_version,
+    store_page,
 )
 
 log = structlog.get_logger()
@@ -37,9 +38,12 @@ class _Event(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-def _lines(read: Callable[[int], bytes]) -> Iterator[bytes]:
+def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
     pending: list[bytes] = []
-    while chunk := read(1 << 16):
+    for chunk in chunks:
+        if not any(pending) and 0 < chunk.find(b"\n") == len(chunk) - 1:  # the usual case: one whole event
+            yield chunk
+            continue
         *whole, rest = chunk.split(b"\n")
         if whole:
             whole[0] = b"".join([*pending, whole[0]])
@@ -96,13 +100,8 @@ class Reflector:
             self._state.version = server_version(self._connection)
         store = self._state.successor(self._kind)
         for page in pages(self._connection, self._kind):
-            for raw in page.items or ():
-                obj = decode_object(raw, self._kind)
-                if isinstance(obj, Undecodable):
-                    self._report(obj)
-                    store.put_undecodable(obj.namespace, obj.name)
-                else:
-                    store.put(obj)
+            for each in store_page(page, self._kind, store):
+                self._report(each)
         self._state.replace(self._kind, store)
         self._version = page.metadata.resource_version
         self.health.touch()
@@ -128,7 +127,7 @@ class Reflector:
         }
         started, events = time.monotonic(), 0
         with self._connection.open(self._kind.path(), query, timeout=seconds + _GRACE_SECONDS) as response:
-            for events, line in enumerate(_lines(response.read1), 1):  # noqa: B007 (read after the loop)
+            for events, line in enumerate(_lines(as_it_arrives(response)), 1):  # noqa: B007 (read after the loop)
                 self._apply(line)
                 self._in_touch()
         if not events and time.monotonic() - started < seconds / 2:

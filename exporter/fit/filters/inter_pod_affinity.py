@@ -85,7 +85,7 @@ def _away_from(scene: Scene, reason: Reason, key: str, rows: Ints) -> Rule:
     away = ~_beside(scene.snapshot.pods, key, rows)
     if scene.nominees:
         away &= (scene.nominees.count(rows) == 0) | ~topology.labelled
-    if before is None:
+    if before is None or topology.is_per_node:  # where a domain is one node, all in the way can be evicted
         return Only(reason, away, lambda _node: f"such a pod shares its {key}")
     hosts = np.minimum(before.count(rows), 1)
     away &= (topology.sum(hosts)[topology.domain] <= 1) | ~topology.labelled  # on two nodes they shield each other

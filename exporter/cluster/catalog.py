@@ -48,11 +48,12 @@ class CatalogStore(Generic[ObjectT]):
     def __init__(self, kind: Kind[ObjectT]) -> None:
         self._kind = kind
         self._packed: dict[str, dict[str, bytes]] = {}
+        self._count = 0  # kept apart, so that another thread can read it
         self._frozen: Catalog[ObjectT] | None = None
         self.earlier: CatalogStore[ObjectT] | None = None
 
     def __len__(self) -> int:
-        return sum(map(len, self._packed.values()))
+        return self._count
 
     def put(self, obj: Object) -> None:
         packed = pack(trimmed(obj))
@@ -61,12 +62,14 @@ class CatalogStore(Generic[ObjectT]):
             packed = held if held == packed else packed
         named = self._packed.setdefault(obj.metadata.namespace, {})
         if named.get(obj.metadata.name) != packed:
+            self._count += obj.metadata.name not in named
             named[obj.metadata.name] = packed
             self._frozen = None
 
     def remove(self, namespace: str, name: str) -> None:
         named = self._packed.get(namespace, {})
         if named.pop(name, None) is not None:
+            self._count -= 1
             self._frozen = None
             if not named:
                 del self._packed[namespace]

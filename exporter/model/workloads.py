@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from exporter.model.meta import Meta, Object, View
+from exporter.model.meta import Object, View
 from exporter.model.pod import Template
 from exporter.model.selectors import LabelSelector
 from exporter.model.volumes import Claim
@@ -42,18 +42,12 @@ class WorkloadSpec(View, frozen=True):
 
 class WorkloadStatus(View, frozen=True):
     replicas: int = 0
-    observed_generation: int = 0
     update_revision: str = ""
-
-
-class WorkloadMeta(Meta, frozen=True):
-    generation: int = 0
 
 
 class Workload(Object, frozen=True):
     """A Deployment, StatefulSet, ReplicaSet, Job or CronJob: each fills its own share of these fields."""
 
-    metadata: WorkloadMeta = WorkloadMeta()
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()
 

@@ -96,6 +96,8 @@ def test_any_history_gives_the_state_built_from_scratch_and_old_snapshots_stand(
                     history.step()
                 snapshot, objects = history.state.snapshot(), sorted(history.objects.values(), key=key_of)
                 expected = history.answers(snapshot_of(objects))
+                for name in KINDS.keys() - {"Pod"}:  # of pods, only those that hold room are kept
+                    assert history.state.count(KINDS[name]) == sum(each["kind"] == name for each in objects)
                 kept.append((snapshot, expected))
                 if history.random.random() < 0.6:  # the others are first read once they are old
                     assert history.answers(snapshot) == expected

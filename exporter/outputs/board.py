@@ -55,5 +55,5 @@ class Board:
         """A loop that is stuck cannot take its own counts down, so the reader does."""
         return self._posting.withheld if self.is_wedged else self._posting
 
-    def scrape(self, *, gzip: bool) -> bytes:
+    def scrape(self, *, gzip: bool) -> tuple[bytes, bytes]:
         return self.posting.exposition.body(self.vitals, self.process, gzip=gzip)

@@ -1,10 +1,17 @@
-"""The body of a scrape. The probes' part is rendered and compressed once per result, the exporter's own each time."""
+"""The body of a scrape. The probes' part is rendered and compressed once per result, the exporter's own each time.
+
+Values change often and labels seldom do, while nearly all the cost of rendering is in the labels. So prometheus-client
+renders each set of labels once, as a blank line, and later only the value and the probe are filled in.
+"""
 
 from __future__ import annotations
 
+import io
 import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from typing import Any
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
@@ -31,6 +38,31 @@ def _render(families: Iterable[Metric]) -> bytes:
     return generate_latest(_Families(families))
 
 
+@cache
+def _header(row: Row[Any]) -> bytes:
+    return _render([row.family(())])
+
+
+def _series(row: Row[Any], labels: _Labels, leading: _Labels = ()) -> bytes:
+    """The name and labels, as they start a line."""
+    return _render([row.family([(labels, 0)], leading)]).split(b"\n")[2].removesuffix(b" 0.0")
+
+
+def _probe_labels(probe: ProbeKey) -> bytes:
+    return _series(Row("any", PROBE_LABELS, "", lambda _: ()), probe).partition(b"{")[2].removesuffix(b"}")
+
+
+_NO_PROBE = _probe_labels(("", ""))  # quotes within a label's value are escaped, so no value can contain this
+_own_series = cache(_series)  # their labels are a fixed few
+
+
+def _own_lines(vitals: Vitals) -> Iterator[bytes]:
+    for row in EXPORTER_METRICS:
+        yield _header(row)
+        for labels, value in row.samples(vitals):
+            yield b"%s %r\n" % (_own_series(row, labels), float(value))
+
+
 class ProcessFigures:
     """The process_* series. Reading /proc takes dozens of system calls, and in a busy process each waits its turn."""
 
@@ -45,50 +77,20 @@ class ProcessFigures:
 
 
 class Exposition:
-    """Held compressed only: that is what Prometheus asks for, and far smaller."""
-
     def __init__(self, probes_part: Iterable[bytes]) -> None:
+        plain = io.BytesIO()
+        plain.writelines(probes_part)
+        self._plain = plain.getvalue()
         self._compressor = zlib.compressobj(1, wbits=_GZIP)
-        self._size = 0
-        compressed = []
-        for lines in probes_part:
-            self._size += len(lines)
-            compressed.append(self._compressor.compress(lines))
-        self._compressed = b"".join(compressed)
+        self._compressed = self._compressor.compress(self._plain)
 
-    def body(self, vitals: Vitals, process: ProcessFigures, *, gzip: bool) -> bytes:
-        own = _render([row.family(row.samples(vitals)) for row in EXPORTER_METRICS]) + process.lines
+    def body(self, vitals: Vitals, process: ProcessFigures, *, gzip: bool) -> tuple[bytes, bytes]:
+        """In two parts, since joining them would copy megabytes."""
+        own = b"".join(_own_lines(vitals)) + process.lines
+        if not gzip:
+            return self._plain, own
         compressor = self._compressor.copy()
-        whole = self._compressed + compressor.compress(own) + compressor.flush()
-        return whole if gzip else zlib.decompress(whole, _GZIP, self._size + len(own))
-
-
-class Renderer:
-    """Values change with each cycle and labels seldom do, while nearly all the cost of rendering is in the labels.
-
-    So prometheus-client renders each set of labels once for all probes, and later only the probe and the value are
-    filled in. A node that joins costs one line, not every probe's.
-    """
-
-    def __init__(self) -> None:
-        self._blanks: dict[str, dict[_Labels, bytes]] = {}  # by metric; only those that the last rendering used
-        self._probes: dict[ProbeKey, bytes] = {}
-
-    def render(self, results: Collection[Result]) -> Exposition:
-        keys = (each.probe.key for each in results)
-        self._probes = {key: self._probes.get(key) or _probe_labels(key) for key in keys}
-        return Exposition(lines for row in PROBE_METRICS for lines in self._lines(row, results))
-
-    def _lines(self, row: Row[Result], results: Collection[Result]) -> Iterator[bytes]:
-        blanks = self._blanks[row.name] = _Blanks(row, self._blanks.get(row.name, {}))
-        header = _render([row.family(())])
-        for result in results:
-            if samples := list(row.samples(result)):
-                labels, values = zip(*samples, strict=True)
-                lines = b"".join(map(blanks.__getitem__, labels)) % tuple(map(float, values))
-                yield header + lines.replace(_NO_PROBE, self._probes[result.probe.key])
-                header = b""
-        blanks.earlier = {}
+        return self._compressed, compressor.compress(own) + compressor.flush()
 
 
 class _Blanks(dict[_Labels, bytes]):
@@ -101,20 +103,30 @@ class _Blanks(dict[_Labels, bytes]):
     def __missing__(self, labels: _Labels) -> bytes:
         line = self.earlier.get(labels)
         if line is None:
-            series = _series(self._row, ("", "", *labels))
-            line = series.replace(b"%", b"%%") + b" %r\n"
+            line = _series(self._row, ("", "", *labels), PROBE_LABELS).replace(b"%", b"%%") + b" %r\n"
         self[labels] = line
         return line
 
 
-def _series(row: Row[Result], labels: _Labels) -> bytes:
-    """The name and labels, as they start a line."""
-    return _render([row.family([(labels, 0)], PROBE_LABELS)]).split(b"\n")[2].removesuffix(b" 0.0")
+class Renderer:
+    """All probes share the blank lines, so a node that joins costs one. Only those still in use are kept."""
 
+    def __init__(self) -> None:
+        self._blanks: dict[str, _Blanks] = {}
+        self._probes: dict[ProbeKey, bytes] = {}
 
-def _probe_labels(probe: ProbeKey) -> bytes:
-    return _series(Row("any", (), "", lambda _: ()), probe).partition(b"{")[2].removesuffix(b"}")
+    def render(self, results: Collection[Result]) -> Exposition:
+        keys = (each.probe.key for each in results)
+        self._probes = {key: self._probes.get(key) or _probe_labels(key) for key in keys}
+        return Exposition(lines for row in PROBE_METRICS for lines in self._lines(row, results))
 
-
-# Quotes within a label's value are escaped, so no value can contain this.
-_NO_PROBE = _probe_labels(("", ""))
+    def _lines(self, row: Row[Result], results: Collection[Result]) -> Iterator[bytes]:
+        blanks = self._blanks[row.name] = _Blanks(row, self._blanks.get(row.name, {}))
+        header = _header(row)
+        for result in results:
+            if samples := list(row.samples(result)):
+                labels, values = zip(*samples, strict=True)
+                lines = b"".join(map(blanks.__getitem__, labels)) % tuple(map(float, values))
+                yield header + lines.replace(_NO_PROBE, self._probes[result.probe.key])
+                header = b""
+        blanks.earlier = {}

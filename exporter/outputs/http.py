@@ -8,6 +8,7 @@ import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -94,10 +95,17 @@ class HttpServer:
 
         await (await asyncio.get_running_loop().create_server(accept, sock=listener)).serve_forever()
 
-    async def _metrics(self, request: web.Request) -> web.Response:
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
         gzip = "gzip" in request.headers.get("Accept-Encoding", "")
         headers = {"Content-Type": CONTENT_TYPE} | ({"Content-Encoding": "gzip"} if gzip else {})
-        return web.Response(body=self._board.scrape(gzip=gzip), headers=headers)
+        parts = self._board.scrape(gzip=gzip)
+        response = web.StreamResponse(headers=headers)
+        response.content_length = sum(map(len, parts))
+        with suppress(ConnectionError):  # the client may hang up
+            await response.prepare(request)
+            for part in parts if request.method == "GET" else ():
+                await response.write(memoryview(part))
+        return response
 
     async def _healthz(self, _request: web.Request) -> web.Response:
         if self._board.is_wedged:

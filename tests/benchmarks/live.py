@@ -60,15 +60,16 @@ def bare_download(plane: ControlPlane) -> tuple[float, int]:
     return time.monotonic() - started, max(sizes)
 
 
-def _scrapes(exporter: Exporter) -> None:
-    """Ten seconds of scrapes as Prometheus makes them, during cycles that follow each other without a pause."""
-    seconds, until = [], time.monotonic() + 10
+def _scrapes(exporter: Exporter, encoding: str) -> None:
+    """Fifteen seconds of scrapes, each until its last byte, during cycles that follow each other without a pause."""
+    seconds, until = [], time.monotonic() + 15
     while (started := time.monotonic()) < until:
-        body = scrape(exporter, _GZIP)
+        _HTTP.request("GET", f"{exporter.url}/metrics", headers={"Accept-Encoding": encoding}, decode_content=False)
         seconds.append(time.monotonic() - started)
         time.sleep(0.05)
-    series = sum(not line.startswith(b"#") for line in body.splitlines())
-    report(f"A scrape of {series:,} series during cycles, median", 1000 * statistics.median(seconds), "ms", at_most=50)
+    series = sum(not line.startswith(b"#") for line in scrape(exporter).splitlines())
+    what = f"A scrape of {series:,} series during cycles, {encoding}, median"
+    report(what, 1000 * statistics.median(seconds), "ms", at_most=50)
     report("  95th percentile", 1000 * statistics.quantiles(seconds, n=20)[-1], "ms", at_most=50)
 
 
@@ -109,4 +110,5 @@ def run(nodes: int) -> None:
             report("Peak memory, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
         with Exporter("--kubeconfig", plane.kubeconfig, "--interval", "0.01") as exporter:
             patiently(lambda: answers(f"{exporter.url}/readyz"), "the exporter to be ready")
-            _scrapes(exporter)
+            for encoding in ("gzip", "identity"):
+                _scrapes(exporter, encoding)

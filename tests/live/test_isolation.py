@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import urllib3
 
-from tests.live.cluster import COUNT, NEVER, READY, condition, records
+from tests.live.cluster import COUNT, NEVER, READY, complaints, condition, records
 from tests.live.objects import container, node, probe, template
 from tests.support.manifests import write_objects
 from tests.support.waiting import PATIENCE, wait_until
@@ -86,3 +86,5 @@ def test_idle_and_slow_clients_do_not_block_a_scrape(start_exporter, tmp_path):
         assert received(idle[0]) == b""
         assert b"capacity_exporter_build_info" not in received(slow[0])
         assert b"capacity_exporter_build_info" in received(slow[-1])
+        assert received(connect(request.replace(b"GET", b"HEAD"))).endswith(b"\r\n\r\n")
+    assert complaints(exporter) == []

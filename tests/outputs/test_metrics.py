@@ -39,7 +39,7 @@ def service_of(*probes, **settings):
 def scrape(service, *, zipped=False):
     service.loop.cycle_soon()
     service.loop.step()
-    body = service.board.scrape(gzip=zipped)
+    body = b"".join(service.board.scrape(gzip=zipped))
     return (gzip.decompress(body) if zipped else body).decode()
 
 

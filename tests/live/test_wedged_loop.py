@@ -35,5 +35,6 @@ def test_a_wedged_loop_fails_healthz_and_its_counts_are_withheld():
         return seen() == (200, 200, 1, 88)
 
     wait_until(is_served_after_a_turn)
-    assert wait_until(lambda: (found := seen())[0] == 503 and found) == (503, 503, 0, None)
+    wait_until(lambda: fetch(f"{url}/healthz").status == 503)
+    assert seen() == (503, 503, 0, None)
     wait_until(is_served_after_a_turn)

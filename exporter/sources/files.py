@@ -113,10 +113,11 @@ def load_files(paths: Iterable[str]) -> Loaded:
         if probe:
             loaded.probes.append(probe)
         elif isinstance(obj, Pod) and not document.is_stored:
-            if obj.spec.priority is None:
-                unadmitted.append(_with_defaults(obj, document))
+            pod = _with_defaults(obj, document)
+            if pod.spec.priority is None:
+                unadmitted.append(pod)
             else:
-                loaded.state.put(PODS, _with_defaults(obj, document))
+                loaded.state.put(PODS, pod)
         else:
             loaded.state.put(kind, obj)
     if unadmitted:

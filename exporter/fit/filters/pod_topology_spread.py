@@ -41,7 +41,8 @@ def _rule(scene: Scene, constraint: SpreadConstraint, counted: Mask) -> Rule:
         domains = domains[:0]
     nominated = None
     if scene.nominees and selector:
-        nominated = scene.nominees.count(scene.selected([pod.namespace], requirements)) * counted
+        matching = rows if requirements else scene.selected([pod.namespace], ())  # {} matches every nominee
+        nominated = scene.nominees.count(matching) * counted
     rule = Spread(
         SKEWED,
         constraint.topology_key,

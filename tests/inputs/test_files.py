@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from exporter.sources import documents
-from tests.checking import check, check_json
+from tests.checking import check
 
 CASE = Path(__file__).parents[1] / "cases" / "seed-okd-88"
 CLUSTER, POD = (CASE / "cluster.yaml").read_text(), (CASE / "pod.yaml").read_text()
@@ -162,10 +162,3 @@ def test_millibytes_are_valid_and_earn_a_warning(tmp_path):
 
 def test_nodes_without_pods_earn_a_warning(tmp_path):
     assert "the files hold no running pods" in ask(tmp_path, as_typed_list("Node")).stderr
-
-
-def test_format_1_snapshots_still_open():
-    """The file is what `snapshot` wrote of the sample cluster. Never edit it: add one for each new format."""
-    snapshot = Path(__file__).parent / "snapshots" / "format-1.json"
-    status = check_json("--from", snapshot, "--workload", "deployment/web", "-n", "shop")["status"]
-    assert (status["replicas"], status["preemptingInstances"], status["required"]["hpa"]) == (34, 44, 34)

@@ -25,12 +25,12 @@ NEVER = "--interval=3600"  # also leaves the probes unlisted for a minute
 
 
 class Cluster:
-    def __init__(self, plane: ControlPlane, *, crd: bool = True) -> None:
+    def __init__(self, plane: ControlPlane, *, crd: bool = True, rbac: Path = ROOT / "deploy" / "rbac.yaml") -> None:
         self.plane = plane
         self.api = plane.api
         if crd and not any("capacityprobes" in each["metadata"]["name"] for each in self._definitions()):
             plane.install_crd(CRD)
-        self.api.load(read_objects(ROOT / "deploy" / "namespace.yaml", ROOT / "deploy" / "rbac.yaml"))
+        self.api.load(read_objects(ROOT / "deploy" / "namespace.yaml", rbac))
         self._wait_for_right("list", "", "nodes", allowed=True)
 
     @cached_property

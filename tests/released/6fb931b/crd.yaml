@@ -1,0 +1,297 @@
+# Generated from deploy/chart by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: capacityprobes.capacity-exporter.io
+  labels:
+    app.kubernetes.io/name: capacity-exporter
+spec:
+  group: capacity-exporter.io
+  scope: Namespaced
+  names:
+    kind: CapacityProbe
+    listKind: CapacityProbeList
+    plural: capacityprobes
+    singular: capacityprobe
+    shortNames: [cprobe]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Schedulable
+          type: integer
+          jsonPath: .status.schedulableInstances
+          description: How many more copies of the pod the cluster would take.
+        - name: Required
+          type: integer
+          jsonPath: .status.requiredInstances
+          description: The headroom needed.
+        - name: Limited-By
+          type: string
+          jsonPath: .status.limitedBy
+          description: What runs out first.
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+          description: Whether the probe has a current answer.
+        - name: Evaluated
+          type: date
+          jsonPath: .status.lastEvaluationTime
+          description: The last evaluation written here. Well over five minutes means that the exporter has stopped.
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Exact
+          type: string
+          priority: 1
+          jsonPath: .status.conditions[?(@.type=="Exact")].status
+          description: Whether everything that bears on the count is modelled.
+        - name: Message
+          type: string
+          priority: 1
+          jsonPath: .status.message
+          description: Why the next copy would not be scheduled.
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A CapacityProbe asks how many more copies of a pod the cluster would schedule in the probe's namespace.
+            No pod is created. Each probe sees all the free room, so the counts of several probes do not add up.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion:
+              description: The version of this object's schema, capacity-exporter.io/v1alpha1.
+              type: string
+            kind:
+              description: The kind of this object, CapacityProbe.
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: The pod to count, and the headroom that it needs.
+              type: object
+              x-kubernetes-validations:
+                - rule: has(self.template) != has(self.workloadRef)
+                  message: set exactly one of template and workloadRef
+              properties:
+                # No schema here: one would silently drop a misspelt key, and "reqests" would read as "asks for nothing".
+                template:
+                  description: >-
+                    A pod template (metadata and spec), as in a Deployment. The exporter validates it, and reports
+                    mistakes in the Ready condition. Set either this or workloadRef.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                workloadRef:
+                  description: >-
+                    A workload in the probe's namespace whose pod template is counted, and followed as it changes.
+                    Its HorizontalPodAutoscaler and rollout strategy add to the requirements. Set either this or
+                    template.
+                  type: object
+                  required: [kind, name]
+                  properties:
+                    apiVersion:
+                      description: The workload's API version. Optional, since the kind implies it.
+                      type: string
+                      maxLength: 317
+                    kind:
+                      description: The workload's kind.
+                      type: string
+                      enum: [Deployment, StatefulSet, ReplicaSet, Job, CronJob]
+                    name:
+                      description: The workload's name.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                minHeadroom:
+                  description: >-
+                    How many more copies must fit. Below it, SufficientHeadroom turns False, an Event is posted and
+                    the headroom alerts fire.
+                  type: integer
+                  format: int64
+                  minimum: 0
+                severity:
+                  description: The severity of this probe's headroom alerts.
+                  type: string
+                  enum: [Info, Warning, Critical]
+                  default: Warning
+                perNodeMetrics:
+                  description: Whether to export the count for each node, at one series a node.
+                  type: boolean
+                  default: true
+                groupBy:
+                  description: >-
+                    Node label keys, such as topology.kubernetes.io/zone. The count is also reported for each value
+                    of each key.
+                  type: array
+                  maxItems: 8
+                  items:
+                    description: A node label key.
+                    type: string
+                    minLength: 1
+                    maxLength: 317
+                survive:
+                  description: >-
+                    Node label keys, such as kubernetes.io/hostname. For each, the exporter removes the domain whose
+                    loss hurts most, places its pods on the other nodes, and counts again.
+                  type: array
+                  maxItems: 4
+                  items:
+                    description: A node label key.
+                    type: string
+                    minLength: 1
+                    maxLength: 317
+            status:
+              description: >-
+                The latest answer, written when it changes and every five minutes. A count that is not known is
+                absent: zero always means full.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The metadata.generation that this status describes.
+                  type: integer
+                  format: int64
+                schedulableInstances:
+                  description: >-
+                    How many more copies of the pod the cluster would take: the smaller of fittingInstances and
+                    quotaInstances.
+                  type: integer
+                  format: int64
+                fittingInstances:
+                  description: How many more copies the nodes can take, whatever the quota.
+                  type: integer
+                  format: int64
+                quotaInstances:
+                  description: How many more copies the namespace's ResourceQuotas admit. Absent where none applies.
+                  type: integer
+                  format: int64
+                preemptingInstances:
+                  description: How many more copies the cluster would take if lower-priority pods were evicted.
+                  type: integer
+                  format: int64
+                requiredInstances:
+                  description: The headroom needed, which is the largest of the probe's requirements.
+                  type: integer
+                  format: int64
+                requiredBy:
+                  description: >-
+                    Where requiredInstances comes from: spec (minHeadroom), hpa (the pods that the workload's
+                    HorizontalPodAutoscaler may still add) or surge (the extra pod that a rolling update needs).
+                  type: string
+                  enum: [spec, hpa, surge]
+                limitedBy:
+                  description: What runs out first, as a resource such as cpu, or else a reason such as TopologySpread.
+                  type: string
+                lastEvaluationTime:
+                  description: When the answer in this status was computed.
+                  type: string
+                  format: date-time
+                message:
+                  description: Why the next copy would be refused, in the scheduler's or the API server's words.
+                  type: string
+                requests:
+                  description: One copy's effective requests by resource, after defaults and admission.
+                  type: object
+                  additionalProperties:
+                    type: string
+                largestRequests:
+                  description: For each resource, the most that one more copy could request, all else unchanged.
+                  type: object
+                  additionalProperties:
+                    type: string
+                notes:
+                  description: Where defaults came from, and warnings about the probe.
+                  type: array
+                  items:
+                    description: One note.
+                    type: string
+                groups:
+                  description: The count by domain, for each key in spec.groupBy.
+                  type: array
+                  items:
+                    description: The count by domain for one key.
+                    type: object
+                    properties:
+                      topologyKey:
+                        description: The node label key.
+                        type: string
+                      domains:
+                        description: The key's domains.
+                        type: array
+                        items:
+                          description: The nodes that share one value of the key.
+                          type: object
+                          properties:
+                            name:
+                              description: The label's value. Empty for the nodes without the label.
+                              type: string
+                            schedulableInstances:
+                              description: How many more copies these nodes can take, before quota.
+                              type: integer
+                              format: int64
+                      omittedDomains:
+                        description: How many domains were left out to keep the status small.
+                        type: integer
+                        format: int64
+                failover:
+                  description: The answer after the worst loss, for each key in spec.survive.
+                  type: array
+                  items:
+                    description: The answer after losing one domain of one key.
+                    type: object
+                    properties:
+                      topologyKey:
+                        description: The node label key.
+                        type: string
+                      domain:
+                        description: The label's value on the nodes whose loss hurts most.
+                        type: string
+                      schedulableInstances:
+                        description: How many more copies would fit once the lost nodes' pods are placed elsewhere.
+                        type: integer
+                        format: int64
+                      unplacedPods:
+                        description: How many of the lost nodes' pods would find no other node.
+                        type: integer
+                        format: int64
+                conditions:
+                  description: >-
+                    Ready: the probe has a current answer. Exact: everything that bears on the count is modelled.
+                    SufficientHeadroom: the count meets requiredInstances.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    description: One aspect of the probe's state.
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type:
+                        description: Ready, Exact or SufficientHeadroom.
+                        type: string
+                        maxLength: 316
+                      status:
+                        description: Whether the condition holds.
+                        type: string
+                        enum: ["True", "False", Unknown]
+                      reason:
+                        description: Why, as one CamelCase word.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      message:
+                        description: Why, in a sentence. May be empty.
+                        type: string
+                        maxLength: 32768
+                      lastTransitionTime:
+                        description: When status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The metadata.generation that this condition describes.
+                        type: integer
+                        format: int64
+                        minimum: 0

@@ -1,0 +1,151 @@
+image:
+  # No image is published: build and push one (docs/install.md), and name it here.
+  repository: capacity-exporter
+  # Empty means the chart's appVersion.
+  tag: ""
+  # "sha256:..." pins the image, and wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# For a private registry: [{name: my-secret}].
+imagePullSecrets: []
+
+# Replicas need no leader. Each does all the work, so a second adds availability, not speed.
+replicaCount: 1
+# Replaces the name that the chart's objects take from the release.
+fullnameOverride: ""
+
+# Flags of `capacity-exporter serve`.
+exporter:
+  # The address to listen on. Use "::" in an IPv6 cluster.
+  host: 0.0.0.0
+  port: 9480
+  # How often every probe is evaluated.
+  intervalSeconds: 30
+  # Counts are withdrawn after this long out of touch with the API server.
+  maxStalenessSeconds: 300
+  # The budget of per-node series, over all probes.
+  maxNodeSeries: 50000
+  # Set this if the API server runs the PodNodeSelector admission plugin.
+  podNodeSelector: false
+  # debug, info, warning or error.
+  logLevel: info
+  # Further arguments, and further environment variables as in a container.
+  extraArgs: []
+  extraEnv: []
+
+# The limit covers 5,000 nodes and 150,000 pods (docs/performance.md). No CPU limit, which would only delay answers.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 448Mi
+
+# These two pass the restricted Pod Security profile. They name no user, so that OpenShift can assign one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# A high priority keeps the exporter running when the cluster is full, which is when it is needed.
+priorityClassName: ""
+# These six go into the pod as they are.
+podLabels: {}
+podAnnotations: {}
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+
+serviceAccount:
+  # Set to false to use an existing account, and name it.
+  create: true
+  # Empty means the name of the chart's other objects.
+  name: ""
+  annotations: {}
+
+rbac:
+  # The exporter's ClusterRole and its binding.
+  create: true
+  # Let the built-in view role read probes, and the edit and admin roles write them.
+  aggregateRoles: true
+
+service:
+  port: 9480
+  labels: {}
+  annotations: {}
+
+# Needs the Prometheus operator.
+serviceMonitor:
+  enabled: false
+  # kube-prometheus-stack selects only {release: <its release name>}.
+  labels: {}
+  # Empty means Prometheus's own setting.
+  interval: ""
+  scrapeTimeout: ""
+  # As in a ServiceMonitor's endpoint.
+  relabelings: []
+  metricRelabelings: []
+
+# The alerts of docs/alerts.md. Needs the Prometheus operator.
+prometheusRule:
+  enabled: false
+  # kube-prometheus-stack selects only {release: <its release name>}.
+  labels: {}
+  # Added to every alert, for routing.
+  alertLabels: {}
+  # Each alert's runbook_url is this, "#" and its name in lower case. The project has no public address, so the
+  # default is the page's path in the source: set it to where your team can read that page.
+  runbookUrl: docs/alerts.md
+  # The job label of the exporter's target. The default is what the ServiceMonitor gives.
+  job: capacity-exporter
+  # A condition counts as true for this long after it was last seen. Keep it below every `for`.
+  hold: 5m
+  # Switch each alert off, or change how long its condition must last.
+  alerts:
+    CapacityProbeHeadroomLow: {enabled: true, for: 15m}
+    CapacityProbeHeadroomExhausted: {enabled: true, for: 10m}
+    CapacityProbeHeadroomRunningOut: {enabled: true, for: 1h}
+    CapacityProbeFailoverHeadroomLow: {enabled: true, for: 30m}
+    CapacityProbeFailoverUnplacedPods: {enabled: true, for: 30m}
+    CapacityProbeNotReady: {enabled: true, for: 15m}
+    CapacityExporterDown: {enabled: true, for: 15m}
+    CapacityExporterStale: {enabled: true, for: 15m}
+
+# A ConfigMap of the dashboards, for Grafana's sidecar.
+dashboards:
+  enabled: false
+  # Empty means the release's namespace. Name Grafana's if its sidecar watches no other.
+  namespace: ""
+  # What the sidecar selects. Set the default to null to remove it.
+  labels:
+    grafana_dashboard: "1"
+  # For example {grafana_folder: Capacity}.
+  annotations: {}
+
+# Limits who can reach the exporter, which has no authentication of its own.
+networkPolicy:
+  enabled: false
+  labels: {}
+  # The peers let in, as in a NetworkPolicy.
+  from:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+  # Egress rules. Empty leaves egress open; the exporter needs only the API server.
+  egress: []
+
+# CapacityProbes to install with the release. The namespace defaults to the release's, and must exist.
+#   - name: web
+#     namespace: shop
+#     labels: {team: shop}
+#     spec:
+#       workloadRef: {kind: Deployment, name: web}
+#       minHeadroom: 10
+probes: []

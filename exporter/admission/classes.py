@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from exporter.admission.findings import Findings, RefusedError
+from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import PRIORITY_CLASSES, RUNTIME_CLASSES, STORAGE_CLASSES
 from exporter.model.meta import Meta
 from exporter.model.objects import PriorityClass, RuntimeClass
 from exporter.model.pod import TemplateSpec
-from exporter.model.volumes import Claim, StorageClass
+from exporter.model.volumes import PersistentVolumeClaim, StorageClass
 
 # Every API server creates these, but a file need not list them.
 _BUILT_IN = {
@@ -28,10 +28,10 @@ def priority_class(name: str, classes: Catalog[PriorityClass]) -> PriorityClass 
     return (classes.get(name) or _BUILT_IN.get(name)) if name else classes.derived(_default_priority_class)
 
 
-def with_priority(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> TemplateSpec:
+def with_priority(spec: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> TemplateSpec:
     if PRIORITY_CLASSES in snapshot.unreadable:
         if spec.priority_class_name or snapshot.nominees(0):
-            findings.needs(PRIORITY_CLASSES)
+            diagnostics.require_kind(PRIORITY_CLASSES)
         return spec
     found = priority_class(spec.priority_class_name, snapshot[PRIORITY_CLASSES])
     if found is None:
@@ -50,9 +50,9 @@ def with_priority(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) ->
     )
 
 
-def with_runtime_class(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> TemplateSpec:
+def with_runtime_class(spec: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> TemplateSpec:
     name = spec.runtime_class_name
-    if not name or not findings.needs(RUNTIME_CLASSES):
+    if not name or not diagnostics.require_kind(RUNTIME_CLASSES):
         return spec
     found = snapshot[RUNTIME_CLASSES].get(name)
     if found is None:
@@ -67,7 +67,7 @@ def with_runtime_class(spec: TemplateSpec, snapshot: Snapshot, findings: Finding
                 f"pod.spec.nodeSelector[{key}] = {spec.node_selector[key]}"
             )
     for resource, amount in sorted(overhead.items()):
-        findings.note(f"RuntimeClass {name} adds an overhead of {amount} {resource}")
+        diagnostics.note(f"RuntimeClass {name} adds an overhead of {amount} {resource}")
     return replace(
         spec,
         overhead=overhead or spec.overhead,
@@ -89,6 +89,6 @@ def _default_storage_class(classes: Catalog[StorageClass]) -> str:
     return max(defaults, key=lambda meta: meta.creation_timestamp or "").name if defaults else ""
 
 
-def storage_class_name(claim: Claim, snapshot: Snapshot) -> str:
+def storage_class_name(claim: PersistentVolumeClaim, snapshot: Snapshot) -> str:
     name = claim.class_name
     return snapshot[STORAGE_CLASSES].derived(_default_storage_class) if name is None else name

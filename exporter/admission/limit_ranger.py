@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from exporter.admission.defaults import with_containers
-from exporter.admission.findings import Findings, RefusedError, aggregate
+from exporter.admission.diagnostics import Diagnostics, RefusedError, aggregate
 from exporter.model.objects import LimitRange, LimitRangeItem
 from exporter.model.pod import Container, Requirements, TemplateSpec
 from exporter.model.quantity import ZERO, Resources
@@ -34,7 +34,9 @@ def _defaults(limit_range: LimitRange) -> _Defaults:
     return _Defaults(limit_range.metadata.name, requests, limits)
 
 
-def with_limit_range_defaults(spec: TemplateSpec, limit_ranges: list[LimitRange], findings: Findings) -> TemplateSpec:
+def with_limit_range_defaults(
+    spec: TemplateSpec, limit_ranges: list[LimitRange], diagnostics: Diagnostics
+) -> TemplateSpec:
     # Where ranges disagree the API server picks at random; the largest request goes first here, to lean low.
     offers = sorted(
         map(_defaults, limit_ranges),
@@ -52,12 +54,12 @@ def with_limit_range_defaults(spec: TemplateSpec, limit_ranges: list[LimitRange]
                 if name not in taken:
                     taken[name] = amount
                     if side == "requests":
-                        findings.note(
+                        diagnostics.note(
                             f"LimitRange {offer.source} gives container {container.name} "
                             f"its default request of {amount} {name}"
                         )
                 elif taken[name] != amount:
-                    findings.doubt(f"LimitRanges disagree on the default {side}.{name}, and either can win")
+                    diagnostics.mark_inexact(f"LimitRanges disagree on the default {side}.{name}, and either can win")
         return stated | taken
 
     if not offers:

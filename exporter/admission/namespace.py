@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from exporter.admission.findings import Findings, RefusedError
+from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.model.objects import Namespace
 from exporter.model.pod import TemplateSpec
 
@@ -20,7 +20,7 @@ _BASELINE_CAPABILITIES = frozenset(
 
 
 def with_namespace_selector(
-    spec: TemplateSpec, namespace: Namespace, findings: Findings, *, pod_node_selector: bool
+    spec: TemplateSpec, namespace: Namespace, diagnostics: Diagnostics, *, pod_node_selector: bool
 ) -> TemplateSpec:
     annotations = namespace.metadata.annotations
     for owner, text in (
@@ -31,12 +31,12 @@ def with_namespace_selector(
             continue
         pairs = [[word.strip() for word in part.replace("==", "=").split("=")] for part in text.split(",")]
         if any(len(pair) != 2 or pair[0].endswith("!") for pair in pairs):
-            findings.doubt(f"the {owner}'s node selector is not a list of key=value pairs")
+            diagnostics.mark_inexact(f"the {owner}'s node selector is not a list of key=value pairs")
             continue
         selector = {pair[0]: pair[1] for pair in pairs}
         if any(spec.node_selector.get(key, value) != value for key, value in selector.items()):
             raise RefusedError(f"pod node label selector conflicts with its {owner} node label selector")
-        findings.note(f"the {owner} adds the node selector {text}")
+        diagnostics.note(f"the {owner} adds the node selector {text}")
         spec = replace(spec, node_selector=spec.node_selector | selector)
     return spec
 
@@ -76,13 +76,13 @@ def _beyond_restricted(spec: TemplateSpec) -> Iterator[str]:
         yield "inline disks"
 
 
-def doubt_pod_security(spec: TemplateSpec, namespace: Namespace, findings: Findings) -> None:
+def doubt_pod_security(spec: TemplateSpec, namespace: Namespace, diagnostics: Diagnostics) -> None:
     """A doubt rather than a refusal, because exemptions are in the API server's configuration, out of sight."""
     level = namespace.metadata.labels.get(_ENFORCE, "privileged")
     if level == "privileged":
         return
     uses = [*_beyond_baseline(spec), *(() if level == "baseline" else _beyond_restricted(spec))]
     if uses:
-        findings.doubt(
+        diagnostics.mark_inexact(
             f"the namespace enforces Pod Security {level}, which may refuse {', '.join(dict.fromkeys(uses))}"
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from exporter.admission.classes import storage_class_name
-from exporter.admission.findings import Findings
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import PRIORITY_CLASSES, QUOTAS, STORAGE_CLASSES
 from exporter.model.objects import ResourceQuota, Scope
@@ -41,10 +41,10 @@ def _pod_cost(spec: TemplateSpec) -> Resources:
     return _charges(added(of_pod(spec, "requests"), spec.overhead), added(limits, overhead_on_limits))
 
 
-def _claim_costs(spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> list[Resources]:
+def _claim_costs(spec: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> list[Resources]:
     costs = []
     for claim in (each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral):
-        findings.needs(STORAGE_CLASSES)
+        diagnostics.require_kind(STORAGE_CLASSES)
         own = {"persistentvolumeclaims": _ONE, "requests.storage": claim.spec.size}
         name = storage_class_name(claim, snapshot)
         by_class = {f"{name}.storageclass.storage.k8s.io/{key}": amount for key, amount in own.items() if name}
@@ -59,14 +59,14 @@ def _is_best_effort(spec: TemplateSpec) -> bool:
     return not any(each.requests.get(name) or each.limits.get(name) for each in stated for name in ("cpu", "memory"))
 
 
-def _in_scope(scope: Scope, spec: TemplateSpec, findings: Findings) -> bool:
+def _in_scope(scope: Scope, spec: TemplateSpec, diagnostics: Diagnostics) -> bool:
     match scope.scope_name:
         case "Terminating" | "NotTerminating":
             return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
         case "BestEffort" | "NotBestEffort":
             return _is_best_effort(spec) == (scope.scope_name == "BestEffort")
         case "PriorityClass":
-            findings.needs(PRIORITY_CLASSES)
+            diagnostics.require_kind(PRIORITY_CLASSES)
             return Requirement("", scope.operator, scope.values).accepts(spec.priority_class_name or None)
         case "CrossNamespacePodAffinity":
             return any(
@@ -131,17 +131,19 @@ def _allowance(quota: ResourceQuota, costs: list[Resources]) -> Allowance | None
     return Allowance(min(copies, INT64_MAX), f"exceeded quota: {quota.metadata.name}, {figures}")
 
 
-def quota_allowance(namespace: str, spec: TemplateSpec, snapshot: Snapshot, findings: Findings) -> Allowance | None:
+def quota_allowance(
+    namespace: str, spec: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics
+) -> Allowance | None:
     """The tightest quota on this admitted pod and the claims that each copy brings; None where none applies."""
-    findings.needs(QUOTAS)
+    diagnostics.require_kind(QUOTAS)
     quotas = snapshot[QUOTAS].in_namespace(namespace)
     if not quotas:
         return None
-    matching = [quota for quota in quotas if all(_in_scope(scope, spec, findings) for scope in _scopes(quota))]
+    matching = [quota for quota in quotas if all(_in_scope(scope, spec, diagnostics) for scope in _scopes(quota))]
     for quota in matching:
         if refusal := _unstated(quota, spec) or _unknown_usage(quota):
             return Allowance(0, refusal)
-    pod_cost, claim_costs = _pod_cost(spec), _claim_costs(spec, snapshot, findings)
+    pod_cost, claim_costs = _pod_cost(spec), _claim_costs(spec, snapshot, diagnostics)
     allowances = [_allowance(quota, [pod_cost]) for quota in matching]
     allowances += [_allowance(quota, claim_costs) for quota in quotas if not _scopes(quota)]
     return min(filter(None, allowances), key=lambda each: each.copies, default=None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from exporter.admission.findings import RefusedError, aggregate
+from exporter.admission.diagnostics import RefusedError, aggregate
 from exporter.admission.label_keys import label_key_errors
 from exporter.model.meta import Meta
 from exporter.model.pod import Container, Requirements, TemplateSpec

@@ -19,7 +19,7 @@ from exporter.model.errors import InputError, shown
 from exporter.model.workloads import WorkloadRef
 from exporter.outputs.reports import Report, Sections
 from exporter.probes.evaluation import Evaluation
-from exporter.probes.failover import survey
+from exporter.probes.failover import simulate_domain_loss
 from exporter.probes.result import Result
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
 from exporter.probes.status import notes_of, timestamp
@@ -81,7 +81,7 @@ def _state(question: Question, probe: Probe) -> ClusterState:
     if reference := probe.spec.workload_ref:
         owned = {"Deployment": [kinds.REPLICA_SETS], "CronJob": [kinds.JOBS]}.get(reference.kind, [])
         own = [] if probe.spec.manifest else [kinds.WORKLOAD_KINDS[reference.kind]]
-        wanted += [*own, *owned, kinds.AUTOSCALERS]
+        wanted += [*own, *owned, kinds.HPAS]
     try:
         return read_cluster(connect(question.kubeconfig, question.context), wanted, show_progress)
     finally:
@@ -119,7 +119,7 @@ def answer(question: Question) -> bool:
         add_clones(state, as_read, name, count)
     evaluation = evaluate()
     found = evaluation.answer
-    surveys = {key: survey(evaluation.snapshot, key, {probe.key: found}) for key in probe.spec.survive}
+    surveys = {key: simulate_domain_loss(evaluation.snapshot, key, {probe.key: found}) for key in probe.spec.survive}
     result = Result(probe, found, failovers={key: each[probe.key] for key, each in surveys.items() if each})
     for note in notes_of(result):
         warn(note)

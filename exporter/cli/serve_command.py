@@ -136,7 +136,7 @@ def _print_answers(service: Service, url: str) -> None:
 
     while not service.loop.is_settled:
         time.sleep(0.02)
-    click.echo(probes_table(service.board.posting.results.values()))
+    click.echo(probes_table(service.store.published.results.values()))
     click.echo(f"\nPage:    {url}/\nMetrics: {url}/metrics\nCtrl-C stops it.")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.snapshot import Snapshot
-from exporter.model.kinds import ATTACHMENTS, CLAIMS, CSI_NODES, STORAGE_CLASSES, VOLUMES
+from exporter.model.kinds import ATTACHMENTS, CSI_NODES, PVCS, PVS, STORAGE_CLASSES
 from exporter.model.volumes import Attachable
 
 
@@ -43,10 +43,10 @@ def attach_limits(snapshot: Snapshot) -> AttachLimits:
 
 
 def _of_claim(snapshot: Snapshot, namespace: str, name: str) -> Attachable | None:
-    claim = snapshot[CLAIMS].get(name, namespace)
+    claim = snapshot[PVCS].get(name, namespace)
     if claim is None:
         return None
-    if volume := snapshot[VOLUMES].get(claim.spec.volume_name):
+    if volume := snapshot[PVS].get(claim.spec.volume_name):
         return volume.attachable
     storage_class = snapshot[STORAGE_CLASSES].get(claim.class_name or "")
     return Attachable.provisioned_by(storage_class.provisioner, f"{namespace}/{name}") if storage_class else None
@@ -66,7 +66,7 @@ def _pod_volumes(snapshot: Snapshot) -> dict[int, list[Attachable]]:
 
 def _volume_attachments(snapshot: Snapshot) -> Iterator[tuple[str, str, int]]:
     for attachment in snapshot[ATTACHMENTS]:
-        volume = snapshot[VOLUMES].get(attachment.spec.source.persistent_volume_name)
+        volume = snapshot[PVS].get(attachment.spec.source.persistent_volume_name)
         node = snapshot.nodes.row(attachment.spec.node_name)
         if volume and volume.spec.csi and node != NONE:
             yield attachment.spec.attacher, volume.spec.csi.volume_handle, node

@@ -34,7 +34,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     ports_with_sidecars: tuple[HostPort, ...]
     anti_affinity: tuple[AffinityTerm, ...]
     node_rules: int  # equal for shapes that select and tolerate the same nodes
-    is_sociable: bool  # whether it has rules about other pods
+    has_inter_pod_rules: bool  # whether it has rules about other pods
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
@@ -127,7 +127,9 @@ class ShapeTable:
         terms = (term for shape in self.shapes.values() for term in shape.anti_affinity)
         return any(term.namespace_selector and term.namespace_selector.requirements for term in terms)
 
-    def repelling(self, namespace: str, namespace_labels: Labels, labels: Labels) -> Iterator[tuple[int, str]]:
+    def anti_affinity_matches(
+        self, namespace: str, namespace_labels: Labels, labels: Labels
+    ) -> Iterator[tuple[int, str]]:
         """The shapes whose required anti-affinity selects such a pod, each with the term's topology key."""
         filed = self._anti_affinity
         for scope in (namespace, None):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 import structlog
 
 from exporter.cluster.snapshot import Snapshot
-from exporter.probes.failover import Failover, survey
+from exporter.probes.failover import Failover, simulate_domain_loss
 from exporter.probes.result import Result
 from exporter.probes.spec import Probe, ProbeKey
 
@@ -72,7 +72,7 @@ class FailoverWorker:
     def _survey(self, key: str, snapshot: Snapshot, asking: list[Result]) -> _Found:
         answers = {each.probe.key: each.answer for each in asking if each.answer}
         try:
-            failovers = survey(snapshot, key, answers, self.may_run.wait)
+            failovers = simulate_domain_loss(snapshot, key, answers, self.may_run.wait)
         except Exception:
             log.exception("the survive simulation failed", topology_key=key)
             return {}

@@ -19,7 +19,7 @@ class LiveService(Service):
         super().__init__(self.source, settings)
         api = ProbeApi(connection)
         self.supervisor = Supervisor(api, self.probes, settings.interval)
-        self.writer = StatusWriter(api, self.probes, self.board.vitals)
+        self.writer = StatusWriter(api, self.probes, self.store.stats)
         self.loop.on_posted = self.writer.offer
         self.source.on_listed = self._relisted
 

@@ -12,7 +12,7 @@ import structlog
 from exporter.cluster.snapshot import Snapshot
 from exporter.controller.failover_worker import FailoverWorker
 from exporter.controller.registry import ProbeRegistry
-from exporter.outputs.board import Board
+from exporter.outputs.result_store import ResultStore
 from exporter.probes.result import NOT_SYNCED, STALE, Result
 from exporter.probes.series_budget import within_budgets
 from exporter.probes.spec import Probe, ProbeKey
@@ -35,17 +35,17 @@ class Settings:
 
 
 class EvaluationLoop:
-    def __init__(self, source: Source, probes: ProbeRegistry, board: Board, settings: Settings) -> None:
+    def __init__(self, source: Source, probes: ProbeRegistry, store: ResultStore, settings: Settings) -> None:
         self.on_posted: Callable[[Mapping[ProbeKey, Result]], None] = lambda _: None
         self.failover = FailoverWorker(self._failover_done)
         self._source = source
         self._probes = probes
-        self._board = board
+        self._store = store
         self._settings = settings
         self._wake = threading.Event()
         self._results: dict[ProbeKey, Result] = {}
         self._snapshot: Snapshot | None = None
-        self._blind: str | None = NOT_SYNCED
+        self._unavailable_reason: str | None = NOT_SYNCED
         self._next_cycle = 0.0
         self._has_new_failovers = False
         probes.on_change = self._wake.set
@@ -54,7 +54,7 @@ class EvaluationLoop:
     def is_settled(self) -> bool:
         """Whether everything that has been asked is on the board."""
         return (
-            self._board.is_ready
+            self._store.is_ready
             and self.failover.is_idle
             and not self._has_new_failovers
             and self.failover.may_run.is_set()
@@ -72,29 +72,37 @@ class EvaluationLoop:
         while True:
             self._wake.clear()
             self.step()
-            self._board.beat()
-            until_cycle = _TICK_SECONDS if self._blind else self._next_cycle - time.monotonic()
+            self._store.beat()
+            until_cycle = _TICK_SECONDS if self._unavailable_reason else self._next_cycle - time.monotonic()
             self._wake.wait(min(_TICK_SECONDS, until_cycle))
 
     def step(self) -> None:
         is_complete = self._probes.is_complete
         probes = self._probes.probes()
-        blind = NOT_SYNCED if not self._source.is_synced else STALE if self._source.is_stale else None
+        unavailable_reason = NOT_SYNCED if not self._source.is_synced else STALE if self._source.is_stale else None
         edited = {
             key for key, probe in probes.items() if key not in self._results or self._results[key].probe is not probe
         }
-        is_cycle = not blind and (self._blind is not None or time.monotonic() >= self._next_cycle)
-        if is_cycle or edited or blind != self._blind or len(probes) != len(self._results) or self._has_new_failovers:
+        is_cycle = not unavailable_reason and (
+            self._unavailable_reason is not None or time.monotonic() >= self._next_cycle
+        )
+        if (
+            is_cycle
+            or edited
+            or unavailable_reason != self._unavailable_reason
+            or len(probes) != len(self._results)
+            or self._has_new_failovers
+        ):
             self.failover.may_run.clear()
             self._has_new_failovers = False
-            if blind:
-                self._withhold(probes, blind)
+            if unavailable_reason:
+                self._withhold(probes, unavailable_reason)
             else:
                 self._evaluate(probes, set(probes) if is_cycle else edited, is_cycle=is_cycle)
-            self._blind = blind
+            self._unavailable_reason = unavailable_reason
             self._post()
-        if is_complete and not blind:
-            self._board.is_ready = True
+        if is_complete and not unavailable_reason:
+            self._store.is_ready = True
         self.failover.may_run.set()
 
     def _carried_over(self, probe: Probe) -> Result:
@@ -102,7 +110,7 @@ class EvaluationLoop:
         return earlier.for_probe(probe) if earlier else Result(probe)
 
     def _withhold(self, probes: Mapping[ProbeKey, Probe], reason: str) -> None:
-        if reason != self._blind:
+        if reason != self._unavailable_reason:
             log.warning(f"counts are withheld: {_PROBLEMS[reason]}")
         self.failover.forget()
         self._snapshot = None
@@ -120,7 +128,7 @@ class EvaluationLoop:
         for key, probe in probes.items():
             results[key] = before = self._carried_over(probe)
             if key in due:
-                self._board.beat()
+                self._store.beat()
                 results[key] = before.evaluated(
                     self._snapshot, time.time(), pod_node_selector=self._settings.pod_node_selector
                 )
@@ -128,8 +136,8 @@ class EvaluationLoop:
         self._results = results
         self.failover.offer(self._snapshot, results, due)
         if is_cycle:
-            vitals = self._board.vitals
-            vitals.cycle_seconds, vitals.last_cycle = time.monotonic() - started, time.time()
+            stats = self._store.stats
+            stats.cycle_seconds, stats.last_cycle = time.monotonic() - started, time.time()
 
     def _post(self) -> None:
         with_failovers = {
@@ -139,7 +147,7 @@ class EvaluationLoop:
             for key, each in self._results.items()
         }
         results = within_budgets(with_failovers, self._settings.max_node_series)
-        self._board.post(results, self._snapshot)
+        self._store.post(results, self._snapshot)
         self.on_posted(results)
 
 

@@ -10,9 +10,9 @@ import structlog
 
 from exporter.controller.loop import EvaluationLoop, Settings
 from exporter.controller.registry import ProbeRegistry, Stored
-from exporter.outputs.board import Board
 from exporter.outputs.http import HttpServer
-from exporter.outputs.metrics import Vitals
+from exporter.outputs.metrics import ExporterStats
+from exporter.outputs.result_store import ResultStore
 from exporter.probes.spec import Probe
 from exporter.sources.health import Source
 
@@ -23,16 +23,16 @@ class Service:
     def __init__(self, source: Source, settings: Settings) -> None:
         self.settings = settings
         self.probes = ProbeRegistry()
-        self.board = Board(Vitals(source))
-        self.loop = EvaluationLoop(source, self.probes, self.board, settings)
+        self.store = ResultStore(ExporterStats(source))
+        self.loop = EvaluationLoop(source, self.probes, self.store, settings)
 
     def use_probes(self, probes: Iterable[Probe]) -> None:
         self.probes.replace(map(Stored, probes))
         self.probes.is_complete = True
 
     def start(self, listener: socket.socket) -> None:
-        HttpServer(self.board, pod_node_selector=self.settings.pod_node_selector).start(listener)
-        self.spawn("process figures", self.board.process.run)
+        HttpServer(self.store, pod_node_selector=self.settings.pod_node_selector).start(listener)
+        self.spawn("process figures", self.store.process.run)
         self.spawn("failover", self.loop.failover.run)
         self.spawn("evaluation", self.loop.run)
 

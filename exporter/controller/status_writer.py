@@ -12,7 +12,7 @@ import structlog
 
 from exporter.controller.events import EventQueue
 from exporter.controller.registry import ProbeRegistry, Stored
-from exporter.outputs.metrics import Vitals
+from exporter.outputs.metrics import ExporterStats
 from exporter.probes.result import NOT_SYNCED, STALE, Result
 from exporter.probes.spec import ProbeKey
 from exporter.probes.status import SUFFICIENT, Status, conditions_in, content_of, dated, timestamp
@@ -40,11 +40,11 @@ class StatusWriter:
     """Writes when this replica's own result changes, never because the stored status differs: replicas do not fight."""
 
     def __init__(
-        self, api: ProbeApi, probes: ProbeRegistry, vitals: Vitals, refresh_seconds: float = REFRESH_SECONDS
+        self, api: ProbeApi, probes: ProbeRegistry, stats: ExporterStats, refresh_seconds: float = REFRESH_SECONDS
     ) -> None:
         self._api = api
         self._probes = probes
-        self._vitals = vitals
+        self._stats = stats
         self._refresh_seconds = refresh_seconds
         self._offered = threading.Event()
         self._results: Mapping[ProbeKey, Result] = {}
@@ -91,7 +91,7 @@ class StatusWriter:
 
     def _attempt(self, key: ProbeKey, *, is_retry: bool) -> None:
         result, stored = self._results.get(key), self._probes.get(key)
-        if not result or not stored or (status := self._news(result, stored)) is None:
+        if not result or not stored or (status := self._status_to_write(result, stored)) is None:
             return
         self._next_write = time.monotonic() + 1 / WRITES_PER_SECOND
         try:
@@ -114,7 +114,7 @@ class StatusWriter:
         if back_off:
             self._next_retry = time.monotonic() + self._backoff.next_delay(error.retry_after)
 
-    def _news(self, result: Result, stored: Stored) -> Status | None:
+    def _status_to_write(self, result: Result, stored: Stored) -> Status | None:
         """The status to write, if it adds anything to the stored one."""
         probe, now = result.probe, time.time()
         if (stored.probe.uid, stored.probe.generation) != (probe.uid, probe.generation):
@@ -171,7 +171,7 @@ class StatusWriter:
             log.exception("posting an Event crashed", probe_namespace=event.namespace, probe=event.name)
 
     def _failed(self, verb: str, resource: str, key: ProbeKey, error: ApiError) -> None:
-        self._vitals.status_write_errors += 1
+        self._stats.status_write_errors += 1
         if (verb, error.status) not in self._logged:
             self._logged.add((verb, error.status))
             forbidden = error.status == HTTPStatus.FORBIDDEN

@@ -45,7 +45,7 @@ class Batcher:
         sizes: dict[Hashable, int] = {}
         self._size = np.full(slots, NONE)
         for number, shape in shapes.items():
-            if not shape.is_sociable:
+            if not shape.has_inter_pod_rules:
                 self._size[number] = sizes.setdefault(shape.size, len(sizes))
 
     def batches(self, rows: Ints) -> list[list[int]]:

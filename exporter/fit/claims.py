@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from exporter.admission.classes import storage_class_name
-from exporter.admission.findings import Findings
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.rules import PodUnschedulableError, Reason
-from exporter.model.kinds import CLAIMS, STORAGE_CLASSES, VOLUMES
+from exporter.model.kinds import PVCS, PVS, STORAGE_CLASSES
 from exporter.model.pod import PodSpec
-from exporter.model.volumes import Claim, PersistentVolume, StorageClass
+from exporter.model.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
 
 UNBOUND_IMMEDIATE = "pod has unbound immediate PersistentVolumeClaims"
 
 
 @dataclass(frozen=True)
 class Unbound:
-    claim: Claim
+    claim: PersistentVolumeClaim
     class_name: str
     storage_class: StorageClass
     per_copy: bool  # made anew for each copy, rather than shared by all
@@ -25,7 +25,7 @@ class Unbound:
 
 @dataclass
 class PodClaims:
-    shared: list[Claim] = field(default_factory=list)
+    shared: list[PersistentVolumeClaim] = field(default_factory=list)
     bound: list[PersistentVolume] = field(default_factory=list)
     unbound: list[Unbound] = field(default_factory=list)
 
@@ -34,17 +34,17 @@ def unavailable(text: str) -> PodUnschedulableError:
     return PodUnschedulableError(Reason("ClaimUnavailable", text))
 
 
-def _unbound(claim: Claim, snapshot: Snapshot, findings: Findings, *, per_copy: bool) -> Unbound:
-    findings.needs(STORAGE_CLASSES)
-    findings.needs(VOLUMES)
+def _unbound(claim: PersistentVolumeClaim, snapshot: Snapshot, diagnostics: Diagnostics, *, per_copy: bool) -> Unbound:
+    diagnostics.require_kind(STORAGE_CLASSES)
+    diagnostics.require_kind(PVS)
     name = storage_class_name(claim, snapshot)
     return Unbound(claim, name, snapshot[STORAGE_CLASSES].get(name) or StorageClass(), per_copy)
 
 
-def _existing(names: list[str], namespace: str, snapshot: Snapshot) -> list[Claim]:
+def _existing(names: list[str], namespace: str, snapshot: Snapshot) -> list[PersistentVolumeClaim]:
     claims = []
     for name in names:
-        claim = snapshot[CLAIMS].get(name, namespace)
+        claim = snapshot[PVCS].get(name, namespace)
         if claim is None:
             raise unavailable(f'persistentvolumeclaim "{name}" not found')
         claims.append(claim)
@@ -57,27 +57,27 @@ def _existing(names: list[str], namespace: str, snapshot: Snapshot) -> list[Clai
     return claims
 
 
-def resolve_claims(namespace: str, spec: PodSpec, snapshot: Snapshot, findings: Findings) -> PodClaims:
+def resolve_claims(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> PodClaims:
     claims = PodClaims()
     names = [each.persistent_volume_claim.claim_name for each in spec.volumes if each.persistent_volume_claim]
-    if names and findings.needs(CLAIMS):
+    if names and diagnostics.require_kind(PVCS):
         claims.shared = _existing(list(dict.fromkeys(names)), namespace, snapshot)
     for claim in claims.shared:
         if not claim.is_bound:
-            unbound = _unbound(claim, snapshot, findings, per_copy=False)
+            unbound = _unbound(claim, snapshot, diagnostics, per_copy=False)
             if STORAGE_CLASSES in snapshot.unreadable:
                 continue
             if claim.spec.volume_name or not unbound.storage_class.waits_for_consumer:
                 raise unavailable(UNBOUND_IMMEDIATE)
             claims.unbound.append(unbound)
     for claim in claims.shared:
-        if claim.is_bound and findings.needs(VOLUMES):
-            volume = snapshot[VOLUMES].get(claim.spec.volume_name)
+        if claim.is_bound and diagnostics.require_kind(PVS):
+            volume = snapshot[PVS].get(claim.spec.volume_name)
             if volume is None:
                 raise unavailable(f'persistentvolume "{claim.spec.volume_name}" not found')
             claims.bound.append(volume)
     for template in (each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral):
-        unbound = _unbound(template, snapshot, findings, per_copy=True)
+        unbound = _unbound(template, snapshot, diagnostics, per_copy=True)
         if STORAGE_CLASSES not in snapshot.unreadable:
             claims.unbound.append(unbound)
     return claims

@@ -12,7 +12,7 @@ from itertools import groupby
 import numpy as np
 from msgspec.structs import replace
 
-from exporter.admission.findings import Findings
+from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.attachments import record_move
 from exporter.cluster.columns import Ints, Mask
@@ -20,11 +20,11 @@ from exporter.cluster.pods import REPLACEABLE, TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.batches import Batcher
 from exporter.fit.budget import Budget, OverBudgetError
+from exporter.fit.cycle_state import Candidate, CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS
-from exporter.fit.scene import Candidate, Scene
 from exporter.fit.storage import reach_of
-from exporter.model.kinds import CLAIMS, VOLUMES
+from exporter.model.kinds import PVCS, PVS
 from exporter.model.meta import pack
 
 _BY_SIZE = [each for each in PLUGINS if not each.reads_pod_labels]
@@ -59,7 +59,7 @@ class Displacer:
         while True:
             left = list(filter(None, self._place_all(after, waiting)))
             # Pods placed since may have opened a way, by affinity or by raising a spread's minimum.
-            retried = [batch for batch in left if self._table.shape_of(batch[0]).is_sociable]
+            retried = [batch for batch in left if self._table.shape_of(batch[0]).has_inter_pod_rules]
             if sum(map(len, left)) == sum(map(len, waiting)):
                 retried = []
             unplaced += sum(map(len, left)) - sum(map(len, retried))
@@ -72,8 +72,8 @@ class Displacer:
         for each in self._table.volumes_of(row):
             if each.persistent_volume_claim and not each.ephemeral:
                 name = each.persistent_volume_claim.claim_name
-                claim = self._snapshot[CLAIMS].get(name, self._table.namespace_of(row))
-                volume = self._snapshot[VOLUMES].get(claim.spec.volume_name) if claim and claim.is_bound else None
+                claim = self._snapshot[PVCS].get(name, self._table.namespace_of(row))
+                volume = self._snapshot[PVS].get(claim.spec.volume_name) if claim and claim.is_bound else None
                 if volume and volume.spec.node_affinity.required:
                     key = pack(volume.spec.node_affinity)
                     if key not in reachable:
@@ -104,11 +104,11 @@ class Displacer:
             alike, room = list(run), None
             for batch in alike:
                 self._checkpoint()
-                scene = Scene(after, self._candidate(batch[0]), Findings(after.unreadable), Budget())
+                state = CycleState(after, self._candidate(batch[0]), Diagnostics(after.unreadable), Budget())
                 try:
                     if room is None and len(alike) > 1:  # worked out once: each of their copies takes one from it
-                        room = Fit(scene, _BY_SIZE).room
-                    fit = Fit(scene) if room is None else Fit(scene, _BY_LABELS, room)
+                        room = Fit(state, _BY_SIZE).room
+                    fit = Fit(state) if room is None else Fit(state, _BY_LABELS, room)
                     copies = fit.first(len(batch), thorough=False)
                 except OverBudgetError:
                     yield batch

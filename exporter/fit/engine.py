@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from exporter.cluster.columns import Ints, Mask
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import PLUGINS, Plugin
-from exporter.fit.filters.node_resources_fit import Enough
+from exporter.fit.filters.node_resources_fit import ResourceCap
 from exporter.fit.placement import Placer, Solution, room_ceiling, room_under
-from exporter.fit.rules import Only, Placement, PodUnschedulableError, Reason, Rule
-from exporter.fit.scene import Scene
+from exporter.fit.rules import NodeMask, Placement, PodUnschedulableError, Reason, Rule
 
 NO_ELIGIBLE_NODES = Reason("NoEligibleNodes", "no node passes cordons, taints and node affinity")
 _LOST = Reason("NodeUnschedulable", "node(s) were lost")
@@ -30,24 +30,24 @@ class Refusal:
 class Fit:
     """One pod against one snapshot. Parts are worked out when first asked for."""
 
-    def __init__(self, scene: Scene, plugins: Iterable[Plugin] = PLUGINS, within: Ints | None = None) -> None:
+    def __init__(self, state: CycleState, plugins: Iterable[Plugin] = PLUGINS, within: Ints | None = None) -> None:
         """`within` is the room that the plugins left out here are known to leave."""
-        self.scene = scene
+        self.state = state
         self.failure: Reason | None = None
         self._stages: list[tuple[Plugin, list[Rule]]] = []
-        nodes, lost = scene.nodes, scene.snapshot.lost
+        nodes, lost = state.nodes, state.snapshot.lost
         try:
             for plugin in plugins:
-                self._stages.append((plugin, list(plugin.rules(scene))))
+                self._stages.append((plugin, list(plugin.rules(state))))
         except PodUnschedulableError as error:
             self.failure = error.reason
-        barred = [] if lost is None or within is not None else [Only(_LOST, ~lost)]
+        barred = [] if lost is None or within is not None else [NodeMask(_LOST, ~lost)]
         if self.failure:
-            barred.append(Only(self.failure, nodes.everywhere(False)))
+            barred.append(NodeMask(self.failure, nodes.everywhere(False)))
         self.room = room_under([*barred, *self._rules], len(nodes), within)
         for _, rules in self._stages:
             for index, rule in enumerate(rules):
-                if (final := rule.given(self.room)) is not rule:
+                if (final := rule.finalize(self.room)) is not rule:
                     rules[index] = final
                     np.minimum(self.room, room_under([final], len(nodes)), out=self.room)
         self._barred = barred
@@ -58,27 +58,27 @@ class Fit:
 
     @cached_property
     def solution(self) -> Solution:
-        solution = Placer(self.scene.budget).place(self._rules, self.room)
+        solution = Placer(self.state.budget).place(self._rules, self.room)
         if solution.doubt:
-            self.scene.findings.doubt(solution.doubt)
+            self.state.diagnostics.mark_inexact(solution.doubt)
         if solution.placement.copies.max(initial=0) >= room_ceiling(len(self.room)):
-            self.scene.findings.doubt("a node has room for more copies than are counted")
+            self.state.diagnostics.mark_inexact("a node has room for more copies than are counted")
         return solution
 
     def total(self) -> int:
-        return Placer(self.scene.budget).total(self._rules, self.room)
+        return Placer(self.state.budget).total(self._rules, self.room)
 
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""
-        return Placer(self.scene.budget, limit, thorough=thorough).place(self._rules, self.room).placement.copies
+        return Placer(self.state.budget, limit, thorough=thorough).place(self._rules, self.room).placement.copies
 
     @cached_property
     def eligible(self) -> Mask:
         """The nodes that pass cordon, taints and node affinity."""
-        eligible = self.scene.nodes.everywhere(any(plugin.decides_eligibility for plugin, _ in self._stages))
+        eligible = self.state.nodes.everywhere(any(plugin.decides_eligibility for plugin, _ in self._stages))
         for plugin, rules in self._stages:
             for rule in rules if plugin.decides_eligibility else ():
-                assert isinstance(rule, Only)
+                assert isinstance(rule, NodeMask)
                 eligible &= rule.allowed
         return eligible
 
@@ -86,11 +86,11 @@ class Fit:
     def refusals(self) -> list[Refusal]:
         """Why each node refuses the first copy that does not fit: the first plugin to fail gives the reasons."""
         if self.failure:
-            return [Refusal(self.failure, self.scene.nodes.everywhere(), self._barred[-1])]
+            return [Refusal(self.failure, self.state.nodes.everywhere(), self._barred[-1])]
         return list(self._refusals(self.solution.placement))
 
     def _refusals(self, placement: Placement) -> Iterator[Refusal]:
-        undecided = self.scene.nodes.everywhere()
+        undecided = self.state.nodes.everywhere()
         for plugin, rules in self._stages:
             tested = undecided.copy() if plugin.gives_all_reasons and rules else undecided
             given: dict[Reason, Mask] = {}
@@ -127,22 +127,22 @@ class Fit:
 
     @property
     def message(self) -> str:
-        if not len(self.scene.nodes):
+        if not len(self.state.nodes):
             return "no nodes available to schedule pods"
         entries = sorted(f"{count} {reason.text}" for reason, count in self.rejected.items())
         reasons = self.failure.text if self.failure else ", ".join(entries)
-        return f"0/{len(self.scene.nodes)} nodes are available: {reasons}."
+        return f"0/{len(self.state.nodes)} nodes are available: {reasons}."
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:
         """For each resource, the most that one more copy could ask of it with all else unchanged."""
         empty = Placement(np.zeros(len(self.room), np.int64))
-        usable = self.scene.nodes.everywhere(not self.failure)
+        usable = self.state.nodes.everywhere(not self.failure)
         enough: dict[str, Mask] = {}
         for rule in self._rules:
-            if isinstance(rule, Enough):
+            if isinstance(rule, ResourceCap):
                 enough[rule.reason.resource] = rule.most > 0
             else:
-                usable &= rule.allowed if isinstance(rule, Only) else ~rule.refused(empty)
+                usable &= rule.allowed if isinstance(rule, NodeMask) else ~rule.refused(empty)
         largest = {}
         for resource, amounts in free.items():
             nodes = usable

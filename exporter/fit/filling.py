@@ -12,9 +12,13 @@ _FEW_COPIES = 64
 
 
 def _in_turn(room: Ints, domain: Ints, take: Ints, preference: Ints) -> Ints:
-    """Within each domain give each node all its room, the highest preference first, until `take` is reached."""
+    """Fills a domain's nodes one after another, the highest preference first, until it has `take[domain]` copies.
+
+    Nodes with room for 5, 3 and 4, preferred in that order, share 7 copies as 5, 2 and 0. All domains are done at
+    once: the nodes are sorted by domain and preference, and each gets what the nodes ahead of it in its domain left.
+    """
     nodes = ((room > 0) & (take > 0)[domain]).nonzero()[0]
-    # Sorting one distinct integer per node is several times faster than a stable sort by two keys.
+    # Domain, preference and node packed into one integer sort several times faster than a stable sort by two keys.
     keys = (domain[nodes] % len(take)) << 2 * _BITS | (_PART - np.minimum(preference[nodes], _PART)) << _BITS | nodes
     keys.sort()
     nodes, domains = keys & _PART, keys >> 2 * _BITS

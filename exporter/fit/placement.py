@@ -9,9 +9,9 @@ import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, cells_of, sum_by
 from exporter.fit.budget import Budget, OverBudgetError
-from exporter.fit.drawing import is_drawn, place_drawing
 from exporter.fit.filling import take_evenly
-from exporter.fit.rules import DomainRule, Follow, Only, PerDomain, Placement, Rule, Spread
+from exporter.fit.rules import DomainCap, DomainRule, FirstPodAnchor, NodeMask, Placement, Rule, Spread
+from exporter.fit.static_pv_placement import binds_contested_pvs, place_binding_pvs
 from exporter.fit.stepwise import Order, Stepper, has_nominees, under_one
 
 _TRIED_FIRST_CELLS = 16  # of the places where the first copy can land
@@ -38,7 +38,7 @@ def room_under(rules: list[Rule], node_count: int, within: Ints | None = None) -
     room = np.full(node_count, room_ceiling(node_count), np.int64) if within is None else within.copy()
     allowed = None
     for rule in rules:
-        if isinstance(rule, Only):  # masks are far cheaper to combine among themselves
+        if isinstance(rule, NodeMask):  # masks are far cheaper to combine among themselves
             allowed = rule.allowed if allowed is None else allowed & rule.allowed
         else:
             rule.restrict(room)
@@ -56,7 +56,7 @@ def _binds(rule: DomainRule, room: Ints) -> bool:
 
 def _implies(outer: DomainRule, inner: DomainRule, room: Ints) -> bool:
     """Whether keeping to one cap keeps to another, as one copy per region is at most one per zone."""
-    if not (isinstance(outer, PerDomain) and isinstance(inner, PerDomain)):
+    if not (isinstance(outer, DomainCap) and isinstance(inner, DomainCap)):
         return False
     nodes = np.flatnonzero((room > 0) & (inner.domain != NONE))
     inside, outside = inner.domain[nodes], outer.domain[nodes]
@@ -93,16 +93,16 @@ class Placer:
         if not (len(room) and room[room.argmax()]):  # several times faster than max() or any()
             return Solution(Placement(room))
         across = [rule for rule in rules if isinstance(rule, DomainRule)]
-        follows = [rule for rule in rules if isinstance(rule, Follow)]
-        if follows:
-            return self._following(follows, across, room)
-        if len(across) == 1 and is_drawn(across[0]):
+        anchors = [rule for rule in rules if isinstance(rule, FirstPodAnchor)]
+        if anchors:
+            return self._anchored(anchors, across, room)
+        if len(across) == 1 and binds_contested_pvs(across[0]):
             return Solution(Placement(under_one(across[0], across[0].have, room, self._limit)), split_is_unique=False)
         return self._across(across, room)
 
     def total(self, rules: list[Rule], room: Ints) -> int:
         """Under a single rule across nodes, this spares the sharing out among them."""
-        spanning = [rule for rule in rules if isinstance(rule, DomainRule | Follow)]
+        spanning = [rule for rule in rules if isinstance(rule, DomainRule | FirstPodAnchor)]
         if len(spanning) == 1 and isinstance(rule := spanning[0], DomainRule) and not has_nominees(rule):
             return int(rule.settled_allowance(rule.have, sum_by(rule.domain, room, len(rule.have))).sum())
         return self.place(rules, room).total
@@ -111,8 +111,8 @@ class Placer:
         return Placer(self._budget, limit, thorough=False)._across(rules, room).placement.copies
 
     def _across(self, rules: list[DomainRule], room: Ints) -> Solution:
-        if any(map(is_drawn, rules)):
-            copies = place_drawing(rules, room, self._limit, self._budget, self._in_bulk)
+        if any(map(binds_contested_pvs, rules)):
+            copies = place_binding_pvs(rules, room, self._limit, self._budget, self._in_bulk)
             return Solution(Placement(copies), split_is_unique=False)
         if self._thorough or len(rules) > 1:
             rules = _binding(rules, room)
@@ -122,7 +122,7 @@ class Placer:
             copies = under_one(rules[0], rules[0].have, room, self._limit)
             return Solution(Placement(copies), split_is_unique=self._thorough and _is_forced(rules[0], room, copies))
         copies = self._lowest_order(Stepper(rules, room))
-        caps = (rule for rule in rules if isinstance(rule, PerDomain))
+        caps = (rule for rule in rules if isinstance(rule, DomainCap))
         at_most_one = any(rule.settled_allowance(rule.have, rule.counts(room)).sum() <= 1 for rule in caps)
         if at_most_one or not copies.any():
             return Solution(Placement(copies), split_is_unique=not copies.any())
@@ -143,30 +143,30 @@ class Placer:
                     lowest = copies
         return lowest
 
-    def _following(self, follows: list[Follow], across: list[DomainRule], room: Ints) -> Solution:
+    def _anchored(self, anchors: list[FirstPodAnchor], across: list[DomainRule], room: Ints) -> Solution:
         usable = room > 0
         for rule in across:
-            usable &= is_drawn(rule) or rule.node_allowance(rule.have) > 0
+            usable &= binds_contested_pvs(rule) or rule.node_allowance(rule.have) > 0
         nodes = np.flatnonzero(usable)
         if not len(nodes):
             return Solution(Placement(np.zeros_like(room)))
-        members, cell = cells_of([rule.cell[nodes] for rule in follows])
+        members, cell = cells_of([rule.cell[nodes] for rule in anchors])
         cell_room = sum_by(cell, room[nodes], len(members))
         by_room = np.argsort(cell_room if self._thorough else -cell_room, kind="stable")
         solutions = []
         for first in nodes[members[by_room[: _TRIED_FIRST_CELLS if self._thorough else 1]]].tolist():
             reachable = room.copy()
-            for follow in follows:
-                reachable *= follow.reach_from(first)
+            for anchor in anchors:
+                reachable *= anchor.reach_from(first)
             solution = self._across(across, reachable)
             solutions.append(replace(solution, placement=Placement(solution.placement.copies, first)))
         lowest = min(solutions, key=lambda each: each.total)
         # Cells that were not tried are known only where a cell's room is its total.
         known = len(solutions) == len(members) or (
-            not across and all(rule.reach is None for rule in follows) and cell_room.min() == cell_room.max()
+            not across and all(rule.reach is None for rule in anchors) and cell_room.min() == cell_room.max()
         )
-        certain = all(rule.certain for rule in follows)
+        certain = all(rule.certain for rule in anchors)
         doubt = next((each.doubt for each in solutions if each.doubt), "")
         if not (known and certain and all(each.total == lowest.total for each in solutions)):
-            doubt = f"the total depends on where the first copy lands, as {follows[0].cause}"
+            doubt = f"the total depends on where the first copy lands, as {anchors[0].cause}"
         return Solution(lowest.placement, doubt, lowest.split_is_unique and len(members) == 1 and not doubt)

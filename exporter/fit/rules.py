@@ -39,7 +39,7 @@ class Rule:
     def restrict(self, room: Ints) -> None:
         """Lower `room` to the number of copies that each node may take, whatever happens on the others."""
 
-    def given(self, room: Ints) -> Rule:
+    def finalize(self, room: Ints) -> Rule:
         """The rule's final form, once the room that all other rules leave is known."""
         return self
 
@@ -56,7 +56,7 @@ class Rule:
 
 
 @dataclass
-class Only(Rule):
+class NodeMask(Rule):
     """Copies may use these nodes, and change nothing about that."""
 
     allowed: Mask
@@ -70,7 +70,7 @@ class Only(Rule):
 
 
 @dataclass
-class PerNode(Rule):
+class NodeCap(Rule):
     """Each node takes at most so many copies."""
 
     most: Ints
@@ -117,13 +117,13 @@ class DomainRule(Rule):
 
 
 @dataclass
-class PerDomain(DomainRule):
+class DomainCap(DomainRule):
     """Each domain takes at most so many copies."""
 
     most: Ints
 
     @classmethod
-    def one_each(cls, reason: Reason, key: str, domain: Ints, slots: int) -> PerDomain:
+    def one_each(cls, reason: Reason, key: str, domain: Ints, slots: int) -> DomainCap:
         most = np.ones(slots, np.int64)
         most[NONE] = UNLIMITED
         return cls(reason, key, domain, np.zeros(slots, np.int64), most)
@@ -173,8 +173,12 @@ class Spread(DomainRule):
 
 
 @dataclass
-class Follow(Rule):
-    """The first copy decides where the others may go. Nodes of one cell decide it alike."""
+class FirstPodAnchor(Rule):
+    """The first copy decides where the others may go, as when a pod has affinity to its own copies.
+
+    `cell` numbers the nodes so that a first copy on any node of one cell leaves the others the same nodes. For
+    affinity by zone, the cells are the zones.
+    """
 
     cause: str
     cell: Ints

@@ -23,7 +23,7 @@ _ROUND_STEPS = 30  # what sharing out one round's copies costs, in passes over t
 class Order:
     """One way to choose among the nodes that would take a copy."""
 
-    piled: bool = False
+    piled: bool = False  # fill one node or cell after another, instead of evenly
     first: int | None = None  # the cell, in turn of those that could, that gets the very first copy
 
 
@@ -45,10 +45,15 @@ def under_one(
 
 
 class Stepper:
+    """Places copies in rounds, until no node takes another.
+
+    A rule is *narrow* if each of its domains has one node with room, as with a spread by hostname, and *wide*
+    otherwise. Within a round the narrow rules are plain caps on each node, and the wide ones share the copies out.
+    """
+
     def __init__(self, rules: list[DomainRule], room: Ints) -> None:
         self._room = room
         roomy = (room > 0).astype(np.int64)
-        # A narrow rule has one usable node per domain, so within a round it is just a cap on each node.
         narrow = [not has_nominees(rule) and sum_by(rule.domain, roomy, len(rule.have)).max() <= 1 for rule in rules]
         if all(narrow):
             narrow[0] = False
@@ -88,7 +93,13 @@ class Stepper:
         return copies
 
     def _by_cell(self, copies: Ints, room: Ints, order: Order, limit: int | None, budget: Budget) -> Ints:
-        """Copies per cell: the nodes of a cell look the same to every wide rule."""
+        """Copies per cell, under several rules whose domains hold many nodes. A cell is where their domains meet.
+
+        Each turn gives one cell as many copies as every rule allows at that moment. Spread constraints make this
+        periodic: with maxSkew 1 over 3 zones and over 2 CPU architectures, there are 6 cells, and after 6 copies every
+        count has risen alike and the same turns would follow. Such a period is multiplied for as long as its cells
+        have room, so 6,000 copies take about a dozen turns.
+        """
         rules, members = self._wide, self._members
         domains = [rule.domain[members] for rule in rules]
         counts = [rule.counts(copies) for rule in rules]

@@ -12,9 +12,9 @@ from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints, Mask, cells_of
 from exporter.cluster.nodes import NodeTable
 from exporter.fit.claims import Unbound
-from exporter.fit.drawing import Draw
-from exporter.fit.scene import Scene
-from exporter.model.kinds import CAPACITIES, CSI_DRIVERS, CSI_NODES, VOLUMES
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.static_pv_placement import Binding
+from exporter.model.kinds import CAPACITIES, CSI_DRIVERS, CSI_NODES, PVS
 from exporter.model.meta import pack
 from exporter.model.quantity import Quantity
 from exporter.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
@@ -61,14 +61,14 @@ def _capacities_by_class(capacities: Catalog[CsiStorageCapacity]) -> dict[str, l
     return by_class
 
 
-def _suitable(scene: Scene, unbound: Unbound) -> list[PersistentVolume]:
+def _suitable(state: CycleState, unbound: Unbound) -> list[PersistentVolume]:
     """The static volumes that the claim could be bound to on some node."""
     claim, wanted = unbound.claim.metadata, unbound.claim.spec
     # Displaced pods are placed a workload at a time, and nothing tracks the volumes that earlier ones took.
-    if claim.annotations.selected_node is not None or scene.pod.is_displaced:
+    if claim.annotations.selected_node is not None or state.pod.is_displaced:
         return []
-    offered = scene.snapshot[VOLUMES].derived(_unbound_by_class).get(unbound.class_name, [])
-    scene.budget.spend(len(offered) // _OBJECTS_PER_STEP)
+    offered = state.snapshot[PVS].derived(_unbound_by_class).get(unbound.class_name, [])
+    state.budget.spend(len(offered) // _OBJECTS_PER_STEP)
     fitting = [
         volume
         for volume in offered
@@ -76,7 +76,7 @@ def _suitable(scene: Scene, unbound: Unbound) -> list[PersistentVolume]:
         and volume.spec.volume_mode == wanted.volume_mode
         and volume.spec.volume_attributes_class_name == wanted.volume_attributes_class_name
     ]
-    reference = ClaimReference(scene.pod.namespace, claim.name)
+    reference = ClaimReference(state.pod.namespace, claim.name)
     if not unbound.per_copy and (reserved := [volume for volume in fitting if volume.spec.claim_ref == reference]):
         return reserved[:1]
     return [
@@ -89,21 +89,25 @@ def _suitable(scene: Scene, unbound: Unbound) -> list[PersistentVolume]:
     ]
 
 
-def _provisioning(scene: Scene, unbound: Unbound) -> Ints:
+def _provisioning(state: CycleState, unbound: Unbound) -> Ints:
     """Per node, the outcome of provisioning a volume for the claim."""
-    nodes, storage_class = scene.nodes, unbound.storage_class
+    nodes, storage_class = state.nodes, unbound.storage_class
     outcome = np.full(len(nodes), OK if storage_class.provisions else NO_VOLUME)
     if not storage_class.provisions:
         return outcome
-    driver = scene.snapshot[CSI_DRIVERS].get(storage_class.provisioner) if scene.findings.needs(CSI_DRIVERS) else None
-    if driver and driver.spec.storage_capacity and scene.findings.needs(CAPACITIES):
+    driver = (
+        state.snapshot[CSI_DRIVERS].get(storage_class.provisioner)
+        if state.diagnostics.require_kind(CSI_DRIVERS)
+        else None
+    )
+    if driver and driver.spec.storage_capacity and state.diagnostics.require_kind(CAPACITIES):
         outcome[:] = NO_SPACE
-        capacities = scene.snapshot[CAPACITIES].derived(_capacities_by_class).get(unbound.class_name, [])
-        scene.budget.spend(len(capacities) // _OBJECTS_PER_STEP)
+        capacities = state.snapshot[CAPACITIES].derived(_capacities_by_class).get(unbound.class_name, [])
+        state.budget.spend(len(capacities) // _OBJECTS_PER_STEP)
         covered = (selector.requirements for size, selector in capacities if size >= unbound.claim.spec.size)
         outcome[[row for requirements in covered for row in _rows_matching(nodes, requirements)]] = OK
         if unbound.per_copy:
-            scene.findings.note(
+            state.diagnostics.note(
                 f"as in the scheduler, new volumes are not subtracted from the free storage of {unbound.class_name}"
             )
     if storage_class.allowed_topologies:
@@ -123,9 +127,9 @@ def _topology_keys(csi_nodes: Catalog[CsiNode]) -> dict[tuple[str, str], tuple[s
     }
 
 
-def new_volume_labels(scene: Scene, claims: list[Unbound], node: int) -> tuple[tuple[str, str], ...] | None:
+def new_volume_labels(state: CycleState, claims: list[Unbound], node: int) -> tuple[tuple[str, str], ...] | None:
     """The labels that a CSI provisioner would tie volumes made for this node to. None for any other provisioner."""
-    meta, registered = scene.nodes.objects[node].metadata, scene.snapshot[CSI_NODES].derived(_topology_keys)
+    meta, registered = state.nodes.objects[node].metadata, state.snapshot[CSI_NODES].derived(_topology_keys)
     keys: set[str] = set()
     for storage_class in (each.storage_class for each in claims if each.storage_class.provisions):
         if (own := registered.get((meta.name, storage_class.provisioner))) is None:
@@ -134,84 +138,91 @@ def new_volume_labels(scene: Scene, claims: list[Unbound], node: int) -> tuple[t
     return tuple((key, meta.labels[key]) for key in sorted(keys) if key in meta.labels)
 
 
-class Supply:
-    """Divides the nodes into neighbourhoods, within which the same volumes are in reach and provisioning goes alike."""
+class PVTopology:
+    """Divides the nodes into node groups: the nodes of one reach the same free PVs, and provisioning goes alike there.
 
-    def __init__(self, scene: Scene, claims: list[Unbound]) -> None:
+    With free PVs in zones a and b, and a class that provisions only in b, there are three groups: zone a, zone b and
+    the rest. Claims are then matched to PVs once per group, and not once per node.
+    """
+
+    def __init__(self, state: CycleState, claims: list[Unbound]) -> None:
         self.claims = sorted(claims, key=lambda each: each.claim.spec.size)
-        self.budget = scene.budget
-        suitable = [_suitable(scene, claim) for claim in self.claims]
+        self.budget = state.budget
+        suitable = [_suitable(state, claim) for claim in self.claims]
         distinct = {volume.metadata.name: volume for volumes in suitable for volume in volumes}
         self.volumes = sorted(distinct.values(), key=lambda volume: (volume.size, volume.metadata.name))
         self.suits = [{volume.metadata.name for volume in volumes} for volumes in suitable]
-        groups: dict[bytes, list[int]] = {}  # volumes with the same node affinity
+        by_affinity: dict[bytes, list[int]] = {}  # volumes with the same node affinity
         for index, volume in enumerate(self.volumes):
-            groups.setdefault(pack(volume.spec.node_affinity), []).append(index)
-        self._groups = list(groups.values())
-        outcomes = [_provisioning(scene, claim) for claim in self.claims]
+            by_affinity.setdefault(pack(volume.spec.node_affinity), []).append(index)
+        self._pv_sets = list(by_affinity.values())
+        outcomes = [_provisioning(state, claim) for claim in self.claims]
         self._in_reach: dict[int, list[int]] = {}
-        for number, group in enumerate(self._groups):
-            rows = _rows_reached(scene.nodes, self.volumes[group[0]].spec.node_affinity.required)
-            scene.budget.spend(len(rows) // 200)
+        for number, pv_set in enumerate(self._pv_sets):
+            rows = _rows_reached(state.nodes, self.volumes[pv_set[0]].spec.node_affinity.required)
+            state.budget.spend(len(rows) // 200)
             for row in rows:
                 self._in_reach.setdefault(row, []).append(number)
         reaches: dict[tuple[int, ...], int] = {(): 0}
-        reach = np.zeros(len(scene.nodes), np.int64)
+        reach = np.zeros(len(state.nodes), np.int64)
         reach[list(self._in_reach)] = [
             reaches.setdefault(tuple(each), len(reaches)) for each in self._in_reach.values()
         ]
-        self.members, self.neighbourhood = cells_of([reach, *outcomes])
+        self.members, self.node_group = cells_of([reach, *outcomes])
         self.provisioning: list[list[int]] = np.array(outcomes)[:, self.members].T.tolist()
         for claim, volumes in zip(self.claims, suitable, strict=True):
-            _doubt_foreign_volumes(scene, claim, volumes)
+            _doubt_foreign_volumes(state, claim, volumes)
 
-    def _groups_of(self, domain: int) -> list[int]:
-        return self._in_reach.get(int(self.members[domain]), [])
+    def _sets_in_reach(self, group: int) -> list[int]:
+        return self._in_reach.get(int(self.members[group]), [])
 
-    def offers(self, domain: int) -> list[int]:
-        """The volumes in a neighbourhood's reach, smallest first."""
-        return sorted(index for group in self._groups_of(domain) for index in self._groups[group])
+    def offers(self, group: int) -> list[int]:
+        """The PVs that a node group reaches, smallest first."""
+        return sorted(index for pv_set in self._sets_in_reach(group) for index in self._pv_sets[pv_set])
 
-    def must_bind(self, domain: int) -> bool:
-        return any(self.provisioning[domain])
+    def must_bind(self, group: int) -> bool:
+        """Whether some claim cannot be provisioned there, and so needs a static PV."""
+        return any(self.provisioning[group])
 
-    def are_contested(self, domains: list[int]) -> bool:
-        return max(Counter(group for each in domains for group in self._groups_of(each)).values(), default=0) > 1
+    def are_contested(self, groups: list[int]) -> bool:
+        """Whether two of these node groups reach the same PV."""
+        return max(Counter(pv_set for each in groups for pv_set in self._sets_in_reach(each)).values(), default=0) > 1
 
 
-def _doubt_foreign_volumes(scene: Scene, claim: Unbound, volumes: list[PersistentVolume]) -> None:
+def _doubt_foreign_volumes(state: CycleState, claim: Unbound, volumes: list[PersistentVolume]) -> None:
     """Attach limits count a claim under its class's driver until it is bound, and under the volume's after."""
     drivers = {volume.attachable.driver if volume.attachable else "" for volume in volumes}
     provisioner = claim.storage_class.provisioner
     if not (foreign := drivers - {provisioner}):
         return
-    limited = attach_limits(scene.snapshot).by_driver.keys()
+    limited = attach_limits(state.snapshot).by_driver.keys()
     # The volume's own limit matters only to a later copy that brings the node a volume already counted under it.
-    classes = {each.class_name for each in scene.claims.unbound}
+    classes = {each.class_name for each in state.claims.unbound}
     if provisioner in limited or (foreign & limited and (not claim.per_copy or len(classes) > 1)):
-        scene.findings.doubt("copies may bind static volumes that count against another attach limit than their class")
+        state.diagnostics.mark_inexact(
+            "copies may bind static volumes that count against another attach limit than their class"
+        )
 
 
-class Stock:
-    """The static volumes that copies have not taken yet."""
+class FreePVs:
+    """The static PVs that copies have not bound yet."""
 
-    def __init__(self, supply: Supply) -> None:
-        self._supply = supply
+    def __init__(self, pvs: PVTopology) -> None:
+        self._pvs = pvs
         self._taken: set[int] = set()
 
-    def _choices(self, domain: int) -> Iterator[tuple[tuple[int, ...], int]]:
+    def _choices(self, group: int) -> Iterator[tuple[tuple[int, ...], int]]:
         """Copy after copy, the volumes it would bind and its outcome. Each is taken once the next is asked for."""
-        supply = self._supply
-        offers = supply.offers(domain)
-        supply.budget.spend(len(offers) // 200)
+        pvs = self._pvs
+        offers = pvs.offers(group)
+        pvs.budget.spend(len(offers) // 200)
         queues = [
-            [index for index in reversed(offers) if supply.volumes[index].metadata.name in suits]
-            for suits in supply.suits
+            [index for index in reversed(offers) if pvs.volumes[index].metadata.name in suits] for suits in pvs.suits
         ]
         while True:
             chosen: list[int] = []
             outcome = OK
-            for queue, provisioning in zip(queues, supply.provisioning[domain], strict=True):
+            for queue, provisioning in zip(queues, pvs.provisioning[group], strict=True):
                 while queue and (queue[-1] in self._taken or queue[-1] in chosen):
                     queue.pop()
                 if queue:
@@ -221,19 +232,21 @@ class Stock:
             yield tuple(chosen), outcome
             self._taken.update(chosen)
 
-    def pick(self, domain: int) -> tuple[tuple[int, ...], int]:
-        return next(self._choices(domain))
+    def pick(self, group: int) -> tuple[tuple[int, ...], int]:
+        """The PVs that the next copy would bind, and its outcome. Nothing is taken."""
+        return next(self._choices(group))
 
-    def draw(self, domain: int) -> Draw:
-        chosen, outcome = self.pick(domain)
+    def bind(self, group: int) -> Binding:
+        """Take the PVs for one copy."""
+        chosen, outcome = self.pick(group)
         if outcome:
-            return Draw.REFUSED
+            return Binding.FAILED
         self._taken.update(chosen)
-        return Draw.TAKEN if chosen else Draw.NEEDLESS
+        return Binding.STATIC if chosen else Binding.PROVISIONED
 
-    def serve(self, domain: int, wanted: int) -> tuple[int, int]:
+    def serve(self, group: int, wanted: int) -> tuple[int, int]:
         """Take volumes for up to so many copies: how many got theirs, and the outcome for one more."""
-        for served, (chosen, outcome) in enumerate(self._choices(domain)):
+        for served, (chosen, outcome) in enumerate(self._choices(group)):
             if outcome or served == wanted:
                 return served, outcome
             if not chosen:  # all are provisioned from here on

@@ -45,8 +45,8 @@ LIMIT_RANGES = Kind("LimitRange", "v1", "limitranges", objects.LimitRange, names
 QUOTAS = Kind("ResourceQuota", "v1", "resourcequotas", objects.ResourceQuota, namespaced=True)
 PRIORITY_CLASSES = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", objects.PriorityClass)
 RUNTIME_CLASSES = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", objects.RuntimeClass)
-CLAIMS = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", volumes.Claim, namespaced=True)
-VOLUMES = Kind("PersistentVolume", "v1", "persistentvolumes", volumes.PersistentVolume)
+PVCS = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", volumes.PersistentVolumeClaim, namespaced=True)
+PVS = Kind("PersistentVolume", "v1", "persistentvolumes", volumes.PersistentVolume)
 STORAGE_CLASSES = Kind("StorageClass", _STORAGE, "storageclasses", volumes.StorageClass)
 CSI_NODES = Kind("CSINode", _STORAGE, "csinodes", volumes.CsiNode)
 CSI_DRIVERS = Kind("CSIDriver", _STORAGE, "csidrivers", volumes.CsiDriver)
@@ -57,9 +57,7 @@ STATEFUL_SETS = Kind("StatefulSet", "apps/v1", "statefulsets", workloads.Workloa
 REPLICA_SETS = Kind("ReplicaSet", "apps/v1", "replicasets", workloads.Workload, namespaced=True)
 JOBS = Kind("Job", "batch/v1", "jobs", workloads.Workload, namespaced=True)
 CRON_JOBS = Kind("CronJob", "batch/v1", "cronjobs", workloads.Workload, namespaced=True)
-AUTOSCALERS = Kind(
-    "HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", workloads.Autoscaler, namespaced=True
-)
+HPAS = Kind("HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", workloads.HPA, namespaced=True)
 PROBES = Kind("CapacityProbe", "capacity-exporter.io/v1alpha1", "capacityprobes", Object, namespaced=True)
 
 WORKLOAD_KINDS = {kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS, JOBS, CRON_JOBS)}
@@ -71,12 +69,12 @@ FIT_KINDS: tuple[Kind[Any], ...] = (
     QUOTAS,
     PRIORITY_CLASSES,
     RUNTIME_CLASSES,
-    CLAIMS,
-    VOLUMES,
+    PVCS,
+    PVS,
     STORAGE_CLASSES,
     CSI_NODES,
     CSI_DRIVERS,
     CAPACITIES,
     ATTACHMENTS,
 )
-CLUSTER_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), AUTOSCALERS)
+CLUSTER_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), HPAS)

@@ -104,7 +104,7 @@ class Phase(View, frozen=True):
     phase: str = ""
 
 
-class Claim(Object, frozen=True):
+class PersistentVolumeClaim(Object, frozen=True):
     spec: ClaimSpec = ClaimSpec()
     status: Phase = Phase()
 
@@ -124,7 +124,7 @@ class ClaimName(View, frozen=True):
 
 
 class Ephemeral(View, frozen=True):
-    volume_claim_template: Claim = Claim()
+    volume_claim_template: PersistentVolumeClaim = PersistentVolumeClaim()
 
 
 class HostPath(View, frozen=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from exporter.model.meta import Object, View
 from exporter.model.pod import Template
 from exporter.model.selectors import LabelSelector
-from exporter.model.volumes import Claim
+from exporter.model.volumes import PersistentVolumeClaim
 
 
 class RollingUpdate(View, frozen=True):
@@ -35,7 +35,7 @@ class WorkloadSpec(View, frozen=True):
     selector: LabelSelector | None = None
     replicas: int = 1
     strategy: Strategy = Strategy()
-    volume_claim_templates: tuple[Claim, ...] = ()
+    volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
     ordinals: Ordinals = Ordinals()
     job_template: JobTemplate | None = None
 
@@ -62,10 +62,10 @@ class WorkloadRef(View, frozen=True):
     api_version: str = ""
 
 
-class AutoscalerSpec(View, frozen=True):
+class HPASpec(View, frozen=True):
     scale_target_ref: WorkloadRef = WorkloadRef()
     max_replicas: int = 0
 
 
-class Autoscaler(Object, frozen=True):
-    spec: AutoscalerSpec = AutoscalerSpec()
+class HPA(Object, frozen=True):
+    spec: HPASpec = HPASpec()

@@ -17,7 +17,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_LABELS, PROBE_METRICS, Row, Vitals
+from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_LABELS, PROBE_METRICS, ExporterStats, MetricSpec
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 
@@ -39,27 +39,27 @@ def _render(families: Iterable[Metric]) -> bytes:
 
 
 @cache
-def _header(row: Row[Any]) -> bytes:
+def _header(row: MetricSpec[Any]) -> bytes:
     return _render([row.family(())])
 
 
-def _series(row: Row[Any], labels: _Labels, leading: _Labels = ()) -> bytes:
+def _series(row: MetricSpec[Any], labels: _Labels, leading: _Labels = ()) -> bytes:
     """The name and labels, as they start a line."""
     return _render([row.family([(labels, 0)], leading)]).split(b"\n")[2].removesuffix(b" 0.0")
 
 
 def _probe_labels(probe: ProbeKey) -> bytes:
-    return _series(Row("any", PROBE_LABELS, "", lambda _: ()), probe).partition(b"{")[2].removesuffix(b"}")
+    return _series(MetricSpec("any", PROBE_LABELS, "", lambda _: ()), probe).partition(b"{")[2].removesuffix(b"}")
 
 
 _NO_PROBE = _probe_labels(("", ""))  # quotes within a label's value are escaped, so no value can contain this
 _own_series = cache(_series)  # their labels are a fixed few
 
 
-def _own_lines(vitals: Vitals) -> Iterator[bytes]:
+def _own_lines(stats: ExporterStats) -> Iterator[bytes]:
     for row in EXPORTER_METRICS:
         yield _header(row)
-        for labels, value in row.samples(vitals):
+        for labels, value in row.samples(stats):
             yield b"%s %r\n" % (_own_series(row, labels), float(value))
 
 
@@ -84,9 +84,9 @@ class Exposition:
         self._compressor = zlib.compressobj(1, wbits=_GZIP)
         self._compressed = self._compressor.compress(self._plain)
 
-    def body(self, vitals: Vitals, process: ProcessFigures, *, gzip: bool) -> tuple[bytes, bytes]:
+    def body(self, stats: ExporterStats, process: ProcessFigures, *, gzip: bool) -> tuple[bytes, bytes]:
         """In two parts, since joining them would copy megabytes."""
-        own = b"".join(_own_lines(vitals)) + process.lines
+        own = b"".join(_own_lines(stats)) + process.lines
         if not gzip:
             return self._plain, own
         compressor = self._compressor.copy()
@@ -96,7 +96,7 @@ class Exposition:
 class _Blanks(dict[_Labels, bytes]):
     """One metric's lines for no probe in particular, each a format with a place for its value."""
 
-    def __init__(self, row: Row[Result], earlier: dict[_Labels, bytes]) -> None:
+    def __init__(self, row: MetricSpec[Result], earlier: dict[_Labels, bytes]) -> None:
         self._row = row
         self.earlier = earlier
 
@@ -120,7 +120,7 @@ class Renderer:
         self._probes = {key: self._probes.get(key) or _probe_labels(key) for key in keys}
         return Exposition(lines for row in PROBE_METRICS for lines in self._lines(row, results))
 
-    def _lines(self, row: Row[Result], results: Collection[Result]) -> Iterator[bytes]:
+    def _lines(self, row: MetricSpec[Result], results: Collection[Result]) -> Iterator[bytes]:
         blanks = self._blanks[row.name] = _Blanks(row, self._blanks.get(row.name, {}))
         header = _header(row)
         for result in results:

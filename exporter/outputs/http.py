@@ -17,8 +17,8 @@ from aiohttp import web
 
 from exporter.model.errors import InputError
 from exporter.outputs import page
-from exporter.outputs.board import Board, Posting
 from exporter.outputs.exposition import CONTENT_TYPE
+from exporter.outputs.result_store import Published, ResultStore
 from exporter.outputs.summaries import Json, node_summary, summary, worst_first
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
@@ -55,8 +55,8 @@ def _html(text: str) -> web.Response:
 
 
 class HttpServer:
-    def __init__(self, board: Board, *, pod_node_selector: bool) -> None:
-        self._board = board
+    def __init__(self, store: ResultStore, *, pod_node_selector: bool) -> None:
+        self._store = store
         self._pod_node_selector = pod_node_selector
         # One thread for all pages: however many people look, scrapes and evaluations keep their share of the CPU.
         self._page_worker = ThreadPoolExecutor(1, "page")
@@ -98,7 +98,7 @@ class HttpServer:
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         gzip = "gzip" in request.headers.get("Accept-Encoding", "")
         headers = {"Content-Type": CONTENT_TYPE} | ({"Content-Encoding": "gzip"} if gzip else {})
-        parts = self._board.scrape(gzip=gzip)
+        parts = self._store.scrape(gzip=gzip)
         response = web.StreamResponse(headers=headers)
         response.content_length = sum(map(len, parts))
         with suppress(ConnectionError):  # the client may hang up
@@ -108,12 +108,12 @@ class HttpServer:
         return response
 
     async def _healthz(self, _request: web.Request) -> web.Response:
-        if self._board.is_wedged:
+        if self._store.is_wedged:
             raise web.HTTPServiceUnavailable(text="the evaluation loop is stuck\n")
         return web.Response(text="ok\n")
 
     async def _readyz(self, request: web.Request) -> web.Response:
-        if not self._board.is_ready:
+        if not self._store.is_ready:
             raise web.HTTPServiceUnavailable(text="the cluster and its probes have not been read yet; see the log\n")
         return await self._healthz(request)
 
@@ -127,7 +127,7 @@ class HttpServer:
             self._waiting_pages -= 1
 
     def _overview(self) -> list[Json]:
-        return [summary(each) for each in worst_first(self._board.posting.results.values())]
+        return [summary(each) for each in worst_first(self._store.published.results.values())]
 
     async def _overview_page(self, _request: web.Request) -> web.Response:
         return await self._off_loop(lambda: _html(page.overview_page(self._overview())))
@@ -135,19 +135,19 @@ class HttpServer:
     async def _overview_json(self, _request: web.Request) -> web.Response:
         return await self._off_loop(lambda: _json({"probes": self._overview()}))
 
-    def _find(self, request: web.Request) -> tuple[Posting, Result]:
-        posting = self._board.posting
-        result = posting.results.get((request.match_info["namespace"], request.match_info["name"]))
+    def _find(self, request: web.Request) -> tuple[Published, Result]:
+        published = self._store.published
+        result = published.results.get((request.match_info["namespace"], request.match_info["name"]))
         if result is None:
             raise web.HTTPNotFound(text="there is no such probe\n")
-        return posting, result
+        return published, result
 
-    def _explained(self, posting: Posting, result: Result) -> Json:
+    def _explained(self, published: Published, result: Result) -> Json:
         """Evaluated again on the posted snapshot: keeping every node's figures for every probe would cost too much."""
-        if result.answer is None or posting.snapshot is None:
+        if result.answer is None or published.snapshot is None:
             return summary(result)
         try:
-            evaluation = Evaluation(result.probe, posting.snapshot, pod_node_selector=self._pod_node_selector)
+            evaluation = Evaluation(result.probe, published.snapshot, pod_node_selector=self._pod_node_selector)
             nodes = [node_summary(node) for node in explain(evaluation)]
             return summary(replace(result, answer=evaluation.answer)) | {"nodes": nodes}
         except InputError:  # it has lost its answer since its own last evaluation

@@ -21,7 +21,7 @@ VERSION = version("capacity-exporter")
 
 
 @dataclass(frozen=True)
-class Row(Generic[T]):
+class MetricSpec(Generic[T]):
     name: str
     labels: tuple[str, ...]
     help: str
@@ -40,7 +40,7 @@ class Row(Generic[T]):
 
 
 @dataclass
-class Vitals:
+class ExporterStats:
     """The exporter's own state."""
 
     source: Source
@@ -87,9 +87,9 @@ def _info(result: Result) -> list[Sample]:
     return [((spec.severity.lower(), *workload), 1)]
 
 
-def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[Vitals], Iterable[Sample]]:
-    def samples(vitals: Vitals) -> Iterator[Sample]:
-        for kind, health in vitals.source.health.items():
+def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[ExporterStats], Iterable[Sample]]:
+    def samples(stats: ExporterStats) -> Iterator[Sample]:
+        for kind, health in stats.source.health.items():
             if (found := value(health)) is not None:
                 yield (kind.name,), found
 
@@ -98,122 +98,122 @@ def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[Vitals],
 
 _WHY = ("reason", "resource")
 
-PROBE_METRICS: tuple[Row[Result], ...] = (
-    Row(
+PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
+    MetricSpec(
         "capacity_probe_schedulable_instances",
         (),
         "How many more copies of the pod the cluster would take: the smaller of the fitting and quota instances. "
         "From the last evaluation, not computed per scrape; absent when unknown.",
         _answered(lambda answer: _one(answer.instances)),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_fitting_instances",
         (),
         "How many more copies the nodes can take, whatever the quota; 0 if admission refuses the pod.",
         _answered(lambda answer: _one(answer.fitting)),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_quota_instances",
         (),
         "How many more copies the namespace's quotas admit; absent where none applies.",
         _answered(lambda answer: _one(answer.quota)),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_node_schedulable_instances",
         ("node",),
         "Copies per eligible node, before quota; sums to the fitting instances. "
         "Where copies interact across nodes, one valid placement.",
         _per_node,
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_limited_by",
         _WHY,
         "Always 1; the labels name what runs out: Quota, Admission, NoEligibleNodes, "
         "or the reason that stops most eligible nodes.",
         _answered(lambda answer: [((answer.limited_by.label, answer.limited_by.resource), 1)]),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_info",
         ("severity", "workload_kind", "workload_name"),
         "Always 1; the labels give the severity of the probe's headroom alerts, and its workload if it follows one.",
         _info,
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_rejected_nodes",
         _WHY,
         "Nodes that refuse the first copy that does not fit. It describes the nodes once they are filled, "
         "so it is above zero on a healthy probe too.",
         _answered(lambda answer: answer.rejected.items()),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_rejections_total",
         _WHY,
         "The rejected nodes, added up over evaluations. It grows on a healthy probe too, "
         "and its rate follows --interval.",
         lambda result: result.rejections.items(),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_evaluations_total",
         ("result",),
         "Evaluations of the probe, by result: success or error.",
         lambda result: [(("success",), result.successes), (("error",), result.errors)],
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_ready",
         (),
         "1 if the probe has a current answer; 0 if it is invalid, or the exporter is not synced or is stale.",
         lambda result: _one(result.answer is not None),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_exact",
         (),
         "1 if the answer is the scheduler's in any order of placement; 0 if it leans on something that is not "
         "modelled, which the status names.",
         _answered(lambda answer: _one(not answer.doubts)),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_last_evaluation_timestamp_seconds",
         (),
         "When the probe was last evaluated successfully.",
         lambda result: _one(result.last_success),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_requests",
         ("resource", "unit"),
         "One copy's effective requests after defaults and admission, in base units.",
         _answered(lambda answer: _in_base_units(answer.requests)),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_required_instances",
         ("source",),
         "Headroom needed, by source: spec (minHeadroom), hpa (up to maxReplicas) or surge (a rolling update).",
         _answered(lambda answer: (((source,), count) for source, count in answer.required.items())),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_domain_schedulable_instances",
         ("topology_key", "domain"),
         "For each groupBy key, the per-node copies added up by label value; the empty domain has the nodes without it.",
         _per_domain,
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_failover_instances",
         ("topology_key",),
         "For each survive key, the answer once the worst domain is lost and its pods are placed elsewhere.",
         lambda result: (((key,), each.instances) for key, each in result.failovers.items()),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_failover_unplaced_pods",
         ("topology_key",),
         "For each survive key, the pods of that domain that find no other place.",
         lambda result: (((key,), each.unplaced) for key, each in result.failovers.items()),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_preempting_instances",
         (),
         "The answer if pods of lower priority are evicted; quota applies.",
         _answered(lambda answer: _one(answer.preempting)),
     ),
-    Row(
+    MetricSpec(
         "capacity_probe_largest_request",
         ("resource", "unit"),
         "The most of a resource that one more copy could ask of the nodes, all else unchanged, in base units.",
@@ -221,68 +221,68 @@ PROBE_METRICS: tuple[Row[Result], ...] = (
     ),
 )
 
-EXPORTER_METRICS: tuple[Row[Vitals], ...] = (
-    Row(
+EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
+    MetricSpec(
         "capacity_exporter_build_info", ("version",), "Always 1; the label is the release.", lambda _: [((VERSION,), 1)]
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_stale",
         (),
         "1 while the exporter has no complete view of the cluster, or has been out of touch for over --max-staleness.",
-        lambda vitals: _one(vitals.source.is_stale or not vitals.source.is_synced),
+        lambda stats: _one(stats.source.is_stale or not stats.source.is_synced),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_synced",
         ("kind",),
         "1 once a kind has been listed whole; 0 before that, and for one that cannot be read.",
         _per_kind(lambda health: health.synced),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_last_contact_timestamp_seconds",
         ("kind",),
         "When a kind was last known to be current: a whole list, an event, or a watch that ended on time.",
         _per_kind(lambda health: health.last_contact or None),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_objects",
         ("kind",),
         "Objects held. Of pods, only those that hold room on a node.",
-        lambda vitals: (((kind.name,), vitals.source.state.count(kind)) for kind in vitals.source.health),
+        lambda stats: (((kind.name,), stats.source.state.count(kind)) for kind in stats.source.health),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_watch_errors_total",
         ("kind",),
         "Lists and watches that failed or expired.",
         _per_kind(lambda health: health.watch_errors),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_decode_errors_total",
         ("kind",),
         "Objects that could not be decoded. While one exists, no answer is exact.",
         _per_kind(lambda health: health.decode_errors),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_cycle_duration_seconds",
         (),
         "How long the last evaluation of all probes took.",
-        lambda vitals: _one(vitals.cycle_seconds),
+        lambda stats: _one(stats.cycle_seconds),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_last_cycle_timestamp_seconds",
         (),
         "When all probes were last evaluated.",
-        lambda vitals: _one(vitals.last_cycle),
+        lambda stats: _one(stats.last_cycle),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_omitted_node_series",
         (),
         "Per-node series left out to stay within --max-node-series.",
-        lambda vitals: _one(vitals.omitted_node_series),
+        lambda stats: _one(stats.omitted_node_series),
     ),
-    Row(
+    MetricSpec(
         "capacity_exporter_status_write_errors_total",
         (),
         "Writes of a probe's status or Event that failed.",
-        lambda vitals: _one(vitals.status_write_errors),
+        lambda stats: _one(stats.status_write_errors),
     ),
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_METRICS, Row
+from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_METRICS, MetricSpec
 
 _PAGE = """# Metrics
 
@@ -36,7 +36,7 @@ The standard `process_*` metrics are exported too, as read within the last secon
 """
 
 
-def _table(rows: Iterable[Row[Any]]) -> str:
+def _table(rows: Iterable[MetricSpec[Any]]) -> str:
     lines = ["| Name | Type | Labels | Meaning |", "|---|---|---|---|"]
     for row in rows:
         labels = ", ".join(f"`{label}`" for label in row.labels)

@@ -12,15 +12,15 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from exporter.admission.chain import admit
-from exporter.admission.findings import Findings
+from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.quota import Allowance, quota_allowance
 from exporter.cluster.columns import Ints, Mask
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget
+from exporter.fit.cycle_state import Candidate, CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters.node_resources_fit import free_amounts
 from exporter.fit.rules import Reason
-from exporter.fit.scene import Candidate, Scene
 from exporter.model.errors import InputError
 from exporter.model.pod import Template
 from exporter.model.requests import effective_requests
@@ -75,25 +75,25 @@ class Evaluation:
             raise InputError(probe.problem)
         self.probe = probe
         self.snapshot = snapshot
-        self.findings = findings = Findings(snapshot.unreadable)
+        self.diagnostics = diagnostics = Diagnostics(snapshot.unreadable)
         self._required = {} if probe.spec.min_headroom is None else {"spec": probe.spec.min_headroom}
         for path in probe.spec.unknown_fields:
-            findings.note(f"{path} is not a field that this version knows, and was ignored")
+            diagnostics.note(f"{path} is not a field that this version knows, and was ignored")
         for kind, count in snapshot.undecodable.items():
-            findings.doubt(f"{count} of the cluster's {kind.resource} could not be decoded")
+            diagnostics.mark_inexact(f"{count} of the cluster's {kind.resource} could not be decoded")
         template = self._template()
         self.template = replace(
             template, metadata=replace(template.metadata, name=probe.name, namespace=probe.namespace)
         )
-        admitted = admit(self.template, snapshot, findings, pod_node_selector=pod_node_selector)
+        admitted = admit(self.template, snapshot, diagnostics, pod_node_selector=pod_node_selector)
         self.spec, self.refusal = admitted.spec, admitted.refusal
         self.pod = Candidate(probe.namespace, template.metadata.labels, self.spec, effective_requests(self.spec))
-        self.fit = Fit(Scene(snapshot, self.pod, findings, Budget()))
+        self.fit = Fit(CycleState(snapshot, self.pod, diagnostics, Budget()))
         self.allowance: Allowance | None = None
         if self.refusal:
             self.copies: Ints = np.zeros(len(snapshot.nodes), np.int64)
         else:
-            self.allowance = quota_allowance(probe.namespace, self.spec, snapshot, findings)
+            self.allowance = quota_allowance(probe.namespace, self.spec, snapshot, diagnostics)
             self.copies = self.fit.solution.placement.copies
             self._warn_of_shared_claims()
 
@@ -104,8 +104,8 @@ class Evaluation:
         assert spec.workload_ref
         kind = spec.workload_ref.kind
         workload = spec.manifest or find_workload(spec.workload_ref, self.probe.namespace, self.snapshot)
-        self._required |= requirements_of(kind, workload, self.snapshot, self.findings)
-        template = next_pod(kind, workload, self.snapshot, self.findings)
+        self._required |= requirements_of(kind, workload, self.snapshot, self.diagnostics)
+        template = next_pod(kind, workload, self.snapshot, self.diagnostics)
         check_spec(template.spec, f"{kind} {workload.metadata.name}: template.spec")
         return template
 
@@ -113,12 +113,12 @@ class Evaluation:
         if self.fit.failure or not self.spec.volumes:
             return
         pods = self.snapshot.pods
-        for claim in self.fit.scene.claims.shared:
+        for claim in self.fit.state.claims.shared:
             if set(claim.spec.access_modes) == {"ReadWriteOnce"}:
                 name = claim.metadata.name
                 users = [row for row, _ in pods.table.volume_users.get(("claim", self.probe.namespace, name), ())]
                 if np.count_nonzero(self.copies + pods.count(users)) > 1 and self.copies.any():
-                    self.findings.note(
+                    self.diagnostics.note(
                         f"claim {name} is ReadWriteOnce: the scheduler would put its pods on several nodes, "
                         "where all but one node's may fail to attach it"
                     )
@@ -128,12 +128,12 @@ class Evaluation:
         cleared = self.snapshot.evicting_below(self.spec.priority or 0) if may_preempt else None
         if cleared is None:
             return fitting
-        return max(fitting, Fit(Scene(cleared, self.pod, Findings(cleared.unreadable), Budget())).total())
+        return max(fitting, Fit(CycleState(cleared, self.pod, Diagnostics(cleared.unreadable), Budget())).total())
 
     def _domains(self, key: str) -> dict[str, int]:
         topology = self.snapshot.nodes.topology(key)
         if len(topology.names) > MAX_DOMAINS:
-            self.findings.note(f"groupBy {key} has {len(topology.names)} domains, over the limit of {MAX_DOMAINS}")
+            self.diagnostics.note(f"groupBy {key} has {len(topology.names)} domains, over the limit of {MAX_DOMAINS}")
             return {}
         *sums, unlabelled = topology.sum(self.copies).tolist()
         domains = dict(zip(topology.names, sums, strict=True))
@@ -145,7 +145,7 @@ class Evaluation:
     def free(self) -> dict[str, Ints]:
         """Per node, before any copy: cpu, memory and whatever else the pod asks for."""
         names = dict.fromkeys(("cpu", "memory", *self.pod.requests))
-        return {name: free_amounts(self.fit.scene, name) for name in names}
+        return {name: free_amounts(self.fit.state, name) for name in names}
 
     @cached_property
     def answer(self) -> Answer:
@@ -165,7 +165,7 @@ class Evaluation:
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
         for key in self.probe.spec.survive:
             if not self.snapshot.nodes.topology(key).names:
-                self.findings.note(f"survive: no node has the label {key}, so there is no domain to lose")
+                self.diagnostics.note(f"survive: no node has the label {key}, so there is no domain to lose")
         return Answer(
             fitting=fitting,
             quota=allowance.copies if allowance else None,
@@ -181,6 +181,6 @@ class Evaluation:
             copies=self.copies.astype(np.min_scalar_type(self.copies.max(initial=0))),
             eligible=fit.eligible,
             pod=None if self.refusal else self.pod,
-            doubts=tuple(self.findings.doubts),
-            notes=tuple(self.findings.notes),
+            doubts=tuple(self.diagnostics.doubts),
+            notes=tuple(self.diagnostics.notes),
         )

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exporter.admission.findings import Findings
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, Ints, sum_by
 from exporter.cluster.nodes import Topology
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget, OverBudgetError
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.displacement import Displacer
 from exporter.fit.engine import Fit
-from exporter.fit.scene import Scene
 from exporter.probes.evaluation import Answer
 from exporter.probes.spec import ProbeKey
 
@@ -75,7 +75,7 @@ def _plan(
     return plan
 
 
-def survey(
+def simulate_domain_loss(
     snapshot: Snapshot, key: str, answers: Mapping[ProbeKey, Answer], checkpoint: Callable[[], object] = lambda: None
 ) -> dict[ProbeKey, Failover]:
     """Each lost domain's pods are placed once, for all the probes. `checkpoint` is called often, and may block."""
@@ -89,8 +89,12 @@ def survey(
             checkpoint()
             answer = answers[probe]
             try:
-                scene = Scene(loss.after, answer.pod, Findings(snapshot.unreadable), Budget()) if answer.pod else None
-                fitting = Fit(scene).total() if scene else 0
+                state = (
+                    CycleState(loss.after, answer.pod, Diagnostics(snapshot.unreadable), Budget())
+                    if answer.pod
+                    else None
+                )
+                fitting = Fit(state).total() if state else 0
             except OverBudgetError:
                 outcomes.pop(probe, None)
             else:

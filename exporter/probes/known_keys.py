@@ -25,7 +25,7 @@ IGNORED: dict[type, list[str]] = {
         volumes.Volume: """emptyDir gitRepo secret nfs glusterfs flexVolume cephfs flocker downwardAPI fc azureFile
             configMap vsphereVolume quobyte photonPersistentDisk projected scaleIO storageos csi image""",
         volumes.ClaimName: "readOnly",
-        volumes.Claim: "apiVersion kind",
+        volumes.PersistentVolumeClaim: "apiVersion kind",
         volumes.ClaimSpec: "dataSource dataSourceRef",
         volumes.ClaimResources: "limits",
     }.items()

@@ -6,7 +6,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from exporter.admission.findings import Findings
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
@@ -23,8 +23,8 @@ from exporter.model.pod import (
     TemplateSpec,
 )
 from exporter.model.selectors import Requirement, as_integer, equalities
-from exporter.model.volumes import Claim, Ephemeral, Volume
-from exporter.model.workloads import Autoscaler, Workload, WorkloadRef
+from exporter.model.volumes import Ephemeral, PersistentVolumeClaim, Volume
+from exporter.model.workloads import HPA, Workload, WorkloadRef
 
 _TEMPLATE_HASH = "pod-template-hash"
 _REVISION_HASH = "controller-revision-hash"
@@ -124,7 +124,7 @@ def _controller_labels(kind: str, workload: Workload, snapshot: Snapshot) -> Lab
     return {}
 
 
-def _with_injected(spec: TemplateSpec, rows: Ints, snapshot: Snapshot, findings: Findings) -> TemplateSpec:
+def _with_injected(spec: TemplateSpec, rows: Ints, snapshot: Snapshot, diagnostics: Diagnostics) -> TemplateSpec:
     """Add the containers that the workload's running pods have and its template lacks."""
     table = snapshot.pods.table
     own = {each.name for each in spec.containers}
@@ -134,7 +134,7 @@ def _with_injected(spec: TemplateSpec, rows: Ints, snapshot: Snapshot, findings:
     for pod in (table.shapes.shapes[number].spec for number in commonest_first):
         extra = [each.name for each in pod.containers + pod.init_containers if each.name not in named]
         if extra and own <= {each.name for each in pod.containers}:
-            findings.note(f"counted with {', '.join(extra)}, which running pods have and the template lacks")
+            diagnostics.note(f"counted with {', '.join(extra)}, which running pods have and the template lacks")
             return replace(
                 spec,
                 containers=_merged(spec.containers, pod.containers, named),
@@ -156,7 +156,7 @@ def _merged(
     return tuple(merged)
 
 
-def _highest_ordinals(claims: Catalog[Claim]) -> dict[tuple[str, str], int]:
+def _highest_ordinals(claims: Catalog[PersistentVolumeClaim]) -> dict[tuple[str, str], int]:
     """By namespace and the rest of the name, as in data-db-2."""
     highest: dict[tuple[str, str], int] = {}
     for namespace, name in claims.qualified_names():
@@ -167,16 +167,18 @@ def _highest_ordinals(claims: Catalog[Claim]) -> dict[tuple[str, str], int]:
 
 
 def _with_claim_templates(
-    spec: TemplateSpec, workload: Workload, snapshot: Snapshot, findings: Findings
+    spec: TemplateSpec, workload: Workload, snapshot: Snapshot, diagnostics: Diagnostics
 ) -> TemplateSpec:
     claims = workload.spec.volume_claim_templates
     names = {claim.metadata.name for claim in claims}
-    if claims and findings.needs(kinds.CLAIMS):
-        highest = snapshot[kinds.CLAIMS].derived(_highest_ordinals)
+    if claims and diagnostics.require_kind(kinds.PVCS):
+        highest = snapshot[kinds.PVCS].derived(_highest_ordinals)
         following = workload.spec.ordinals.start + workload.spec.replicas
         meta = workload.metadata
         if any(highest.get((meta.namespace, f"{name}-{meta.name}"), -1) >= following for name in names):
-            findings.doubt("the next replicas would reuse claims left by earlier ones, which may tie them to a zone")
+            diagnostics.mark_inexact(
+                "the next replicas would reuse claims left by earlier ones, which may tie them to a zone"
+            )
     kept = tuple(volume for volume in spec.volumes if volume.name not in names)
     return replace(
         spec, volumes=kept + tuple(Volume(name=each.metadata.name, ephemeral=Ephemeral(each)) for each in claims)
@@ -189,28 +191,28 @@ def _label_keys_used(spec: TemplateSpec) -> set[str]:
     return keys.union(*(each.match_label_keys for each in spec.hard_spread))
 
 
-def next_pod(kind: str, workload: Workload, snapshot: Snapshot, findings: Findings) -> Template:
+def next_pod(kind: str, workload: Workload, snapshot: Snapshot, diagnostics: Diagnostics) -> Template:
     template, namespace = workload.template, workload.metadata.namespace
     added = _controller_labels(kind, workload, snapshot)
     labels = template.metadata.labels | added
     keys_used = _label_keys_used(template.spec)
     if kind == "Deployment" and _TEMPLATE_HASH in keys_used:
-        findings.needs(kinds.REPLICA_SETS)
+        diagnostics.require_kind(kinds.REPLICA_SETS)
     if keys_used.intersection(_PER_POD_LABELS):
-        findings.doubt("matchLabelKeys names a label that differs for each replica")
+        diagnostics.mark_inexact("matchLabelKeys names a label that differs for each replica")
     # A label that no pod has yet tells nothing about which pods are the workload's own.
     siblings = equalities({key: value for key, value in labels.items() if value != _FRESH})
     if kind == "CronJob":
         siblings += (Requirement(_JOB_NAME, "In", tuple(_owned(kinds.JOBS, kind, workload, snapshot))),)
     elif added.get(_TEMPLATE_HASH) == _FRESH:
         siblings += (Requirement(_TEMPLATE_HASH, "DoesNotExist"),)
-    spec = _with_injected(template.spec, _running(namespace, siblings, snapshot), snapshot, findings)
+    spec = _with_injected(template.spec, _running(namespace, siblings, snapshot), snapshot, diagnostics)
     if kind == "StatefulSet":
-        spec = _with_claim_templates(spec, workload, snapshot, findings)
+        spec = _with_claim_templates(spec, workload, snapshot, diagnostics)
     return Template(replace(template.metadata, labels=labels), spec)
 
 
-def _max_replicas(autoscalers: Catalog[Autoscaler]) -> dict[tuple[str, str, str], int]:
+def _max_replicas(autoscalers: Catalog[HPA]) -> dict[tuple[str, str, str], int]:
     most: dict[tuple[str, str, str], int] = {}
     for each in autoscalers:
         target = each.spec.scale_target_ref
@@ -248,15 +250,15 @@ def _current_replicas(kind: str, workload: Workload, snapshot: Snapshot) -> int:
     )
 
 
-def requirements_of(kind: str, workload: Workload, snapshot: Snapshot, findings: Findings) -> dict[str, int]:
+def requirements_of(kind: str, workload: Workload, snapshot: Snapshot, diagnostics: Diagnostics) -> dict[str, int]:
     required = {}
     meta = workload.metadata
-    most = snapshot[kinds.AUTOSCALERS].derived(_max_replicas).get((meta.namespace, kind, meta.name))
+    most = snapshot[kinds.HPAS].derived(_max_replicas).get((meta.namespace, kind, meta.name))
     if most is not None:
         required["hpa"] = max(0, most - _current_replicas(kind, workload, snapshot))
-    elif kinds.AUTOSCALERS in snapshot.unreadable:
-        findings.note(f"{kinds.AUTOSCALERS.resource} may not be listed, so no requirement is taken from them")
+    elif kinds.HPAS in snapshot.unreadable:
+        diagnostics.note(f"{kinds.HPAS.resource} may not be listed, so no requirement is taken from them")
     required["surge"] = int(kind == "Deployment" and _needs_surge(workload))
     if required["surge"] and _TEMPLATE_HASH in _label_keys_used(workload.template.spec):
-        findings.note(f"the count is for the current revision; by {_TEMPLATE_HASH}, a new one may have other room")
+        diagnostics.note(f"the count is for the current revision; by {_TEMPLATE_HASH}, a new one may have other room")
     return required

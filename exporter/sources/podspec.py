@@ -8,7 +8,7 @@ from exporter.admission.label_keys import with_label_keys_unmerged
 from exporter.model.errors import InputError
 from exporter.model.kinds import PROBES, WORKLOAD_KINDS
 from exporter.model.meta import Meta, Object
-from exporter.model.volumes import Claim
+from exporter.model.volumes import PersistentVolumeClaim
 from exporter.model.workloads import Workload, WorkloadRef
 from exporter.probes.schema import Reader, check_size
 from exporter.probes.spec import Probe, ProbeSpec, read_spec
@@ -44,7 +44,11 @@ def _spec(document: Document, kind: str) -> ProbeSpec:
         template = replace(template, spec=with_label_keys_unmerged(template.spec, template.metadata.labels))
     if kind not in WORKLOAD_KINDS:
         return ProbeSpec(template, unknown_fields=tuple(reader.unknown))
-    reader.read(_at(document.body, "spec.volumeClaimTemplates") or [], tuple[Claim, ...], "spec.volumeClaimTemplates")
+    reader.read(
+        _at(document.body, "spec.volumeClaimTemplates") or [],
+        tuple[PersistentVolumeClaim, ...],
+        "spec.volumeClaimTemplates",
+    )
     return ProbeSpec(workload_ref=WorkloadRef(kind, document.name), unknown_fields=tuple(reader.unknown))
 
 

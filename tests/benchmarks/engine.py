@@ -12,7 +12,7 @@ from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS
 from exporter.probes.evaluation import Evaluation
-from exporter.probes.failover import survey
+from exporter.probes.failover import simulate_domain_loss
 from exporter.probes.spec import read_probe
 from exporter.sources.health import FixedSource
 from exporter.sources.listing import decode_object
@@ -70,7 +70,7 @@ def cycle(nodes: int, probes: int) -> float:
         disturb(state)
         service.loop.cycle_soon()
         seconds.append(cpu_seconds(service.loop.step))
-    assert all(result.answer for result in service.board.posting.results.values())
+    assert all(result.answer for result in service.store.published.results.values())
     return statistics.median(seconds)
 
 
@@ -80,7 +80,7 @@ def survive(nodes: int, key: str, probes: int) -> float:
     snapshot = state.snapshot()
     asking = [read_probe(cluster.probe(number, nodes)) for number in range(probes)]
     answers = {each.key: Evaluation(each, snapshot).answer for each in asking}
-    return cpu_seconds(lambda: survey(snapshot, key, answers))
+    return cpu_seconds(lambda: simulate_domain_loss(snapshot, key, answers))
 
 
 def run(nodes: int) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from exporter.controller.registry import ProbeRegistry
 from exporter.controller.status_writer import StatusWriter
-from exporter.outputs.metrics import Vitals
+from exporter.outputs.metrics import ExporterStats
 from exporter.probes.result import STALE, Result
 from exporter.probes.status import timestamp
 from exporter.sources.connection import Connection
@@ -26,7 +26,7 @@ class Replica:
         self._probes = ProbeRegistry()
         self._state = load_files((str(CASES / "seed-okd-88" / "cluster.yaml"),)).state
         api = ProbeApi(Connection(Login(str(cluster.kubeconfig))))
-        self._writer = StatusWriter(api, self._probes, Vitals(FixedSource(self._state)), refresh_seconds)
+        self._writer = StatusWriter(api, self._probes, ExporterStats(FixedSource(self._state)), refresh_seconds)
         threading.Thread(target=self._writer.run, daemon=True).start()
 
     def result(self, at: float, name: str = "web") -> Result:

@@ -2,9 +2,9 @@
 
 from exporter.controller.loop import EvaluationLoop, Settings
 from exporter.controller.registry import ProbeRegistry, Stored
-from exporter.outputs.board import Board
 from exporter.outputs.http import HttpServer, listen
-from exporter.outputs.metrics import Vitals
+from exporter.outputs.metrics import ExporterStats
+from exporter.outputs.result_store import ResultStore
 from exporter.probes.spec import read_probe
 from exporter.sources.files import load_files
 from exporter.sources.health import FixedSource
@@ -17,7 +17,7 @@ from tests.support.web import fetch
 
 def test_a_wedged_loop_fails_healthz_and_its_counts_are_withheld():
     source = FixedSource(load_files((str(CASES / "seed-okd-88" / "cluster.yaml"),)).state)
-    probes, board = ProbeRegistry(), Board(Vitals(source), wedged_after=1)
+    probes, board = ProbeRegistry(), ResultStore(ExporterStats(source), wedged_after=1)
     probes.replace([Stored(read_probe(probe()))])
     probes.is_complete = True
     loop = EvaluationLoop(source, probes, board, Settings())

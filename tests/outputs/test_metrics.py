@@ -39,7 +39,7 @@ def service_of(*probes, **settings):
 def scrape(service, *, zipped=False):
     service.loop.cycle_soon()
     service.loop.step()
-    body = b"".join(service.board.scrape(gzip=zipped))
+    body = b"".join(service.store.scrape(gzip=zipped))
     return (gzip.decompress(body) if zipped else body).decode()
 
 
@@ -87,7 +87,7 @@ def test_a_bad_probe_has_no_count():
 
 def test_values_and_labels_follow_the_cluster_and_stay_text():
     service = service_of(probe(groupBy=["pool"]))
-    state, odd = service.board.vitals.source.state, 'a%s"} 0.0\nprobe="",probe_namespace=""\\%'
+    state, odd = service.store.stats.source.state, 'a%s"} 0.0\nprobe="",probe_namespace=""\\%'
     scrape(service)
     state.remove(NODES, "", "192.168.124.120")
     for cpu, copies in (("300m", 2), ("450m", 3)):
@@ -109,7 +109,7 @@ def test_whole_probes_lose_their_node_series_visibly():
     }
     assert kept == {("big", "a"), ("small", "a")}
     assert metrics.value("capacity_exporter_omitted_node_series") == 2
-    assert "--max-node-series" in content_of(service.board.posting.results["big", "b"])["notes"][0]
+    assert "--max-node-series" in content_of(service.store.published.results["big", "b"])["notes"][0]
 
 
 def test_the_namespace_using_most_gives_way_first():

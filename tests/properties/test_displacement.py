@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 
 from exporter.fit.displacement import Displacer
-from exporter.probes.failover import survey
+from exporter.probes.failover import simulate_domain_loss
 from tests.conformance.generator.draft import HOST, RACK, ZONE
 from tests.properties import cases
 from tests.properties.product import evaluate, snapshot_of
@@ -92,7 +92,7 @@ def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds):
                 _, copies = fill(after, after.pod(case.pod), lambda _, after=after: after.nodes)
                 outcomes[domain] = sum(copies.values()), unplaced
 
-            failover = survey(snapshot, key, {("", ""): evaluate(snapshot, case.pod).answer})["", ""]
+            failover = simulate_domain_loss(snapshot, key, {("", ""): evaluate(snapshot, case.pod).answer})["", ""]
 
             assert (failover.instances, failover.unplaced) == outcomes[failover.domain]
             assert outcomes[failover.domain] == min(outcomes.values(), key=lambda each: (each[0], -each[1]))
@@ -109,7 +109,7 @@ def test_the_outcome_does_not_depend_on_the_order_of_objects_and_leaves_the_snap
                 snapshot = snapshot_of(objects)
                 answer = evaluate(snapshot, case.pod).answer
                 loss = Displacer(snapshot).lose(np.arange(len(snapshot.nodes)) % 2 == 0)
-                outcomes.append((moves_of(snapshot, loss), survey(snapshot, ZONE, {("", ""): answer})))
+                outcomes.append((moves_of(snapshot, loss), simulate_domain_loss(snapshot, ZONE, {("", ""): answer})))
                 assert evaluate(snapshot, case.pod).answer.copies.tolist() == answer.copies.tolist()
 
             assert outcomes[0] == outcomes[1]

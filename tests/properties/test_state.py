@@ -7,7 +7,7 @@ import tracemalloc
 
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, PODS
-from exporter.probes.failover import survey
+from exporter.probes.failover import simulate_domain_loss
 from tests.conformance.generator import generate
 from tests.conformance.generator.draft import ZONE
 from tests.conformance.generator.placement import REQUIRED
@@ -82,7 +82,7 @@ class History:
     def answers(self, snapshot):
         evaluations = [evaluate(snapshot, pod, group_by=(ZONE,)) for pod in self.questions]
         answers = {("", str(number)): each.answer for number, each in enumerate(evaluations)}
-        return list(map(everything_about, evaluations)), survey(snapshot, ZONE, answers)
+        return list(map(everything_about, evaluations)), simulate_domain_loss(snapshot, ZONE, answers)
 
 
 @batches(50, size=25)

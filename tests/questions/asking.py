@@ -2,7 +2,7 @@
 
 import json
 
-from exporter.probes.failover import survey
+from exporter.probes.failover import simulate_domain_loss
 from exporter.probes.result import Result
 from exporter.probes.spec import read_probe
 from exporter.probes.status import conditions_in, content_of
@@ -52,7 +52,7 @@ class Asker:
         snapshot, probe = state.snapshot(), probe_with(**spec)
         result = Result(probe).evaluated(snapshot, 1.0, pod_node_selector=pod_node_selector)
         for key in probe.spec.survive:
-            if found := survey(snapshot, key, {probe.key: result.answer}):
+            if found := simulate_domain_loss(snapshot, key, {probe.key: result.answer}):
                 result.failovers[key] = found[probe.key]
         return content_of(result)
 

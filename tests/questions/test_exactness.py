@@ -114,8 +114,8 @@ def test_a_pod_within_the_enforced_level_is_exact(ask):
     [
         (kinds.RUNTIME_CLASSES, {"runtimeClassName": "sandbox"}),
         (kinds.PRIORITY_CLASSES, {"priorityClassName": "high"}),
-        (kinds.CLAIMS, mounting("data")),
-        (kinds.VOLUMES, mounting("data")),
+        (kinds.PVCS, mounting("data")),
+        (kinds.PVS, mounting("data")),
         (kinds.CSI_NODES, mounting("data")),
         (kinds.STORAGE_CLASSES, EPHEMERAL),
         (kinds.CSI_DRIVERS, EPHEMERAL),

@@ -44,7 +44,7 @@ def test_a_manifest_is_credited_with_the_replicas_that_already_run(ask):
 
 
 def test_autoscalers_that_may_not_be_listed_are_mentioned(ask):
-    status = ask.status([*NODES, workload("Deployment")], unreadable=[kinds.AUTOSCALERS], workloadRef=DEPLOYMENT)
+    status = ask.status([*NODES, workload("Deployment")], unreadable=[kinds.HPAS], workloadRef=DEPLOYMENT)
 
     assert status["schedulableInstances"] == 12
     assert "horizontalpodautoscalers.autoscaling may not be listed" in status["notes"][0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import (
     inter_pod_affinity,
     node_affinity,
@@ -20,13 +21,12 @@ from exporter.fit.filters import (
     volume_zone,
 )
 from exporter.fit.rules import Rule
-from exporter.fit.scene import Scene
 
 
 @dataclass(frozen=True)
 class Plugin:
     name: str
-    rules: Callable[[Scene], Iterable[Rule]]
+    rules: Callable[[CycleState], Iterable[Rule]]
     decides_eligibility: bool = False
     gives_all_reasons: bool = False  # rather than only that of its first failing rule
     reads_pod_labels: bool = False

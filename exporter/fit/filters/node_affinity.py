@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from exporter.cluster.columns import Mask
-from exporter.fit.rules import Only, PodUnschedulableError, Reason, Rule
-from exporter.fit.scene import Scene
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.rules import NodeMask, PodUnschedulableError, Reason, Rule
 from exporter.model.meta import pack
 from exporter.model.selectors import Requirement, equalities
 
@@ -15,9 +15,9 @@ NOT_NAMED = Reason("NodeAffinity", "node(s) didn't satisfy plugin(s) [NodeAffini
 CONFLICT = Reason("NodeAffinity", "pod affinity terms conflict")
 
 
-def named_nodes(scene: Scene) -> Iterator[Rule]:
+def named_nodes(state: CycleState) -> Iterator[Rule]:
     """When every term names its nodes, the scheduler never looks at the others."""
-    required = scene.pod.spec.affinity.node_affinity.required
+    required = state.pod.spec.affinity.node_affinity.required
     if not required or not required.node_selector_terms:
         return
     names: set[str] = set()
@@ -28,22 +28,22 @@ def named_nodes(scene: Scene) -> Iterator[Rule]:
         names |= set.intersection(*demanded)
     if not names:
         raise PodUnschedulableError(CONFLICT)
-    yield Only(NOT_NAMED, scene.nodes.by_name.accepted(Requirement("", "In", tuple(names))))
+    yield NodeMask(NOT_NAMED, state.nodes.by_name.accepted(Requirement("", "In", tuple(names))))
 
 
-def selected_nodes(scene: Scene) -> Mask | None:
+def selected_nodes(state: CycleState) -> Mask | None:
     """None where the pod asks nothing of its node."""
-    selector, required = scene.pod.spec.node_selector, scene.pod.spec.affinity.node_affinity.required
+    selector, required = state.pod.spec.node_selector, state.pod.spec.affinity.node_affinity.required
     if not selector and not required:
         return None
 
     def compute() -> Mask:
-        selected = scene.nodes.matching(equalities(selector))
-        return selected & scene.nodes.matching_any(required.node_selector_terms) if required else selected
+        selected = state.nodes.matching(equalities(selector))
+        return selected & state.nodes.matching_any(required.node_selector_terms) if required else selected
 
-    return scene.nodes.memo.get(("selected", pack((selector, required))), compute)
+    return state.nodes.memo.get(("selected", pack((selector, required))), compute)
 
 
-def rules(scene: Scene) -> Iterator[Rule]:
-    if (selected := selected_nodes(scene)) is not None:
-        yield Only(MISMATCH, selected)
+def rules(state: CycleState) -> Iterator[Rule]:
+    if (selected := selected_nodes(state)) is not None:
+        yield NodeMask(MISMATCH, selected)

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exporter.fit.rules import PerNode, Reason, Rule
-from exporter.fit.scene import Scene
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.rules import NodeCap, Reason, Rule
 from exporter.model.pod import ANY_ADDRESS
 
 TAKEN = Reason("HostPortConflict", "node(s) didn't have free ports for the requested pod ports")
 
 
-def rules(scene: Scene) -> Iterator[Rule]:
-    of_sidecars = scene.snapshot.version.counts_sidecar_ports
-    wanted = scene.pod.spec.host_ports(of_sidecars=of_sidecars)
+def rules(state: CycleState) -> Iterator[Rule]:
+    of_sidecars = state.snapshot.version.counts_sidecar_ports
+    wanted = state.pod.spec.host_ports(of_sidecars=of_sidecars)
     if not wanted:
         return
-    table = scene.snapshot.pods.table
+    table = state.snapshot.pods.table
     held = table.shapes.host_ports(of_sidecars=of_sidecars)
     clashing = {
         shape
@@ -26,5 +26,5 @@ def rules(scene: Scene) -> Iterator[Rule]:
         for address, shape in held.get((port.protocol, port.port), ())
         if address == port.address or ANY_ADDRESS in (address, port.address)
     }
-    free = scene.held(table.shaped(clashing)) == 0
-    yield PerNode(TAKEN, free.astype(np.int64), lambda node: f"held by {'a copy' if free[node] else 'another pod'}")
+    free = state.held(table.shaped(clashing)) == 0
+    yield NodeCap(TAKEN, free.astype(np.int64), lambda node: f"held by {'a copy' if free[node] else 'another pod'}")

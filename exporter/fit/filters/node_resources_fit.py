@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from exporter.cluster.columns import Ints
-from exporter.fit.rules import Detail, PerNode, Placement, Reason, Rule
-from exporter.fit.scene import Scene
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.rules import Detail, NodeCap, Placement, Reason, Rule
 from exporter.model.quantity import INT64_MAX, approximate_units, format_units
 
 INSUFFICIENT = "InsufficientResource"
 
 
 @dataclass(kw_only=True)
-class Enough(PerNode):
+class ResourceCap(NodeCap):
     needed: int
     free: Ints
     allocatable: Ints
@@ -32,14 +32,14 @@ class Enough(PerNode):
         return describe
 
 
-def free_amounts(scene: Scene, resource: str) -> Ints:
-    free = scene.snapshot.pods.free(resource)
-    return np.maximum(free - scene.nominees.used(resource), 0) if scene.nominees else free
+def free_amounts(state: CycleState, resource: str) -> Ints:
+    free = state.snapshot.pods.free(resource)
+    return np.maximum(free - state.nominees.used(resource), 0) if state.nominees else free
 
 
-def rules(scene: Scene) -> Iterator[Rule]:
-    for resource, needed in {"pods": 1, **scene.pod.requests}.items():
+def rules(state: CycleState) -> Iterator[Rule]:
+    for resource, needed in {"pods": 1, **state.pod.requests}.items():
         reason = Reason(INSUFFICIENT, "Too many pods" if resource == "pods" else f"Insufficient {resource}", resource)
-        free = free_amounts(scene, resource)
+        free = free_amounts(state, resource)
         most = free if needed == 1 else free // needed if needed <= INT64_MAX else np.zeros_like(free)
-        yield Enough(reason, most, needed=needed, free=free, allocatable=scene.nodes.allocatable(resource))
+        yield ResourceCap(reason, most, needed=needed, free=free, allocatable=state.nodes.allocatable(resource))

@@ -10,22 +10,22 @@ import numpy as np
 from exporter.cluster.attachments import attach_limits, attachments_of
 from exporter.cluster.columns import UNLIMITED, Ints
 from exporter.cluster.occupancy import Occupancy
-from exporter.fit.rules import PerNode, Reason, Rule
-from exporter.fit.scene import Scene
-from exporter.model.kinds import ATTACHMENTS, CLAIMS, CSI_NODES, VOLUMES
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.rules import NodeCap, Reason, Rule
+from exporter.model.kinds import ATTACHMENTS, CSI_NODES, PVCS, PVS
 from exporter.model.volumes import Attachable
 
-TOO_MANY = Reason("VolumeLimit", "node(s) exceed max volume count")
+MAX_VOLUME_COUNT_EXCEEDED = Reason("VolumeLimit", "node(s) exceed max volume count")
 
 
-def _wanted(scene: Scene) -> tuple[set[Attachable], Counter[Attachable]]:
+def _wanted(state: CycleState) -> tuple[set[Attachable], Counter[Attachable]]:
     """The volumes that all copies share, and how many each copy adds."""
-    claims = scene.claims
-    shared = {each.attachable for each in claims.bound} | {each.migrated for each in scene.pod.spec.volumes}
+    claims = state.claims
+    shared = {each.attachable for each in claims.bound} | {each.migrated for each in state.pod.spec.volumes}
     own: Counter[Attachable] = Counter()
     for each in claims.unbound:
         if each.storage_class.provisions:
-            handle = "" if each.per_copy else f"{scene.pod.namespace}/{each.claim.metadata.name}"
+            handle = "" if each.per_copy else f"{state.pod.namespace}/{each.claim.metadata.name}"
             volume = Attachable.provisioned_by(each.storage_class.provisioner, handle)
             if each.per_copy:
                 own[volume] += 1
@@ -34,27 +34,27 @@ def _wanted(scene: Scene) -> tuple[set[Attachable], Counter[Attachable]]:
     return {each for each in shared if each}, own
 
 
-def rules(scene: Scene) -> Iterator[Rule]:
-    return _rules(scene, scene.nominees)
+def rules(state: CycleState) -> Iterator[Rule]:
+    return _rules(state, state.nominees)
 
 
-def without_nominees(scene: Scene) -> Iterator[Rule]:
+def without_nominees(state: CycleState) -> Iterator[Rule]:
     """A node must pass without its nominated pods too, and then a volume that only they use is not free."""
-    return _rules(scene, None) if scene.nominees else iter(())
+    return _rules(state, None) if state.nominees else iter(())
 
 
-def _rules(scene: Scene, nominees: Occupancy | None) -> Iterator[Rule]:
-    if not scene.pod.spec.volumes:
+def _rules(state: CycleState, nominees: Occupancy | None) -> Iterator[Rule]:
+    if not state.pod.spec.volumes:
         return
-    shared, own = _wanted(scene)
-    if not (shared or own) or not scene.findings.needs(CSI_NODES):
+    shared, own = _wanted(state)
+    if not (shared or own) or not state.diagnostics.require_kind(CSI_NODES):
         return
-    limits = attach_limits(scene.snapshot)
+    limits = attach_limits(state.snapshot)
     for driver in sorted({volume.driver for volume in (*shared, *own)} & limits.by_driver.keys()):
-        for kind in (ATTACHMENTS, CLAIMS, VOLUMES):
-            scene.findings.needs(kind)
-        attached = attachments_of(scene.snapshot, nominees)
-        first, released, each = (np.zeros(len(scene.nodes), np.int64) for _ in range(3))
+        for kind in (ATTACHMENTS, PVCS, PVS):
+            state.diagnostics.require_kind(kind)
+        attached = attachments_of(state.snapshot, nominees)
+        first, released, each = (np.zeros(len(state.nodes), np.int64) for _ in range(3))
         for volume in (volume for volume in shared if volume.driver == driver):
             is_new = limits.counted_on(volume) & ~attached.used_on(volume)
             first += is_new
@@ -70,4 +70,4 @@ def _rules(scene: Scene, nominees: Occupancy | None) -> Iterator[Rule]:
         def describe(node: int, driver: str = driver, taken: Ints = taken) -> str:
             return f"{taken[node]} of {limits.by_driver[driver][node]} {driver} attachments in use before any copy"
 
-        yield PerNode(TOO_MANY, most, describe)
+        yield NodeCap(MAX_VOLUME_COUNT_EXCEEDED, most, describe)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from exporter.cluster.columns import Mask
-from exporter.fit.rules import Only, Reason, Rule
-from exporter.fit.scene import Scene
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.rules import NodeMask, Reason, Rule
 from exporter.model.pod import Taint, Toleration
 
 UNTOLERATED = Reason("UntoleratedTaint", "node(s) had untolerated taint(s)")
@@ -20,19 +20,19 @@ def _untolerated(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...])
             yield taint
 
 
-def tolerated_nodes(scene: Scene) -> Mask:
-    tolerations = scene.pod.spec.tolerations
-    sets, column = scene.nodes.taint_sets
-    scene.budget.spend(len(sets) * len(tolerations) // 200)
+def tolerated_nodes(state: CycleState) -> Mask:
+    tolerations = state.pod.spec.tolerations
+    sets, column = state.nodes.taint_sets
+    state.budget.spend(len(sets) * len(tolerations) // 200)
 
     def compute() -> Mask:
         return np.array([not any(_untolerated(taints, tolerations)) for taints in sets], np.bool_)[column]
 
-    return scene.nodes.memo.get(("tolerated", tolerations), compute)
+    return state.nodes.memo.get(("tolerated", tolerations), compute)
 
 
-def rules(scene: Scene) -> Iterator[Rule]:
+def rules(state: CycleState) -> Iterator[Rule]:
     def describe(node: int) -> str:
-        return ", ".join(map(str, _untolerated(scene.nodes.objects[node].spec.taints, scene.pod.spec.tolerations)))
+        return ", ".join(map(str, _untolerated(state.nodes.objects[node].spec.taints, state.pod.spec.tolerations)))
 
-    yield Only(UNTOLERATED, tolerated_nodes(scene), describe)
+    yield NodeMask(UNTOLERATED, tolerated_nodes(state), describe)

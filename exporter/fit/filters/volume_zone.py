@@ -8,12 +8,12 @@ import numpy as np
 
 from exporter.cluster.columns import Mask
 from exporter.cluster.nodes import NodeTable
-from exporter.fit.rules import Only, Reason, Rule
-from exporter.fit.scene import Scene
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.rules import NodeMask, Reason, Rule
 from exporter.model.selectors import Requirement
 from exporter.model.volumes import PersistentVolume
 
-WRONG_ZONE = Reason("VolumeZone", "node(s) had no available volume zone")
+ZONE_CONFLICT = Reason("VolumeZone", "node(s) had no available volume zone")
 # Each label that a volume may have, and the one to read on a node that lacks it.
 _LABELS = {
     f"{prefix}/{name}": f"topology.kubernetes.io/{name}"
@@ -39,7 +39,7 @@ def nodes_in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask | None:
     return allowed | unlabelled
 
 
-def rules(scene: Scene) -> Iterator[Rule]:
-    for volume in scene.claims.bound if scene.pod.spec.volumes else ():
-        if (allowed := nodes_in_zone(scene.nodes, volume)) is not None:
-            yield Only(WRONG_ZONE, allowed)
+def rules(state: CycleState) -> Iterator[Rule]:
+    for volume in state.claims.bound if state.pod.spec.volumes else ():
+        if (allowed := nodes_in_zone(state.nodes, volume)) is not None:
+            yield NodeMask(ZONE_CONFLICT, allowed)

@@ -19,12 +19,12 @@ def aggregate(messages: list[str]) -> str:
 
 
 @dataclass
-class Findings:
+class Diagnostics:
     unreadable: frozenset[Kind[Any]] = frozenset()
     doubts: list[str] = field(default_factory=list)  # each makes the answer not exact
     notes: list[str] = field(default_factory=list)  # worth telling; the answer stands
 
-    def doubt(self, cause: str) -> None:
+    def mark_inexact(self, cause: str) -> None:
         if cause not in self.doubts:
             self.doubts.append(cause)
 
@@ -32,8 +32,8 @@ class Findings:
         if text not in self.notes:
             self.notes.append(text)
 
-    def needs(self, kind: Kind[Any]) -> bool:
+    def require_kind(self, kind: Kind[Any]) -> bool:
         """Record that the answer depends on this kind, and say whether it could be read."""
         if kind in self.unreadable:
-            self.doubt(f"{kind.resource} may not be listed")
+            self.mark_inexact(f"{kind.resource} may not be listed")
         return kind not in self.unreadable

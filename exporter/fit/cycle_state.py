@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from exporter.admission.findings import Findings
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget
@@ -30,12 +30,12 @@ class Candidate:
     is_displaced: bool = False  # a replacement for a pod on a lost node
 
 
-class Scene:
-    def __init__(self, snapshot: Snapshot, pod: Candidate, findings: Findings, budget: Budget) -> None:
+class CycleState:
+    def __init__(self, snapshot: Snapshot, pod: Candidate, diagnostics: Diagnostics, budget: Budget) -> None:
         self.snapshot = snapshot
         self.nodes = snapshot.nodes
         self.pod = pod
-        self.findings = findings
+        self.diagnostics = diagnostics
         self.budget = budget
         self.nominees = snapshot.nominees(pod.spec.priority or 0)
         self._claims: PodClaims | None = None
@@ -57,5 +57,5 @@ class Scene:
     @property
     def claims(self) -> PodClaims:
         if self._claims is None:
-            self._claims = resolve_claims(self.pod.namespace, self.pod.spec, self.snapshot, self.findings)
+            self._claims = resolve_claims(self.pod.namespace, self.pod.spec, self.snapshot, self.diagnostics)
         return self._claims

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from exporter.cluster.snapshot import Snapshot
 from exporter.outputs.exposition import Exposition, ProcessFigures, Renderer
-from exporter.outputs.metrics import Vitals
+from exporter.outputs.metrics import ExporterStats
 from exporter.probes.result import STALE, Result
 from exporter.probes.series_budget import node_series
 from exporter.probes.spec import ProbeKey
@@ -18,25 +18,25 @@ WEDGED_AFTER_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
-class Posting:
+class Published:
     results: Mapping[ProbeKey, Result]
     snapshot: Snapshot | None
     exposition: Exposition
 
     @cached_property
-    def withheld(self) -> Posting:
+    def withheld(self) -> Published:
         results = {key: each.withheld(STALE, "the answer is out of date") for key, each in self.results.items()}
-        return Posting(results, None, Renderer().render(results.values()))
+        return Published(results, None, Renderer().render(results.values()))
 
 
-class Board:
-    def __init__(self, vitals: Vitals, wedged_after: float = WEDGED_AFTER_SECONDS) -> None:
-        self.vitals = vitals
+class ResultStore:
+    def __init__(self, stats: ExporterStats, wedged_after: float = WEDGED_AFTER_SECONDS) -> None:
+        self.stats = stats
         self.process = ProcessFigures()
         self.is_ready = False  # from the first complete set of answers on
         self._wedged_after = wedged_after
         self._renderer = Renderer()
-        self._posting = Posting({}, None, self._renderer.render(()))
+        self._published = Published({}, None, self._renderer.render(()))
         self._last_beat = time.monotonic()
 
     def beat(self) -> None:
@@ -47,13 +47,13 @@ class Board:
         return time.monotonic() - self._last_beat > self._wedged_after
 
     def post(self, results: Mapping[ProbeKey, Result], snapshot: Snapshot | None) -> None:
-        self._posting = Posting(results, snapshot, self._renderer.render(results.values()))
-        self.vitals.omitted_node_series = sum(node_series(each) for each in results.values() if "node" in each.left_out)
+        self._published = Published(results, snapshot, self._renderer.render(results.values()))
+        self.stats.omitted_node_series = sum(node_series(each) for each in results.values() if "node" in each.left_out)
 
     @property
-    def posting(self) -> Posting:
+    def published(self) -> Published:
         """A loop that is stuck cannot take its own counts down, so the reader does."""
-        return self._posting.withheld if self.is_wedged else self._posting
+        return self._published.withheld if self.is_wedged else self._published
 
     def scrape(self, *, gzip: bool) -> tuple[bytes, bytes]:
-        return self.posting.exposition.body(self.vitals, self.process, gzip=gzip)
+        return self.published.exposition.body(self.stats, self.process, gzip=gzip)

@@ -256,6 +256,10 @@ spec:
                         description: How many of the lost nodes' pods would find no other node.
                         type: integer
                         format: int64
+                      lastEvaluationTime:
+                        description: The time of the snapshot that these figures come from.
+                        type: string
+                        format: date-time
                 conditions:
                   description: >-
                     Ready: the probe has a current answer. Exact: everything that bears on the count is modelled.

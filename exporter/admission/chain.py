@@ -12,6 +12,7 @@ from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.admission.limit_ranger import check_bounds, with_limit_range_defaults
 from exporter.admission.namespace import doubt_pod_security, with_namespace_selector
+from exporter.admission.quota import Allowance, quota_allowance
 from exporter.admission.validation import validate
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import LIMIT_RANGES, NAMESPACES
@@ -24,10 +25,11 @@ _SUSPICIOUSLY_FEW_MILLIBYTES = 100_000_000
 @dataclass(frozen=True)
 class Admitted:
     spec: TemplateSpec  # as far as admission got
-    refusal: str | None
+    refusal: str | None = None
+    allowance: Allowance | None = None  # how many copies the quotas admit, where any applies
 
 
-def admit(template: Template, snapshot: Snapshot, diagnostics: Diagnostics, *, pod_node_selector: bool) -> Admitted:
+def admit(template: Template, snapshot: Snapshot, diagnostics: Diagnostics) -> Admitted:
     meta, spec = template.metadata, template.spec
     diagnostics.require_kind(NAMESPACES)
     diagnostics.require_kind(LIMIT_RANGES)
@@ -42,7 +44,7 @@ def admit(template: Template, snapshot: Snapshot, diagnostics: Diagnostics, *, p
             raise RefusedError(
                 f"unable to create new content in namespace {meta.namespace} because it is being terminated"
             )
-        spec = with_namespace_selector(spec, namespace, diagnostics, pod_node_selector=pod_node_selector)
+        spec = with_namespace_selector(spec, namespace, snapshot.config, diagnostics)
         spec = with_priority(spec, snapshot, diagnostics)
         spec = with_runtime_class(with_default_tolerations(spec), snapshot, diagnostics)
         spec = with_label_keys_merged(spec, meta.labels)
@@ -54,7 +56,7 @@ def admit(template: Template, snapshot: Snapshot, diagnostics: Diagnostics, *, p
     doubt_pod_security(spec, namespace, diagnostics)
     _doubt_unmodelled(spec, diagnostics)
     _note_likely_slips(spec, diagnostics)
-    return Admitted(spec, None)
+    return Admitted(spec, allowance=quota_allowance(meta.namespace, spec, snapshot, diagnostics))
 
 
 def _doubt_unmodelled(spec: TemplateSpec, diagnostics: Diagnostics) -> None:

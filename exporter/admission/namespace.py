@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics, RefusedError
+from exporter.model.config import POD_NODE_SELECTOR, ClusterConfig
 from exporter.model.objects import Namespace
 from exporter.model.pod import TemplateSpec
 
@@ -20,12 +21,12 @@ _BASELINE_CAPABILITIES = frozenset(
 
 
 def with_namespace_selector(
-    spec: TemplateSpec, namespace: Namespace, diagnostics: Diagnostics, *, pod_node_selector: bool
+    spec: TemplateSpec, namespace: Namespace, config: ClusterConfig, diagnostics: Diagnostics
 ) -> TemplateSpec:
     annotations = namespace.metadata.annotations
     for owner, text in (
         ("project", annotations.openshift_node_selector),
-        ("namespace", annotations.node_selector if pod_node_selector else ""),
+        ("namespace", annotations.node_selector if POD_NODE_SELECTOR in config.admission_plugins else ""),
     ):
         if not text.strip():
             continue

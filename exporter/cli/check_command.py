@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from exporter.cli.options import CannotAnswer, all_files, cluster_options, files_options, pod_node_selector_option
+from exporter.cli.options import CannotAnswer, all_files, cluster_options, config_options, files_options
 
 MAX_ADDED_NODES = 10_000
 
@@ -47,7 +47,7 @@ def _clones(context: click.Context, option: click.Parameter, values: tuple[str, 
 @click.option("--preempting", is_flag=True, help="Add the count if lower-priority pods give way.")
 @click.option("--largest-request", is_flag=True, help="Add the most that one more copy could ask for.")
 @click.option("--required", is_flag=True, help="Add the headroom that the workload needs, and exit with 1 below it.")
-@pod_node_selector_option
+@config_options
 @click.option("--default-config", hidden=True)
 def check(files: tuple[str, ...], more_files: tuple[str, ...], default_config: str | None, **options: Any) -> None:
     """Print how many more copies of one pod fit, and exit: 0 answered, 1 too few, 2 could not answer."""

@@ -10,22 +10,24 @@ import click
 import yaml
 
 from exporter.cli.options import connect, show_progress, warn, warn_of_unreadable
-from exporter.cluster.clones import add_clones
 from exporter.cluster.columns import NONE
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
+from exporter.cluster.what_if import WhatIf
 from exporter.model import kinds
+from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
+from exporter.model.selectors import Requirement
 from exporter.model.workloads import WorkloadRef
 from exporter.outputs.reports import Report, Sections
-from exporter.probes.evaluation import Evaluation
-from exporter.probes.failover import simulate_domain_loss
+from exporter.probes.evaluation import evaluate
 from exporter.probes.result import Result
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
-from exporter.probes.status import notes_of, timestamp
+from exporter.probes.status import timestamp
 from exporter.sources.documents import STDIN
 from exporter.sources.files import load_files
 from exporter.sources.podspec import read_podspec
+from exporter.whatif.clones import add_clones
 
 _SHORT_NAMES = {"deploy": "Deployment", "sts": "StatefulSet", "rs": "ReplicaSet", "cj": "CronJob"}
 _WORKLOAD_NAMES = _SHORT_NAMES | {
@@ -53,7 +55,7 @@ class Question:
     preempting: bool
     largest_request: bool
     required: bool
-    pod_node_selector: bool
+    config: ClusterConfig
 
 
 def _probe(question: Question) -> Probe:
@@ -74,7 +76,7 @@ def _probe(question: Question) -> Probe:
 
 def _state(question: Question, probe: Probe) -> ClusterState:
     if question.files:
-        return load_files(question.files).state
+        return load_files(question.files, question.config).state
     from exporter.sources.once import read_cluster
 
     wanted = list(kinds.FIT_KINDS)
@@ -83,7 +85,7 @@ def _state(question: Question, probe: Probe) -> ClusterState:
         own = [] if probe.spec.manifest else [kinds.WORKLOAD_KINDS[reference.kind]]
         wanted += [*own, *owned, kinds.HPAS]
     try:
-        return read_cluster(connect(question.kubeconfig, question.context), wanted, show_progress)
+        return read_cluster(connect(question.kubeconfig, question.context), question.config, wanted, show_progress)
     finally:
         show_progress()
 
@@ -105,25 +107,20 @@ def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
 def answer(question: Question) -> bool:
     """Print the answer, and return whether it is enough."""
     probe = _probe(question)
-    state = _state(question, probe)
-    as_read = state.snapshot()
-    _warn_of_gaps(question, probe, as_read)
-
-    def evaluate() -> Evaluation:
-        return Evaluation(probe, state.snapshot(), pod_node_selector=question.pod_node_selector)
-
-    for name in question.exclude_nodes:
-        state.remove(kinds.NODES, "", name)
-    without_clones = evaluate().answer.instances if question.add_nodes else None
+    snapshot = _state(question, probe).snapshot()
+    _warn_of_gaps(question, probe, snapshot)
+    what_if = WhatIf(snapshot)
+    if question.exclude_nodes:
+        what_if.remove_nodes(snapshot.nodes.by_name.accepted(Requirement("", "In", question.exclude_nodes)))
+    without_clones = evaluate(probe, snapshot, what_if.snapshot).answer.instances if question.add_nodes else None
     for name, count in question.add_nodes.items():
-        add_clones(state, as_read, name, count)
-    evaluation = evaluate()
+        add_clones(what_if, snapshot, name, count)
+    evaluation = evaluate(probe, snapshot, what_if.snapshot)
     found = evaluation.answer
-    surveys = {key: simulate_domain_loss(evaluation.snapshot, key, {probe.key: found}) for key in probe.spec.survive}
-    result = Result(probe, found, failovers={key: each[probe.key] for key, each in surveys.items() if each})
-    for note in notes_of(result):
+    result = Result(probe).answered(found, what_if.snapshot).with_all_failovers(what_if.snapshot)
+    for note in result.notes:
         warn(note)
-    for doubt in found.doubts:
+    for doubt in result.doubts:
         warn(f"not exact: {doubt}")
 
     report = Report(evaluation, result, question.max_limit, without_clones)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+import traceback
 from typing import Any
 
 import click
@@ -15,13 +17,25 @@ from exporter.model.errors import InputError
 
 
 class _Commands(click.Group):
+    """Exit status 1 is an answer: too few fit. Python and click use it for failures, so each is turned into 2."""
+
     def invoke(self, ctx: click.Context) -> Any:
         # Nothing here multiplies matrices, and numpy would start a thread for each core of the node.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
             return super().invoke(ctx)
+        except (click.exceptions.Exit, click.UsageError, CannotAnswer):
+            raise
         except InputError as error:
             raise CannotAnswer(str(error)) from error
+        except KeyboardInterrupt as error:
+            raise CannotAnswer("interrupted") from error
+        except BrokenPipeError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+            raise CannotAnswer("standard output was closed before the answer was written") from error
+        except Exception as error:
+            traceback.print_exc()
+            raise CannotAnswer(f"crashed with {type(error).__name__}, so there is no answer") from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

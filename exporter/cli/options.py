@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import sys
@@ -9,6 +10,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from exporter.model.config import POD_NODE_SELECTOR, ClusterConfig
 
 if TYPE_CHECKING:
     from exporter.model.kinds import Kind
@@ -61,9 +64,16 @@ def all_files(files: tuple[str, ...], more_files: tuple[str, ...]) -> tuple[str,
     return files + more_files
 
 
-pod_node_selector_option = setting(
-    "--pod-node-selector", is_flag=True, help="The API server runs the PodNodeSelector admission plugin."
-)
+def config_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The flags that describe the control plane. The command gets them as one `config`."""
+
+    @setting("--pod-node-selector", is_flag=True, help="The API server runs the PodNodeSelector admission plugin.")
+    @functools.wraps(command)
+    def with_config(pod_node_selector: bool, **options: Any) -> None:
+        plugins = frozenset([POD_NODE_SELECTOR] if pod_node_selector else [])
+        command(config=ClusterConfig(admission_plugins=plugins), **options)
+
+    return with_config
 
 
 def connect(kubeconfig: str | None, context: str | None) -> Connection:

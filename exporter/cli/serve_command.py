@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable
 from importlib.resources import files as package_files
@@ -13,15 +14,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from exporter.cli.options import (
+    CannotAnswer,
     F,
     Seconds,
     all_files,
     cluster_options,
+    config_options,
     connect,
     files_options,
-    pod_node_selector_option,
     setting,
 )
+from exporter.model.config import ClusterConfig
 
 if TYPE_CHECKING:
     from exporter.controller.service import Service
@@ -65,10 +68,20 @@ def _serving_options(log_level: str) -> Callable[[F], F]:
     return decorate
 
 
-def _exit(*_: object) -> NoReturn:
+def _exit(status: int) -> NoReturn:
     """Nothing needs finishing, and the interpreter's clean-up can hang or abort while other threads run."""
     atexit._run_exitfuncs()  # the Kubernetes client removes its temporary copies of a kubeconfig's keys here
-    os._exit(0)
+    os._exit(status)
+
+
+def _thread_crashed(crash: threading.ExceptHookArgs) -> NoReturn:
+    """Without that thread the exporter would go on serving, half alive. Kubernetes starts a new one."""
+    import structlog
+
+    structlog.get_logger().error(
+        "a thread crashed", thread=crash.thread and crash.thread.name, exc_info=crash.exc_value
+    )
+    _exit(CannotAnswer.exit_code)
 
 
 def _run(
@@ -82,11 +95,11 @@ def _run(
     kubeconfig: str | None = None,
     context: str | None = None,
     max_staleness: float = 300,
-    pod_node_selector: bool = False,
+    config: ClusterConfig = ClusterConfig(),
     on_started: Callable[[Service, str], None] = lambda _service, _url: None,
 ) -> None:
     for each in (signal.SIGTERM, signal.SIGINT):  # before the imports, which take a moment
-        signal.signal(each, _exit)
+        signal.signal(each, lambda *_: _exit(0))
 
     import structlog
 
@@ -97,19 +110,20 @@ def _run(
     from exporter.outputs.metrics import VERSION
 
     logs.configure(log_level, log_format)
-    settings = Settings(interval, max_node_series, pod_node_selector)
+    threading.excepthook = _thread_crashed
+    settings = Settings(interval, max_node_series, max_staleness)
     listener = http.listen(*listen)
     if files:
         from exporter.sources.files import load_files
         from exporter.sources.health import FixedSource
 
-        loaded = load_files(files)
+        loaded = load_files(files, config)
         service = Service(FixedSource(loaded.state), settings)
         service.use_probes(loaded.probes)
     else:
         from exporter.controller.live_service import LiveService
 
-        service = LiveService(connect(kubeconfig, context), settings, max_staleness)
+        service = LiveService(connect(kubeconfig, context), settings, config)
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     runtime.tune_for_serving()
@@ -125,7 +139,7 @@ def _run(
 @files_options
 @_serving_options("info")
 @setting("--max-staleness", default=300, type=Seconds(), help="Out of touch for longer, the counts go absent.")
-@pod_node_selector_option
+@config_options
 def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
     """Evaluate the CapacityProbes all day, and serve /metrics, /healthz, /readyz and a page at /."""
     _run(files=all_files(files, more_files), **options)

@@ -2,44 +2,61 @@
 
 from __future__ import annotations
 
-import copy
 from collections import defaultdict
-from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
+from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import ATTACHMENTS, CSI_NODES, PVCS, PVS, STORAGE_CLASSES
-from exporter.model.volumes import Attachable
+from exporter.model.volumes import Attachable, CsiNode
+
+
+def _limits_by_driver(csi_nodes: Catalog[CsiNode]) -> dict[str, dict[str, int]]:
+    limits: dict[str, dict[str, int]] = {}
+    for each in csi_nodes:
+        for driver in each.spec.drivers or ():
+            if driver.allocatable.count is not None:
+                limits.setdefault(driver.name, {})[each.metadata.name] = max(
+                    0, min(driver.allocatable.count, UNLIMITED)
+                )
+    return limits
+
+
+def _nodes_by_migrated_plugin(csi_nodes: Catalog[CsiNode]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for each in csi_nodes:
+        for plugin in filter(None, each.metadata.annotations.migrated_plugins.split(",")):
+            names.setdefault(plugin, []).append(each.metadata.name)
+    return names
 
 
 class AttachLimits:
     def __init__(self, snapshot: Snapshot) -> None:
-        nodes = self._nodes = snapshot.nodes
-        by_driver: dict[str, Ints] = defaultdict(lambda: np.full(len(nodes), UNLIMITED))
-        self._migrated: dict[str, Mask] = defaultdict(lambda: nodes.everywhere(False))
-        for csi_node in snapshot[CSI_NODES]:
-            if (row := nodes.row(csi_node.metadata.name)) == NONE:
-                continue
-            for driver in csi_node.spec.drivers or ():
-                if driver.allocatable.count is not None:
-                    by_driver[driver.name][row] = max(0, min(driver.allocatable.count, UNLIMITED))
-            for plugin in csi_node.metadata.annotations.migrated_plugins.split(","):
-                self._migrated[plugin][row] = True
-        self.by_driver = dict(by_driver)
+        self._nodes, self._csi_nodes = snapshot.nodes, snapshot[CSI_NODES]
+        self._counted_on: dict[str, Mask] = {"": self._nodes.everywhere()}
+        self.by_driver: dict[str, Ints] = {}  # only drivers that have a limit on some node
+        for driver, limits in self._csi_nodes.derived(_limits_by_driver).items():
+            rows = self._nodes.rows(limits)
+            if (rows != NONE).any():
+                column = np.full(len(self._nodes) + 1, UNLIMITED)
+                column[rows] = list(limits.values())
+                self.by_driver[driver] = column[:NONE]
 
-    def counted_on(self, volume: Attachable) -> Mask:
-        """An in-tree Portworx volume counts only on nodes that hand its plugin over to CSI."""
-        return self._migrated[volume.plugin] if volume.plugin else self._nodes.everywhere()
-
-    def counts(self, volume: Attachable, node: int) -> bool:
-        return volume.driver in self.by_driver and (not volume.plugin or bool(self._migrated[volume.plugin][node]))
+    def counted_on(self, plugin: str) -> Mask:
+        """A volume of this in-tree plugin, if it has one, counts only on nodes that hand the plugin over to CSI."""
+        if plugin not in self._counted_on:
+            migrated = np.zeros(len(self._nodes) + 1, np.bool_)
+            migrated[self._nodes.rows(self._csi_nodes.derived(_nodes_by_migrated_plugin).get(plugin, ()))] = True
+            self._counted_on[plugin] = migrated[:NONE]
+        return self._counted_on[plugin]
 
 
 def attach_limits(snapshot: Snapshot) -> AttachLimits:
-    return snapshot.shared_memo.get("attach limits", lambda: AttachLimits(snapshot))
+    return snapshot.memo.get(AttachLimits, lambda: AttachLimits(snapshot))
 
 
 def _of_claim(snapshot: Snapshot, namespace: str, name: str) -> Attachable | None:
@@ -52,88 +69,102 @@ def _of_claim(snapshot: Snapshot, namespace: str, name: str) -> Attachable | Non
     return Attachable.provisioned_by(storage_class.provisioner, f"{namespace}/{name}") if storage_class else None
 
 
-def _pod_volumes(snapshot: Snapshot) -> dict[int, list[Attachable]]:
+class _DriverVolumes:
+    """One driver's volumes, numbered, with the pods that use each and the VolumeAttachments that name it."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}  # by handle
+        self.by_pod: dict[int, list[tuple[int, str]]] = {}  # by row: each volume's number and in-tree plugin
+        self.attached: list[int] = []
+        self.attached_to: list[str] = []
+
+    def number(self, handle: str) -> int:
+        return self.numbers.setdefault(handle, len(self.numbers))
+
+    @cached_property
+    def uses(self) -> dict[str, Ints]:
+        """By in-tree plugin, two arrays: the rows of pods, and the volumes that they use."""
+        uses: dict[str, list[tuple[int, int]]] = {}
+        for row, volumes in self.by_pod.items():
+            for number, plugin in volumes:
+                uses.setdefault(plugin, []).append((row, number))
+        return {plugin: np.array(pairs, np.int64).T for plugin, pairs in uses.items()}
+
+
+def _volumes_by_driver(snapshot: Snapshot) -> dict[str, _DriverVolumes]:
     table = snapshot.pods.table
-    found: dict[int, list[Attachable]] = {}
+    by_driver: dict[str, _DriverVolumes] = defaultdict(_DriverVolumes)
     for row in table.packed_volumes:
         for volume in table.volumes_of(row):
             claim = volume.persistent_volume_claim
-            attachable = _of_claim(snapshot, table.namespace_of(row), claim.claim_name) if claim else volume.migrated
-            if attachable:
-                found.setdefault(row, []).append(attachable)
-    return found
-
-
-def _volume_attachments(snapshot: Snapshot) -> Iterator[tuple[str, str, int]]:
+            if used := _of_claim(snapshot, table.namespace_of(row), claim.claim_name) if claim else volume.migrated:
+                volumes = by_driver[used.driver]
+                volumes.by_pod.setdefault(row, []).append((volumes.number(used.handle), used.plugin))
     for attachment in snapshot[ATTACHMENTS]:
-        volume = snapshot[PVS].get(attachment.spec.source.persistent_volume_name)
-        node = snapshot.nodes.row(attachment.spec.node_name)
-        if volume and volume.spec.csi and node != NONE:
-            yield attachment.spec.attacher, volume.spec.csi.volume_handle, node
+        attached = snapshot[PVS].get(attachment.spec.source.persistent_volume_name)
+        if attached and attached.spec.csi:
+            volumes = by_driver[attachment.spec.attacher]
+            volumes.attached.append(volumes.number(attached.spec.csi.volume_handle))
+            volumes.attached_to.append(attachment.spec.node_name)
+    return by_driver
 
 
 class Attachments:
-    def __init__(self, snapshot: Snapshot, nominees: Occupancy | None) -> None:
-        self._nodes = snapshot.nodes
-        self._limits = attach_limits(snapshot)
-        self._by_pod = snapshot.shared_memo.get("pod volumes", lambda: _pod_volumes(snapshot))
-        self._counts: dict[str, Ints] = defaultdict(lambda: np.zeros(len(snapshot.nodes), np.int64))
-        self._used: dict[tuple[str, str], tuple[int, ...]] = {}  # the nodes on which a pod uses each volume
-        self._left: dict[tuple[str, str], tuple[int, ...]] = {}  # those that have it attached for no pod
-        rows = list(self._by_pod)
+    """One driver's volumes on the nodes. A volume counts once on a node, however many pods or attachments it has there.
+
+    A volume on a node is held as one integer, volume * nodes + node, so that a sorted array finds a volume's nodes.
+    """
+
+    def __init__(self, snapshot: Snapshot, driver: str, nominees: Occupancy | None) -> None:
+        self._pods, self._size, self._limits = snapshot.pods, len(snapshot.nodes), attach_limits(snapshot)
+        self._volumes = volumes = snapshot.object_memo.get(_volumes_by_driver, lambda: _volumes_by_driver(snapshot))[
+            driver
+        ]
+        used = [np.empty(0, np.int64)]
         for holder in filter(None, (snapshot.pods, nominees)):
-            for row, node in zip(rows, holder.node[rows].tolist(), strict=True):
-                if node != NONE:
-                    self.add(row, node)
-        attached = snapshot.shared_memo.get("volume attachments", lambda: set(_volume_attachments(snapshot)))
-        for driver, handle, node in attached:
-            if node not in self._used.get((driver, handle), ()):
-                self._left[driver, handle] = (*self._left.get((driver, handle), ()), node)
-                self._counts[driver][node] += 1
+            for plugin, (rows, numbers) in volumes.uses.items():
+                nodes = holder.node[rows]
+                used.append((numbers * self._size + nodes)[np.append(self._limits.counted_on(plugin), False)[nodes]])
+        nodes = snapshot.nodes.rows(volumes.attached_to)
+        self._used = np.sort(np.concatenate(used))
+        self._attached = np.sort((np.array(volumes.attached, np.int64) * self._size + nodes)[nodes != NONE])
+        self._used_since: dict[int, list[int]] = {}  # by volume: the nodes of pods that were bound later
+        self._followed = len(self._pods.bound)
+        both = np.sort(np.concatenate([self._used, self._attached]))
+        self.count = np.bincount(both[np.diff(both, prepend=NONE) != 0] % self._size, minlength=self._size)
 
-    def add(self, row: int, node: int) -> None:
-        """Count a pod's volumes on a node."""
-        for volume in self._by_pod.get(row, ()):
-            key = volume.driver, volume.handle
-            users = self._used.get(key, ())
-            if node not in users and self._limits.counts(volume, node):
-                self._used[key] = (*users, node)
-                self._counts[volume.driver][node] += node not in self._left.get(key, ())
+    def follow_bindings(self) -> None:
+        rows, self._followed = self._pods.bound[self._followed :], len(self._pods.bound)
+        for row in rows:
+            for number, plugin in self._volumes.by_pod.get(row, ()):
+                node = self._pods.node.item(row)
+                if self._limits.counted_on(plugin)[node] and node not in self._using(number):
+                    self._used_since.setdefault(number, []).append(node)
+                    self.count[node] += node not in self._nodes_of(number, self._attached)
 
-    def after_moves(self, before: Occupancy, after: Occupancy) -> Attachments:
-        """A copy that also counts the pods that have moved. Nodes that they left are gone, so nothing is taken off."""
-        other = copy.copy(self)
-        other._counts, other._used = copy.deepcopy(self._counts), dict(self._used)
-        for row in np.flatnonzero((after.node != before.node) & (after.node != NONE)).tolist():
-            other.add(row, int(after.node[row]))
-        return other
+    def used_on(self, handle: str) -> Mask:
+        """The nodes on which a pod uses the volume."""
+        return self._mask(self._using(self._volumes.numbers.get(handle, len(self._volumes.numbers))))
 
-    def count(self, driver: str) -> Ints:
-        return self._counts[driver]
+    def attached_on(self, handle: str) -> Mask:
+        """The nodes on which the volume has a VolumeAttachment."""
+        return self._mask(self._nodes_of(self._volumes.numbers.get(handle, len(self._volumes.numbers)), self._attached))
 
-    def used_on(self, volume: Attachable) -> Mask:
-        return self._mask(self._used.get((volume.driver, volume.handle), ()))
+    def _using(self, number: int) -> list[int]:
+        return self._nodes_of(number, self._used) + self._used_since.get(number, [])
 
-    def left_on(self, volume: Attachable) -> Mask:
-        return self._mask(self._left.get((volume.driver, volume.handle), ()))
+    def _nodes_of(self, number: int, on_nodes: Ints) -> list[int]:
+        start, end = on_nodes.searchsorted([number * self._size, (number + 1) * self._size])
+        nodes: list[int] = (on_nodes[start:end] % self._size).tolist()
+        return nodes
 
-    def _mask(self, nodes: tuple[int, ...]) -> Mask:
-        mask = self._nodes.everywhere(False)
-        mask[list(nodes)] = True
+    def _mask(self, nodes: list[int]) -> Mask:
+        mask = np.zeros(self._size, np.bool_)
+        mask[nodes] = True
         return mask
 
 
-def attachments_of(snapshot: Snapshot, nominees: Occupancy | None) -> Attachments:
-    def build() -> Attachments:
-        if intact := snapshot.before_loss:
-            return attachments_of(intact, nominees).after_moves(intact.pods, snapshot.pods)
-        return Attachments(snapshot, nominees)
-
-    return snapshot.memo.get((Attachments, nominees), build)
-
-
-def record_move(snapshot: Snapshot, rows: list[int], nodes: list[int]) -> None:
-    """Keep what has been counted for a what-if snapshot in step with pods that it has just placed."""
-    for attachments in snapshot.memo.values_of(Attachments):
-        for row, node in zip(rows, nodes, strict=True):
-            attachments.add(row, node)
+def attachments_of(snapshot: Snapshot, driver: str, nominees: Occupancy | None) -> Attachments:
+    attachments = snapshot.memo.get((Attachments, driver, nominees), lambda: Attachments(snapshot, driver, nominees))
+    attachments.follow_bindings()
+    return attachments

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from exporter.cluster.columns import Memo
@@ -17,6 +17,7 @@ class Catalog(Generic[ObjectT]):
     """An immutable set of objects of one kind. Snapshots share it, and its indexes, until the kind changes."""
 
     def __init__(self, kind: Kind[ObjectT], packed: dict[str, dict[str, bytes]]) -> None:
+        self._kind = kind
         self._view = kind.view
         self._packed = packed
         self._memo = Memo()
@@ -38,6 +39,16 @@ class Catalog(Generic[ObjectT]):
         for namespace in sorted(self._packed):
             for _, packed in sorted(self._packed[namespace].items()):
                 yield unpack(packed, self._view)
+
+    def with_objects(self, objects: Iterable[Object]) -> Catalog[ObjectT]:
+        packed = {namespace: dict(named) for namespace, named in self._packed.items()}
+        for each in objects:
+            packed.setdefault(each.metadata.namespace, {})[each.metadata.name] = pack(trimmed(each))
+        return Catalog(self._kind, packed)
+
+    def without(self, names: Container[str], namespace: str = "") -> Catalog[ObjectT]:
+        kept = {name: packed for name, packed in self._packed.get(namespace, {}).items() if name not in names}
+        return Catalog(self._kind, self._packed | {namespace: kept})
 
     def derived(self, index: Callable[[Catalog[ObjectT]], T]) -> T:
         """The result of a module-level function of this catalog, computed once."""

@@ -79,5 +79,5 @@ class Memo:
             self._values[key] = value
         return value
 
-    def values_of(self, wanted: type[T]) -> list[T]:
-        return [value for value in self._values.values() if isinstance(value, wanted)]
+    def clear(self) -> None:
+        self._values = {}

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exporter.cluster.columns import NONE, Ids, Ints, Mask, Memo, sum_by
 from exporter.model.meta import Object
@@ -16,33 +18,52 @@ from exporter.model.quantity import INT64_MAX, ZERO, to_units
 from exporter.model.selectors import NodeSelectorTerm, Requirement, as_integer
 from exporter.model.trim import trimmed
 
+ColumnT = TypeVar("ColumnT", bound=NDArray[Any])
+
 
 @dataclass(frozen=True)
 class Topology:
     """The domains into which one label key divides the nodes."""
 
-    codes: dict[str, int]  # label value to domain number, in the order of the numbers
+    values: NDArray[
+        np.object_
+    ]  # the label's value in each domain; domains are numbered in the order of their first nodes
     domain: Ints  # per node; NONE without the label
 
     @classmethod
     def of(cls, values: Iterable[str | None]) -> Topology:
         codes: dict[str, int] = {}
         domain = [NONE if value is None else codes.setdefault(value, len(codes)) for value in values]
-        return cls(codes, np.array(domain, np.int64))
+        return cls(np.array(list(codes), object), np.array(domain, np.int64))
+
+    def among(self, rows: Ints) -> Topology:
+        """The topology of these nodes alone. A domain that has none of them is gone."""
+        domain = self.domain[rows]
+        first_node = np.full(self.slots, len(rows))
+        np.minimum.at(first_node, domain, np.arange(len(rows)))
+        kept = np.flatnonzero(first_node[:NONE] < len(rows))
+        kept = kept[first_node[kept].argsort(kind="stable")]
+        renumbered = np.full(self.slots, NONE)
+        renumbered[kept] = np.arange(len(kept))
+        return Topology(self.values[kept], renumbered[domain])
 
     @property
     def slots(self) -> int:
         """The length of a per-domain array: the last slot stands for the nodes without the label."""
-        return len(self.codes) + 1
+        return len(self.values) + 1
 
     @cached_property
     def names(self) -> list[str]:
-        return list(self.codes)
+        return list(self.values)
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
 
     @cached_property
     def is_per_node(self) -> bool:
         """Whether no two nodes share a domain, as with the hostname."""
-        return len(self.codes) == np.count_nonzero(self.labelled)
+        return len(self.values) == np.count_nonzero(self.labelled)
 
     @cached_property
     def labelled(self) -> Mask:
@@ -50,7 +71,7 @@ class Topology:
 
     @cached_property
     def members(self) -> dict[str, list[int]]:
-        members: dict[str, list[int]] = {name: [] for name in self.codes}
+        members: dict[str, list[int]] = {name: [] for name in self.names}
         for row, domain in enumerate(self.domain.tolist()):
             if domain != NONE:
                 members[self.names[domain]].append(row)
@@ -59,7 +80,7 @@ class Topology:
     @cached_property
     def _numbers(self) -> tuple[Mask, Ints]:
         """Per domain, whether its name is an integer, and which."""
-        numbers = [*map(as_integer, self.codes), None]
+        numbers = [*map(as_integer, self.names), None]
         return np.array([each is not None for each in numbers]), np.array([each or 0 for each in numbers], np.int64)
 
     def count(self, nodes: Ids | Ints) -> Ints:
@@ -92,20 +113,41 @@ class NodeTable:
     """Immutable. Snapshots share it, and the columns it builds on demand, until a node changes."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self.objects = sorted(nodes, key=lambda node: node.metadata.name)
-        self.names = [node.metadata.name for node in self.objects]
-        self.by_name = Topology.of(self.names)
-        self.memo = Memo()
+        self._objects = sorted(nodes, key=lambda node: node.metadata.name)
+        self._columns = Memo()
         self._topologies = Memo()
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self._objects)
+
+    @property
+    def objects(self) -> list[Node]:
+        return self._objects
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [node.metadata.name for node in self.objects]
+
+    @cached_property
+    def by_name(self) -> Topology:
+        return Topology(np.array(self.names, object), np.arange(len(self)))
 
     def row(self, name: str | None) -> int:
         return self.by_name.codes.get(name or "", NONE)
 
+    def rows(self, names: Iterable[str | None]) -> Ints:
+        codes: dict[Any, int] = self.by_name.codes
+        return np.array([codes.get(name, NONE) for name in names], np.int64)
+
     def everywhere(self, value: bool = True) -> Mask:
         return np.full(len(self), value)
+
+    def subset(self, rows: Ints) -> NodeTable:
+        return _Subset(self, rows)
+
+    def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
+        """A value per node that depends on that node alone, computed once."""
+        return self._columns.get(key, lambda: compute(self))
 
     @cached_property
     def _label_keys(self) -> set[str]:
@@ -116,15 +158,15 @@ class NodeTable:
         return self._topologies.get(known, lambda: Topology.of(n.metadata.labels.get(known) for n in self.objects))
 
     def allocatable(self, resource: str) -> Ints:
-        def column() -> Ints:
-            amounts = (to_units(resource, node.status.allocatable.get(resource, ZERO)) for node in self.objects)
+        def compute(nodes: NodeTable) -> Ints:
+            amounts = (to_units(resource, node.status.allocatable.get(resource, ZERO)) for node in nodes.objects)
             return np.array([max(0, min(amount, INT64_MAX)) for amount in amounts], np.int64)
 
-        return self.memo.get(("allocatable", resource), column)
+        return self.column(("allocatable", resource), compute)
 
-    @cached_property
+    @property
     def cordoned(self) -> Mask:
-        return np.array([node.spec.unschedulable for node in self.objects], np.bool_)
+        return self.column("cordoned", lambda nodes: np.array([n.spec.unschedulable for n in nodes.objects], np.bool_))
 
     @cached_property
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
@@ -148,6 +190,45 @@ class NodeTable:
                     matched &= self.by_name.accepted(requirement)
                 mask |= matched
         return mask
+
+
+class _Subset(NodeTable):
+    """Some rows of another table. Its columns are cut from that one's, which is far cheaper than reading the nodes."""
+
+    def __init__(self, whole: NodeTable, rows: Ints) -> None:
+        super().__init__(())
+        self._whole = whole
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @cached_property
+    def objects(self) -> list[Node]:
+        return list(map(self._whole.objects.__getitem__, self._rows.tolist()))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self._whole.by_name.values[self._rows])
+
+    def rows(self, names: Iterable[str | None]) -> Ints:
+        renumbered = np.full(len(self._whole) + 1, NONE)
+        renumbered[self._rows] = np.arange(len(self))
+        return renumbered[self._whole.rows(names)]
+
+    def subset(self, rows: Ints) -> NodeTable:
+        return _Subset(self._whole, self._rows[rows])
+
+    def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
+        return self._columns.get(key, lambda: cast(ColumnT, self._whole.column(key, compute)[self._rows]))
+
+    def topology(self, key: str) -> Topology:
+        return self._topologies.get(key, lambda: self._whole.topology(key).among(self._rows))
+
+    @cached_property
+    def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
+        sets, column = self._whole.taint_sets
+        return sets, column[self._rows]
 
 
 class NodeStore:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exporter.cluster.columns import NONE, Ids, Ints, sum_by
+from exporter.cluster.columns import NONE, Ids, Ints, Memo, sum_by
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pods import PodTable
 from exporter.model.quantity import INT64_MAX
@@ -15,16 +15,18 @@ from exporter.model.version import Version
 
 
 class Occupancy:
-    """An assignment of the pod table's rows to nodes. What-if questions are other assignments of the same rows."""
+    """An assignment of the pod table's rows to nodes. Only `bind` changes one, and only a what-if calls that."""
 
     def __init__(self, nodes: NodeTable, table: PodTable, node: Ids, version: Version) -> None:
         self.nodes = nodes
         self.table = table
         self.node = node  # per row; NONE for a pod that is nowhere
+        self.bound: list[int] = []  # the rows given to `bind`, so that sums can catch up rather than start over
+        self.memo = Memo()  # for what depends on where the pods are; `bind` empties it
         self._version = version
         self._used: dict[str, Ints] = {}
         self._free: dict[str, Ints] = {}
-        self._moved: list[int] = []  # rows that the sums do not include yet
+        self._summed = 0  # how many of `bound` the sums include
 
     def reassigned(self, node: Ids) -> Occupancy:
         return Occupancy(self.nodes, self.table, node, self._version)
@@ -51,40 +53,61 @@ class Occupancy:
             self._free[resource] = np.maximum(self.nodes.allocatable(resource) - self.used(resource), 0)
         return self._free[resource]
 
-    def move(self, rows: list[int], destinations: Ints) -> None:
-        """Put pods that are nowhere on nodes with room for them. Only for an occupancy that no snapshot shares."""
-        self.node[rows] = destinations
-        self._moved += rows
+    def bind(self, rows: list[int], nodes: Ints | list[int]) -> None:
+        self.node[rows] = nodes
+        self.bound += rows
+        self.memo.clear()
 
-    def _catch_up(self) -> None:
-        if not self._moved:
-            return
-        rows, self._moved = np.array(self._moved, np.int64), []
-        destinations = self.node[rows]
-        for resource, used in self._used.items():
-            np.add.at(used, destinations, self._requests(resource, rows))
-            if resource in self._free:
-                left = self.nodes.allocatable(resource)[destinations] - used[destinations]
-                self._free[resource][destinations] = np.maximum(left, 0)
-
-    def without(self, rows: Ints) -> Occupancy:
-        """A private copy with these pods gone. Its sums are adjusted rather than made again."""
+    def without(self, rows: Ints | list[int]) -> Occupancy:
+        """A copy in which these pods are nowhere."""
         self._catch_up()
-        node = self.node.copy()
-        node[rows] = NONE
-        other = self.reassigned(node)
+        other = self.reassigned(self.node.copy())
+        other.node[rows] = NONE
         for resource, used in list(self._used.items()):
             if used.max(initial=0) < INT64_MAX:  # a sum that was capped cannot be subtracted from
                 other._used[resource] = used - self._sum(resource, rows)
         return other
 
-    def _requests(self, resource: str, rows: Ints | slice) -> Ints | int:
+    def on_nodes(self, nodes: NodeTable, old_rows: Ints) -> Occupancy:
+        """A copy for another table of nodes. `old_rows` has each node's row in this one, or NONE if it is new."""
+        self._catch_up()
+        new_rows = np.full(len(self.nodes) + 1, NONE, np.int32)
+        new_rows[old_rows] = np.arange(len(nodes))
+        new_rows[NONE] = NONE
+        other = Occupancy(nodes, self.table, new_rows.take(self.node), self._version)
+        other._used = {resource: np.append(used, 0)[old_rows] for resource, used in list(self._used.items())}
+        return other
+
+    def with_table(self, table: PodTable) -> Occupancy:
+        """A copy for a table that has this one's rows and more. The further pods are nowhere."""
+        self._catch_up()
+        node = np.append(self.node, np.full(len(table.shape) - len(self.node), NONE, np.int32))
+        other = Occupancy(self.nodes, table, node, self._version)
+        other._used = {resource: used.copy() for resource, used in list(self._used.items())}
+        return other
+
+    def _catch_up(self) -> None:
+        if self._summed == len(self.bound):
+            return
+        rows, self._summed = np.array(self.bound[self._summed :], np.int64), len(self.bound)
+        nodes = self.node[rows]
+        for resource, used in list(self._used.items()):
+            amounts = self._requests(resource, rows)
+            if int(used[nodes].max()) + int(np.max(amounts)) * len(rows) > INT64_MAX:  # `_sum` caps it
+                del self._used[resource]
+                self._free.pop(resource, None)
+                continue
+            np.add.at(used, nodes, amounts)
+            if resource in self._free:
+                self._free[resource][nodes] = np.maximum(self.nodes.allocatable(resource)[nodes] - used[nodes], 0)
+
+    def _requests(self, resource: str, rows: Ints | list[int] | slice) -> Ints | int:
         if resource == "pods":
             return 1
         per_shape = self.table.shapes.requests(resource, resizes=self._version.counts_resizes)
         return per_shape.take(self.table.shape[rows])
 
-    def _sum(self, resource: str, rows: Ints | slice) -> Ints:
+    def _sum(self, resource: str, rows: Ints | list[int] | slice) -> Ints:
         node, amounts = self.node[rows], self._requests(resource, rows)
         slots = len(self.nodes) + 1
         if int(np.max(amounts, initial=0)) * len(node) <= INT64_MAX:

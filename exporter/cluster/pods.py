@@ -27,7 +27,7 @@ TERMINATING, NOMINATED, REPLACEABLE, DAEMON = 1, 2, 4, 8
 class PodTable:
     """Immutable. Rows that hold no pod have NONE in every column."""
 
-    node: Ids  # into node_names
+    node: Ids  # into node_names: the node that the pod names. Where it is in a snapshot is the Occupancy's to say
     label_set: Ids
     shape: Ids
     flags: Ids
@@ -75,6 +75,38 @@ class PodTable:
 
     def shaped(self, shapes: Collection[int]) -> Ints:
         return self._by_shape.rows(shapes)
+
+    def extended(self, pods: Iterable[Pod]) -> PodTable:
+        """A table with a further row for each of these pods, on no node. Every present row keeps its number."""
+        label_sets, shapes, volumes = list(self.label_sets), dict(self.shapes.shapes), dict(self.packed_volumes)
+        label_numbers = {label_set: number for number, label_set in enumerate(label_sets)}
+        shape_numbers = {shape.packed: number for number, shape in shapes.items()}
+        new_labels: dict[str, dict[int, bytes]] = {}
+        next_shape = self.shapes.slots - 1
+        rows: list[tuple[int, int, int, int]] = []
+        for pod in map(trimmed, pods):
+            flags = _flags(pod) & ~NOMINATED
+            label_set = namespace, packed_labels = pod.metadata.namespace, pack(pod.metadata.labels)
+            if label_set not in label_numbers:
+                label_numbers[label_set] = len(label_sets)
+                new_labels.setdefault(namespace, {})[len(label_sets)] = packed_labels
+                label_sets.append(label_set)
+            source = _shape_source(pod, flags)
+            if (packed := pack(source)) not in shape_numbers:
+                shape_numbers[packed], shapes[next_shape] = next_shape, Shape.of(source, packed)
+                next_shape += 1
+            if packed_volumes := _packed_volumes(pod):
+                volumes[len(self.shape) + len(rows)] = packed_volumes
+            rows.append((NONE, label_numbers[label_set], shape_numbers[packed], flags))
+        labels = dict(self.labels)
+        for namespace, added in new_labels.items():
+            labels[namespace] = LabelIndex(labels[namespace].packed | added if namespace in labels else added)
+        columns = np.stack([self.node, self.label_set, self.shape, self.flags])
+        node, label_column, shape, flag_column = np.hstack([columns, np.array(rows, np.int32).reshape(-1, 4).T])
+        shape_table = self.shapes if len(shapes) == len(self.shapes.shapes) else ShapeTable(shapes, next_shape)
+        return PodTable(
+            node, label_column, shape, flag_column, self.node_names, label_sets, labels, shape_table, volumes
+        )
 
     @cached_property
     def _by_label_set(self) -> RowIndex:
@@ -125,8 +157,9 @@ def _shape_source(pod: Pod, flags: int) -> ShapeSource:
     if flags & DAEMON:  # each of these names its own node, which would make every one a shape of its own
         affinity = Affinity(pod_anti_affinity=PodAffinity(repels))
     resizing = pod.status.container_statuses or pod.status.init_container_statuses
+    scheduler_name = "" if spec.has_default_scheduler else spec.scheduler_name
     return ShapeSource(
-        replace(spec, node_name="", scheduler_name="", volumes=(), affinity=affinity),
+        replace(spec, node_name="", scheduler_name=scheduler_name, volumes=(), affinity=affinity),
         pod.metadata.namespace if repels else "",
         pod.status if resizing else None,
     )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
+from hashlib import blake2b
 
 import msgspec
 import numpy as np
@@ -11,9 +12,11 @@ from msgspec.structs import replace
 
 from exporter.cluster.columns import Ints, Memo
 from exporter.model.meta import Labels, View, pack, unpack
-from exporter.model.pod import AffinityTerm, HostPort, PodSpec, PodStatus
+from exporter.model.pod import Affinity, AffinityTerm, HostPort, PodSpec, PodStatus, Requirements
 from exporter.model.quantity import INT64_MAX
 from exporter.model.requests import effective_requests, while_resizing
+
+_NOTHING = Requirements()
 
 
 class ShapeSource(View, frozen=True):
@@ -22,6 +25,31 @@ class ShapeSource(View, frozen=True):
     spec: PodSpec
     namespace: str = ""  # set only where anti-affinity terms depend on it, so that other shapes span namespaces
     resize: PodStatus | None = None
+
+
+def _remainder(spec: PodSpec) -> tuple[PodSpec, list[bytes]]:
+    """The spec without its requests, its ports and its rules about other pods.
+
+    Fields are taken out by name, so one that is added to the views later keeps unlike pods apart by default.
+    """
+    containers = {
+        pack(replace(each, name="", resources=_NOTHING, ports=(), restart_policy=""))
+        for each in spec.containers + spec.init_containers
+    }
+    rest = replace(
+        spec,
+        containers=(),
+        init_containers=(),
+        stated_resources=None,
+        overhead={},
+        host_network=False,
+        affinity=Affinity(spec.affinity.node_affinity),
+        topology_spread_constraints=(),
+        priority=spec.priority or 0,
+        priority_class_name="",
+        runtime_class_name="",
+    )
+    return rest, sorted(containers)
 
 
 class Shape(msgspec.Struct, frozen=True, gc=False):
@@ -33,30 +61,27 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     ports: tuple[HostPort, ...]
     ports_with_sidecars: tuple[HostPort, ...]
     anti_affinity: tuple[AffinityTerm, ...]
-    node_rules: int  # equal for shapes that select and tolerate the same nodes
-    has_inter_pod_rules: bool  # whether it has rules about other pods
+    size: bytes  # equal for shapes that a node has the same room for, were it not for other pods' labels and volumes
+    has_inter_pod_rules: bool  # affinity, anti-affinity or a spread constraint that is required
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
         spec, affinity = source.spec, source.spec.affinity
-        sociable = affinity.pod_affinity.required or affinity.pod_anti_affinity.required or spec.hard_spread
+        requests, ports = effective_requests(spec), spec.host_ports(of_sidecars=True)
+        resizing = effective_requests(while_resizing(spec, source.resize)) if source.resize else None
+        size = pack((sorted(requests.items()), resizing, ports, _remainder(spec)))
         return cls(
             packed,
             source.namespace,
             spec.priority or 0,
-            effective_requests(spec),
-            effective_requests(while_resizing(spec, source.resize)) if source.resize else None,
+            requests,
+            resizing,
             spec.host_ports(of_sidecars=False),
-            spec.host_ports(of_sidecars=True),
+            ports,
             affinity.pod_anti_affinity.required,
-            hash(pack((spec.node_selector, affinity.node_affinity, spec.tolerations))),
-            bool(sociable),
+            blake2b(size, digest_size=16).digest(),
+            bool(affinity.pod_affinity.required or affinity.pod_anti_affinity.required or spec.hard_spread),
         )
-
-    @property
-    def size(self) -> Hashable:
-        """Equal for shapes that a node has the same room for, were it not for other pods' labels and volumes."""
-        return self.node_rules, self.priority, self.ports_with_sidecars, *sorted(self.requests.items())
 
     @property
     def spec(self) -> PodSpec:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 from typing import Any
+
+import numpy as np
 
 from exporter.cluster.catalog import CatalogStore
 from exporter.cluster.columns import NONE
 from exporter.cluster.nodes import NodeStore
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.pods import PodStore
-from exporter.cluster.snapshot import Snapshot, node_rows
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.config import ClusterConfig
 from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS, Kind
 from exporter.model.meta import Object
-from exporter.model.version import Version
 
 
 class Store:
@@ -38,8 +41,9 @@ class Store:
 
 
 class ClusterState:
-    def __init__(self) -> None:
-        self.version = Version()
+    def __init__(self, config: ClusterConfig = ClusterConfig()) -> None:
+        self.version = config.version  # a source replaces it with what the API server or a snapshot file says
+        self._config = config
         self._lock = threading.Lock()
         self._stores = {kind: Store(kind) for kind in CLUSTER_KINDS}
         self._unreadable: set[Kind[Any]] = set()
@@ -77,13 +81,15 @@ class ClusterState:
         """Without the lock, so that a scrape never waits for a snapshot."""
         return len(self._stores[kind].objects)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, as_of: float = 0) -> Snapshot:
         with self._lock:
             frozen = {kind: store.objects.freeze() for kind, store in self._stores.items()}
             undecodable = {kind: len(store.undecodable) for kind, store in self._stores.items() if store.undecodable}
             unreadable = frozenset(self._unreadable)
         nodes, table = frozen.pop(NODES), frozen.pop(PODS)
-        node = node_rows(nodes, table)
+        node = np.append(nodes.rows(table.node_names), NONE).astype(np.int32).take(table.node)
         node[table.nominated] = NONE
-        version = self.version
-        return Snapshot(nodes, Occupancy(nodes, table, node, version), frozen, version, unreadable, undecodable)
+        nominations = {row: table.node_names[table.node[row]] for row in table.nominated.tolist()}
+        config = dataclasses.replace(self._config, version=self.version)
+        pods = Occupancy(nodes, table, node, config.version)
+        return Snapshot(pods, nominations, frozen, config, unreadable, undecodable, as_of)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import deque
-from http import HTTPStatus
+from dataclasses import dataclass, field
 
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError
@@ -15,37 +15,51 @@ _MAX_WAITING = 1_000
 _MAX_ATTEMPTS = 10
 
 
+@dataclass
+class _Waiting:
+    events: deque[Event] = field(default_factory=deque)
+    backoff: Backoff = field(default_factory=Backoff)
+    due_at: float = field(default_factory=time.monotonic)
+
+
 class EventQueue:
-    """In order, so that a probe's Events never overtake each other. Past its size, the oldest are dropped."""
+    """In order within a namespace, so that a probe's Events never overtake each other. Namespaces take turns.
+
+    Past its size, the namespace that has most loses its oldest.
+    """
 
     def __init__(self, api: ProbeApi) -> None:
         self._api = api
-        self._waiting: deque[Event] = deque(maxlen=_MAX_WAITING)
-        self._backoff = Backoff()
-        self._next_attempt = 0.0
+        self._by_namespace: dict[str, _Waiting] = {}
 
     def add(self, event: Event) -> None:
-        self._waiting.append(event)
+        self._by_namespace.setdefault(event.namespace, _Waiting()).events.append(event)
+        if sum(len(each.events) for each in self._by_namespace.values()) > _MAX_WAITING:
+            self._drop(max(self._by_namespace.values(), key=lambda each: len(each.events)).events[0])
 
     @property
     def due_at(self) -> float:
-        return self._next_attempt if self._waiting else math.inf
+        return min((each.due_at for each in self._by_namespace.values()), default=math.inf)
 
     @property
     def first(self) -> Event:
-        return self._waiting[0]
+        return min(self._by_namespace.values(), key=lambda each: each.due_at).events[0]
 
-    def post_first(self) -> None:
-        """Raises ApiError, and keeps the Event if the failure may pass."""
-        event = self._waiting.popleft()
+    def post(self, event: Event) -> None:
+        """Takes the first. Raises ApiError, and keeps the Event if the failure may pass."""
+        waiting, is_kept = self._by_namespace[event.namespace], False
         try:
             self._api.post_event(event)
         except ApiError as error:
-            may_pass = error.status in (0, HTTPStatus.TOO_MANY_REQUESTS) or error.status >= 500
-            if may_pass and self._backoff.failures + 1 < _MAX_ATTEMPTS:
-                self._waiting.appendleft(event)
-                self._next_attempt = time.monotonic() + self._backoff.next_delay(error.retry_after)
-            else:
-                self._backoff.reset()
+            if is_kept := error.may_pass and waiting.backoff.failures + 1 < _MAX_ATTEMPTS:
+                waiting.due_at = time.monotonic() + waiting.backoff.next_delay(error.retry_after)
             raise
-        self._backoff.reset()
+        finally:
+            if not is_kept:
+                self._drop(event)
+
+    def _drop(self, first: Event) -> None:
+        waiting = self._by_namespace.pop(first.namespace)
+        waiting.events.popleft()
+        if waiting.events:
+            self._by_namespace[first.namespace] = _Waiting(waiting.events)

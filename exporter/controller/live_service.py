@@ -8,19 +8,20 @@ from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.controller.status_writer import StatusWriter
 from exporter.controller.supervisor import Supervisor
+from exporter.model.config import ClusterConfig
 from exporter.sources.connection import Connection
 from exporter.sources.live import LiveSource
 from exporter.sources.probe_api import ProbeApi
 
 
 class LiveService(Service):
-    def __init__(self, connection: Connection, settings: Settings, max_staleness: float) -> None:
-        self.source = LiveSource(connection, max_staleness)
+    def __init__(self, connection: Connection, settings: Settings, config: ClusterConfig) -> None:
+        self.source = LiveSource(connection, settings.max_staleness, config)
         super().__init__(self.source, settings)
         api = ProbeApi(connection)
         self.supervisor = Supervisor(api, self.probes, settings.interval)
         self.writer = StatusWriter(api, self.probes, self.store.stats)
-        self.loop.on_posted = self.writer.offer
+        self.loop.on_published = self.writer.offer
         self.source.on_listed = self._relisted
 
     def _relisted(self) -> None:
@@ -32,5 +33,6 @@ class LiveService(Service):
     def start(self, listener: socket.socket) -> None:
         super().start(listener)
         self.source.start()
+        self.spawn("heartbeat", lambda: self.source.ask_for_signs_of_life(min(max(self.settings.interval, 1), 5)))
         self.spawn("probes", self.supervisor.run)
         self.spawn("status", self.writer.run)

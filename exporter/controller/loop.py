@@ -1,26 +1,28 @@
-"""The evaluation loop: a new or edited probe at once, and all of them every interval, on one snapshot."""
+"""The evaluation loop: a new or edited probe at once, all of them every interval, each published when ready."""
 
 from __future__ import annotations
 
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import structlog
 
-from exporter.cluster.snapshot import Snapshot
-from exporter.controller.failover_worker import FailoverWorker
 from exporter.controller.registry import ProbeRegistry
+from exporter.controller.results import Results
+from exporter.controller.work import Work
 from exporter.outputs.result_store import ResultStore
 from exporter.probes.result import NOT_SYNCED, STALE, Result
-from exporter.probes.series_budget import within_budgets
 from exporter.probes.spec import Probe, ProbeKey
 from exporter.sources.health import Source
 
 log = structlog.get_logger()
 
-_TICK_SECONDS = 0.25  # how soon a change in the source's health is noticed
+_TICK_SECONDS = 0.25  # how soon a change in the source's health, or a figure's expiry, is noticed
+_WORK_PER_PUBLICATION = 8  # while there is work, publishing takes at most an eighth as long
+_SHORTEST_WAIT_SECONDS = 0.1
+_READY_AFTER_SECONDS = 30  # one slow namespace must not keep the others' figures out of the Service
 _PROBLEMS = {
     NOT_SYNCED: "the cluster has not been read yet",
     STALE: "the exporter has been out of touch with the API server for longer than --max-staleness",
@@ -31,130 +33,143 @@ _PROBLEMS = {
 class Settings:
     interval: float = 30
     max_node_series: int = 50_000
-    pod_node_selector: bool = False
+    max_staleness: float = 300
+
+    @property
+    def max_age(self) -> float:
+        """Of a figure's snapshot. One that is merely waiting for the next cycle is not too old."""
+        return max(self.max_staleness, 2 * self.interval, 5)
+
+
+@dataclass
+class _Round:
+    """The time until every probe has been counted once. Under load it spans several cycles."""
+
+    started: float
+    uncounted: set[ProbeKey]
 
 
 class EvaluationLoop:
     def __init__(self, source: Source, probes: ProbeRegistry, store: ResultStore, settings: Settings) -> None:
-        self.on_posted: Callable[[Mapping[ProbeKey, Result]], None] = lambda _: None
-        self.failover = FailoverWorker(self._failover_done)
+        self.on_published: Callable[[Mapping[ProbeKey, Result]], None] = lambda _: None
+        self.is_settled = False  # whether all that has been asked is published
         self._source = source
-        self._probes = probes
+        self._registry = probes
         self._store = store
         self._settings = settings
+        self._results = Results(settings.max_age)
+        self._work = Work(source.snapshot, self._results)
         self._wake = threading.Event()
-        self._results: dict[ProbeKey, Result] = {}
-        self._snapshot: Snapshot | None = None
+        self._probes: Mapping[ProbeKey, Probe] = {}
+        self._have_probes_changed = True
         self._unavailable_reason: str | None = NOT_SYNCED
-        self._next_cycle = 0.0
-        self._has_new_failovers = False
-        probes.on_change = self._wake.set
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether everything that has been asked is on the board."""
-        return (
-            self._store.is_ready
-            and self.failover.is_idle
-            and not self._has_new_failovers
-            and self.failover.may_run.is_set()
-        )
+        self._round: _Round | None = None
+        self._never_counted: set[ProbeKey] = set()
+        self._available_since = self._next_cycle = self._next_expiry = 0.0
+        self._published_at = self._publishing_seconds = self._idle_until = 0.0
+        probes.on_change = self._probes_changed
+        self._work.on_counted = self._counted
 
     def cycle_soon(self) -> None:
         self._next_cycle = 0.0
         self._wake.set()
 
-    def _failover_done(self) -> None:
-        self._has_new_failovers = True
-        self._wake.set()
-
     def run(self) -> None:
         while True:
             self._wake.clear()
-            self.step()
-            self._store.beat()
+            self.settle()
             until_cycle = _TICK_SECONDS if self._unavailable_reason else self._next_cycle - time.monotonic()
             self._wake.wait(min(_TICK_SECONDS, until_cycle))
 
-    def step(self) -> None:
-        is_complete = self._probes.is_complete
-        probes = self._probes.probes()
-        unavailable_reason = NOT_SYNCED if not self._source.is_synced else STALE if self._source.is_stale else None
-        edited = {
-            key for key, probe in probes.items() if key not in self._results or self._results[key].probe is not probe
-        }
-        is_cycle = not unavailable_reason and (
-            self._unavailable_reason is not None or time.monotonic() >= self._next_cycle
-        )
-        if (
-            is_cycle
-            or edited
-            or unavailable_reason != self._unavailable_reason
-            or len(probes) != len(self._results)
-            or self._has_new_failovers
+    def settle(self) -> None:
+        """Work until nothing is due, which under load is never."""
+        while self.step():
+            pass
+
+    def step(self) -> bool:
+        """One turn of work, and whatever is due around it. Returns whether more work is waiting."""
+        self._store.beat()
+        is_complete = self._registry.is_complete
+        if self._work.is_idle:
+            self._idle_until = time.monotonic()
+        self._follow_probes_and_source()
+        if not self._unavailable_reason and time.monotonic() >= self._next_cycle and self._work.may_start_cycle:
+            self._start_cycle()
+        if not self._work.is_idle:
+            namespace, backlog = self._work.next_turn()
+            self._publish_before_turn(backlog.longest_turn)
+            self._work.take_turn(namespace, backlog)
+        if time.monotonic() >= self._next_expiry:
+            self._next_expiry = time.monotonic() + _TICK_SECONDS
+            self._results.expire()
+        self._end_round()
+        becomes_ready = is_complete and not self._store.is_ready and self._has_first_answers
+        if self._results.has_changed and (self._work.is_idle or becomes_ready):
+            self._publish()
+        self._store.is_ready |= becomes_ready
+        self.is_settled = self._store.is_ready and self._work.is_idle
+        return not self._work.is_idle
+
+    def _probes_changed(self) -> None:
+        self._have_probes_changed = True
+        self._wake.set()
+
+    def _follow_probes_and_source(self) -> None:
+        reason = NOT_SYNCED if not self._source.is_synced else STALE if self._source.is_stale else None
+        if not self._have_probes_changed and reason == self._unavailable_reason:
+            return
+        self._have_probes_changed = False
+        before, self._probes = self._probes, self._registry.probes()
+        self._never_counted = {key for key in self._probes if key not in before or key in self._never_counted}
+        self._results.follow(self._probes)
+        self._work.follow(self._probes)
+        if reason:
+            if reason != self._unavailable_reason:
+                log.warning(f"counts are withheld: {_PROBLEMS[reason]}")
+            self._work.drop()
+            self._round = None
+            self._results.withhold(self._probes, reason, _PROBLEMS[reason])
+        elif self._unavailable_reason:
+            self._available_since = time.monotonic()
+            self._start_cycle()
+        self._unavailable_reason = reason
+
+    def _start_cycle(self) -> None:
+        now = time.monotonic()
+        self._next_cycle = now + self._settings.interval
+        self._round = self._round or _Round(now, set(self._probes))
+        self._work.start_cycle()
+
+    def _counted(self, key: ProbeKey) -> None:
+        self._never_counted.discard(key)
+        if self._round:
+            self._round.uncounted.discard(key)
+
+    def _end_round(self) -> None:
+        """Probes that are overdue lose their own figures. They do not make the whole exporter look stuck."""
+        if self._round:
+            seconds = time.monotonic() - self._round.started
+            if not self._round.uncounted or seconds > self._settings.max_age:
+                stats, self._round = self._store.stats, None
+                stats.cycle_seconds, stats.last_cycle = seconds, time.time()
+
+    @property
+    def _has_first_answers(self) -> bool:
+        is_overdue = time.monotonic() - self._available_since > _READY_AFTER_SECONDS
+        return not self._unavailable_reason and (not self._never_counted or is_overdue)
+
+    def _publish_before_turn(self, turn_seconds: float) -> None:
+        """Results do not wait through a turn that may be long, nor are they rendered again after every short one."""
+        waited = time.monotonic() - max(self._published_at, self._idle_until) + turn_seconds
+        if self._results.has_changed and waited >= max(
+            _SHORTEST_WAIT_SECONDS, _WORK_PER_PUBLICATION * self._publishing_seconds
         ):
-            self.failover.may_run.clear()
-            self._has_new_failovers = False
-            if unavailable_reason:
-                self._withhold(probes, unavailable_reason)
-            else:
-                self._evaluate(probes, set(probes) if is_cycle else edited, is_cycle=is_cycle)
-            self._unavailable_reason = unavailable_reason
-            self._post()
-        if is_complete and not unavailable_reason:
-            self._store.is_ready = True
-        self.failover.may_run.set()
+            self._publish()
 
-    def _carried_over(self, probe: Probe) -> Result:
-        earlier = self._results.get(probe.key)
-        return earlier.for_probe(probe) if earlier else Result(probe)
-
-    def _withhold(self, probes: Mapping[ProbeKey, Probe], reason: str) -> None:
-        if reason != self._unavailable_reason:
-            log.warning(f"counts are withheld: {_PROBLEMS[reason]}")
-        self.failover.forget()
-        self._snapshot = None
-        self._results = {
-            key: self._carried_over(each).withheld(reason, _PROBLEMS[reason]) for key, each in probes.items()
-        }
-
-    def _evaluate(self, probes: Mapping[ProbeKey, Probe], due: set[ProbeKey], *, is_cycle: bool) -> None:
-        started = time.monotonic()
-        if is_cycle:
-            self._next_cycle = started + self._settings.interval
-        if due or self._snapshot is None:
-            self._snapshot = self._source.state.snapshot()
-        results = {}
-        for key, probe in probes.items():
-            results[key] = before = self._carried_over(probe)
-            if key in due:
-                self._store.beat()
-                results[key] = before.evaluated(
-                    self._snapshot, time.time(), pod_node_selector=self._settings.pod_node_selector
-                )
-                _log_evaluation(before, results[key])
-        self._results = results
-        self.failover.offer(self._snapshot, results, due)
-        if is_cycle:
-            stats = self._store.stats
-            stats.cycle_seconds, stats.last_cycle = time.monotonic() - started, time.time()
-
-    def _post(self) -> None:
-        with_failovers = {
-            key: replace(each, failovers=self.failover.failovers_of(each.probe))
-            if each.answer and each.probe.spec.survive
-            else each
-            for key, each in self._results.items()
-        }
-        results = within_budgets(with_failovers, self._settings.max_node_series)
-        self._store.post(results, self._snapshot)
-        self.on_posted(results)
-
-
-def _log_evaluation(before: Result, after: Result) -> None:
-    names = {"probe_namespace": after.probe.namespace, "probe": after.probe.name}
-    if after.answer:
-        emit = log.debug if before.answer else log.info
-        emit("evaluated", **names, instances=after.answer.instances, exact=not after.answer.doubts)
-    elif after.problem != before.problem:
-        log.warning("probe is not ready", **names, reason=after.reason, problem=after.problem)
+    def _publish(self) -> None:
+        started, latest = time.monotonic(), self._work.latest
+        results = self._results.to_publish(self._settings.max_node_series)
+        self._store.publish(results, latest.snapshot if latest else None)
+        self.on_published(results)
+        self._published_at = time.monotonic()
+        self._publishing_seconds = self._published_at - started

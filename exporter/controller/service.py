@@ -6,8 +6,6 @@ import socket
 import threading
 from collections.abc import Callable, Iterable
 
-import structlog
-
 from exporter.controller.loop import EvaluationLoop, Settings
 from exporter.controller.registry import ProbeRegistry, Stored
 from exporter.outputs.http import HttpServer
@@ -15,8 +13,6 @@ from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.result_store import ResultStore
 from exporter.probes.spec import Probe
 from exporter.sources.health import Source
-
-log = structlog.get_logger()
 
 
 class Service:
@@ -31,18 +27,10 @@ class Service:
         self.probes.is_complete = True
 
     def start(self, listener: socket.socket) -> None:
-        HttpServer(self.store, pod_node_selector=self.settings.pod_node_selector).start(listener)
+        HttpServer(self.store).start(listener)
         self.spawn("process figures", self.store.process.run)
-        self.spawn("failover", self.loop.failover.run)
         self.spawn("evaluation", self.loop.run)
 
     def spawn(self, name: str, run: Callable[[], None]) -> None:
         """Daemon threads: nothing that the exporter does needs finishing."""
-
-        def logged() -> None:
-            try:
-                run()
-            except Exception:
-                log.exception("a thread crashed", thread=name)
-
-        threading.Thread(target=logged, name=name, daemon=True).start()
+        threading.Thread(target=run, name=name, daemon=True).start()

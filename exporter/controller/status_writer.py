@@ -12,10 +12,11 @@ import structlog
 
 from exporter.controller.events import EventQueue
 from exporter.controller.registry import ProbeRegistry, Stored
+from exporter.controller.write_queue import Urgency, WriteQueue
 from exporter.outputs.metrics import ExporterStats
 from exporter.probes.result import NOT_SYNCED, STALE, Result
 from exporter.probes.spec import ProbeKey
-from exporter.probes.status import SUFFICIENT, Status, conditions_in, content_of, dated, timestamp
+from exporter.probes.status import EVALUATED, SUFFICIENT, Status, conditions_in, content_of, dated, timestamp, undated
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError
 from exporter.sources.probe_api import Event, ProbeApi
@@ -31,9 +32,17 @@ _CONFLICT = (HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY)  # a failed `
 
 @dataclass(frozen=True)
 class _Queued:
-    uid: str
+    result: Result
     content: Status
     at: float
+
+
+def _urgency(status: Status, stored: Status) -> Urgency:
+    verdicts = [{kind: each.get("status") for kind, each in conditions_in(one).items()} for one in (status, stored)]
+    if verdicts[0] != verdicts[1]:
+        return Urgency.VERDICT
+    figures = [undated(one) | {"conditions": None} for one in (status, stored)]
+    return Urgency.REFRESH if figures[0] == figures[1] else Urgency.FIGURES
 
 
 class StatusWriter:
@@ -49,8 +58,8 @@ class StatusWriter:
         self._offered = threading.Event()
         self._results: Mapping[ProbeKey, Result] = {}
         self._queued: dict[ProbeKey, _Queued] = {}
-        self._pending: dict[ProbeKey, None] = {}  # in order of arrival
-        self._retries: dict[ProbeKey, None] = {}  # apart, so that a write that always fails holds up no new one
+        self._pending = WriteQueue()
+        self._retries = WriteQueue()  # apart, so that a write that always fails holds up no new one
         self._events = EventQueue(api)
         self._backoff = Backoff()
         self._next_retry = self._next_write = 0.0
@@ -71,25 +80,24 @@ class StatusWriter:
             if time.monotonic() >= self._events.due_at:
                 self._post_event()
             elif queue := self._retries if is_retry else self._pending:
-                key = next(iter(queue))
-                del queue[key]
-                self._attempt(key, is_retry=is_retry)
+                self._attempt(*queue.pop(), is_retry=is_retry)
 
     def _queue_changes(self) -> None:
         now, results = time.monotonic(), self._results
         self._queued = {key: each for key, each in self._queued.items() if key in results}
         for key, result in results.items():
-            content, last = content_of(result), self._queued.get(key)
-            if (
-                not last
-                or (last.uid, last.content) != (result.probe.uid, content)
-                or now - last.at > self._refresh_seconds
-            ):
-                self._queued[key] = _Queued(result.probe.uid, content, now)
-                if key not in self._retries:
-                    self._pending[key] = None
+            last = self._queued.get(key)
+            is_due = not last or last.result.probe.uid != result.probe.uid or now - last.at > self._refresh_seconds
+            if last and last.result is result and not is_due:
+                continue
+            content = content_of(result)
+            if last and last.content == content and not is_due:
+                self._queued[key] = _Queued(result, content, last.at)
+            elif stored := self._probes.get(key):
+                self._queued[key] = _Queued(result, content, now)
+                (self._retries if key in self._retries else self._pending).add(key, _urgency(content, stored.status))
 
-    def _attempt(self, key: ProbeKey, *, is_retry: bool) -> None:
+    def _attempt(self, key: ProbeKey, urgency: Urgency, *, is_retry: bool) -> None:
         result, stored = self._results.get(key), self._probes.get(key)
         if not result or not stored or (status := self._status_to_write(result, stored)) is None:
             return
@@ -100,7 +108,7 @@ class StatusWriter:
             if error.status != HTTPStatus.NOT_FOUND:
                 self._failed("patch", "capacityprobes/status", key, error)
             if error.status not in (HTTPStatus.NOT_FOUND, *_CONFLICT):  # an invalid status would be refused again
-                self._retry_later(key, error, back_off=is_retry or not self._retries)
+                self._retry_later(key, urgency, error, back_off=is_retry or not self._retries)
         except Exception:
             log.exception("writing a status crashed", probe_namespace=key[0], probe=key[1])
         else:
@@ -108,8 +116,8 @@ class StatusWriter:
                 self._backoff.reset()
                 self._logged = {each for each in self._logged if each[0] != "patch"}
 
-    def _retry_later(self, key: ProbeKey, error: ApiError, *, back_off: bool) -> None:
-        self._retries[key] = None
+    def _retry_later(self, key: ProbeKey, urgency: Urgency, error: ApiError, *, back_off: bool) -> None:
+        self._retries.add(key, urgency)
         self._next_write = max(self._next_write, time.monotonic() + error.retry_after)
         if back_off:
             self._next_retry = time.monotonic() + self._backoff.next_delay(error.retry_after)
@@ -122,14 +130,13 @@ class StatusWriter:
         if result.reason == NOT_SYNCED:  # a starting replica has nothing to add to a working one's status
             return None
         status = dated(result, stored.status, now)
-        ours, theirs = status.get("lastEvaluationTime", ""), stored.status.get("lastEvaluationTime", "")
+        ours, theirs = status.get(EVALUATED, ""), stored.status.get(EVALUATED, "")
         is_dated = result.answer is not None or result.reason == STALE  # a failed evaluation has no time
         if is_dated and ours < theirs <= timestamp(now + _CLOCK_SKEW_SECONDS):  # another replica has looked since
             self._queued.pop(probe.key, None)  # the next result is considered even if it is the same
             return None
         is_recent = timestamp(now - min(_RECENT_SECONDS, self._refresh_seconds / 2)) <= theirs <= timestamp(now)
-        undated = {"lastEvaluationTime": None}
-        is_same = status == stored.status or (is_recent and status | undated == stored.status | undated)
+        is_same = status == stored.status or (is_recent and undated(status) == undated(stored.status))
         return None if is_same else status
 
     def _write(self, result: Result, stored: Stored, status: Status) -> None:
@@ -143,7 +150,7 @@ class StatusWriter:
             if current["metadata"]["resourceVersion"] == stored.resource_version:
                 raise
             self._probes.observe(current)
-            self._pending[key] = None
+            self._pending.add(key, _urgency(status, current.get("status") or {}))
             return
         self._note_crossing(result, stored.status, status)
 
@@ -163,7 +170,7 @@ class StatusWriter:
         event = self._events.first
         self._next_write = time.monotonic() + 1 / WRITES_PER_SECOND
         try:
-            self._events.post_first()
+            self._events.post(event)
         except ApiError as error:
             self._next_write += error.retry_after
             self._failed("create", "events", (event.namespace, event.name), error)

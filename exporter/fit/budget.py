@@ -16,11 +16,11 @@ class OverBudgetError(InputError):
 class Budget:
     def __init__(self, steps: int = MAX_STEPS) -> None:
         self._steps = steps
-        self._spent = 0
+        self.spent = 0
 
     def spend(self, steps: int) -> None:
-        self._spent += steps
-        if self._spent > self._steps:
+        self.spent += steps
+        if self.spent > self._steps:
             raise OverBudgetError(
                 f"the evaluation needs more than {self._steps} steps; "
                 "use fewer spread constraints, affinity terms or volumes"

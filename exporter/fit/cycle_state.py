@@ -27,7 +27,6 @@ class Candidate:
     labels: Labels
     spec: PodSpec
     requests: dict[str, int]
-    is_displaced: bool = False  # a replacement for a pod on a lost node
 
 
 class CycleState:
@@ -39,6 +38,10 @@ class CycleState:
         self.budget = budget
         self.nominees = snapshot.nominees(pod.spec.priority or 0)
         self._claims: PodClaims | None = None
+
+    def on(self, snapshot: Snapshot) -> CycleState:
+        """The same pod against another snapshot, within the same budget."""
+        return CycleState(snapshot, self.pod, self.diagnostics, self.budget)
 
     def selected(self, namespaces: Collection[str], requirements: tuple[Requirement, ...]) -> Ints:
         """The rows of the pods that a selector matches, charged to the budget by the label sets to look through."""

@@ -13,11 +13,10 @@ from exporter.cluster.columns import Ints, Mask
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.filters.node_resources_fit import ResourceCap
-from exporter.fit.placement import Placer, Solution, room_ceiling, room_under
+from exporter.fit.placement import Placer, Solution, room_ceiling, room_under, total_under_one_rule
 from exporter.fit.rules import NodeMask, Placement, PodUnschedulableError, Reason, Rule
 
 NO_ELIGIBLE_NODES = Reason("NoEligibleNodes", "no node passes cordons, taints and node affinity")
-_LOST = Reason("NodeUnschedulable", "node(s) were lost")
 
 
 @dataclass(frozen=True)
@@ -35,15 +34,13 @@ class Fit:
         self.state = state
         self.failure: Reason | None = None
         self._stages: list[tuple[Plugin, list[Rule]]] = []
-        nodes, lost = state.nodes, state.snapshot.lost
+        nodes = state.nodes
         try:
             for plugin in plugins:
                 self._stages.append((plugin, list(plugin.rules(state))))
         except PodUnschedulableError as error:
             self.failure = error.reason
-        barred = [] if lost is None or within is not None else [NodeMask(_LOST, ~lost)]
-        if self.failure:
-            barred.append(NodeMask(self.failure, nodes.everywhere(False)))
+        barred = [NodeMask(self.failure, nodes.everywhere(False))] if self.failure else []
         self.room = room_under([*barred, *self._rules], len(nodes), within)
         for _, rules in self._stages:
             for index, rule in enumerate(rules):
@@ -66,7 +63,9 @@ class Fit:
         return solution
 
     def total(self) -> int:
-        return Placer(self.state.budget).total(self._rules, self.room)
+        """The solution's total, without sharing the copies out among the nodes where that can be spared."""
+        total = total_under_one_rule(self._rules, self.room)
+        return self.solution.total if total is None else total
 
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""

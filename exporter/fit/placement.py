@@ -80,6 +80,14 @@ def _is_forced(rule: DomainRule, room: Ints, copies: Ints) -> bool:
     return bool(sum_by(rule.domain, np.minimum(room, 1), slots)[partly].max(initial=0) <= 1)
 
 
+def total_under_one_rule(rules: list[Rule], room: Ints) -> int | None:
+    """The closed form's total, where a single rule spans nodes."""
+    spanning = [rule for rule in rules if isinstance(rule, DomainRule | FirstPodAnchor)]
+    if len(spanning) == 1 and isinstance(rule := spanning[0], DomainRule) and not has_nominees(rule):
+        return int(rule.settled_allowance(rule.have, sum_by(rule.domain, room, len(rule.have))).sum())
+    return None
+
+
 class Placer:
     """With `thorough`, tries several orders and keeps the lowest total; without, the first that may reach `limit`."""
 
@@ -99,13 +107,6 @@ class Placer:
         if len(across) == 1 and binds_contested_pvs(across[0]):
             return Solution(Placement(under_one(across[0], across[0].have, room, self._limit)), split_is_unique=False)
         return self._across(across, room)
-
-    def total(self, rules: list[Rule], room: Ints) -> int:
-        """Under a single rule across nodes, this spares the sharing out among them."""
-        spanning = [rule for rule in rules if isinstance(rule, DomainRule | FirstPodAnchor)]
-        if len(spanning) == 1 and isinstance(rule := spanning[0], DomainRule) and not has_nominees(rule):
-            return int(rule.settled_allowance(rule.have, sum_by(rule.domain, room, len(rule.have))).sum())
-        return self.place(rules, room).total
 
     def _in_bulk(self, rules: list[DomainRule], room: Ints, limit: int | None) -> Ints:
         return Placer(self._budget, limit, thorough=False)._across(rules, room).placement.copies

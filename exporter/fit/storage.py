@@ -64,8 +64,7 @@ def _capacities_by_class(capacities: Catalog[CsiStorageCapacity]) -> dict[str, l
 def _suitable(state: CycleState, unbound: Unbound) -> list[PersistentVolume]:
     """The static volumes that the claim could be bound to on some node."""
     claim, wanted = unbound.claim.metadata, unbound.claim.spec
-    # Displaced pods are placed a workload at a time, and nothing tracks the volumes that earlier ones took.
-    if claim.annotations.selected_node is not None or state.pod.is_displaced:
+    if claim.annotations.selected_node is not None:
         return []
     offered = state.snapshot[PVS].derived(_unbound_by_class).get(unbound.class_name, [])
     state.budget.spend(len(offered) // _OBJECTS_PER_STEP)

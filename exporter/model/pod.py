@@ -117,6 +117,10 @@ class SpreadConstraint(View, frozen=True):
     match_label_keys: tuple[str, ...] = ()
 
 
+class Named(View, frozen=True):
+    name: str = ""
+
+
 class PodSpec(View, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -133,6 +137,7 @@ class PodSpec(View, frozen=True):
     priority_class_name: str = ""
     runtime_class_name: str = ""
     scheduler_name: str = ""
+    resource_claims: tuple[Named, ...] = ()
 
     @property
     def resources(self) -> Requirements:
@@ -196,10 +201,6 @@ class Profile(View, frozen=True):
     type: str = ""
 
 
-class Named(View, frozen=True):
-    name: str = ""
-
-
 class SecurityContext(View, frozen=True):
     privileged: bool = False
     allow_privilege_escalation: bool | None = None
@@ -226,7 +227,6 @@ class TemplateSpec(PodSpec, frozen=True):
     preemption_policy: str = ""
     active_deadline_seconds: int | None = None
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
 
 
 class Template(View, frozen=True):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 from msgspec.structs import replace
 
+from exporter.model import objects, volumes
 from exporter.model.meta import Meta, Object
-from exporter.model.objects import Namespace, Node, NodeStatus
+from exporter.model.objects import Node
 from exporter.model.pod import Pod, PodStatus
 from exporter.model.requests import RESIZE_PENDING
-from exporter.model.volumes import PersistentVolume
-from exporter.model.workloads import Workload
+from exporter.model.workloads import HPA, Workload
+
+ObjectT = TypeVar("ObjectT", bound=Object)
 
 
 def is_resizing(pod: Pod) -> bool:
@@ -25,20 +30,44 @@ def is_resizing(pod: Pod) -> bool:
     return False
 
 
-def trimmed(obj: Object) -> Object:
-    meta = obj.metadata
-    if isinstance(obj, Pod):
-        status = PodStatus(obj.status.phase, obj.status.nominated_node_name)
-        if is_resizing(obj):
-            pending = tuple(each for each in obj.status.conditions if each.type == RESIZE_PENDING)
-            status = replace(obj.status, conditions=pending)
-        volumes = tuple(volume for volume in obj.spec.volumes if volume.is_scheduled)
-        return Pod(meta, replace(obj.spec, volumes=volumes), status)
-    if isinstance(obj, Node):
-        allocatable = obj.status.allocatable or obj.status.capacity
-        return Node(Meta(meta.name, labels=meta.labels), obj.spec, NodeStatus(allocatable))
-    if isinstance(obj, Namespace | PersistentVolume):
-        return obj
-    if isinstance(obj, Workload):
-        return replace(obj, metadata=replace(meta, labels={}))
-    return replace(obj, metadata=replace(meta, labels={}, owner_references=()))
+def _trimmed_pod(pod: Pod) -> Pod:
+    status = PodStatus(pod.status.phase, pod.status.nominated_node_name)
+    if is_resizing(pod):
+        pending = tuple(each for each in pod.status.conditions if each.type == RESIZE_PENDING)
+        status = replace(pod.status, conditions=pending)
+    scheduled = tuple(volume for volume in pod.spec.volumes if volume.is_scheduled)
+    return Pod(pod.metadata, replace(pod.spec, volumes=scheduled), status)
+
+
+def _trimmed_node(node: Node) -> Node:
+    status = replace(node.status, allocatable=node.status.allocatable or node.status.capacity, capacity={})
+    return replace(node, metadata=Meta(node.metadata.name, labels=node.metadata.labels), status=status)
+
+
+def _without_labels(obj: Object) -> Object:
+    return replace(obj, metadata=replace(obj.metadata, labels={}))
+
+
+def _without_labels_and_owners(obj: Object) -> Object:
+    return replace(obj, metadata=replace(obj.metadata, labels={}, owner_references=()))
+
+
+# A view that is not listed here keeps all that it declares.
+_TRIMS: dict[type, Callable[[Any], Any]] = {
+    Pod: _trimmed_pod,
+    Node: _trimmed_node,
+    Workload: _without_labels,
+    **dict.fromkeys(
+        (
+            *(Object, HPA, objects.LimitRange, objects.ResourceQuota, objects.PriorityClass, objects.RuntimeClass),
+            *(volumes.PersistentVolumeClaim, volumes.StorageClass, volumes.VolumeAttachment),
+            *(volumes.CsiNode, volumes.CsiDriver, volumes.CsiStorageCapacity),
+        ),
+        _without_labels_and_owners,
+    ),
+}
+
+
+def trimmed(obj: ObjectT) -> ObjectT:
+    trim: Callable[[ObjectT], ObjectT] | None = _TRIMS.get(type(obj))
+    return trim(obj) if trim else obj

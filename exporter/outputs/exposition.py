@@ -11,7 +11,7 @@ import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
@@ -98,35 +98,56 @@ class _Blanks(dict[_Labels, bytes]):
 
     def __init__(self, row: MetricSpec[Result], earlier: dict[_Labels, bytes]) -> None:
         self._row = row
-        self.earlier = earlier
+        self._earlier = earlier
 
     def __missing__(self, labels: _Labels) -> bytes:
-        line = self.earlier.get(labels)
+        line = self._earlier.get(labels)
         if line is None:
             line = _series(self._row, ("", "", *labels), PROBE_LABELS).replace(b"%", b"%%") + b" %r\n"
         self[labels] = line
         return line
 
+    def filled(self, result: Result) -> bytes:
+        if not (samples := list(self._row.samples(result))):
+            return b""
+        labels, values = zip(*samples, strict=True)
+        return b"".join(map(self.__getitem__, labels)) % tuple(map(float, values))
+
+
+class _Rendered(NamedTuple):
+    result: Result
+    probe_labels: bytes
+    lines: list[bytes]  # per metric
+
 
 class Renderer:
-    """All probes share the blank lines, so a node that joins costs one. Only those still in use are kept."""
+    """Renders only the results that are new. All probes share the blank lines, so a node that joins costs one."""
 
     def __init__(self) -> None:
-        self._blanks: dict[str, _Blanks] = {}
-        self._probes: dict[ProbeKey, bytes] = {}
+        self._blanks = [_Blanks(metric, {}) for metric in PROBE_METRICS]
+        self._rendered: dict[ProbeKey, _Rendered] = {}
+        self._renderings = 0  # since unused blanks were last dropped
 
     def render(self, results: Collection[Result]) -> Exposition:
-        keys = (each.probe.key for each in results)
-        self._probes = {key: self._probes.get(key) or _probe_labels(key) for key in keys}
-        return Exposition(lines for row in PROBE_METRICS for lines in self._lines(row, results))
+        if self._renderings >= len(results):  # about once a cycle
+            self._blanks = [
+                _Blanks(metric, dict(used)) for metric, used in zip(PROBE_METRICS, self._blanks, strict=True)
+            ]
+            self._renderings = 0
+        self._rendered = {each.probe.key: self._of(each) for each in results}
+        by_metric = zip(*(each.lines for each in self._rendered.values()), strict=True)
+        return Exposition(
+            part
+            for metric, lines in zip(PROBE_METRICS, by_metric, strict=False)
+            if any(lines)
+            for part in (_header(metric), *lines)
+        )
 
-    def _lines(self, row: MetricSpec[Result], results: Collection[Result]) -> Iterator[bytes]:
-        blanks = self._blanks[row.name] = _Blanks(row, self._blanks.get(row.name, {}))
-        header = _header(row)
-        for result in results:
-            if samples := list(row.samples(result)):
-                labels, values = zip(*samples, strict=True)
-                lines = b"".join(map(blanks.__getitem__, labels)) % tuple(map(float, values))
-                yield header + lines.replace(_NO_PROBE, self._probes[result.probe.key])
-                header = b""
-        blanks.earlier = {}
+    def _of(self, result: Result) -> _Rendered:
+        earlier = self._rendered.get(result.probe.key)
+        if earlier and earlier.result is result:
+            return earlier
+        self._renderings += 1
+        probe_labels = earlier.probe_labels if earlier else _probe_labels(result.probe.key)
+        lines = [blanks.filled(result).replace(_NO_PROBE, probe_labels) for blanks in self._blanks]
+        return _Rendered(result, probe_labels, lines)

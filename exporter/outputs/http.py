@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from typing import TypeVar
 
 import msgspec
@@ -20,7 +19,7 @@ from exporter.outputs import page
 from exporter.outputs.exposition import CONTENT_TYPE
 from exporter.outputs.result_store import Published, ResultStore
 from exporter.outputs.summaries import Json, node_summary, summary, worst_first
-from exporter.probes.evaluation import Evaluation
+from exporter.probes.evaluation import evaluate
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
 
@@ -55,9 +54,8 @@ def _html(text: str) -> web.Response:
 
 
 class HttpServer:
-    def __init__(self, store: ResultStore, *, pod_node_selector: bool) -> None:
+    def __init__(self, store: ResultStore) -> None:
         self._store = store
-        self._pod_node_selector = pod_node_selector
         # One thread for all pages: however many people look, scrapes and evaluations keep their share of the CPU.
         self._page_worker = ThreadPoolExecutor(1, "page")
         self._waiting_pages = 0
@@ -143,13 +141,13 @@ class HttpServer:
         return published, result
 
     def _explained(self, published: Published, result: Result) -> Json:
-        """Evaluated again on the posted snapshot: keeping every node's figures for every probe would cost too much."""
+        """Evaluated again on the published snapshot: every node's figures for every probe are too much to keep."""
         if result.answer is None or published.snapshot is None:
             return summary(result)
         try:
-            evaluation = Evaluation(result.probe, published.snapshot, pod_node_selector=self._pod_node_selector)
+            evaluation = evaluate(result.probe, published.snapshot)
             nodes = [node_summary(node) for node in explain(evaluation)]
-            return summary(replace(result, answer=evaluation.answer)) | {"nodes": nodes}
+            return summary(result.answered(evaluation.answer, published.snapshot)) | {"nodes": nodes}
         except InputError:  # it has lost its answer since its own last evaluation
             return summary(result)
 

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from exporter.model.quantity import is_bytes
-from exporter.probes.evaluation import Answer
+from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
 from exporter.sources.health import KindHealth, Source
 
@@ -59,6 +59,10 @@ def _answered(samples: Callable[[Answer], Iterable[Sample]]) -> Callable[[Result
     return lambda result: samples(result.answer) if result.answer else ()
 
 
+def _of_figure(figure: Figure) -> MetricSpec[Result]:
+    return MetricSpec(figure.metric, (), figure.help, _answered(lambda answer: _one(figure.value(answer))))
+
+
 def _per_node(result: Result) -> Iterator[Sample]:
     answer = result.answer
     if answer and result.probe.spec.per_node_metrics and "node" not in result.left_out:
@@ -99,25 +103,7 @@ def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[Exporter
 _WHY = ("reason", "resource")
 
 PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
-    MetricSpec(
-        "capacity_probe_schedulable_instances",
-        (),
-        "How many more copies of the pod the cluster would take: the smaller of the fitting and quota instances. "
-        "From the last evaluation, not computed per scrape; absent when unknown.",
-        _answered(lambda answer: _one(answer.instances)),
-    ),
-    MetricSpec(
-        "capacity_probe_fitting_instances",
-        (),
-        "How many more copies the nodes can take, whatever the quota; 0 if admission refuses the pod.",
-        _answered(lambda answer: _one(answer.fitting)),
-    ),
-    MetricSpec(
-        "capacity_probe_quota_instances",
-        (),
-        "How many more copies the namespace's quotas admit; absent where none applies.",
-        _answered(lambda answer: _one(answer.quota)),
-    ),
+    *map(_of_figure, FIGURES),
     MetricSpec(
         "capacity_probe_node_schedulable_instances",
         ("node",),
@@ -169,13 +155,13 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         (),
         "1 if the answer is the scheduler's in any order of placement; 0 if it leans on something that is not "
         "modelled, which the status names.",
-        _answered(lambda answer: _one(not answer.doubts)),
+        lambda result: _one(not result.doubts) if result.answer else (),
     ),
     MetricSpec(
         "capacity_probe_last_evaluation_timestamp_seconds",
         (),
-        "When the probe was last evaluated successfully.",
-        lambda result: _one(result.last_success),
+        "The time of the snapshot that last gave the probe an answer: when the cluster was last known to be like that.",
+        lambda result: _one(result.as_of),
     ),
     MetricSpec(
         "capacity_probe_requests",
@@ -208,10 +194,10 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         lambda result: (((key,), each.unplaced) for key, each in result.failovers.items()),
     ),
     MetricSpec(
-        "capacity_probe_preempting_instances",
-        (),
-        "The answer if pods of lower priority are evicted; quota applies.",
-        _answered(lambda answer: _one(answer.preempting)),
+        "capacity_probe_failover_last_evaluation_timestamp_seconds",
+        ("topology_key",),
+        "For each survive key, the time of the snapshot behind its figures, which can be older than the count's.",
+        lambda result: (((key,), each.as_of) for key, each in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_largest_request",

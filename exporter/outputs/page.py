@@ -9,6 +9,7 @@ import jinja2
 
 from exporter.model.quantity import approximate_units, parse_quantity, to_units
 from exporter.outputs.summaries import Json
+from exporter.probes.answer import further_counts
 
 ROWS_PER_PAGE = 100
 _LABELLED_BARS = 12  # the columns of .labels in base.html
@@ -22,6 +23,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["count"] = "{:,}".format
+_TEMPLATES.filters["further_counts"] = further_counts
 _TEMPLATES.filters["roughly"] = lambda text, name: approximate_units(name, to_units(name, parse_quantity(text)))
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from exporter.model.meta import to_plain
 from exporter.model.quantity import approximate_units, format_units
-from exporter.outputs.summaries import Json, node_summary, summary, worst_first
-from exporter.probes.evaluation import ADMISSION, QUOTA, Evaluation
+from exporter.outputs.summaries import Json, figures, node_summary, worst_first
+from exporter.probes.answer import ADMISSION, QUOTA, further_counts
+from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
-from exporter.probes.status import limit_name
 
 _PRIMARY = ("cpu", "memory")
 
@@ -28,15 +28,15 @@ def probes_table(results: Iterable[Result]) -> str:
         answer, name = result.answer, "/".join(result.probe.key)
         if answer is None:
             return [name, "-", "-", "-", f"not ready: {result.problem}"]
-        remarks = [f"{answer.preempting} with preemption"] if answer.preempting > answer.instances else []
+        remarks = [f"{count} {caption}" for count, caption in further_counts(answer.fields)]
         remarks += [f"{each.instances} without {each.domain}" for each in result.failovers.values()]
-        remarks += ["not exact"] if answer.doubts else []
+        remarks += ["not exact"] if result.doubts else []
         source, required = answer.requirement or ("", 0)
         return [
             name,
             answer.instances,
             f"{required} ({source})" if required else "-",
-            limit_name(answer),
+            answer.limit_name,
             ", ".join(remarks),
         ]
 
@@ -82,7 +82,7 @@ class Report:
         lines = [f"{name} pod requirements:", f"\t- CPU: {primary['cpu']}", f"\t- Memory: {primary['memory']}"]
         for title, pairs in (
             ("ScalarResources", self._requests(primary=False)),
-            ("NodeSelector", self._evaluation.spec.node_selector),
+            ("NodeSelector", self._evaluation.pod.spec.node_selector),
         ):
             if pairs:
                 lines.append(f"\t- {title}: {','.join(f'{key}={value}' for key, value in sorted(pairs.items()))}")
@@ -141,9 +141,9 @@ class Report:
         requirements = {
             "podName": name,
             "resources": {"primaryResources": self._requests(primary=True), "scalarResources": scalars or None},
-            "nodeSelectors": evaluation.spec.node_selector or None,
+            "nodeSelectors": evaluation.pod.spec.node_selector or None,
         }
-        rejected = {} if evaluation.refusal else evaluation.fit.rejected
+        rejected = {} if evaluation.admitted.refusal else evaluation.fit.rejected
         is_whole = self.count == answer.fitting
         status: dict[str, Any] = {
             "creationTimestamp": created,
@@ -160,22 +160,21 @@ class Report:
                     ],
                 }
             ],
-            "exact": not answer.doubts,
-            "inexactBecause": list(answer.doubts),
+            **figures(self._result),
+            "inexactBecause": self._result.doubts,
             "splitIsUnique": not self.count
             or (is_whole and evaluation.fit.solution.split_is_unique and not answer.doubts),
-            "notes": list(answer.notes),
+            "notes": self._result.notes,
             "required": answer.required,
         }
-        shared = summary(self._result)
-        kept = ("fittingInstances", "quotaInstances", "preemptingInstances", "limitedBy", "largestRequests")
-        status |= {key: shared[key] for key in (*kept, "groups", "failover")}
         if self._without_clones is not None:
             status["replicasWithoutAddedNodes"] = self._without_clones
         if sections.explain:
             status["nodes"] = [node_summary(node) for node in explain(evaluation)]
         template = (
-            {"apiVersion": "v1", "kind": "Pod"} | to_plain(evaluation.template) | {"spec": to_plain(evaluation.spec)}
+            {"apiVersion": "v1", "kind": "Pod"}
+            | to_plain(evaluation.subject.template)
+            | {"spec": to_plain(evaluation.pod.spec)}
         )
         spec = {"templates": [template], "replicas": self._max_limit, "podRequirements": [requirements]}
         return {"spec": spec, "status": status}

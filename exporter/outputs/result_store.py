@@ -1,4 +1,4 @@
-"""Where the evaluation loop posts its results, and HTTP reads them."""
+"""Where the evaluation loop publishes its results, and HTTP reads them."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class ResultStore:
     def is_wedged(self) -> bool:
         return time.monotonic() - self._last_beat > self._wedged_after
 
-    def post(self, results: Mapping[ProbeKey, Result], snapshot: Snapshot | None) -> None:
+    def publish(self, results: Mapping[ProbeKey, Result], snapshot: Snapshot | None) -> None:
         self._published = Published(results, snapshot, self._renderer.render(results.values()))
         self.stats.omitted_node_series = sum(node_series(each) for each in results.values() if "node" in each.left_out)
 

@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from exporter.model.quantity import format_units
-from exporter.probes.evaluation import ADMISSION, QUOTA, Answer
+from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.explain import NodeExplanation
 from exporter.probes.result import Result
-from exporter.probes.status import limit_name, timestamp
+from exporter.probes.status import EVALUATED, timestamp
 
 Json = dict[str, Any]
 
@@ -51,6 +50,16 @@ def worst_first(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=_severity)
 
 
+def figures(result: Result) -> Json:
+    """What the page's JSON and that of `check` have in common."""
+    assert result.answer
+    return result.answer.fields | {
+        "exact": not result.doubts,
+        "groups": result.answer.domains,
+        "failover": {key: each.fields for key, each in result.failovers.items()},
+    }
+
+
 def summary(result: Result) -> Json:
     probe, answer = result.probe, result.answer
     workload = probe.spec.workload_ref
@@ -61,29 +70,12 @@ def summary(result: Result) -> Json:
         "ready": answer is not None,
         "severity": probe.spec.severity,
         "workload": {"kind": workload.kind, "name": workload.name} if workload else None,
-        "lastEvaluationTime": timestamp(result.last_success) if result.last_success else None,
+        EVALUATED: timestamp(result.as_of) if result.as_of else None,
     }
     if answer is None:
         return common | {"reason": result.reason}
-    source, required = answer.requirement or (None, None)
-    return common | {
-        "exact": not answer.doubts,
-        "schedulableInstances": answer.instances,
-        "fittingInstances": answer.fitting,
-        "quotaInstances": answer.quota,
-        "preemptingInstances": answer.preempting,
-        "requiredInstances": required,
-        "requiredBy": source,
-        "limitedBy": limit_name(answer),
-        "message": _message(answer),
-        "requests": {name: format_units(name, amount) for name, amount in answer.requests.items()},
-        "largestRequests": {name: format_units(name, amount) for name, amount in answer.largest.items()},
-        "groups": answer.domains,
-        "failover": {
-            key: {"domain": each.domain, "schedulableInstances": each.instances, "unplacedPods": each.unplaced}
-            for key, each in result.failovers.items()
-        },
-    }
+    dated = {key: each.fields | {EVALUATED: timestamp(each.as_of)} for key, each in result.failovers.items()}
+    return common | figures(result) | {"message": _message(answer), "failover": dated}
 
 
 def node_summary(node: NodeExplanation) -> Json:

@@ -8,7 +8,8 @@ import numpy as np
 
 from exporter.fit.rules import Reason
 from exporter.model.quantity import approximate_units
-from exporter.probes.evaluation import ADMISSION, Evaluation
+from exporter.probes.answer import ADMISSION
+from exporter.probes.evaluation import Evaluation
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def explain(evaluation: Evaluation) -> list[NodeExplanation]:
     """The roomiest nodes come first."""
     nodes, fit = evaluation.snapshot.nodes, evaluation.fit
     stops: list[list[tuple[Reason, str]]] = [[] for _ in nodes.names]
-    if evaluation.refusal:
+    if evaluation.admitted.refusal:
         stops = [[(ADMISSION._replace(text="refused by admission"), "")] for _ in nodes.names]
     else:
         for refusal in fit.refusals:

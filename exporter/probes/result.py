@@ -9,16 +9,23 @@ import structlog
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import OverBudgetError
 from exporter.model.errors import InputError
-from exporter.probes.evaluation import Answer, Evaluation
-from exporter.probes.failover import Failover
+from exporter.probes.answer import Answer
+from exporter.probes.evaluation import evaluate
+from exporter.probes.failover import Failover, worst_loss
 from exporter.probes.spec import Probe
 from exporter.probes.workloads import WorkloadMissingError
+from exporter.whatif.domain_loss import DomainLosses
+from exporter.whatif.steps import finish
 
 log = structlog.get_logger()
 
 NOT_SYNCED = "NotSynced"
 STALE = "Stale"
 _MAX_COUNTERS = 64  # edits can bring ever new resource names
+_LEFT_OUT = {
+    "node": "per-node series are left out: all probes together exceed --max-node-series",
+    "domain": "groupBy series are left out: all probes together have too many",
+}
 
 
 @dataclass(frozen=True)
@@ -27,25 +34,46 @@ class Result:
     answer: Answer | None = None
     reason: str = NOT_SYNCED  # CamelCase; why there is no answer
     problem: str = "the cluster has not been read yet"
-    failovers: dict[str, Failover] = field(default_factory=dict)
+    failovers: dict[str, Failover] = field(default_factory=dict)  # by survive key
+    missing_failovers: dict[str, str] = field(default_factory=dict)  # by survive key: why it has no figure
     left_out: tuple[str, ...] = ()  # which of its series exceed a budget: "node", "domain"
-    last_success: float | None = None
+    as_of: float | None = None  # the time of the snapshot that last gave an answer
     successes: int = 0
     errors: int = 0
     rejections: dict[tuple[str, str], int] = field(default_factory=dict)
 
+    @property
+    def doubts(self) -> list[str]:
+        """Why the figures are not exact."""
+        of_losses = [f"survive {key}: {doubt}" for key, each in self.failovers.items() for doubt in each.doubts]
+        return [*(self.answer.doubts if self.answer else ()), *of_losses]
+
+    @property
+    def notes(self) -> list[str]:
+        shortlisted = (key for key, each in self.failovers.items() if each.tried < each.domains)
+        return [
+            *(_LEFT_OUT[name] for name in self.left_out),
+            *(f"survive {key}: only the domains likeliest to hurt were tried" for key in shortlisted),
+            *(f"survive {key}: there is no figure, as {why}" for key, why in self.missing_failovers.items()),
+            *(self.answer.notes if self.answer else ()),
+        ]
+
     def withheld(self, reason: str, problem: str) -> Result:
-        return replace(self, answer=None, reason=reason, problem=problem, failovers={}, left_out=())
+        return replace(
+            self, answer=None, reason=reason, problem=problem, failovers={}, missing_failovers={}, left_out=()
+        )
 
     def for_probe(self, probe: Probe) -> Result:
         """This result carried over to the probe's current version: counters survive an edit, not a deletion."""
         if probe is self.probe:
             return self
-        return replace(self, probe=probe, failovers={}) if probe.uid == self.probe.uid else Result(probe)
+        if probe.uid != self.probe.uid:
+            return Result(probe)
+        return replace(self, probe=probe, failovers={}, missing_failovers={})
 
-    def evaluated(self, snapshot: Snapshot, now: float, *, pod_node_selector: bool) -> Result:
+    def evaluated(self, snapshot: Snapshot) -> Result:
         try:
-            answer = Evaluation(self.probe, snapshot, pod_node_selector=pod_node_selector).answer
+            answer = evaluate(self.probe, snapshot).answer
         except WorkloadMissingError as error:
             return self._failed("WorkloadNotFound", str(error))
         except OverBudgetError as error:
@@ -55,17 +83,52 @@ class Result:
         except Exception as error:  # one probe must not take the others down, even through a fault of ours
             log.exception("evaluation failed", probe_namespace=self.probe.namespace, probe=self.probe.name)
             return self._failed("InternalError", f"the evaluation failed with {type(error).__name__}; see the log")
+        return self.answered(answer, snapshot)
+
+    def answered(self, answer: Answer, snapshot: Snapshot) -> Result:
         rejections = {key: count for key, count in self.rejections.items() if key not in answer.rejected}
         rejections |= {key: self.rejections.get(key, 0) + count for key, count in answer.rejected.items()}
+        keys = losable_keys(self.probe, snapshot)
         return replace(
             self,
             answer=answer,
             reason="",
             problem="",
-            last_success=now,
+            failovers={key: each.beside(answer) for key, each in self.failovers.items() if key in keys},
+            missing_failovers={key: why for key, why in self.missing_failovers.items() if key in keys},
+            as_of=snapshot.as_of,
             successes=self.successes + 1,
             rejections=dict(list(rejections.items())[-_MAX_COUNTERS:]),
         )
 
+    def with_failover(self, key: str, failover: Failover) -> Result:
+        assert self.answer
+        failovers = self.failovers | {key: failover.beside(self.answer)}
+        return replace(
+            self,
+            failovers={each: failovers[each] for each in self.probe.spec.survive if each in failovers},
+            missing_failovers={each: why for each, why in self.missing_failovers.items() if each != key},
+        )
+
+    def without_failover(self, key: str, why: str) -> Result:
+        failovers = {each: failover for each, failover in self.failovers.items() if each != key}
+        return replace(self, failovers=failovers, missing_failovers=self.missing_failovers | {key: why})
+
+    def with_all_failovers(self, snapshot: Snapshot) -> Result:
+        """For a caller who can wait. The snapshot is the one that gave the answer."""
+        result = self
+        for key in losable_keys(self.probe, snapshot) if self.answer else ():
+            assert self.answer
+            try:
+                result = result.with_failover(key, finish(worst_loss(self.answer, DomainLosses(snapshot, key))))
+            except OverBudgetError as error:
+                result = result.without_failover(key, str(error))
+        return result
+
     def _failed(self, reason: str, problem: str) -> Result:
         return replace(self.withheld(reason, problem), errors=self.errors + 1)
+
+
+def losable_keys(probe: Probe, snapshot: Snapshot) -> list[str]:
+    """The probe's survive keys that some node has."""
+    return [key for key in probe.spec.survive if snapshot.nodes.topology(key).names]

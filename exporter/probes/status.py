@@ -5,20 +5,16 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import Any
 
-from exporter.model.quantity import format_units
-from exporter.probes.evaluation import Answer
+from exporter.probes.answer import Answer
 from exporter.probes.result import Result
 
 Status = dict[str, Any]
 
+EVALUATED = "lastEvaluationTime"
 SUFFICIENT = "SufficientHeadroom"
 _MAX_LISTED = 20
 _MAX_MESSAGE = 2_000
 _SOURCES = {"spec": "spec.minHeadroom", "hpa": "the autoscaler's maxReplicas", "surge": "a rolling update"}
-_LEFT_OUT = {
-    "node": "per-node series are left out: all probes together exceed --max-node-series",
-    "domain": "groupBy series are left out: all probes together have too many",
-}
 
 
 def timestamp(seconds: float) -> str:
@@ -40,7 +36,7 @@ def _sufficiency(answer: Answer) -> Status:
     message = f"room for {answer.instances}, and {_SOURCES[source]} requires {required}"
     if answer.instances >= required:
         return _condition(SUFFICIENT, "True", "HeadroomSufficient", message)
-    return _condition(SUFFICIENT, "False", "HeadroomLow", f"{message}; limited by {limit_name(answer)}")
+    return _condition(SUFFICIENT, "False", "HeadroomLow", f"{message}; limited by {answer.limit_name}")
 
 
 def _conditions(result: Result) -> list[Status]:
@@ -49,25 +45,9 @@ def _conditions(result: Result) -> list[Status]:
         unknown = [_condition(kind, "Unknown", result.reason, "there is no answer") for kind in ("Exact", SUFFICIENT)]
         return [_condition("Ready", "False", result.reason, result.problem), *unknown]
     exact = _condition("Exact", "True", "FullyModelled", "every rule that applies is modelled")
-    if answer.doubts:
-        exact = _condition("Exact", "False", "Approximate", "; ".join(answer.doubts))
+    if doubts := result.doubts:
+        exact = _condition("Exact", "False", "Approximate", "; ".join(doubts))
     return [_condition("Ready", "True", "Evaluated", "the count is current"), exact, _sufficiency(answer)]
-
-
-def limit_name(answer: Answer) -> str:
-    return answer.limited_by.resource or answer.limited_by.label
-
-
-def notes_of(result: Result) -> list[str]:
-    notes = [_LEFT_OUT[name] for name in result.left_out]
-    for key, each in result.failovers.items():
-        if each.tried < each.domains:
-            notes.append(f"survive {key}: only the domains likeliest to hurt were tried")
-    return notes + list(result.answer.notes if result.answer else ())
-
-
-def _quantities(amounts: dict[str, int]) -> dict[str, str]:
-    return {name: format_units(name, amount) for name, amount in amounts.items()}
 
 
 def _group(key: str, domains: dict[str, int]) -> Status:
@@ -82,37 +62,19 @@ def content_of(result: Result) -> Status:
     answer = result.answer
     if answer is None:
         return status | {"message": _short(result.problem)}
-    source, required = answer.requirement or (None, None)
-    optional = {
-        "quotaInstances": answer.quota,
-        "requiredInstances": required,
-        "requiredBy": source,
-        "notes": [_short(note) for note in notes_of(result)[:_MAX_LISTED]] or None,
+    fields = answer.fields | {
+        "message": _short(answer.message),
+        "notes": [_short(note) for note in result.notes[:_MAX_LISTED]] or None,
         "groups": [_group(key, domains) for key, domains in answer.domains.items()] or None,
-        "failover": [
-            {
-                "topologyKey": key,
-                "domain": each.domain,
-                "schedulableInstances": each.instances,
-                "unplacedPods": each.unplaced,
-            }
-            for key, each in sorted(result.failovers.items())
-        ]
-        or None,
+        "failover": [{"topologyKey": key} | each.fields for key, each in sorted(result.failovers.items())] or None,
     }
-    return (
-        status
-        | {
-            "schedulableInstances": answer.instances,
-            "fittingInstances": answer.fitting,
-            "preemptingInstances": answer.preempting,
-            "limitedBy": limit_name(answer),
-            "message": _short(answer.message),
-            "requests": _quantities(answer.requests),
-            "largestRequests": _quantities(answer.largest),
-        }
-        | {key: value for key, value in optional.items() if value is not None}
-    )
+    return status | {key: value for key, value in fields.items() if value is not None}
+
+
+def undated(status: Status) -> Status:
+    """Without the times of evaluation, which move even while nothing else does."""
+    kept = {key: value for key, value in status.items() if key != EVALUATED}
+    return kept | {"failover": [undated(each) for each in kept["failover"]]} if "failover" in kept else kept
 
 
 def conditions_in(status: Status) -> dict[str, Status]:
@@ -127,5 +89,7 @@ def dated(result: Result, stored: Status, now: float) -> Status:
         earlier = before.get(condition["type"], {})
         kept = earlier.get("lastTransitionTime") if earlier.get("status") == condition["status"] else None
         condition |= {"lastTransitionTime": kept or timestamp(now), "observedGeneration": result.probe.generation}
-    evaluated = timestamp(result.last_success) if result.last_success else stored.get("lastEvaluationTime")
-    return status | ({"lastEvaluationTime": evaluated} if evaluated else {})
+    for each in status.get("failover", ()):
+        each[EVALUATED] = timestamp(result.failovers[each["topologyKey"]].as_of)
+    evaluated = timestamp(result.as_of) if result.as_of else stored.get(EVALUATED)
+    return status | ({EVALUATED: evaluated} if evaluated else {})

@@ -15,6 +15,7 @@ from exporter.admission.defaults import with_api_defaults
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
+from exporter.model.config import ClusterConfig
 from exporter.model.kinds import CLUSTER_KINDS, PODS, PRIORITY_CLASSES, PROBES, RUNTIME_CLASSES, Kind
 from exporter.model.meta import Object, convert, pack
 from exporter.model.pod import Pod
@@ -37,7 +38,7 @@ _BY_NAME = {kind.name.lower(): kind for kind in (*CLUSTER_KINDS, PROBES)}
 
 @dataclass
 class Loaded:
-    state: ClusterState = field(default_factory=ClusterState)
+    state: ClusterState
     probes: list[Probe] = field(default_factory=list)
 
 
@@ -89,9 +90,9 @@ def _with_classes(pod: Pod, snapshot: Snapshot) -> Pod:
     return replace(pod, spec=spec)
 
 
-def load_files(paths: Iterable[str]) -> Loaded:
+def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) -> Loaded:
     """Kinds that the fit does not read are passed over."""
-    loaded = Loaded()
+    loaded = Loaded(ClusterState(config))
     seen: dict[tuple[str, str, str], tuple[int, str]] = {}
     unadmitted: list[Pod] = []
     for document in (each for path in files_in(paths) for each in read_documents(path, MAX_CLUSTER_BYTES)):

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import CLUSTER_KINDS, Kind
 
@@ -28,6 +29,10 @@ class KindHealth:
     def lose_touch(self, grace: float = 0) -> None:
         self.out_of_touch_from = min(self.out_of_touch_from, time.monotonic() + grace)
 
+    @property
+    def is_in_touch(self) -> bool:
+        return self.out_of_touch_from == math.inf
+
     def is_stale(self, max_staleness: float) -> bool:
         """Silence alone is not staleness: an open watch is in touch until it outlasts its own timeout."""
         now = time.monotonic()
@@ -44,6 +49,8 @@ class Source(Protocol):
     @property
     def is_stale(self) -> bool: ...
 
+    def snapshot(self) -> Snapshot: ...
+
 
 class FixedSource:
     """A state read from files, which never changes."""
@@ -55,3 +62,6 @@ class FixedSource:
         self.state = state
         unreadable = state.snapshot().unreadable
         self.health = {kind: KindHealth(kind not in unreadable, last_contact=time.time()) for kind in CLUSTER_KINDS}
+
+    def snapshot(self) -> Snapshot:
+        return self.state.snapshot(time.time())

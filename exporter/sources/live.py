@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
 
+from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
+from exporter.model.config import ClusterConfig
 from exporter.model.kinds import CLUSTER_KINDS
-from exporter.sources.connection import Connection
+from exporter.sources.connection import ApiError, Connection
+from exporter.sources.listing import server_version
 from exporter.sources.reflector import Reflector
 
 
 class LiveSource:
-    def __init__(self, connection: Connection, max_staleness: float) -> None:
-        self.state = ClusterState()
+    def __init__(self, connection: Connection, max_staleness: float, config: ClusterConfig) -> None:
+        self.state = ClusterState(config)
         self.on_listed: Callable[[], None] = lambda: None
+        self._connection = connection
         self._max_staleness = max_staleness
+        self._heard_at = self._as_of = 0.0
         self._reflectors = {
             kind: Reflector(kind, connection, self.state, max_staleness, lambda: self.on_listed())
             for kind in CLUSTER_KINDS
@@ -33,3 +41,19 @@ class LiveSource:
     @property
     def is_stale(self) -> bool:
         return any(each.is_stale(self._max_staleness) for each in self.health.values())
+
+    def ask_for_signs_of_life(self, period: float) -> NoReturn:
+        """On a quiet cluster, watches say nothing for a minute, whether the API server is there or frozen."""
+        while True:
+            time.sleep(period)
+            with suppress(ApiError):  # the watches report it
+                server_version(self._connection)
+                self._heard_at = time.time()
+
+    def snapshot(self) -> Snapshot:
+        """As of the API server's last answer, or of the last contact for a kind whose watch is down."""
+        followed = [each for each in self.health.values() if each.synced]
+        heard_at = max([self._heard_at, *(each.last_contact for each in followed)])
+        known_until = min([heard_at, *(each.last_contact for each in followed if not each.is_in_touch)])
+        self._as_of = min(max(self._as_of, known_until), time.time())  # it goes back only with the clock
+        return self.state.snapshot(self._as_of)

@@ -9,6 +9,7 @@ from http import HTTPStatus
 from typing import IO, Any, TypeVar
 
 from exporter.cluster.state import ClusterState, Store
+from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError
 from exporter.model.kinds import CLUSTER_KINDS, NODES, Kind
 from exporter.model.meta import pack, unpack
@@ -47,8 +48,10 @@ def _pages(connection: Connection, kind: Kind[Any], progress: Progress) -> Itera
         progress(kind, count)
 
 
-def read_cluster(connection: Connection, kinds: Iterable[Kind[Any]], progress: Progress) -> ClusterState:
-    state = ClusterState()
+def read_cluster(
+    connection: Connection, config: ClusterConfig, kinds: Iterable[Kind[Any]], progress: Progress
+) -> ClusterState:
+    state = ClusterState(config)
     state.version = _retrying(NODES, lambda: server_version(connection)) or state.version
     for kind in kinds:
 

@@ -13,7 +13,7 @@ PODS_PER_NODE = 30
 POD_BYTES = 4000
 _DAEMONS = 3
 _NODES_PER_NAMESPACE = 17
-_ROLES = {"plain": 78, "apart": 10, "spread": 5, "stateful": 5, "placeholder": 2}
+ROLES = {"plain": 78, "apart": 10, "spread": 5, "stateful": 5, "placeholder": 2}
 _REPLICAS = (1, 2, 2, 3, 3, 3, 5, 6, 10, 20, 55)
 _CPU = ("50m", "100m", "200m", "250m", "500m", "1")
 _MEMORY = ("128Mi", "256Mi", "512Mi", "768Mi", "1Gi", "2Gi")
@@ -62,7 +62,7 @@ def namespace_of(app: int, nodes: int) -> str:
     return f"team-{app % max(1, nodes // _NODES_PER_NAMESPACE):03}"
 
 
-def stamps(nodes: int) -> Iterator[Stamp]:
+def stamps(nodes: int, roles: dict[str, int] = ROLES) -> Iterator[Stamp]:
     chance = random.Random(nodes)
     yield Stamp((manifests.placeholder_class,), {})
     for name in sorted({namespace_of(app, nodes) for app in range(nodes)}):
@@ -78,7 +78,7 @@ def stamps(nodes: int) -> Iterator[Stamp]:
     chance.shuffle(slots)
     app = 0
     while slots:
-        role = chance.choices(list(_ROLES), list(_ROLES.values()))[0]
+        role = chance.choices(list(roles), list(roles.values()))[0]
         shape = (role, chance.choice(_CPU), chance.choice(_MEMORY), chance.random() < 0.3)
         names = {NAMESPACE: namespace_of(app, nodes), APP: f"app-{app:05}"}
         for kind in ["StatefulSet"] if role == "stateful" else ["Deployment", "ReplicaSet"]:

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from functools import cache
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -11,8 +11,7 @@ from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS
-from exporter.probes.evaluation import Evaluation
-from exporter.probes.failover import simulate_domain_loss
+from exporter.probes.evaluation import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.health import FixedSource
 from exporter.sources.listing import decode_object
@@ -22,10 +21,10 @@ from tests.benchmarks.figures import report
 _KINDS = {kind.name: kind for kind in CLUSTER_KINDS}
 
 
-@cache
-def state_of(nodes: int) -> ClusterState:
+@lru_cache(maxsize=2)
+def state_of(nodes: int, all_spread: bool = False) -> ClusterState:
     state = ClusterState()
-    for stamp in cluster.stamps(nodes):
+    for stamp in cluster.stamps(nodes, {"spread": 1} if all_spread else cluster.ROLES):
         state.put(_KINDS[stamp.kind], decode_object(stamp.json, _KINDS[stamp.kind]))
     return state
 
@@ -51,17 +50,17 @@ def one_probe(nodes: int, rules: str) -> list[float]:
     """The times of different probes, each asked once, on one snapshot."""
     snapshot = state_of(nodes).snapshot()
     probes = [read_probe(cluster.probe(number, nodes, rules)) for number in range(21 if "and" in rules else 101)]
-    return [cpu_seconds(lambda each=each: Evaluation(each, snapshot).answer) for each in probes]
+    return [cpu_seconds(lambda each=each: evaluate(each, snapshot).answer) for each in probes]
 
 
 def first_probe(nodes: int) -> float:
     state = state_of(nodes)
     disturb(state)
-    return cpu_seconds(lambda: Evaluation(read_probe(cluster.probe(0, nodes)), state.snapshot()).answer)
+    return cpu_seconds(lambda: evaluate(read_probe(cluster.probe(0, nodes)), state.snapshot()).answer)
 
 
 def cycle(nodes: int, probes: int) -> float:
-    """The loop's whole step: a new snapshot, every probe, and the rendered metrics. The median of three."""
+    """The loop's whole cycle: a new snapshot, every probe, and the rendered metrics. The median of three."""
     state = state_of(nodes)
     service = Service(FixedSource(state), Settings())
     service.use_probes(read_probe(cluster.probe(number, nodes)) for number in range(probes))
@@ -69,18 +68,24 @@ def cycle(nodes: int, probes: int) -> float:
     for _ in range(3):
         disturb(state)
         service.loop.cycle_soon()
-        seconds.append(cpu_seconds(service.loop.step))
+        seconds.append(cpu_seconds(service.loop.settle))
     assert all(result.answer for result in service.store.published.results.values())
     return statistics.median(seconds)
 
 
-def survive(nodes: int, key: str, probes: int) -> float:
-    state = state_of(nodes)
-    disturb(state)
-    snapshot = state.snapshot()
-    asking = [read_probe(cluster.probe(number, nodes)) for number in range(probes)]
-    answers = {each.key: Evaluation(each, snapshot).answer for each in asking}
-    return cpu_seconds(lambda: simulate_domain_loss(snapshot, key, answers))
+def survive(nodes: int, key: str, probes: int, *, all_spread: bool = False) -> float:
+    """What naming the key adds to the loop's cycle."""
+    state = state_of(nodes, True) if all_spread else state_of(nodes)
+    seconds = []
+    for keys in ([], [key]):
+        service = Service(FixedSource(state), Settings(interval=3600))
+        service.use_probes(read_probe(cluster.probe(number, nodes, survive=keys)) for number in range(probes))
+        service.loop.settle()
+        disturb(state)
+        service.loop.cycle_soon()
+        seconds.append(cpu_seconds(service.loop.settle))
+    assert all(key in result.failovers for result in service.store.published.results.values())
+    return seconds[1] - seconds[0]
 
 
 def run(nodes: int) -> None:
@@ -96,3 +101,7 @@ def run(nodes: int) -> None:
     report("Ten times the probes", whole / cycle(nodes, 100), "times", at_most=12)
     for key in (manifests.ZONE, manifests.HOSTNAME):
         report(f"survive {key}, 100 probes", survive(nodes, key, 100), "CPU s", at_most=2)
+    spread = survive(nodes, manifests.ZONE, 100, all_spread=True)
+    report("survive by zone, with every workload spread over zones", spread, "CPU s", at_most=4)
+    tenth = survive(max(1, nodes // 10), manifests.ZONE, 10, all_spread=True)
+    report("  Ten times the cluster and the probes", spread / tenth, "times", at_most=12)

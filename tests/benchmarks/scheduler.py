@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 from exporter.model.kinds import FIT_KINDS
-from exporter.probes.evaluation import Evaluation
+from exporter.probes.evaluation import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.connection import Connection
 from exporter.sources.credentials import Login
@@ -32,10 +32,10 @@ def run(nodes: int) -> None:
         body = cluster.probe(1500, nodes, "per-node")
         probe = read_probe(body)
         state = read_cluster(Connection(Login(str(plane.kubeconfig))), FIT_KINDS, lambda *_: None)
-        first = cpu_seconds(lambda: Evaluation(probe, state.snapshot()).answer)
+        first = cpu_seconds(lambda: evaluate(probe, state.snapshot()).answer)
         snapshot = state.snapshot()
-        ours = statistics.median(cpu_seconds(lambda: Evaluation(probe, snapshot).answer) for _ in range(101))
-        predicted = Evaluation(probe, snapshot).answer.instances
+        ours = statistics.median(cpu_seconds(lambda: evaluate(probe, snapshot).answer) for _ in range(101))
+        predicted = evaluate(probe, snapshot).answer.instances
 
         def create(number: int) -> None:
             metadata = {"name": f"copy-{number}", "namespace": "default"}

@@ -10,7 +10,7 @@ from exporter.model.kinds import FIT_KINDS
 from exporter.model.meta import convert, to_plain
 from exporter.model.pod import Taint, TemplateSpec
 from exporter.model.requests import of_pod
-from exporter.probes.evaluation import Evaluation
+from exporter.probes.evaluation import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.connection import Connection
 from exporter.sources.credentials import Login
@@ -68,14 +68,14 @@ def _theirs(api: Api, pod: Object) -> Outcome:
 
 def _ours(snapshot: Snapshot, pod: Object) -> Outcome:
     try:
-        evaluation = Evaluation(read_probe({"metadata": {"name": "app"}, "spec": {"template": pod}}), snapshot)
+        evaluation = evaluate(read_probe({"metadata": {"name": "app"}, "spec": {"template": pod}}), snapshot)
     except InputError as error:
         return Outcome(problem=str(error))
-    if refusal := evaluation.refusal:
+    if refusal := evaluation.admitted.refusal:
         return Outcome(problem=refusal) if " is invalid: " in refusal else Outcome(refusal=refusal)
-    if evaluation.allowance and not evaluation.allowance.copies:
-        return Outcome(refusal=evaluation.allowance.refusal)
-    return Outcome(_as_scheduled(evaluation.spec))
+    if evaluation.admitted.allowance and not evaluation.allowance.copies:
+        return Outcome(refusal=evaluation.admitted.allowance.refusal)
+    return Outcome(_as_scheduled(evaluation.pod.spec))
 
 
 @pytest.mark.parametrize("seed", range(12 * SCALE))

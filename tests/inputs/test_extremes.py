@@ -67,7 +67,7 @@ def test_an_evaluation_past_its_budget_of_steps_is_not_ready(tmp_path):
     template = {key: value for key, value in pod("p", {}, **spread("zone", "host")).items() if key != "kind"}
     probe = {"kind": "CapacityProbe", "metadata": {"name": "p"}, "spec": {"template": template}}
     loaded = load_files([str(write_objects(tmp_path / "c.yaml", [*nodes, probe]))])
-    result = Result(loaded.probes[0]).evaluated(loaded.state.snapshot(), 0, pod_node_selector=False)
+    result = Result(loaded.probes[0]).evaluated(loaded.state.snapshot())
     assert (result.answer, result.reason) == (None, "TooComplex")
     assert "more than 50000 steps" in result.problem
 
@@ -84,6 +84,6 @@ def test_selectors_that_search_every_pod_again_and_again_count_against_the_budge
         for name in map(str, range(namespaces)):
             meta = {"name": "p", "namespace": name, "labels": {"id": name}}
             state.put(PODS, convert({"metadata": meta, "spec": {"nodeName": "n"}}, PODS.view))
-        return Result(probe).evaluated(state.snapshot(), 0, pod_node_selector=False).reason
+        return Result(probe).evaluated(state.snapshot()).reason
 
     assert (reason_with(100), reason_with(2000)) == ("", "TooComplex")

@@ -87,9 +87,7 @@ def test_probes(case, data):
     pod = yaml.safe_load((case / "pod.yaml").read_text())
     spec = damaged(data, {"template": pod, "minHeadroom": 1, "groupBy": ["kubernetes.io/hostname"]})
     probe = read_probe({"metadata": {"name": "p", "namespace": pod["metadata"].get("namespace")}, "spec": spec})
-    result = Result(probe).evaluated(
-        load_files([str(case / "cluster.yaml")]).state.snapshot(), 0, pod_node_selector=False
-    )
+    result = Result(probe).evaluated(load_files([str(case / "cluster.yaml")]).state.snapshot())
     assert result.reason in ("", "InvalidSpec")
     status = content_of(result)
     assert 0 <= status["schedulableInstances"] < 2**63 if result.answer else status["message"].startswith("spec")

@@ -32,7 +32,7 @@ class Replica:
     def result(self, at: float, name: str = "web") -> Result:
         self._probes.observe(self._cluster.api.get("CapacityProbe", name))
         unanswered = Result(self._probes.probes()["default", name])
-        return unanswered.evaluated(self._state.snapshot(), at, pod_node_selector=False)
+        return unanswered.evaluated(self._state.snapshot(at))
 
     def offer(self, *results: Result) -> None:
         self._writer.offer({each.probe.key: each for each in results})
@@ -63,7 +63,7 @@ def test_an_older_result_does_not_replace_another_replica_s(cluster, is_stale):
     cluster.wait_for_status("marker")  # writes go in order
     assert cluster.status() == theirs
 
-    replica.offer(replace(older, last_success=time.time()))
+    replica.offer(replace(older, as_of=time.time()))
     cluster.wait_for_status(schedulableInstances=88)
 
 

@@ -17,21 +17,20 @@ from tests.support.web import fetch
 
 def test_a_wedged_loop_fails_healthz_and_its_counts_are_withheld():
     source = FixedSource(load_files((str(CASES / "seed-okd-88" / "cluster.yaml"),)).state)
-    probes, board = ProbeRegistry(), ResultStore(ExporterStats(source), wedged_after=1)
+    probes, store = ProbeRegistry(), ResultStore(ExporterStats(source), wedged_after=1)
     probes.replace([Stored(read_probe(probe()))])
     probes.is_complete = True
-    loop = EvaluationLoop(source, probes, board, Settings())
+    loop = EvaluationLoop(source, probes, store, Settings())
     listener = listen("127.0.0.1", 0)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    HttpServer(board, pod_node_selector=False).start(listener)
+    HttpServer(store).start(listener)
 
     def seen() -> tuple[float | None, ...]:
         metrics = Metrics(fetch(f"{url}/metrics").data.decode())
         return fetch(f"{url}/healthz").status, fetch(f"{url}/readyz").status, metrics.value(READY), metrics.value(COUNT)
 
     def is_served_after_a_turn() -> bool:
-        loop.step()
-        board.beat()
+        loop.settle()
         return seen() == (200, 200, 1, 88)
 
     wait_until(is_served_after_a_turn)

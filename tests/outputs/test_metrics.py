@@ -38,7 +38,7 @@ def service_of(*probes, **settings):
 
 def scrape(service, *, zipped=False):
     service.loop.cycle_soon()
-    service.loop.step()
+    service.loop.settle()
     body = b"".join(service.store.scrape(gzip=zipped))
     return (gzip.decompress(body) if zipped else body).decode()
 

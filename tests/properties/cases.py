@@ -1,5 +1,7 @@
 """Families of random clusters and pods, each a function of a seed."""
 
+import copy
+
 from tests.conformance.case import Case
 from tests.conformance.generator import admission, interpod, occupancy, placement, resources, volumes
 from tests.conformance.generator.draft import (
@@ -154,4 +156,26 @@ def short_of_volumes(seed: int) -> Case:
     for node in draft.nodes:
         node["status"]["allocatable"]["pods"] = "3"
     _entangle(draft, *draft.pick((0, 0), (1, 0), (0, 1), (0, 1), (1, 1)))
+    return _case(draft, seed)
+
+
+def all_spread(seed: int) -> Case:
+    """Workloads of one or two sizes whose only rules are spread constraints, some of which count each other's pods."""
+    draft = Draft(seed)
+    draft.neighbours.clear()
+    if draft.chance(0.3):
+        placement.taints(draft)
+    for number in range(draft.between(2, 4)):
+        labels = {"app": draft.pick("web", "db"), "workload": f"w{number}"}
+        selectors = [{"labelSelector": {"matchLabels": {key: value}}} for key, value in labels.items()]
+        keys = draft.random.sample(KEYS, draft.pick(1, 1, 2))
+        spec = {
+            "containers": [container("c", requests={"cpu": draft.pick("100m", "700m")})],
+            "topologySpreadConstraints": [spread(draft, key, draft.pick(*selectors)) for key in keys],
+            "nodeSelector": draft.pick({}, {}, {"pool": "general"}),
+            "tolerations": workloads.DEFAULT_TOLERATIONS,
+        }
+        for _ in range(draft.between(1, 5)):
+            meta = draft.neighbour(namespace=HOME, **copy.deepcopy(spec))["metadata"]
+            meta |= {"labels": dict(labels), "ownerReferences": [{"kind": "ReplicaSet", "controller": True}]}
     return _case(draft, seed)

@@ -4,7 +4,8 @@ from exporter.cluster.state import ClusterState
 from exporter.model.kinds import CLUSTER_KINDS
 from exporter.model.meta import convert
 from exporter.model.pod import Template
-from exporter.probes.evaluation import Evaluation
+from exporter.probes import evaluation
+from exporter.probes.result import Result
 from exporter.probes.spec import Probe, ProbeSpec
 
 KINDS = {kind.name: kind for kind in CLUSTER_KINDS}
@@ -27,16 +28,24 @@ def snapshot_of(objects):
 
 def evaluate(snapshot, pod, **fields):
     meta = pod["metadata"]
-    return Evaluation(Probe(meta["namespace"], meta["name"], ProbeSpec(convert(pod, Template), **fields)), snapshot)
+    return evaluation.evaluate(
+        Probe(meta["namespace"], meta["name"], ProbeSpec(convert(pod, Template), **fields)), snapshot
+    )
 
 
 def by_node(snapshot, copies):
     return {name: count for name, count in zip(snapshot.nodes.names, copies.tolist(), strict=True) if count}
 
 
-def everything_about(evaluation):
+def failovers(evaluated):
+    """For the probe's survive keys."""
+    result = Result(evaluated.probe).answered(evaluated.answer, evaluated.snapshot)
+    return result.with_all_failovers(evaluated.snapshot).failovers
+
+
+def everything_about(evaluated):
     """All that an answer tells, in a form that compares."""
-    answer = evaluation.answer
+    answer = evaluated.answer
     arrays = {"copies": answer.copies.tolist(), "eligible": answer.eligible.tolist()}
     fields = (
         *("fitting", "quota", "preempting", "limited_by", "message", "rejected", "requests", "largest", "required"),

@@ -20,7 +20,7 @@ def check_count(case, seed):
     """Returns what sort of answer it was."""
     snapshot = snapshot_of(case.cluster)
     evaluation = evaluate(snapshot, case.pod)
-    if evaluation.refusal:
+    if evaluation.admitted.refusal:
         return "refused"
     answer, split = evaluation.answer, by_node(snapshot, evaluation.answer.copies)
     if any(cause in doubt for doubt in answer.doubts for cause in _NOT_MODELLED):

@@ -5,12 +5,13 @@ import random
 from collections import Counter
 
 import numpy as np
+import pytest
 
-from exporter.fit.displacement import Displacer
-from exporter.probes.failover import simulate_domain_loss
+from exporter.whatif.domain_loss import DomainLosses
+from exporter.whatif.steps import finish
 from tests.conformance.generator.draft import HOST, RACK, ZONE
 from tests.properties import cases
-from tests.properties.product import evaluate, snapshot_of
+from tests.properties.product import evaluate, failovers, snapshot_of
 from tests.properties.reference.cluster import Cluster
 from tests.properties.reference.orders import fill, ways_to
 from tests.properties.reference.pods import dig
@@ -37,10 +38,11 @@ def moves_of(snapshot, loss):
     """How many pods of each identity went to each node."""
     table, before, after = snapshot.pods.table, snapshot.pods.node, loss.after.pods.node
     moves = Counter()
-    for row in np.flatnonzero((after != before) & (after >= 0)).tolist():
+    was_lost = np.append(loss.after.nodes.rows(snapshot.nodes.names) < 0, False)[before]
+    for row in np.flatnonzero(was_lost & (after >= 0)).tolist():
         claims = [each.persistent_volume_claim for each in table.volumes_of(row) if not each.ephemeral]
         names = [claim.claim_name for claim in claims if claim]
-        moves[(table.labels_of(row)[1]["workload"], *names), snapshot.nodes.names[after[row]]] += 1
+        moves[(table.labels_of(row)[1]["workload"], *names), loss.after.nodes.names[after[row]]] += 1
     return moves
 
 
@@ -52,9 +54,8 @@ def domains_of(objects, key):
     return domains
 
 
-def check_loss(objects, snapshot, displacer, names):
+def check_loss(objects, snapshot, loss, names):
     """Returns the reference's cluster after the loss, and how many pods have no place in it."""
-    loss = displacer.lose(np.array([name in names for name in snapshot.nodes.names]))
     moves = moves_of(snapshot, loss)
     cluster = Cluster(each for each in objects if each["kind"] != "Node" or each["metadata"]["name"] not in names)
     lost = [each for each in objects if each["kind"] == "Pod" and each["spec"].get("nodeName") in names]
@@ -78,21 +79,23 @@ def check_loss(objects, snapshot, displacer, names):
     return after, loss.unplaced
 
 
+@pytest.mark.parametrize("family", [cases.lived_in, cases.all_spread])
 @batches(200, size=50)
-def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds):
+def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds, family):
     for seed in seeds:
         with naming(seed):
-            case = cases.lived_in(seed)
+            case = family(seed)
             key = (ZONE, ZONE, RACK, HOST)[seed % 4]
             snapshot = snapshot_of(case.cluster)
-            displacer = Displacer(snapshot)
+            losses = DomainLosses(snapshot, key)
             outcomes = {}
             for domain, names in domains_of(case.cluster, key).items():
-                after, unplaced = check_loss(case.cluster, snapshot, displacer, names)
+                loss = finish(losses.lose(losses.topology.codes[domain]))
+                after, unplaced = check_loss(case.cluster, snapshot, loss, names)
                 _, copies = fill(after, after.pod(case.pod), lambda _, after=after: after.nodes)
                 outcomes[domain] = sum(copies.values()), unplaced
 
-            failover = simulate_domain_loss(snapshot, key, {("", ""): evaluate(snapshot, case.pod).answer})["", ""]
+            failover = failovers(evaluate(snapshot, case.pod, survive=(key,)))[key]
 
             assert (failover.instances, failover.unplaced) == outcomes[failover.domain]
             assert outcomes[failover.domain] == min(outcomes.values(), key=lambda each: (each[0], -each[1]))
@@ -108,8 +111,8 @@ def test_the_outcome_does_not_depend_on_the_order_of_objects_and_leaves_the_snap
             for objects in case.cluster, random.Random(seed).sample(case.cluster, len(case.cluster)):
                 snapshot = snapshot_of(objects)
                 answer = evaluate(snapshot, case.pod).answer
-                loss = Displacer(snapshot).lose(np.arange(len(snapshot.nodes)) % 2 == 0)
-                outcomes.append((moves_of(snapshot, loss), simulate_domain_loss(snapshot, ZONE, {("", ""): answer})))
+                loss = finish(DomainLosses(snapshot, ZONE).lose(0))
+                outcomes.append((moves_of(snapshot, loss), failovers(evaluate(snapshot, case.pod, survive=(ZONE,)))))
                 assert evaluate(snapshot, case.pod).answer.copies.tolist() == answer.copies.tolist()
 
             assert outcomes[0] == outcomes[1]

@@ -7,12 +7,11 @@ import tracemalloc
 
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, PODS
-from exporter.probes.failover import simulate_domain_loss
 from tests.conformance.generator import generate
 from tests.conformance.generator.draft import ZONE
 from tests.conformance.generator.placement import REQUIRED
 from tests.properties import cases
-from tests.properties.product import KINDS, evaluate, everything_about, snapshot_of, view_of
+from tests.properties.product import KINDS, evaluate, everything_about, failovers, snapshot_of, view_of
 from tests.properties.seeds import batches, naming
 
 
@@ -80,9 +79,8 @@ class History:
         self.objects = {key: each for key, each in self.objects.items() if key[0] != kind} | listed
 
     def answers(self, snapshot):
-        evaluations = [evaluate(snapshot, pod, group_by=(ZONE,)) for pod in self.questions]
-        answers = {("", str(number)): each.answer for number, each in enumerate(evaluations)}
-        return list(map(everything_about, evaluations)), simulate_domain_loss(snapshot, ZONE, answers)
+        evaluations = [evaluate(snapshot, pod, group_by=(ZONE,), survive=(ZONE,)) for pod in self.questions]
+        return list(map(everything_about, evaluations)), list(map(failovers, evaluations))
 
 
 @batches(50, size=25)

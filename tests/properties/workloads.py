@@ -7,7 +7,7 @@ from tests.conformance.generator.placement import REQUIRED
 
 DRIVER = "csi.example.com"
 _STORAGE = "storage.k8s.io/v1"
-_DEFAULT_TOLERATIONS = [
+DEFAULT_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute"}
     for name in ("not-ready", "unreachable")
 ]
@@ -51,7 +51,7 @@ def _rules(draft: Draft, name: str) -> dict:
         spec["topologySpreadConstraints"] = [each | hard for each in terms.values()]
     if draft.chance(0.15):
         spec["nodeSelector"] = {"pool": draft.pick("general", "fast")}
-    spec["tolerations"] = [{"operator": "Exists"}] if draft.chance(0.2) else _DEFAULT_TOLERATIONS
+    spec["tolerations"] = [{"operator": "Exists"}] if draft.chance(0.2) else DEFAULT_TOLERATIONS
     return spec
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from exporter.probes.failover import simulate_domain_loss
+from exporter.model.config import ClusterConfig
 from exporter.probes.result import Result
 from exporter.probes.spec import read_probe
 from exporter.probes.status import conditions_in, content_of
@@ -41,20 +41,16 @@ class Asker:
         assert result.exit_code == 0, result.stderr
         return int(result.stdout)
 
-    def state(self, objects):
-        return load_files([self._file("cluster.json", objects)]).state
+    def state(self, objects, config=ClusterConfig()):
+        return load_files([self._file("cluster.json", objects)], config).state
 
-    def status(self, objects, *, unreadable=(), pod_node_selector=False, **spec):
+    def status(self, objects, *, unreadable=(), config=ClusterConfig(), **spec):
         """The status of a probe with this spec."""
-        state = self.state(objects)
+        state = self.state(objects, config)
         for kind in unreadable:
             state.mark_unreadable(kind)
         snapshot, probe = state.snapshot(), probe_with(**spec)
-        result = Result(probe).evaluated(snapshot, 1.0, pod_node_selector=pod_node_selector)
-        for key in probe.spec.survive:
-            if found := simulate_domain_loss(snapshot, key, {probe.key: result.answer}):
-                result.failovers[key] = found[probe.key]
-        return content_of(result)
+        return content_of(Result(probe).evaluated(snapshot).with_all_failovers(snapshot))
 
 
 def probe_with(**spec):

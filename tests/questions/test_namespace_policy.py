@@ -2,6 +2,7 @@
 
 import pytest
 
+from exporter.model.config import ClusterConfig
 from tests.questions.asking import condition, split
 from tests.questions.objects import HOST, bound_claim, manifest, mounting, node, pod, quota, running, template
 
@@ -47,7 +48,12 @@ def test_pod_node_selector_applies_only_behind_its_flag(ask):
 
     assert ask.count(cluster, pod()) == 12
     assert split(ask.json(cluster, pod(), "--pod-node-selector")) == {"n1": 4}
-    assert ask.status(cluster, template=template(), pod_node_selector=True)["schedulableInstances"] == 4
+    assert (
+        ask.status(cluster, template=template(), config=ClusterConfig(admission_plugins={"PodNodeSelector"}))[
+            "schedulableInstances"
+        ]
+        == 4
+    )
 
 
 @pytest.mark.parametrize(("hard", "count", "limit"), [("7", 5, "Quota"), ("14", 12, "Quota"), ("22", 12, "cpu")])

@@ -82,7 +82,7 @@ def test_a_probe_follows_its_workload_as_it_comes_changes_and_goes(ask):
             state.put(kinds.DEPLOYMENTS, convert(stored, kinds.DEPLOYMENTS.view))
         else:
             state.remove(kinds.DEPLOYMENTS, "default", "web")
-        result = result.evaluated(state.snapshot(), 1.0, pod_node_selector=False)
+        result = result.evaluated(state.snapshot())
         status = content_of(result)
         seen.append((*condition(status, "Ready")[:2], status.get("schedulableInstances")))
 

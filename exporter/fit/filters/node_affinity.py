@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from exporter.cluster.columns import Mask
+from exporter.cluster.nodes import NodeTable
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.rules import NodeMask, PodUnschedulableError, Reason, Rule
 from exporter.model.meta import pack
@@ -37,11 +38,11 @@ def selected_nodes(state: CycleState) -> Mask | None:
     if not selector and not required:
         return None
 
-    def compute() -> Mask:
-        selected = state.nodes.matching(equalities(selector))
-        return selected & state.nodes.matching_any(required.node_selector_terms) if required else selected
+    def compute(nodes: NodeTable) -> Mask:
+        selected = nodes.matching(equalities(selector))
+        return selected & nodes.matching_any(required.node_selector_terms) if required else selected
 
-    return state.nodes.memo.get(("selected", pack((selector, required))), compute)
+    return state.nodes.column(("selected", pack((selector, required))), compute)
 
 
 def rules(state: CycleState) -> Iterator[Rule]:

@@ -53,16 +53,16 @@ def _rules(state: CycleState, nominees: Occupancy | None) -> Iterator[Rule]:
     for driver in sorted({volume.driver for volume in (*shared, *own)} & limits.by_driver.keys()):
         for kind in (ATTACHMENTS, PVCS, PVS):
             state.diagnostics.require_kind(kind)
-        attached = attachments_of(state.snapshot, nominees)
+        attached = attachments_of(state.snapshot, driver, nominees)
         first, released, each = (np.zeros(len(state.nodes), np.int64) for _ in range(3))
         for volume in (volume for volume in shared if volume.driver == driver):
-            is_new = limits.counted_on(volume) & ~attached.used_on(volume)
+            is_new = limits.counted_on(volume.plugin) & ~attached.used_on(volume.handle)
             first += is_new
-            released += is_new & attached.left_on(volume)  # counted twice until a pod there uses it
+            released += is_new & attached.attached_on(volume.handle)  # counted twice until a pod there uses it
         for volume, count in own.items():
             if volume.driver == driver:
-                each += limits.counted_on(volume) * count
-        limit, taken = limits.by_driver[driver], attached.count(driver)
+                each += limits.counted_on(volume.plugin) * count
+        limit, taken = limits.by_driver[driver], attached.count
         spare = limit - taken - first
         most = np.where(each > 0, (spare + released) // np.maximum(each, 1), UNLIMITED)
         most[(first + each > 0) & (spare < each)] = 0

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exporter.cluster.columns import NONE, Mask
+from exporter.cluster.columns import NONE, Ints, Mask
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters.node_affinity import selected_nodes
 from exporter.fit.filters.taint_toleration import tolerated_nodes
@@ -17,13 +17,25 @@ CONSTRAINTS_NOT_MATCH = Reason("TopologySpread", "node(s) didn't match pod topol
 NODE_LABEL_NOT_MATCH = Reason("TopologySpread", f"{CONSTRAINTS_NOT_MATCH.text} (missing required label)")
 
 
-def _counted_nodes(state: CycleState, constraint: SpreadConstraint, labelled: Mask) -> Mask:
-    counted = labelled
+def counted_nodes(state: CycleState, constraint: SpreadConstraint) -> Mask:
+    """The nodes whose pods a constraint counts. A node must have the key of every constraint to count for any."""
+    counted = state.nodes.everywhere()
+    for each in state.pod.spec.hard_spread:
+        counted &= state.nodes.topology(each.topology_key).labelled
     if constraint.node_affinity_policy == "Honor" and (selected := selected_nodes(state)) is not None:
-        counted = counted & selected
+        counted &= selected
     if constraint.node_taints_policy == "Honor":
-        counted = counted & tolerated_nodes(state)
+        counted &= tolerated_nodes(state)
     return counted
+
+
+def counted_domains(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Ints:
+    """The domains whose emptiest sets the minimum. With fewer than minDomains there are none, and it stays at zero."""
+    key = constraint.topology_key
+    domains = state.snapshot.memo.get(
+        ("domains", key, counted.tobytes()), lambda: state.nodes.topology(key).domains_of(counted)
+    )
+    return domains[:0] if len(domains) < (constraint.min_domains or 1) else domains
 
 
 def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rule:
@@ -34,11 +46,6 @@ def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rul
     hosts = pods.node[pods.table.staying(rows)]
     hosts = hosts[hosts != NONE]
     have = topology.count(hosts[counted[hosts]])
-    domains = state.snapshot.memo.get(
-        ("domains", constraint.topology_key, counted.tobytes()), lambda: topology.domains_of(counted)
-    )
-    if len(domains) < (constraint.min_domains or 1):
-        domains = domains[:0]
     nominated = None
     if state.nominees and selector:
         matching = rows if requirements else state.selected([pod.namespace], ())  # {} matches every nominee
@@ -49,7 +56,7 @@ def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rul
         topology.domain,
         have,
         constraint.max_skew,
-        domains,
+        counted_domains(state, constraint, counted),
         nominated if nominated is not None and nominated.any() else None,
         step=int(selector is not None and selector.matches(pod.labels)),
     )
@@ -61,13 +68,6 @@ def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rul
 
 
 def rules(state: CycleState) -> Iterator[Rule]:
-    constraints = state.pod.spec.hard_spread
-    if not constraints:
-        return
-    lost = state.snapshot.lost
-    labelled = state.nodes.everywhere() if lost is None else ~lost
-    for constraint in constraints:
-        labelled &= state.nodes.topology(constraint.topology_key).labelled
-    for constraint in constraints:
+    for constraint in state.pod.spec.hard_spread:
         yield NodeMask(NODE_LABEL_NOT_MATCH, state.nodes.topology(constraint.topology_key).labelled)
-        yield _rule(state, constraint, _counted_nodes(state, constraint, labelled))
+        yield _rule(state, constraint, counted_nodes(state, constraint))

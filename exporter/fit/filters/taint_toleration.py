@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from exporter.cluster.columns import Mask
+from exporter.cluster.nodes import NodeTable
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.rules import NodeMask, Reason, Rule
 from exporter.model.pod import Taint, Toleration
@@ -22,13 +23,13 @@ def _untolerated(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...])
 
 def tolerated_nodes(state: CycleState) -> Mask:
     tolerations = state.pod.spec.tolerations
-    sets, column = state.nodes.taint_sets
-    state.budget.spend(len(sets) * len(tolerations) // 200)
+    state.budget.spend(len(state.nodes.taint_sets[0]) * len(tolerations) // 200)
 
-    def compute() -> Mask:
+    def compute(nodes: NodeTable) -> Mask:
+        sets, column = nodes.taint_sets
         return np.array([not any(_untolerated(taints, tolerations)) for taints in sets], np.bool_)[column]
 
-    return state.nodes.memo.get(("tolerated", tolerations), compute)
+    return state.nodes.column(("tolerated", tolerations), compute)
 
 
 def rules(state: CycleState) -> Iterator[Rule]:

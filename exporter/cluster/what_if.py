@@ -1,0 +1,79 @@
+"""What-ifs: four moves on a private copy of a snapshot, in any order and number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from exporter.cluster.columns import Ints, Mask, Memo
+from exporter.cluster.nodes import NodeTable
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.kinds import Kind
+from exporter.model.meta import Object
+from exporter.model.objects import Node
+from exporter.model.pod import Pod
+from exporter.model.trim import trimmed
+
+
+class WhatIf:
+    """Add nodes, remove nodes, evict pods, bind pods. After any of them, `snapshot` is an ordinary snapshot.
+
+    It answers as one would that was built afresh from the resulting objects, and holds until the next move. The
+    snapshot that the what-if started from never changes. A pod keeps its row through every move, so an evicted one can
+    be bound again, and then stands for its replacement. Nodes' rows change whenever nodes come or go.
+    """
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = self._origin = snapshot
+
+    def add_nodes(self, nodes: Iterable[Node]) -> None:
+        """They arrive empty."""
+        before = self.snapshot.nodes
+        table = NodeTable([*before.objects, *map(trimmed, nodes)])
+        if len(set(table.names)) < len(table):
+            raise ValueError("a node of that name exists already")
+        self._change(pods=self.snapshot.pods.on_nodes(table, before.rows(table.names)))
+
+    def remove_nodes(self, removed: Mask) -> None:
+        """Their pods go with them."""
+        kept = np.flatnonzero(~removed)
+        self._change(pods=self.snapshot.pods.on_nodes(self.snapshot.nodes.subset(kept), kept))
+
+    def evict(self, rows: Ints) -> None:
+        """A Pending pod loses its nomination. VolumeAttachments stay, as they do until a volume is detached."""
+        rows = np.flatnonzero(np.bincount(rows))  # each once
+        self._change(pods=self.snapshot.pods.without(rows), nominations=self._nominations_but(rows))
+
+    def bind(self, rows: list[int], nodes: Ints | list[int]) -> None:
+        """Put pods that are on no node on these, one each. Like the API server, this does not ask whether they fit."""
+        snapshot = self.snapshot
+        if snapshot.pods is self._origin.pods or not snapshot.nominations.keys().isdisjoint(rows):
+            self._change(pods=snapshot.pods.without([]), nominations=self._nominations_but(rows))
+        self.snapshot.pods.bind(rows, nodes)
+
+    def create_pods(self, pods: Iterable[Pod]) -> list[int]:
+        """Rows for new pods, given as the API server would store them. They are on no node until they are bound."""
+        before = self.snapshot.pods
+        self._change(pods=before.with_table(before.table.extended(pods)), object_memo=Memo())
+        return list(range(len(before.node), len(self.snapshot.pods.node)))
+
+    def create(self, kind: Kind[Any], objects: Iterable[Object]) -> None:
+        """Objects that come with new nodes or pods, such as CSINodes."""
+        catalogs = {**self.snapshot.catalogs, kind: self.snapshot[kind].with_objects(objects)}
+        self._change(pods=self.snapshot.pods.without([]), catalogs=catalogs, object_memo=Memo())
+
+    def _nominations_but(self, rows: Ints | list[int]) -> dict[int, str]:
+        nominations = self.snapshot.nominations
+        nominated = np.array(list(nominations), np.int64)
+        return {row: nominations[row] for row in nominated[~np.isin(nominated, rows)].tolist()}
+
+    def _change(self, **fields: Any) -> None:
+        self.snapshot = replace(self.snapshot, memo=Memo(), **fields)
+
+
+def pods_on(snapshot: Snapshot, nodes: Mask) -> Mask:
+    """Per row of the pod table, whether that pod is on one of these nodes."""
+    return np.append(nodes, False).take(snapshot.pods.node)

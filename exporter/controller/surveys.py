@@ -1,0 +1,53 @@
+"""Lets probes share the simulated losses of one snapshot, and bounds how many old snapshots that keeps alive."""
+
+from __future__ import annotations
+
+import time
+from weakref import WeakSet
+
+from exporter.controller.results import Taken
+from exporter.probes.spec import ProbeKey
+from exporter.whatif.domain_loss import DomainLosses
+
+_JOINABLE_SECONDS = 5
+_NODES_IN_ALL_SURVEYS = 10_000  # of one key; a survey takes about 20 MiB at 5,000 nodes
+
+
+class Survey:
+    """The losses of one key's domains on one snapshot."""
+
+    def __init__(self, taken: Taken, key: str) -> None:
+        self.taken = taken
+        self.key = key
+        self.losses = DomainLosses(taken.snapshot, key)
+        self.joined: set[ProbeKey] = set()
+
+
+class Surveys:
+    def __init__(self) -> None:
+        self._newest: dict[str, Survey] = {}
+        self._alive: WeakSet[Survey] = WeakSet()  # the newest, and those that a probe is still working on
+
+    def join(self, probe: ProbeKey, key: str, latest: Taken) -> Survey | None:
+        """None if the probe has had the newest survey already, and there is no room for another until one ends."""
+        if not self._is_worth_joining(probe, key, latest):
+            self._newest.pop(key, None)
+            running = [each for each in self._alive if each.key == key]
+            if len(running) < max(2, _NODES_IN_ALL_SURVEYS // max(1, len(latest.snapshot.nodes))):
+                running.append(Survey(latest, key))
+                self._alive.add(running[-1])
+            self._newest[key] = max(running, key=lambda each: each.taken.at)
+            if probe in self._newest[key].joined:
+                return None
+        self._newest[key].joined.add(probe)
+        return self._newest[key]
+
+    def _is_worth_joining(self, probe: ProbeKey, key: str, latest: Taken) -> bool:
+        if (newest := self._newest.get(key)) is None:
+            return False
+        is_recent = time.monotonic() - newest.taken.at < _JOINABLE_SECONDS
+        return newest.taken is latest or (is_recent and probe not in newest.joined)
+
+    def release(self) -> None:
+        """For when no probe waits: an idle exporter holds on to no old snapshot."""
+        self._newest.clear()

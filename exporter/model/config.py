@@ -1,0 +1,17 @@
+"""How the control plane is set up, as far as that changes an answer and no API object tells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from exporter.model.version import Version
+
+POD_NODE_SELECTOR = "PodNodeSelector"
+
+
+@dataclass(frozen=True)
+class ClusterConfig:
+    """Every snapshot carries one, so each step of the pipeline and every what-if sees the same."""
+
+    version: Version = field(default_factory=Version)
+    admission_plugins: frozenset[str] = frozenset()  # enabled beyond the API server's defaults

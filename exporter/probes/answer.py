@@ -1,0 +1,117 @@
+"""What an evaluation found, and the table of counts from which every output is made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exporter.cluster.columns import Mask
+from exporter.fit.cycle_state import Candidate
+from exporter.fit.rules import Reason
+from exporter.model.quantity import format_units
+
+QUOTA = Reason("Quota", "")
+ADMISSION = Reason("Admission", "")
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """Small enough to keep for thousands of probes, and free of the snapshot that it came from."""
+
+    fitting: int
+    quota: int | None
+    preempting: int
+    limited_by: Reason
+    message: str
+    rejected: dict[tuple[str, str], int]  # by reason and resource
+    requests: dict[str, int]
+    largest: dict[str, int]
+    required: dict[str, int]  # by source
+    domains: dict[str, dict[str, int]]  # by topology key, then domain
+    node_names: list[str]
+    copies: NDArray[np.unsignedinteger[Any]]
+    eligible: Mask
+    pod: Candidate | None  # None if admission refuses it
+    doubts: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def instances(self) -> int:
+        return self.within_quota(self.fitting)
+
+    def within_quota(self, count: int) -> int:
+        return count if self.quota is None else min(count, self.quota)
+
+    @property
+    def requirement(self) -> tuple[str, int] | None:
+        """The largest requirement and its source."""
+        return max(self.required.items(), key=lambda each: each[1], default=None)
+
+    @property
+    def limit_name(self) -> str:
+        return self.limited_by.resource or self.limited_by.label
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """What the status, the page's JSON and `check -o json` all have, under the same names. None is unknown."""
+        source, required = self.requirement or (None, None)
+        return {figure.field: figure.value(self) for figure in FIGURES} | {
+            "requiredInstances": required,
+            "requiredBy": source,
+            "limitedBy": self.limit_name,
+            "requests": {name: format_units(name, amount) for name, amount in self.requests.items()},
+            "largestRequests": {name: format_units(name, amount) for name, amount in self.largest.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One count. Its row here puts it in the status, the metrics, the JSON, the page and the table of probes."""
+
+    field: str
+    metric: str
+    help: str
+    value: Callable[[Answer], int | None]  # None leaves out its field and its series
+    caption: str = ""  # follows the number where it differs from the main count, as in "12 with preemption"
+
+
+FIGURES = (
+    Figure(
+        "schedulableInstances",
+        "capacity_probe_schedulable_instances",
+        "How many more copies of the pod the cluster would take: the smaller of the fitting and quota instances. "
+        "From the last evaluation, not computed per scrape; absent when unknown.",
+        lambda answer: answer.instances,
+    ),
+    Figure(
+        "fittingInstances",
+        "capacity_probe_fitting_instances",
+        "How many more copies the nodes can take, whatever the quota; 0 if admission refuses the pod.",
+        lambda answer: answer.fitting,
+        "on the nodes",
+    ),
+    Figure(
+        "quotaInstances",
+        "capacity_probe_quota_instances",
+        "How many more copies the namespace's quotas admit; absent where none applies.",
+        lambda answer: answer.quota,
+        "within quota",
+    ),
+    Figure(
+        "preemptingInstances",
+        "capacity_probe_preempting_instances",
+        "The answer if pods of lower priority are evicted; quota applies.",
+        lambda answer: answer.preempting,
+        "with preemption",
+    ),
+)
+
+
+def further_counts(fields: dict[str, Any]) -> list[tuple[int, str]]:
+    """Of an answer's fields, the counts that tell a reader more than the main one does, with their captions."""
+    known = ((fields[each.field], each.caption) for each in FIGURES)
+    return [(count, caption) for count, caption in known if count not in (None, fields["schedulableInstances"])]

@@ -1,0 +1,86 @@
+"""A lost zone or node as a what-if: remove the domain's nodes, and bind their pods' replacements elsewhere."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import NONE, Ints, Memo
+from exporter.cluster.pods import REPLACEABLE, TERMINATING
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf, pods_on
+from exporter.whatif.rescheduling import Rescheduler
+from exporter.whatif.steps import Steps
+
+_KEPT_SNAPSHOTS = 8  # each takes about 1 MiB at 5,000 nodes
+
+
+@dataclass(frozen=True)
+class Loss:
+    after: Snapshot
+    unplaced: int
+    doubts: tuple[str, ...]
+
+
+class _Moves(NamedTuple):
+    """Enough to make a loss's snapshot again, in a hundredth of the memory."""
+
+    rows: Ints
+    nodes: Ints
+    unplaced: int
+    doubts: tuple[str, ...]
+
+
+class DomainLosses:
+    """The loss of each domain of one key. A domain's pods are placed once, however many probes ask about it."""
+
+    def __init__(self, snapshot: Snapshot, key: str) -> None:
+        self.snapshot = snapshot
+        self.topology = snapshot.nodes.topology(key)
+        self._replaceable = snapshot.pods.table.flags & (REPLACEABLE | TERMINATING) == REPLACEABLE
+        self._under_way: dict[int, Steps[None]] = {}
+        self._moves: dict[int, _Moves] = {}
+        self._snapshots = Memo(_KEPT_SNAPSHOTS)
+
+    @cached_property
+    def displaced_pods(self) -> Ints:
+        """Per domain, how many of its pods a controller would replace."""
+        return self.topology.count(self.snapshot.pods.node[self._replaceable])[:NONE]
+
+    @cached_property
+    def _rescheduler(self) -> Rescheduler:
+        return Rescheduler(self.snapshot)
+
+    def lose(self, domain: int) -> Steps[Loss]:
+        """Callers who ask about the same domain take the steps of one simulation between them."""
+        while domain not in self._moves:
+            for _ in self._under_way.setdefault(domain, self._simulate(domain)):
+                yield
+        moves = self._moves[domain]
+        return Loss(self._snapshots.get(domain, lambda: self._replay(domain, moves)), moves.unplaced, moves.doubts)
+
+    def _without(self, domain: int) -> WhatIf:
+        what_if = WhatIf(self.snapshot)
+        what_if.remove_nodes(self.topology.domain == domain)
+        return what_if
+
+    def _simulate(self, domain: int) -> Steps[None]:
+        try:
+            what_if, diagnostics = self._without(domain), Diagnostics(self.snapshot.unreadable)
+            rows = np.flatnonzero(pods_on(self.snapshot, self.topology.domain == domain) & self._replaceable)
+            unplaced = yield from self._rescheduler.place(what_if, rows, diagnostics)
+            nodes = what_if.snapshot.pods.node[rows].astype(np.int64)
+            placed = nodes != NONE
+            self._moves[domain] = _Moves(rows[placed], nodes[placed], len(unplaced), tuple(sorted(diagnostics.doubts)))
+            self._snapshots.get(domain, lambda: what_if.snapshot)
+        finally:
+            del self._under_way[domain]
+
+    def _replay(self, domain: int, moves: _Moves) -> Snapshot:
+        what_if = self._without(domain)
+        what_if.bind(moves.rows.tolist(), moves.nodes)
+        return what_if.snapshot

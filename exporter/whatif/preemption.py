@@ -1,0 +1,92 @@
+"""Preemption as a what-if: evict the pods that the scheduler could evict for a pod, then count as usual.
+
+The scheduler preempts on one node at a time, and only if the pod then passes every filter on that very node. For most
+pods that comes to evicting everything of lower priority. Rules about other pods spare some:
+
+- A pod with affinity to `app=db` loses its reason to be in a zone if the only `db` pod there is a victim. So nothing is
+  evicted on that pod's node.
+- A pod with anti-affinity to `app=db` by zone gets into the zone only by making room on the node of its `db` pod. With
+  `db` pods on two nodes, or on one that would not take the pod anyway, they stay and keep the zone shut.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf, pods_on
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.engine import Fit
+from exporter.fit.filters.inter_pod_affinity import (
+    affinity_rows,
+    existing_anti_affinity_rows,
+    nodes_beside,
+    selected_rows,
+)
+
+
+def _priorities(snapshot: Snapshot) -> list[int]:
+    """Those of the pods on nodes, lowest first."""
+    table = snapshot.pods.table
+    present = np.zeros(table.shapes.slots, np.bool_)
+    present[table.shape[snapshot.pods.node != NONE]] = True
+    return sorted(set(table.shapes.priorities[present].tolist()))
+
+
+def _evicting(snapshot: Snapshot, up_to: int, spared: Mask | None = None) -> Snapshot:
+    victims = (snapshot.pods.table.priority <= up_to) & (snapshot.pods.node != NONE)
+    what_if = WhatIf(snapshot)
+    what_if.evict(np.flatnonzero(victims if spared is None else victims & ~spared))
+    return what_if.snapshot
+
+
+def _nodes_with_needed_victims(state: CycleState, cleared: Snapshot) -> Mask:
+    """Those that would lose the last pod in their domain that the pod has affinity to."""
+    rows, terms = affinity_rows(state), state.pod.spec.affinity.pod_affinity.required
+    still_near = np.all([nodes_beside(cleared.pods, term.topology_key, rows) for term in terms], axis=0)
+    needed: Mask = (state.snapshot.pods.count(rows) > 0) & ~still_near
+    return needed
+
+
+def _in_the_way(state: CycleState) -> list[tuple[str, Ints]]:
+    """The pods that anti-affinity, either way round, keeps the pod from, where a domain has several nodes."""
+
+    def is_wide(key: str) -> bool:
+        return not state.nodes.topology(key).is_per_node
+
+    own = state.pod.spec.affinity.pod_anti_affinity.required
+    found = [(term.topology_key, selected_rows(state, term)) for term in own if is_wide(term.topology_key)]
+    return found + [(key, rows) for key, rows in existing_anti_affinity_rows(state).items() if is_wide(key)]
+
+
+def _shielded(snapshot: Snapshot, key: str, rows: Ints, room: Ints) -> Ints:
+    """Of the pods in the way, those that no preemption on a single node would clear out of their domain."""
+    topology, hosts = snapshot.nodes.topology(key), np.minimum(snapshot.pods.count(rows), 1)
+    stays_shut = (topology.sum(hosts) > 1) | (topology.sum(hosts * (room == 0)) > 0)
+    stays_shut[NONE] = False
+    shielded: Ints = rows[np.append(stays_shut[topology.domain], False)[snapshot.pods.node[rows]]]
+    return shielded
+
+
+def fit_by_preempting(state: CycleState) -> Fit | None:
+    """The pod's fit once its victims are evicted; None if no pod has a lower priority."""
+    snapshot, priority = state.snapshot, state.pod.spec.priority or 0
+    lower = [each for each in snapshot.pods.memo.get(_priorities, lambda: _priorities(snapshot)) if each < priority]
+    if not lower:
+        return None
+    up_to = lower[-1]
+    cleared = snapshot.pods.memo.get((_evicting, up_to), lambda: _evicting(snapshot, up_to))  # shared by all probes
+    in_the_way, has_affinity = _in_the_way(state), bool(state.pod.spec.affinity.pod_affinity.required)
+    if not (in_the_way or has_affinity):
+        return Fit(state.on(cleared))
+    spared = pods_on(
+        snapshot, _nodes_with_needed_victims(state, cleared) if has_affinity else snapshot.nodes.everywhere(False)
+    )
+    while True:  # a domain that stays shut leaves its nodes no room, which can shield pods under another key
+        fit = Fit(state.on(_evicting(snapshot, up_to, spared) if spared.any() else cleared))
+        shielded = [_shielded(snapshot, key, rows, fit.room) for key, rows in in_the_way]
+        evicted = [rows[fit.state.snapshot.pods.node[rows] == NONE] for rows in shielded]
+        if not any(map(len, evicted)):
+            return fit
+        spared[np.concatenate(evicted)] = True

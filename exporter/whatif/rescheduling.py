@@ -1,0 +1,192 @@
+"""Finds new nodes for the replacements of pods that a what-if has displaced, each under its own constraints.
+
+The order is a heuristic; every placement is valid.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable
+from itertools import groupby
+
+import numpy as np
+from msgspec.structs import replace
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.admission.label_keys import with_label_keys_merged
+from exporter.cluster.catalog import Catalog
+from exporter.cluster.columns import Ints
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf
+from exporter.fit.budget import Budget, OverBudgetError
+from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.engine import Fit
+from exporter.fit.filters import PLUGINS
+from exporter.fit.storage import reach_of
+from exporter.model.kinds import ATTACHMENTS, PVCS, PVS
+from exporter.model.meta import pack
+from exporter.model.volumes import PersistentVolume
+from exporter.whatif.batches import Batcher
+from exporter.whatif.spread_placer import SpreadOnly, SpreadPlacer, spread_only
+from exporter.whatif.steps import Steps
+
+Batch = list[int]
+
+_BY_SIZE = [each for each in PLUGINS if not each.reads_pod_labels]
+_BY_LABELS = [each for each in PLUGINS if each.reads_pod_labels]
+
+
+def _unclaimed(volumes: Catalog[PersistentVolume]) -> set[str]:
+    return {each.metadata.name for each in volumes if each.status.phase != "Bound" and each.spec.claim_ref is None}
+
+
+def _without_free_pvs(snapshot: Snapshot) -> Snapshot:
+    """Nothing records which static PVs earlier replacements bound. To lean low, replacements are offered none."""
+
+    def in_use() -> Catalog[PersistentVolume]:
+        named = {each.spec.volume_name for each in snapshot[PVCS]}
+        named.update(each.spec.source.persistent_volume_name for each in snapshot[ATTACHMENTS])
+        return snapshot[PVS].without(snapshot[PVS].derived(_unclaimed) - named)
+
+    if not snapshot[PVS].derived(_unclaimed):
+        return snapshot
+    volumes = snapshot.object_memo.get(_without_free_pvs, in_use)
+    return dataclasses.replace(snapshot, catalogs={**snapshot.catalogs, PVS: volumes})
+
+
+class Rescheduler:
+    """Made for the snapshot in which the pods still have their nodes. It serves any number of what-ifs of that."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._table = snapshot.pods.table
+        self._batcher = Batcher(snapshot)
+        self._spread_only: dict[tuple[int, int], SpreadOnly | None] = {}  # by label set and shape
+
+    def place(self, what_if: WhatIf, rows: Ints, diagnostics: Diagnostics) -> Steps[list[int]]:
+        """Binds as many of these pods as fit, and returns the others."""
+        unplaced = self._stranded(what_if.snapshot, rows)
+        waiting = self._batcher.batches(np.setdiff1d(rows, np.array(unplaced, np.int64), assume_unique=True))
+        while waiting:
+            left: list[Batch] = []
+            for _, same_size in groupby(waiting, self._size):
+                left += filter(None, (yield from self._place_same_size(what_if, list(same_size), diagnostics)))
+            # Pods placed since may have opened a way, by affinity or by raising a spread's minimum.
+            progressed, waiting = sum(map(len, left)) < sum(map(len, waiting)), []
+            for batch in left:
+                if progressed and self._table.shape_of(batch[0]).has_inter_pod_rules:
+                    waiting.append(batch)
+                else:
+                    unplaced += batch
+        return unplaced
+
+    def _stranded(self, snapshot: Snapshot, rows: Ints) -> list[int]:
+        """A short cut for the commonest refusal: a bound volume that no remaining node can reach."""
+        reachable: dict[bytes, bool] = {}
+
+        def is_reachable(namespace: str, claim_name: str) -> bool:
+            claim = snapshot[PVCS].get(claim_name, namespace)
+            volume = snapshot[PVS].get(claim.spec.volume_name) if claim and claim.is_bound else None
+            if not (volume and volume.spec.node_affinity.required):
+                return True
+            if (key := pack(volume.spec.node_affinity)) not in reachable:
+                reachable[key] = bool(reach_of(snapshot.nodes, volume).any())
+            return reachable[key]
+
+        return [
+            row
+            for row in rows[self._batcher.has_volumes[rows]].tolist()
+            if not all(
+                is_reachable(self._table.namespace_of(row), each.persistent_volume_claim.claim_name)
+                for each in self._table.volumes_of(row)
+                if each.persistent_volume_claim and not each.ephemeral
+            )
+        ]
+
+    def _size(self, batch: Batch) -> Hashable:
+        """Equal for batches whose pods each take exactly one from a node's room for the others."""
+        shape = self._table.shape_of(batch[0])
+        return batch[0] if batch[0] in self._table.packed_volumes or shape.resizing_requests else shape.size
+
+    def _candidate(self, row: int) -> Candidate:
+        shape = self._table.shape_of(row)
+        spec = shape.spec
+        if volumes := self._table.volumes_of(row):  # a replacement gets a new claim for an ephemeral volume
+            fresh = (replace(each, persistent_volume_claim=None) if each.ephemeral else each for each in volumes)
+            spec = replace(spec, volumes=tuple(fresh))
+        namespace, labels = self._table.labels_of(row)
+        if any(each.match_label_keys for each in spec.topology_spread_constraints):  # stored unmerged before 1.34
+            spec = with_label_keys_merged(spec, labels)
+        return Candidate(namespace, labels, spec, shape.requests)
+
+    def _state(self, what_if: WhatIf, row: int, diagnostics: Diagnostics) -> CycleState:
+        pod = self._candidate(row)
+        if pod.spec.resource_claims:
+            diagnostics.mark_inexact("a displaced pod has resourceClaims, and device claims are not modelled")
+        if not pod.spec.has_default_scheduler:
+            diagnostics.mark_inexact("a displaced pod has another scheduler, and was placed as the default one would")
+        snapshot = _without_free_pvs(what_if.snapshot) if pod.spec.volumes else what_if.snapshot
+        return CycleState(snapshot, pod, diagnostics, Budget())
+
+    def _as_spread_only(self, row: int) -> SpreadOnly | None:
+        key = label_set, _ = self._table.label_set.item(row), self._table.shape.item(row)
+        if row in self._table.packed_volumes or self._batcher.selected_by_anti_affinity[label_set]:
+            return None
+        if key not in self._spread_only:
+            has_rules = self._table.shape_of(row).has_inter_pod_rules
+            self._spread_only[key] = spread_only(self._candidate(row), self._snapshot) if has_rules else None
+        return self._spread_only[key]
+
+    def _place_same_size(self, what_if: WhatIf, batches: list[Batch], diagnostics: Diagnostics) -> Steps[list[Batch]]:
+        """Returns what is left of each batch."""
+        by_filters: list[Batch] = []
+        by_constraints: dict[Hashable, list[tuple[Batch, SpreadOnly]]] = {}
+        for batch in batches:
+            if workload := self._as_spread_only(batch[0]):
+                by_constraints.setdefault(workload.constraints, []).append((batch, workload))
+            else:
+                by_filters.append(batch)
+        left = yield from self._place_by_filters(what_if, by_filters, diagnostics)
+        for alike in by_constraints.values():
+            left += yield from self._place_spread(what_if, alike, diagnostics)
+        return left
+
+    def _place_by_filters(self, what_if: WhatIf, batches: list[Batch], diagnostics: Diagnostics) -> Steps[list[Batch]]:
+        left, room = [], None
+        for batch in batches:
+            yield
+            state = self._state(what_if, batch[0], diagnostics)
+            try:
+                if room is None and len(batches) > 1:
+                    room = Fit(state, _BY_SIZE).room
+                copies = (Fit(state) if room is None else Fit(state, _BY_LABELS, room)).first(
+                    len(batch), thorough=False
+                )
+            except OverBudgetError:
+                diagnostics.mark_inexact("a displaced pod's rules are too complex, so it counts as unplaced")
+                left.append(batch)
+                continue
+            if room is not None:
+                room -= copies
+            used = (copies > 0).nonzero()[0]
+            nodes = used.repeat(copies[used])
+            what_if.bind(batch[: len(nodes)], nodes)
+            left.append(batch[len(nodes) :])
+        return left
+
+    def _place_spread(
+        self, what_if: WhatIf, alike: list[tuple[Batch, SpreadOnly]], diagnostics: Diagnostics
+    ) -> Steps[list[Batch]]:
+        state = self._state(what_if, alike[0][0][0], diagnostics)
+        try:
+            placer = SpreadPlacer(state, Fit(state, _BY_SIZE).room)
+        except OverBudgetError:
+            return (yield from self._place_by_filters(what_if, [batch for batch, _ in alike], diagnostics))
+        left = []
+        for batch, workload in alike:
+            yield
+            nodes = placer.place(workload, len(batch), what_if.snapshot)
+            what_if.bind(batch[: len(nodes)], nodes)
+            if len(nodes) < len(batch):
+                left.append(batch[len(nodes) :])
+        return left if placer.is_exhaustive else (yield from self._place_by_filters(what_if, left, diagnostics))

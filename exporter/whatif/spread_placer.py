@@ -1,0 +1,140 @@
+"""Places pods whose only rules about other pods are spread constraints, at a cost that does not grow with the nodes.
+
+The filters look at every node for every workload. Where all 13,000 workloads of a cluster are spread over zones, that
+makes the loss of a zone quadratic. But a workload's few pods need only the roomiest few nodes of each zone, and a heap
+per zone gives those. PodTopologySpread still says which nodes and domains count.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from exporter.cluster.columns import NONE, Ids, Ints
+from exporter.cluster.snapshot import Snapshot
+from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.filters.pod_topology_spread import counted_domains, counted_nodes
+from exporter.model.pod import SpreadConstraint
+
+_MAX_DOMAINS = 16  # of the widest constraint; each pod looks at them all
+_MAX_PASSED_OVER = 16  # nodes that another constraint refuses, before the pod is left to the filters
+
+
+class SpreadOnly(NamedTuple):
+    """A workload that this placer can place."""
+
+    constraints: tuple[SpreadConstraint, ...]  # without their selectors, so that workloads can share a placer
+    selected: tuple[Ints, ...]  # per constraint, the rows of the pods that it counts
+
+
+def spread_only(pod: Candidate, snapshot: Snapshot) -> SpreadOnly | None:
+    """None unless each constraint counts the pod's own replicas, and no nominated pod."""
+    affinity, table, hard = pod.spec.affinity, snapshot.pods.table, pod.spec.hard_spread
+    if not hard or affinity.pod_affinity.required or affinity.pod_anti_affinity.required:
+        return None
+    if min(snapshot.nodes.topology(each.topology_key).slots for each in hard) > _MAX_DOMAINS + 1:
+        return None
+    selected = []
+    for each in hard:
+        selector = each.label_selector
+        if not (selector and (requirements := selector.requirements) and selector.matches(pod.labels)):
+            return None
+        rows = table.selected([pod.namespace], requirements)
+        if snapshot.nominations and not snapshot.nominations.keys().isdisjoint(rows.tolist()):
+            return None
+        selected.append(table.staying(rows))
+    return SpreadOnly(tuple(replace(each, label_selector=None, match_label_keys=()) for each in hard), tuple(selected))
+
+
+class _Constraint:
+    def __init__(self, state: CycleState, constraint: SpreadConstraint) -> None:
+        topology = state.nodes.topology(constraint.topology_key)
+        self.max_skew = constraint.max_skew
+        self.counted = counted_nodes(state, constraint)
+        self.domains: list[int] = counted_domains(state, constraint, self.counted).tolist()
+        self.slots = topology.slots
+        # Per node, and last for a pod that is on no node. What is not counted falls into the spare last domain.
+        self.domain = np.append(np.where(self.counted, topology.domain, NONE), NONE) % topology.slots
+
+    def count(self, nodes: Ids) -> Counter[int]:
+        counts = Counter(self.domain[nodes].tolist())
+        del counts[self.slots - 1]
+        return counts
+
+    def admits(self, node: int, counts: Counter[int]) -> bool:
+        minimum = min(counts.values()) if len(counts) >= len(self.domains) > 0 else 0
+        return counts[self.domain.item(node)] - minimum < self.max_skew
+
+
+class SpreadPlacer:
+    """For workloads of one size and with the same constraints, placed one after another with nothing in between."""
+
+    def __init__(self, state: CycleState, room: Ints) -> None:
+        """`state` is that of any of their pods, and `room` what the filters that read no labels leave for it."""
+        constraints = [_Constraint(state, each) for each in state.pod.spec.hard_spread]
+        self._widest = min(range(len(constraints)), key=lambda index: constraints[index].slots)
+        self._constraints = constraints
+        self._others = [index for index in range(len(constraints)) if index != self._widest]
+        self._size = size = len(room)
+        widest = constraints[self._widest]
+        nodes = np.flatnonzero((room > 0) & widest.counted)
+        # A heap entry is node - room * size: the roomiest node is the least, and adding `size` takes one from its room.
+        entries, domain = nodes - room[nodes] * size, widest.domain[nodes]
+        self._heaps: list[list[int]] = [np.sort(entries[domain == each]).tolist() for each in range(widest.slots - 1)]
+        self._room = [int(room[nodes[domain == each]].sum()) for each in range(widest.slots - 1)]
+
+    @property
+    def is_exhaustive(self) -> bool:
+        """Whether a pod that this placer leaves out has no place at all."""
+        return not self._others
+
+    def place(self, workload: SpreadOnly, pods: int, snapshot: Snapshot) -> list[int]:
+        """The nodes for up to so many pods: each to the emptiest domain, and there to the roomiest node without one."""
+        widest, hosts, room, size = self._constraints[self._widest], snapshot.pods.node, self._room, self._size
+        counts = np.bincount(widest.domain[hosts[workload.selected[self._widest]]], minlength=widest.slots).tolist()
+        others = [(self._constraints[i], self._constraints[i].count(hosts[workload.selected[i]])) for i in self._others]
+        placed: list[int] = []
+        set_aside: list[tuple[int, int]] = []  # domains and entries of the nodes that have had their turn
+        for _ in range(pods):
+            open_domains = [(counts[each], -left, each) for each, left in enumerate(room) if left]
+            if not open_domains:
+                break
+            count, _, domain = min(open_domains)
+            if count - min(map(counts.__getitem__, widest.domains), default=0) >= widest.max_skew:
+                break
+            if not self._heaps[domain]:
+                self._put_back(set_aside)
+            entry = self._first_admitted(domain, others, set_aside) if others else heappop(self._heaps[domain])
+            if entry is None:
+                break
+            placed.append(entry % size)
+            counts[domain] += 1
+            room[domain] -= 1
+            if entry + size < 0:
+                set_aside.append((domain, entry + size))
+        self._put_back(set_aside)
+        return placed
+
+    def _first_admitted(
+        self, domain: int, others: list[tuple[_Constraint, Counter[int]]], set_aside: list[tuple[int, int]]
+    ) -> int | None:
+        """The entry of the domain's roomiest node that the other constraints admit. It is counted for them."""
+        heap = self._heaps[domain]
+        for _ in range(min(len(heap), _MAX_PASSED_OVER)):
+            entry = heappop(heap)
+            node = entry % self._size
+            if all(each.admits(node, counts) for each, counts in others):
+                for each, counts in others:
+                    counts[each.domain.item(node)] += 1
+                return entry
+            set_aside.append((domain, entry))
+        return None
+
+    def _put_back(self, set_aside: list[tuple[int, int]]) -> None:
+        for domain, entry in set_aside:
+            heappush(self._heaps[domain], entry)
+        set_aside.clear()

@@ -61,7 +61,7 @@ class Rescheduler:
         self._snapshot = snapshot
         self._table = snapshot.pods.table
         self._batcher = Batcher(snapshot)
-        self._spread_only: dict[tuple[int, int], SpreadOnly | None] = {}  # by label set and shape
+        self._spread_only: dict[int, SpreadOnly | None] = {}  # by label set and shape
 
     def place(self, what_if: WhatIf, rows: Ints, diagnostics: Diagnostics) -> Steps[list[int]]:
         """Binds as many of these pods as fit, and returns the others."""
@@ -129,9 +129,10 @@ class Rescheduler:
         return CycleState(snapshot, pod, diagnostics, Budget())
 
     def _as_spread_only(self, row: int) -> SpreadOnly | None:
-        key = label_set, _ = self._table.label_set.item(row), self._table.shape.item(row)
+        label_set = self._table.label_set.item(row)
         if row in self._table.packed_volumes or self._batcher.selected_by_anti_affinity[label_set]:
             return None
+        key = label_set * self._table.shapes.slots + self._table.shape.item(row)
         if key not in self._spread_only:
             has_rules = self._table.shape_of(row).has_inter_pod_rules
             self._spread_only[key] = spread_only(self._candidate(row), self._snapshot) if has_rules else None
@@ -140,7 +141,7 @@ class Rescheduler:
     def _place_same_size(self, what_if: WhatIf, batches: list[Batch], diagnostics: Diagnostics) -> Steps[list[Batch]]:
         """Returns what is left of each batch."""
         by_filters: list[Batch] = []
-        by_constraints: dict[Hashable, list[tuple[Batch, SpreadOnly]]] = {}
+        by_constraints: dict[bytes, list[tuple[Batch, SpreadOnly]]] = {}
         for batch in batches:
             if workload := self._as_spread_only(batch[0]):
                 by_constraints.setdefault(workload.constraints, []).append((batch, workload))

@@ -8,26 +8,27 @@ per zone gives those. PodTopologySpread still says which nodes and domains count
 from __future__ import annotations
 
 from collections import Counter
-from heapq import heappop, heappush
-from typing import NamedTuple
+from heapq import heappop, heappush, heapreplace
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from exporter.cluster.columns import NONE, Ids, Ints
+from exporter.cluster.columns import NONE, UNLIMITED, Ids, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import Candidate, CycleState
 from exporter.fit.filters.pod_topology_spread import counted_domains, counted_nodes
+from exporter.model.meta import pack
 from exporter.model.pod import SpreadConstraint
 
 _MAX_DOMAINS = 16  # of the widest constraint; each pod looks at them all
 _MAX_PASSED_OVER = 16  # nodes that another constraint refuses, before the pod is left to the filters
 
 
-class SpreadOnly(NamedTuple):
+class SpreadOnly(msgspec.Struct, frozen=True, gc=False):
     """A workload that this placer can place."""
 
-    constraints: tuple[SpreadConstraint, ...]  # without their selectors, so that workloads can share a placer
+    constraints: bytes  # packed without their selectors, so that workloads can share a placer
     selected: tuple[Ints, ...]  # per constraint, the rows of the pods that it counts
 
 
@@ -47,7 +48,7 @@ def spread_only(pod: Candidate, snapshot: Snapshot) -> SpreadOnly | None:
         if snapshot.nominations and not snapshot.nominations.keys().isdisjoint(rows.tolist()):
             return None
         selected.append(table.staying(rows))
-    return SpreadOnly(tuple(replace(each, label_selector=None, match_label_keys=()) for each in hard), tuple(selected))
+    return SpreadOnly(pack([replace(each, label_selector=None, match_label_keys=()) for each in hard]), tuple(selected))
 
 
 class _Constraint:
@@ -99,21 +100,24 @@ class SpreadPlacer:
         others = [(self._constraints[i], self._constraints[i].count(hosts[workload.selected[i]])) for i in self._others]
         placed: list[int] = []
         set_aside: list[tuple[int, int]] = []  # domains and entries of the nodes that have had their turn
-        for _ in range(pods):
-            open_domains = [(counts[each], -left, each) for each, left in enumerate(room) if left]
-            if not open_domains:
-                break
-            count, _, domain = min(open_domains)
-            if count - min(map(counts.__getitem__, widest.domains), default=0) >= widest.max_skew:
-                break
+        with_room = sorted([(counts[each], -left, each) for each, left in enumerate(room) if left])  # a heap too
+        # The emptiest domain with room is always within maxSkew of the others with room. Only a full one can stop it.
+        full = [counts[each] for each in widest.domains if not room[each]] if widest.domains else [0]
+        limit = min(full) + widest.max_skew if full else UNLIMITED
+        while len(placed) < pods and with_room and with_room[0][0] < limit:
+            count, _, domain = with_room[0]
             if not self._heaps[domain]:
                 self._put_back(set_aside)
             entry = self._first_admitted(domain, others, set_aside) if others else heappop(self._heaps[domain])
             if entry is None:
                 break
             placed.append(entry % size)
-            counts[domain] += 1
             room[domain] -= 1
+            if room[domain]:
+                heapreplace(with_room, (count + 1, -room[domain], domain))
+            else:
+                heappop(with_room)
+                limit = min(limit, count + 1 + widest.max_skew)
             if entry + size < 0:
                 set_aside.append((domain, entry + size))
         self._put_back(set_aside)

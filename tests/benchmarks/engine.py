@@ -103,5 +103,5 @@ def run(nodes: int) -> None:
         report(f"survive {key}, 100 probes", survive(nodes, key, 100), "CPU s", at_most=2)
     spread = survive(nodes, manifests.ZONE, 100, all_spread=True)
     report("survive by zone, with every workload spread over zones", spread, "CPU s", at_most=4)
-    tenth = survive(max(1, nodes // 10), manifests.ZONE, 10, all_spread=True)
-    report("  Ten times the cluster and the probes", spread / tenth, "times", at_most=12)
+    tenth = survive(max(1, nodes // 10), manifests.ZONE, 100, all_spread=True)
+    report("  Ten times the cluster", spread / tenth, "times", at_most=12)

@@ -68,6 +68,8 @@ def _doubt_unmodelled(spec: TemplateSpec, diagnostics: Diagnostics) -> None:
         )
     if spec.scheduling_gates:
         diagnostics.mark_inexact("schedulingGates: the count is what fits once the gates are lifted")
+    if spec.scheduling_group:
+        diagnostics.mark_inexact("schedulingGroup: pods that are placed as a group are not modelled")
     if spec.node_name:
         diagnostics.mark_inexact("nodeName: such a pod bypasses the scheduler; the count is what fits on that node")
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, replace
 
 import click
+import msgspec
 import yaml
 
 from exporter.cli.options import connect, show_progress, warn, warn_of_unreadable
@@ -71,7 +72,7 @@ def _probe(question: Question) -> Probe:
         probe = read_podspec(question.podspec, question.namespace)
     group_by = label_keys(question.group_by + probe.spec.group_by, MAX_GROUP_KEYS, "--group-by")
     survive = label_keys(question.survive + probe.spec.survive, MAX_SURVIVE_KEYS, "--survive")
-    return replace(probe, spec=replace(probe.spec, group_by=group_by, survive=survive))
+    return replace(probe, spec=msgspec.structs.replace(probe.spec, group_by=group_by, survive=survive))
 
 
 def _state(question: Question, probe: Probe) -> ClusterState:
@@ -82,7 +83,7 @@ def _state(question: Question, probe: Probe) -> ClusterState:
     wanted = list(kinds.FIT_KINDS)
     if reference := probe.spec.workload_ref:
         owned = {"Deployment": [kinds.REPLICA_SETS], "CronJob": [kinds.JOBS]}.get(reference.kind, [])
-        own = [] if probe.spec.manifest else [kinds.WORKLOAD_KINDS[reference.kind]]
+        own = [] if probe.manifest else [kinds.WORKLOAD_KINDS[reference.kind]]
         wanted += [*own, *owned, kinds.HPAS]
     try:
         return read_cluster(connect(question.kubeconfig, question.context), question.config, wanted, show_progress)

@@ -112,7 +112,7 @@ class Operator:
         settings.execution.executor = self._executor
         settings.watching.server_timeout = 60
         settings.watching.client_timeout = 70
-        settings.watching.connect_timeout = settings.networking.connect_timeout = 5
+        settings.watching.connect_timeout = settings.networking.connect_timeout = 10
         settings.networking.request_timeout = 30
         settings.networking.error_backoffs = (1, 2)
         settings.watching.reconnect_backoff = 1

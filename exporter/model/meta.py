@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import field
@@ -12,6 +12,9 @@ from exporter.model.quantity import parse_quantity
 
 T = TypeVar("T")
 Labels = dict[str, str]
+# What a user writes is held to a limit: 32 bits for a number, as in most of the API, unless its type gives another.
+Int64 = Annotated[int, msgspec.Meta(extra={"limit": 2**63})]
+LabelValues = Annotated[tuple[str, ...], msgspec.Meta(extra={"limit": 5_000})]
 
 
 class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import field
 
-from exporter.model.meta import Labels, Meta, Object, View
+from exporter.model.meta import Int64, Labels, Meta, Object, View
 from exporter.model.quantity import Resources
 from exporter.model.selectors import LabelSelector, NodeSelector
 from exporter.model.volumes import Volume
@@ -201,11 +201,15 @@ class Profile(View, frozen=True):
     type: str = ""
 
 
+class Present(View, frozen=True):
+    """Only its presence matters."""
+
+
 class SecurityContext(View, frozen=True):
     privileged: bool = False
     allow_privilege_escalation: bool | None = None
     run_as_non_root: bool | None = None
-    run_as_user: int | None = None
+    run_as_user: Int64 | None = None
     proc_mount: str = "Default"
     capabilities: Capabilities = Capabilities()
     seccomp_profile: Profile | None = None
@@ -225,8 +229,9 @@ class TemplateSpec(PodSpec, frozen=True):
     host_pid: bool = field(default=False, name="hostPID")
     host_ipc: bool = field(default=False, name="hostIPC")
     preemption_policy: str = ""
-    active_deadline_seconds: int | None = None
+    active_deadline_seconds: Int64 | None = None
     scheduling_gates: tuple[Named, ...] = ()
+    scheduling_group: Present | None = None
 
 
 class Template(View, frozen=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from exporter.model.meta import Labels, View
+from exporter.model.meta import Labels, LabelValues, View
 from exporter.model.quantity import INT64_MAX
 
 _INTEGER = re.compile(r"[+-]?\d{1,63}", re.ASCII)
@@ -21,7 +21,7 @@ def as_integer(text: str) -> int | None:
 class Requirement(View, frozen=True):
     key: str = ""
     operator: str = ""
-    values: tuple[str, ...] = ()
+    values: LabelValues = ()
 
     def accepts(self, value: str | None) -> bool:
         """Whether a label with this value, or None for no such label, meets the requirement."""

@@ -13,7 +13,7 @@ IGNORED: dict[type, list[str]] = {
         pod.TemplateSpec: """ephemeralContainers restartPolicy terminationGracePeriodSeconds dnsPolicy os hostUsers
             serviceAccountName serviceAccount automountServiceAccountToken shareProcessNamespace imagePullSecrets
             hostname subdomain hostAliases dnsConfig readinessGates enableServiceLinks setHostnameAsFQDN
-            hostnameOverride""",
+            hostnameOverride evictionResponders""",
         pod.TemplateContainer: """image command args workingDir envFrom env resizePolicy restartPolicyRules tty
             volumeMounts volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath
             terminationMessagePolicy imagePullPolicy stdin stdinOnce""",
@@ -37,7 +37,7 @@ OPEN = frozenset({meta.Meta, pod.TemplateSpec, pod.TemplateContainer, pod.Port, 
 # Views that declare a few of many keys, none of whose others could be a slip that changes the count.
 UNCHECKED = frozenset(
     {
-        *(meta.Annotations, meta.Owner, pod.SecurityContext, pod.Capabilities, pod.Profile, pod.Named),
+        *(meta.Annotations, meta.Owner, pod.SecurityContext, pod.Capabilities, pod.Profile, pod.Named, pod.Present),
         *(volumes.GceDisk, volumes.DiskById, volumes.AzureDisk, volumes.IscsiDisk, volumes.RbdDisk),
         *(volumes.HostPath, volumes.Phase),
     }

@@ -25,13 +25,13 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subje
     if probe.problem:
         raise InputError(probe.problem)
     spec = probe.spec
-    for path in spec.unknown_fields:
+    for path in probe.unknown_fields:
         diagnostics.note(f"{path} is not a field that this version knows, and was ignored")
     template, required = spec.template, {} if spec.min_headroom is None else {"spec": spec.min_headroom}
     if template is None:
         assert spec.workload_ref
         kind = spec.workload_ref.kind
-        workload = spec.manifest or find_workload(spec.workload_ref, probe.namespace, snapshot)
+        workload = probe.manifest or find_workload(spec.workload_ref, probe.namespace, snapshot)
         required |= requirements_of(kind, workload, snapshot, diagnostics)
         template = next_pod(kind, workload, snapshot, diagnostics)
         check_spec(template.spec, f"{kind} {workload.metadata.name}: template.spec")

@@ -21,7 +21,6 @@ T = TypeVar("T")
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 64
 MAX_ITEMS = 256
-MAX_VALUES = 5_000
 MAX_TEXT = 1_024
 _MAX_UNKNOWN_KEYS = 32
 _INT32 = 2**31
@@ -90,6 +89,9 @@ class Reader:
     def _value(self, value: object, expected: inspect.Type, path: str) -> object:
         if isinstance(expected, inspect.UnionType):  # always one type or null, and nulls are left out before
             expected = next(each for each in expected.types if not isinstance(each, inspect.NoneType))
+        limit = None
+        if isinstance(expected, inspect.Metadata):
+            expected, limit = expected.type, (expected.extra or {}).get("limit")
         if isinstance(expected, inspect.StructType):
             return self._struct(_mapping(value, path), expected.cls, path)
         if isinstance(expected, inspect.DictType):
@@ -102,11 +104,11 @@ class Reader:
         if isinstance(expected, inspect.VarTupleType):
             if not isinstance(value, list):
                 raise invalid(path, f"expected a list, got {_describe(value)}")
-            entries = enumerate(_limited(value, MAX_VALUES if path.endswith(".values") else MAX_ITEMS, path))
+            entries = enumerate(_limited(value, limit or MAX_ITEMS, path))
             return [self._value(item, expected.item_type, f"{path}[{index}]") for index, item in entries]
         if isinstance(expected, inspect.CustomType):
             return _quantity(value, path)
-        return value if isinstance(expected, inspect.AnyType) else _scalar(value, expected, path)
+        return _scalar(value, expected, limit or _INT32, path)
 
     def _struct(self, data: dict[str, Any], view: type, path: str) -> dict[str, object]:
         fields = _fields(view)
@@ -164,7 +166,7 @@ def _quantity(value: object, path: str) -> object:
     return value
 
 
-def _scalar(value: object, expected: inspect.Type, path: str) -> object:
+def _scalar(value: object, expected: inspect.Type, bound: int, path: str) -> object:
     wanted, description = _SCALARS[type(expected)]
     if wanted is int and isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -173,7 +175,6 @@ def _scalar(value: object, expected: inspect.Type, path: str) -> object:
         raise invalid(path, f"expected {description}, got {_describe(value)}{hint}")
     if isinstance(value, str) and len(value) > MAX_TEXT:
         raise invalid(path, f"is longer than {MAX_TEXT} characters")
-    bound = _INT32**2 if path.endswith(("Seconds", "minHeadroom", "runAsUser")) else _INT32
     if isinstance(value, int) and not -bound <= value < bound:
         raise invalid(path, "is out of range")
     return value

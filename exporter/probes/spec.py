@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from exporter.model.errors import InputError
 from exporter.model.kinds import WORKLOAD_KINDS
-from exporter.model.meta import View
+from exporter.model.meta import Int64, View
 from exporter.model.pod import Template
 from exporter.model.workloads import Workload, WorkloadRef
 from exporter.probes.schema import Reader, check_size, invalid
-from exporter.probes.template import read_template
+from exporter.probes.template import check_template
 from exporter.probes.values import at_most, check_each, one_of
 
 MAX_GROUP_KEYS = 8
@@ -21,27 +23,16 @@ SEVERITIES = ("Info", "Warning", "Critical")
 ProbeKey = tuple[str, str]
 
 
-class _Written(View, frozen=True):
-    template: Any = None
-    workload_ref: WorkloadRef | None = None
-    min_headroom: int | None = None
-    severity: str = "Warning"
-    per_node_metrics: bool = True
-    group_by: tuple[str, ...] = ()
-    survive: tuple[str, ...] = ()
+class ProbeSpec(View, frozen=True):
+    """The CRD's `spec`, field for field."""
 
-
-@dataclass(frozen=True)
-class ProbeSpec:
     template: Template | None = None
     workload_ref: WorkloadRef | None = None
-    manifest: Workload | None = None  # the referenced workload, when it comes from a file rather than the cluster
-    min_headroom: int | None = None
+    min_headroom: Int64 | None = None
     severity: str = "Warning"
     per_node_metrics: bool = True
     group_by: tuple[str, ...] = ()
     survive: tuple[str, ...] = ()
-    unknown_fields: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +43,8 @@ class Probe:
     problem: str = ""  # why the spec cannot be evaluated
     uid: str = ""
     generation: int = 0
+    unknown_fields: tuple[str, ...] = ()  # paths in the template that may be fields of a newer Kubernetes
+    manifest: Workload | None = None  # the referenced workload, when it comes from a file rather than the cluster
 
     @property
     def key(self) -> ProbeKey:
@@ -64,10 +57,9 @@ def label_keys(keys: tuple[str, ...], limit: int, path: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(keys))
 
 
-def read_spec(data: object) -> ProbeSpec:
+def read_spec(data: object, reader: Reader) -> ProbeSpec:
     check_size(data, "spec")
-    reader = Reader()
-    written = reader.read({} if data is None else data, _Written, "spec")
+    written = reader.read({} if data is None else data, ProbeSpec, "spec")
     if (written.template is None) == (written.workload_ref is None):
         raise invalid("spec", "exactly one of template and workloadRef is required")
     if reference := written.workload_ref:
@@ -80,25 +72,31 @@ def read_spec(data: object) -> ProbeSpec:
     if written.min_headroom is not None and written.min_headroom < 0:
         raise invalid("spec.minHeadroom", "must not be negative")
     one_of(written.severity, SEVERITIES, "spec.severity")
-    return ProbeSpec(
-        template=None if written.template is None else read_template(written.template, "spec.template", reader),
-        workload_ref=written.workload_ref,
-        min_headroom=written.min_headroom,
-        severity=written.severity,
-        per_node_metrics=written.per_node_metrics,
+    if written.template:
+        check_template(written.template, "spec.template")
+    return replace(
+        written,
         group_by=label_keys(written.group_by, MAX_GROUP_KEYS, "spec.groupBy"),
         survive=label_keys(written.survive, MAX_SURVIVE_KEYS, "spec.survive"),
-        unknown_fields=tuple(reader.unknown),
     )
 
 
 def read_probe(body: dict[str, Any]) -> Probe:
     """Never fails for the spec's sake: a probe that cannot be read is one that says why."""
     meta, written = body["metadata"], body.get("spec")
+    reader = Reader()
     try:
-        spec, problem = read_spec(written), ""
+        spec, problem = read_spec(written, reader), ""
     except InputError as error:
         severity = written.get("severity") if isinstance(written, dict) else None
         spec, problem = ProbeSpec(severity=severity) if severity in SEVERITIES else ProbeSpec(), str(error)
     namespace = meta.get("namespace") or "default"
-    return Probe(namespace, meta["name"], spec, problem, meta.get("uid") or "", meta.get("generation") or 0)
+    return Probe(
+        namespace,
+        meta["name"],
+        spec,
+        problem,
+        meta.get("uid") or "",
+        meta.get("generation") or 0,
+        tuple(reader.unknown),
+    )

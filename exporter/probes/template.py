@@ -7,7 +7,7 @@ from exporter.model.pod import Container, Requirements, Template, TemplateSpec, 
 from exporter.model.quantity import Quantity, Resources, parse_quantity
 from exporter.model.requests import is_extended, is_pod_level
 from exporter.model.volumes import Volume
-from exporter.probes.schema import Reader, child, closest, invalid
+from exporter.probes.schema import child, closest, invalid
 from exporter.probes.selectors import check_selectors
 from exporter.probes.values import at_most, check_labels, is_valid, one_of
 
@@ -107,8 +107,6 @@ def check_spec(spec: TemplateSpec, path: str) -> None:
     check_selectors(spec, path)
 
 
-def read_template(data: object, path: str, reader: Reader) -> Template:
-    template = reader.read(data, Template, path)
+def check_template(template: Template, path: str) -> None:
     check_labels(template.metadata.labels, f"{child(path, 'metadata')}.labels")
     check_spec(template.spec, child(path, "spec"))
-    return template

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,10 +21,10 @@ from exporter.sources.credentials import Login
 
 T = TypeVar("T")
 
-_CONNECT_SECONDS = 5
+ANSWER_SECONDS = 60  # the API server's own --request-timeout
+_CONNECT_SECONDS = 10  # client-go's, for the TLS handshake
 _MAX_RETRY_AFTER = 60
-_KEPT_DEPTH = 100
-_JSON_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+_DEEPEST_JSON = 10_000  # that the API server stores; one such probe must not spoil the page that the others are on
 
 
 class ApiError(Exception):
@@ -47,36 +48,17 @@ class Failure(msgspec.Struct):
     message: str = ""
 
 
-def _flattened(data: bytes) -> bytes:
-    """The JSON with whatever is nested too deeply replaced by null."""
-    parts, depth, kept_from = [], 0, 0
-    for token in _JSON_TOKEN.finditer(data):
-        if token[0] in (b"[", b"{"):
-            depth += 1
-            if depth == _KEPT_DEPTH:
-                parts.append(data[kept_from : token.start()] + b"null")
-        elif token[0] in (b"]", b"}"):
-            if depth == _KEPT_DEPTH:
-                kept_from = token.end()
-            depth -= 1
-    return b"".join(parts) + data[kept_from:]
-
-
 def decode(data: bytes, view: type[T]) -> T:
-    """The API server accepts far deeper nesting than Python can decode; one such object must not spoil its page."""
     try:
-        try:
-            return from_json(data, view)
-        except RecursionError:
-            return from_json(_flattened(bytes(data)), view)
+        return from_json(data, view)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ApiError(f"the API server's answer cannot be decoded: {error}") from error
 
 
-def as_it_arrives(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
-    if response.chunked:  # a watch sends a chunk per event, and this way costs the least per chunk
-        return response.read_chunked(decode_content=True)
-    return iter(lambda: response.read1(1 << 16), b"")
+def limit_silence(response: urllib3.BaseHTTPResponse, seconds: float) -> None:
+    """A new timeout for each read of an answer that has begun."""
+    if sock := getattr(response.connection, "sock", None):
+        sock.settimeout(seconds)
 
 
 def _refusal(response: Any) -> ApiError:
@@ -91,6 +73,7 @@ def _refusal(response: Any) -> ApiError:
 
 class Connection:
     def __init__(self, login: Login) -> None:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 1_000))
         self.login = login
         self._lock = threading.Lock()
         self._client = ApiClient(login.load())
@@ -108,16 +91,20 @@ class Connection:
         method: str = "GET",
         body: object = None,
         content_type: str = "application/json",
-        timeout: float = 60,
+        timeout: float = ANSWER_SECONDS,
+        gzip: bool = False,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """`timeout` bounds each read, not the whole answer."""
         client = self._client
+        headers = {"Accept": "application/json", "Content-Type": content_type}
+        if gzip and not client.configuration.disable_compression:
+            headers["Accept-Encoding"] = "gzip"
         try:
             request = client.param_serialize(
                 method,
                 path,
                 query_params=list((query or {}).items()),
-                header_params={"Accept": "application/json", "Content-Type": content_type},
+                header_params=headers,
                 body=body,
                 auth_settings=["BearerToken"],
             )

@@ -55,6 +55,7 @@ class Login:
     def load(self) -> Any:
         """A client configuration, read afresh so that rotated credentials are picked up."""
         configuration = Configuration(host="")  # the default host is localhost
+        configuration.disable_compression = False
         paths = self.kubeconfig or os.environ.get("KUBECONFIG", "")
         in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not (self.context or _exists(paths))
         if not self.kubeconfig and (self.in_cluster or in_pod):
@@ -79,6 +80,8 @@ class Login:
                 loader.load_and_set(configuration)
             name = loader.current_context["context"].get("user")
             user = merged["users"].get_with_name(name, safe=True) if merged.safe_get("users") else None
+            cluster = merged["clusters"].get_with_name(loader.current_context["context"]["cluster"])["cluster"]
+            configuration.disable_compression = cluster.safe_get("disable-compression") is True
         # The client has no validation: a file of the wrong shape fails with whatever Python raises.
         except (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError, KeyError) as error:
             raise InputError(f"cannot use kubeconfig {paths}: {' '.join(str(error).split())}") from error

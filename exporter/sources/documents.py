@@ -8,6 +8,7 @@ import json
 import re
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import msgspec
+import webencodings
 
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import Kind
@@ -27,7 +29,7 @@ SNAPSHOT_KIND = "ClusterSnapshot"
 
 _SUFFIXES = tuple(f"{plain}{packed}" for plain in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
 _CHUNK = 4 * 1024**2
-_LARGE = 8 * 1024**2  # from here a JSON list is decoded item by item, to hold one at a time
+_STARTS_AS_JSON = re.compile(r'[\s\[]*\{\s*"')
 _SPACE = re.compile(r"\s*")
 
 
@@ -103,7 +105,8 @@ def _read_text(path: str, limit: int) -> str:
             # Measured first, so that a small file that unpacks past the limit costs no memory.
             _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, keep=False)
             data = gzip.decompress(data)
-        return data.decode(json.detect_encoding(data))
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
+        return text
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"not a whole gzip file: {error}") from error
     except OSError as error:
@@ -113,49 +116,35 @@ def _read_text(path: str, limit: int) -> str:
         raise InputError(f"line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from error
 
 
-def _distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def _json_object(pairs: list[tuple[str, object]]) -> dict[str, object] | msgspec.Raw:
+    """A Kubernetes object is held as bytes until its turn: a large list as dictionaries takes ten times the memory."""
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise InputError(
-            f"key {shown(next(a for a, b in zip(keys, [*mapping, None], strict=False) if a != b))} appears twice"
-        )
-    return mapping
-
-
-def _large_list(text: str) -> dict[str, object] | None:
-    try:
-        fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
-        items = msgspec.json.decode(fields.pop("items"), type=list[msgspec.Raw])
-        return {key: msgspec.json.decode(value) for key, value in fields.items()} | {"items": items}
-    except (msgspec.DecodeError, KeyError):
-        return None
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"key {shown(repeated)} appears twice")
+    is_object = ("metadata" in mapping or "kind" in mapping) and "items" not in mapping
+    return msgspec.Raw(msgspec.json.encode(mapping)) if is_object else mapping
 
 
 def _json_documents(text: str) -> list[tuple[int, object]]:
     """One value, or several in a row as `>>` leaves them."""
-    if len(text) > _LARGE and (whole := _large_list(text)):
-        return [(1, whole)]
-    decoder = json.JSONDecoder(object_pairs_hook=_distinct)
+    decoder = json.JSONDecoder(object_pairs_hook=_json_object)
     documents: list[tuple[int, object]] = []
     line, start, end = 1, 0, 0
     while (following := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, start = line + text.count("\n", start, following), following
-        value, end = decoder.raw_decode(text, start)
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from error
         documents.append((line, value))
     return documents
 
 
 def _values(text: str) -> Iterable[tuple[int, object]]:
-    if not text[:4096].lstrip().startswith(("{", "[")):
-        return yaml_documents(text)
-    try:
-        return _json_documents(text)
-    except json.JSONDecodeError as error:
-        try:
-            return list(yaml_documents(text))  # flow-style YAML starts the same way
-        except InputError:
-            raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from error
+    """YAML could read JSON too, but far more slowly, and not several values in a row."""
+    is_json = _STARTS_AS_JSON.match(text) and "\n---" not in text and "\n#" not in text
+    return _json_documents(text) if is_json else yaml_documents(text)
 
 
 def _objects(value: object, where: str, implied_kind: str = "", *, is_stored: bool = False) -> Iterator[Document]:
@@ -197,18 +186,3 @@ def read_documents(path: str, limit: int) -> Iterator[Document]:
         raise InputError(problem if problem.startswith(f"{name}: ") else f"{name}: {problem}") from error
     if is_empty:  # what a failed `kubectl get > file` leaves; reading it as "no pods" would overstate the room
         raise InputError(f"{name}: the file is empty")
-
-
-def without_nulls(value: object) -> object:
-    """A null field is an absent one, and a null label an empty one."""
-    if isinstance(value, list):
-        return [without_nulls(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: {name: "" if text is None else text for name, text in item.items()}
-        if key in ("labels", "matchLabels", "nodeSelector") and isinstance(item, dict)
-        else without_nulls(item)
-        for key, item in value.items()
-        if item is not None
-    }

@@ -28,11 +28,11 @@ from exporter.sources.documents import (
     Document,
     files_in,
     read_documents,
-    without_nulls,
 )
 from exporter.sources.snapshot_file import apply_header
 
 T = TypeVar("T")
+_LABEL_MAPS = frozenset({"labels", "matchLabels", "nodeSelector"})
 _BY_NAME = {kind.name.lower(): kind for kind in (*CLUSTER_KINDS, PROBES)}
 
 
@@ -42,13 +42,24 @@ class Loaded:
     probes: list[Probe] = field(default_factory=list)
 
 
+def _without_nulls(value: Any) -> Any:
+    """A null field is an absent one, and a null label an empty one."""
+    if type(value) is list:
+        return list(map(_without_nulls, value))
+    if type(value) is not dict:
+        return value
+    return {
+        key: {name: "" if text is None else text for name, text in item.items()}
+        if key in _LABEL_MAPS and type(item) is dict
+        else _without_nulls(item)
+        for key, item in value.items()
+        if item is not None and key != "managedFields"  # no view reads it, and it is most of an object
+    }
+
+
 def view_of(document: Document, view: type[T]) -> T:
     try:
-        return convert(document.body, view)
-    except msgspec.ValidationError:
-        pass  # nulls are rare, and looking for them costs more than the conversion
-    try:
-        return convert(without_nulls(document.body), view)
+        return convert(_without_nulls(document.body), view)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
         raise document.error(f"{path.rstrip('`')}: {problem}" if path else problem) from error

@@ -31,12 +31,11 @@ class KindHealth:
 
     @property
     def is_in_touch(self) -> bool:
-        return self.out_of_touch_from == math.inf
+        return time.monotonic() < self.out_of_touch_from
 
     def is_stale(self, max_staleness: float) -> bool:
         """Silence alone is not staleness: an open watch is in touch until it outlasts its own timeout."""
-        now = time.monotonic()
-        return self.synced and now >= self.out_of_touch_from and now - self.last_contact_monotonic > max_staleness
+        return self.synced and not self.is_in_touch and time.monotonic() - self.last_contact_monotonic > max_staleness
 
 
 class Source(Protocol):

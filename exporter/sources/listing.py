@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -12,9 +13,13 @@ from exporter.cluster.state import Store
 from exporter.model.kinds import PROBES, Kind
 from exporter.model.meta import Object
 from exporter.model.version import Version
+from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection, decode
 
-PAGE_SIZE = 500
+_MAX_PAGE_ITEMS = 500
+_PAGE_BYTES = 3 * 1024**2  # aimed at
+_MAX_PAGE_BYTES = 2 * _PAGE_BYTES
+_ATTEMPTS_PER_PAGE = 8
 
 
 class Identity(msgspec.Struct, rename="camel", gc=False):
@@ -51,15 +56,43 @@ def selector_query(kind: Kind[Any]) -> dict[str, object]:
     return {"fieldSelector": kind.field_selector} if kind.field_selector else {}
 
 
-def pages(connection: Connection, kind: Kind[Any], size: int = PAGE_SIZE, timeout: float = 60) -> Iterator[Page]:
-    """One consistent list. An expired continue token raises with status 410: the caller starts over."""
-    query = selector_query(kind) | {"limit": size}
+def _read_page(connection: Connection, kind: Kind[Any], query: dict[str, Any]) -> bytes | None:
+    """None for a page that is too large to hold and can be asked for in smaller parts."""
+    backoff, is_divisible = Backoff(), query["limit"] > 1
     while True:
-        page = connection.fetch(Page, kind.path(), query, timeout=timeout)
+        try:
+            with connection.open(kind.path(), query, gzip=True) as response:
+                data = response.read(_MAX_PAGE_BYTES + 1) if is_divisible else b""
+                return None if len(data) > _MAX_PAGE_BYTES else data + response.read()
+        except ApiError as error:
+            # Only a later page is worth retrying here: starting over would throw away the pages before it.
+            if "continue" not in query or not error.may_pass or backoff.failures + 1 >= _ATTEMPTS_PER_PAGE:
+                raise
+            time.sleep(backoff.next_delay(error.retry_after))
+
+
+def pages(connection: Connection, kind: Kind[Any]) -> Iterator[Page]:
+    """One consistent list. An expired continue token raises with status 410: the caller starts over.
+
+    A page's limit counts objects, and an object can be a megabyte. So the limit follows the size of the last page.
+    """
+    query: dict[str, Any] = selector_query(kind) | {"limit": _MAX_PAGE_ITEMS}
+    while True:
+        data = _read_page(connection, kind, query)
+        if data is None:
+            query["limit"] = max(1, query["limit"] // 8)
+            continue
+        page = decode(data, Page)
         yield page
         if not page.metadata.token:
             return
         query["continue"] = page.metadata.token
+        if page.items:  # a field selector can leave a page empty
+            query["limit"] = max(1, min(len(page.items) * _PAGE_BYTES // len(data), _MAX_PAGE_ITEMS))
+
+
+def latest_resource_version(connection: Connection, kind: Kind[Any]) -> str:
+    return connection.fetch(Page, kind.path(), selector_query(kind) | {"limit": 1}).metadata.resource_version
 
 
 def identity_of(raw: bytes) -> Identity:
@@ -93,7 +126,7 @@ def store_page(page: Page, kind: Kind[Any], store: Store) -> list[Undecodable]:
 
 def server_version(connection: Connection) -> Version:
     try:
-        return Version.parse(connection.fetch(_ServerVersion, "/version", timeout=10).git_version)
+        return Version.parse(connection.fetch(_ServerVersion, "/version").git_version)
     except ApiError as error:
         if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             return Version()

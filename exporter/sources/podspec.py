@@ -8,11 +8,12 @@ from exporter.admission.label_keys import with_label_keys_unmerged
 from exporter.model.errors import InputError
 from exporter.model.kinds import PROBES, WORKLOAD_KINDS
 from exporter.model.meta import Meta, Object
+from exporter.model.pod import Template
 from exporter.model.volumes import PersistentVolumeClaim
 from exporter.model.workloads import Workload, WorkloadRef
 from exporter.probes.schema import Reader, check_size
 from exporter.probes.spec import Probe, ProbeSpec, read_spec
-from exporter.probes.template import read_template
+from exporter.probes.template import check_template
 from exporter.sources.documents import MAX_PODSPEC_BYTES, Document, read_documents
 from exporter.sources.files import view_of
 
@@ -33,23 +34,24 @@ def _at(data: object, path: str) -> object:
     return data
 
 
-def _spec(document: Document, kind: str) -> ProbeSpec:
+def _spec(document: Document, kind: str, reader: Reader) -> ProbeSpec:
     if kind == PROBES.name:
-        return read_spec(document.body.get("spec"))
-    path, reader = _TEMPLATE_PATHS[kind], Reader()
+        return read_spec(document.body.get("spec"), reader)
+    path = _TEMPLATE_PATHS[kind]
     written = _at(document.body, path)
     check_size(written, path)
-    template = read_template(written, path, reader)
+    template = reader.read(written, Template, path)
+    check_template(template, path)
     if kind == "Pod" and document.has_uid:
         template = replace(template, spec=with_label_keys_unmerged(template.spec, template.metadata.labels))
     if kind not in WORKLOAD_KINDS:
-        return ProbeSpec(template, unknown_fields=tuple(reader.unknown))
+        return ProbeSpec(template)
     reader.read(
         _at(document.body, "spec.volumeClaimTemplates") or [],
         tuple[PersistentVolumeClaim, ...],
         "spec.volumeClaimTemplates",
     )
-    return ProbeSpec(workload_ref=WorkloadRef(kind, document.name), unknown_fields=tuple(reader.unknown))
+    return ProbeSpec(workload_ref=WorkloadRef(kind, document.name))
 
 
 def read_podspec(path: str, namespace: str | None) -> Probe:
@@ -61,15 +63,15 @@ def read_podspec(path: str, namespace: str | None) -> Probe:
         )
         wanted = ", ".join([*_TEMPLATE_PATHS, PROBES.name])
         raise InputError(f"{path}: expected exactly one of {wanted}, but found {listed or 'nothing'}")
-    document, kind = found[0]
+    (document, kind), reader = found[0], Reader()
     try:
-        spec = _spec(document, kind)
+        spec = _spec(document, kind, reader)
     except InputError as error:
         raise document.error(error) from error
     meta: Meta = view_of(document, Object).metadata
     namespace = namespace or meta.namespace or "default"
+    manifest = None
     if kind in WORKLOAD_KINDS:
         workload = view_of(document, Workload)
         manifest = replace(workload, metadata=replace(workload.metadata, namespace=namespace))
-        spec = ProbeSpec(workload_ref=spec.workload_ref, manifest=manifest, unknown_fields=spec.unknown_fields)
-    return Probe(namespace, meta.name or kind.lower(), spec)
+    return Probe(namespace, meta.name or kind.lower(), spec, unknown_fields=tuple(reader.unknown), manifest=manifest)

@@ -14,8 +14,7 @@ from exporter.sources.listing import pages
 
 Body = dict[str, Any]
 
-_PAGE_SIZE = 50  # a probe can be as large as etcd allows
-_WRITE_SECONDS = 10
+_WRITE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class ProbeApi:
 
     def pages(self) -> Iterator[tuple[str, Iterator[Body]]]:
         """The list's resourceVersion, with each page's probes."""
-        for page in pages(self.connection, PROBES, _PAGE_SIZE, timeout=20):
+        for page in pages(self.connection, PROBES):
             yield page.metadata.resource_version, (decode(bytes(raw), Body) for raw in page.items or ())
 
     def get(self, namespace: str, name: str) -> Body:

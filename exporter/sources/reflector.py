@@ -1,57 +1,71 @@
-"""Lists one kind and then watches it, for as long as the exporter runs."""
+"""Lists one kind and then watches it, for as long as the exporter runs, as client-go's Reflector does."""
 
 from __future__ import annotations
 
+import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NoReturn
 
-import msgspec
 import structlog
 
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, Kind
 from exporter.sources.backoff import Backoff
-from exporter.sources.connection import ApiError, Connection, Failure, as_it_arrives, decode
+from exporter.sources.connection import ANSWER_SECONDS, ApiError, Connection, Failure, decode, limit_silence
 from exporter.sources.health import KindHealth
 from exporter.sources.listing import (
     Undecodable,
     advice,
     decode_object,
     identity_of,
+    latest_resource_version,
     pages,
     selector_query,
     server_version,
     store_page,
 )
+from exporter.sources.watch_stream import WatchEvent, event_lines
 
 log = structlog.get_logger()
 
 _LONGEST_WATCH_SECONDS = 60
-_GRACE_SECONDS = 3  # how long past its own timeout a watch may stay silent
+_GRACE_SECONDS = 3  # how long past its own timeout a watch may stay silent, besides the server's latency
 _FAILURES_BEFORE_DOING_WITHOUT = 6
 
 
-class _Event(msgspec.Struct, gc=False):
-    type: str
-    object: msgspec.Raw
+class State(Enum):
+    """What the reflector does next.
+
+    A list leads to WATCHING. A watch that fails leads to RESUMING, and from there back to WATCHING with no new list,
+    unless the history has expired (410 Gone), was rewound, or an event was garbled: those lead to LISTING.
+
+    Past --max-staleness every state leads to LISTING, since a resumed watch never says when it has caught up. An
+    optional kind that keeps failing while nodes can be read goes to UNREADABLE.
+    """
+
+    LISTING = auto()  # there is no resourceVersion to watch from
+    WATCHING = auto()
+    RESUMING = auto()  # a watch has failed, and its resourceVersion may still be good
+    UNREADABLE = auto()  # answers are given without this kind, while lists go on being tried
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    pending: list[bytes] = []
-    for chunk in chunks:
-        if not any(pending) and 0 < chunk.find(b"\n") == len(chunk) - 1:  # the usual case: one whole event
-            yield chunk
-            continue
-        *whole, rest = chunk.split(b"\n")
-        if whole:
-            whole[0] = b"".join([*pending, whole[0]])
-            pending.clear()
-            yield from filter(None, whole)
-        pending.append(rest)
-    if any(pending):
-        raise ApiError("the watch was cut in the middle of an event")
+@dataclass
+class _Trouble:
+    """A run of failures. It ends when a watch delivers an event or lasts its time."""
+
+    backoff: Backoff = field(default_factory=Backoff)
+    last_status: int | None = None
+    logged_status: int | None = None
+    has_expired: bool = False
+    has_failed_alone: bool = False  # while nodes could be read
+
+
+class _GarbledEventError(ApiError):
+    """Whatever the event said is lost, so only a list can tell."""
 
 
 class Reflector:
@@ -59,155 +73,173 @@ class Reflector:
         self,
         kind: Kind[Any],
         connection: Connection,
-        state: ClusterState,
+        cluster: ClusterState,
         max_staleness: float,
         on_listed: Callable[[], None],
     ) -> None:
         self.health = KindHealth()
         self._kind = kind
         self._connection = connection
-        self._state = state
+        self._cluster = cluster
         self._max_staleness = max_staleness
         self._on_listed = on_listed
-        # Only a watch that ends on time proves that a quiet connection is alive.
-        self._watch_seconds = int(max(1, min(max_staleness / 3, _LONGEST_WATCH_SECONDS)))
-        self._version: str | None = None
-        self._backoff = Backoff()
-        self._last_status: int | None = None
-        self._logged: int | None = None
-        self._fails_alone = False
-        self._just_expired = False
+        self._resource_version = ""
+        self._latency = 0.0  # of the last watch's headers
+        self._trouble: _Trouble | None = None
 
-    def run(self) -> None:
+    def run(self) -> NoReturn:
+        state = State.LISTING
         while True:
+            if self.health.is_stale(self._max_staleness):
+                state = State.LISTING
+            act = {State.WATCHING: self._watch, State.RESUMING: self._check_history}.get(state, self._list)
             try:
-                # A resumed watch never says when it has caught up, so only a list can end staleness.
-                if self._version is None or self.health.is_stale(self._max_staleness):
-                    self._list()
-                elif self._backoff.failures:
-                    self._check_history()
-                if self._version is not None:
-                    self._watch()
+                state = act()
             except ApiError as error:
-                time.sleep(self._failed(error))
+                state = self._after_failure(state, error)
             except Exception as error:  # a fault of ours must show as staleness, not as a thread that is gone
                 log.exception("watch crashed", kind=self._kind.name)
-                self._version = None
-                time.sleep(self._failed(ApiError(repr(error))))
+                state = self._after_failure(state, _GarbledEventError(repr(error)))
 
-    def _list(self) -> None:
+    def _list(self) -> State:
         if self._kind is NODES:
-            self._state.version = server_version(self._connection)
-        store = self._state.successor(self._kind)
+            self._cluster.version = server_version(self._connection)
+        store = self._cluster.successor(self._kind)
         for page in pages(self._connection, self._kind):
             for each in store_page(page, self._kind, store):
                 self._report(each)
-        self._state.replace(self._kind, store)
-        self._version = page.metadata.resource_version
+        self._cluster.replace(self._kind, store)
+        self._resource_version = page.metadata.resource_version
         self.health.touch()
         self.health.synced, self.health.unreadable = True, False
         self._on_listed()
+        return State.WATCHING
 
-    def _check_history(self) -> None:
+    def _check_history(self) -> State:
         """After etcd is restored from a backup our version lies in the future, and a watch from it stays silent."""
-        page = next(pages(self._connection, self._kind, size=1, timeout=self._watch_seconds + _GRACE_SECONDS))
-        ours, theirs = self._version or "", page.metadata.resource_version
+        ours, theirs = self._resource_version, latest_resource_version(self._connection, self._kind)
         if ours.isdecimal() and theirs.isdecimal() and int(theirs) < int(ours):
-            self._version = None
-        elif self._kind is NODES:  # an upgrade restarts the API server
-            self._state.version = server_version(self._connection)
+            return State.LISTING
+        if self._kind is NODES:  # an upgrade restarts the API server
+            self._cluster.version = server_version(self._connection)
+        return State.WATCHING
 
-    def _watch(self) -> None:
-        seconds = 1 if self._backoff.failures else self._watch_seconds  # a short one confirms a recovery soon
+    def _watch_seconds(self) -> int:
+        """Only a watch that ends on time proves that a quiet connection is alive, so a short one confirms a recovery.
+
+        The others vary, so that all kinds and replicas do not reconnect at once.
+        """
+        longest = 1 if self._trouble else min(self._max_staleness / 3, _LONGEST_WATCH_SECONDS)
+        return max(1, int(longest * random.uniform(0.8, 1)))
+
+    def _watch(self) -> State:
+        seconds = self._watch_seconds()
         query = selector_query(self._kind) | {
             "watch": "true",
-            "resourceVersion": self._version,
+            "resourceVersion": self._resource_version,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
         }
-        started, events = time.monotonic(), 0
-        with self._connection.open(self._kind.path(), query, timeout=seconds + _GRACE_SECONDS) as response:
-            for events, line in enumerate(_lines(as_it_arrives(response)), 1):  # noqa: B007 (read after the loop)
+        # A slow server is waited for, while the figures' age says how long it has been.
+        self.health.lose_touch(grace=seconds + _GRACE_SECONDS + self._latency)
+        started, has_events = time.monotonic(), False
+        with self._connection.open(self._kind.path(), query, timeout=seconds + ANSWER_SECONDS) as response:
+            self._latency = time.monotonic() - started
+            limit_silence(response, seconds + _GRACE_SECONDS + self._latency)
+            for line in event_lines(response):
                 self._apply(line)
                 self._in_touch()
-        if not events and time.monotonic() - started < seconds / 2:
+                has_events = True
+        if not has_events and time.monotonic() - started < seconds / 2:
             raise ApiError("the watch ended early")
         self._in_touch()
+        return State.WATCHING
 
     def _in_touch(self) -> None:
         self.health.touch()
-        self._backoff.reset()
-        self._fails_alone = self._just_expired = False
-        self._last_status = None
-        if self._logged is not None:
+        if self._trouble and self._trouble.logged_status is not None:
             log.info("watch recovered", kind=self._kind.name)
-            self._logged = None
+        self._trouble = None
 
     def _apply(self, line: bytes) -> None:
         try:
-            event = decode(line, _Event)
-        except ApiError:
+            event = decode(line, WatchEvent)
+        except ApiError as error:
             self.health.decode_errors += 1
-            self._version = None  # whatever it said is lost, so only a list can tell
-            raise
+            raise _GarbledEventError(str(error)) from error
         if event.type == "ERROR":
             failure = decode(bytes(event.object), Failure)
             raise ApiError(f"the watch failed: {failure.message}", failure.code)
         identity = identity_of(event.object)
         if event.type == "DELETED":
-            self._state.remove(self._kind, identity.namespace, identity.name)
+            self._cluster.remove(self._kind, identity.namespace, identity.name)
         elif event.type != "BOOKMARK":
             obj = decode_object(event.object, self._kind)
             if isinstance(obj, Undecodable):
                 self._report(obj)
-                self._state.put_undecodable(self._kind, obj.namespace, obj.name)
+                self._cluster.put_undecodable(self._kind, obj.namespace, obj.name)
             else:
-                self._state.put(self._kind, obj)
-        self._version = identity.resource_version or self._version
+                self._cluster.put(self._kind, obj)
+        self._resource_version = identity.resource_version or self._resource_version
 
     def _report(self, obj: Undecodable) -> None:
         self.health.decode_errors += 1
         log.warning("cannot decode an object", kind=self._kind.name, **obj._asdict())
 
-    def _failed(self, error: ApiError) -> float:
-        """Record a failure, and say how long to wait."""
+    def _after_failure(self, state: State, error: ApiError) -> State:
+        """Waits as long as is due, and returns the next state."""
+        trouble = self._trouble = self._trouble or _Trouble()
         self.health.watch_errors += 1
-        if error.status == HTTPStatus.GONE:
-            self._version = None
-            if not self._just_expired:  # routine, unless it keeps happening
-                self._just_expired = True
-                self.health.lose_touch(_GRACE_SECONDS)  # in case the list hangs
-                return 0
+        is_gone = error.status == HTTPStatus.GONE
+        if is_gone or isinstance(error, _GarbledEventError):
+            state = state if state is State.UNREADABLE else State.LISTING
+        elif state is State.WATCHING:
+            state = State.RESUMING
+        if is_gone and not trouble.has_expired:  # routine, unless it keeps happening
+            trouble.has_expired = True
+            self.health.lose_touch(_GRACE_SECONDS)  # in case the list hangs
+            return state
         self.health.lose_touch()
         # A starting API server briefly forbids everything, and an outage need not be told once for each kind.
         is_forbidden = error.status == HTTPStatus.FORBIDDEN
-        if (is_forbidden and self._last_status == error.status) or (self._kind.essential and not is_forbidden):
-            self._log(error)
-        self._last_status = error.status
-        if not self._kind.essential and not self.health.unreadable:
-            self._consider_doing_without(error)
-        return self._backoff.next_delay(error.retry_after)
+        if (is_forbidden and trouble.last_status == error.status) or (self._kind.essential and not is_forbidden):
+            self._log(trouble, error)
+        trouble.last_status = error.status
+        if state is not State.UNREADABLE and self._is_hopeless(trouble, error):
+            self._log(trouble, error)
+            self._do_without()
+            state = State.UNREADABLE
+        time.sleep(trouble.backoff.next_delay(error.retry_after))
+        return state
 
-    def _log(self, error: ApiError) -> None:
-        if self._logged != error.status:
-            self._logged = error.status
+    def _log(self, trouble: _Trouble, error: ApiError) -> None:
+        if trouble.logged_status != error.status:
+            trouble.logged_status = error.status
             log.warning(advice(error, self._kind), kind=self._kind.name)
 
-    def _consider_doing_without(self, error: ApiError) -> None:
-        """A kind that fails while nodes can be read is given up, so that it only makes inexact what needs it."""
-        is_denied = error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND) and not self.health.synced
-        never_came = not self.health.synced and self._backoff.failures >= _FAILURES_BEFORE_DOING_WITHOUT
-        if not (is_denied or never_came or self.health.is_stale(self._max_staleness)):
-            return
-        try:  # a starting API server refuses everything for a moment, so it takes two failures beside a success
-            next(pages(self._connection, NODES, size=1, timeout=_GRACE_SECONDS))
+    def _is_hopeless(self, trouble: _Trouble, error: ApiError) -> bool:
+        """Whether an optional kind is denied, never came or has gone stale, and fails twice while nodes can be read.
+
+        Twice, because an API server that is starting refuses everything for a moment.
+        """
+        is_denied = error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+        never_came = not self.health.synced and (
+            is_denied or trouble.backoff.failures >= _FAILURES_BEFORE_DOING_WITHOUT
+        )
+        if self._kind.essential or not (never_came or self.health.is_stale(self._max_staleness)):
+            return False
+        had_failed_alone, trouble.has_failed_alone = trouble.has_failed_alone, self._can_read_nodes()
+        return had_failed_alone and trouble.has_failed_alone
+
+    def _can_read_nodes(self) -> bool:
+        try:
+            latest_resource_version(self._connection, NODES)
         except ApiError:
-            self._fails_alone = False
-            return
-        if self._fails_alone:
-            self._log(error)
-            self._version = None
-            self._state.mark_unreadable(self._kind)
-            self.health.unreadable, self.health.synced = True, False
-            self._on_listed()
-        self._fails_alone = True
+            return False
+        return True
+
+    def _do_without(self) -> None:
+        """Only the answers that need this kind then become inexact. The others need not wait for it."""
+        self._cluster.mark_unreadable(self._kind)
+        self.health.unreadable, self.health.synced = True, False
+        self._on_listed()

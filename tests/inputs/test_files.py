@@ -111,6 +111,7 @@ CHAIN = "a0: &a0 []\n" + "".join(f"a{level}: &a{level} [*a{level - 1}]\n" for le
         ('{"kind": "Node",\n "items": [}', "line 2: not valid JSON"),
         (NODE + NODE, "line 4: key 'apiVersion' appears twice; is a --- missing between two objects?"),
         ('{"kind": "Node", "kind": "Pod"}', "key 'kind' appears twice"),
+        (f'{{"kind": "List", "items": [], "items": [], "x": "{"x" * 9_000_000}"}}', "key 'items' appears twice"),
         ("kind: Node\nmetadata: {{ .Values.x }}\n", "line 2: a key must be plain text; is this a template"),
         ("NAME   STATUS\nn1     Ready\n", "line 1: expected a Kubernetes object"),
         ("metadata: {name: n}\n", "line 1: kind is missing"),
@@ -128,7 +129,7 @@ CHAIN = "a0: &a0 []\n" + "".join(f"a{level}: &a{level} [*a{level - 1}]\n" for le
         (CHAIN, "line 100: nested more than 100 levels deep"),
         ("a: " + "[" * 101 + "]" * 101, "line 1: nested more than 100 levels deep"),
         ("- " * 100_000, "line 1: nested more than 100 levels deep"),
-        ("[" * 100_000, "nested more than 100 levels deep"),
+        ('{"a":' * 100_000, "nested more than 100 levels deep"),
         (
             "kind: ClusterSnapshot\nformatVersion: 2\n",
             "line 1: ClusterSnapshot: formatVersion is 2; this release reads 1",

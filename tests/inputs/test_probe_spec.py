@@ -129,9 +129,9 @@ def test_limits(fields, problem):
 
 
 def test_a_field_of_a_newer_kubernetes_is_named_and_passed_over():
-    read = with_pod("schedulingGroup: {name: a}, hostUsers: false, dnsPolcy: Default")
+    read = with_pod("futureField: {name: a}, hostUsers: false, dnsPolcy: Default")
     assert read.problem == ""
-    assert read.spec.unknown_fields == ("spec.template.spec.schedulingGroup", "spec.template.spec.dnsPolcy")
+    assert read.unknown_fields == ("spec.template.spec.futureField", "spec.template.spec.dnsPolcy")
 
 
 def test_numbers_and_nulls_are_valid():

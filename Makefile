@@ -29,7 +29,7 @@ sandbox: env  ## A control plane with the sample cluster, the exporter and Prome
 generate: env  ## Rewrites the files that are made from others
 	$(BIN)/python -m exporter.outputs.reference > docs/metrics.md
 	$(BIN)/python -m grafana.generate
-	$(BIN)/python -m deploy.generate
+	PATH="$$($(BIN)/python -m tests.support.binaries helm):$$PATH" $(BIN)/python -m deploy.generate
 
 conformance: env  ## Random clusters, answered by us and by the real scheduler
 	$(BIN)/python -m tests.conformance --cases $(CASES) --kubernetes $(KUBERNETES) $(ARGS)

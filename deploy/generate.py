@@ -1,11 +1,9 @@
-"""Renders the plain manifests and the rules file from the chart, which is their only source."""
+"""Renders the plain manifests and the rules file from the chart, which is their only source. Needs helm on PATH."""
 
 import re
 import subprocess
 import textwrap
 from pathlib import Path
-
-from tests.support.binaries import binary
 
 DEPLOY = Path(__file__).parent
 CHART = DEPLOY / "chart"
@@ -25,7 +23,7 @@ _TEMPLATES = {
 
 def render(template: str, *settings: str) -> str:
     """One of the chart's templates, without the marks of a Helm release. `settings` are as for `helm --set`."""
-    command = [str(binary("helm")), "template", NAME, str(CHART), f"--namespace={NAME}"]
+    command = ["helm", "template", NAME, str(CHART), f"--namespace={NAME}"]
     command += [f"--show-only=templates/{template}", "--set=serviceMonitor.enabled=true,prometheusRule.enabled=true"]
     command += [f"--set={setting}" for setting in settings]
     text = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout

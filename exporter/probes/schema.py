@@ -91,7 +91,7 @@ class Reader:
             expected = next(each for each in expected.types if not isinstance(each, inspect.NoneType))
         limit = None
         if isinstance(expected, inspect.Metadata):
-            expected, limit = expected.type, (expected.extra or {}).get("limit")
+            limit, expected = (expected.extra or {}).get("limit"), expected.type
         if isinstance(expected, inspect.StructType):
             return self._struct(_mapping(value, path), expected.cls, path)
         if isinstance(expected, inspect.DictType):

@@ -105,8 +105,7 @@ def _read_text(path: str, limit: int) -> str:
             # Measured first, so that a small file that unpacks past the limit costs no memory.
             _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, keep=False)
             data = gzip.decompress(data)
-        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
-        return text
+        return webencodings.decode(data, "utf-8", errors="strict")[0]
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"not a whole gzip file: {error}") from error
     except OSError as error:

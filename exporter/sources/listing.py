@@ -16,9 +16,9 @@ from exporter.model.version import Version
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection, decode
 
-_MAX_PAGE_ITEMS = 500
+MAX_PAGE_ITEMS = 500
 _PAGE_BYTES = 3 * 1024**2  # aimed at
-_MAX_PAGE_BYTES = 2 * _PAGE_BYTES
+MAX_PAGE_BYTES = 2 * _PAGE_BYTES
 _ATTEMPTS_PER_PAGE = 8
 
 
@@ -62,8 +62,8 @@ def _read_page(connection: Connection, kind: Kind[Any], query: dict[str, Any]) -
     while True:
         try:
             with connection.open(kind.path(), query, gzip=True) as response:
-                data = response.read(_MAX_PAGE_BYTES + 1) if is_divisible else b""
-                return None if len(data) > _MAX_PAGE_BYTES else data + response.read()
+                data = response.read(MAX_PAGE_BYTES + 1) if is_divisible else b""
+                return None if len(data) > MAX_PAGE_BYTES else data + response.read()
         except ApiError as error:
             # Only a later page is worth retrying here: starting over would throw away the pages before it.
             if "continue" not in query or not error.may_pass or backoff.failures + 1 >= _ATTEMPTS_PER_PAGE:
@@ -76,7 +76,7 @@ def pages(connection: Connection, kind: Kind[Any]) -> Iterator[Page]:
 
     A page's limit counts objects, and an object can be a megabyte. So the limit follows the size of the last page.
     """
-    query: dict[str, Any] = selector_query(kind) | {"limit": _MAX_PAGE_ITEMS}
+    query: dict[str, Any] = selector_query(kind) | {"limit": MAX_PAGE_ITEMS}
     while True:
         data = _read_page(connection, kind, query)
         if data is None:
@@ -88,7 +88,7 @@ def pages(connection: Connection, kind: Kind[Any]) -> Iterator[Page]:
             return
         query["continue"] = page.metadata.token
         if page.items:  # a field selector can leave a page empty
-            query["limit"] = max(1, min(len(page.items) * _PAGE_BYTES // len(data), _MAX_PAGE_ITEMS))
+            query["limit"] = max(1, min(len(page.items) * _PAGE_BYTES // len(data), MAX_PAGE_ITEMS))
 
 
 def latest_resource_version(connection: Connection, kind: Kind[Any]) -> str:

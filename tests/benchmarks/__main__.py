@@ -3,9 +3,15 @@ import os
 import click
 
 from exporter.cli import logs
-from tests.benchmarks import churn, engine, live, scheduler
+from tests.benchmarks import churn, engine, live, neighbours, scheduler
 
-_PARTS = {"engine": engine.run, "scheduler": scheduler.run, "churn": churn.run, "live": live.run}
+_PARTS = {
+    "engine": engine.run,
+    "scheduler": scheduler.run,
+    "churn": churn.run,
+    "live": live.run,
+    "neighbours": neighbours.run,
+}
 
 
 @click.command()

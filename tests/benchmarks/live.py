@@ -9,7 +9,7 @@ from pathlib import Path
 import urllib3
 
 from exporter.model.kinds import CLUSTER_KINDS
-from exporter.sources.listing import PAGE_SIZE, selector_query
+from exporter.sources.listing import MAX_PAGE_ITEMS, selector_query
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.figures import memory_mib, report
 from tests.benchmarks.filling import Filler
@@ -45,7 +45,7 @@ def bare_download(plane: ControlPlane) -> tuple[float, int]:
     )
 
     def download(kind) -> int:
-        query, size = selector_query(kind) | {"limit": PAGE_SIZE}, 0
+        query, size = selector_query(kind) | {"limit": MAX_PAGE_ITEMS}, 0
         while True:
             response = pool.request("GET", plane.url + kind.path(), fields=query)
             assert response.status == 200, response.data

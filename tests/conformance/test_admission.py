@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from exporter.cluster.snapshot import Snapshot
+from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError
 from exporter.model.kinds import FIT_KINDS
 from exporter.model.meta import convert, to_plain
@@ -83,7 +84,8 @@ def test_a_pod_is_stored_or_refused_as_the_api_server_would(oracle_plane, seed):
     templates = Templates(seed)
     oracle.load(oracle_plane, templates.policies())
     oracle.let_admission_catch_up(oracle_plane)
-    snapshot = read_cluster(Connection(Login(str(oracle_plane.kubeconfig))), FIT_KINDS, lambda *_: None).snapshot()
+    connection = Connection(Login(str(oracle_plane.kubeconfig)))
+    snapshot = read_cluster(connection, ClusterConfig(), FIT_KINDS, lambda *_: None).snapshot()
     for _ in range(PODS_PER_POLICY):
         pod = templates.pod()
         ours, theirs = _ours(snapshot, pod), _theirs(oracle_plane.api, pod)

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from tests.conformance import product
 from tests.conformance.case import Case, read_expected
 from tests.conformance.generator import RULES, generate
 from tests.conformance.oracle import Verdict
 from tests.conformance.product import Answer
 from tests.conformance.trial import Trial, try_case
+from tests.support.manifests import write_objects
 
 
 def _first_seed_with(rule: str) -> int:
@@ -22,6 +24,15 @@ SEEDS = sorted({*range(40), *(_first_seed_with(rule.__name__) for rule in RULES)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_exact_answer_is_the_schedulers(oracle_plane, seed):
     assert try_case(oracle_plane, generate(seed)).disagreements() == []
+
+
+def test_most_of_those_answers_are_marked_exact(tmp_path):
+    """Only exact answers are compared, so the test above would pass for a product that doubted everything."""
+    exact = [
+        product.check(case.pod, "--from", write_objects(tmp_path / "cluster.yaml", case.cluster)).exact
+        for case in map(generate, SEEDS)
+    ]
+    assert sum(exact) >= 0.8 * len(exact)
 
 
 @pytest.mark.parametrize(

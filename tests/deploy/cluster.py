@@ -3,24 +3,6 @@
 from pathlib import Path
 
 from tests.support.controlplane import ControlPlane
-from tests.support.manifests import Object
-
-
-def node(name: str, zone: str = "a", **allocatable: str) -> Object:
-    resources = {"cpu": "3", "memory": "32Gi", "pods": "110"} | allocatable
-    labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone}
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name, "labels": labels},
-        "status": {"allocatable": resources, "capacity": resources},
-    }
-
-
-def pod(name: str, node_name: str, cpu: str) -> Object:
-    container = {"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu}}}
-    spec = {"nodeName": node_name, "containers": [container]}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
 
 
 def install_operator_stand_ins(plane: ControlPlane) -> None:

@@ -1,8 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from deploy.generate import DEPLOY
+from tests.support.binaries import binary
 from tests.support.controlplane import ControlPlane
 
 
@@ -17,3 +19,9 @@ def installed(control_plane: ControlPlane) -> ControlPlane:
 @pytest.fixture
 def exporter_kubeconfig(installed: ControlPlane) -> Path:
     return installed.service_account_kubeconfig("capacity-exporter", "capacity-exporter")
+
+
+@pytest.fixture
+def helm_on_path(monkeypatch: pytest.MonkeyPatch) -> None:
+    """For deploy/generate.py."""
+    monkeypatch.setenv("PATH", str(binary("helm").parent), prepend=os.pathsep)

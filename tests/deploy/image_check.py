@@ -8,10 +8,11 @@ import pytest
 
 from deploy.generate import DEPLOY
 from tests.deploy import containers
-from tests.deploy.cluster import in_cluster, node
+from tests.deploy.cluster import in_cluster
 from tests.deploy.helm import only
 from tests.support.controlplane import ControlPlane
 from tests.support.manifests import read_objects
+from tests.support.objects import node
 from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.waiting import PATIENCE
@@ -62,7 +63,7 @@ def test_it_has_a_numeric_user_bytecode_and_no_build_tools() -> None:
 
 
 def test_the_job_from_the_openshift_guide_runs_unchanged(control_plane: ControlPlane, tmp_path: Path) -> None:
-    control_plane.api.create(node("a"))
+    control_plane.api.create(node("a", "3", "a", memory="32Gi"))
     control_plane.kubectl("create", "serviceaccount", "guide")
     control_plane.kubectl("create", "clusterrole", "guide", "--verb=get,list,watch", f"--resource={GUIDE_RESOURCES}")
     control_plane.kubectl(
@@ -84,7 +85,7 @@ def test_the_job_from_the_openshift_guide_runs_unchanged(control_plane: ControlP
 
 
 def test_it_serves_with_the_deployments_arguments_and_stops_cleanly(installed: ControlPlane, tmp_path: Path) -> None:
-    installed.api.create(node("a"))
+    installed.api.create(node("a", "3", "a", memory="32Gi"))
     installed.kubectl("apply", "-f", DEPLOY / "examples" / "small.yaml")
     (deployment,) = read_objects(DEPLOY / "deployment.yaml")
     address = f"127.0.0.1:{free_port()}"

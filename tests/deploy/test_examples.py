@@ -8,12 +8,13 @@ from pathlib import Path
 import yaml
 
 from deploy.generate import DEPLOY
-from tests.deploy.cluster import in_cluster, install_operator_stand_ins, node
+from tests.deploy.cluster import in_cluster, install_operator_stand_ins
 from tests.deploy.helm import only, template
 from tests.support.binaries import binary
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import Exporter, run
 from tests.support.manifests import parse_objects, read_objects
+from tests.support.objects import node
 from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.web import answers, fetch
@@ -37,7 +38,9 @@ def named(file: str) -> list[str]:
 def test_every_example_probe_gets_its_answer(
     installed: ControlPlane, exporter_kubeconfig: Path, start_exporter: Callable[..., Exporter]
 ) -> None:
-    installed.api.load([node("a", "a", cpu="9"), node("b", "b", **{"nvidia.com/gpu": "2"})])
+    installed.api.load(
+        [node("a", "9", "a", memory="32Gi"), node("b", "3", "b", memory="32Gi", more={"nvidia.com/gpu": "2"})]
+    )
     installed.kubectl("create", "deployment", "web", "--image=web")
     installed.kubectl("apply", "-f", EXAMPLES)
     expected = {"small": 80, "medium": 12, "large": 2, "gpu": 1, "zone-spread": 13, "web": 220}
@@ -49,7 +52,7 @@ def test_every_example_probe_gets_its_answer(
 
 
 def test_the_job_answers_with_its_own_rights(control_plane: ControlPlane, tmp_path: Path) -> None:
-    control_plane.api.create(node("a"))
+    control_plane.api.create(node("a", "3", "a", memory="32Gi"))
     control_plane.kubectl("apply", "-f", EXAMPLES / "job.yaml")
     objects = read_objects(EXAMPLES / "job.yaml")
     pod = only(objects, "Job")["spec"]["template"]["spec"]

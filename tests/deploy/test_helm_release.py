@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from deploy.generate import CHART, DEPLOY
-from tests.deploy.cluster import in_cluster, install_operator_stand_ins, node
+from tests.deploy.cluster import in_cluster, install_operator_stand_ins
 from tests.deploy.helm import EVERYTHING, helm
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import COMMAND, environment
 from tests.support.manifests import Object, read_objects
+from tests.support.objects import node
 from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.web import answers
@@ -52,7 +53,7 @@ def test_the_exporter_runs_as_the_chart_runs_it(control_plane: ControlPlane, tmp
     """With the Deployment's arguments, service account and health checks, in in-cluster mode."""
     plane, port = control_plane, free_port()
     plane.install_crd(DEPLOY / "crd.yaml")
-    plane.api.create(node("a"))
+    plane.api.create(node("a", "3", "a", memory="32Gi"))
     release(plane, "install", PROBES | {"exporter": {"host": "127.0.0.1", "port": port, "podNodeSelector": True}})
     pod = plane.api.get("Deployment", "room-capacity-exporter", "ops")["spec"]["template"]["spec"]
     (container,) = pod["containers"]

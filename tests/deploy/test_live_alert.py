@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import pytest
+
 from deploy.generate import DEPLOY, rules
-from tests.deploy.cluster import node, pod
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import Exporter
+from tests.support.objects import node, running
 from tests.support.prometheus import Prometheus
 
 HEADROOM = ("CapacityProbeHeadroomLow", "CapacityProbeHeadroomExhausted")
 
 
+@pytest.mark.usefixtures("helm_on_path")
 def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
     installed: ControlPlane,
     exporter_kubeconfig: Path,
@@ -19,7 +22,7 @@ def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
     start_prometheus: Callable[..., Prometheus],
     tmp_path: Path,
 ) -> None:
-    installed.api.create(node("a"))
+    installed.api.create(node("a", "3", "a", memory="32Gi"))
     installed.kubectl("apply", "-f", DEPLOY / "examples" / "small.yaml")
     exporter = start_exporter("--kubeconfig", exporter_kubeconfig, "--interval", "1")
     hurried = rules("prometheusRule.hold=3s", *(f"prometheusRule.alerts.{name}.for=2s" for name in HEADROOM))
@@ -28,7 +31,7 @@ def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
     prometheus.wait_for("probe:capacity_probe_spare_instances:max", 10)
     assert prometheus.query('ALERTS{probe="small", alertname=~".*Headroom.*"}') == []
 
-    installed.api.create(pod("big", "a", cpu="2900m"))
+    installed.api.create(running("big", "a", "2900m", owner=None))
     prometheus.wait_for('count(ALERTS{alertstate="firing"})', 2)
     alerts = {alert["labels"]["alertname"]: alert for alert in prometheus.get("alerts")["alerts"]}
     for name in HEADROOM:
@@ -41,6 +44,6 @@ def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
         "It is limited by InsufficientResource (cpu)."
     )
 
-    installed.api.create(node("b"))
+    installed.api.create(node("b", "3", "a", memory="32Gi"))
     prometheus.wait_for("count(ALERTS)", None)
     assert {rule["health"] for rule in prometheus.get("rules")["groups"][0]["rules"]} == {"ok"}

@@ -9,19 +9,11 @@ from deploy.generate import DEPLOY
 from tests.support.api import ApiError
 from tests.support.controlplane import ControlPlane
 from tests.support.manifests import Object
+from tests.support.objects import probe
 from tests.support.waiting import wait_until
 
 TEMPLATE = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"resources": {"reqests": {"cpu": 0.5}}}]}}
 WORKLOAD = {"kind": "Deployment", "name": "web"}
-
-
-def probe(spec: Object) -> Object:
-    return {
-        "apiVersion": "capacity-exporter.io/v1alpha1",
-        "kind": "CapacityProbe",
-        "metadata": {"name": "web"},
-        "spec": spec,
-    }
 
 
 def test_the_crd_keeps_a_template_as_typed_and_refuses_a_bad_spec(installed: ControlPlane) -> None:
@@ -36,8 +28,8 @@ def test_the_crd_keeps_a_template_as_typed_and_refuses_a_bad_spec(installed: Con
     for message, specs in refusals.items():
         for spec in specs:
             with pytest.raises(ApiError, match=message):
-                installed.api.create(probe(spec))
-    stored = installed.api.create(probe({"template": TEMPLATE}))
+                installed.api.create(probe(**spec))
+    stored = installed.api.create(probe(template=TEMPLATE))
     assert stored["spec"] == {"template": TEMPLATE, "severity": "Warning", "perNodeMetrics": True}
 
 

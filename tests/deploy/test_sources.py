@@ -19,6 +19,7 @@ ROOT = DEPLOY.parent
 
 
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # see grafana/__init__.py
+@pytest.mark.usefixtures("helm_on_path")
 @pytest.mark.parametrize("generator", [deploy.generate, grafana.generate], ids=["deploy", "grafana"])
 def test_generated_files_are_current(generator: ModuleType) -> None:
     stale = [path for path, content in generator.files().items() if path.read_text() != content]

@@ -9,16 +9,16 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 SPREAD = "maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule"
 
 
-def probe(spec):
+def read_written(spec):
     return read_probe({"metadata": {"name": "p"}, "spec": yaml.safe_load(spec) if isinstance(spec, str) else spec})
 
 
 def with_pod(fields):
-    return probe(f"template: {{spec: {{containers: [{{name: c}}], {fields}}}}}")
+    return read_written(f"template: {{spec: {{containers: [{{name: c}}], {fields}}}}}")
 
 
 def with_container(fields):
-    return probe(f"template: {{spec: {{containers: [{{name: c, {fields}}}]}}}}")
+    return read_written(f"template: {{spec: {{containers: [{{name: c, {fields}}}]}}}}")
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_bad_pod(fields, problem):
     ],
 )
 def test_bad_spec(spec, problem):
-    assert probe(spec).problem.startswith(problem)
+    assert read_written(spec).problem.startswith(problem)
 
 
 def nested(depth):
@@ -125,7 +125,7 @@ def nested(depth):
     ],
 )
 def test_limits(fields, problem):
-    assert probe({"template": {"spec": {"containers": [{"name": "c"}], **fields}}}).problem.endswith(problem)
+    assert read_written({"template": {"spec": {"containers": [{"name": "c"}], **fields}}}).problem.endswith(problem)
 
 
 def test_a_field_of_a_newer_kubernetes_is_named_and_passed_over():
@@ -141,4 +141,4 @@ def test_numbers_and_nulls_are_valid():
 
 
 def test_a_bad_probe_keeps_its_severity():
-    assert probe("{severity: Critical}").spec.severity == "Critical"
+    assert read_written("{severity: Critical}").spec.severity == "Critical"

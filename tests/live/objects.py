@@ -1,7 +1,8 @@
-"""Manifests for the live tests. The probe's pod is that of the seed-okd-88 case."""
+"""The shared builders, with defaults that suit the seed-okd-88 case, whose pod is the probe's."""
 
 from pathlib import Path
 
+from tests.support import objects
 from tests.support.manifests import Object, read_objects
 
 ROOT = Path(__file__).parents[2]
@@ -17,29 +18,17 @@ def case_cluster(name: str = "seed-okd-88") -> list[Object]:
 
 def node(name: str, cpu: str = "1500m", **more: str) -> Object:
     """By default with room for 10 of the probe's pod."""
-    room = {"cpu": cpu, "memory": "16Gi", "pods": "110"} | more
-    metadata = {"name": name, "labels": {"kubernetes.io/hostname": name}}
-    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"allocatable": room, "capacity": room}}
-
-
-def container(**requests: object) -> Object:
-    return {"name": "app", "image": "app", "resources": {"requests": requests}}
+    return objects.node(name, cpu, more=more)
 
 
 def pod(name: str, node_name: str = WORKER, cpu: str = "1500m") -> Object:
     """By default it takes the room of 10 of the probe's pod."""
-    spec = {"nodeName": node_name, "containers": [container(cpu=cpu)]}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+    return objects.running(name, node_name, cpu, owner=None)
 
 
 def template(**spec: object) -> Object:
-    return {"spec": {"containers": [container(cpu="150m", memory="100Mi")]} | spec}
+    return {"spec": {"containers": [objects.container("app", "150m", memory="100Mi")]} | spec}
 
 
 def probe(name: str = "web", namespace: str = "default", **spec: object) -> Object:
-    return {
-        "apiVersion": "capacity-exporter.io/v1alpha1",
-        "kind": "CapacityProbe",
-        "metadata": {"name": name, "namespace": namespace},
-        "spec": spec if "workloadRef" in spec else {"template": template()} | spec,
-    }
+    return objects.probe(name, namespace, **(spec if "workloadRef" in spec else {"template": template()} | spec))

@@ -7,15 +7,16 @@ from contextlib import ExitStack, suppress
 import urllib3
 
 from tests.live.cluster import COUNT, NEVER, READY, complaints, condition, records
-from tests.live.objects import container, node, probe, template
+from tests.live.objects import node, probe, template
 from tests.support.manifests import write_objects
+from tests.support.objects import container
 from tests.support.waiting import PATIENCE, wait_until
 
 PER_NODE = "capacity_probe_node_schedulable_instances"
 
 
 def test_a_deeply_nested_probe_and_a_huge_one_hurt_no_other(cluster, serve):
-    plane, depth = cluster.plane, 3000
+    plane, depth = cluster.plane, 9900
     exporter = serve(NEVER)
     # As text, since Python's own JSON stops at a few hundred levels.
     deep = json.dumps(probe("deep", template=template(x="@"))).replace('"@"', "[" * depth + "]" * depth)

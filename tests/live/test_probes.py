@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pytest
 
 from tests.live.cluster import COUNT, EVALUATIONS, EXACT, NEVER, READY, Cluster, condition
-from tests.live.objects import OTHER_WORKER, WORKER, case_cluster, container, probe, template
+from tests.live.objects import OTHER_WORKER, WORKER, case_cluster, probe, template
 from tests.support.exporter import Exporter
+from tests.support.objects import container
 from tests.support.waiting import wait_until
 
 

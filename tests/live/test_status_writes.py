@@ -144,3 +144,16 @@ def test_replicas_that_disagree_do_not_fight(cluster, proxy, serve):
     wait_until(lambda: "notes" in cluster.status())
     wait_for_more(lambda: newer.metrics().value("capacity_exporter_last_cycle_timestamp_seconds"), 2, "seconds")
     assert [each.status for each in proxy.seen(status_writes)].count(200) == 2
+
+
+def test_a_flipped_verdict_is_written_before_another_namespace_s_changed_figures(cluster, proxy, serve):
+    cluster.api.load([probe(f"p{number}", "busy") for number in range(40)] + [probe("flips", "quiet", minHeadroom=80)])
+    exporter = serve()
+    wait_until(lambda: all("status" in each for each in cluster.api.items("CapacityProbe")))
+    with proxy.fault(status_writes, slowly, cut=False) as held:
+        cluster.api.create(pod("lands"))
+        exporter.wait_for(COUNT, 78, probe="flips")
+        wait_until(lambda: held)
+    cluster.wait_for_status("flips", "quiet", schedulableInstances=78)
+    written = [each.path for each in proxy.seen(status_writes) if each.at >= held[0].at]
+    assert any(path.endswith("/flips/status") for path in written[:2])

@@ -19,6 +19,7 @@ from exporter.probes.spec import read_probe
 from exporter.probes.status import content_of
 from exporter.sources.files import load_files
 from exporter.sources.health import FixedSource
+from tests.support import objects
 from tests.support.exporter import Metrics
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +28,7 @@ TEMPLATE = yaml.safe_load((CASE / "pod.yaml").read_text())
 
 
 def probe(name="p", namespace="default", **spec):
-    return read_probe({"metadata": {"name": name, "namespace": namespace}, "spec": {"template": TEMPLATE, **spec}})
+    return read_probe(objects.probe(name, namespace, **{"template": TEMPLATE} | spec))
 
 
 def service_of(*probes, **settings):

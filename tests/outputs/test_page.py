@@ -11,6 +11,7 @@ import pytest
 from tests.support.binaries import UnavailableError
 from tests.support.exporter import Exporter
 from tests.support.manifests import write_objects
+from tests.support.objects import node, probe, template
 from tests.support.web import fetch
 
 SCRIPT = "<script>document.title='owned'</script>"
@@ -85,12 +86,8 @@ def test_in_a_browser_the_overview_leads_to_a_picture(demo, browse):
 
 
 def test_5000_nodes_stay_usable_and_names_stay_text(tmp_path, start_exporter, browse):
-    def node(name, cores):
-        return {"kind": "Node", "metadata": {"name": name}, "status": {"allocatable": {"cpu": cores, "pods": 110}}}
-
-    template = {"spec": {"containers": [{"name": "c", "resources": {"requests": {"cpu": 1}}}]}}
     objects = [node(f"n{number}", number % 64) for number in range(4999)] + [node(SCRIPT, 100)]
-    objects.append({"kind": "CapacityProbe", "metadata": {"name": "p"}, "spec": {"template": template}})
+    objects.append(probe("p", template=template()))
     exporter = start_exporter("--from", write_objects(tmp_path / "big.yaml", objects))
     exporter.wait_until_ready()
     page = browse(f"{exporter.url}/probes/default/p")

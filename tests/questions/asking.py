@@ -8,7 +8,7 @@ from exporter.probes.spec import read_probe
 from exporter.probes.status import conditions_in, content_of
 from exporter.sources.files import load_files
 from tests.checking import check
-from tests.questions.objects import manifest
+from tests.support import objects
 
 
 class Asker:
@@ -54,7 +54,7 @@ class Asker:
 
 
 def probe_with(**spec):
-    return read_probe(manifest("CapacityProbe", "probe", spec=spec))
+    return read_probe(objects.probe("probe", **spec))
 
 
 def condition(status, kind):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.questions.asking import split
-from tests.questions.objects import (
+from tests.support.objects import (
     ZONE,
     apart,
     attach_limit,

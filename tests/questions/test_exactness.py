@@ -4,7 +4,7 @@ import pytest
 
 from exporter.model import kinds
 from tests.questions.asking import condition
-from tests.questions.objects import (
+from tests.support.objects import (
     apart,
     bound_claim,
     claim_template,

@@ -1,6 +1,6 @@
 """Headroom per value of a node label."""
 
-from tests.questions.objects import HOST, ZONE, manifest, node, pod, quota, spread, template
+from tests.support.objects import HOST, ZONE, manifest, node, pod, quota, spread, template
 
 NODES = [
     node("n1", "4", "a", labels={"pool": "fast"}),

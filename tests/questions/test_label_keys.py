@@ -1,6 +1,6 @@
 """matchLabelKeys and mismatchLabelKeys, in pods as written and as stored."""
 
-from tests.questions.objects import HOST, REQUIRED, WEB, ZONE, apart, node, pod, running, spread
+from tests.support.objects import HOST, REQUIRED, WEB, ZONE, apart, node, pod, running, spread
 
 NODES = [node("n1"), node("n2")]
 V2 = WEB | {"version": "v2"}

@@ -1,6 +1,6 @@
 """The most that one more copy could ask for."""
 
-from tests.questions.objects import GPU, WEB, apart, container, node, pod, quota, running, template
+from tests.support.objects import GPU, WEB, apart, container, node, pod, quota, running, template
 
 NODES = [node("n1", "2", memory="20Gi"), node("n2", "8", memory="10Gi"), node("n3", "4", memory="8Gi")]
 

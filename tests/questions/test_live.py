@@ -5,7 +5,7 @@ import pytest
 from tests.checking import check
 from tests.questions.asking import split
 from tests.questions.live import LiveCluster
-from tests.questions.objects import (
+from tests.support.objects import (
     HASH,
     HOST,
     ZONE,

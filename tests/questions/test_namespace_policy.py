@@ -4,7 +4,7 @@ import pytest
 
 from exporter.model.config import ClusterConfig
 from tests.questions.asking import condition, split
-from tests.questions.objects import HOST, bound_claim, manifest, mounting, node, pod, quota, running, template
+from tests.support.objects import HOST, bound_claim, manifest, mounting, node, pod, quota, running, template
 
 NODES = [node("n1", labels={"pool": "shop", "disk": "ssd"}), node("n2", labels={"pool": "shop"}), node("n3")]
 OPENSHIFT = "openshift.io/node-selector"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.questions.objects import WEB, ZONE, apart, near, node, pod, priority_class, quota, running, template
+from tests.support.objects import WEB, ZONE, apart, near, node, pod, priority_class, quota, running, template
 
 CLASSES = [
     priority_class("placeholder", -10),

@@ -4,7 +4,7 @@ import pytest
 
 from exporter.model import kinds
 from tests.questions.asking import condition
-from tests.questions.objects import HASH, WEB, apart, autoscaler, node, running, template, workload
+from tests.support.objects import HASH, WEB, apart, autoscaler, node, running, template, workload
 
 NODES = [node("n1"), node("n2"), node("n3")]
 DEPLOYMENT = {"kind": "Deployment", "name": "web"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.questions.objects import (
+from tests.support.objects import (
     HOST,
     WEB,
     ZONE,

@@ -7,7 +7,7 @@ from exporter.model.meta import convert
 from exporter.probes.result import Result
 from exporter.probes.status import content_of
 from tests.questions.asking import condition, probe_with, split
-from tests.questions.objects import (
+from tests.support.objects import (
     HASH,
     HOST,
     REQUIRED,

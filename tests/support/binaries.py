@@ -59,3 +59,7 @@ async def _install(spec: str, prefix: Path) -> None:
             f"conda-forge has no {spec} for this platform; put the programs in a folder named by KUBEBUILDER_ASSETS"
         ) from error
     await install(records, target_prefix=prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    print(binary(sys.argv[1]).parent)

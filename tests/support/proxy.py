@@ -28,6 +28,7 @@ class Exchange:
         self.resource = self.path.rpartition("/")[2]
         self.is_watch = self.query.get("watch") == "true"
         self.from_kopf = "kopf" in handler.headers.get("User-Agent", "")
+        self.accepts_gzip = "gzip" in handler.headers.get("Accept-Encoding", "")
         self.body = handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
         self.status: int | None = None  # of the answer, once it has begun
         self.is_answered = False

@@ -42,6 +42,10 @@ def pod(cpu="1", labels=WEB, **spec):
     return manifest("Pod", "app", {"labels": labels}, spec=template(cpu, **spec)["spec"])
 
 
+def probe(name="web", namespace="default", **spec):
+    return manifest("CapacityProbe", name, {"namespace": namespace}, spec=spec)
+
+
 def owned_by(kind, name):
     api_version = _API_VERSIONS.get(kind, "v1")
     return {

@@ -1,0 +1,1 @@
+"""The controller's parts that need no API server."""

@@ -24,6 +24,7 @@ log = structlog.get_logger()
 
 _TURN_SECONDS = 0.01  # a turn ends with the first count or step that passes this
 _COUNTS, _SURVIVE = "counts", "survive"
+_HANDICAP_SECONDS_PER_FIGURE, _MAX_HANDICAP_SECONDS = 0.03, 1.5
 _SHORTEST_CYCLE_SECONDS = 0.25
 _PACED_SECONDS_PER_NAMESPACE = 0.5
 
@@ -38,6 +39,11 @@ class Backlog:
     under_way: tuple[Probe, Steps[None]] | None = None
     lanes: FairShare[str] = field(default_factory=FairShare)
     longest_turn: float = 0  # since it last had nothing to do
+
+    @property
+    def handicap(self) -> float:
+        """A namespace with a long backlog lets short ones get a little ahead: they finish sooner, and it no later."""
+        return min((len(self.counts) + len(self.failovers)) * _HANDICAP_SECONDS_PER_FIGURE, _MAX_HANDICAP_SECONDS)
 
     @property
     def waiting_lanes(self) -> dict[str, float]:
@@ -80,7 +86,6 @@ class Work:
         self._snapshot_since(self._cycle_started)
         for key in self._probes:
             self._backlog(key).counts[key] = None
-        self._backlogs = dict(sorted(self._backlogs.items(), key=lambda each: len(each[1].counts)))
 
     @property
     def is_idle(self) -> bool:
@@ -97,7 +102,7 @@ class Work:
         return self.is_idle or time.monotonic() - self._cycle_started >= _SHORTEST_CYCLE_SECONDS + 2 * counting
 
     def next_turn(self) -> tuple[str, Backlog]:
-        namespace = self._namespaces.next(dict.fromkeys(self._backlogs, 0))
+        namespace = self._namespaces.next({name: backlog.handicap for name, backlog in self._backlogs.items()})
         return namespace, self._backlogs[namespace]
 
     def take_turn(self, namespace: str, backlog: Backlog) -> None:

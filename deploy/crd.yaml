@@ -185,7 +185,7 @@ spec:
                   description: What runs out first, as a resource such as cpu, or else a reason such as TopologySpread.
                   type: string
                 lastEvaluationTime:
-                  description: When the answer in this status was computed.
+                  description: The time of the snapshot that the answer comes from, when the cluster was last known to be like that.
                   type: string
                   format: date-time
                 message:

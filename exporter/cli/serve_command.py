@@ -138,7 +138,7 @@ def _run(
 @cluster_options
 @files_options
 @_serving_options("info")
-@setting("--max-staleness", default=300, type=Seconds(), help="Out of touch for longer, the counts go absent.")
+@setting("--max-staleness", default=300, type=Seconds(), help="Figures that are older than this go absent.")
 @config_options
 def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
     """Evaluate the CapacityProbes all day, and serve /metrics, /healthz, /readyz and a page at /."""

@@ -13,6 +13,8 @@ from exporter.sources.connection import Connection
 from exporter.sources.live import LiveSource
 from exporter.sources.probe_api import ProbeApi
 
+_SHORTEST_HEARTBEAT_SECONDS, _LONGEST_HEARTBEAT_SECONDS = 1, 5
+
 
 class LiveService(Service):
     def __init__(self, connection: Connection, settings: Settings, config: ClusterConfig) -> None:
@@ -23,6 +25,12 @@ class LiveService(Service):
         self.writer = StatusWriter(api, self.probes, self.store.stats)
         self.loop.on_published = self.writer.offer
         self.source.on_listed = self._relisted
+        self.probes.on_change = self._probes_changed
+
+    def _probes_changed(self) -> None:
+        """News of a probe is a sign of life too. A new probe's figures must not be dated before its creation."""
+        self.source.note_answer()
+        self.loop.probes_changed()
 
     def _relisted(self) -> None:
         """A new list follows a gap, in which kopf may have missed deletions and the counts may have moved."""
@@ -33,6 +41,7 @@ class LiveService(Service):
     def start(self, listener: socket.socket) -> None:
         super().start(listener)
         self.source.start()
-        self.spawn("heartbeat", lambda: self.source.ask_for_signs_of_life(min(max(self.settings.interval, 1), 5)))
+        period = min(max(self.settings.interval, _SHORTEST_HEARTBEAT_SECONDS), _LONGEST_HEARTBEAT_SECONDS)
+        self.spawn("heartbeat", lambda: self.source.ask_for_signs_of_life(period))
         self.spawn("probes", self.supervisor.run)
         self.spawn("status", self.writer.run)

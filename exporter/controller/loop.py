@@ -67,11 +67,15 @@ class EvaluationLoop:
         self._never_counted: set[ProbeKey] = set()
         self._available_since = self._next_cycle = self._next_expiry = 0.0
         self._published_at = self._publishing_seconds = self._idle_until = 0.0
-        probes.on_change = self._probes_changed
+        probes.on_change = self.probes_changed
         self._work.on_counted = self._counted
 
     def cycle_soon(self) -> None:
         self._next_cycle = 0.0
+        self._wake.set()
+
+    def probes_changed(self) -> None:
+        self._have_probes_changed = True
         self._wake.set()
 
     def run(self) -> None:
@@ -109,10 +113,6 @@ class EvaluationLoop:
         self._store.is_ready |= becomes_ready
         self.is_settled = self._store.is_ready and self._work.is_idle
         return not self._work.is_idle
-
-    def _probes_changed(self) -> None:
-        self._have_probes_changed = True
-        self._wake.set()
 
     def _follow_probes_and_source(self) -> None:
         reason = NOT_SYNCED if not self._source.is_synced else STALE if self._source.is_stale else None

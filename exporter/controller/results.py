@@ -66,7 +66,7 @@ class Results:
     def put_failover(self, probe: Probe, key: str, outcome: Failover | str, taken: Taken) -> None:
         """`outcome` is the figure, or why there is none."""
         result = self.of(probe)
-        if not (result and result.answer):
+        if not (result and result.answer) or taken.at < self._survived_at.get((probe.key, key), 0):
             return
         if isinstance(outcome, Failover):
             self._put(result.with_failover(key, outcome))

@@ -51,7 +51,7 @@ class Supervisor:
                 time.sleep(self._retries.next_delay())
             else:
                 self._retries.reset()
-                # kopf may stay down for long, as when one probe is nested too deeply for it; lists then stand in.
+                # kopf may stay down for long, as with a kubeconfig that it cannot use; lists then stand in.
                 self._wake.wait(self._period if self.operator.is_running else _SHORTEST_PERIOD)
 
     def _list(self) -> bool:

@@ -48,7 +48,10 @@ class LiveSource:
             time.sleep(period)
             with suppress(ApiError):  # the watches report it
                 server_version(self._connection)
-                self._heard_at = time.time()
+                self.note_answer()
+
+    def note_answer(self) -> None:
+        self._heard_at = time.time()
 
     def snapshot(self) -> Snapshot:
         """As of the API server's last answer, or of the last contact for a kind whose watch is down."""

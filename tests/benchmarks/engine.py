@@ -59,18 +59,23 @@ def first_probe(nodes: int) -> float:
     return cpu_seconds(lambda: evaluate(read_probe(cluster.probe(0, nodes)), state.snapshot()).answer)
 
 
-def cycle(nodes: int, probes: int) -> float:
-    """The loop's whole cycle: a new snapshot, every probe, and the rendered metrics. The median of three."""
-    state = state_of(nodes)
-    service = Service(FixedSource(state), Settings())
-    service.use_probes(read_probe(cluster.probe(number, nodes)) for number in range(probes))
+def median_cycle(state: ClusterState, service: Service) -> float:
     seconds = []
     for _ in range(3):
         disturb(state)
         service.loop.cycle_soon()
         seconds.append(cpu_seconds(service.loop.settle))
-    assert all(result.answer for result in service.store.published.results.values())
     return statistics.median(seconds)
+
+
+def cycle(nodes: int, probes: int) -> float:
+    """The loop's whole cycle: a new snapshot, every probe, and the rendered metrics."""
+    state = state_of(nodes)
+    service = Service(FixedSource(state), Settings())
+    service.use_probes(read_probe(cluster.probe(number, nodes)) for number in range(probes))
+    seconds = median_cycle(state, service)
+    assert all(result.answer for result in service.store.published.results.values())
+    return seconds
 
 
 def survive(nodes: int, key: str, probes: int, *, all_spread: bool = False) -> float:
@@ -81,9 +86,7 @@ def survive(nodes: int, key: str, probes: int, *, all_spread: bool = False) -> f
         service = Service(FixedSource(state), Settings(interval=3600))
         service.use_probes(read_probe(cluster.probe(number, nodes, survive=keys)) for number in range(probes))
         service.loop.settle()
-        disturb(state)
-        service.loop.cycle_soon()
-        seconds.append(cpu_seconds(service.loop.settle))
+        seconds.append(median_cycle(state, service))
     assert all(key in result.failovers for result in service.store.published.results.values())
     return seconds[1] - seconds[0]
 

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+from exporter.model.config import ClusterConfig
 from exporter.model.kinds import FIT_KINDS
 from exporter.probes.evaluation import evaluate
 from exporter.probes.spec import read_probe
@@ -31,7 +32,7 @@ def run(nodes: int) -> None:
         Filler(plane).fill(list(cluster.stamps(nodes)))
         body = cluster.probe(1500, nodes, "per-node")
         probe = read_probe(body)
-        state = read_cluster(Connection(Login(str(plane.kubeconfig))), FIT_KINDS, lambda *_: None)
+        state = read_cluster(Connection(Login(str(plane.kubeconfig))), ClusterConfig(), FIT_KINDS, lambda *_: None)
         first = cpu_seconds(lambda: evaluate(probe, state.snapshot()).answer)
         snapshot = state.snapshot()
         ours = statistics.median(cpu_seconds(lambda: evaluate(probe, snapshot).answer) for _ in range(101))

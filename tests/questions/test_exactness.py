@@ -137,3 +137,10 @@ def test_a_kind_that_bears_on_every_pod_matters_to_every_probe(ask, kind):
 
     assert condition(status, "Exact") == ("False", "Approximate", f"{kind.resource} may not be listed")
     assert status["schedulableInstances"] == 2
+
+
+def test_a_pod_of_a_scheduling_group_is_not_exact(ask):
+    status = ask.json([node("n1")], pod(schedulingGroup={"podGroupName": "gang"}))
+
+    assert (status["replicas"], status["exact"]) == (4, False)
+    assert status["inexactBecause"][0].startswith("schedulingGroup")

@@ -74,7 +74,7 @@ def _ours(snapshot: Snapshot, pod: Object) -> Outcome:
         return Outcome(problem=str(error))
     if refusal := evaluation.admitted.refusal:
         return Outcome(problem=refusal) if " is invalid: " in refusal else Outcome(refusal=refusal)
-    if evaluation.admitted.allowance and not evaluation.allowance.copies:
+    if evaluation.admitted.allowance and not evaluation.admitted.allowance.copies:
         return Outcome(refusal=evaluation.admitted.allowance.refusal)
     return Outcome(_as_scheduled(evaluation.pod.spec))
 

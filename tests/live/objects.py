@@ -22,8 +22,8 @@ def node(name: str, cpu: str = "1500m", **more: str) -> Object:
 
 
 def pod(name: str, node_name: str = WORKER, cpu: str = "1500m") -> Object:
-    """By default it takes the room of 10 of the probe's pod."""
-    return objects.running(name, node_name, cpu, owner=None)
+    """By default it takes the room of 10 of the probe's pod. It has no status, so creating it is one watch event."""
+    return {key: value for key, value in objects.running(name, node_name, cpu, owner=None).items() if key != "status"}
 
 
 def template(**spec: object) -> Object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,27 +72,49 @@ def _domains_to_try(answer: Answer, losses: DomainLosses, sharers: int) -> list[
     return domains
 
 
+class _Outcome(NamedTuple):
+    """The least is the worst."""
+
+    instances: int
+    minus_unplaced: int
+    fitting: int
+    domain: str
+
+
+def _after_losing(
+    domain: int, answer: Answer, losses: DomainLosses, diagnostics: Diagnostics, budget: Budget
+) -> Steps[_Outcome]:
+    """It never pauses while it holds the loss's snapshot, or each waiting namespace would keep one alive."""
+    yield
+    loss = yield from losses.lose(domain)
+    fitting = Fit(CycleState(loss.after, answer.pod, diagnostics, budget)).total() if answer.pod else 0
+    for doubt in loss.doubts:  # of every domain tried, since any of them might really be the worst
+        diagnostics.mark_inexact(doubt)
+    return _Outcome(answer.within_quota(fitting), -loss.unplaced, fitting, losses.topology.names[domain])
+
+
 def worst_loss(answer: Answer, losses: DomainLosses, sharers: int = 1) -> Steps[Failover]:
     """`answer` is for the same nodes as `losses`, whose key has a domain. The probe gets 1 / `sharers` of the work.
 
     Raises OverBudgetError where a count after a loss is too complex.
     """
-    diagnostics, names = Diagnostics(losses.snapshot.unreadable), losses.topology.names
-    outcomes: list[tuple[int, int, int, str]] = []
+    diagnostics = Diagnostics(losses.snapshot.unreadable)
+    outcomes: list[_Outcome] = []
     spent = 0
     for domain in _domains_to_try(answer, losses, sharers):
         if spent > MAX_STEPS and len(outcomes) >= _ALWAYS_TRIED:
             break
-        loss = yield from losses.lose(domain)
-        yield
         budget = Budget()
-        fitting = Fit(CycleState(loss.after, answer.pod, diagnostics, budget)).total() if answer.pod else 0
+        outcomes.append((yield from _after_losing(domain, answer, losses, diagnostics, budget)))
         spent += budget.spent
-        outcomes.append((answer.within_quota(fitting), -loss.unplaced, fitting, names[domain]))
-        for doubt in loss.doubts:  # of every domain tried, since any of them might really be the worst
-            diagnostics.mark_inexact(doubt)
-    instances, unplaced, _, name = min(outcomes)
-    doubts = tuple(sorted(set(diagnostics.doubts).difference(answer.doubts)))
+    worst = min(outcomes)
     return Failover(
-        name, instances, -unplaced, len(outcomes), len(names), doubts, losses.snapshot.as_of, answer.instances
+        domain=worst.domain,
+        instances=worst.instances,
+        unplaced=-worst.minus_unplaced,
+        tried=len(outcomes),
+        domains=len(losses.topology.names),
+        doubts=tuple(sorted(set(diagnostics.doubts).difference(answer.doubts))),
+        as_of=losses.snapshot.as_of,
+        count_before=answer.instances,
     )

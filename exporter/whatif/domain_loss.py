@@ -16,7 +16,7 @@ from exporter.cluster.what_if import WhatIf, pods_on
 from exporter.whatif.rescheduling import Rescheduler
 from exporter.whatif.steps import Steps
 
-_KEPT_SNAPSHOTS = 8  # each takes about 1 MiB at 5,000 nodes
+_KEPT_SNAPSHOTS = 24  # each takes about 1 MiB at 5,000 nodes
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class DomainLosses:
         self.snapshot = snapshot
         self.topology = snapshot.nodes.topology(key)
         self._replaceable = snapshot.pods.table.flags & (REPLACEABLE | TERMINATING) == REPLACEABLE
-        self._under_way: dict[int, Steps[None]] = {}
+        self._queue: dict[int, Steps[None]] = {}
         self._moves: dict[int, _Moves] = {}
         self._snapshots = Memo(_KEPT_SNAPSHOTS)
 
@@ -56,10 +56,15 @@ class DomainLosses:
         return Rescheduler(self.snapshot)
 
     def lose(self, domain: int) -> Steps[Loss]:
-        """Callers who ask about the same domain take the steps of one simulation between them."""
+        """Domains are simulated in the order asked for, and whoever is waiting takes the next step of the oldest.
+
+        So only one what-if is half done at a time, however many callers have been put aside.
+        """
         while domain not in self._moves:
-            for _ in self._under_way.setdefault(domain, self._simulate(domain)):
-                yield
+            self._queue.setdefault(domain, self._simulate(domain))
+            oldest = next(iter(self._queue.values()))
+            next(oldest, None)
+            yield
         moves = self._moves[domain]
         return Loss(self._snapshots.get(domain, lambda: self._replay(domain, moves)), moves.unplaced, moves.doubts)
 
@@ -78,7 +83,7 @@ class DomainLosses:
             self._moves[domain] = _Moves(rows[placed], nodes[placed], len(unplaced), tuple(sorted(diagnostics.doubts)))
             self._snapshots.get(domain, lambda: what_if.snapshot)
         finally:
-            del self._under_way[domain]
+            del self._queue[domain]
 
     def _replay(self, domain: int, moves: _Moves) -> Snapshot:
         what_if = self._without(domain)

@@ -60,4 +60,4 @@ class Filler:
                 puts.append({"requestPut": {"key": _text(stamp.applied_to(key)), "value": _text(value)}})
             self._etcd("txn", {"success": puts})
         self._plane.etcd.compact()
-        self._plane.start_api_server()
+        self._plane.start_api_server(timeout=900)  # it lists every pod itself before it is ready

@@ -70,7 +70,7 @@ class ControlPlane(Server):
         self.api.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def start_api_server(self) -> None:
+    def start_api_server(self, timeout: float = PATIENCE) -> None:
         """Starts it, or brings it back with the same address, certificate and objects, and waits until it is ready."""
         self.api_server = Process(
             [
@@ -95,7 +95,7 @@ class ControlPlane(Server):
             ],
             self.folder / "kube-apiserver.log",
         )
-        self.api_server.wait_until(self._ready, "the API server to start")
+        self.api_server.wait_until(self._ready, "the API server to start", timeout)
 
     def kill_api_server(self) -> None:
         if self.api_server:

@@ -16,7 +16,7 @@ from exporter.cluster.what_if import WhatIf, pods_on
 from exporter.whatif.rescheduling import Rescheduler
 from exporter.whatif.steps import Steps
 
-_KEPT_SNAPSHOTS = 24  # each takes about 1 MiB at 5,000 nodes
+_KEPT_SNAPSHOTS = 3  # the usual number of zones; each takes 1 to 3 MiB at 5,000 nodes
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class Occupancy:
         self.nodes = nodes
         self.table = table
         self.node = node  # per row; NONE for a pod that is nowhere
-        self.bound: list[int] = []  # the rows given to `bind`, so that sums can catch up rather than start over
+        self.bound = array("q")  # the rows given to `bind`, so that sums can catch up rather than start over
         self.memo = Memo()  # for what depends on where the pods are; `bind` empties it
         self._version = version
         self._used: dict[str, Ints] = {}
@@ -55,7 +56,7 @@ class Occupancy:
 
     def bind(self, rows: list[int], nodes: Ints | list[int]) -> None:
         self.node[rows] = nodes
-        self.bound += rows
+        self.bound.fromlist(rows)
         self.memo.clear()
 
     def without(self, rows: Ints | list[int]) -> Occupancy:

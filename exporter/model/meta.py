@@ -74,7 +74,7 @@ def _unpacker(view: Any) -> msgspec.msgpack.Decoder[Any]:
     return msgspec.msgpack.Decoder(view, dec_hook=_decode_custom)
 
 
-def from_json(data: bytes, view: type[T]) -> T:
+def from_json(data: bytes | bytearray, view: type[T]) -> T:
     decoded: T = _json_decoder(view).decode(data)  # type: ignore[arg-type]  # mypy takes classes for unhashable
     return decoded
 

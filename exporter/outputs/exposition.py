@@ -6,11 +6,10 @@ renders each set of labels once, as a blank line, and later only the value and t
 
 from __future__ import annotations
 
-import io
 import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from prometheus_client import ProcessCollector, generate_latest
@@ -78,11 +77,14 @@ class ProcessFigures:
 
 class Exposition:
     def __init__(self, probes_part: Iterable[bytes]) -> None:
-        plain = io.BytesIO()
-        plain.writelines(probes_part)
-        self._plain = plain.getvalue()
+        self._lines = list(probes_part)
         self._compressor = zlib.compressobj(1, wbits=_GZIP)
-        self._compressed = self._compressor.compress(self._plain)
+        self._compressed = self._compressor.compress(b"".join(self._lines))
+
+    @cached_property
+    def _plain(self) -> bytes:
+        """Prometheus asks for gzip, so these megabytes are seldom needed."""
+        return b"".join(self._lines)
 
     def body(self, stats: ExporterStats, process: ProcessFigures, *, gzip: bool) -> tuple[bytes, bytes]:
         """In two parts, since joining them would copy megabytes."""

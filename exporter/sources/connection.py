@@ -48,7 +48,7 @@ class Failure(msgspec.Struct):
     message: str = ""
 
 
-def decode(data: bytes, view: type[T]) -> T:
+def decode(data: bytes | bytearray, view: type[T]) -> T:
     try:
         return from_json(data, view)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -19,6 +19,7 @@ from exporter.sources.connection import ApiError, Connection, decode
 MAX_PAGE_ITEMS = 500
 _PAGE_BYTES = 3 * 1024**2  # aimed at
 MAX_PAGE_BYTES = 2 * _PAGE_BYTES
+_CHUNK_BYTES = 256 * 1024
 _ATTEMPTS_PER_PAGE = 8
 
 
@@ -56,14 +57,18 @@ def selector_query(kind: Kind[Any]) -> dict[str, object]:
     return {"fieldSelector": kind.field_selector} if kind.field_selector else {}
 
 
-def _read_page(connection: Connection, kind: Kind[Any], query: dict[str, Any]) -> bytes | None:
+def _read_page(connection: Connection, kind: Kind[Any], query: dict[str, Any]) -> bytearray | None:
     """None for a page that is too large to hold and can be asked for in smaller parts."""
     backoff, is_divisible = Backoff(), query["limit"] > 1
     while True:
         try:
             with connection.open(kind.path(), query, gzip=True) as response:
-                data = response.read(MAX_PAGE_BYTES + 1) if is_divisible else b""
-                return None if len(data) > MAX_PAGE_BYTES else data + response.read()
+                data = bytearray()  # one large read would hold the page several times over
+                for chunk in response.stream(_CHUNK_BYTES, decode_content=True):
+                    data += chunk
+                    if is_divisible and len(data) > MAX_PAGE_BYTES:
+                        return None
+                return data
         except ApiError as error:
             # Only a later page is worth retrying here: starting over would throw away the pages before it.
             if "continue" not in query or not error.may_pass or backoff.failures + 1 >= _ATTEMPTS_PER_PAGE:

@@ -61,12 +61,13 @@ def _worst_first(answer: Answer, losses: DomainLosses) -> Ints:
 def _domains_to_try(answer: Answer, losses: DomainLosses, sharers: int) -> list[int]:
     """All domains if that is cheap, and otherwise those likeliest to hurt, for as long as the work lasts.
 
-    A domain costs its pods' placement, and one count for each probe that shares the work. With 30 pods to a node, a
-    lone probe tries every node of a 250-node cluster, and 166 of a larger one. Each of 100 probes tries 9 of those.
+    A domain costs its pods' placement, and one count for each probe that shares the work. Shortlists overlap only in
+    part, so the placement counts twice where there are several. With 30 pods to a node, a lone probe tries every node
+    of a 250-node cluster, and 166 of a larger one. Each of 2 probes tries 83 of those, and each of 100 tries 9.
     """
     placing, ranked = losses.displaced_pods + _WORK_PER_DOMAIN, _worst_first(answer, losses)
     if (placing + sharers * _WORK_PER_COUNT).sum() > _WORK_FOR_ALL_DOMAINS:
-        work = (placing[ranked] + sharers * _WORK_PER_SHORTLISTED_COUNT).cumsum()
+        work = (placing[ranked] * min(sharers, 2) + sharers * _WORK_PER_SHORTLISTED_COUNT).cumsum()
         ranked = ranked[: np.clip(work.searchsorted(_WORK_FOR_SHORTLIST), _ALWAYS_TRIED, _LONGEST_SHORTLIST)]
     domains: list[int] = ranked.tolist()
     return domains

@@ -44,6 +44,16 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Headroom
+          type: integer
+          priority: 1
+          jsonPath: .status.headroomInstances
+          description: What is compared with the requirement.
+        - name: Pending
+          type: integer
+          priority: 1
+          jsonPath: .status.pendingPods
+          description: The workload's pods that the scheduler has refused.
         - name: Exact
           type: string
           priority: 1
@@ -112,6 +122,17 @@ spec:
                   type: integer
                   format: int64
                   minimum: 0
+                countOn:
+                  description: >-
+                    What the headroom includes besides free room. Placeholders: room held by pods of negative
+                    priority that this pod may preempt. Preemption: by all pods of lower priority. If it is absent,
+                    the exporter's --count-on applies.
+                  type: array
+                  maxItems: 8
+                  items:
+                    description: One source of room.
+                    type: string
+                    enum: [Placeholders, Preemption]
                 severity:
                   description: The severity of this probe's headroom alerts.
                   type: string
@@ -159,6 +180,20 @@ spec:
                     quotaInstances.
                   type: integer
                   format: int64
+                headroomInstances:
+                  description: >-
+                    What is compared with requiredInstances: the count with what spec.countOn names. It is 0 while
+                    the scheduler refuses pods of the workload although copies would fit.
+                  type: integer
+                  format: int64
+                atMostInstances:
+                  description: No order of placement gives more copies. It equals the count where order plays no part.
+                  type: integer
+                  format: int64
+                pendingPods:
+                  description: The workload's pods that the scheduler has refused. Absent without a workloadRef.
+                  type: integer
+                  format: int64
                 fittingInstances:
                   description: How many more copies the nodes can take, whatever the quota.
                   type: integer
@@ -178,9 +213,10 @@ spec:
                 requiredBy:
                   description: >-
                     Where requiredInstances comes from: spec (minHeadroom), hpa (the pods that the workload's
-                    HorizontalPodAutoscaler may still add) or surge (the extra pod that a rolling update needs).
+                    HorizontalPodAutoscaler may still need placed), replicas (wanted replicas that hold no node) or
+                    surge (the extra pod that a rolling update needs).
                   type: string
-                  enum: [spec, hpa, surge]
+                  enum: [spec, hpa, replicas, surge]
                 limitedBy:
                   description: What runs out first, as a resource such as cpu, or else a reason such as TopologySpread.
                   type: string
@@ -263,7 +299,7 @@ spec:
                 conditions:
                   description: >-
                     Ready: the probe has a current answer. Exact: everything that bears on the count is modelled.
-                    SufficientHeadroom: the count meets requiredInstances.
+                    SufficientHeadroom: the headroom meets requiredInstances.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -31,9 +31,13 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
-  # What a workloadRef can name, and its autoscaler.
+  # Only OpenShift has these.
+  - apiGroups: [quota.openshift.io]
+    resources: [clusterresourcequotas]
+    verbs: [list, watch]
+  # What a workloadRef can name, and its autoscaler; and what would run on a new node.
   - apiGroups: [apps]
-    resources: [deployments, statefulsets, replicasets]
+    resources: [deployments, statefulsets, replicasets, daemonsets]
     verbs: [list, watch]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]

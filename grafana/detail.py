@@ -36,12 +36,15 @@ def _answer() -> _Panels:
             Query(_PROBE.state),
             width=3,
         ).mappings(in_words(STATES)),
-        figure("Headroom", "How many more copies of the pod would be scheduled.", Query(_PROBE.count)).no_value(
-            "Unknown"
-        ),
+        figure(
+            "Headroom",
+            "How many more copies would be scheduled, with what the probe counts on.",
+            Query(_PROBE.headroom()),
+        ).no_value("Unknown"),
         figure(
             "Required",
-            "The largest requirement: spec (minHeadroom), hpa (up to maxReplicas) or surge (a rolling update).",
+            "The largest requirement: spec (minHeadroom), hpa (up to maxReplicas), replicas (wanted, and holding no node) "
+            "or surge (a rolling update).",
             Query(_PROBE.largest("required_instances", "source"), "{{source}}"),
         ).no_value("None"),
         figure(
@@ -64,13 +67,13 @@ def _answer() -> _Panels:
         ),
         graph(
             "Headroom against requirement",
-            "The count, and each requirement by its source. Alerts use the largest. A gap means no answer, not zero.",
-            Query(_PROBE.count, "headroom"),
+            "The headroom, and each requirement by its source. Alerts use the largest. A gap is no answer, not zero.",
+            Query(_PROBE.headroom(), "headroom"),
             Query(_PROBE.metric("required_instances", "source"), "required by {{source}}"),
         ).override_by_query("B", _DASHED),
         graph(
             "Nodes against quota",
-            "What the nodes can take, and what the namespace's quotas admit, if any. Headroom is the smaller.",
+            "What the nodes can take, and what the namespace's quotas admit, if any. The count is the smaller.",
             Query(_PROBE.metric("fitting_instances"), "nodes"),
             Query(_PROBE.metric("quota_instances"), "quota"),
             width=6,
@@ -82,6 +85,17 @@ def _answer() -> _Panels:
             Query(_PROBE.count, "evicting nothing"),
             width=6,
         ),
+        graph(
+            "Pending pods",
+            "The workload's pods that the scheduler has refused. `capacity-exporter pending` gives the remedies.",
+            Query(_PROBE.metric("pending_pods"), "refused"),
+        ).no_value("Needs workloadRef in the probe"),
+        graph(
+            "Order of placement",
+            "Where order decides the total, the count follows the scheduler's order, and no order exceeds the bound.",
+            Query(_PROBE.count, "in the scheduler's order"),
+            Query(_PROBE.metric("at_most_instances"), "at most"),
+        ).override_by_query("B", _DASHED),
     ]
 
 

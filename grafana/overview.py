@@ -4,7 +4,20 @@ from grafana_foundation_sdk.builders import common, dashboard, stat, table, time
 from grafana_foundation_sdk.models.common import BigValueTextMode
 
 from grafana import detail
-from grafana.panels import EXPORTER, NO_OR_YES, Query, board, colours, figure, graph, grid, in_words, settings, variable
+from grafana.panels import (
+    EXPORTER,
+    NO_OR_YES,
+    Query,
+    board,
+    colours,
+    figure,
+    graph,
+    grid,
+    in_words,
+    ranking,
+    settings,
+    variable,
+)
 from grafana.probes import IDENTITY, STATES, Probes
 
 UID = "capacity-exporter-overview"
@@ -18,6 +31,9 @@ def build() -> dashboard.Dashboard:
     built = board("Capacity / Overview", UID, "How many more of each probe's pod would fit.", many_clusters=True)
     built.with_variable(variable("probe_namespace", "Namespace", f"capacity_probe_ready{{{EXPORTER}}}", ".+"))
     for panel in (*_totals(), _table(), *_trends()):
+        built.with_panel(panel)
+    built.with_row(dashboard.Row("Pending pods"))
+    for panel in _pending():
         built.with_panel(panel)
     built.with_row(dashboard.Row("Exporter"))
     for panel in (*_health(), *_costs()):
@@ -35,7 +51,7 @@ def _totals() -> list[stat.Panel]:
 
     return [
         figure("Probes", "CapacityProbes in the selection.", Query(f"count({ready})"), width=6),
-        total("Short of room", "Probes below their requirement.", f"{_PROBES.count} < {_PROBES.required}", "red"),
+        total("Short of room", "Probes below their requirement.", f"{_PROBES.headroom()} < {_PROBES.required}", "red"),
         total("No answer", "Probes that are not ready. Their status says why.", f"{ready} == 0", "purple"),
         total(
             "Not exact",
@@ -50,11 +66,11 @@ def _table() -> table.Panel:
     limit = f'label_join({_PROBES.largest("limited_by", "reason", "resource")}, "limit", " ", "reason", "resource")'
     expressions = [
         _PROBES.state,
-        _PROBES.count,
+        _PROBES.headroom(),
         _PROBES.largest("required_instances", "source"),
         _PROBES.spare(),
         f"max by ({IDENTITY}, limit) ({limit})",
-        f"3600 * deriv({_PROBES.count}[1h:]) and {_PROBES.count}",
+        f"3600 * deriv({_PROBES.headroom()}[1h:]) and {_PROBES.headroom()}",
         _PROBES.metric("exact"),
     ]
     columns = {
@@ -71,7 +87,8 @@ def _table() -> table.Panel:
         "Value #G": "Exact",
     }
     description = (
-        "Headroom is how many more copies of the pod would be scheduled, and Spare is that less the requirement. "
+        "Headroom is how many more copies of the pod would be scheduled, with what its probe counts on, "
+        "and Spare is that less the requirement. "
         "Full means no room, but no requirement either. Each probe sees all the free room, so the rows do not add up."
     )
     link = {
@@ -100,12 +117,31 @@ def _trends() -> list[timeseries.Panel]:
     which = f"For the {_MOST_LINES} probes with the least to spare."
     return [
         graph(
-            "Headroom", f"How many more copies would fit. {which}", Query(f"{_PROBES.count} and {tightest}", _LEGEND)
+            "Headroom",
+            f"How many more copies would fit. {which}",
+            Query(f"{_PROBES.headroom()} and {tightest}", _LEGEND),
         ),
         graph(
             "Spare",
             f"Headroom less the requirement: below zero is short. {which}",
             Query(f"{_PROBES.spare()} and {tightest}", _LEGEND),
+        ),
+    ]
+
+
+def _pending() -> list[table.Panel | timeseries.Panel]:
+    selected = f'capacity_pending_pods{{{EXPORTER}, pod_namespace=~"$probe_namespace"}}'
+    pods = f"max by (cluster, pod_namespace, reason, resource) ({selected})"
+    why = "Unexplained: the exporter would place them. `capacity-exporter pending` gives the remedies."
+    columns = {"cluster": "Cluster", "pod_namespace": "Namespace", "reason": "Reason", "resource": "Resource"}
+    return [
+        ranking(
+            "Refused now", f"Pods that the scheduler has refused. {why}", pods, columns | {"Value": "Pods"}, width=12
+        ),
+        graph(
+            "Refused, by cause",
+            f"Pods that the scheduler has refused, in the selected namespaces. {why}",
+            Query(f"sum by (reason, resource) ({pods})", "{{reason}} {{resource}}"),
         ),
     ]
 

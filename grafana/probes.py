@@ -24,13 +24,18 @@ class Probes:
     def count(self) -> str:
         return self.metric("schedulable_instances")
 
+    def headroom(self, modifier: str = "") -> str:
+        """History from before countOn has no headroom series, and its count is its headroom."""
+        names = ("headroom_instances", "schedulable_instances")
+        return f"({' or '.join(self.metric(name, modifier=modifier) for name in names)})"
+
     @property
     def required(self) -> str:
         return self.metric("required_instances")
 
     def spare(self, modifier: str = "") -> str:
-        """The count less the requirement, if there is one."""
-        count = self.metric("schedulable_instances", modifier=modifier)
+        """The headroom less the requirement, if there is one."""
+        count = self.headroom(modifier)
         return f"({count} - {self.metric('required_instances', modifier=modifier)} or {count})"
 
     @property
@@ -38,10 +43,10 @@ class Probes:
         """An index into STATES, which are worst first."""
         ready = self.metric("ready")
         conditions = [
-            f"{self.count} == 0 and {self.required} > 0",
-            f"{self.count} < {self.required}",
+            f"{self.headroom()} == 0 and {self.required} > 0",
+            f"{self.headroom()} < {self.required}",
             f"{ready} == 0",
-            f"{self.count} == 0",
+            f"{self.headroom()} == 0",
             ready,
         ]
         return "\nor ".join(f"({condition}) * 0 + {index}" for index, condition in enumerate(conditions))

@@ -25,7 +25,11 @@ exporter:
   maxStalenessSeconds: 300
   # The budget of per-node series, over all probes.
   maxNodeSeries: 50000
-  # Set this if the API server runs the PodNodeSelector admission plugin.
+  # What the headroom includes for probes that have no countOn of their own: [Placeholders] or [Preemption].
+  countOn: []
+  # Which of ExtendedResourceToleration, PodNodeSelector and PodTolerationRestriction the API server runs.
+  admissionPlugins: []
+  # The same as naming PodNodeSelector there.
   podNodeSelector: false
   # debug, info, warning or error.
   logLevel: info
@@ -115,6 +119,7 @@ prometheusRule:
     CapacityProbeFailoverHeadroomLow: {enabled: true, for: 30m}
     CapacityProbeFailoverUnplacedPods: {enabled: true, for: 30m}
     CapacityProbeNotReady: {enabled: true, for: 15m}
+    CapacityPodsPending: {enabled: true, for: 15m}
     CapacityExporterDown: {enabled: true, for: 15m}
     CapacityExporterStale: {enabled: true, for: 15m}
 

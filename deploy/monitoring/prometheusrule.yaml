@@ -12,11 +12,11 @@ spec:
   groups:
     - name: capacity-exporter
       rules:
-        # The count less the largest requirement, where there is one. Its history outlives the exporter's pods.
+        # The headroom less the largest requirement, where there is one. Its history outlives the exporter's pods.
         - record: probe:capacity_probe_spare_instances:max
           expr: |
             max without (instance, pod, node, namespace) (
-              capacity_probe_schedulable_instances - max without (source) (capacity_probe_required_instances > 0)
+              (capacity_probe_headroom_instances or capacity_probe_schedulable_instances) - max without (source) (capacity_probe_required_instances > 0)
             )
         - alert: CapacityProbeHeadroomLow
           for: 15m
@@ -33,13 +33,19 @@ spec:
               {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
               {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
           expr: |
             min without (instance, pod, node, namespace) (last_over_time((
-              (capacity_probe_schedulable_instances < max without (source) (capacity_probe_required_instances > 0))
+              (
+                (capacity_probe_headroom_instances or capacity_probe_schedulable_instances)
+                < max without (source) (capacity_probe_required_instances > 0)
+              )
               * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
             )[5m:]))
         - alert: CapacityProbeHeadroomExhausted
@@ -57,13 +63,19 @@ spec:
               {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
               {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
           expr: |
             min without (instance, pod, node, namespace) (last_over_time((
-              (capacity_probe_schedulable_instances == 0 and max without (source) (capacity_probe_required_instances > 0))
+              (
+                (capacity_probe_headroom_instances or capacity_probe_schedulable_instances) == 0
+                and max without (source) (capacity_probe_required_instances > 0)
+              )
               * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
             )[5m:]))
         - alert: CapacityProbeHeadroomRunningOut
@@ -81,15 +93,18 @@ spec:
               {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
               {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
           # Two periods must agree, so that one big deployment is no trend. And half of the spare room must have gone
           # since this time yesterday, so that the daily rush is none either.
           expr: |
             min without (instance, pod, node, namespace) (last_over_time((
-              capacity_probe_schedulable_instances
+              (capacity_probe_headroom_instances or capacity_probe_schedulable_instances)
               * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
             )[5m:]))
             and ignoring (severity) last_over_time((
@@ -114,10 +129,13 @@ spec:
               {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+              {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
               {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
           expr: |
             min without (instance, pod, node, namespace) (last_over_time((
               (
@@ -164,6 +182,21 @@ spec:
                 capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
               ) == 0
             )[5m:])
+        - alert: CapacityPodsPending
+          for: 15m
+          labels:
+            namespace: "{{ $labels.pod_namespace }}"
+            severity: "warning"
+          annotations:
+            runbook_url: "docs/alerts.md#capacitypodspending"
+            summary: The scheduler finds no node for some pods.
+            description: >-
+              The scheduler refuses {{ printf "%.0f" $value }} pod(s) in namespace {{ $labels.pod_namespace }}
+              {{- if eq $labels.reason "Unexplained" }} although the exporter would place them.
+              {{- else }} because of {{ $labels.reason }}{{ with $labels.resource }} ({{ . }}){{ end }}.{{ end }}
+              For its words and the remedies, run: capacity-exporter pending -n {{ $labels.pod_namespace }}
+          expr: |
+            max without (instance, pod, node, namespace) (last_over_time((capacity_pending_pods > 0)[5m:]))
         - alert: CapacityExporterDown
           for: 15m
           labels:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -12,10 +13,13 @@ from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.admission.limit_ranger import check_bounds, with_limit_range_defaults
 from exporter.admission.namespace import doubt_pod_security, with_namespace_selector
+from exporter.admission.observed import Sibling, as_observed, differences
 from exporter.admission.quota import Allowance, quota_allowance
+from exporter.admission.tolerations import check_whitelist, with_plugin_tolerations
 from exporter.admission.validation import validate
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import LIMIT_RANGES, NAMESPACES
+from exporter.model.meta import Labels, Meta
 from exporter.model.objects import Namespace
 from exporter.model.pod import Template, TemplateSpec
 
@@ -24,39 +28,65 @@ _SUSPICIOUSLY_FEW_MILLIBYTES = 100_000_000
 
 @dataclass(frozen=True)
 class Admitted:
+    labels: Labels
     spec: TemplateSpec  # as far as admission got
+    diagnostics: Diagnostics  # all that is known of this pod so far
     refusal: str | None = None
     allowance: Allowance | None = None  # how many copies the quotas admit, where any applies
 
 
-def admit(template: Template, snapshot: Snapshot, diagnostics: Diagnostics) -> Admitted:
-    meta, spec = template.metadata, template.spec
+def admit(
+    template: Template, snapshot: Snapshot, diagnostics: Diagnostics, siblings: Sequence[Sibling] = ()
+) -> list[Admitted]:
+    """One pod, unless the workload's pods show that webhooks make several kinds of it."""
+    meta, written, diagnostics = template.metadata, template.spec, diagnostics.copy()
     diagnostics.require_kind(NAMESPACES)
     diagnostics.require_kind(LIMIT_RANGES)
     namespace = snapshot[NAMESPACES].get(meta.namespace) or Namespace()
     limit_ranges = snapshot[LIMIT_RANGES].in_namespace(meta.namespace)
-    if spec.stated_resources and not snapshot.version.has_pod_level_resources:
+
+    if written.stated_resources and not snapshot.version.has_pod_level_resources:
         diagnostics.note(f"Kubernetes {snapshot.version.text} drops pod-level resources, so they are not counted")
-        spec = replace(spec, stated_resources=None)
-    spec = with_limit_range_defaults(with_api_defaults(spec), limit_ranges, diagnostics)
+        written = replace(written, stated_resources=None)
+    written = with_api_defaults(written)
+    spec = with_limit_range_defaults(written, limit_ranges, diagnostics)
     try:
         if namespace.metadata.deletion_timestamp:
             raise RefusedError(
                 f"unable to create new content in namespace {meta.namespace} because it is being terminated"
             )
         spec = with_namespace_selector(spec, namespace, snapshot.config, diagnostics)
-        spec = with_priority(spec, snapshot, diagnostics)
-        spec = with_runtime_class(with_default_tolerations(spec), snapshot, diagnostics)
-        spec = with_label_keys_merged(spec, meta.labels)
-        validate(meta, spec, snapshot.version)
-        check_bounds(spec, limit_ranges)
-        check_overhead(spec, snapshot)
+        spec = with_default_tolerations(with_priority(spec, snapshot, diagnostics))
+        spec = with_plugin_tolerations(spec, namespace, snapshot.config, diagnostics)
+        spec = with_runtime_class(spec, snapshot, diagnostics)
     except RefusedError as refusal:
-        return Admitted(spec, str(refusal))
-    doubt_pod_security(spec, namespace, diagnostics)
-    _doubt_unmodelled(spec, diagnostics)
-    _note_likely_slips(spec, diagnostics)
-    return Admitted(spec, allowance=quota_allowance(meta.namespace, spec, snapshot, diagnostics))
+        return [Admitted(meta.labels, spec, diagnostics, str(refusal))]
+
+    def validated(observed: TemplateSpec, diagnostics: Diagnostics) -> Admitted:
+        if observed is not spec and (changes := ", ".join(differences(spec, observed))):
+            diagnostics.note(f"counted with {changes}, which running pods have and the template lacks")
+        stored = with_label_keys_merged(observed, meta.labels)
+        try:
+            validate(meta, stored, snapshot.version)
+            check_bounds(stored, limit_ranges)
+            check_whitelist(stored, namespace, snapshot.config, diagnostics)
+            check_overhead(spec, snapshot)
+        except RefusedError as refusal:
+            return Admitted(meta.labels, stored, diagnostics, str(refusal))
+        doubt_pod_security(stored, namespace, diagnostics)
+        return within_quota(meta, stored, snapshot, diagnostics)
+
+    # Mutating webhooks run here, between the built-in plugins and validation.
+    observed = as_observed(written, spec, siblings, snapshot, diagnostics) if siblings else [spec]
+    return [validated(each, diagnostics.copy()) for each in observed]
+
+
+def within_quota(meta: Meta, stored: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> Admitted:
+    """The last step, for a pod that has passed all others."""
+    _doubt_unmodelled(stored, diagnostics)
+    _note_likely_slips(stored, diagnostics)
+    allowance = quota_allowance(meta.namespace, stored, snapshot, diagnostics)
+    return Admitted(meta.labels, stored, diagnostics, allowance=allowance)
 
 
 def _doubt_unmodelled(spec: TemplateSpec, diagnostics: Diagnostics) -> None:

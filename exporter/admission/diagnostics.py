@@ -24,6 +24,9 @@ class Diagnostics:
     doubts: list[str] = field(default_factory=list)  # each makes the answer not exact
     notes: list[str] = field(default_factory=list)  # worth telling; the answer stands
 
+    def copy(self) -> Diagnostics:
+        return Diagnostics(self.unreadable, list(self.doubts), list(self.notes))
+
     def mark_inexact(self, cause: str) -> None:
         if cause not in self.doubts:
             self.doubts.append(cause)

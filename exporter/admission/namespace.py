@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.model.config import POD_NODE_SELECTOR, ClusterConfig
-from exporter.model.objects import Namespace
+from exporter.model.objects import NODE_SELECTOR, PROJECT_NODE_SELECTOR, Namespace
 from exporter.model.pod import TemplateSpec
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
@@ -23,10 +23,9 @@ _BASELINE_CAPABILITIES = frozenset(
 def with_namespace_selector(
     spec: TemplateSpec, namespace: Namespace, config: ClusterConfig, diagnostics: Diagnostics
 ) -> TemplateSpec:
-    annotations = namespace.metadata.annotations
     for owner, text in (
-        ("project", annotations.openshift_node_selector),
-        ("namespace", annotations.node_selector if POD_NODE_SELECTOR in config.admission_plugins else ""),
+        ("project", namespace.annotation(PROJECT_NODE_SELECTOR)),
+        ("namespace", namespace.annotation(NODE_SELECTOR) if POD_NODE_SELECTOR in config.admission_plugins else ""),
     ):
         if not text.strip():
             continue

@@ -1,4 +1,4 @@
-"""How many copies the namespace's ResourceQuotas admit."""
+"""How many copies the namespace's ResourceQuotas admit, and OpenShift's ClusterResourceQuotas."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from exporter.admission.classes import storage_class_name
 from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
-from exporter.model.kinds import PRIORITY_CLASSES, QUOTAS, STORAGE_CLASSES
-from exporter.model.objects import ResourceQuota, Scope
+from exporter.model.kinds import CLUSTER_QUOTAS, NAMESPACES, PRIORITY_CLASSES, QUOTAS, STORAGE_CLASSES
+from exporter.model.objects import ChargedNamespace, ClusterResourceQuota, Namespace, ResourceQuota, Scope
 from exporter.model.pod import TemplateSpec
 from exporter.model.quantity import INT64_MAX, Quantity, Resources, parse_quantity
 from exporter.model.requests import added, is_extended, of_pod
@@ -52,7 +53,7 @@ def _claim_costs(spec: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostic
     return costs
 
 
-def _is_best_effort(spec: TemplateSpec) -> bool:
+def is_best_effort(spec: TemplateSpec) -> bool:
     stated = [each.resources for each in spec.containers + spec.init_containers]
     if spec.stated_resources:
         stated = [spec.stated_resources]
@@ -64,7 +65,7 @@ def _in_scope(scope: Scope, spec: TemplateSpec, diagnostics: Diagnostics) -> boo
         case "Terminating" | "NotTerminating":
             return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
         case "BestEffort" | "NotBestEffort":
-            return _is_best_effort(spec) == (scope.scope_name == "BestEffort")
+            return is_best_effort(spec) == (scope.scope_name == "BestEffort")
         case "PriorityClass":
             diagnostics.require_kind(PRIORITY_CLASSES)
             return Requirement("", scope.operator, scope.values).accepts(spec.priority_class_name or None)
@@ -131,12 +132,34 @@ def _allowance(quota: ResourceQuota, costs: list[Resources]) -> Allowance | None
     return Allowance(min(copies, INT64_MAX), f"exceeded quota: {quota.metadata.name}, {figures}")
 
 
+def _decoded(quotas: Catalog[ClusterResourceQuota]) -> list[ClusterResourceQuota]:
+    return list(quotas)
+
+
+def _cluster_quotas(name: str, snapshot: Snapshot) -> list[ResourceQuota]:
+    """OpenShift admits a pod against each that selects its namespace, as if that were the namespace's own quota."""
+
+    def applies(quota: ClusterResourceQuota) -> bool:
+        labels, annotations = quota.spec.selector.labels, quota.spec.selector.annotations or {}
+        return ChargedNamespace(name) in (quota.status.namespaces or ()) or (
+            bool(labels or annotations)
+            and (labels is None or labels.matches(snapshot.namespace_labels(name)))
+            and annotations.items() <= namespace.metadata.annotations.items()
+        )
+
+    if not (quotas := snapshot[CLUSTER_QUOTAS].derived(_decoded)):
+        return []
+    namespace = snapshot[NAMESPACES].get(name) or Namespace()
+    return [ResourceQuota(each.metadata, each.spec.quota, each.status.total) for each in filter(applies, quotas)]
+
+
 def quota_allowance(
     namespace: str, spec: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics
 ) -> Allowance | None:
     """The tightest quota on this admitted pod and the claims that each copy brings; None where none applies."""
     diagnostics.require_kind(QUOTAS)
-    quotas = snapshot[QUOTAS].in_namespace(namespace)
+    diagnostics.require_kind(CLUSTER_QUOTAS)
+    quotas = snapshot[QUOTAS].in_namespace(namespace) + _cluster_quotas(namespace, snapshot)
     if not quotas:
         return None
     matching = [quota for quota in quotas if all(_in_scope(scope, spec, diagnostics) for scope in _scopes(quota))]

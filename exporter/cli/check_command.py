@@ -47,6 +47,13 @@ def _clones(context: click.Context, option: click.Parameter, values: tuple[str, 
 @click.option("--preempting", is_flag=True, help="Add the count if lower-priority pods give way.")
 @click.option("--largest-request", is_flag=True, help="Add the most that one more copy could ask for.")
 @click.option("--required", is_flag=True, help="Add the headroom that the workload needs, and exit with 1 below it.")
+@click.option("--required-after-loss", is_flag=True, help="As --required, and after each --survive loss too.")
+@click.option(
+    "--dry-run",
+    type=click.Choice(["none", "server"]),
+    default="none",
+    help="With server, the API server admits the pod, webhooks and all. It needs the right to create pods.",
+)
 @config_options
 @click.option("--default-config", hidden=True)
 def check(files: tuple[str, ...], more_files: tuple[str, ...], default_config: str | None, **options: Any) -> None:
@@ -55,6 +62,8 @@ def check(files: tuple[str, ...], more_files: tuple[str, ...], default_config: s
         raise CannotAnswer("--default-config is not supported: only the scheduler's default profile is modelled")
     if (options["podspec"] is None) == (options["workload"] is None):
         raise click.UsageError("give either --podspec FILE or --workload KIND/NAME")
+    if options["dry_run"] == "server" and files:
+        raise click.UsageError("--dry-run=server needs an API server, and --from reads files")
     from exporter.cli.checking import Question, answer
 
     if not answer(Question(files=all_files(files, more_files), **options)):

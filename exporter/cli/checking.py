@@ -10,10 +10,11 @@ import click
 import msgspec
 import yaml
 
-from exporter.cli.options import connect, show_progress, warn, warn_of_unreadable
+from exporter.admission.diagnostics import Diagnostics
+from exporter.cli.options import warn, warn_of_unreadable
+from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import NONE
 from exporter.cluster.snapshot import Snapshot
-from exporter.cluster.state import ClusterState
 from exporter.cluster.what_if import WhatIf
 from exporter.model import kinds
 from exporter.model.config import ClusterConfig
@@ -21,12 +22,14 @@ from exporter.model.errors import InputError, shown
 from exporter.model.selectors import Requirement
 from exporter.model.workloads import WorkloadRef
 from exporter.outputs.reports import Report, Sections
-from exporter.probes.evaluation import evaluate
+from exporter.probes.evaluation import Admission, Premise, evaluate, simulated_admission
+from exporter.probes.resolve import resolve
 from exporter.probes.result import Result
+from exporter.probes.schema import closest
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
 from exporter.probes.status import timestamp
+from exporter.probes.workloads import CHILD_KINDS
 from exporter.sources.documents import STDIN
-from exporter.sources.files import load_files
 from exporter.sources.podspec import read_podspec
 from exporter.whatif.clones import add_clones
 
@@ -56,6 +59,8 @@ class Question:
     preempting: bool
     largest_request: bool
     required: bool
+    required_after_loss: bool
+    dry_run: str
     config: ClusterConfig
 
 
@@ -72,23 +77,17 @@ def _probe(question: Question) -> Probe:
         probe = read_podspec(question.podspec, question.namespace)
     group_by = label_keys(question.group_by + probe.spec.group_by, MAX_GROUP_KEYS, "--group-by")
     survive = label_keys(question.survive + probe.spec.survive, MAX_SURVIVE_KEYS, "--survive")
+    if question.required_after_loss and not survive:
+        raise InputError("--required-after-loss needs a loss: add --survive KEY, such as topology.kubernetes.io/zone")
     return replace(probe, spec=msgspec.structs.replace(probe.spec, group_by=group_by, survive=survive))
 
 
-def _state(question: Question, probe: Probe) -> ClusterState:
-    if question.files:
-        return load_files(question.files, question.config).state
-    from exporter.sources.once import read_cluster
-
-    wanted = list(kinds.FIT_KINDS)
+def _snapshot(reader: ClusterReader, question: Question, probe: Probe) -> Snapshot:
+    wanted = [*kinds.FIT_KINDS, *([kinds.DAEMON_SETS] if question.add_nodes else [])]
     if reference := probe.spec.workload_ref:
-        owned = {"Deployment": [kinds.REPLICA_SETS], "CronJob": [kinds.JOBS]}.get(reference.kind, [])
-        own = [] if probe.manifest else [kinds.WORKLOAD_KINDS[reference.kind]]
-        wanted += [*own, *owned, kinds.HPAS]
-    try:
-        return read_cluster(connect(question.kubeconfig, question.context), question.config, wanted, show_progress)
-    finally:
-        show_progress()
+        children = [CHILD_KINDS[reference.kind]] if reference.kind in CHILD_KINDS else []
+        wanted += [kinds.WORKLOAD_KINDS[reference.kind], *children, kinds.HPAS]
+    return reader.read(wanted, lambda snapshot: resolve(probe, snapshot, Diagnostics()).demand.rows)
 
 
 def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
@@ -105,34 +104,85 @@ def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
         warn(f"there is no namespace {shown(probe.namespace)}; the count is for a new one, with no quota or defaults")
 
 
+def _admission(reader: ClusterReader, question: Question, probe: Probe) -> Admission:
+    if question.dry_run != "server":
+        return simulated_admission
+    from exporter.sources.dry_run import ServerAdmission
+
+    return ServerAdmission(reader.connection, probe)
+
+
+def _check_losses_are_known(result: Result, snapshot: Snapshot) -> None:
+    for key in result.probe.spec.survive:
+        if key in result.missing_failovers:
+            raise InputError(f"--required-after-loss: there is no figure for {key}, as {result.missing_failovers[key]}")
+        if key not in result.failovers:
+            meant = closest(key, {each for node in snapshot.nodes.objects for each in node.metadata.labels}, 0.8)
+            advice = f"; did you mean {meant}?" if meant else ""
+            raise InputError(f"--required-after-loss: no node has the label {key}{advice}")
+
+
+def _passes_losses(question: Question, result: Result) -> bool:
+    """`--required` has always compared the count before any loss, and pipelines rely on that."""
+    shortfalls = [
+        f"without {key}={each.shortfall.domain} there is room for {each.shortfall.instances}, "
+        f"and {each.shortfall.required} are required"
+        for key, each in result.failovers.items()
+        if each.shortfall
+    ]
+    if question.required_after_loss:
+        for text in shortfalls:
+            click.echo(f"Too few after a loss: {text}", err=True)
+        return not shortfalls
+    if question.required and result.probe.spec.survive:
+        warn("; ".join([*shortfalls, "--required does not gate on a loss, as --required-after-loss does"]))
+    return True
+
+
 def answer(question: Question) -> bool:
     """Print the answer, and return whether it is enough."""
     probe = _probe(question)
-    snapshot = _state(question, probe).snapshot()
+    reader = ClusterReader(question.kubeconfig, question.context, question.files, question.config)
+    snapshot, admission = _snapshot(reader, question, probe), _admission(reader, question, probe)
     _warn_of_gaps(question, probe, snapshot)
-    what_if = WhatIf(snapshot)
+
+    what_if, diagnostics, without_clones = WhatIf(snapshot), Diagnostics(snapshot.unreadable), None
     if question.exclude_nodes:
         what_if.remove_nodes(snapshot.nodes.by_name.accepted(Requirement("", "In", question.exclude_nodes)))
-    without_clones = evaluate(probe, snapshot, what_if.snapshot).answer.instances if question.add_nodes else None
+    if question.add_nodes:
+        without_clones = evaluate(
+            probe, snapshot, Premise(what_if.snapshot, makes_room=True), admission
+        ).answer.instances
     for name, count in question.add_nodes.items():
-        add_clones(what_if, snapshot, name, count)
-    evaluation = evaluate(probe, snapshot, what_if.snapshot)
-    found = evaluation.answer
-    result = Result(probe).answered(found, what_if.snapshot).with_all_failovers(what_if.snapshot)
+        add_clones(what_if, snapshot, name, count, diagnostics)
+    evaluation = evaluate(
+        probe, snapshot, Premise(what_if.snapshot, bool(question.add_nodes), diagnostics.doubts), admission
+    )
+    found, counted_in = evaluation.answer, evaluation.snapshot
+    result = (
+        Result(probe)
+        .answered(found, counted_in)
+        .with_all_failovers(counted_in, every_domain=question.required_after_loss)
+    )
+    if question.required_after_loss:
+        _check_losses_are_known(result, counted_in)
     for note in result.notes:
         warn(note)
     for doubt in result.doubts:
         warn(f"not exact: {doubt}")
+    if found.objection and not found.objection.is_unexplained:
+        warn(f"no headroom: {found.objection}")
 
+    is_gated = question.required or question.required_after_loss
     report = Report(evaluation, result, question.max_limit, without_clones)
-    sections = Sections(question.preempting, question.largest_request, question.required, question.explain)
+    sections = Sections(question.preempting, question.largest_request, is_gated, question.explain)
     if question.output:
         data = json.dumps(report.data(sections, timestamp(time.time())), indent=2)
         click.echo(data if question.output == "json" else yaml.safe_dump(json.loads(data), sort_keys=False).rstrip())
     else:
         bare = not (question.verbose or question.group_by or question.survive or sections != Sections())
         click.echo(report.text(sections, verbose=question.verbose, bare=bare))
-        if bare and without_clones is not None:
-            click.echo(report.gain, err=True)
-    required = found.requirement[1] if question.required and found.requirement else 0
-    return found.instances >= max(question.minimum or 0, required)
+        for remark in report.remarks if bare else ():
+            click.echo(remark, err=True)
+    is_enough = found.instances >= (question.minimum or 0) and (found.is_sufficient or not is_gated)
+    return _passes_losses(question, result) and is_enough

@@ -6,12 +6,13 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from exporter.model.config import POD_NODE_SELECTOR, ClusterConfig
+from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, POD_NODE_SELECTOR, ClusterConfig
 
 if TYPE_CHECKING:
     from exporter.model.kinds import Kind
@@ -51,7 +52,10 @@ def cluster_options(command: F) -> F:
 
 def files_options(command: F) -> F:
     """--from repeats, and files may also follow it, as a shell's wildcard leaves them."""
-    command = click.argument("more_files", nargs=-1, metavar="")(command)
+    return from_option(click.argument("more_files", nargs=-1, metavar="")(command))
+
+
+def from_option(command: F) -> F:
     text = "Read the cluster from files or folders instead: YAML or JSON, gzipped or not, or a snapshot."
     return setting("--from", "files", metavar="FILE...", multiple=True, type=click.Path(readable=False), help=text)(
         command
@@ -64,14 +68,50 @@ def all_files(files: tuple[str, ...], more_files: tuple[str, ...]) -> tuple[str,
     return files + more_files
 
 
-def config_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The flags that describe the control plane. The command gets them as one `config`."""
+class Words(click.ParamType[tuple[str, ...]]):
+    """Some of a fixed few, separated by commas, in any case."""
 
-    @setting("--pod-node-selector", is_flag=True, help="The API server runs the PodNodeSelector admission plugin.")
+    def __init__(self, *known: str) -> None:
+        self.name = ",".join(known)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "NAME,..."
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, ...]:
+        by_spelling = {each.lower(): each for each in self.name.split(",")}
+        words = [word.strip() for word in value.split(",") if word.strip()]
+        for word in words:
+            if word.lower() not in by_spelling:
+                self.fail(f"{word!r} is not one of {', '.join(by_spelling.values())}", param, ctx)
+        return tuple(by_spelling[word.lower()] for word in words)
+
+
+def config_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The flags that describe the cluster. The command gets them as one `config`."""
+
+    @setting(
+        "--count-on",
+        multiple=True,
+        type=Words(*COUNT_ON),
+        help=f"What the headroom includes, unless a probe says otherwise: {' or '.join(COUNT_ON)}.",
+    )
+    @setting(
+        "--admission-plugins",
+        multiple=True,
+        type=Words(*ADMISSION_PLUGINS),
+        help=f"Which of these the API server runs: {', '.join(ADMISSION_PLUGINS)}.",
+    )
+    @setting("--pod-node-selector", is_flag=True, help=f"The same as --admission-plugins={POD_NODE_SELECTOR}.")
     @functools.wraps(command)
-    def with_config(pod_node_selector: bool, **options: Any) -> None:
-        plugins = frozenset([POD_NODE_SELECTOR] if pod_node_selector else [])
-        command(config=ClusterConfig(admission_plugins=plugins), **options)
+    def with_config(
+        count_on: Iterable[tuple[str, ...]],
+        admission_plugins: Iterable[tuple[str, ...]],
+        pod_node_selector: bool,
+        **options: Any,
+    ) -> None:
+        plugins = frozenset(chain(*admission_plugins, [POD_NODE_SELECTOR] if pod_node_selector else []))
+        config = ClusterConfig(admission_plugins=plugins, count_on=tuple(dict.fromkeys(chain(*count_on))))
+        command(config=config, **options)
 
     return with_config
 

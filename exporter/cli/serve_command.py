@@ -29,6 +29,8 @@ from exporter.model.config import ClusterConfig
 if TYPE_CHECKING:
     from exporter.controller.service import Service
 
+_SAMPLE = str(package_files("exporter.cli") / "sample")
+
 
 def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
@@ -147,10 +149,15 @@ def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -
 
 def _print_answers(service: Service, url: str) -> None:
     from exporter.outputs.reports import probes_table
+    from exporter.outputs.summaries import pending_summary
 
     while not service.loop.is_settled:
         time.sleep(0.02)
     click.echo(probes_table(service.store.published.results.values()))
+    for each in pending_summary(service.store.published.census) or ():
+        cause = each["resource"] or each["reason"]
+        click.echo(f"\n{each['pods']} pod(s) are Pending in {each['namespace']}, stopped by {cause}. For the remedies:")
+        click.echo(f"  capacity-exporter pending -n {each['namespace']} --from {_SAMPLE}")
     click.echo(f"\nPage:    {url}/\nMetrics: {url}/metrics\nCtrl-C stops it.")
 
 
@@ -158,4 +165,4 @@ def _print_answers(service: Service, url: str) -> None:
 @_serving_options("error")
 def demo(**options: Any) -> None:
     """Serve a bundled sample cluster and its probes. It needs no cluster."""
-    _run(files=(str(package_files("exporter.cli") / "sample"),), on_started=_print_answers, **options)
+    _run(files=(_SAMPLE,), on_started=_print_answers, **options)

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+import sys
 from array import array
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE, Ids, Ints, RowIndex
 from exporter.cluster.labels import LabelIndex, lookups_for, unpack_labels
+from exporter.cluster.pending import Pending
 from exporter.cluster.pool import Pool
 from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
-from exporter.model.meta import Labels, Object, pack, unpack
+from exporter.model.meta import Labels, Object, Owner, pack, unpack
 from exporter.model.pod import Affinity, Pod, PodAffinity
 from exporter.model.selectors import Requirement
 from exporter.model.trim import trimmed
 from exporter.model.volumes import ClaimName, Volume
 
-TERMINATING, NOMINATED, REPLACEABLE, DAEMON = 1, 2, 4, 8
+TERMINATING, NOMINATED, REPLACEABLE, DAEMON, STATIC = 1, 2, 4, 8, 16
+EDITED = 32  # its spec is no longer what admission made of it
+
+
+class LabelSet(NamedTuple):
+    """What the replicas of one controller share in their metadata."""
+
+    namespace: str
+    packed: bytes
+    owner: str  # KIND/NAME; empty for none
 
 
 @dataclass(frozen=True)
@@ -32,22 +44,23 @@ class PodTable:
     shape: Ids
     flags: Ids
     node_names: list[str | None]
-    label_sets: list[tuple[str, bytes] | None]
+    label_sets: list[LabelSet | None]
     labels: dict[str, LabelIndex]
     shapes: ShapeTable
     packed_volumes: dict[int, bytes]  # by row, for the few pods with claims or disks
+    pending: dict[int, Pending]  # by row, for those that had no node when the table was made
 
-    def label_set_of(self, row: int) -> tuple[str, bytes]:
+    def label_set_of(self, row: int) -> LabelSet:
         label_set = self.label_sets[self.label_set.item(row)]
         assert label_set is not None
         return label_set
 
     def labels_of(self, row: int) -> tuple[str, Labels]:
-        namespace, packed = self.label_set_of(row)
+        namespace, packed, _ = self.label_set_of(row)
         return namespace, unpack_labels(packed)
 
     def namespace_of(self, row: int) -> str:
-        return self.label_set_of(row)[0]
+        return self.label_set_of(row).namespace
 
     def shape_of(self, row: int) -> Shape:
         return self.shapes.shapes[self.shape.item(row)]
@@ -58,7 +71,24 @@ class PodTable:
         return unpack(packed, tuple[Volume, ...]) if packed else ()
 
     def selected(self, namespaces: Iterable[str], requirements: Collection[Requirement]) -> Ints:
-        return self._by_label_set.rows(self.selected_label_sets(namespaces, requirements))
+        return self.labelled(self.selected_label_sets(namespaces, requirements))
+
+    def labelled(self, label_sets: Collection[int]) -> Ints:
+        return self._by_label_set.rows(label_sets)
+
+    def label_sets_of_owner(self, namespace: str, owner: str) -> list[int]:
+        if namespace not in self._by_owner:
+            by_owner: dict[str, list[int]] = {}
+            for number in self.labels[namespace].packed if namespace in self.labels else ():
+                if label_set := self.label_sets[number]:
+                    by_owner.setdefault(label_set.owner, []).append(number)
+            self._by_owner[namespace] = by_owner
+        return self._by_owner[namespace].get(owner, [])
+
+    @cached_property
+    def _by_owner(self) -> dict[str, dict[str, list[int]]]:
+        """Filled for one namespace at a time."""
+        return {}
 
     def selected_label_sets(self, namespaces: Iterable[str], requirements: Collection[Requirement]) -> list[int]:
         lookups = lookups_for(requirements)
@@ -85,11 +115,11 @@ class PodTable:
         next_shape = self.shapes.slots - 1
         rows: list[tuple[int, int, int, int]] = []
         for pod in map(trimmed, pods):
-            flags = _flags(pod) & ~NOMINATED
-            label_set = namespace, packed_labels = pod.metadata.namespace, pack(pod.metadata.labels)
+            flags = _flags(pod)
+            label_set = _label_set(pod)
             if label_set not in label_numbers:
                 label_numbers[label_set] = len(label_sets)
-                new_labels.setdefault(namespace, {})[len(label_sets)] = packed_labels
+                new_labels.setdefault(label_set.namespace, {})[len(label_sets)] = label_set.packed
                 label_sets.append(label_set)
             source = _shape_source(pod, flags)
             if (packed := pack(source)) not in shape_numbers:
@@ -105,7 +135,16 @@ class PodTable:
         node, label_column, shape, flag_column = np.hstack([columns, np.array(rows, np.int32).reshape(-1, 4).T])
         shape_table = self.shapes if len(shapes) == len(self.shapes.shapes) else ShapeTable(shapes, next_shape)
         return PodTable(
-            node, label_column, shape, flag_column, self.node_names, label_sets, labels, shape_table, volumes
+            node,
+            label_column,
+            shape,
+            flag_column,
+            self.node_names,
+            label_sets,
+            labels,
+            shape_table,
+            volumes,
+            self.pending,
         )
 
     @cached_property
@@ -138,23 +177,34 @@ class PodTable:
         return users
 
 
+def _owner(pod: Pod) -> Owner | None:
+    return pod.metadata.controller or next(iter(pod.metadata.owner_references), None)
+
+
+def _label_set(pod: Pod) -> LabelSet:
+    owner = _owner(pod)
+    # Every static pod is owned by its own node, which would make each a label set of its own.
+    name = sys.intern(f"{owner.kind}/{owner.name}") if owner and owner.kind != "Node" else ""
+    return LabelSet(sys.intern(pod.metadata.namespace), pack(pod.metadata.labels), name)
+
+
 def _flags(pod: Pod) -> int:
     flags = TERMINATING if pod.metadata.deletion_timestamp else 0
-    if not pod.spec.node_name:
-        flags |= NOMINATED
-    owner = pod.metadata.controller or next(iter(pod.metadata.owner_references), None)
+    if pod.metadata.generation > 1 or pod.status.container_statuses or pod.status.init_container_statuses:
+        flags |= EDITED
+    owner = _owner(pod)
     if owner and owner.kind == "DaemonSet":
         return flags | DAEMON
-    if owner and owner.kind != "Node" and pod.metadata.annotations.mirror is None:
-        return flags | REPLACEABLE
-    return flags
+    if pod.metadata.annotations.mirror is not None or (owner and owner.kind == "Node"):
+        return flags | STATIC
+    return flags | REPLACEABLE if owner else flags
 
 
 def _shape_source(pod: Pod, flags: int) -> ShapeSource:
     spec = pod.spec
     affinity = spec.affinity
     repels = affinity.pod_anti_affinity.required
-    if flags & DAEMON:  # each of these names its own node, which would make every one a shape of its own
+    if flags & DAEMON and spec.node_name:  # each names its own node, which would make every one a shape of its own
         affinity = Affinity(pod_anti_affinity=PodAffinity(repels))
     resizing = pod.status.container_statuses or pod.status.init_container_statuses
     scheduler_name = "" if spec.has_default_scheduler else spec.scheduler_name
@@ -184,8 +234,10 @@ class PodStore:
         self._free_rows: list[int] = []
         self._columns = tuple(array("i") for _ in range(4))  # node, label set, shape, flags
         self._volumes: dict[int, bytes] = {}
+        self._pending: dict[int, Pending] = {}
+        self._roomless = 0  # pods that are neither bound nor nominated
         self._node_names: Pool[str] = Pool()
-        self._label_sets: Pool[tuple[str, bytes]] = Pool()
+        self._label_sets: Pool[LabelSet] = Pool()
         self._shape_keys: Pool[bytes] = Pool()
         self._shapes: dict[int, Shape] = {}
         self._labels: dict[str, dict[int, bytes]] = {}
@@ -195,7 +247,8 @@ class PodStore:
         self.earlier: PodStore | None = None
 
     def __len__(self) -> int:
-        return len(self._rows)
+        """The pods that hold room on a node."""
+        return len(self._rows) - self._roomless
 
     def put(self, obj: Object) -> None:
         pod = trimmed(obj)
@@ -203,32 +256,33 @@ class PodStore:
         meta = pod.metadata
         # A scheduler keeps room only for the nominees that it is to place itself.
         node = pod.spec.node_name or (pod.status.nominated_node_name if pod.spec.has_default_scheduler else "")
-        if not node or pod.status.phase in ("Succeeded", "Failed"):
+        if pod.status.phase in ("Succeeded", "Failed") or (meta.deletion_timestamp and not node):
             self.remove(meta.namespace, meta.name)
             return
-        flags = _flags(pod)
+        flags = _flags(pod) | (NOMINATED if node and not pod.spec.node_name else 0)
         source = _shape_source(pod, flags)
         # Acquire before releasing, so that whatever stays the same keeps its number.
         values = (
             self._node_names.acquire(node)[0],
-            self._acquire_labels(meta.namespace, pack(meta.labels)),
+            self._acquire_labels(_label_set(pod)),
             self._acquire_shape(source),
             flags,
         )
-        volumes = _packed_volumes(pod)
+        self._roomless += not node
+        volumes, pending = _packed_volumes(pod), None if pod.spec.node_name else Pending.of(pod)
         key = f"{meta.namespace}/{meta.name}"
         row = self._rows.get(key)
         if row is None:
             row = self._rows[key] = self._new_row()
-        elif self._release(row) == values and self._volumes.get(row) == volumes:
+        elif self._release(row) == values and self._volumes.get(row) == volumes and self._pending.get(row) == pending:
             return
-        self._write(row, values, volumes)
+        self._write(row, values, volumes, pending)
 
     def remove(self, namespace: str, name: str) -> None:
         row = self._rows.pop(f"{namespace}/{name}", None)
         if row is not None:
             self._release(row)
-            self._write(row, (NONE, NONE, NONE, 0), None)
+            self._write(row, (NONE, NONE, NONE, 0), None, None)
             self._free_rows.append(row)
 
     def freeze(self) -> PodTable:
@@ -248,6 +302,7 @@ class PodStore:
                 dict(self._frozen_labels),
                 self._frozen_shapes,
                 dict(self._volumes),
+                dict(self._pending),
             )
         return self._frozen
 
@@ -258,23 +313,28 @@ class PodStore:
             column.append(NONE)
         return len(self._columns[0]) - 1
 
-    def _write(self, row: int, values: tuple[int, int, int, int], volumes: bytes | None) -> None:
+    def _write(
+        self, row: int, values: tuple[int, int, int, int], volumes: bytes | None, pending: Pending | None
+    ) -> None:
         for column, value in zip(self._columns, values, strict=True):
             column[row] = value
         if volumes:
             self._volumes[row] = volumes
         else:
             self._volumes.pop(row, None)
+        if pending:
+            self._pending[row] = pending
+        else:
+            self._pending.pop(row, None)
         self._frozen = None
 
-    def _acquire_labels(self, namespace: str, packed: bytes) -> int:
-        key = namespace, packed
+    def _acquire_labels(self, key: LabelSet) -> int:
         if self.earlier is not None and (held := self.earlier._label_sets.find(key)) is not None:
             key = self.earlier._label_sets.keys[held] or key
         number, is_new = self._label_sets.acquire(key)
         if is_new:
-            self._labels.setdefault(namespace, {})[number] = key[1]
-            self._frozen_labels.pop(namespace, None)
+            self._labels.setdefault(key.namespace, {})[number] = key.packed
+            self._frozen_labels.pop(key.namespace, None)
         return number
 
     def _acquire_shape(self, source: ShapeSource) -> int:
@@ -289,10 +349,11 @@ class PodStore:
 
     def _release(self, row: int) -> tuple[int, int, int, int]:
         node, label_set, shape, flags = (column[row] for column in self._columns)
+        self._roomless -= not self._node_names.keys[node]
         self._node_names.release(node)
         key = self._label_sets.keys[label_set]
         if self._label_sets.release(label_set) and key:
-            namespace = key[0]
+            namespace = key.namespace
             del self._labels[namespace][label_set]
             self._frozen_labels.pop(namespace, None)
             if not self._labels[namespace]:

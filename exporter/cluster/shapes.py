@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from exporter.cluster.columns import Ints, Memo
 from exporter.model.meta import Labels, View, pack, unpack
-from exporter.model.pod import Affinity, AffinityTerm, HostPort, PodSpec, PodStatus, Requirements
+from exporter.model.pod import Affinity, AffinityTerm, HostPort, NodeAffinity, PodSpec, PodStatus, Requirements
 from exporter.model.quantity import INT64_MAX
-from exporter.model.requests import effective_requests, while_resizing
+from exporter.model.requests import assumed_requests, effective_requests, while_resizing
 
 _NOTHING = Requirements()
 
@@ -43,10 +43,11 @@ def _remainder(spec: PodSpec) -> tuple[PodSpec, list[bytes]]:
         stated_resources=None,
         overhead={},
         host_network=False,
-        affinity=Affinity(spec.affinity.node_affinity),
+        affinity=Affinity(NodeAffinity(spec.affinity.node_affinity.required)),
         topology_spread_constraints=(),
         priority=spec.priority or 0,
         priority_class_name="",
+        preemption_policy="",
         runtime_class_name="",
     )
     return rest, sorted(containers)
@@ -63,6 +64,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     anti_affinity: tuple[AffinityTerm, ...]
     size: bytes  # equal for shapes that a node has the same room for, were it not for other pods' labels and volumes
     has_inter_pod_rules: bool  # affinity, anti-affinity or a spread constraint that is required
+    assumed: tuple[int, int]  # the cpu and memory that scoring adds for containers that ask for none
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
@@ -81,6 +83,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             affinity.pod_anti_affinity.required,
             blake2b(size, digest_size=16).digest(),
             bool(affinity.pod_affinity.required or affinity.pod_anti_affinity.required or spec.hard_spread),
+            assumed_requests(spec),
         )
 
     @property
@@ -119,6 +122,11 @@ class ShapeTable:
             return min((shape.requests if resizing is None else resizing).get(resource, 0), INT64_MAX)
 
         return self._memo.get((resource, resizes), lambda: self._column(list(map(held, self.shapes.values()))))
+
+    @cached_property
+    def assumed(self) -> tuple[Ints, Ints]:
+        cpu, memory = (self._column([shape.assumed[index] for shape in self.shapes.values()]) for index in (0, 1))
+        return cpu, memory
 
     def host_ports(self, *, of_sidecars: bool) -> dict[tuple[str, int], list[tuple[str, int]]]:
         """For each protocol and port, the addresses that it is held on and by which shape."""

@@ -13,6 +13,7 @@ from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, Ints, Memo
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.occupancy import Occupancy
+from exporter.cluster.pending import PodKey
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import NAMESPACES, Kind, ObjectT
 from exporter.model.meta import Labels
@@ -37,6 +38,9 @@ class Snapshot:
     unreadable: frozenset[Kind[Any]]  # kinds that may not be listed, and so look empty
     undecodable: Mapping[Kind[Any], int]
     as_of: float  # when the cluster was last known to be like this, in seconds since the epoch
+    taken_at: float | None = None  # of the file that it was read from, where the file says
+    # Refused pods that have been seen to stay Pending beside room. None where there is only this one look.
+    overdue: frozenset[PodKey] | None = None
     # For what is derived from a snapshot. What depends on where the pods are belongs in `pods.memo`.
     memo: Memo = field(default_factory=Memo)
     object_memo: Memo = field(default_factory=Memo)  # for what does not even depend on the nodes

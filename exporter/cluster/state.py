@@ -43,6 +43,7 @@ class Store:
 class ClusterState:
     def __init__(self, config: ClusterConfig = ClusterConfig()) -> None:
         self.version = config.version  # a source replaces it with what the API server or a snapshot file says
+        self.taken_at: float | None = None  # of a snapshot file
         self._config = config
         self._lock = threading.Lock()
         self._stores = {kind: Store(kind) for kind in CLUSTER_KINDS}
@@ -92,4 +93,4 @@ class ClusterState:
         nominations = {row: table.node_names[table.node[row]] for row in table.nominated.tolist()}
         config = dataclasses.replace(self._config, version=self.version)
         pods = Occupancy(nodes, table, node, config.version)
-        return Snapshot(pods, nominations, frozen, config, unreadable, undecodable, as_of)
+        return Snapshot(pods, nominations, frozen, config, unreadable, undecodable, as_of, taken_at=self.taken_at)

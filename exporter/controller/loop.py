@@ -13,6 +13,7 @@ from exporter.controller.registry import ProbeRegistry
 from exporter.controller.results import Results
 from exporter.controller.work import Work
 from exporter.outputs.result_store import ResultStore
+from exporter.pending.audit import Audit
 from exporter.probes.result import NOT_SYNCED, STALE, Result
 from exporter.probes.spec import Probe, ProbeKey
 from exporter.sources.health import Source
@@ -58,7 +59,7 @@ class EvaluationLoop:
         self._store = store
         self._settings = settings
         self._results = Results(settings.max_age)
-        self._work = Work(source.snapshot, self._results)
+        self._work = Work(source.snapshot, self._results, Audit(is_live=source.is_live))
         self._wake = threading.Event()
         self._probes: Mapping[ProbeKey, Probe] = {}
         self._have_probes_changed = True
@@ -100,9 +101,9 @@ class EvaluationLoop:
         if not self._unavailable_reason and time.monotonic() >= self._next_cycle and self._work.may_start_cycle:
             self._start_cycle()
         if not self._work.is_idle:
-            namespace, backlog = self._work.next_turn()
-            self._publish_before_turn(backlog.longest_turn)
-            self._work.take_turn(namespace, backlog)
+            namespace, agenda = self._work.next_turn()
+            self._publish_before_turn(agenda.longest_turn)
+            self._work.take_turn(namespace, agenda)
         if time.monotonic() >= self._next_expiry:
             self._next_expiry = time.monotonic() + _TICK_SECONDS
             self._results.expire()
@@ -169,7 +170,7 @@ class EvaluationLoop:
     def _publish(self) -> None:
         started, latest = time.monotonic(), self._work.latest
         results = self._results.to_publish(self._settings.max_node_series)
-        self._store.publish(results, latest.snapshot if latest else None)
+        self._store.publish(results, latest.snapshot if latest else None, self._results.census)
         self.on_published(results)
         self._published_at = time.monotonic()
         self._publishing_seconds = self._published_at - started

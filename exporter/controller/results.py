@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import structlog
 
 from exporter.cluster.snapshot import Snapshot
+from exporter.pending.audit import Census
 from exporter.probes.failover import Failover
 from exporter.probes.result import STALE, Result
 from exporter.probes.series_budget import within_budgets
@@ -29,6 +30,8 @@ class Taken:
 class Results:
     def __init__(self, max_age: float) -> None:
         self.has_changed = True
+        self.census: Census | None = None
+        self._census_at = 0.0
         self._max_age = max_age
         self._results: dict[ProbeKey, Result] = {}
         self._counted_at: dict[ProbeKey, float] = {}  # when the snapshot behind each figure was taken
@@ -53,6 +56,7 @@ class Results:
         self._counted_at = {key: at for key, at in self._counted_at.items() if key in probes}
 
     def withhold(self, probes: Mapping[ProbeKey, Probe], reason: str, problem: str) -> None:
+        self.census, self.has_changed = None, True
         for key, probe in probes.items():
             self._put(self._results[key].for_probe(probe).withheld(reason, problem))
 
@@ -74,8 +78,13 @@ class Results:
         else:
             self._put(result.without_failover(key, outcome))
 
+    def put_census(self, census: Census, taken: Taken) -> None:
+        self.census, self._census_at, self.has_changed = census, taken.at, True
+
     def expire(self) -> None:
         oldest = time.monotonic() - self._max_age
+        if self.census and self._census_at < oldest:
+            self.census, self.has_changed = None, True
         for key in [key for key, at in self._counted_at.items() if at < oldest and self._results[key].answer]:
             before = self._results[key]
             self._put(before.withheld(STALE, _TOO_OLD))

@@ -1,11 +1,11 @@
-"""The counts and `survive` figures that are due, worked off in turns that the namespaces share equally."""
+"""The counts, `survive` figures and census of Pending pods that are due, in turns that namespaces share equally."""
 
 from __future__ import annotations
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import structlog
 
@@ -14,52 +14,60 @@ from exporter.controller.fair_share import FairShare
 from exporter.controller.results import Results, Taken
 from exporter.controller.surveys import Survey, Surveys
 from exporter.model.errors import InputError
+from exporter.pending.audit import Audit
 from exporter.probes.evaluation import evaluate
 from exporter.probes.failover import Failover, worst_loss
 from exporter.probes.result import losable_keys
 from exporter.probes.spec import Probe, ProbeKey
-from exporter.whatif.steps import Steps
+from exporter.whatif.steps import Steps, finish
 
 log = structlog.get_logger()
 
 _TURN_SECONDS = 0.01  # a turn ends with the first count or step that passes this
-_COUNTS, _SURVIVE = "counts", "survive"
+_COUNTS, _SURVIVE, _PENDING = "counts", "survive", "pending"
+_CLUSTER = ""  # takes its turns like a namespace
 _HANDICAP_SECONDS_PER_FIGURE, _MAX_HANDICAP_SECONDS = 0.03, 1.5
 _SHORTEST_CYCLE_SECONDS = 0.25
 _PACED_SECONDS_PER_NAMESPACE = 0.5
 
 
 @dataclass
-class Backlog:
+class Agenda:
     """One namespace's work, oldest first. Its counts and its `survive` figures get equal time."""
 
     edited: dict[ProbeKey, float] = field(default_factory=dict)  # with when; these go before the other counts
     counts: dict[ProbeKey, None] = field(default_factory=dict)
     failovers: dict[tuple[ProbeKey, str], None] = field(default_factory=dict)
     under_way: tuple[Probe, Steps[None]] | None = None
+    census: Steps[None] | None = None  # only the cluster's agenda has one
     lanes: FairShare[str] = field(default_factory=FairShare)
     longest_turn: float = 0  # since it last had nothing to do
 
     @property
     def handicap(self) -> float:
-        """A namespace with a long backlog lets short ones get a little ahead: they finish sooner, and it no later."""
+        """A namespace with a long agenda lets short ones get a little ahead: they finish sooner, and it no later."""
         return min((len(self.counts) + len(self.failovers)) * _HANDICAP_SECONDS_PER_FIGURE, _MAX_HANDICAP_SECONDS)
 
     @property
     def waiting_lanes(self) -> dict[str, float]:
-        is_waiting = {_COUNTS: self.edited or self.counts, _SURVIVE: self.under_way or self.failovers}
+        is_waiting = {
+            _COUNTS: self.edited or self.counts,
+            _SURVIVE: self.under_way or self.failovers,
+            _PENDING: self.census,
+        }
         return {lane: 0 for lane, waits in is_waiting.items() if waits}
 
 
 class Work:
-    def __init__(self, take_snapshot: Callable[[], Snapshot], results: Results) -> None:
+    def __init__(self, take_snapshot: Callable[[], Snapshot], results: Results, audit: Audit) -> None:
         self.latest: Taken | None = None
         self.on_counted: Callable[[ProbeKey], object] = lambda _: None
         self._take_snapshot = take_snapshot
         self._results = results
+        self._audit = audit
         self._probes: Mapping[ProbeKey, Probe] = {}
         self._surviving: dict[str, Counter[str]] = {}  # by survive key: how many probes of each namespace name it
-        self._backlogs: dict[str, Backlog] = {}  # only of the namespaces that have work
+        self._agendas: dict[str, Agenda] = {}  # only of the namespaces that have work
         self._parked: set[tuple[ProbeKey, str]] = set()  # until a survey ends
         self._namespaces: FairShare[str] = FairShare()
         self._surveys = Surveys()
@@ -71,25 +79,30 @@ class Work:
         before, self._probes, self._surviving = self._probes, probes, {}
         for key, probe in probes.items():
             if before.get(key) is not probe:
-                self._backlog(key).edited[key] = time.monotonic()
+                self._agenda(key).edited[key] = time.monotonic()
             for topology_key in probe.spec.survive:
                 self._surviving.setdefault(topology_key, Counter())[probe.namespace] += 1
 
     def drop(self) -> None:
         """Forget all that is due or under way: it is about a cluster that is out of date."""
-        self.latest, self._backlogs, self._parked = None, {}, set()
+        self.latest, self._agendas, self._parked = None, {}, set()
         self._surveys.release()
+        self._audit.forget()
 
     def start_cycle(self) -> None:
         """Every probe becomes due, on a new snapshot. One that is still waiting keeps its place."""
         self._cycle_started, self._counting = time.monotonic(), {}
-        self._snapshot_since(self._cycle_started)
+        taken = self._snapshot_since(self._cycle_started)
+        if not taken.snapshot.pods.table.pending and _CLUSTER not in self._agendas:
+            finish(self._take_census(taken))
+        else:
+            self._agendas.setdefault(_CLUSTER, Agenda(census=self._take_census(taken)))
         for key in self._probes:
-            self._backlog(key).counts[key] = None
+            self._agenda(key).counts[key] = None
 
     @property
     def is_idle(self) -> bool:
-        return not self._backlogs
+        return not self._agendas
 
     @property
     def may_start_cycle(self) -> bool:
@@ -101,41 +114,58 @@ class Work:
         counting = sum(min(seconds, _PACED_SECONDS_PER_NAMESPACE) for seconds in self._counting.values())
         return self.is_idle or time.monotonic() - self._cycle_started >= _SHORTEST_CYCLE_SECONDS + 2 * counting
 
-    def next_turn(self) -> tuple[str, Backlog]:
-        namespace = self._namespaces.next({name: backlog.handicap for name, backlog in self._backlogs.items()})
-        return namespace, self._backlogs[namespace]
+    def next_turn(self) -> tuple[str, Agenda]:
+        namespace = self._namespaces.next({name: agenda.handicap for name, agenda in self._agendas.items()})
+        return namespace, self._agendas[namespace]
 
-    def take_turn(self, namespace: str, backlog: Backlog) -> None:
-        lane, started = backlog.lanes.next(backlog.waiting_lanes), time.monotonic()
-        step = self._count_next if lane == _COUNTS else self._advance_failover
-        while step(backlog) and time.monotonic() - started < _TURN_SECONDS:
+    def take_turn(self, namespace: str, agenda: Agenda) -> None:
+        lane, started = agenda.lanes.next(agenda.waiting_lanes), time.monotonic()
+        step = {_COUNTS: self._count_next, _SURVIVE: self._advance_failover, _PENDING: self._advance_census}[lane]
+        while step(agenda) and time.monotonic() - started < _TURN_SECONDS:
             pass
         seconds = time.monotonic() - started
         self._namespaces.charge(namespace, seconds)
-        backlog.lanes.charge(lane, seconds)
-        backlog.longest_turn = max(backlog.longest_turn, seconds)
+        agenda.lanes.charge(lane, seconds)
+        agenda.longest_turn = max(agenda.longest_turn, seconds)
         if lane == _COUNTS:
             self._counting[namespace] = self._counting.get(namespace, 0) + seconds
-        if not backlog.waiting_lanes:
-            del self._backlogs[namespace]
+        if not agenda.waiting_lanes:
+            del self._agendas[namespace]
         if self.is_idle:
             self._surveys.release()
 
-    def _backlog(self, key: ProbeKey) -> Backlog:
-        return self._backlogs.get(key[0]) or self._backlogs.setdefault(key[0], Backlog())
+    def _agenda(self, key: ProbeKey) -> Agenda:
+        return self._agendas.get(key[0]) or self._agendas.setdefault(key[0], Agenda())
 
     def _snapshot_since(self, at: float) -> Taken:
         if self.latest is None or self.latest.at < at:
-            self.latest = Taken(self._take_snapshot(), time.monotonic())
+            self.latest = Taken(replace(self._take_snapshot(), overdue=self._audit.overdue), time.monotonic())
         return self.latest
 
-    def _count_next(self, backlog: Backlog) -> bool:
+    def _advance_census(self, agenda: Agenda) -> bool:
+        for _ in agenda.census or ():
+            return True
+        agenda.census = None
+        return False
+
+    def _take_census(self, taken: Taken) -> Steps[None]:
+        before = self._audit.overdue or frozenset()
+        try:
+            self._results.put_census((yield from self._audit.look(taken.snapshot, taken.at)), taken)
+        except Exception:  # one pod must not take the probes down, even through a fault of ours
+            log.exception("explaining the Pending pods failed")
+        namespaces = {namespace for namespace, _ in (self._audit.overdue or frozenset()) - before}
+        for key, probe in self._probes.items() if namespaces else ():
+            if probe.namespace in namespaces and probe.spec.workload_ref:
+                self._agenda(key).edited[key] = time.monotonic()
+
+    def _count_next(self, agenda: Agenda) -> bool:
         """Returns whether there was one."""
-        key = next(iter(backlog.edited or backlog.counts), None)
+        key = next(iter(agenda.edited or agenda.counts), None)
         if key is None:
             return False
-        backlog.counts.pop(key, None)
-        taken = self._snapshot_since(backlog.edited.pop(key, 0))  # an edit is often applied with its workload's
+        agenda.counts.pop(key, None)
+        taken = self._snapshot_since(agenda.edited.pop(key, 0))  # an edit is often applied with its workload's
         if (probe := self._probes.get(key)) and self._results.count(probe, taken).answer:
             self._mark_due((key, each) for each in losable_keys(probe, taken.snapshot))
         self.on_counted(key)
@@ -143,29 +173,29 @@ class Work:
 
     def _mark_due(self, failovers: Iterable[tuple[ProbeKey, str]]) -> None:
         for key, topology_key in failovers:
-            self._backlog(key).failovers[key, topology_key] = None
+            self._agenda(key).failovers[key, topology_key] = None
 
-    def _advance_failover(self, backlog: Backlog) -> bool:
+    def _advance_failover(self, agenda: Agenda) -> bool:
         """Returns whether there was one."""
-        if backlog.under_way is None:
-            return self._start_failover(backlog)
-        probe, steps = backlog.under_way
+        if agenda.under_way is None:
+            return self._start_failover(agenda)
+        probe, steps = agenda.under_way
         if self._probes.get(probe.key) is probe:
             for _ in steps:
                 return True
-        backlog.under_way = None  # it is done, or the probe has been edited or deleted
+        agenda.under_way = None  # it is done, or the probe has been edited or deleted
         self._mark_due(self._parked)
         self._parked = set()
         return True
 
-    def _start_failover(self, backlog: Backlog) -> bool:
-        if not backlog.failovers:
+    def _start_failover(self, agenda: Agenda) -> bool:
+        if not agenda.failovers:
             return False
-        key, topology_key = due = next(iter(backlog.failovers))
-        del backlog.failovers[due]
+        key, topology_key = due = next(iter(agenda.failovers))
+        del agenda.failovers[due]
         if (probe := self._probes.get(key)) and topology_key in probe.spec.survive:
             if survey := self._surveys.join(key, topology_key, self._snapshot_since(0)):
-                backlog.under_way = probe, self._survive(probe, survey)
+                agenda.under_way = probe, self._survive(probe, survey)
             else:
                 self._parked.add(due)
         return True

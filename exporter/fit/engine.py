@@ -15,6 +15,7 @@ from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.filters.node_resources_fit import ResourceCap
 from exporter.fit.placement import Placer, Solution, room_ceiling, room_under, total_under_one_rule
 from exporter.fit.rules import NodeMask, Placement, PodUnschedulableError, Reason, Rule
+from exporter.fit.scoring import Scores
 
 NO_ELIGIBLE_NODES = Reason("NoEligibleNodes", "no node passes cordons, taints and node affinity")
 
@@ -55,7 +56,7 @@ class Fit:
 
     @cached_property
     def solution(self) -> Solution:
-        solution = Placer(self.state.budget).place(self._rules, self.room)
+        solution = Placer(self.state.budget, scores=Scores(self.state)).place(self._rules, self.room)
         if solution.doubt:
             self.state.diagnostics.mark_inexact(solution.doubt)
         if solution.placement.copies.max(initial=0) >= room_ceiling(len(self.room)):
@@ -69,7 +70,16 @@ class Fit:
 
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""
-        return Placer(self.state.budget, limit, thorough=thorough).place(self._rules, self.room).placement.copies
+        placer = Placer(self.state.budget, limit, Scores(self.state) if thorough else None)
+        return placer.place(self._rules, self.room).placement.copies
+
+    @cached_property
+    def feasible(self) -> Mask:
+        """The nodes that would take the first copy."""
+        empty, feasible = Placement(np.zeros(len(self.room), np.int64)), self.room > 0
+        for rule in self._rules:
+            feasible &= ~rule.refused(empty)
+        return feasible
 
     @cached_property
     def eligible(self) -> Mask:

@@ -8,9 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, cells_of, sum_by
+from exporter.fit.bounds import bounds_of, total_under
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.filling import take_evenly
 from exporter.fit.rules import DomainCap, DomainRule, FirstPodAnchor, NodeMask, Placement, Rule, Spread
+from exporter.fit.scored_order import place_by_score
+from exporter.fit.scoring import Scores
 from exporter.fit.static_pv_placement import binds_contested_pvs, place_binding_pvs
 from exporter.fit.stepwise import Order, Stepper, has_nominees, under_one
 
@@ -23,10 +26,15 @@ class Solution:
     placement: Placement
     doubt: str = ""  # why another order might give another total
     split_is_unique: bool = True
+    bound: int | None = None  # what no order exceeds, where that may be more than the total
 
     @property
     def total(self) -> int:
         return int(self.placement.copies.sum())
+
+    @property
+    def at_most(self) -> int:
+        return self.total if self.bound is None else self.bound
 
 
 def room_ceiling(node_count: int) -> int:
@@ -84,18 +92,19 @@ def total_under_one_rule(rules: list[Rule], room: Ints) -> int | None:
     """The closed form's total, where a single rule spans nodes."""
     spanning = [rule for rule in rules if isinstance(rule, DomainRule | FirstPodAnchor)]
     if len(spanning) == 1 and isinstance(rule := spanning[0], DomainRule) and not has_nominees(rule):
-        return int(rule.settled_allowance(rule.have, sum_by(rule.domain, room, len(rule.have))).sum())
+        return total_under(rule, room)
     return None
 
 
 class Placer:
-    """With `thorough`, tries several orders and keeps the lowest total; without, the first that may reach `limit`."""
+    """With `scores`, follows the scheduler's order and leans low. Without, takes any order that may reach `limit`."""
 
-    def __init__(self, budget: Budget, limit: int | None = None, *, thorough: bool = True) -> None:
+    def __init__(self, budget: Budget, limit: int | None = None, scores: Scores | None = None) -> None:
         self._budget = budget
         self._for_refining = Budget(_REFINING_STEPS)
         self._limit = limit
-        self._thorough = thorough
+        self._scores = scores
+        self._thorough = scores is not None
 
     def place(self, rules: list[Rule], room: Ints) -> Solution:
         if not (len(room) and room[room.argmax()]):  # several times faster than max() or any()
@@ -105,16 +114,20 @@ class Placer:
         if anchors:
             return self._anchored(anchors, across, room)
         if len(across) == 1 and binds_contested_pvs(across[0]):
-            return Solution(Placement(under_one(across[0], across[0].have, room, self._limit)), split_is_unique=False)
+            copies = under_one(across[0], across[0].have, room, self._limit)
+            return Solution(Placement(copies), split_is_unique=False, bound=int(room.sum()))
         return self._across(across, room)
 
     def _in_bulk(self, rules: list[DomainRule], room: Ints, limit: int | None) -> Ints:
-        return Placer(self._budget, limit, thorough=False)._across(rules, room).placement.copies
+        return Placer(self._budget, limit)._across(rules, room).placement.copies
 
     def _across(self, rules: list[DomainRule], room: Ints) -> Solution:
         if any(map(binds_contested_pvs, rules)):
             copies = place_binding_pvs(rules, room, self._limit, self._budget, self._in_bulk)
-            return Solution(Placement(copies), split_is_unique=False)
+            others = [rule for rule in rules if not binds_contested_pvs(rule)]
+            return Solution(
+                Placement(copies), split_is_unique=False, bound=bounds_of(others, room, self._budget).at_most
+            )
         if self._thorough or len(rules) > 1:
             rules = _binding(rules, room)
         if not rules:
@@ -122,23 +135,36 @@ class Placer:
         if len(rules) == 1 and not has_nominees(rules[0]):
             copies = under_one(rules[0], rules[0].have, room, self._limit)
             return Solution(Placement(copies), split_is_unique=self._thorough and _is_forced(rules[0], room, copies))
-        copies = self._lowest_order(Stepper(rules, room))
-        caps = (rule for rule in rules if isinstance(rule, DomainCap))
-        at_most_one = any(rule.settled_allowance(rule.have, rule.counts(room)).sum() <= 1 for rule in caps)
-        if at_most_one or not copies.any():
+        if not self._scores:
+            return Solution(
+                Placement(Stepper(rules, room).run(Order(), self._limit, self._budget)), split_is_unique=False
+            )
+
+        at_least, at_most = bounds_of(rules, room, self._budget)
+        if at_least == at_most or at_most <= 1:
+            copies = Stepper(rules, room).run(Order(), self._limit, self._budget)
             return Solution(Placement(copies), split_is_unique=not copies.any())
+        copies = self._in_scored_order(rules, room, at_most, self._scores)
+        if not copies.any():
+            return Solution(Placement(copies))
         keys = " and ".join(dict.fromkeys(rule.key for rule in rules))
         beside = ", beside nominated pods" if any(map(has_nominees, rules)) else ""
         doubt = f"the total can depend on the order of placement, as copies interact by {keys}{beside}"
-        return Solution(Placement(copies), doubt, split_is_unique=False)
+        return Solution(Placement(copies), doubt, split_is_unique=False, bound=at_most)
 
-    def _lowest_order(self, stepper: Stepper) -> Ints:
-        lowest = stepper.run(Order(), self._limit, self._budget)
-        if not self._thorough:
-            return lowest
+    def _in_scored_order(self, rules: list[DomainRule], room: Ints, at_most: int, scores: Scores) -> Ints:
+        """Where that order is not known well, the lowest of it and a few others."""
+        one_by_one = None
+        if not any(map(has_nominees, rules)):
+            one_by_one = place_by_score(rules, room, at_most, self._limit, scores, self._budget)
+        if one_by_one is not None and scores.are_complete:
+            return one_by_one
+        stepper = Stepper(rules, room)
+        lowest = stepper.run(Order(), self._limit, self._budget) if one_by_one is None else one_by_one
+        orders = [Order(scores=scores)] if stepper.cell_count and one_by_one is None else []
         firsts = range(stepper.cell_count if stepper.cell_count <= _TRIED_FIRST_CELLS else 0)
         with suppress(OverBudgetError):  # further orders only refine an answer that already stands
-            for order in (Order(piled=True), *(Order(first=first) for first in firsts)):
+            for order in (*orders, Order(piled=True), *(Order(first=first) for first in firsts)):
                 copies = stepper.run(order, self._limit, self._for_refining)
                 if copies.sum() < lowest.sum():
                     lowest = copies
@@ -153,21 +179,35 @@ class Placer:
             return Solution(Placement(np.zeros_like(room)))
         members, cell = cells_of([rule.cell[nodes] for rule in anchors])
         cell_room = sum_by(cell, room[nodes], len(members))
-        by_room = np.argsort(cell_room if self._thorough else -cell_room, kind="stable")
+        likely = np.ones(len(members), np.bool_)  # the cells in which the scheduler may put the first copy
+        if self._scores:
+            likely = np.bincount(cell[self._scores.likely_first(nodes)], minlength=len(members)) > 0
+        by_room = np.lexsort((cell_room if self._thorough else -cell_room, ~likely))
+        tried = by_room[: _TRIED_FIRST_CELLS if self._thorough else 1]
         solutions = []
-        for first in nodes[members[by_room[: _TRIED_FIRST_CELLS if self._thorough else 1]]].tolist():
+        for first in nodes[members[tried]].tolist():
             reachable = room.copy()
             for anchor in anchors:
                 reachable *= anchor.reach_from(first)
             solution = self._across(across, reachable)
             solutions.append(replace(solution, placement=Placement(solution.placement.copies, first)))
-        lowest = min(solutions, key=lambda each: each.total)
+        lowest = min(solutions[: int(likely.sum())], key=lambda each: each.total)
+
         # Cells that were not tried are known only where a cell's room is its total.
-        known = len(solutions) == len(members) or (
-            not across and all(rule.reach is None for rule in anchors) and cell_room.min() == cell_room.max()
-        )
+        stays_in_cell = all(rule.reach is None for rule in anchors)
+        are_all_tried = len(tried) == len(members)
+        known = are_all_tried or (not across and stays_in_cell and cell_room.min() == cell_room.max())
         certain = all(rule.certain for rule in anchors)
         doubt = next((each.doubt for each in solutions if each.doubt), "")
         if not (known and certain and all(each.total == lowest.total for each in solutions)):
             doubt = f"the total depends on where the first copy lands, as {anchors[0].cause}"
-        return Solution(lowest.placement, doubt, lowest.split_is_unique and len(members) == 1 and not doubt)
+        if are_all_tried and certain:
+            bound = max(each.at_most for each in solutions)
+        else:
+            bound = int(
+                sum_by(cells_of([rule.cell for rule in anchors])[1], room, len(room)).max()
+                if stays_in_cell
+                else room.sum()
+            )
+        is_unique = lowest.split_is_unique and len(members) == 1 and not doubt
+        return Solution(lowest.placement, doubt, is_unique, bound)

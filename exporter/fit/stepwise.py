@@ -15,8 +15,11 @@ from exporter.cluster.columns import UNLIMITED, Ints, cells_of, sum_by
 from exporter.fit.budget import Budget
 from exporter.fit.filling import fill_evenly, fill_piled, take_evenly
 from exporter.fit.rules import DomainRule, Spread
+from exporter.fit.scored_order import CellScores
+from exporter.fit.scoring import Scores
 
 _ROUND_STEPS = 30  # what sharing out one round's copies costs, in passes over the nodes
+_STRIDES = 64  # into which the room is cut when following the scores: the cells are ranked anew after each
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Order:
 
     piled: bool = False  # fill one node or cell after another, instead of evenly
     first: int | None = None  # the cell, in turn of those that could, that gets the very first copy
+    scores: Scores | None = None  # prefer the cell whose next copy scores highest
 
 
 def has_nominees(rule: DomainRule) -> bool:
@@ -81,7 +85,7 @@ class Stepper:
                 break
             start = (start - start[room > 0].min()) * (room > 0)  # only differences matter, and small ones fill faster
             if self.cell_count:
-                take = self._by_cell(copies, sum_by(self._cell, room, self.cell_count), order, left, budget)
+                take = self._by_cell(copies, room, order, left, budget)
                 step = (fill_piled if order.piled else fill_evenly)(room, self._cell, take, start)
             else:
                 step = under_one(
@@ -92,7 +96,7 @@ class Stepper:
             copies += step
         return copies
 
-    def _by_cell(self, copies: Ints, room: Ints, order: Order, limit: int | None, budget: Budget) -> Ints:
+    def _by_cell(self, copies: Ints, node_room: Ints, order: Order, limit: int | None, budget: Budget) -> Ints:
         """Copies per cell, under several rules whose domains hold many nodes. A cell is where their domains meet.
 
         Each turn gives one cell as many copies as every rule allows at that moment. Spread constraints make this
@@ -101,6 +105,9 @@ class Stepper:
         have room, so 6,000 copies take about a dozen turns.
         """
         rules, members = self._wide, self._members
+        room = sum_by(self._cell, node_room, self.cell_count)
+        ranking = CellScores(order.scores, self._cell, self.cell_count, copies, node_room) if order.scores else None
+        stride = max(1, int(room.sum()) // _STRIDES) if ranking else UNLIMITED
         domains = [rule.domain[members] for rule in rules]
         counts = [rule.counts(copies) for rule in rules]
         taken = np.zeros_like(room)
@@ -126,6 +133,9 @@ class Stepper:
                 break
             if first is not None:
                 cell, amount, first = usable[first % len(usable)], 1, None
+            elif ranking:
+                cell = ranking.best(usable, taken)
+                amount = min(int(most[cell]), max(1, stride // self.cell_count))
             else:
                 slack = np.minimum(allowances[:, usable], 2**32).sum(axis=0)
                 cell = usable[slack.argmin() if order.piled else slack.argmax()]
@@ -139,7 +149,7 @@ class Stepper:
             if state in seen:
                 period = taken - seen[state]
                 used = period > 0
-                repeats = min(int(((room - taken)[used] // period[used]).min()), left // int(period.sum()))
+                repeats = min(int(((room - taken)[used] // period[used]).min()), min(left, stride) // int(period.sum()))
                 left -= add(slice(None), period * repeats)
                 floors = [rule.floor(count) for rule, count in zip(rules, counts, strict=True)]
                 seen.clear()

@@ -7,6 +7,13 @@ from dataclasses import dataclass, field
 from exporter.model.version import Version
 
 POD_NODE_SELECTOR = "PodNodeSelector"
+POD_TOLERATION_RESTRICTION = "PodTolerationRestriction"
+EXTENDED_RESOURCE_TOLERATION = "ExtendedResourceToleration"
+ADMISSION_PLUGINS = (EXTENDED_RESOURCE_TOLERATION, POD_NODE_SELECTOR, POD_TOLERATION_RESTRICTION)
+
+PLACEHOLDERS = "Placeholders"
+PREEMPTION = "Preemption"
+COUNT_ON = (PLACEHOLDERS, PREEMPTION)
 
 
 @dataclass(frozen=True)
@@ -15,3 +22,4 @@ class ClusterConfig:
 
     version: Version = field(default_factory=Version)
     admission_plugins: frozenset[str] = frozenset()  # enabled beyond the API server's defaults
+    count_on: tuple[str, ...] = ()  # for a probe that has no countOn of its own

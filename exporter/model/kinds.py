@@ -20,6 +20,7 @@ class Kind(Generic[ObjectT]):
     namespaced: bool = False
     essential: bool = False  # without it there is no answer at all, rather than an inexact one
     field_selector: str = ""
+    add_on: bool = False  # most clusters do not serve it, and that is no fault
 
     @property
     def group(self) -> str:
@@ -30,9 +31,13 @@ class Kind(Generic[ObjectT]):
         """The name that RBAC rules and kubectl use."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
+    @property
+    def api_path(self) -> str:
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}"
+
     def path(self, namespace: str = "") -> str:
         scope = f"/namespaces/{namespace}" if namespace else ""
-        return f"/{'apis' if self.group else 'api'}/{self.api_version}{scope}/{self.plural}"
+        return f"{self.api_path}{scope}/{self.plural}"
 
 
 _STORAGE = "storage.k8s.io/v1"
@@ -43,6 +48,9 @@ PODS = Kind("Pod", "v1", "pods", pod.Pod, namespaced=True, essential=True, field
 NAMESPACES = Kind("Namespace", "v1", "namespaces", objects.Namespace)
 LIMIT_RANGES = Kind("LimitRange", "v1", "limitranges", objects.LimitRange, namespaced=True)
 QUOTAS = Kind("ResourceQuota", "v1", "resourcequotas", objects.ResourceQuota, namespaced=True)
+CLUSTER_QUOTAS = Kind(
+    "ClusterResourceQuota", "quota.openshift.io/v1", "clusterresourcequotas", objects.ClusterResourceQuota, add_on=True
+)
 PRIORITY_CLASSES = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", objects.PriorityClass)
 RUNTIME_CLASSES = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", objects.RuntimeClass)
 PVCS = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", volumes.PersistentVolumeClaim, namespaced=True)
@@ -55,6 +63,7 @@ ATTACHMENTS = Kind("VolumeAttachment", _STORAGE, "volumeattachments", volumes.Vo
 DEPLOYMENTS = Kind("Deployment", "apps/v1", "deployments", workloads.Workload, namespaced=True)
 STATEFUL_SETS = Kind("StatefulSet", "apps/v1", "statefulsets", workloads.Workload, namespaced=True)
 REPLICA_SETS = Kind("ReplicaSet", "apps/v1", "replicasets", workloads.Workload, namespaced=True)
+DAEMON_SETS = Kind("DaemonSet", "apps/v1", "daemonsets", workloads.Workload, namespaced=True)
 JOBS = Kind("Job", "batch/v1", "jobs", workloads.Workload, namespaced=True)
 CRON_JOBS = Kind("CronJob", "batch/v1", "cronjobs", workloads.Workload, namespaced=True)
 HPAS = Kind("HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", workloads.HPA, namespaced=True)
@@ -64,6 +73,7 @@ WORKLOAD_KINDS = {kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, REPLI
 FIT_KINDS: tuple[Kind[Any], ...] = (
     NODES,
     PODS,
+    CLUSTER_QUOTAS,  # before the namespaces, of whose annotations a snapshot file keeps those that a quota selects
     NAMESPACES,
     LIMIT_RANGES,
     QUOTAS,
@@ -77,4 +87,5 @@ FIT_KINDS: tuple[Kind[Any], ...] = (
     CAPACITIES,
     ATTACHMENTS,
 )
-CLUSTER_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), HPAS)
+WATCHED_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), HPAS)
+CLUSTER_KINDS: tuple[Kind[Any], ...] = (*WATCHED_KINDS, DAEMON_SETS)  # only clones of nodes need DaemonSets

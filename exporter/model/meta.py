@@ -23,8 +23,6 @@ class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=F
 
 class Annotations(View, frozen=True):
     mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
-    openshift_node_selector: str = field(default="", name="openshift.io/node-selector")
-    node_selector: str = field(default="", name="scheduler.alpha.kubernetes.io/node-selector")
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
     selected_node: str | None = field(default=None, name="volume.kubernetes.io/selected-node")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
@@ -32,6 +30,7 @@ class Annotations(View, frozen=True):
     beta_default_class: str = field(default="", name="storageclass.beta.kubernetes.io/is-default-class")
     migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    template_generation: str = field(default="", name="deprecated.daemonset.template.generation")
 
 
 class Owner(View, frozen=True):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from exporter.model.meta import Labels, Object, View
+from typing import Any
+
+from exporter.model.meta import Labels, Meta, Object, View
 from exporter.model.pod import Taint, Toleration
 from exporter.model.quantity import Resources
+from exporter.model.selectors import LabelSelector
 
 
 class NodeSpec(View, frozen=True):
@@ -22,8 +25,22 @@ class Node(Object, frozen=True):
     status: NodeStatus = NodeStatus()
 
 
+PROJECT_NODE_SELECTOR = "openshift.io/node-selector"
+NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+DEFAULT_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
+TOLERATIONS_WHITELIST = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
+ADMISSION_ANNOTATIONS = frozenset((PROJECT_NODE_SELECTOR, NODE_SELECTOR, DEFAULT_TOLERATIONS, TOLERATIONS_WHITELIST))
+
+
+class NamespaceMeta(Meta, frozen=True):
+    annotations: dict[str, Any] = {}  # type: ignore[assignment]  # all, as a ClusterResourceQuota may select any
+
+
 class Namespace(Object, frozen=True):
-    pass
+    metadata: NamespaceMeta = NamespaceMeta()
+
+    def annotation(self, key: str) -> str:
+        return str(self.metadata.annotations.get(key, ""))
 
 
 class LimitRangeItem(View, frozen=True):
@@ -66,6 +83,32 @@ class QuotaStatus(View, frozen=True):
 class ResourceQuota(Object, frozen=True):
     spec: QuotaSpec = QuotaSpec()
     status: QuotaStatus = QuotaStatus()
+
+
+class ProjectSelector(View, frozen=True):
+    labels: LabelSelector | None = None
+    annotations: Labels | None = None
+
+
+class ClusterQuotaSpec(View, frozen=True):
+    selector: ProjectSelector = ProjectSelector()
+    quota: QuotaSpec = QuotaSpec()
+
+
+class ChargedNamespace(View, frozen=True):
+    namespace: str = ""
+
+
+class ClusterQuotaStatus(View, frozen=True):
+    total: QuotaStatus = QuotaStatus()
+    namespaces: tuple[ChargedNamespace, ...] | None = None  # the API server sends null for none
+
+
+class ClusterResourceQuota(Object, frozen=True):
+    """OpenShift's quota over several namespaces."""
+
+    spec: ClusterQuotaSpec = ClusterQuotaSpec()
+    status: ClusterQuotaStatus = ClusterQuotaStatus()
 
 
 class PriorityClass(Object, frozen=True):

@@ -96,8 +96,13 @@ class PodAffinity(View, frozen=True):
     preferred: tuple[PreferredTerm, ...] = field(default=(), name=_PREFERRED)  # a quota scope reads these
 
 
+class Present(View, frozen=True):
+    """Only its presence matters."""
+
+
 class NodeAffinity(View, frozen=True):
     required: NodeSelector | None = field(default=None, name=REQUIRED)
+    preferred: tuple[Present, ...] = field(default=(), name=_PREFERRED)
 
 
 class Affinity(View, frozen=True):
@@ -138,6 +143,8 @@ class PodSpec(View, frozen=True):
     runtime_class_name: str = ""
     scheduler_name: str = ""
     resource_claims: tuple[Named, ...] = ()
+    preemption_policy: str = ""
+    scheduling_gates: tuple[Named, ...] = ()
 
     @property
     def resources(self) -> Requirements:
@@ -174,6 +181,8 @@ class ContainerStatus(View, frozen=True):
 class PodCondition(View, frozen=True):
     type: str = ""
     reason: str = ""
+    message: str = ""
+    last_transition_time: str | None = None
 
 
 class PodStatus(View, frozen=True):
@@ -184,7 +193,12 @@ class PodStatus(View, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
 
+class PodMeta(Meta, frozen=True):
+    generation: int = 1  # above 1 once the spec has been edited, as by an in-place resize
+
+
 class Pod(Object, frozen=True):
+    metadata: PodMeta = PodMeta()
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
@@ -199,10 +213,6 @@ class Capabilities(View, frozen=True):
 
 class Profile(View, frozen=True):
     type: str = ""
-
-
-class Present(View, frozen=True):
-    """Only its presence matters."""
 
 
 class SecurityContext(View, frozen=True):
@@ -228,9 +238,7 @@ class TemplateSpec(PodSpec, frozen=True):
     security_context: SecurityContext = SecurityContext()
     host_pid: bool = field(default=False, name="hostPID")
     host_ipc: bool = field(default=False, name="hostIPC")
-    preemption_policy: str = ""
     active_deadline_seconds: Int64 | None = None
-    scheduling_gates: tuple[Named, ...] = ()
     scheduling_group: Present | None = None
 
 

@@ -64,6 +64,16 @@ def effective_requests(spec: PodSpec) -> dict[str, int]:
     return {name: to_units(name, amount) for name, amount in total.items() if amount.milli > 0}
 
 
+def assumed_requests(spec: PodSpec) -> tuple[int, int]:
+    """Scoring takes a container that states no cpu or memory to use 100m and 200Mi. This is the sum of those."""
+    running = [*spec.containers, *(each for each in spec.init_containers if each.is_sidecar)]
+    cpu, memory = (
+        0 if name in spec.resources.requests else sum(name not in each.resources.requests for each in running)
+        for name in ("cpu", "memory")
+    )
+    return (100 * cpu, 200 * 2**20 * memory) if cpu or memory else (0, 0)  # a constant, which shapes then share
+
+
 def while_resizing(spec: PodSpec, status: PodStatus) -> PodSpec:
     """The spec with each container's request replaced by what it holds during an in-place resize."""
     actual = {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)}

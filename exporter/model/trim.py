@@ -10,11 +10,14 @@ from msgspec.structs import replace
 from exporter.model import objects, volumes
 from exporter.model.meta import Meta, Object
 from exporter.model.objects import Node
-from exporter.model.pod import Pod, PodStatus
+from exporter.model.pod import Pod, PodCondition, PodStatus
 from exporter.model.requests import RESIZE_PENDING
-from exporter.model.workloads import HPA, Workload
+from exporter.model.workloads import HPA, JOB_ENDINGS, Workload
 
 ObjectT = TypeVar("ObjectT", bound=Object)
+
+POD_SCHEDULED = "PodScheduled"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def is_resizing(pod: Pod) -> bool:
@@ -32,8 +35,12 @@ def is_resizing(pod: Pod) -> bool:
 
 def _trimmed_pod(pod: Pod) -> Pod:
     status = PodStatus(pod.status.phase, pod.status.nominated_node_name)
-    if is_resizing(pod):
-        pending = tuple(each for each in pod.status.conditions if each.type == RESIZE_PENDING)
+    if not pod.spec.node_name:
+        status = replace(status, conditions=tuple(each for each in pod.status.conditions if each.type == POD_SCHEDULED))
+    elif is_resizing(pod):
+        pending = tuple(
+            PodCondition(each.type, each.reason) for each in pod.status.conditions if each.type == RESIZE_PENDING
+        )
         status = replace(pod.status, conditions=pending)
     scheduled = tuple(volume for volume in pod.spec.volumes if volume.is_scheduled)
     return Pod(pod.metadata, replace(pod.spec, volumes=scheduled), status)
@@ -44,8 +51,15 @@ def _trimmed_node(node: Node) -> Node:
     return replace(node, metadata=Meta(node.metadata.name, labels=node.metadata.labels), status=status)
 
 
-def _without_labels(obj: Object) -> Object:
-    return replace(obj, metadata=replace(obj.metadata, labels={}))
+def _trimmed_namespace(namespace: objects.Namespace) -> objects.Namespace:
+    kept = {key: str(value) for key, value in namespace.metadata.annotations.items() if key != _LAST_APPLIED}
+    return replace(namespace, metadata=replace(namespace.metadata, annotations=kept))
+
+
+def _trimmed_workload(workload: Workload) -> Workload:
+    endings = tuple(each for each in workload.status.conditions if each.type in JOB_ENDINGS and each.status == "True")
+    status = replace(workload.status, conditions=endings)
+    return replace(workload, metadata=replace(workload.metadata, labels={}), status=status)
 
 
 def _without_labels_and_owners(obj: Object) -> Object:
@@ -56,10 +70,12 @@ def _without_labels_and_owners(obj: Object) -> Object:
 _TRIMS: dict[type, Callable[[Any], Any]] = {
     Pod: _trimmed_pod,
     Node: _trimmed_node,
-    Workload: _without_labels,
+    objects.Namespace: _trimmed_namespace,
+    Workload: _trimmed_workload,
     **dict.fromkeys(
         (
-            *(Object, HPA, objects.LimitRange, objects.ResourceQuota, objects.PriorityClass, objects.RuntimeClass),
+            *(Object, HPA, objects.LimitRange, objects.PriorityClass, objects.RuntimeClass),
+            *(objects.ResourceQuota, objects.ClusterResourceQuota),
             *(volumes.PersistentVolumeClaim, volumes.StorageClass, volumes.VolumeAttachment),
             *(volumes.CsiNode, volumes.CsiDriver, volumes.CsiStorageCapacity),
         ),

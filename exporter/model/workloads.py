@@ -7,6 +7,9 @@ from exporter.model.pod import Template
 from exporter.model.selectors import LabelSelector
 from exporter.model.volumes import PersistentVolumeClaim
 
+# A Job with one of these creates no more pods.
+JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+
 
 class RollingUpdate(View, frozen=True):
     max_unavailable: int | str = "25%"
@@ -33,23 +36,37 @@ class Ordinals(View, frozen=True):
 class WorkloadSpec(View, frozen=True):
     template: Template = Template()
     selector: LabelSelector | None = None
-    replicas: int = 1
+    replicas: int | None = None  # a manifest leaves it out to let an autoscaler decide
+    paused: bool = False
+    parallelism: int = 1
+    completions: int | None = None
+    suspend: bool = False
     strategy: Strategy = Strategy()
     volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
     ordinals: Ordinals = Ordinals()
     job_template: JobTemplate | None = None
 
 
+class WorkloadCondition(View, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
 class WorkloadStatus(View, frozen=True):
-    replicas: int = 0
     update_revision: str = ""
+    succeeded: int = 0
+    conditions: tuple[WorkloadCondition, ...] = ()
 
 
 class Workload(Object, frozen=True):
-    """A Deployment, StatefulSet, ReplicaSet, Job or CronJob: each fills its own share of these fields."""
+    """A Deployment, StatefulSet, ReplicaSet, DaemonSet, Job or CronJob: each fills its own share of these fields."""
 
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def replicas(self) -> int:
+        return 1 if self.spec.replicas is None else self.spec.replicas
 
     @property
     def template(self) -> Template:

@@ -16,7 +16,15 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_LABELS, PROBE_METRICS, ExporterStats, MetricSpec
+from exporter.outputs.metrics import (
+    CLUSTER_METRICS,
+    EXPORTER_METRICS,
+    PROBE_LABELS,
+    PROBE_METRICS,
+    ExporterStats,
+    MetricSpec,
+)
+from exporter.pending.audit import Census
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 
@@ -129,8 +137,9 @@ class Renderer:
         self._blanks = [_Blanks(metric, {}) for metric in PROBE_METRICS]
         self._rendered: dict[ProbeKey, _Rendered] = {}
         self._renderings = 0  # since unused blanks were last dropped
+        self._census: tuple[Census | None, bytes] = None, b""
 
-    def render(self, results: Collection[Result]) -> Exposition:
+    def render(self, results: Collection[Result], census: Census | None = None) -> Exposition:
         if self._renderings >= len(results):  # about once a cycle
             self._blanks = [
                 _Blanks(metric, dict(used)) for metric, used in zip(PROBE_METRICS, self._blanks, strict=True)
@@ -138,12 +147,18 @@ class Renderer:
             self._renderings = 0
         self._rendered = {each.probe.key: self._of(each) for each in results}
         by_metric = zip(*(each.lines for each in self._rendered.values()), strict=True)
-        return Exposition(
+        if census is not self._census[0]:
+            self._census = (
+                census,
+                _render(each.family(each.samples(census)) for each in CLUSTER_METRICS) if census else b"",
+            )
+        of_probes = (
             part
             for metric, lines in zip(PROBE_METRICS, by_metric, strict=False)
             if any(lines)
             for part in (_header(metric), *lines)
         )
+        return Exposition([*of_probes, self._census[1]])
 
     def _of(self, result: Result) -> _Rendered:
         earlier = self._rendered.get(result.probe.key)

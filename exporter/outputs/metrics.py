@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from exporter.model.quantity import is_bytes
+from exporter.pending.audit import Census
 from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
 from exporter.sources.health import KindHealth, Source
@@ -94,10 +95,15 @@ def _info(result: Result) -> list[Sample]:
 def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[ExporterStats], Iterable[Sample]]:
     def samples(stats: ExporterStats) -> Iterator[Sample]:
         for kind, health in stats.source.health.items():
-            if (found := value(health)) is not None:
+            if not health.absent and (found := value(health)) is not None:
                 yield (kind.name,), found
 
     return samples
+
+
+def _objects(stats: ExporterStats) -> Iterator[Sample]:
+    source = stats.source
+    return (((kind.name,), source.state.count(kind)) for kind, health in source.health.items() if not health.absent)
 
 
 _WHY = ("reason", "resource")
@@ -172,7 +178,8 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
     MetricSpec(
         "capacity_probe_required_instances",
         ("source",),
-        "Headroom needed, by source: spec (minHeadroom), hpa (up to maxReplicas) or surge (a rolling update).",
+        "Headroom needed, by source: spec (minHeadroom), hpa (up to maxReplicas), "
+        "replicas (wanted, and holding no node) or surge (a rolling update).",
         _answered(lambda answer: (((source,), count) for source, count in answer.required.items())),
     ),
     MetricSpec(
@@ -184,7 +191,7 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
     MetricSpec(
         "capacity_probe_failover_instances",
         ("topology_key",),
-        "For each survive key, the answer once the worst domain is lost and its pods are placed elsewhere.",
+        "For each survive key, the headroom once the worst domain is lost and its pods are placed elsewhere.",
         lambda result: (((key,), each.instances) for key, each in result.failovers.items()),
     ),
     MetricSpec(
@@ -204,6 +211,22 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         ("resource", "unit"),
         "The most of a resource that one more copy could ask of the nodes, all else unchanged, in base units.",
         _answered(lambda answer: _in_base_units(answer.largest)),
+    ),
+)
+
+CLUSTER_METRICS: tuple[MetricSpec[Census], ...] = (
+    MetricSpec(
+        "capacity_pending_pods",
+        ("pod_namespace", *_WHY),
+        "Pods that the default scheduler has refused, by what stops them; Unexplained where the exporter would "
+        "place them. There is a series only while there are such pods.",
+        lambda census: census.pods.items(),
+    ),
+    MetricSpec(
+        "capacity_pending_last_evaluation_timestamp_seconds",
+        (),
+        "The time of the snapshot in which the refused pods were counted; absent while they are not known.",
+        lambda census: _one(census.as_of),
     ),
 )
 
@@ -233,7 +256,7 @@ EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
         "capacity_exporter_objects",
         ("kind",),
         "Objects held. Of pods, only those that hold room on a node.",
-        lambda stats: (((kind.name,), stats.source.state.count(kind)) for kind in stats.source.health),
+        _objects,
     ),
     MetricSpec(
         "capacity_exporter_watch_errors_total",

@@ -58,8 +58,8 @@ def _title(node: Json) -> str:
     return ", ".join(stop["message"] for stop in node["stoppedBy"]) or "nothing"
 
 
-def overview_page(probes: list[Json]) -> str:
-    return _TEMPLATES.get_template("overview.html").render(probes=probes, root="./")
+def overview_page(overview: Json) -> str:
+    return _TEMPLATES.get_template("overview.html").render(overview, root="./")
 
 
 def probe_page(probe: Json, search: str, page: int) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from exporter.outputs.metrics import EXPORTER_METRICS, PROBE_METRICS, MetricSpec
+from exporter.outputs.metrics import CLUSTER_METRICS, EXPORTER_METRICS, PROBE_METRICS, MetricSpec
 
 _PAGE = """# Metrics
 
@@ -28,6 +28,13 @@ Every series also has the labels `probe_namespace` and `probe`.
 
 Probes are independent, so their counts do not add up. Merge replicas with `max`, never `sum`.
 
+## The cluster
+
+{cluster}
+
+`reason` is one of those above, `NoEligibleNodes` in a cluster without nodes, `Unexplained`, or `Other` for a refusal
+that is not known. A namespace has at most 16 values of `resource`; the rest are added up under the empty one.
+
 ## The exporter
 
 The standard `process_*` metrics are exported too, as read within the last second.
@@ -45,7 +52,9 @@ def _table(rows: Iterable[MetricSpec[Any]]) -> str:
 
 
 def reference() -> str:
-    return _PAGE.format(probes=_table(PROBE_METRICS), exporter=_table(EXPORTER_METRICS))
+    return _PAGE.format(
+        probes=_table(PROBE_METRICS), cluster=_table(CLUSTER_METRICS), exporter=_table(EXPORTER_METRICS)
+    )
 
 
 if __name__ == "__main__":

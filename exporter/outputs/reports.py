@@ -94,14 +94,27 @@ class Report:
         return "\n".join(lines)
 
     @property
-    def gain(self) -> str:
+    def _gain(self) -> str:
         before, after = self._without_clones or 0, self._answer.instances
         return f"The added nodes buy {after - before} instance(s): {before} without them, {after} with."
 
-    def _further(self, sections: Sections) -> Iterable[str]:
+    @property
+    def remarks(self) -> Iterable[str]:
+        """What someone who is shown the count alone must still be told."""
         answer = self._answer
         if self._without_clones is not None:
-            yield self.gain
+            yield self._gain
+        if answer.count_on:
+            yield f"Headroom, counting on {' and '.join(answer.count_on)}: {answer.headroom} instance(s)."
+        if (at_most := answer.within_quota(answer.at_most)) > answer.instances:
+            yield f"In any order of placement: at most {at_most} instance(s)."
+        if answer.pending_pods:
+            command = f"capacity-exporter pending -n {self._evaluation.probe.namespace}"
+            yield f"The scheduler has refused {answer.pending_pods} of its pods; see `{command}`."
+
+    def _further(self, sections: Sections) -> Iterable[str]:
+        answer = self._answer
+        yield from self.remarks
         if sections.required:
             yield f"Required: {', '.join(f'{count} ({source})' for source, count in answer.required.items()) or 'none'}"
         if sections.preempting:
@@ -166,6 +179,7 @@ class Report:
             or (is_whole and evaluation.fit.solution.split_is_unique and not answer.doubts),
             "notes": self._result.notes,
             "required": answer.required,
+            "sufficientHeadroom": answer.is_sufficient,
         }
         if self._without_clones is not None:
             status["replicasWithoutAddedNodes"] = self._without_clones
@@ -173,7 +187,7 @@ class Report:
             status["nodes"] = [node_summary(node) for node in explain(evaluation)]
         template = (
             {"apiVersion": "v1", "kind": "Pod"}
-            | to_plain(evaluation.subject.template)
+            | to_plain(evaluation.template)
             | {"spec": to_plain(evaluation.pod.spec)}
         )
         spec = {"templates": [template], "replicas": self._max_limit, "podRequirements": [requirements]}

@@ -10,6 +10,7 @@ from functools import cached_property
 from exporter.cluster.snapshot import Snapshot
 from exporter.outputs.exposition import Exposition, ProcessFigures, Renderer
 from exporter.outputs.metrics import ExporterStats
+from exporter.pending.audit import Census
 from exporter.probes.result import STALE, Result
 from exporter.probes.series_budget import node_series
 from exporter.probes.spec import ProbeKey
@@ -22,6 +23,7 @@ class Published:
     results: Mapping[ProbeKey, Result]
     snapshot: Snapshot | None
     exposition: Exposition
+    census: Census | None = None
 
     @cached_property
     def withheld(self) -> Published:
@@ -46,8 +48,10 @@ class ResultStore:
     def is_wedged(self) -> bool:
         return time.monotonic() - self._last_beat > self._wedged_after
 
-    def publish(self, results: Mapping[ProbeKey, Result], snapshot: Snapshot | None) -> None:
-        self._published = Published(results, snapshot, self._renderer.render(results.values()))
+    def publish(
+        self, results: Mapping[ProbeKey, Result], snapshot: Snapshot | None, census: Census | None = None
+    ) -> None:
+        self._published = Published(results, snapshot, self._renderer.render(results.values(), census), census)
         self.stats.omitted_node_series = sum(node_series(each) for each in results.values() if "node" in each.left_out)
 
     @property

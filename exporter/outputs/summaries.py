@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from exporter.pending.audit import Census
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.explain import NodeExplanation
 from exporter.probes.result import Result
@@ -32,8 +33,7 @@ def state_of(result: Result) -> str:
     answer = result.answer
     if answer is None:
         return "NotReady"
-    required = answer.requirement[1] if answer.requirement else 0
-    return "Full" if not answer.instances else "Low" if answer.instances < required else "Ok"
+    return "Full" if not answer.headroom else "Ok" if answer.is_sufficient else "Low"
 
 
 def _severity(result: Result) -> tuple[object, ...]:
@@ -41,8 +41,7 @@ def _severity(result: Result) -> tuple[object, ...]:
     required = answer.requirement[1] if answer and answer.requirement else 0
     if answer is None:
         return 1, 0, 0, result.probe.key
-    is_short = answer.instances < required
-    return 0 if is_short else 2, answer.instances / max(required, 1), answer.instances, result.probe.key
+    return 2 if answer.is_sufficient else 0, answer.headroom / max(required, 1), answer.headroom, result.probe.key
 
 
 def worst_first(results: Iterable[Result]) -> list[Result]:
@@ -55,6 +54,7 @@ def figures(result: Result) -> Json:
     assert result.answer
     return result.answer.fields | {
         "exact": not result.doubts,
+        "countOn": list(result.answer.count_on),
         "groups": result.answer.domains,
         "failover": {key: each.fields for key, each in result.failovers.items()},
     }
@@ -75,7 +75,19 @@ def summary(result: Result) -> Json:
     if answer is None:
         return common | {"reason": result.reason}
     dated = {key: each.fields | {EVALUATED: timestamp(each.as_of)} for key, each in result.failovers.items()}
-    return common | figures(result) | {"message": _message(answer), "failover": dated}
+    return (
+        common
+        | figures(result)
+        | {"message": _message(answer), "failover": dated, "contradicted": bool(answer.objection)}
+    )
+
+
+def pending_summary(census: Census | None) -> list[Json] | None:
+    """The largest first. None while they are not known."""
+    if census is None:
+        return None
+    ranked = sorted(census.pods.items(), key=lambda each: -each[1])
+    return [dict(zip(("namespace", "reason", "resource"), key, strict=True), pods=pods) for key, pods in ranked]
 
 
 def node_summary(node: NodeExplanation) -> Json:

@@ -13,6 +13,8 @@ from exporter.cluster.columns import Mask
 from exporter.fit.cycle_state import Candidate
 from exporter.fit.rules import Reason
 from exporter.model.quantity import format_units
+from exporter.probes.demand import Demand
+from exporter.probes.headroom import Objection
 
 QUOTA = Reason("Quota", "")
 ADMISSION = Reason("Admission", "")
@@ -25,6 +27,12 @@ class Answer:
     fitting: int
     quota: int | None
     preempting: int
+    at_most: int
+    counted_on: int  # the count with what the probe counts on
+    count_on: tuple[str, ...]
+    pending_pods: int | None  # None without a workload
+    objection: Objection | None
+    demand: Demand
     limited_by: Reason
     message: str
     rejected: dict[tuple[str, str], int]  # by reason and resource
@@ -42,6 +50,14 @@ class Answer:
     @property
     def instances(self) -> int:
         return self.within_quota(self.fitting)
+
+    @property
+    def headroom(self) -> int:
+        return 0 if self.objection else self.counted_on
+
+    @property
+    def is_sufficient(self) -> bool:
+        return not self.objection and self.headroom >= max(self.required.values(), default=0)
 
     def within_quota(self, count: int) -> int:
         return count if self.quota is None else min(count, self.quota)
@@ -77,6 +93,7 @@ class Figure:
     help: str
     value: Callable[[Answer], int | None]  # None leaves out its field and its series
     caption: str = ""  # follows the number where it differs from the main count, as in "12 with preemption"
+    counts_copies: bool = True  # any other figure is shown where it is not zero
 
 
 FIGURES = (
@@ -86,6 +103,21 @@ FIGURES = (
         "How many more copies of the pod the cluster would take: the smaller of the fitting and quota instances. "
         "From the last evaluation, not computed per scrape; absent when unknown.",
         lambda answer: answer.instances,
+    ),
+    Figure(
+        "headroomInstances",
+        "capacity_probe_headroom_instances",
+        "What is compared with the requirement: the count with what the probe counts on. "
+        "0 while the scheduler refuses pods of the workload although copies would fit.",
+        lambda answer: answer.headroom,
+        "of headroom",
+    ),
+    Figure(
+        "atMostInstances",
+        "capacity_probe_at_most_instances",
+        "No order of placement gives more copies than this; equal to the count where order plays no part.",
+        lambda answer: answer.within_quota(answer.at_most),
+        "at most",
     ),
     Figure(
         "fittingInstances",
@@ -108,10 +140,19 @@ FIGURES = (
         lambda answer: answer.preempting,
         "with preemption",
     ),
+    Figure(
+        "pendingPods",
+        "capacity_probe_pending_pods",
+        "The workload's pods that the scheduler has refused; absent for a probe with a template.",
+        lambda answer: answer.pending_pods,
+        "Pending",
+        counts_copies=False,
+    ),
 )
 
 
 def further_counts(fields: dict[str, Any]) -> list[tuple[int, str]]:
     """Of an answer's fields, the counts that tell a reader more than the main one does, with their captions."""
-    known = ((fields[each.field], each.caption) for each in FIGURES)
-    return [(count, caption) for count, caption in known if count not in (None, fields["schedulableInstances"])]
+    known = ((each, fields[each.field]) for each in FIGURES)
+    main = fields["schedulableInstances"]
+    return [(count, each.caption) for each, count in known if count not in (None, main if each.counts_copies else 0)]

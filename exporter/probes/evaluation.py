@@ -3,55 +3,98 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from exporter.admission.chain import Admitted, admit
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import NONE, UNLIMITED, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget
 from exporter.fit.cycle_state import Candidate, CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters.node_resources_fit import free_amounts
 from exporter.fit.rules import Reason
+from exporter.model.pod import Template
 from exporter.model.requests import effective_requests
+from exporter.pending.diagnosis import refused_rows
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
-from exporter.probes.resolve import Subject, resolve
+from exporter.probes.demand import Demand
+from exporter.probes.headroom import objection_to, victims_below
+from exporter.probes.resolve import resolve
+from exporter.probes.revisions import NextPod
 from exporter.probes.spec import Probe
+from exporter.whatif.backlog import backlog_of
 from exporter.whatif.preemption import fit_by_preempting
 
 MAX_DOMAINS = 500
 
 
-def evaluate(probe: Probe, snapshot: Snapshot, what_if: Snapshot | None = None) -> Evaluation:
+Admission = Callable[[NextPod, Snapshot, Diagnostics], list[Admitted]]
+
+
+def simulated_admission(pod: NextPod, snapshot: Snapshot, diagnostics: Diagnostics) -> list[Admitted]:
+    return admit(pod.template, snapshot, diagnostics, pod.siblings)
+
+
+@dataclass(frozen=True)
+class Premise:
+    """A what-if that a question is asked of."""
+
+    snapshot: Snapshot
+    makes_room: bool = False
+    doubts: Sequence[str] = ()
+
+
+def evaluate(
+    probe: Probe, snapshot: Snapshot, premise: Premise | None = None, admission: Admission = simulated_admission
+) -> Evaluation:
     """The pod is resolved and admitted in the real cluster, and counted in the what-if where there is one.
 
     Raises InputError where the probe has no answer.
     """
-    diagnostics = Diagnostics(snapshot.unreadable)
+    premise = premise or Premise(snapshot)
+    diagnostics = Diagnostics(snapshot.unreadable, list(premise.doubts))
     for kind, count in snapshot.undecodable.items():
         diagnostics.mark_inexact(f"{count} of the cluster's {kind.resource} could not be decoded")
     subject = resolve(probe, snapshot, diagnostics)
-    admitted = admit(subject.template, snapshot, diagnostics)
-    return Evaluation(probe, subject, admitted, what_if or snapshot, diagnostics)
+    evaluations = [
+        Evaluation(probe, pod.template, subject.demand, admitted, snapshot, premise)
+        for pod in subject.pods
+        for admitted in admission(pod, snapshot, diagnostics)
+    ]
+    return (
+        min(evaluations, key=lambda each: (each.answer.counted_on, each.answer.instances))
+        if evaluations[1:]
+        else evaluations[0]
+    )
 
 
 class Evaluation:
     """An admitted pod simulated on one snapshot. It keeps each node's figures, which an Answer is too small for."""
 
     def __init__(
-        self, probe: Probe, subject: Subject, admitted: Admitted, snapshot: Snapshot, diagnostics: Diagnostics
+        self, probe: Probe, template: Template, demand: Demand, admitted: Admitted, cluster: Snapshot, premise: Premise
     ) -> None:
         self.probe = probe
-        self.subject = subject
+        self.template = template
         self.admitted = admitted
-        self.snapshot = snapshot
-        self._diagnostics = diagnostics
+        self._demand = demand
+        self._cluster = cluster
+        self._diagnostics = admitted.diagnostics.copy()
         spec = admitted.spec
-        self.pod = Candidate(probe.namespace, subject.template.metadata.labels, spec, effective_requests(spec))
-        self.fit = Fit(CycleState(snapshot, self.pod, diagnostics, Budget()))
+        self.pod = Candidate(probe.namespace, admitted.labels, spec, effective_requests(spec))
+        self.snapshot = premise.snapshot
+        self._backlog = backlog_of(premise.snapshot)
+        if premise.makes_room:
+            ahead = self._backlog.ahead_of(spec.priority or 0)
+            self.snapshot = self._backlog.placed(premise.snapshot, ahead, self._diagnostics)
+            if placed := np.count_nonzero(self.snapshot.pods.node[ahead] != NONE):
+                self._diagnostics.note(f"{placed} of {len(ahead)} Pending pod(s) take their room before any copy")
+        self.fit = Fit(CycleState(self.snapshot, self.pod, self._diagnostics, Budget()))
 
     @cached_property
     def copies(self) -> Ints:
@@ -72,7 +115,17 @@ class Evaluation:
         allowance, fitting = self.admitted.allowance, int(self.copies.sum())
         self._warn_of_shared_claims()
         limited_by, message = self._limit(fitting)
-        preempting = max(fitting, self._preempting())
+        most = allowance.copies if allowance else UNLIMITED
+        count_on = self._cluster.config.count_on if self.probe.spec.count_on is None else self.probe.spec.count_on
+        priority, below = self.pod.spec.priority or 0, victims_below(count_on, self.pod)
+        counted, counted_in = (
+            (fitting, self.snapshot) if below is None else self._preempting(below, fitting, asked=True)
+        )
+        preempting = counted if below == priority else max(counted, self._preempting(priority, fitting, asked=False)[0])
+        refused = refused_rows(self._cluster, self._demand.rows)
+        objection = objection_to(min(counted, most), refused, self._cluster, counted_in) if len(refused) else None
+        if objection and objection.is_unexplained:
+            self._diagnostics.mark_inexact(str(objection))
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
         for key in self.probe.spec.survive:
             if not self.snapshot.nodes.topology(key).names:
@@ -80,13 +133,19 @@ class Evaluation:
         return Answer(
             fitting=fitting,
             quota=allowance.copies if allowance else None,
-            preempting=min(preempting, allowance.copies) if allowance else preempting,
+            preempting=min(preempting, most),
+            at_most=0 if self.admitted.refusal else self.fit.solution.at_most,
+            counted_on=min(counted, most),
+            count_on=count_on,
+            pending_pods=len(refused) if self.probe.spec.workload_ref else None,
+            objection=objection,
+            demand=self._demand,
             limited_by=limited_by,
             message=message,
             rejected=self._rejected(),
             requests=self.pod.requests,
             largest=self.fit.largest_requests(self.free),
-            required=self.subject.required,
+            required=self._demand.required(self._cluster, counted_in),
             domains=domains,
             node_names=self.snapshot.nodes.names,
             copies=self.copies.astype(np.min_scalar_type(self.copies.max(initial=0))),
@@ -125,17 +184,22 @@ class Evaluation:
                         "where all but one node's may fail to attach it"
                     )
 
-    def _preempting(self) -> int:
-        """Every probe gets this figure unasked, so a doubt about it alone is a note and leaves the count exact."""
-        if self.admitted.refusal or self.admitted.spec.preemption_policy == "Never":
-            return 0
+    def _preempting(self, below: int, fitting: int, *, asked: bool) -> tuple[int, Snapshot]:
+        """The count once pods of priority below this give way, and the what-if that it was made in.
+
+        Every probe gets `preemptingInstances` unasked, so a doubt about that alone is a note, and leaves it exact.
+        """
+        if self.admitted.refusal:
+            return 0, self.snapshot
         inside = Diagnostics(self.snapshot.unreadable)
-        fit = fit_by_preempting(CycleState(self.snapshot, self.pod, inside, Budget()))
+        fit = fit_by_preempting(CycleState(self.snapshot, self.pod, inside, Budget()), below, self._backlog)
         total = fit.total() if fit else 0
         for doubt in inside.doubts:
-            if doubt not in self._diagnostics.doubts:
+            if asked:
+                self._diagnostics.mark_inexact(doubt)
+            elif doubt not in self._diagnostics.doubts:
                 self._diagnostics.note(f"the count with preemption is not exact: {doubt}")
-        return total
+        return (total, fit.state.snapshot) if fit and total >= fitting else (fitting, self.snapshot)
 
     def _domains(self, key: str) -> dict[str, int]:
         topology = self.snapshot.nodes.topology(key)

@@ -13,7 +13,9 @@ from exporter.fit.budget import MAX_STEPS, Budget
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.probes.answer import Answer
+from exporter.probes.headroom import victims_below
 from exporter.whatif.domain_loss import DomainLosses
+from exporter.whatif.preemption import fit_by_preempting
 from exporter.whatif.steps import Steps
 
 # Work is estimated in units of one pod's placement, so that the same cluster always gets the same shortlist.
@@ -26,6 +28,14 @@ _ALWAYS_TRIED = 3  # the usual number of zones
 _LONGEST_SHORTLIST = 200
 
 
+class Shortfall(NamedTuple):
+    """A loss after which less is left than is then required. Replicas that it strands add to the requirement."""
+
+    domain: str
+    instances: int
+    required: int
+
+
 @dataclass(frozen=True)
 class Failover:
     domain: str
@@ -36,6 +46,7 @@ class Failover:
     doubts: tuple[str, ...]  # besides those of the plain count
     as_of: float
     count_before: int  # the plain count that it was worked out beside
+    shortfall: Shortfall | None = None  # the largest, over the domains tried
 
     @property
     def fields(self) -> dict[str, object]:
@@ -43,8 +54,8 @@ class Failover:
 
     def beside(self, answer: Answer) -> Failover:
         """The figure to show with a newer count. If that has fallen, a loss cannot be promised to leave more."""
-        is_outdated = answer.instances < min(self.count_before, self.instances)
-        return replace(self, instances=answer.instances) if is_outdated else self
+        is_outdated = answer.counted_on < min(self.count_before, self.instances)
+        return replace(self, instances=answer.counted_on) if is_outdated else self
 
 
 def _worst_first(answer: Answer, losses: DomainLosses) -> Ints:
@@ -80,6 +91,7 @@ class _Outcome(NamedTuple):
     minus_unplaced: int
     fitting: int
     domain: str
+    required: int
 
 
 def _after_losing(
@@ -88,27 +100,45 @@ def _after_losing(
     """It never pauses while it holds the loss's snapshot, or each waiting namespace would keep one alive."""
     yield
     loss = yield from losses.lose(domain)
-    fitting = Fit(CycleState(loss.after, answer.pod, diagnostics, budget)).total() if answer.pod else 0
+    fitting, after, unplaced = 0, loss.after, loss.unplaced
+    if pod := answer.pod:
+        backlog, fit = losses.backlog, None
+        if (below := victims_below(answer.count_on, pod)) is not None:
+            fit = fit_by_preempting(CycleState(after, pod, diagnostics, budget), below, backlog, unplaced)
+            unplaced = unplaced[after.pods.table.priority[unplaced] >= below]  # the others were to give way anyway
+        if fit is None:
+            after = backlog.placed(after, backlog.helped_by_a_loss(pod.spec.priority or 0), diagnostics)
+            fit = Fit(CycleState(after, pod, diagnostics, budget))
+        fitting, after = fit.total(), fit.state.snapshot
     for doubt in loss.doubts:  # of every domain tried, since any of them might really be the worst
         diagnostics.mark_inexact(doubt)
-    return _Outcome(answer.within_quota(fitting), -loss.unplaced, fitting, losses.topology.names[domain])
+    return _Outcome(
+        answer.within_quota(fitting),
+        -int(np.count_nonzero(after.pods.node[unplaced] == NONE)),
+        fitting,
+        losses.topology.names[domain],
+        max(answer.demand.required(after).values(), default=0),
+    )
 
 
-def worst_loss(answer: Answer, losses: DomainLosses, sharers: int = 1) -> Steps[Failover]:
+def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) -> Steps[Failover]:
     """`answer` is for the same nodes as `losses`, whose key has a domain. The probe gets 1 / `sharers` of the work.
+
+    With None it tries every domain, however long that takes.
 
     Raises OverBudgetError where a count after a loss is too complex.
     """
     diagnostics = Diagnostics(losses.snapshot.unreadable)
     outcomes: list[_Outcome] = []
     spent = 0
-    for domain in _domains_to_try(answer, losses, sharers):
-        if spent > MAX_STEPS and len(outcomes) >= _ALWAYS_TRIED:
+    for domain in _domains_to_try(answer, losses, sharers) if sharers else range(len(losses.topology.names)):
+        if sharers and spent > MAX_STEPS and len(outcomes) >= _ALWAYS_TRIED:
             break
         budget = Budget()
         outcomes.append((yield from _after_losing(domain, answer, losses, diagnostics, budget)))
         spent += budget.spent
-    worst = min(outcomes)
+    worst, shortest = min(outcomes), min(outcomes, key=lambda each: (each.instances - each.required, each))
+    is_short = shortest.instances < shortest.required
     return Failover(
         domain=worst.domain,
         instances=worst.instances,
@@ -117,5 +147,6 @@ def worst_loss(answer: Answer, losses: DomainLosses, sharers: int = 1) -> Steps[
         domains=len(losses.topology.names),
         doubts=tuple(sorted(set(diagnostics.doubts).difference(answer.doubts))),
         as_of=losses.snapshot.as_of,
-        count_before=answer.instances,
+        count_before=answer.counted_on,
+        shortfall=Shortfall(shortest.domain, shortest.instances, shortest.required) if is_short else None,
     )

@@ -20,7 +20,6 @@ IGNORED: dict[type, list[str]] = {
         pod.Requirements: "claims",
         pod.Port: "name",
         pod.Toleration: "tolerationSeconds",
-        pod.NodeAffinity: "preferredDuringSchedulingIgnoredDuringExecution",
         pod.PreferredTerm: "weight",
         volumes.Volume: """emptyDir gitRepo secret nfs glusterfs flexVolume cephfs flocker downwardAPI fc azureFile
             configMap vsphereVolume quobyte photonPersistentDisk projected scaleIO storageos csi image""",

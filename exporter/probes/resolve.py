@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -9,16 +10,17 @@ from msgspec.structs import replace
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.errors import InputError
-from exporter.model.pod import Template
+from exporter.probes.demand import Demand, demand_of
+from exporter.probes.revisions import NextPod, next_pods
 from exporter.probes.spec import Probe
 from exporter.probes.template import check_spec
-from exporter.probes.workloads import find_workload, next_pod, requirements_of
+from exporter.probes.workloads import children_of, find_workload, pods_of
 
 
 @dataclass(frozen=True)
 class Subject:
-    template: Template
-    required: dict[str, int]  # by source
+    pods: list[NextPod]  # several where the controller may create any of them
+    demand: Demand
 
 
 def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subject:
@@ -27,13 +29,21 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subje
     spec = probe.spec
     for path in probe.unknown_fields:
         diagnostics.note(f"{path} is not a field that this version knows, and was ignored")
-    template, required = spec.template, {} if spec.min_headroom is None else {"spec": spec.min_headroom}
-    if template is None:
-        assert spec.workload_ref
-        kind = spec.workload_ref.kind
-        workload = probe.manifest or find_workload(spec.workload_ref, probe.namespace, snapshot)
-        required |= requirements_of(kind, workload, snapshot, diagnostics)
-        template = next_pod(kind, workload, snapshot, diagnostics)
-        check_spec(template.spec, f"{kind} {workload.metadata.name}: template.spec")
-    named = replace(template.metadata, name=probe.name, namespace=probe.namespace)
-    return Subject(replace(template, metadata=named), required)
+
+    if spec.template:
+        return Subject([_named(NextPod(spec.template), probe)], Demand(spec.min_headroom))
+    assert spec.workload_ref
+    kind = spec.workload_ref.kind
+    workload = probe.manifest or find_workload(spec.workload_ref, probe.namespace, snapshot)
+    children = children_of(kind, workload, snapshot)
+    rows = pods_of(kind, workload, children, snapshot)
+    demand = demand_of(kind, workload, children, rows, snapshot, diagnostics)
+    pods = next_pods(kind, workload, children, rows, snapshot, diagnostics)
+    for each in pods:
+        check_spec(each.template.spec, f"{kind} {workload.metadata.name}: template.spec")
+    return Subject([_named(each, probe) for each in pods], dataclasses.replace(demand, min_headroom=spec.min_headroom))
+
+
+def _named(pod: NextPod, probe: Probe) -> NextPod:
+    meta = replace(pod.template.metadata, name=probe.name, namespace=probe.namespace)
+    return dataclasses.replace(pod, template=replace(pod.template, metadata=meta))

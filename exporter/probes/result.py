@@ -114,13 +114,15 @@ class Result:
         failovers = {each: failover for each, failover in self.failovers.items() if each != key}
         return replace(self, failovers=failovers, missing_failovers=self.missing_failovers | {key: why})
 
-    def with_all_failovers(self, snapshot: Snapshot) -> Result:
+    def with_all_failovers(self, snapshot: Snapshot, *, every_domain: bool = False) -> Result:
         """For a caller who can wait. The snapshot is the one that gave the answer."""
         result = self
         for key in losable_keys(self.probe, snapshot) if self.answer else ():
             assert self.answer
             try:
-                result = result.with_failover(key, finish(worst_loss(self.answer, DomainLosses(snapshot, key))))
+                result = result.with_failover(
+                    key, finish(worst_loss(self.answer, DomainLosses(snapshot, key), None if every_domain else 1))
+                )
             except OverBudgetError as error:
                 result = result.without_failover(key, str(error))
         return result

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from exporter.model.config import COUNT_ON
 from exporter.model.errors import InputError
 from exporter.model.kinds import WORKLOAD_KINDS
 from exporter.model.meta import Int64, View
@@ -33,6 +34,7 @@ class ProbeSpec(View, frozen=True):
     per_node_metrics: bool = True
     group_by: tuple[str, ...] = ()
     survive: tuple[str, ...] = ()
+    count_on: tuple[str, ...] | None = None  # None leaves it to the exporter's --count-on
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Probe:
     generation: int = 0
     unknown_fields: tuple[str, ...] = ()  # paths in the template that may be fields of a newer Kubernetes
     manifest: Workload | None = None  # the referenced workload, when it comes from a file rather than the cluster
+    written_template: dict[str, Any] | None = None  # whole, when it comes from a file, for a dry run
 
     @property
     def key(self) -> ProbeKey:
@@ -72,6 +75,8 @@ def read_spec(data: object, reader: Reader) -> ProbeSpec:
     if written.min_headroom is not None and written.min_headroom < 0:
         raise invalid("spec.minHeadroom", "must not be negative")
     one_of(written.severity, SEVERITIES, "spec.severity")
+    for index, each in enumerate(written.count_on or ()):
+        one_of(each, COUNT_ON, f"spec.countOn[{index}]")
     if written.template:
         check_template(written.template, "spec.template")
     return replace(

@@ -14,7 +14,12 @@ EVALUATED = "lastEvaluationTime"
 SUFFICIENT = "SufficientHeadroom"
 _MAX_LISTED = 20
 _MAX_MESSAGE = 2_000
-_SOURCES = {"spec": "spec.minHeadroom", "hpa": "the autoscaler's maxReplicas", "surge": "a rolling update"}
+_SOURCES = {
+    "spec": "spec.minHeadroom",
+    "hpa": "the autoscaler's maxReplicas",
+    "replicas": "placing the wanted replicas",
+    "surge": "a rolling update",
+}
 
 
 def timestamp(seconds: float) -> str:
@@ -30,11 +35,16 @@ def _condition(kind: str, status: str, reason: str, message: str) -> Status:
 
 
 def _sufficiency(answer: Answer) -> Status:
+    if objection := answer.objection:
+        return _condition(
+            SUFFICIENT, "False", "Unexplained" if objection.is_unexplained else "PodsRefused", str(objection)
+        )
     if answer.requirement is None:
         return _condition(SUFFICIENT, "True", "NoRequirement", "no headroom is required")
     source, required = answer.requirement
-    message = f"room for {answer.instances}, and {_SOURCES[source]} requires {required}"
-    if answer.instances >= required:
+    counting = f" counting on {' and '.join(answer.count_on)}" if answer.count_on else ""
+    message = f"room for {answer.headroom}{counting}, and {_SOURCES[source]} requires {required}"
+    if answer.is_sufficient:
         return _condition(SUFFICIENT, "True", "HeadroomSufficient", message)
     return _condition(SUFFICIENT, "False", "HeadroomLow", f"{message}; limited by {answer.limit_name}")
 

@@ -9,13 +9,14 @@ from typing import Any, Protocol
 
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
-from exporter.model.kinds import CLUSTER_KINDS, Kind
+from exporter.model.kinds import WATCHED_KINDS, Kind
 
 
 @dataclass
 class KindHealth:
     synced: bool = False
     unreadable: bool = False
+    absent: bool = False  # an add-on that this cluster does not have
     out_of_touch_from: float = math.inf  # monotonic
     last_contact: float = 0.0  # wall clock, for the metric
     last_contact_monotonic: float = 0.0
@@ -41,6 +42,7 @@ class KindHealth:
 class Source(Protocol):
     state: ClusterState
     health: dict[Kind[Any], KindHealth]
+    is_live: bool  # whether a later snapshot can differ
 
     @property
     def is_synced(self) -> bool: ...
@@ -54,13 +56,18 @@ class Source(Protocol):
 class FixedSource:
     """A state read from files, which never changes."""
 
+    is_live = False
     is_synced = True
     is_stale = False
 
     def __init__(self, state: ClusterState) -> None:
         self.state = state
         unreadable = state.snapshot().unreadable
-        self.health = {kind: KindHealth(kind not in unreadable, last_contact=time.time()) for kind in CLUSTER_KINDS}
+        self.health = {
+            kind: KindHealth(kind not in unreadable, last_contact=time.time())
+            for kind in WATCHED_KINDS
+            if not kind.add_on or state.count(kind)
+        }
 
     def snapshot(self) -> Snapshot:
         return self.state.snapshot(time.time())

@@ -138,6 +138,26 @@ def server_version(connection: Connection) -> Version:
         raise
 
 
+class _Served(msgspec.Struct):
+    name: str = ""
+
+
+class _ApiResources(msgspec.Struct):
+    resources: list[_Served] | None = None
+
+
+def is_served(connection: Connection, kind: Kind[Any]) -> bool:
+    """Discovery is open to all, whereas a list is forbidden alike whether or not the kind exists."""
+    try:
+        return not kind.add_on or _Served(kind.plural) in (
+            connection.fetch(_ApiResources, kind.api_path).resources or ()
+        )
+    except ApiError as error:
+        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            return False
+        raise
+
+
 def advice(error: ApiError, kind: Kind[Any]) -> str:
     """One line that says what to do."""
     if error.status == HTTPStatus.FORBIDDEN:

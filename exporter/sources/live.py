@@ -11,13 +11,15 @@ from typing import NoReturn
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import CLUSTER_KINDS
+from exporter.model.kinds import WATCHED_KINDS
 from exporter.sources.connection import ApiError, Connection
 from exporter.sources.listing import server_version
 from exporter.sources.reflector import Reflector
 
 
 class LiveSource:
+    is_live = True
+
     def __init__(self, connection: Connection, max_staleness: float, config: ClusterConfig) -> None:
         self.state = ClusterState(config)
         self.on_listed: Callable[[], None] = lambda: None
@@ -26,7 +28,7 @@ class LiveSource:
         self._heard_at = self._as_of = 0.0
         self._reflectors = {
             kind: Reflector(kind, connection, self.state, max_staleness, lambda: self.on_listed())
-            for kind in CLUSTER_KINDS
+            for kind in WATCHED_KINDS
         }
         self.health = {kind: reflector.health for kind, reflector in self._reflectors.items()}
 
@@ -36,7 +38,7 @@ class LiveSource:
 
     @property
     def is_synced(self) -> bool:
-        return all(each.synced or each.unreadable for each in self.health.values())
+        return all(each.synced or each.unreadable or each.absent for each in self.health.values())
 
     @property
     def is_stale(self) -> bool:

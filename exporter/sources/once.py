@@ -16,7 +16,16 @@ from exporter.model.meta import pack, unpack
 from exporter.model.trim import trimmed
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection
-from exporter.sources.listing import Page, Undecodable, advice, decode_object, pages, server_version, store_page
+from exporter.sources.listing import (
+    Page,
+    Undecodable,
+    advice,
+    decode_object,
+    is_served,
+    pages,
+    server_version,
+    store_page,
+)
 from exporter.sources.snapshot_file import SnapshotWriter
 
 T = TypeVar("T")
@@ -42,7 +51,7 @@ def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
 
 def _pages(connection: Connection, kind: Kind[Any], progress: Progress) -> Iterable[Page]:
     count = 0
-    for page in pages(connection, kind):
+    for page in pages(connection, kind) if is_served(connection, kind) else ():
         yield page
         count += len(page.items or ())
         progress(kind, count)

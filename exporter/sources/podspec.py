@@ -74,4 +74,12 @@ def read_podspec(path: str, namespace: str | None) -> Probe:
     if kind in WORKLOAD_KINDS:
         workload = view_of(document, Workload)
         manifest = replace(workload, metadata=replace(workload.metadata, namespace=namespace))
-    return Probe(namespace, meta.name or kind.lower(), spec, unknown_fields=tuple(reader.unknown), manifest=manifest)
+    written = _at(document.body, _TEMPLATE_PATHS.get(kind, "spec.template"))
+    return Probe(
+        namespace,
+        meta.name or kind.lower(),
+        spec,
+        unknown_fields=tuple(reader.unknown),
+        manifest=manifest,
+        written_template=written if isinstance(written, dict) else None,
+    )

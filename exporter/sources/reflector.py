@@ -22,6 +22,7 @@ from exporter.sources.listing import (
     advice,
     decode_object,
     identity_of,
+    is_served,
     latest_resource_version,
     pages,
     selector_query,
@@ -35,6 +36,7 @@ log = structlog.get_logger()
 _LONGEST_WATCH_SECONDS = 60
 _GRACE_SECONDS = 3  # how long past its own timeout a watch may stay silent, besides the server's latency
 _FAILURES_BEFORE_DOING_WITHOUT = 6
+_DISCOVERY_SECONDS = 30
 
 
 class State(Enum):
@@ -51,6 +53,7 @@ class State(Enum):
     WATCHING = auto()
     RESUMING = auto()  # a watch has failed, and its resourceVersion may still be good
     UNREADABLE = auto()  # answers are given without this kind, while lists go on being tried
+    ABSENT = auto()  # the cluster does not have this add-on; it is looked for again now and then
 
 
 @dataclass
@@ -92,6 +95,8 @@ class Reflector:
         while True:
             if self.health.is_stale(self._max_staleness):
                 state = State.LISTING
+            if state is State.ABSENT:
+                time.sleep(_DISCOVERY_SECONDS)
             act = {State.WATCHING: self._watch, State.RESUMING: self._check_history}.get(state, self._list)
             try:
                 state = act()
@@ -105,13 +110,20 @@ class Reflector:
         if self._kind is NODES:
             self._cluster.version = server_version(self._connection)
         store = self._cluster.successor(self._kind)
+        if not is_served(self._connection, self._kind):
+            self._cluster.replace(self._kind, store)
+            was_absent, self._trouble = self.health.absent, None
+            self.health.absent, self.health.synced, self.health.unreadable = True, False, False
+            if not was_absent:
+                self._on_listed()
+            return State.ABSENT
         for page in pages(self._connection, self._kind):
             for each in store_page(page, self._kind, store):
                 self._report(each)
         self._cluster.replace(self._kind, store)
         self._resource_version = page.metadata.resource_version
         self.health.touch()
-        self.health.synced, self.health.unreadable = True, False
+        self.health.synced, self.health.unreadable, self.health.absent = True, False, False
         self._on_listed()
         return State.WATCHING
 
@@ -191,7 +203,8 @@ class Reflector:
         trouble = self._trouble = self._trouble or _Trouble()
         self.health.watch_errors += 1
         is_gone = error.status == HTTPStatus.GONE
-        if is_gone or isinstance(error, _GarbledEventError):
+        is_uninstalled = self._kind.add_on and error.status == HTTPStatus.NOT_FOUND
+        if is_gone or is_uninstalled or state is State.ABSENT or isinstance(error, _GarbledEventError):
             state = state if state is State.UNREADABLE else State.LISTING
         elif state is State.WATCHING:
             state = State.RESUMING
@@ -241,5 +254,5 @@ class Reflector:
     def _do_without(self) -> None:
         """Only the answers that need this kind then become inexact. The others need not wait for it."""
         self._cluster.mark_unreadable(self._kind)
-        self.health.unreadable, self.health.synced = True, False
+        self.health.unreadable, self.health.synced, self.health.absent = True, False, False
         self._on_listed()

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import IO, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from exporter.cluster.state import ClusterState
 from exporter.model.errors import shown
 from exporter.model.kinds import CLUSTER_KINDS, PROBES, Kind
 from exporter.model.meta import Object, to_plain
+from exporter.model.objects import ADMISSION_ANNOTATIONS, ClusterResourceQuota, Namespace
 from exporter.model.trim import trimmed
 from exporter.model.version import Version
 from exporter.sources.documents import SNAPSHOT_KIND, Document
@@ -21,6 +24,7 @@ _BY_RESOURCE = {kind.resource: kind for kind in CLUSTER_KINDS}
 
 class _Header(msgspec.Struct, rename="camel"):
     kubernetes_version: str = ""
+    taken_at: datetime | None = None
     unreadable: list[str] = msgspec.field(default_factory=list)
     undecodable: dict[str, int] = msgspec.field(default_factory=dict)
 
@@ -31,10 +35,17 @@ class SnapshotWriter:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self._separator = b"\n"
+        self._taken_at = datetime.now(UTC).replace(microsecond=0)
+        self._needed_annotations = set(ADMISSION_ANNOTATIONS)  # of namespaces; the others are nobody's business
         start = {"apiVersion": PROBES.api_version, "kind": SNAPSHOT_KIND, "formatVersion": FORMAT_VERSION}
         stream.write(msgspec.json.encode(start)[:-1] + b',"items":[')
 
     def add(self, kind: Kind[Any], obj: Object) -> None:
+        if isinstance(obj, ClusterResourceQuota):
+            self._needed_annotations.update(obj.spec.selector.annotations or ())
+        elif isinstance(obj, Namespace):
+            kept = {key: text for key, text in obj.metadata.annotations.items() if key in self._needed_annotations}
+            obj = replace(obj, metadata=replace(obj.metadata, annotations=kept))
         item = {"apiVersion": kind.api_version, "kind": kind.name} | to_plain(trimmed(obj))
         self._stream.write(self._separator + msgspec.json.encode(item))
         self._separator = b",\n"
@@ -42,6 +53,7 @@ class SnapshotWriter:
     def finish(self, version: Version, unreadable: Collection[Kind[Any]], undecodable: dict[Kind[Any], int]) -> None:
         header = _Header(
             version.text,
+            self._taken_at,
             sorted(kind.resource for kind in unreadable),
             {kind.resource: count for kind, count in undecodable.items()},
         )
@@ -57,6 +69,7 @@ def apply_header(document: Document, state: ClusterState) -> None:
     except msgspec.ValidationError as error:
         raise document.error(error) from error
     state.version = Version.parse(header.kubernetes_version)
+    state.taken_at = header.taken_at.timestamp() if header.taken_at else None
     for resource in _BY_RESOURCE.keys() & header.unreadable:
         state.mark_unreadable(_BY_RESOURCE[resource])
     for resource in _BY_RESOURCE.keys() & header.undecodable.keys():

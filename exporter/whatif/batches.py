@@ -20,10 +20,10 @@ def _ranks(values: dict[int, Any], size: int) -> Ints:
 
 
 def _selected_by_anti_affinity(snapshot: Snapshot) -> Mask:
-    """Per label set, whether the anti-affinity of a bound or nominated pod may select it."""
+    """Per label set, whether the anti-affinity of a bound or Pending pod may select it."""
     table = snapshot.pods.table
     present = np.zeros(table.shapes.slots, np.bool_)
-    present[table.shape[snapshot.pods.node != NONE]] = present[table.shape[list(snapshot.nominations)]] = True
+    present[table.shape[snapshot.pods.node != NONE]] = present[table.shape[list(table.pending)]] = True
     selected = np.zeros(len(table.label_sets), np.bool_)
     for number, shape in table.shapes.shapes.items():
         for term in shape.anti_affinity:
@@ -47,7 +47,9 @@ class Batcher:
         self.has_volumes = np.zeros(len(table.shape), np.bool_)
         self.has_volumes[list(table.packed_volumes)] = True
         self.selected_by_anti_affinity = _selected_by_anti_affinity(snapshot)
-        self._label_rank = _ranks({n: each for n, each in enumerate(table.label_sets) if each}, len(table.label_sets))
+        self._label_rank = _ranks(
+            {n: each[:2] for n, each in enumerate(table.label_sets) if each}, len(table.label_sets)
+        )
         self._shape_rank = _ranks({number: shape.packed for number, shape in shapes.items()}, slots)
         self._size_rank = _ranks({number: shape.size for number, shape in shapes.items()}, slots)
         self._has_rules = np.zeros(slots, np.bool_)

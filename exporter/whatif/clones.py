@@ -3,51 +3,60 @@
 from __future__ import annotations
 
 import difflib
+import re
 from itertools import count, islice
 
-import numpy as np
 from msgspec.structs import replace
 
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE
-from exporter.cluster.pods import DAEMON, TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import CSI_NODES
-from exporter.model.meta import Meta, Owner
+from exporter.model.meta import Meta
 from exporter.model.objects import Node, NodeSpec
-from exporter.model.pod import Pod
+from exporter.model.pod import Taint
+from exporter.whatif.node_pods import pods_of_new_node
 
 _HOSTNAME = "kubernetes.io/hostname"
-# Taints that describe one machine's passing state, which a new one would not share.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupted",
+# A node may be named after its zone, and its clones are still in that zone.
+_SHARED_LABELS = ("topology.kubernetes.io/", "failure-domain.beta.kubernetes.io/", "node.kubernetes.io/")
+
+# Taints that describe one machine's passing state, which a new one would not share, or would lose once it has started.
+_PASSING_TAINT = re.compile(
+    r"""node\.kubernetes\.io/(not-ready|unreachable|unschedulable|network-unavailable|out-of-service|\w+-pressure)
+    | node\.cloudprovider\.kubernetes\.io/.*
+    | (ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler
+    | (ignore|startup|status)-taint\.cluster-autoscaler\.kubernetes\.io/.*
+    | karpenter\.sh/(disrupted|disruption|unregistered)
+    | node\.cluster\.x-k8s\.io/(uninitialized|outdated-revision)
+    | readiness\.k8s\.io/.*
+    | .*/(agent-)?not-ready  # of a CNI or CSI driver, such as Cilium's
+    | cloud\.google\.com/impending-node-termination
+    | aws-node-termination-handler/.*
+    | NodeWithImpairedVolumes""",
+    re.VERBOSE,
 )
 
 
-def _clone(original: Node, name: str) -> Node:
+def is_passing(taint: Taint) -> bool:
+    return bool(_PASSING_TAINT.fullmatch(taint.key))
+
+
+def clone_of(original: Node, name: str) -> Node:
     meta = original.metadata
     own_names = (meta.name, meta.labels.get(_HOSTNAME))
-    labels = {key: name if value in own_names else value for key, value in meta.labels.items()}
-    taints = tuple(each for each in original.spec.taints if not each.key.startswith(_PASSING_TAINTS))
+    labels = {
+        key: name if value in own_names and not key.startswith(_SHARED_LABELS) else value
+        for key, value in meta.labels.items()
+    }
+    taints = tuple(each for each in original.spec.taints if not is_passing(each))
     return Node(Meta(name, labels=labels), NodeSpec(taints=taints), original.status)
 
 
-def _daemon_pods(snapshot: Snapshot, node: int) -> list[Pod]:
-    table = snapshot.pods.table
-    pods = []
-    for row in np.flatnonzero((snapshot.pods.node == node) & (table.flags & (DAEMON | TERMINATING) == DAEMON)).tolist():
-        namespace, labels = table.labels_of(row)
-        meta = Meta("", namespace, labels, owner_references=(Owner("DaemonSet", controller=True),))
-        pods.append(Pod(meta, table.shape_of(row).spec))
-    return pods
-
-
-def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int) -> None:
-    """Add nodes like the named one, healthy and empty but for its DaemonSet pods.
+def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int, diagnostics: Diagnostics) -> None:
+    """Add nodes like the named one, healthy and empty but for their static and DaemonSet pods.
 
     The original is looked up in `source`, so that a node which the what-if has removed can be replaced by its clones.
     """
@@ -57,8 +66,9 @@ def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int) -> Non
         raise InputError(f"there is no node {shown(name)} to clone" + (f"; did you mean {close[0]}?" if close else ""))
     numbered = (f"{name}+{number}" for number in count(1))  # no real node has a plus in its name
     names = list(islice((each for each in numbered if what_if.snapshot.nodes.row(each) == NONE), clones))
-    what_if.add_nodes(_clone(source.nodes.objects[row], each) for each in names)
+    nodes = [clone_of(source.nodes.objects[row], each) for each in names]
+    what_if.add_nodes(nodes)
     if csi_node := source[CSI_NODES].get(name):
         what_if.create(CSI_NODES, (replace(csi_node, metadata=replace(csi_node.metadata, name=each)) for each in names))
-    daemons = _daemon_pods(source, row)
-    what_if.bind(what_if.create_pods(daemons * clones), what_if.snapshot.nodes.rows(names).repeat(len(daemons)))
+    pods = pods_of_new_node(nodes[0], row, source, diagnostics) if nodes else []
+    what_if.bind(what_if.create_pods(pods * clones), what_if.snapshot.nodes.rows(names).repeat(len(pods)))

@@ -13,7 +13,7 @@ from exporter.cluster.columns import NONE, Ints, Memo
 from exporter.cluster.pods import REPLACEABLE, TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf, pods_on
-from exporter.whatif.rescheduling import Rescheduler
+from exporter.whatif.backlog import Backlog
 from exporter.whatif.steps import Steps
 
 _KEPT_SNAPSHOTS = 3  # the usual number of zones; each takes 1 to 3 MiB at 5,000 nodes
@@ -22,7 +22,7 @@ _KEPT_SNAPSHOTS = 3  # the usual number of zones; each takes 1 to 3 MiB at 5,000
 @dataclass(frozen=True)
 class Loss:
     after: Snapshot
-    unplaced: int
+    unplaced: Ints  # the rows of displaced pods that found no node
     doubts: tuple[str, ...]
 
 
@@ -31,7 +31,7 @@ class _Moves(NamedTuple):
 
     rows: Ints
     nodes: Ints
-    unplaced: int
+    unplaced: Ints
     doubts: tuple[str, ...]
 
 
@@ -41,6 +41,7 @@ class DomainLosses:
     def __init__(self, snapshot: Snapshot, key: str) -> None:
         self.snapshot = snapshot
         self.topology = snapshot.nodes.topology(key)
+        self.backlog = Backlog(snapshot)
         self._replaceable = snapshot.pods.table.flags & (REPLACEABLE | TERMINATING) == REPLACEABLE
         self._queue: dict[int, Steps[None]] = {}
         self._moves: dict[int, _Moves] = {}
@@ -50,10 +51,6 @@ class DomainLosses:
     def displaced_pods(self) -> Ints:
         """Per domain, how many of its pods a controller would replace."""
         return self.topology.count(self.snapshot.pods.node[self._replaceable])[:NONE]
-
-    @cached_property
-    def _rescheduler(self) -> Rescheduler:
-        return Rescheduler(self.snapshot)
 
     def lose(self, domain: int) -> Steps[Loss]:
         """Domains are simulated in the order asked for, and whoever is waiting takes the next step of the oldest.
@@ -77,10 +74,10 @@ class DomainLosses:
         try:
             what_if, diagnostics = self._without(domain), Diagnostics(self.snapshot.unreadable)
             rows = np.flatnonzero(pods_on(self.snapshot, self.topology.domain == domain) & self._replaceable)
-            unplaced = yield from self._rescheduler.place(what_if, rows, diagnostics)
+            yield from self.backlog.rescheduler.place(what_if, rows, diagnostics)
             nodes = what_if.snapshot.pods.node[rows].astype(np.int64)
             placed = nodes != NONE
-            self._moves[domain] = _Moves(rows[placed], nodes[placed], len(unplaced), tuple(sorted(diagnostics.doubts)))
+            self._moves[domain] = _Moves(rows[placed], nodes[placed], rows[~placed], tuple(sorted(diagnostics.doubts)))
             self._snapshots.get(domain, lambda: what_if.snapshot)
         finally:
             del self._queue[domain]

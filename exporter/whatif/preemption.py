@@ -24,6 +24,7 @@ from exporter.fit.filters.inter_pod_affinity import (
     nodes_beside,
     selected_rows,
 )
+from exporter.whatif.backlog import NO_ROWS, Backlog
 
 
 def _priorities(snapshot: Snapshot) -> list[int]:
@@ -69,10 +70,25 @@ def _shielded(snapshot: Snapshot, key: str, rows: Ints, room: Ints) -> Ints:
     return shielded
 
 
-def fit_by_preempting(state: CycleState) -> Fit | None:
-    """The pod's fit once its victims are evicted; None if no pod has a lower priority."""
-    snapshot, priority = state.snapshot, state.pod.spec.priority or 0
-    lower = [each for each in snapshot.pods.memo.get(_priorities, lambda: _priorities(snapshot)) if each < priority]
+def fit_by_preempting(state: CycleState, below: int, backlog: Backlog, displaced: Ints = NO_ROWS) -> Fit | None:
+    """The pod's fit once its victims, of priority below this, are evicted; None if there are no such pods.
+
+    The backlog takes the room first, and so do displaced pods that have no node and would not be victims themselves.
+    """
+    fit = None if state.pod.spec.preemption_policy == "Never" else _without_victims(state, below)
+    if fit is None:
+        return None
+    cleared = fit.state.snapshot
+    ahead = backlog.ahead_of_preemptor(state.pod.spec.priority or 0)
+    if len(displaced):
+        ahead = np.append(ahead, displaced[cleared.pods.table.priority[displaced] >= below])
+    after = backlog.placed(cleared, ahead, state.diagnostics)
+    return fit if after is cleared else Fit(state.on(after))
+
+
+def _without_victims(state: CycleState, below: int) -> Fit | None:
+    snapshot = state.snapshot
+    lower = [each for each in snapshot.pods.memo.get(_priorities, lambda: _priorities(snapshot)) if each < below]
     if not lower:
         return None
     up_to = lower[-1]

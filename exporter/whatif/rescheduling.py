@@ -1,4 +1,4 @@
-"""Finds new nodes for the replacements of pods that a what-if has displaced, each under its own constraints.
+"""Finds nodes for Pending pods and for the replacements of displaced ones, each under its own constraints.
 
 The order is a heuristic; every placement is valid.
 """
@@ -25,7 +25,7 @@ from exporter.fit.filters import PLUGINS
 from exporter.fit.storage import reach_of
 from exporter.model.kinds import ATTACHMENTS, PVCS, PVS
 from exporter.model.meta import pack
-from exporter.model.volumes import PersistentVolume
+from exporter.model.volumes import PersistentVolume, Volume
 from exporter.whatif.batches import Batcher
 from exporter.whatif.spread_placer import SpreadOnly, SpreadPlacer, spread_only
 from exporter.whatif.steps import Steps
@@ -54,6 +54,26 @@ def _without_free_pvs(snapshot: Snapshot) -> Snapshot:
     return dataclasses.replace(snapshot, catalogs={**snapshot.catalogs, PVS: volumes})
 
 
+def candidate_of(snapshot: Snapshot, row: int) -> Candidate:
+    """A Pending pod as the scheduler sees it, or the replacement of a bound one."""
+    table = snapshot.pods.table
+    shape, (namespace, labels) = table.shape_of(row), table.labels_of(row)
+    spec = shape.spec
+
+    def with_one_source(volume: Volume) -> Volume:
+        """A replacement gets a new claim for an ephemeral volume. A Pending pod has its own, or soon will."""
+        if not (volume.ephemeral and (claim := volume.persistent_volume_claim)):
+            return volume
+        has_claim = row in table.pending and snapshot[PVCS].get(claim.claim_name, namespace)
+        return replace(volume, ephemeral=None) if has_claim else replace(volume, persistent_volume_claim=None)
+
+    if volumes := table.volumes_of(row):
+        spec = replace(spec, volumes=tuple(map(with_one_source, volumes)))
+    if any(each.match_label_keys for each in spec.topology_spread_constraints):  # stored unmerged before 1.34
+        spec = with_label_keys_merged(spec, labels)
+    return Candidate(namespace, labels, spec, shape.requests)
+
+
 class Rescheduler:
     """Made for the snapshot in which the pods still have their nodes. It serves any number of what-ifs of that."""
 
@@ -79,6 +99,17 @@ class Rescheduler:
                 else:
                     unplaced += batch
         return unplaced
+
+    def batches(self, rows: Ints) -> list[Batch]:
+        return self._batcher.batches(rows)
+
+    def has_room_by_size(self, row: int) -> bool:
+        """Whether some node would take the pod, were it not for the labels of the pods there."""
+        try:
+            state = CycleState(self._snapshot, candidate_of(self._snapshot, row), Diagnostics(), Budget())
+            return bool(Fit(state, _BY_SIZE).room.any())
+        except OverBudgetError:
+            return True
 
     def _stranded(self, snapshot: Snapshot, rows: Ints) -> list[int]:
         """A short cut for the commonest refusal: a bound volume that no remaining node can reach."""
@@ -108,24 +139,17 @@ class Rescheduler:
         shape = self._table.shape_of(batch[0])
         return batch[0] if batch[0] in self._table.packed_volumes or shape.resizing_requests else shape.size
 
-    def _candidate(self, row: int) -> Candidate:
-        shape = self._table.shape_of(row)
-        spec = shape.spec
-        if volumes := self._table.volumes_of(row):  # a replacement gets a new claim for an ephemeral volume
-            fresh = (replace(each, persistent_volume_claim=None) if each.ephemeral else each for each in volumes)
-            spec = replace(spec, volumes=tuple(fresh))
-        namespace, labels = self._table.labels_of(row)
-        if any(each.match_label_keys for each in spec.topology_spread_constraints):  # stored unmerged before 1.34
-            spec = with_label_keys_merged(spec, labels)
-        return Candidate(namespace, labels, spec, shape.requests)
+    def _noun(self, row: int) -> str:
+        return "a Pending pod" if row in self._table.pending else "a displaced pod"
 
     def _state(self, what_if: WhatIf, row: int, diagnostics: Diagnostics) -> CycleState:
-        pod = self._candidate(row)
+        pod, snapshot = candidate_of(self._snapshot, row), what_if.snapshot
         if pod.spec.resource_claims:
-            diagnostics.mark_inexact("a displaced pod has resourceClaims, and device claims are not modelled")
+            diagnostics.mark_inexact(f"{self._noun(row)} has resourceClaims, and device claims are not modelled")
         if not pod.spec.has_default_scheduler:
             diagnostics.mark_inexact("a displaced pod has another scheduler, and was placed as the default one would")
-        snapshot = _without_free_pvs(what_if.snapshot) if pod.spec.volumes else what_if.snapshot
+        if pod.spec.volumes and row not in self._table.pending:
+            snapshot = _without_free_pvs(snapshot)
         return CycleState(snapshot, pod, diagnostics, Budget())
 
     def _as_spread_only(self, row: int) -> SpreadOnly | None:
@@ -135,7 +159,9 @@ class Rescheduler:
         key = label_set * self._table.shapes.slots + self._table.shape.item(row)
         if key not in self._spread_only:
             has_rules = self._table.shape_of(row).has_inter_pod_rules
-            self._spread_only[key] = spread_only(self._candidate(row), self._snapshot) if has_rules else None
+            self._spread_only[key] = (
+                spread_only(candidate_of(self._snapshot, row), self._snapshot) if has_rules else None
+            )
         return self._spread_only[key]
 
     def _place_same_size(self, what_if: WhatIf, batches: list[Batch], diagnostics: Diagnostics) -> Steps[list[Batch]]:
@@ -164,7 +190,7 @@ class Rescheduler:
                     len(batch), thorough=False
                 )
             except OverBudgetError:
-                diagnostics.mark_inexact("a displaced pod's rules are too complex, so it counts as unplaced")
+                diagnostics.mark_inexact(f"{self._noun(batch[0])}'s rules are too complex, so it counts as unplaced")
                 left.append(batch)
                 continue
             if room is not None:

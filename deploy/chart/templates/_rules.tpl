@@ -10,6 +10,8 @@ The severity is joined with group_right, so that editing it cannot fail a rule o
 {{- $hold := $config.hold }}
 {{- $replica := "instance, pod, node, namespace" }}
 {{- $required := "max without (source) (capacity_probe_required_instances > 0)" }}
+{{- /* An exporter from before countOn has no headroom series, and its count is its headroom. */}}
+{{- $headroom := "(capacity_probe_headroom_instances or capacity_probe_schedulable_instances)" }}
 {{- $severity := "max without (workload_kind, workload_name) (capacity_probe_info)" }}
 {{- $spare := "probe:capacity_probe_spare_instances:max" }}
 {{- $up := printf "up{job=%q}" $config.job }}
@@ -18,11 +20,11 @@ The severity is joined with group_right, so that editing it cannot fail a rule o
 groups:
   - name: capacity-exporter
     rules:
-      # The count less the largest requirement, where there is one. Its history outlives the exporter's pods.
+      # The headroom less the largest requirement, where there is one. Its history outlives the exporter's pods.
       - record: {{ $spare }}
         expr: |
           max without ({{ $replica }}) (
-            capacity_probe_schedulable_instances - {{ $required }}
+            {{ $headroom }} - {{ $required }}
           )
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomLow" $probeLabels) }}
       {{- . | nindent 6 }}
@@ -33,7 +35,10 @@ groups:
             {{- include "capacity-exporter.requirementText" $hold | nindent 12 }}
         expr: |
           min without ({{ $replica }}) (last_over_time((
-            (capacity_probe_schedulable_instances < {{ $required }})
+            (
+              {{ $headroom }}
+              < {{ $required }}
+            )
             * ignoring (severity) group_right () {{ $severity }}
           )[{{ $hold }}:]))
       {{- end }}
@@ -46,7 +51,10 @@ groups:
             {{- include "capacity-exporter.requirementText" $hold | nindent 12 }}
         expr: |
           min without ({{ $replica }}) (last_over_time((
-            (capacity_probe_schedulable_instances == 0 and {{ $required }})
+            (
+              {{ $headroom }} == 0
+              and {{ $required }}
+            )
             * ignoring (severity) group_right () {{ $severity }}
           )[{{ $hold }}:]))
       {{- end }}
@@ -61,7 +69,7 @@ groups:
         # since this time yesterday, so that the daily rush is none either.
         expr: |
           min without ({{ $replica }}) (last_over_time((
-            capacity_probe_schedulable_instances
+            {{ $headroom }}
             * ignoring (severity) group_right () {{ $severity }}
           )[{{ $hold }}:]))
           and ignoring (severity) last_over_time((
@@ -118,6 +126,17 @@ groups:
             ) == 0
           )[{{ $hold }}:])
       {{- end }}
+      {{- with include "capacity-exporter.alert" (list $config "CapacityPodsPending" (dict "namespace" "<< $labels.pod_namespace >>" "severity" "warning")) }}
+      {{- . | nindent 6 }}
+          summary: The scheduler finds no node for some pods.
+          description: >-
+            The scheduler refuses << printf "%.0f" $value >> pod(s) in namespace << $labels.pod_namespace >>
+            <<- if eq $labels.reason "Unexplained" >> although the exporter would place them.
+            <<- else >> because of << $labels.reason >><< with $labels.resource >> (<< . >>)<< end >>.<< end >>
+            For its words and the remedies, run: capacity-exporter pending -n << $labels.pod_namespace >>
+        expr: |
+          max without ({{ $replica }}) (last_over_time((capacity_pending_pods > 0)[{{ $hold }}:]))
+      {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityExporterDown" $exporterLabels) }}
       {{- . | nindent 6 }}
           summary: Prometheus cannot scrape capacity-exporter, so no headroom alert can fire.
@@ -151,7 +170,8 @@ groups:
 {{- define "capacity-exporter.alert" -}}
 {{- $config := index . 0 }}
 {{- $name := index . 1 }}
-{{- $alert := get $config.alerts $name }}
+{{- /* `helm upgrade --reuse-values` brings no entry for an alert that is new. */}}
+{{- $alert := get $config.alerts $name | default (dict "enabled" true "for" "15m") }}
 {{- if $alert.enabled -}}
 - alert: {{ $name }}
   for: {{ $alert.for }}
@@ -175,8 +195,11 @@ Probe << $labels.probe_namespace >>/<< $labels.probe >>
 <<- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[{{ . }}]))" $probe | query >>
 It requires << printf "%.0f" .Value >>
 << if eq .Labels.source "hpa" >>(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
+<<- else if eq .Labels.source "replicas" >>(replicas: wanted, and holding no node).
 <<- else if eq .Labels.source "surge" >>(surge: to start a rolling update).
 <<- else >>(spec: minHeadroom).<< end >><< end >>
 <<- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[{{ . }}]))" $probe | query >>
 It is limited by << .Labels.reason >><< with .Labels.resource >> (<< . >>)<< end >>.<< end >>
+<<- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[{{ . }}]) > 0)" $probe | query >>
+The scheduler has refused << printf "%.0f" .Value >> of its pods.<< end >>
 {{- end }}

@@ -49,6 +49,12 @@ spec:
             {{- if .podNodeSelector }}
             - --pod-node-selector
             {{- end }}
+            {{- with .admissionPlugins }}
+            - --admission-plugins={{ join "," . }}
+            {{- end }}
+            {{- with .countOn }}
+            - --count-on={{ join "," . }}
+            {{- end }}
             {{- range .extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -58,3 +58,21 @@ spec:
             labelSelector:
               matchLabels: {app: cache}
 status: {replicas: 3}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: finetune, namespace: ml}
+spec:
+  parallelism: 2
+  completions: 2
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+      - name: finetune
+        image: registry.example/finetune:1
+        resources:
+          requests: {cpu: '4', memory: 16Gi}
+          limits: {nvidia.com/gpu: '4'}
+      tolerations:
+      - {key: nvidia.com/gpu, operator: Exists}

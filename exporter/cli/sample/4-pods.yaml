@@ -1,4 +1,4 @@
-# The running pods. Each workload's first pod is written out, and the others repeat it.
+# The pods, of which two are Pending. Each workload's first pod is written out, and the others repeat it.
 apiVersion: v1
 kind: List
 items:
@@ -185,3 +185,30 @@ items:
     tolerations:
     - {key: nvidia.com/gpu, operator: Exists}
   status: {phase: Running}
+- &finetune
+  apiVersion: v1
+  kind: Pod
+  metadata: &finetune-meta
+    name: finetune-1
+    namespace: ml
+    labels: {batch.kubernetes.io/job-name: finetune, job-name: finetune}
+    ownerReferences: [{apiVersion: batch/v1, kind: Job, name: finetune, uid: finetune, controller: true}]
+  spec:
+    containers:
+    - name: finetune
+      image: registry.example/finetune:1
+      resources:
+        requests: {cpu: '4', memory: 16Gi}
+        limits: {nvidia.com/gpu: '4'}
+    tolerations:
+    - {key: nvidia.com/gpu, operator: Exists}
+  status:
+    phase: Pending
+    conditions:
+    - type: PodScheduled
+      status: 'False'
+      reason: Unschedulable
+      message: >-
+        0/14 nodes are available: 1 node(s) were unschedulable, 3 Insufficient cpu, 4 node(s) had untolerated taint(s),
+        8 Insufficient memory, 9 Insufficient nvidia.com/gpu.
+- {<<: *finetune, metadata: {<<: *finetune-meta, name: finetune-2}}

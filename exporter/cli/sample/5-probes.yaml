@@ -31,6 +31,51 @@ spec:
         resources:
           requests: {cpu: '2', memory: 16Gi}
 ---
+# The same pod, in a cluster that keeps its spare room in placeholders on purpose.
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityProbe
+metadata: {name: warehouse-reserved, namespace: data}
+spec:
+  minHeadroom: 1
+  countOn: [Placeholders]
+  template:
+    spec:
+      containers:
+      - name: warehouse
+        image: registry.example/warehouse:1
+        resources:
+          requests: {cpu: '2', memory: 16Gi}
+---
+# No autoscaler and no minHeadroom, but two of its pods have no node.
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityProbe
+metadata: {name: finetune, namespace: ml}
+spec:
+  workloadRef: {kind: Job, name: finetune}
+---
+# Spread over zones and over spot and on-demand nodes: the scheduler's order of placement stops short of the best.
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityProbe
+metadata: {name: balanced, namespace: shop}
+spec:
+  template:
+    metadata:
+      labels: {app: balanced}
+    spec:
+      containers:
+      - name: balanced
+        image: registry.example/balanced:1
+        resources:
+          requests: {cpu: 250m, memory: 256Mi}
+      topologySpreadConstraints:
+      - &spread
+        topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: DoNotSchedule
+        labelSelector:
+          matchLabels: {app: balanced}
+      - {<<: *spread, topologyKey: capacity-type}
+---
 # It asks for nothing; a LimitRange gives it 100m, and the quota runs out before the nodes do.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe

@@ -15,7 +15,7 @@ from exporter.model.pod import Taint, Toleration
 UNTOLERATED = Reason("UntoleratedTaint", "node(s) had untolerated taint(s)")
 
 
-def _untolerated(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> Iterator[Taint]:
+def untolerated(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> Iterator[Taint]:
     for taint in taints:
         if taint.effect != "PreferNoSchedule" and not any(each.tolerates(taint) for each in tolerations):
             yield taint
@@ -27,13 +27,13 @@ def tolerated_nodes(state: CycleState) -> Mask:
 
     def compute(nodes: NodeTable) -> Mask:
         sets, column = nodes.taint_sets
-        return np.array([not any(_untolerated(taints, tolerations)) for taints in sets], np.bool_)[column]
+        return np.array([not any(untolerated(taints, tolerations)) for taints in sets], np.bool_)[column]
 
     return state.nodes.column(("tolerated", tolerations), compute)
 
 
 def rules(state: CycleState) -> Iterator[Rule]:
     def describe(node: int) -> str:
-        return ", ".join(map(str, _untolerated(state.nodes.objects[node].spec.taints, state.pod.spec.tolerations)))
+        return ", ".join(map(str, untolerated(state.nodes.objects[node].spec.taints, state.pod.spec.tolerations)))
 
     yield NodeMask(UNTOLERATED, tolerated_nodes(state), describe)

@@ -1,0 +1,62 @@
+"""How the commands that answer once get their snapshot."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from exporter.cli.options import connect, show_progress
+from exporter.cluster.columns import Ints
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.config import ClusterConfig
+from exporter.model.kinds import Kind
+from exporter.pending.audit import MAX_KINDS
+from exporter.pending.diagnosis import refused_rows, unexplained_pods
+from exporter.sources.files import load_files
+
+if TYPE_CHECKING:
+    from exporter.sources.connection import Connection
+
+_SECOND_LOOK_SECONDS = 12  # the scheduler's longest backoff is 10 s
+
+
+@dataclass(frozen=True)
+class ClusterReader:
+    kubeconfig: str | None
+    context: str | None
+    files: tuple[str, ...]
+    config: ClusterConfig
+
+    @cached_property
+    def connection(self) -> Connection:
+        return connect(self.kubeconfig, self.context)
+
+    def read(self, kinds: Iterable[Kind[Any]], pods_in_question: Callable[[Snapshot], Ints]) -> Snapshot:
+        """One look cannot tell a pod that the scheduler goes on refusing from one whose room has only just appeared.
+
+        So where one of the pods in question looks unexplained, a live cluster is read again a little later.
+        """
+        if self.files:
+            return load_files(self.files, self.config).state.snapshot(time.time())
+        snapshot = self._look(kinds)
+        if not snapshot.pods.table.pending:
+            return snapshot
+        suspects = unexplained_pods(snapshot, refused_rows(snapshot, pods_in_question(snapshot)), MAX_KINDS)
+        if suspects:
+            click.echo(f"{len(suspects)} refused pod(s) would fit; giving the scheduler time to try again.", err=True)
+            time.sleep(_SECOND_LOOK_SECONDS)
+            snapshot = self._look(kinds)
+        return replace(snapshot, overdue=suspects)
+
+    def _look(self, kinds: Iterable[Kind[Any]]) -> Snapshot:
+        from exporter.sources.once import read_cluster
+
+        try:
+            return read_cluster(self.connection, self.config, kinds, show_progress).snapshot(time.time())
+        finally:
+            show_progress()

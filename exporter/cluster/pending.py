@@ -1,0 +1,47 @@
+"""What is kept of a pod that has no node yet, besides its row."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from enum import StrEnum
+
+import msgspec
+
+from exporter.model.pod import Pod, PodCondition
+from exporter.model.trim import POD_SCHEDULED
+
+PodKey = tuple[str, str]  # namespace and name
+
+
+class Stage(StrEnum):
+    GATED = "Gated"
+    OTHER_SCHEDULER = "OtherScheduler"
+    NOT_TRIED = "NotTried"
+    REFUSED = "Refused"  # the default scheduler has tried it, and found no node
+
+
+class Pending(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    stage: Stage
+    message: str  # of the PodScheduled condition: the scheduler rewrites it at each attempt
+    since: float | None  # when it was first refused; further attempts leave that alone
+    may_preempt: bool
+
+    @classmethod
+    def of(cls, pod: Pod) -> Pending:
+        scheduled = next((each for each in pod.status.conditions if each.type == POD_SCHEDULED), PodCondition())
+        if pod.spec.scheduling_gates:
+            stage = Stage.GATED
+        elif not pod.spec.has_default_scheduler:
+            stage = Stage.OTHER_SCHEDULER
+        else:
+            stage = Stage.REFUSED if scheduled.reason == "Unschedulable" else Stage.NOT_TRIED
+        since = _seconds(scheduled.last_transition_time)
+        return cls(pod.metadata.name, stage, scheduled.message, since, pod.spec.preemption_policy != "Never")
+
+
+def _seconds(timestamp: str | None) -> float | None:
+    try:
+        return datetime.fromisoformat(timestamp or "").timestamp()
+    except ValueError:
+        return None

@@ -1,0 +1,1 @@
+"""Why pods are Pending, whether the scheduler agrees with us, and what would place them."""

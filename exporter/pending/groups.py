@@ -1,0 +1,67 @@
+"""Pending pods as `pending` lists them: like pods together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from exporter.cluster.columns import Ints
+from exporter.cluster.pending import Stage
+from exporter.cluster.pods import PodTable
+from exporter.cluster.snapshot import Snapshot
+from exporter.fit.rules import Reason
+from exporter.pending.audit import MAX_KINDS
+from exporter.pending.diagnosis import UNEXPLAINED, Diagnosis, cause_of, diagnose, key_of, refused_rows
+
+REFUSED, UNEXPLAINED_STATE, RETRYING, PREEMPTING = "Refused", "Unexplained", "Retrying", "Preempting"
+_ORDER = (UNEXPLAINED_STATE, REFUSED, PREEMPTING, RETRYING, Stage.NOT_TRIED, Stage.GATED, Stage.OTHER_SCHEDULER)
+
+
+@dataclass
+class Group:
+    namespace: str
+    workload: str  # KIND/NAME, in lower case; empty for pods that have no controller
+    state: str
+    reason: Reason | None  # None unless the scheduler has refused them
+    message: str  # what the scheduler would say now; empty where that is not a refusal
+    rows: list[int] = field(default_factory=list)
+
+
+def workload_of(table: PodTable, row: int) -> str:
+    """A Deployment's ReplicaSets are named after it and the hash that their pods carry."""
+    kind, _, name = table.label_set_of(row).owner.partition("/")
+    suffix = f"-{table.labels_of(row)[1].get('pod-template-hash')}"
+    if kind == "ReplicaSet" and name.endswith(suffix):
+        kind, name = "Deployment", name.removesuffix(suffix)
+    return f"{kind.lower()}/{name}" if kind else ""
+
+
+def _state(snapshot: Snapshot, row: int, diagnosis: Diagnosis, reason: Reason) -> str:
+    if row in snapshot.nominations:
+        return PREEMPTING
+    if diagnosis.feasible is None:
+        return REFUSED
+    return UNEXPLAINED_STATE if reason == UNEXPLAINED else RETRYING
+
+
+def grouped(snapshot: Snapshot, rows: Ints) -> list[Group]:
+    """The gravest first, and then the largest."""
+    table, refused = snapshot.pods.table, refused_rows(snapshot, rows)
+    groups: dict[tuple[object, ...], Group] = {}
+
+    def add(row: int, state: str, reason: Reason | None = None, message: str = "") -> None:
+        key = table.namespace_of(row), workload_of(table, row), state, reason, message
+        groups.setdefault((*key, table.shape.item(row)), Group(*key)).rows.append(row)
+
+    for diagnosis in diagnose(snapshot, refused, MAX_KINDS):
+        for row in diagnosis.rows:
+            reason = cause_of(snapshot, row, diagnosis)
+            add(row, _state(snapshot, row, diagnosis, reason), reason, diagnosis.message)
+    for row in np.setdiff1d(rows, refused).tolist():
+        add(row, table.pending[row].stage)
+    for group in groups.values():
+        group.rows.sort(key=lambda row: table.pending[row].name)
+    return sorted(
+        groups.values(), key=lambda each: (_ORDER.index(each.state), -len(each.rows), key_of(snapshot, each.rows[0]))
+    )

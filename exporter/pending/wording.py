@@ -1,0 +1,66 @@
+"""Reads the scheduler's own message, for a pod that our filters cannot or need not explain."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from exporter.fit.filters import (
+    inter_pod_affinity,
+    node_affinity,
+    node_ports,
+    node_unschedulable,
+    node_volume_limits,
+    pod_topology_spread,
+    taint_toleration,
+    volume_binding,
+    volume_restrictions,
+    volume_zone,
+)
+from exporter.fit.filters.node_resources_fit import INSUFFICIENT
+from exporter.fit.rules import Reason
+
+OTHER = Reason("Other", "")
+
+_ELIGIBILITY = (taint_toleration.UNTOLERATED, node_unschedulable.CORDONED, node_affinity.MISMATCH)
+_BY_TEXT = {
+    reason.text: reason
+    for module in (
+        *(inter_pod_affinity, node_affinity, node_ports, node_unschedulable, node_volume_limits),
+        *(pod_topology_spread, taint_toleration, volume_binding, volume_restrictions, volume_zone),
+    )
+    for reason in vars(module).values()
+    if isinstance(reason, Reason)
+}
+_TAIL = re.compile(r"(?<=\.) (no new claims to deallocate|still not schedulable|preemption:|not found).*", re.DOTALL)
+
+
+def without_tail(message: str) -> str:
+    """Later plugins append what preemption tried, which is no part of the reason."""
+    return _TAIL.sub("", message)
+
+
+def nodes_tried(message: str) -> int | None:
+    if match := re.match(r"0/(\d{1,9}) nodes are available", message):
+        return int(match[1])
+    return 0 if message.startswith("no nodes available") else None
+
+
+def _reason(text: str) -> Reason:
+    if text == "Too many pods" or re.fullmatch(r"Insufficient \S{1,320}", text):
+        return Reason(INSUFFICIENT, "", text.rpartition(" ")[2])
+    if text.startswith("node(s) had untolerated taint"):  # before 1.34.3 it names the taint
+        return taint_toleration.UNTOLERATED
+    return _BY_TEXT.get(text, OTHER)
+
+
+@lru_cache(maxsize=256)
+def stated_cause(message: str) -> Reason:
+    """The reason given for most nodes. Those that the pod was never meant for count only if there are no others."""
+    entries = without_tail(message).partition("nodes are available: ")[2].removesuffix(".")
+    counted = [(int(count), _reason(text)) for count, text in re.findall(r"(?:^|, )(\d{1,9}) ([^,]+)", entries)]
+    if not counted:
+        return Reason("ClaimUnavailable", "") if "persistentvolume" in entries.lower() else OTHER
+    ineligible = [each.label for each in _ELIGIBILITY]
+    _, reason = min(counted, key=lambda each: (each[1].label in ineligible, -each[0], each[1]))
+    return reason._replace(text="")

@@ -1,0 +1,106 @@
+"""How much headroom a probe requires, which depends on how many of its workload's pods hold a node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.catalog import Catalog
+from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.snapshot import Snapshot
+from exporter.model import kinds
+from exporter.model.selectors import as_integer
+from exporter.model.workloads import HPA, JOB_ENDINGS, Workload
+from exporter.probes.revisions import label_keys_used
+from exporter.probes.workloads import TEMPLATE_HASH
+from exporter.whatif.backlog import NO_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Demand:
+    min_headroom: int | None = None
+    max_replicas: int | None = None
+    replicas: int | None = None
+    surge: int | None = None
+    rows: Ints = field(default_factory=lambda: NO_ROWS)  # the workload's pods
+
+    def required(self, *snapshots: Snapshot) -> dict[str, int]:
+        """By source. A pod counts as placed if it holds a node in any of these snapshots."""
+        placed = (
+            int(np.any([each.pods.node[self.rows] != NONE for each in snapshots], axis=0).sum())
+            if len(self.rows)
+            else 0
+        )
+        by_source = {
+            "spec": self.min_headroom,
+            "hpa": None if self.max_replicas is None else max(0, self.max_replicas - placed),
+            "replicas": None if self.replicas is None else max(0, self.replicas - placed),
+            "surge": self.surge,
+        }
+        return {source: count for source, count in by_source.items() if count is not None}
+
+
+def _max_replicas(autoscalers: Catalog[HPA]) -> dict[tuple[str, str, str], int]:
+    most: dict[tuple[str, str, str], int] = {}
+    for each in autoscalers:
+        target = each.spec.scale_target_ref
+        if target.api_version.partition("/")[0] in ("", "apps"):  # other groups have StatefulSets of their own
+            key = each.metadata.namespace, target.kind, target.name
+            most[key] = max(most.get(key, 0), each.spec.max_replicas)
+    return most
+
+
+def _share(value: int | str, replicas: int, *, round_up: bool) -> int:
+    if isinstance(value, int):
+        return value
+    hundredths = (as_integer(value.removesuffix("%")) or 0) * replicas
+    return -(-hundredths // 100) if round_up else hundredths // 100
+
+
+def _needs_surge(workload: Workload) -> bool:
+    strategy, replicas = workload.spec.strategy, workload.replicas
+    return (
+        strategy.type == "RollingUpdate"
+        and replicas > 0
+        and _share(strategy.rolling_update.max_unavailable, replicas, round_up=False) == 0
+        # With no surge allowed either, the controller lets one pod go first.
+        and _share(strategy.rolling_update.max_surge, replicas, round_up=True) > 0
+    )
+
+
+def _parallel_pods(job: Workload) -> int:
+    spec, succeeded = job.spec, job.status.succeeded
+    if spec.suspend or any(each.type in JOB_ENDINGS and each.status == "True" for each in job.status.conditions):
+        return 0
+    if spec.completions is None:  # a work queue, which starts no more pods once one has succeeded
+        return 0 if succeeded else spec.parallelism
+    return max(0, min(spec.parallelism, spec.completions - succeeded))
+
+
+def _wanted(kind: str, workload: Workload, children: list[Workload], snapshot: Snapshot) -> int:
+    meta = workload.metadata
+    stored = snapshot[kinds.WORKLOAD_KINDS[kind]].get(meta.name, meta.namespace) or workload
+    if meta.deletion_timestamp:
+        return 0
+    if kind in ("Job", "CronJob"):
+        return sum(map(_parallel_pods, children if kind == "CronJob" else [workload]))
+    return (stored if workload.spec.replicas is None else workload).replicas
+
+
+def demand_of(
+    kind: str, workload: Workload, children: list[Workload], rows: Ints, snapshot: Snapshot, diagnostics: Diagnostics
+) -> Demand:
+    meta = workload.metadata
+    if kinds.HPAS in snapshot.unreadable:
+        diagnostics.note(f"{kinds.HPAS.resource} may not be listed, so no requirement is taken from them")
+    surge = kind == "Deployment" and _needs_surge(workload)
+    if surge and TEMPLATE_HASH in label_keys_used(workload.template.spec):
+        diagnostics.note(f"the count is for the current revision; by {TEMPLATE_HASH}, a new one may have other room")
+    return Demand(
+        max_replicas=snapshot[kinds.HPAS].derived(_max_replicas).get((meta.namespace, kind, meta.name)),
+        replicas=_wanted(kind, workload, children, snapshot),
+        surge=int(surge),
+        rows=rows,
+    )

@@ -1,0 +1,113 @@
+"""Has the API server admit a pod, webhooks and all, without storing it."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from http import HTTPStatus
+from typing import Any
+
+from msgspec.structs import replace
+
+from exporter.admission.chain import Admitted, admit, within_quota
+from exporter.admission.defaults import with_api_defaults, with_default_tolerations
+from exporter.admission.diagnostics import Diagnostics
+from exporter.admission.label_keys import with_label_keys_merged
+from exporter.admission.observed import differences
+from exporter.admission.quota import Allowance
+from exporter.cluster.snapshot import Snapshot
+from exporter.model import kinds
+from exporter.model.errors import InputError, shown
+from exporter.model.meta import to_plain
+from exporter.model.pod import Template
+from exporter.probes.revisions import FRESH, NextPod
+from exporter.probes.spec import Probe
+from exporter.probes.workloads import CHILD_KINDS
+from exporter.sources.connection import ApiError, Connection
+from exporter.sources.listing import advice
+from exporter.sources.probe_api import Body
+
+# The request was understood and turned down. Anything else says nothing about the pod.
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+_NOT_ABOUT_THE_POD = ("cannot create resource", "does not support dry run")
+_OF_A_QUOTA = ("exceeded quota", "failed quota", "status unknown for quota")
+
+
+class ServerAdmission:
+    """Stands in for the simulated admission. The quotas' further copies are still worked out here."""
+
+    def __init__(self, connection: Connection, probe: Probe) -> None:
+        self._connection = connection
+        self._probe = probe
+        self._answers: dict[str, Template | str] = {}  # by ReplicaSet: the pod as stored, or the refusal
+
+    def __call__(self, pod: NextPod, snapshot: Snapshot, diagnostics: Diagnostics) -> list[Admitted]:
+        if pod.replica_set not in self._answers:
+            self._answers[pod.replica_set] = self._create(self._manifest(pod))
+        answer, meta = self._answers[pod.replica_set], pod.template.metadata
+        if isinstance(answer, str):  # there is no stored pod, so the report shows the one that we expected
+            expected = admit(pod.template, snapshot, diagnostics, pod.siblings)[0]
+            if any(words in answer for words in _OF_A_QUOTA):
+                return [Admitted(expected.labels, expected.spec, expected.diagnostics, allowance=Allowance(0, answer))]
+            return [Admitted(expected.labels, expected.spec, diagnostics, answer)]
+        diagnostics = diagnostics.copy()
+        changes = ", ".join(differences(with_default_tolerations(with_api_defaults(pod.template.spec)), answer.spec))
+        diagnostics.note(f"the API server admits the pod{f', with {changes}' if changes else ''}")
+        spec = answer.spec
+        if not snapshot.version.merges_spread_keys:  # the scheduler does it instead
+            spec = with_label_keys_merged(spec, answer.metadata.labels)
+        return [within_quota(replace(meta, labels=answer.metadata.labels), spec, snapshot, diagnostics)]
+
+    def _get(self, kind: kinds.Kind[Any], name: str) -> Body:
+        """By a list, the only verb that the other reads need."""
+        query = {"fieldSelector": f"metadata.name={name}"}
+        try:
+            found: list[Body] = self._connection.fetch(Body, kind.path(self._probe.namespace), query)["items"]
+        except ApiError as error:
+            raise InputError(advice(error, kind)) from error
+        if not found:
+            raise InputError(f"{kind.name} {shown(name)} has just been deleted")
+        return found[0]
+
+    def _manifest(self, pod: NextPod) -> Body:
+        """The views keep only what the fit reads, and a webhook may look at anything, so start from the source."""
+        probe, reference = self._probe, self._probe.spec.workload_ref
+        written, owner = probe.written_template, None
+        if reference and (pod.replica_set or written is None):
+            kind = kinds.REPLICA_SETS if pod.replica_set else kinds.WORKLOAD_KINDS[reference.kind]
+            source = self._get(kind, pod.replica_set or reference.name)
+            if written is None or pod.is_frozen:
+                written = source["spec"].get("jobTemplate", source)["spec"]["template"]
+            if kind is kinds.REPLICA_SETS or kind.name not in CHILD_KINDS:  # a vertical autoscaler goes by the owner
+                identity = {key: source["metadata"][key] for key in ("name", "uid")}
+                owner = {"apiVersion": kind.api_version, "kind": kind.name, "controller": True} | identity
+        assert written is not None
+        unique = secrets.token_hex(5)
+        metadata = {
+            "generateName": f"{pod.replica_set or probe.name}-"[-58:].lstrip(".-"),
+            "labels": {key: unique if value == FRESH else value for key, value in pod.template.metadata.labels.items()},
+            "annotations": (written.get("metadata") or {}).get("annotations"),
+            "ownerReferences": [owner] if owner else None,
+        }
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _with_claims(written["spec"], pod)}
+
+    def _create(self, manifest: Body) -> Template | str:
+        path = kinds.PODS.path(self._probe.namespace)
+        try:
+            return self._connection.fetch(Template, path, {"dryRun": "All"}, method="POST", body=manifest)
+        except ApiError as error:
+            message = str(error).partition(": ")[2]
+            is_denial = error.status in _REFUSALS or "denied the request" in message
+            if not is_denial or any(words in message for words in _NOT_ABOUT_THE_POD):
+                raise InputError(f"--dry-run=server: {error}") from error
+            return re.sub(r'^pods "[^"]*" is forbidden: ', "", message)
+
+
+def _with_claims(spec: Body, pod: NextPod) -> Body:
+    """A StatefulSet's claim templates are volumes of the pod, which its containers mount."""
+    volumes = {each.get("name"): each for each in spec.get("volumes") or ()}
+    for each in pod.template.spec.volumes:
+        if each.ephemeral and "ephemeral" not in volumes.get(each.name, ()):
+            claim = {"spec": to_plain(each.ephemeral.volume_claim_template.spec)}
+            volumes[each.name] = {"name": each.name, "ephemeral": {"volumeClaimTemplate": claim}}
+    return spec | {"volumes": list(volumes.values())}

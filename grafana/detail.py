@@ -43,8 +43,8 @@ def _answer() -> _Panels:
         ).no_value("Unknown"),
         figure(
             "Required",
-            "The largest requirement: spec (minHeadroom), hpa (up to maxReplicas), replicas (wanted, and holding no node) "
-            "or surge (a rolling update).",
+            "The largest requirement: spec (minHeadroom), hpa (up to maxReplicas), "
+            "replicas (wanted, and holding no node) or surge (a rolling update).",
             Query(_PROBE.largest("required_instances", "source"), "{{source}}"),
         ).no_value("None"),
         figure(

@@ -1,4 +1,4 @@
-"""Runs `check` in this process."""
+"""Runs `check` and `pending` in this process."""
 
 import json
 
@@ -9,6 +9,10 @@ from exporter.cli.main import main
 
 def check(*arguments, stdin=None):
     return CliRunner().invoke(main, ["check", *map(str, arguments)], input=stdin, catch_exceptions=False)
+
+
+def run_pending(*arguments):
+    return CliRunner().invoke(main, ["pending", *map(str, arguments)], catch_exceptions=False)
 
 
 def check_json(*arguments):

@@ -93,12 +93,16 @@ def predates_a_node(snapshot: Snapshot, row: int) -> bool:
     return tried is not None and tried < len(snapshot.nodes)
 
 
+def has_waited(snapshot: Snapshot, row: int) -> bool:
+    since, now = snapshot.pods.table.pending[row].since, snapshot.taken_at or snapshot.as_of or time.time()
+    return since is None or now - since >= RETRY_SECONDS
+
+
 def is_overdue(snapshot: Snapshot, row: int) -> bool:
     """For a refused pod that we would place: whether the scheduler has had its chance to agree."""
     if snapshot.overdue is not None:
         return key_of(snapshot, row) in snapshot.overdue
-    since, now = snapshot.pods.table.pending[row].since, snapshot.taken_at or snapshot.as_of or time.time()
-    return (since is None or now - since >= RETRY_SECONDS) and not predates_a_node(snapshot, row)
+    return has_waited(snapshot, row) and not predates_a_node(snapshot, row)
 
 
 def cause_of(snapshot: Snapshot, row: int, diagnosis: Diagnosis) -> Reason:

@@ -26,13 +26,9 @@ class Demand:
     surge: int | None = None
     rows: Ints = field(default_factory=lambda: NO_ROWS)  # the workload's pods
 
-    def required(self, *snapshots: Snapshot) -> dict[str, int]:
-        """By source. A pod counts as placed if it holds a node in any of these snapshots."""
-        placed = (
-            int(np.any([each.pods.node[self.rows] != NONE for each in snapshots], axis=0).sum())
-            if len(self.rows)
-            else 0
-        )
+    def required(self, snapshot: Snapshot) -> dict[str, int]:
+        """By source, in the cluster or in a what-if of it."""
+        placed = int(np.count_nonzero(snapshot.pods.node[self.rows] != NONE))
         by_source = {
             "spec": self.min_headroom,
             "hpa": None if self.max_replicas is None else max(0, self.max_replicas - placed),

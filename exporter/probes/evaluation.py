@@ -123,7 +123,11 @@ class Evaluation:
         )
         preempting = counted if below == priority else max(counted, self._preempting(priority, fitting, asked=False)[0])
         refused = refused_rows(self._cluster, self._demand.rows)
-        objection = objection_to(min(counted, most), refused, self._cluster, counted_in) if len(refused) else None
+        objection = (
+            objection_to(min(counted, most), refused, self._cluster, self.snapshot, counted_in)
+            if len(refused)
+            else None
+        )
         if objection and objection.is_unexplained:
             self._diagnostics.mark_inexact(str(objection))
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
@@ -145,7 +149,7 @@ class Evaluation:
             rejected=self._rejected(),
             requests=self.pod.requests,
             largest=self.fit.largest_requests(self.free),
-            required=self._demand.required(self._cluster, counted_in),
+            required=self._demand.required(counted_in),
             domains=domains,
             node_names=self.snapshot.nodes.names,
             copies=self.copies.astype(np.min_scalar_type(self.copies.max(initial=0))),

@@ -8,7 +8,7 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import Candidate
 from exporter.model.config import PLACEHOLDERS, PREEMPTION
-from exporter.pending.diagnosis import diagnose, is_overdue
+from exporter.pending.diagnosis import diagnose, has_waited, is_overdue
 from exporter.pending.wording import without_tail
 
 _MOST_KINDS = 64  # of one workload's refused pods, for which the filters are run
@@ -33,17 +33,25 @@ class Objection:
         return f"the scheduler refuses {self.pods} pod(s) of the workload {which}: {self.message}"
 
 
-def objection_to(headroom: int, refused: Ints, cluster: Snapshot, counted_on: Snapshot) -> Objection | None:
-    """`counted_on` is the what-if of the cluster in which the headroom was counted."""
+def objection_to(
+    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counted_in: Snapshot
+) -> Objection | None:
+    """`asked` is the cluster or the what-if in question, and `counted_in` is that with what the probe counts on."""
+
+    def is_stuck(row: int) -> bool:
+        if counted_in.pods.node[row] == NONE:
+            return headroom > 0 and row not in cluster.nominations
+        # We placed it by preempting, and the scheduler has said that preemption does not help it.
+        by_preempting = asked.pods.node[row] == NONE
+        return by_preempting and "preemption:" in cluster.pods.table.pending[row].message and has_waited(cluster, row)
+
     unexplained: list[int] = []
     stuck: list[int] = []
     for diagnosis in diagnose(cluster, refused, _MOST_KINDS):
-        if diagnosis.feasible is not None:
+        if diagnosis.feasible is None:
+            stuck += filter(is_stuck, diagnosis.rows)
+        else:
             unexplained += (row for row in diagnosis.rows if is_overdue(cluster, row))
-        elif headroom:
-            stuck += (
-                row for row in diagnosis.rows if counted_on.pods.node[row] == NONE and row not in cluster.nominations
-            )
     if not (rows := unexplained or stuck):
         return None
     first = min((cluster.pods.table.pending[row] for row in rows), key=lambda each: each.name)

@@ -69,8 +69,10 @@ def pods_of(kind: str, workload: Workload, children: list[Workload], snapshot: S
 
     # Files that people write or cut down may lack the owners, and so may a cluster's view without ReplicaSets.
     requirements = selector.requirements if selector else equalities(workload.template.metadata.labels)
-    if kind in ("Job", "CronJob") and not selector:
-        requirements = (Requirement(JOB_NAME, "In", tuple(each.metadata.name for each in children or [workload])),)
+    if kind in ("Job", "CronJob"):
+        jobs = Requirement(JOB_NAME, "In", tuple(each.metadata.name for each in children or [workload]))
+        own.update(table.selected_label_sets([meta.namespace], [jobs]))
+        requirements = selector.requirements if selector else ()
     ownerless = set()
     for number in table.selected_label_sets([meta.namespace] if requirements else [], requirements):
         if number not in own and (label_set := table.label_sets[number]):

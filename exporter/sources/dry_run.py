@@ -29,6 +29,7 @@ from exporter.sources.probe_api import Body
 
 # The request was understood and turned down. Anything else says nothing about the pod.
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+_REFUSALS_OF_ANY_STATUS = ("denied the request", "conflict with its namespace whitelist")
 _NOT_ABOUT_THE_POD = ("cannot create resource", "does not support dry run")
 _OF_A_QUOTA = ("exceeded quota", "failed quota", "status unknown for quota")
 
@@ -97,7 +98,7 @@ class ServerAdmission:
             return self._connection.fetch(Template, path, {"dryRun": "All"}, method="POST", body=manifest)
         except ApiError as error:
             message = str(error).partition(": ")[2]
-            is_denial = error.status in _REFUSALS or "denied the request" in message
+            is_denial = error.status in _REFUSALS or any(words in message for words in _REFUSALS_OF_ANY_STATUS)
             if not is_denial or any(words in message for words in _NOT_ABOUT_THE_POD):
                 raise InputError(f"--dry-run=server: {error}") from error
             return re.sub(r'^pods "[^"]*" is forbidden: ', "", message)

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from tests.conformance.generator import RULES, generate
+from tests.conformance.generator.large import SECOND_KEYS, generate_large
 from tests.conformance.oracle import API_SERVER_FLAGS
 from tests.conformance.product import STANDARD_STREAMS
 from tests.conformance.report import summarise
@@ -28,17 +29,24 @@ from tests.support.controlplane import ControlPlane
     type=click.Choice([rule.__name__ for rule in RULES]),
     help="Add it to every case.",
 )
+@click.option(
+    "--large",
+    type=click.Choice(list(SECOND_KEYS)),
+    help="20 to 45 nodes instead, and a pod that is spread over zones and over this.",
+)
 @click.option("--kubernetes", help="A version that conda-forge has, such as 1.33.  [default: the one the tests use]")
 @click.option("--jobs", type=click.IntRange(min=1), default=3, help="Control planes at once. Each often sits idle.")
 @click.option("--output", type=click.Path(path_type=Path), default="build/conformance", help="For disagreements.")
-def main(cases: int, seed: int, always: tuple[str, ...], kubernetes: str | None, jobs: int, output: Path) -> None:
+def main(
+    cases: int, seed: int, always: tuple[str, ...], large: str | None, kubernetes: str | None, jobs: int, output: Path
+) -> None:
     """Exits with 1 if an answer marked exact differs from the scheduler's, or if a case gets no answer."""
     idle: queue.SimpleQueue[ControlPlane] = queue.SimpleQueue()
 
     def attempt(number: int) -> Trial | None:
         plane = idle.get()
         try:
-            trial = try_case(plane, generate(number, always))
+            trial = try_case(plane, generate_large(number, SECOND_KEYS[large]) if large else generate(number, always))
         except Exception:
             _say(f"seed-{number} got no answer:\n{traceback.format_exc()}")
             return None

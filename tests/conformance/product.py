@@ -27,6 +27,7 @@ class Answer:
     exact: bool
     inexact_because: list[str]
     split_is_unique: bool
+    at_most: int
 
 
 def run(*arguments: str | Path) -> str:
@@ -52,4 +53,5 @@ def check(pod: Object, *source: str | Path) -> Answer:
         exact=status["exact"],
         inexact_because=status["inexactBecause"],
         split_is_unique=status["splitIsUnique"],
+        at_most=status["atMostInstances"],
     )

@@ -1,6 +1,7 @@
 """The figures of a conformance run."""
 
 import re
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 
@@ -26,9 +27,17 @@ def summarise(trials: Sequence[Trial]) -> str:
         ("  equal to the scheduler's total", sum(gap == 0 for gap in gaps)),
         ("  lower", sum(gap < 0 for gap in gaps)),
         ("  higher", sum(gap > 0 for gap in gaps)),
+        ("  with an upper bound below the scheduler's total", sum(bool(trial.disagreements()) for trial in inexact)),
         *((f"  because: {cause}", count) for cause, count in causes.most_common()),
     ]
     lines = [f"{count:6}  {label}" for label, count in rows]
+    if placed := [trial for trial in inexact if trial.verdict.total]:
+        for what, ratios in (
+            ("count", sorted(trial.answer.total / trial.verdict.total for trial in placed)),
+            ("upper bound", sorted(trial.answer.at_most / trial.verdict.total for trial in placed)),
+        ):
+            spread = f"least {ratios[0]:.0%}, median {statistics.median(ratios):.0%}, most {ratios[-1]:.0%}"
+            lines.append(f"        the {what} against the scheduler's total, where not exact: {spread}")
     lines.append(f"\n{'Rule':24}{'cases':>8}{'above 0':>9}{'exact':>7}")
     for rule in sorted({rule for trial in trials for rule in trial.case.rules}):
         mixed = [trial for trial in trials if rule in trial.case.rules]

@@ -8,6 +8,7 @@ import pytest
 from tests.conformance import product
 from tests.conformance.case import Case, read_expected
 from tests.conformance.generator import RULES, generate
+from tests.conformance.generator.large import generate_large
 from tests.conformance.oracle import Verdict
 from tests.conformance.product import Answer
 from tests.conformance.trial import Trial, try_case
@@ -35,6 +36,14 @@ def test_most_of_those_answers_are_marked_exact(tmp_path):
     assert sum(exact) >= 0.8 * len(exact)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_where_order_decides_the_bound_is_above_the_schedulers_total(oracle_plane, seed):
+    trial = try_case(oracle_plane, generate_large(seed))
+
+    assert not trial.answer.exact
+    assert max(trial.answer.total, trial.verdict.total) <= trial.answer.at_most
+
+
 @pytest.mark.parametrize(
     ("wrong", "what"),
     [
@@ -46,7 +55,7 @@ def test_most_of_those_answers_are_marked_exact(tmp_path):
 )
 def test_a_wrong_answer_is_noticed_and_saved_as_a_case(tmp_path, wrong, what):
     verdict = Verdict({"n1": 2}, "scheduler", "0/2 nodes are available: 2 Insufficient cpu.")
-    right = Answer(2, verdict.nodes, "Unschedulable", verdict.message, True, [], True)
+    right = Answer(2, verdict.nodes, "Unschedulable", verdict.message, True, [], True, 2)
     trial = Trial(generate(0), replace(right, **wrong), verdict, same_wording=True)
     assert [line.partition(":")[0] for line in trial.disagreements()] == [what]
     trial.save(tmp_path)

@@ -34,10 +34,12 @@ class Trial:
         return by == "admission" or (by == "scheduler" and self.answer.split_is_unique)
 
     def disagreements(self) -> list[str]:
-        """Empty for an answer marked not exact, which promises only that some order of placement gives it."""
+        """An answer that is not exact for the sake of order alone promises just its upper bound."""
         ours, theirs = self.answer, self.verdict
         if not ours.exact:
-            return []
+            is_bounded = all("depend" in cause for cause in ours.inexact_because)
+            is_beyond = is_bounded and theirs.total > ours.at_most
+            return [f"atMostInstances: {ours.at_most}, but the cluster says {theirs.total}"] if is_beyond else []
         fail_type = "Unschedulable" if theirs.refused_by == "scheduler" else "Forbidden"
         pairs = [("total", ours.total, theirs.total), ("failType", ours.fail_type, fail_type)]
         if self.split_compared:

@@ -4,19 +4,20 @@ from types import SimpleNamespace
 
 import pytest
 
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.what_if import WhatIf
 from exporter.controller import loop, results, surveys, work
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.fit.engine import Fit
-from exporter.model.kinds import PODS
+from exporter.model.kinds import DEPLOYMENTS, PODS
 from exporter.probes.spec import read_probe
 from exporter.probes.status import dated, timestamp
 from exporter.sources.health import FixedSource
 from exporter.whatif.clones import add_clones
 from tests.properties.product import state_of, view_of
 from tests.support.exporter import Metrics
-from tests.support.objects import HOST, ZONE, node, probe, running, template
+from tests.support.objects import HOST, WEB, ZONE, node, pending, probe, running, template, workload
 
 COUNT = "capacity_probe_schedulable_instances"
 FAILOVER = "capacity_probe_failover_instances"
@@ -152,9 +153,26 @@ def test_the_loop_answers_on_a_what_if_as_on_any_snapshot(start, monkeypatch):
     def grown(exporter):
         real = exporter.source.state.snapshot(exporter.clock.now)
         what_if = WhatIf(real)
-        add_clones(what_if, real, "b1", 2)
+        add_clones(what_if, real, "b1", 2, Diagnostics())
         return what_if.snapshot
 
     monkeypatch.setattr(Running, "snapshot", grown)
     exporter = start(surviving())
     exporter.seconds_until(lambda: exporter.figures() == (24, 12), limit=5)
+
+
+def test_an_unexplained_pod_reaches_its_probe_in_the_same_cycle_and_goes_absent_with_the_source(start, monkeypatch):
+    monkeypatch.setattr(FixedSource, "is_live", True)
+    exporter = start(probe(workloadRef={"kind": "Deployment", "name": "web"}), interval=30)
+    here, said = {"namespace": "default"}, "0/3 nodes are available: 3 no licence."
+    exporter.source.state.put(DEPLOYMENTS, view_of(workload("Deployment", meta=here)))
+    exporter.source.state.put(PODS, view_of(pending("web-1", labels=WEB, said=said, meta=here)))
+
+    def refused():
+        return exporter.metrics().by("reason", "capacity_pending_pods")
+
+    exporter.seconds_until(lambda: refused() == {"Other": 1}, limit=1)
+    assert exporter.seconds_until(lambda: exporter.metrics().value("capacity_probe_exact") == 0, limit=32) >= 29
+    assert (refused(), exporter.metrics().value("capacity_probe_headroom_instances")) == ({"Unexplained": 1}, 0)
+    exporter.source.is_stale = True
+    exporter.seconds_until(lambda: not refused(), limit=1)

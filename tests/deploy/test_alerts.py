@@ -13,6 +13,7 @@ RUNNING_OUT = "CapacityProbeHeadroomRunningOut"
 FAILOVER = "CapacityProbeFailoverHeadroomLow"
 UNPLACED = "CapacityProbeFailoverUnplacedPods"
 NOT_READY = "CapacityProbeNotReady"
+PENDING = "CapacityPodsPending"
 DOWN = "CapacityExporterDown"
 STALE = "CapacityExporterStale"
 
@@ -257,4 +258,44 @@ def test_one_cluster_of_many_losing_its_exporter_is_seen(s: Scenario) -> None:
     s.exporter("up", "1x40", cluster="east")
     s.exporter("up", "1x9 stale", cluster="west")
     s.expect_exactly(DOWN, 25, (EXPORTER | {"cluster": "west"}, f"No target of job {JOB} in cluster west is up."))
+    assert not s.failures()
+
+
+def test_the_alerts_compare_the_headroom_where_there_is_one(s: Scenario) -> None:
+    web(s, "0x60")
+    s.probe("headroom_instances", "12x29 4x30")
+    s.expect(LOW, range(45), 0)
+    s.expect(EXHAUSTED, range(60), 0)
+    s.expect_exactly(LOW, 50, (WEB, f"Probe shop/web has room for 4 more pod(s). {TEN_BY_CPU}"))
+    assert not s.failures()
+
+
+def test_unplaced_replicas_and_refused_pods_are_named(s: Scenario) -> None:
+    web(s, "0x60", required=None)
+    s.probe("required_instances", "5x60", source="replicas")
+    s.probe("pending_pods", "5x60")
+    text = (
+        "Probe shop/web has room for 0 more pods. It requires 5 (replicas: wanted, and holding no node). "
+        "It is limited by InsufficientResource (cpu). The scheduler has refused 5 of its pods."
+    )
+    s.expect_exactly(EXHAUSTED, 20, (WEB, text))
+    assert not s.failures()
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        ({"reason": "InsufficientResource", "resource": "cpu"}, "because of InsufficientResource (cpu)."),
+        ({"reason": "Unexplained"}, "although the exporter would place them."),
+    ],
+)
+def test_pods_that_stay_refused_alert_once_with_their_cause(s: Scenario, cause: dict[str, str], words: str) -> None:
+    for replica in "ab":
+        s.exporter("capacity_pending_pods", "7x29 stale", replica, pod_namespace="shop", **cause)
+    s.exporter("capacity_pending_pods", "3x5 stale", pod_namespace="brief", **cause)
+    s.expect(PENDING, [*range(15), *range(36, 50)], 0)
+    s.expect(PENDING, range(15, 34), 1)
+    labels = {"job": JOB, "namespace": "shop", "pod_namespace": "shop", "severity": "warning"} | cause
+    text = f"The scheduler refuses 7 pod(s) in namespace shop {words} For its words and the remedies, run: "
+    s.expect_exactly(PENDING, 20, (labels, text + "capacity-exporter pending -n shop"))
     assert not s.failures()

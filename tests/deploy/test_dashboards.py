@@ -95,7 +95,7 @@ def test_every_query_returns_data(servers: dict[str, Prometheus], dashboard: Obj
 
 
 def test_the_table_agrees_with_one_replica(servers: dict[str, Prometheus], replicas: list[Exporter]) -> None:
-    (table,) = (panel for panel in panels(OVERVIEW) if panel["type"] == "table")
+    (table,) = (panel for panel in panels(OVERVIEW) if panel["title"] == "Probes, worst first")
     (choices,) = selections(servers[""], OVERVIEW, "")
     titles = table["transformations"][-1]["options"]["renameByName"]
     columns = {}
@@ -108,7 +108,7 @@ def test_the_table_agrees_with_one_replica(servers: dict[str, Prometheus], repli
     metrics = replicas[0].metrics()
     for labels, ready in metrics.series("capacity_probe_ready"):
         key = labels["probe_namespace"], labels["probe"]
-        count = metrics.value("capacity_probe_schedulable_instances", **labels)
+        count = metrics.value("capacity_probe_headroom_instances", **labels)
         required = max(metrics.by("source", "capacity_probe_required_instances", **labels).values(), default=None)
         assert (columns["Headroom"].get(key), columns["Required"].get(key)) == (count, required)
         if not ready:
@@ -125,7 +125,7 @@ def test_the_table_links_to_the_probe_dashboard() -> None:
     (url,) = re.findall(r'"url": "(/d/[^"]*)"', json.dumps(OVERVIEW))
     assert url.startswith(f"/d/{DETAIL['uid']}?")
     assert set(re.findall(r"var-(\w+)=", url)) <= {variable["name"] for variable in DETAIL["templating"]["list"]}
-    (table,) = (panel for panel in panels(OVERVIEW) if panel["type"] == "table")
+    (table,) = (panel for panel in panels(OVERVIEW) if panel["title"] == "Probes, worst first")
     titles = table["transformations"][-1]["options"]["renameByName"]
     for label, column in re.findall(r"var-(\w+)=\$\{__data\.fields\.(\w+)\}", url):
         assert titles[label] == column

@@ -55,6 +55,8 @@ def probe_lines(text):
 def test_every_series_of_a_probe():
     assert probe_lines(scrape(service_of(probe(minHeadroom=10)), zipped=True)) == {
         "schedulable_instances{} 88.0",
+        "headroom_instances{} 88.0",
+        "at_most_instances{} 88.0",
         "fitting_instances{} 88.0",
         "preempting_instances{} 88.0",
         'node_schedulable_instances{node="192.168.124.120"} 43.0',

@@ -51,9 +51,16 @@ def get_json(url):
 
 def test_json_lists_the_worst_first(demo):
     probes = get_json(f"{demo.url}/api/v1/probes")["probes"]
-    assert [each["state"] for each in probes] == ["Full", "Full", "NotReady", "Ok", "Ok", "Ok", "Ok"]
+    assert [each["state"] for each in probes] == ["Full"] * 3 + ["NotReady"] + ["Ok"] * 6
     counts = demo.metrics().by("probe", "capacity_probe_schedulable_instances")
     assert {each["name"]: each["schedulableInstances"] for each in probes if each["ready"]} == counts
+
+
+def test_the_overview_counts_the_refused_pods(demo):
+    expected = [{"namespace": "ml", "reason": "InsufficientResource", "resource": "nvidia.com/gpu", "pods": 2}]
+    assert get_json(f"{demo.url}/api/v1/probes")["pendingPods"] == expected
+    assert "<b>2</b> in ml: InsufficientResource (nvidia.com/gpu)" in fetch(demo.url + "/").data.decode()
+    assert demo.metrics().value("capacity_pending_pods", pod_namespace="ml") == 2
 
 
 def test_json_explains_each_node(demo):
@@ -73,14 +80,14 @@ def test_no_pod_names_or_template_contents(demo):
     names = [f"{each['namespace']}/{each['name']}" for each in get_json(f"{demo.url}/api/v1/probes")["probes"]]
     paths = ["/", "/api/v1/probes", *(f"{root}/probes/{name}" for name in names for root in ("", "/api/v1"))]
     text = "".join(fetch(demo.url + path).data.decode() for path in paths)
-    assert re.findall(r"search-1|web-1|mesh-proxy|registry\.example|reqests|https?://", text) == []
+    assert re.findall(r"search-1|finetune-1|web-1|mesh-proxy|registry\.example|reqests|https?://", text) == []
 
 
 def test_in_a_browser_the_overview_leads_to_a_picture(demo, browse):
     overview = browse(demo.url + "/")
     links = re.findall(r'href="(probes/[^"]+)"', overview)
     assert links[0] == "probes/data/warehouse"
-    page = browse(f"{demo.url}/{links[3]}")
+    page = browse(f"{demo.url}/{links[4]}")
     assert page.count("<rect") == 14
     assert "needs 600m cpu, 510m free of 7910m" in page
 

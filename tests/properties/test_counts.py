@@ -41,7 +41,10 @@ def check_count(case, seed):
         assert any(ways_to_split(cluster, pod, first)), f"no valid order begins with {first}"
 
     if answer.doubts:
+        for ranking in rankings(cluster, choice):
+            assert max(answer.fitting, sum(fill(cluster, pod, ranking)[1].values())) <= answer.at_most
         return "inexact"
+    assert answer.at_most == answer.fitting
     for ranking in rankings(cluster, choice):
         full, copies = fill(cluster, pod, ranking)
         assert sum(copies.values()) == answer.fitting, f"another order gives {copies}, not {split}"

@@ -70,13 +70,13 @@ def check_loss(objects, snapshot, loss, names):
 
     assert placed <= displaced
     assert not names & {node for _, node in moves}
-    assert loss.unplaced == (displaced - placed).total()
+    assert len(loss.unplaced) == (displaced - placed).total()
     wanted = {(pods[who], node): count for (who, node), count in moves.items()}
     after = next(ways_to(cluster, wanted), None)
     assert after, f"no valid order gives {dict(moves)}"
     for who in displaced - placed:
         assert is_full(after, pods[who]), f"{who} was left out, but has a place"
-    return after, loss.unplaced
+    return after, len(loss.unplaced)
 
 
 @pytest.mark.parametrize("family", [cases.lived_in, cases.all_spread])

@@ -28,7 +28,7 @@ class Moves:
         case = self.random.choice((cases.lived_in, cases.lived_in, cases.mixed, cases.entangled))(seed)
         self.nodes = {name_of(each): each for each in case.cluster if each["kind"] == "Node"}
         self.others = [_URGENT, *(each for each in case.cluster if each["kind"] not in ("Node", "Pod"))]
-        self.pods = {}  # by row: those that are bound or nominated
+        self.pods = {}  # by row: those that are bound or Pending
         self.nowhere = {}  # by row: those that could be bound
         self.removed = []
         state = ClusterState()
@@ -37,7 +37,7 @@ class Moves:
         for each in (each for each in case.cluster if each["kind"] == "Pod"):
             if each["spec"].get("nodeName", "") in ("", *self.nodes):
                 state.put(PODS, view_of(each))
-                if state.count(PODS) > len(self.pods):
+                if len(state.snapshot().pods.node) > len(self.pods):
                     self.pods[len(self.pods)] = each
         self.origin = state.snapshot()
         self.what_if = WhatIf(self.origin)
@@ -81,7 +81,11 @@ class Moves:
         self._take_off(rows)
 
     def _take_off(self, rows):
-        self.nowhere |= {row: self.pods.pop(row) for row in rows}
+        for row in rows:
+            if self.pods[row]["spec"].get("nodeName"):
+                self.nowhere[row] = self.pods.pop(row)
+            else:  # it loses its nomination, and goes on waiting
+                self.pods[row] = self.pods[row] | {"status": {"phase": "Pending"}}
 
     def create_pods(self):
         pods = list(map(self._like, self._some(self.models[1], 3)))
@@ -92,12 +96,12 @@ class Moves:
         self.bind()
 
     def bind(self):
-        nominated = {row: pod for row, pod in self.pods.items() if not pod["spec"].get("nodeName")}
-        rows = self._some([*self.nowhere, *nominated], 4) if self.nodes else []
+        pending = {row: pod for row, pod in self.pods.items() if not pod["spec"].get("nodeName")}
+        rows = self._some([*self.nowhere, *pending], 4) if self.nodes else []
         names = [self.random.choice(sorted(self.nodes)) for _ in rows]
         self.what_if.bind(rows, self.what_if.snapshot.nodes.rows(names))
         for row, name in zip(rows, names, strict=True):
-            pod = self.nowhere.pop(row, None) or nominated[row]
+            pod = self.nowhere.pop(row, None) or pending[row]
             self.pods[row] = pod | {"spec": pod["spec"] | {"nodeName": name}}
 
     def start_another(self):

@@ -7,7 +7,7 @@ from exporter.probes.result import Result
 from exporter.probes.spec import read_probe
 from exporter.probes.status import conditions_in, content_of
 from exporter.sources.files import load_files
-from tests.checking import check
+from tests.checking import check, run_pending
 from tests.support import objects
 
 
@@ -40,6 +40,15 @@ class Asker:
         result = self.run(objects, subject, *flags)
         assert result.exit_code == 0, result.stderr
         return int(result.stdout)
+
+    def run_pending(self, objects, *arguments):
+        return run_pending(*arguments, "--from", self._file("cluster.json", objects))
+
+    def pending(self, objects, *arguments):
+        """The groups that `pending` lists."""
+        result = self.run_pending(objects, *arguments, "-o", "json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)["groups"]
 
     def state(self, objects, config=ClusterConfig()):
         return load_files([self._file("cluster.json", objects)], config).state

@@ -1,20 +1,27 @@
 """What `--add-nodes` buys."""
 
+from pathlib import Path
+
 import pytest
 
+from tests.checking import check_json
 from tests.questions.asking import split
 from tests.support.objects import (
+    HOST,
+    WEB,
     ZONE,
     apart,
     attach_limit,
     claim_template,
     container,
     node,
+    owned_by,
     pod,
     quota,
     running,
     spread,
     storage_class,
+    template,
     workload,
 )
 
@@ -73,6 +80,9 @@ def test_under_a_spread_only_the_tightest_zone_is_worth_growing(ask):
     [
         ("node.kubernetes.io/disk-pressure", 4),
         ("node.cloudprovider.kubernetes.io/shutdown", 4),
+        ("status-taint.cluster-autoscaler.kubernetes.io/repair", 4),
+        ("node.cilium.io/agent-not-ready", 4),
+        ("node.kubernetes.io/role", 0),
         ("ToBeDeletedByClusterAutoscaler", 4),
         ("dedicated", 0),
     ],
@@ -115,3 +125,43 @@ def test_a_mistake_is_named(ask, added, complaint):
 
     assert (result.exit_code, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("folder", "clones", "count"),
+    [("clone-static-pod", 3, 4), ("clone-pending-daemon", 2, 6), ("clone-passing-taint", 1, 4)],
+)
+def test_a_clone_is_what_a_new_node_would_be(folder, clones, count):
+    files = Path(__file__).parent / "inputs" / folder
+    status = check_json("--podspec", files / "pod.yaml", "--from", files / "cluster.yaml", f"--add-nodes=oak:{clones}")
+
+    assert (status["status"]["replicas"], status["status"]["exact"]) == (count, True)
+
+
+@pytest.mark.parametrize(
+    ("spec", "count"),
+    [({}, 3), ({"nodeSelector": {ZONE: "b"}}, 4), ({"nodeSelector": {HOST: "n1"}}, 4), ({"cpu": "5"}, 4)],
+    ids=["everywhere", "another zone", "that very host", "too large for the node"],
+)
+def test_a_daemon_set_that_has_no_pod_on_the_original_runs_where_its_template_says(ask, spec, count):
+    cluster = [node("n1", "4", "a"), workload("DaemonSet", template(**spec))]
+
+    assert split(ask.json(cluster, pod(labels={}), "--add-nodes", "n1:1"))["n1+1"] == count
+
+
+def test_a_new_node_gets_a_daemon_set_s_present_template_and_what_admission_adds(ask):
+    def cloned(generation, cpu):
+        meta = {"annotations": {"deprecated.daemonset.template.generation": "2"}}
+        labels = WEB | {"pod-template-generation": generation}
+        daemon = running("agent", "n1", cpu, labels, meta=owned_by("DaemonSet", "web"))
+        cluster = [node("n1", "8"), workload("DaemonSet", template("2"), meta=meta), daemon]
+        return split(ask.json(cluster, pod(), "--add-nodes", "n1:1"))["n1+1"]
+
+    assert (cloned("1", "1"), cloned("2", "3")) == (6, 5)
+
+
+def test_a_daemon_that_only_a_passing_taint_keeps_away_is_expected(ask):
+    leaving = node("n1", taints=[{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}])
+    status = ask.json([leaving, node("n2"), running("agent", "n2", owner="DaemonSet")], pod(), "--add-nodes", "n1:1")
+
+    assert (split(status)["n1+1"], status["exact"]) == (3, False)

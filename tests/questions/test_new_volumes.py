@@ -27,10 +27,16 @@ def registered(keys):
 
 @pytest.mark.parametrize(
     ("csi_nodes", "count"),
-    [(registered(None), 13), (registered([ZONE]), 5), (registered([HOST]), 2), ([], 2)],
-    ids=["anywhere", "the tightest zone", "the tightest node", "not a CSI driver"],
+    [(registered(None), 13), (registered([ZONE]), 8), (registered([HOST]), 4), ([], 4)],
+    ids=["anywhere", "the emptiest node's zone", "the emptiest node", "not a CSI driver"],
 )
 def test_the_volume_reaches_as_far_as_its_driver_s_topology(ask, csi_nodes, count):
     status = ask.json([*NODES, storage_class(), CLAIM, *csi_nodes], pod(**mounting("data")))
 
     assert (status["replicas"], status["exact"]) == (count, False)
+
+
+def test_where_the_first_node_is_a_toss_up_the_tightest_choice_counts(ask):
+    cluster = [*NODES, node("c1", "4", "c"), storage_class(), CLAIM, *registered([ZONE]), attach_limit("c1", 9)]
+
+    assert ask.count(cluster, pod(**mounting("data"))) == 4

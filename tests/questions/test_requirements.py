@@ -14,12 +14,12 @@ REPLICAS = [running(f"web-{name}", name, labels=WEB | {HASH: "new"}) for name in
 @pytest.mark.parametrize(("most", "required"), [(20, 14), (6, 0), (4, 0)])
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "ReplicaSet"])
 def test_an_autoscaler_requires_the_rest_of_its_range(ask, kind, most, required):
-    subject = workload(kind, replicas=5, status={"replicas": 6})
+    pods = [
+        running(f"web-{number}", "n1", "0", WEB, owner=kind.replace("Deployment", "ReplicaSet")) for number in range(6)
+    ]
+    cluster = [*NODES, *pods, workload(kind, replicas=5, status={"replicas": 6}), autoscaler(most, kind)]
 
-    assert ask.json([*NODES, subject, autoscaler(most, kind)], f"{kind}/web")["required"] == {
-        "hpa": required,
-        "surge": 0,
-    }
+    assert ask.json(cluster, f"{kind}/web")["required"] == {"hpa": required, "replicas": 0, "surge": 0}
 
 
 @pytest.mark.parametrize(
@@ -33,14 +33,18 @@ def test_an_autoscaler_requires_the_rest_of_its_range(ask, kind, most, required)
     ids=["name", "kind", "namespace", "group"],
 )
 def test_an_autoscaler_of_something_else_requires_nothing(ask, other):
-    assert ask.json([*NODES, workload("StatefulSet"), other], "sts/web")["required"] == {"surge": 0}
+    assert ask.json([*NODES, workload("StatefulSet"), other], "sts/web")["required"] == {"replicas": 1, "surge": 0}
 
 
 def test_a_manifest_is_credited_with_the_replicas_that_already_run(ask):
     cluster, subject = [*NODES, *REPLICAS, autoscaler(10)], workload("Deployment")
 
     assert ask.json(cluster, subject)["required"]["hpa"] == 7
-    assert ask.json([*cluster, workload("Deployment", status={"replicas": 4})], subject)["required"]["hpa"] == 6
+    assert ask.json([*cluster, workload("Deployment", replicas=4)], subject)["required"] == {
+        "hpa": 7,
+        "replicas": 1,  # the manifest leaves the number to the cluster
+        "surge": 1,
+    }
 
 
 def test_autoscalers_that_may_not_be_listed_are_mentioned(ask):
@@ -68,7 +72,7 @@ def test_autoscalers_that_may_not_be_listed_are_mentioned(ask):
 def test_a_rolling_update_requires_one_pod_when_none_may_be_unavailable(ask, replicas, strategy, required):
     subject = workload("Deployment", replicas=replicas, strategy=strategy)
 
-    assert ask.json([*NODES, subject], "deployment/web")["required"] == {"surge": required}
+    assert ask.json([*NODES, subject], "deployment/web")["required"] == {"replicas": replicas, "surge": required}
 
 
 def test_three_anti_affine_replicas_on_three_nodes_cannot_roll(ask):
@@ -82,7 +86,7 @@ def test_three_anti_affine_replicas_on_three_nodes_cannot_roll(ask):
         "HeadroomLow",
         "room for 0, and a rolling update requires 1; limited by PodAntiAffinity",
     )
-    assert (result.exit_code, result.stdout) == (1, "0\n\nRequired: 1 (surge)\n")
+    assert (result.exit_code, result.stdout) == (1, "0\n\nRequired: 0 (replicas), 1 (surge)\n")
     assert ask.run(cluster, "deployment/web").exit_code == 0
     assert ask.run([*cluster, node("n4")], "deployment/web", "--required").exit_code == 0
 
@@ -105,7 +109,8 @@ def test_a_rollout_that_keeps_apart_by_revision_is_told_that_it_may_have_other_r
     ],
 )
 def test_the_status_names_the_largest_requirement(ask, least, most, source, required, sufficient):
-    cluster = [*NODES, workload("Deployment", status={"replicas": 1}), autoscaler(most)]
+    placed = running("web-1", "other", labels=WEB)
+    cluster = [*NODES, node("other", "1"), placed, workload("Deployment"), autoscaler(most)]
     status = ask.status(cluster, workloadRef=DEPLOYMENT, minHeadroom=least)
 
     assert (status["requiredBy"], status["requiredInstances"]) == (source, required)

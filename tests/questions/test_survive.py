@@ -1,7 +1,10 @@
 """What is left after losing the domain that hurts most."""
 
+from importlib.resources import files
+
 import pytest
 
+from tests.checking import check
 from tests.support.objects import (
     HOST,
     WEB,
@@ -17,6 +20,7 @@ from tests.support.objects import (
     running,
     spread,
     template,
+    workload,
 )
 
 PAIR = [node("a1", "8", "a"), node("b1", "4", "b")]
@@ -134,3 +138,47 @@ def test_the_shortlist_of_a_large_cluster_has_the_obvious_worst_node(ask, crowd,
         {"topologyKey": HOST, "domain": "n0777", "schedulableInstances": left, "unplacedPods": 0}
     ]
     assert status["notes"] == [f"survive {HOST}: only the domains likeliest to hurt were tried"]
+
+
+SAMPLE = ("--from", files("exporter.cli") / "sample", "--workload", "deployment/web", "-n", "shop")
+
+
+@pytest.mark.parametrize(
+    ("key", "flag", "code", "said"),
+    [
+        (ZONE, "--required", 0, "there is room for 6, and 34 are required; --required does not gate on a loss"),
+        (ZONE, "--required-after-loss", 1, "zone-b there is room for 6, and 34 are required"),
+        (ZONE[:-1], "--required", 0, "--required does not gate on a loss"),
+        (ZONE[:-1], "--required-after-loss", 2, f"no node has the label {ZONE[:-1]}; did you mean {ZONE}?"),
+    ],
+)
+def test_a_pipeline_can_gate_on_a_loss(key, flag, code, said):
+    result = check(*SAMPLE, "--survive", key, flag)
+
+    assert (result.exit_code, said in result.stderr) == (code, True)
+
+
+def test_the_gate_needs_a_loss():
+    assert check(*SAMPLE, "--required-after-loss").exit_code == 2
+
+
+@pytest.mark.parametrize(("other_cpu", "code"), [("4", 0), ("1", 1)])
+def test_replicas_that_the_loss_strands_fail_the_gate(ask, other_cpu, code):
+    cluster = [
+        node("a", "2", "a"),
+        node("b", other_cpu, "b"),
+        workload("Deployment", replicas=2, strategy={"type": "Recreate"}),
+    ]
+    cluster += [running(f"web-{number}", "a", labels=WEB) for number in range(2)]
+
+    assert ask.run(cluster, "deployment/web", "--survive", ZONE, "--required-after-loss").exit_code == code
+
+
+def test_the_gate_tries_every_domain(ask):
+    cluster = [node(f"n{number}", "64") for number in range(1_000)] + [node("only", "1", labels={"db": "yes"})]
+    cluster += [workload("StatefulSet", template(nodeSelector={"db": "yes"}))]
+    cluster += [running("web-0", "only", labels=WEB, owner="StatefulSet", nodeSelector={"db": "yes"})]
+    cluster += [running(f"other-{number}", f"n{number}", "60") for number in range(1_000)]
+    result = ask.run(cluster, "sts/web", "--survive", HOST, "--required-after-loss")
+
+    assert (result.exit_code, "likeliest" in result.stderr) == (1, False)

@@ -8,6 +8,7 @@ import yaml
 from tests.deploy.helm import only, template
 from tests.released.answers import answers, probe_series
 from tests.released.surface import surface
+from tests.support.objects import node, probe, workload
 from tests.support.waiting import wait_until
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
@@ -47,3 +48,16 @@ def test_the_chart_takes_its_values(release):
     values["exporter"]["intervalSeconds"] = 7
     (container,) = only(template(values), "Deployment")["spec"]["template"]["spec"]["containers"]
     assert "--interval=7" in container["args"]
+
+
+def test_a_crd_that_lacks_a_source_of_requirements_still_gets_the_verdict(start_control_plane, start_exporter):
+    plane = start_control_plane()
+    plane.install_crd(Path(__file__).parent / "6fb931b" / "crd.yaml")
+    plane.api.load(
+        [node("a", "3"), workload("Deployment", replicas=8), probe(workloadRef={"kind": "Deployment", "name": "web"})]
+    )
+    exporter = start_exporter("--kubeconfig", plane.kubeconfig)
+
+    status = wait_until(lambda: plane.api.get("CapacityProbe", "web").get("status"), exporter.logs)
+    assert (status["requiredInstances"], status["conditions"][2]["status"]) == (8, "False")
+    assert "kubectl apply -f deploy/crd.yaml" in exporter.logs()

@@ -105,9 +105,9 @@ class ControlPlane(Server):
         self.kill_api_server()
         self.start_api_server()
 
-    def start_scheduler(self, *flags: str, preemption: bool = True) -> Process:
+    def start_scheduler(self, *flags: str, preemption: bool = True, profile: dict | None = None) -> Process:
         """Starts kube-scheduler with its default profile. It picks up waiting pods once it has read the cluster."""
-        profile = {} if preemption else {"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}
+        profile = (profile or {}) | ({} if preemption else {"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}})
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",

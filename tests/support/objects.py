@@ -8,6 +8,7 @@ HASH = "pod-template-hash"
 GPU = "example.com/gpu"
 DRIVER = "csi.example.com"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+LONG_AGO = "2020-01-01T00:00:00Z"
 WEB = {"app": "web"}
 _API_VERSIONS = {
     **dict.fromkeys(("Deployment", "StatefulSet", "ReplicaSet", "DaemonSet"), "apps/v1"),
@@ -56,6 +57,14 @@ def owned_by(kind, name):
 def running(name, on, cpu="1", labels=None, *, owner="ReplicaSet", meta=None, **spec):
     meta = {"labels": labels or {"app": "other"}} | (owned_by(owner, "owner") if owner else {}) | (meta or {})
     return manifest("Pod", name, meta, spec=template(cpu, nodeName=on, **spec)["spec"], status={"phase": "Running"})
+
+
+def pending(name, cpu="1", labels=None, *, said="0/1 nodes are available: 1 Insufficient cpu.", since=LONG_AGO, **more):
+    """A pod that the scheduler has refused; with `said=None`, one that it has not tried."""
+    waiting = running(name, None, cpu, labels, **more)
+    del waiting["spec"]["nodeName"]
+    refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": since}
+    return waiting | {"status": {"phase": "Pending", "conditions": [refusal | {"message": said}] if said else []}}
 
 
 def workload(kind, of=None, *, name="web", meta=None, status=None, **spec):

@@ -6,6 +6,8 @@ constraints need later. It often ends far below what a planner would reach.
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from exporter.cluster.columns import Ints, Mask
@@ -15,8 +17,8 @@ from exporter.fit.scoring import Scores
 
 # The scheduler breaks ties at random. Several trials run side by side, one to a row, and the lowest total is kept.
 _MOST_TRIALS, _FEWEST_TRIALS = 32, 4
-_MOST_COPIES = 3_000
-_MOST_WORK = 4_000_000  # copies x nodes x trials
+_MOST_COPIES = 5_000  # what 45 nodes hold
+_MOST_WORK = 5_000_000  # copies x nodes x trials
 _LEVELS = 24  # of score, into which CellScores sorts the copies
 
 
@@ -28,7 +30,7 @@ def place_by_score(
     trials = min(_MOST_TRIALS, _MOST_WORK // (len(nodes) * max(at_most, 1)))
     if at_most > _MOST_COPIES or trials < _FEWEST_TRIALS:
         return None
-    budget.spend(at_most * len(rules) // 4)
+    budget.spend(at_most * len(rules) // 2)
 
     # One list holds every node's scores for its first, second, ... copy, and then a mark that it is full.
     lengths = np.minimum(room[nodes], at_most) + 1
@@ -38,20 +40,21 @@ def place_by_score(
     random = np.random.default_rng(0)
     tie_breaks = random.random((at_most + 1, trials))
 
-    rows, position = np.arange(trials), np.tile(starts, (trials, 1))
+    # Flat indexes, and domains as the first axis, halve the time of a step.
+    row_starts, position = np.arange(trials) * len(nodes), np.tile(starts, (trials, 1))
     points = listed[position] + random.random(position.shape)
     counters = [_Counter(rule, nodes, trials) for rule in rules]
     for step in range(at_most if limit is None else min(limit, at_most)):
-        offered = points
-        for counter in counters:
-            offered = offered * counter.admits()
+        offered = points * reduce(np.logical_and, [each.admits() for each in counters]).T
         chosen = offered.argmax(axis=1)
-        if offered[rows, chosen].min() <= 0:
+        at = row_starts + chosen
+        if min(offered.take(at).tolist()) <= 0:
             break
-        position[rows, chosen] += 1
-        points[rows, chosen] = listed[position[rows, chosen]] + tie_breaks[step]
+        following = position.take(at) + 1
+        position.put(at, following)
+        points.put(at, listed.take(following) + tie_breaks[step])
         for counter in counters:
-            counter.counts[rows, counter.domain[chosen]] += 1
+            counter.add(chosen)
     else:
         offered = points[:1]
     copies = np.zeros_like(room)
@@ -60,19 +63,26 @@ def place_by_score(
 
 
 class _Counter:
-    """One rule's counts per domain, in every trial."""
+    """One rule's counts, by domain and trial."""
 
     def __init__(self, rule: DomainRule, nodes: Ints, trials: int) -> None:
-        self.domain = rule.domain[nodes] % len(rule.have)
-        self.counts = np.tile(rule.have, (trials, 1))
+        self._domain = rule.domain[nodes] % len(rule.have)
+        self._counts = np.repeat(rule.have[:, None], trials, axis=1)
         self._counted = rule.counted if isinstance(rule, Spread) and len(rule.counted) else None
-        self._cap = rule.allowance(rule.have) + rule.have - rule.floor(rule.have)
+        self._cap = (rule.allowance(rule.have) + rule.have - rule.floor(rule.have))[:, None].repeat(trials, axis=1)
+        self._offsets, self._trials = self._domain * trials, np.arange(trials)
 
     def admits(self) -> Mask:
-        counts = self.counts
+        """By node and trial."""
+        counts = self._counts
         if self._counted is not None:
-            counts = counts - counts.take(self._counted, axis=1).min(axis=1, keepdims=True)
-        return (counts < self._cap).take(self.domain, axis=1)
+            counts = counts - np.minimum.reduce(counts.take(self._counted, axis=0))
+        return (counts < self._cap).take(self._domain, axis=0)
+
+    def add(self, nodes: Ints) -> None:
+        """One copy in each trial."""
+        at = self._offsets.take(nodes) + self._trials
+        self._counts.put(at, self._counts.take(at) + 1)
 
 
 class CellScores:

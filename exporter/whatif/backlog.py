@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NONE, Ints, Memo
+from exporter.cluster.columns import NONE, Ints, Mask, Memo
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
@@ -40,15 +40,21 @@ class Backlog:
         return Rescheduler(self._snapshot)
 
     def ahead_of(self, priority: int) -> Ints:
-        rows: Ints = self.rows[self._table.priority[self.rows] >= priority]
+        rows: Ints = self.rows[self._priority >= priority]
         return rows
 
     def ahead_of_preemptor(self, priority: int) -> Ints:
         """A preemptor is nominated for the room that it makes, and keeps it from equals that may not preempt."""
-        rows, table = self.ahead_of(priority), self._table
-        may_preempt = np.array([table.pending[row].may_preempt for row in rows.tolist()], np.bool_)
-        ahead: Ints = rows[may_preempt | (table.priority[rows] > priority)]
+        ahead: Ints = self.rows[self._priority + self._may_preempt > priority]
         return ahead
+
+    @cached_property
+    def _priority(self) -> Ints:
+        return self._table.shapes.priorities[self._table.shape[self.rows]]
+
+    @cached_property
+    def _may_preempt(self) -> Mask:
+        return np.array([self._table.pending[row].may_preempt for row in self.rows.tolist()], np.bool_)
 
     def helped_by_a_loss(self, priority: int) -> Ints:
         """Losing nodes frees no resources. It helps only pods that others hold back, as a full zone does a spread."""

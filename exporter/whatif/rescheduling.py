@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.catalog import Catalog
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget, OverBudgetError
@@ -54,6 +54,10 @@ def _without_free_pvs(snapshot: Snapshot) -> Snapshot:
     return dataclasses.replace(snapshot, catalogs={**snapshot.catalogs, PVS: volumes})
 
 
+def is_pending(snapshot: Snapshot, row: int) -> bool:
+    return row in snapshot.pods.table.pending and snapshot.pods.node.item(row) == NONE
+
+
 def candidate_of(snapshot: Snapshot, row: int) -> Candidate:
     """A Pending pod as the scheduler sees it, or the replacement of a bound one."""
     table = snapshot.pods.table
@@ -64,7 +68,7 @@ def candidate_of(snapshot: Snapshot, row: int) -> Candidate:
         """A replacement gets a new claim for an ephemeral volume. A Pending pod has its own, or soon will."""
         if not (volume.ephemeral and (claim := volume.persistent_volume_claim)):
             return volume
-        has_claim = row in table.pending and snapshot[PVCS].get(claim.claim_name, namespace)
+        has_claim = is_pending(snapshot, row) and snapshot[PVCS].get(claim.claim_name, namespace)
         return replace(volume, ephemeral=None) if has_claim else replace(volume, persistent_volume_claim=None)
 
     if volumes := table.volumes_of(row):
@@ -140,7 +144,7 @@ class Rescheduler:
         return batch[0] if batch[0] in self._table.packed_volumes or shape.resizing_requests else shape.size
 
     def _noun(self, row: int) -> str:
-        return "a Pending pod" if row in self._table.pending else "a displaced pod"
+        return "a Pending pod" if is_pending(self._snapshot, row) else "a displaced pod"
 
     def _state(self, what_if: WhatIf, row: int, diagnostics: Diagnostics) -> CycleState:
         pod, snapshot = candidate_of(self._snapshot, row), what_if.snapshot
@@ -148,7 +152,7 @@ class Rescheduler:
             diagnostics.mark_inexact(f"{self._noun(row)} has resourceClaims, and device claims are not modelled")
         if not pod.spec.has_default_scheduler:
             diagnostics.mark_inexact("a displaced pod has another scheduler, and was placed as the default one would")
-        if pod.spec.volumes and row not in self._table.pending:
+        if pod.spec.volumes and not is_pending(self._snapshot, row):
             snapshot = _without_free_pvs(snapshot)
         return CycleState(snapshot, pod, diagnostics, Budget())
 

@@ -99,6 +99,9 @@ PROBE_RULES = {
         "topologySpreadConstraints": [manifests.spread(ZONE, app), manifests.spread(HOSTNAME, app, 2)],
         "tolerations": [{"key": "pool", "operator": "Exists"}],  # or a tainted node would end it after one round
     },
+    "zone and instance type": lambda app: {
+        "topologySpreadConstraints": [manifests.spread(key, app) for key in (ZONE, "node.kubernetes.io/instance-type")]
+    },
 }
 
 

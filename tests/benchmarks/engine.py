@@ -3,6 +3,7 @@
 import statistics
 import time
 from functools import lru_cache
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -10,13 +11,15 @@ from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
-from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS
+from exporter.model.kinds import CLUSTER_KINDS, DEPLOYMENTS, NODES, PODS
+from exporter.model.meta import convert
 from exporter.probes.evaluation import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.health import FixedSource
 from exporter.sources.listing import decode_object
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.figures import report
+from tests.support.objects import owned_by, pending, probe
 
 _KINDS = {kind.name: kind for kind in CLUSTER_KINDS}
 
@@ -91,9 +94,30 @@ def survive(nodes: int, key: str, probes: int, *, all_spread: bool = False) -> f
     return seconds[1] - seconds[0]
 
 
+def incident(nodes: int) -> None:
+    """Probes that follow workloads, before and after each of those has ten pods refused. It leaves them there."""
+    state, service = state_of(nodes), Service(FixedSource(state_of(nodes)), Settings(interval=3600))
+    followed = list(islice(state.snapshot()[DEPLOYMENTS].qualified_names(), nodes // 5))
+    references = ((namespace, {"kind": "Deployment", "name": name}) for namespace, name in followed)
+    service.use_probes(read_probe(probe(each["name"], namespace, workloadRef=each)) for namespace, each in references)
+    report(f"A cycle of {len(followed):,} probes that follow Deployments", median_cycle(state, service), "CPU s")
+    for number, (namespace, name) in enumerate(followed):
+        meta, labels = {"namespace": namespace} | owned_by("ReplicaSet", f"{name}-7d9c6b"), {"app": name}
+        for index in range(10):
+            state.put(PODS, convert(pending(f"{name}-{index}", f"{64_000 + number}m", labels, meta=meta), PODS.view))
+    report("  with ten refused pods each, all of different sizes", median_cycle(state, service), "CPU s")
+    assert sum(service.store.published.census.pods.values()) == 10 * len(followed)
+
+
 def run(nodes: int) -> None:
     runtime.tune_for_serving()
-    for rules, target in (("per-node", 1), ("spread", 10), ("anti-affinity", 10), ("zone and hostname", 250)):
+    for rules, target in (
+        ("per-node", 1),
+        ("spread", 10),
+        ("anti-affinity", 10),
+        ("zone and hostname", 250),
+        ("zone and instance type", 250),
+    ):
         deciles = statistics.quantiles(one_probe(nodes, rules), n=10)
         report(f"One probe, {rules}, median", 1000 * deciles[4], "ms", at_most=target)
         report("  90th percentile", 1000 * deciles[8], "ms", at_most=target)
@@ -108,3 +132,5 @@ def run(nodes: int) -> None:
     report("survive by zone, with every workload spread over zones", spread, "CPU s", at_most=4)
     tenth = survive(max(1, nodes // 10), manifests.ZONE, 100, all_spread=True)
     report("  Ten times the cluster", spread / tenth, "times", at_most=12)
+    incident(nodes)
+    state_of.cache_clear()

@@ -82,10 +82,11 @@ class Moves:
 
     def _take_off(self, rows):
         for row in rows:
-            if self.pods[row]["spec"].get("nodeName"):
-                self.nowhere[row] = self.pods.pop(row)
-            else:  # it loses its nomination, and goes on waiting
-                self.pods[row] = self.pods[row] | {"status": {"phase": "Pending"}}
+            pod = self.pods.pop(row)
+            if row in self.origin.pods.table.pending:  # it loses its node or nomination, and waits again
+                self.pods[row] = pod | {"spec": pod["spec"] | {"nodeName": ""}, "status": {"phase": "Pending"}}
+            else:
+                self.nowhere[row] = pod
 
     def create_pods(self):
         pods = list(map(self._like, self._some(self.models[1], 3)))

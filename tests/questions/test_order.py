@@ -50,7 +50,7 @@ def test_a_node_that_the_scheduler_avoids_does_not_cause_the_dead_end(ask):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_in_bulk_the_count_is_no_higher_than_one_by_one(ask, monkeypatch, seed):
+def test_in_bulk_the_count_is_hardly_higher_than_one_by_one(ask, monkeypatch, seed):
     case = generate_large(seed, nodes=(90, 100))
     one_by_one = ask.count(case.cluster, case.pod)
     monkeypatch.setattr("exporter.fit.scored_order._MOST_COPIES", 0)

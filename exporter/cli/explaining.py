@@ -16,7 +16,7 @@ from exporter.fit.budget import OverBudgetError
 from exporter.model import kinds
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
-from exporter.outputs.pending_report import group_data, pending_text
+from exporter.outputs.pending_report import group_data, group_text
 from exporter.pending.diagnosis import key_of
 from exporter.pending.groups import REFUSED, Group, grouped
 from exporter.pending.more_nodes import more_nodes
@@ -63,11 +63,11 @@ def explain_pending(
         advised += group.state == REFUSED
         remedies = [] if group.state != REFUSED else _remedies(snapshot, group) if advised <= MAX_ADVISED else None
         groups.append(group_data(snapshot, group, remedies))
+        if not output:  # at once, since a large cluster's remedies take seconds each
+            click.echo("\n" * bool(groups[1:]) + group_text(groups[-1]))
     if output:
         data = {"refusedPods": sum(each["count"] for each in groups if each["refused"]), "groups": groups}
         click.echo(json.dumps(data, indent=2) if output == "json" else yaml.safe_dump(data, sort_keys=False).rstrip())
-    elif groups:
-        click.echo(pending_text(groups))
-    else:
+    elif not groups:
         others = f" {len(pending)} are in others; -A lists them." if pending else ""
         click.echo(f"No pod is waiting for a node {where}.{others}")

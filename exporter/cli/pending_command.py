@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from exporter.cli.options import cluster_options, config_options, from_option
 def pending(words: tuple[str, ...], files: tuple[str, ...], **options: Any) -> None:
     """Say why pods are Pending, and the least change that would place them. Exits with 0, or 2 for no answer."""
     # As with `check`, files may follow --from, where a shell's wildcard leaves them.
-    more_files = tuple(word for word in words if files and Path(word).exists())
+    more_files = tuple(word for word in words if files and Path(word).exists() and re.search("[./]", word))
     names = [word for word in words if word not in more_files]
     if names[1:]:
         raise click.UsageError(f"expected one pod, and got {', '.join(names)}")

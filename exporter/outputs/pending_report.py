@@ -44,7 +44,7 @@ def group_data(snapshot: Snapshot, group: Group, remedies: list[Remedy] | None) 
     }
 
 
-def _group_text(group: Json) -> str:
+def group_text(group: Json) -> str:
     count, names = group["count"], group["pods"]
     subject = f"{group['namespace']}/{group['workload'] or (names[0] if count == 1 else '(no controller)')}"
     lines = [f"{subject}: {count} pod(s) {_HEADLINES[group['state']]}"]
@@ -69,9 +69,5 @@ def _group_text(group: Json) -> str:
             if is_tried
             else "  Name one of these pods to see what would place it."
         )
-    return "\n".join(lines)
-
-
-def pending_text(groups: list[Json]) -> str:
     # A message can quote what any user wrote, and must not steer the terminal.
-    return re.sub(r"[^\S\n ]|[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", "\n\n".join(map(_group_text, groups)))
+    return "\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in lines)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cache
 from itertools import islice
 
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget
@@ -16,12 +16,13 @@ from exporter.fit.filters.node_affinity import selected_nodes
 from exporter.fit.filters.taint_toleration import untolerated
 from exporter.model.quantity import INT64_MAX
 from exporter.pending.remedies import Remedy, least
-from exporter.whatif.backlog import backlog_of
+from exporter.whatif.backlog import NO_ROWS, backlog_of
 from exporter.whatif.clones import add_clones, is_passing
 from exporter.whatif.rescheduling import Rescheduler, candidate_of
 from exporter.whatif.steps import finish
 
-MAX_NODES = 1_000
+MAX_NODES = 5_000  # of all models together
+_MOST_KINDS_AHEAD = 100  # each is placed again in every trial
 _MOST_MODELS = 30
 _TRIED_ALONE = 3
 _ZONE = "topology.kubernetes.io/zone"
@@ -50,36 +51,59 @@ def _models(snapshot: Snapshot, pod: Candidate) -> list[str]:
     return [nodes.names[row] for row in ranked[:_MOST_MODELS]]
 
 
-def more_nodes(snapshot: Snapshot, rows: list[int]) -> Remedy | None:
-    pod, group = candidate_of(snapshot, rows[0]), np.array(rows, np.int64)
-    ahead = np.setdiff1d(backlog_of(snapshot).ahead_of(pod.spec.priority or 0), group)
+class _Growth:
+    """One what-if with plenty of clones of every model. A trial removes the spare ones, which is far cheaper."""
 
-    @cache
-    def placed(*clones: tuple[str, int]) -> int:
+    def __init__(self, snapshot: Snapshot, models: list[str], each: int, ahead: Ints, rows: Ints) -> None:
         what_if = WhatIf(snapshot)
-        for name, count in (each for each in clones if each[1]):
-            add_clones(what_if, snapshot, name, count, Diagnostics())
-        rescheduler = Rescheduler(what_if.snapshot)
-        finish(rescheduler.place(what_if, ahead, Diagnostics()))
-        return len(rows) - len(finish(rescheduler.place(what_if, group, Diagnostics())))
+        for name in models:
+            add_clones(what_if, snapshot, name, each, Diagnostics())
+        self._grown, self._ahead, self._rows = what_if.snapshot, ahead, rows
+        self._clones = {name: self._grown.nodes.rows(f"{name}+{n + 1}" for n in range(each)) for name in models}
+        self._rescheduler = Rescheduler(self._grown)
 
-    def fewest(name: str, beside: dict[str, int], at_most: int, to_place: int) -> int:
-        return least(range(at_most + 1), lambda count: placed(*(beside | {name: count}).items()) >= to_place)
+    def placed(self, counts: dict[str, int]) -> tuple[int, int]:
+        """Of the group, and of the pods ahead of it."""
+        spare, what_if = self._grown.nodes.everywhere(False), WhatIf(self._grown)
+        for name, rows in self._clones.items():
+            spare[rows[counts.get(name, 0) :]] = True
+        what_if.remove_nodes(spare)
+        ahead, own = (
+            len(rows) - len(finish(self._rescheduler.place(what_if, rows, Diagnostics())))
+            for rows in (self._ahead, self._rows)
+        )
+        return own, ahead
 
-    models, most = _models(snapshot, pod), min(len(rows) + len(ahead), MAX_NODES)
-    enough_alone = islice((name for name in models if placed((name, most)) == len(rows)), _TRIED_ALONE)
-    options = [{name: fewest(name, {}, most, len(rows))} for name in enough_alone]
-    if not options and models:  # as under a spread over zones, which needs nodes in each
-        mix = dict.fromkeys(models, min(most, MAX_NODES // len(models)))
-        reachable = placed(*mix.items())
-        for name in reversed(models):
-            mix[name] = fewest(name, mix, mix[name], reachable)
-        options.append(mix)
-    best = min(options, key=lambda each: sum(each.values()), default={})
-    if not (clones := {name: count for name, count in best.items() if count}):
+    def fewest(self, name: str, beside: dict[str, int], to_place: int) -> int:
+        counts = range(len(self._clones[name]) + 1)
+        return least(counts, lambda count: self.placed(beside | {name: count})[0] >= to_place)
+
+
+def more_nodes(snapshot: Snapshot, rows: list[int]) -> Remedy | None:
+    pod, group, backlog = candidate_of(snapshot, rows[0]), np.array(rows, np.int64), backlog_of(snapshot)
+    if not (models := _models(snapshot, pod)):
         return None
+    others = np.setdiff1d(backlog.ahead_of(pod.spec.priority or 0), group)
+    ahead = others if len(backlog.rescheduler.batches(others)) <= _MOST_KINDS_AHEAD else NO_ROWS
+    most = min(len(rows) + len(ahead), MAX_NODES // len(models))
+    growth = _Growth(snapshot, models, most, ahead, group)
+
+    enough_alone = islice((name for name in models if growth.placed({name: most})[0] == len(rows)), _TRIED_ALONE)
+    options = [{name: growth.fewest(name, {}, len(rows))} for name in enough_alone]
+    if not options:  # as under a spread over zones, which needs nodes in each
+        mix = dict.fromkeys(models, most)
+        reachable, _ = growth.placed(mix)
+        for name in reversed(models):
+            mix[name] = growth.fewest(name, mix, reachable)
+        options.append(mix)
+    clones = {name: count for name, count in min(options, key=lambda each: sum(each.values())).items() if count}
+    if not clones:
+        return None
+    own, served_first = growth.placed(clones)
     parts = [f"{count} more node{'s' * (count > 1)} like {name}" for name, count in clones.items()]
-    text = f"the cluster gets {' and '.join(parts)}" + (
-        f", after {len(ahead)} other Pending pod(s)" if len(ahead) else ""
-    )
-    return Remedy("MoreNodes", text, placed(*best.items()), {"nodes": clones})
+    text = f"the cluster gets {' and '.join(parts)}"
+    if served_first:
+        text += f", of which {served_first} other Pending pod(s) take their share first"
+    elif len(ahead) < len(others):
+        text += f", besides what {len(others)} other Pending pods need"
+    return Remedy("MoreNodes", text, own, {"nodes": clones})

@@ -86,7 +86,8 @@ def _declared(daemon_set: Workload, rows: Ints, node: Node, snapshot: Snapshot, 
     for kind in (LIMIT_RANGES, *([RUNTIME_CLASSES] if largest.runtime_class_name else [])) if not len(rows) else ():
         diagnostics.require_kind(kind)
     spec = unpack(pack(largest), PodSpec)
-    return _pod(meta.namespace, template.metadata.labels, spec, Owner("DaemonSet", meta.name, controller=True))
+    pod = _pod(meta.namespace, template.metadata.labels, spec, Owner("DaemonSet", meta.name, controller=True))
+    return pod if _runs_on(pod.spec, node) else None  # admission may have added a node selector
 
 
 def _awaited_node(table: PodTable, row: int) -> str:

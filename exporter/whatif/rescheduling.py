@@ -16,6 +16,7 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget, OverBudgetError
@@ -65,10 +66,12 @@ def candidate_of(snapshot: Snapshot, row: int) -> Candidate:
     spec = shape.spec
 
     def with_one_source(volume: Volume) -> Volume:
-        """A replacement gets a new claim for an ephemeral volume. A Pending pod has its own, or soon will."""
+        """A replacement gets a new claim for an ephemeral volume. So does a Pending pod that is yet to get its own."""
         if not (volume.ephemeral and (claim := volume.persistent_volume_claim)):
             return volume
-        has_claim = is_pending(snapshot, row) and snapshot[PVCS].get(claim.claim_name, namespace)
+        has_claim = is_pending(snapshot, row) and (
+            table.pending[row].stage is Stage.REFUSED or snapshot[PVCS].get(claim.claim_name, namespace)
+        )
         return replace(volume, ephemeral=None) if has_claim else replace(volume, persistent_volume_claim=None)
 
     if volumes := table.volumes_of(row):

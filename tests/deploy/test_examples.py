@@ -43,7 +43,7 @@ def test_every_example_probe_gets_its_answer(
     )
     installed.kubectl("create", "deployment", "web", "--image=web")
     installed.kubectl("apply", "-f", EXAMPLES)
-    expected = {"small": 80, "medium": 12, "large": 2, "gpu": 1, "zone-spread": 13, "web": 220}
+    expected = {"small": 80, "medium": 12, "large": 2, "gpu": 1, "zone-spread": 13, "web": 220, "placeholders": 12}
     assert {probe["metadata"]["name"] for probe in installed.api.items("CapacityProbe")} == set(expected)
     exporter = start_exporter("--kubeconfig", exporter_kubeconfig)
     for name, count in expected.items():

@@ -200,3 +200,26 @@ def test_losing_the_named_domain_leaves_what_was_predicted(live, key, expected):
 
     assert (predicted["domain"], predicted["schedulableInstances"], predicted["unplacedPods"]) == expected
     assert (left, unplaced) == expected[1:]
+
+
+def test_new_nodes_leave_what_was_predicted_after_their_daemons_and_the_backlog(control_plane):
+    cluster, leaving = LiveCluster(control_plane), {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
+    cluster.start([node("a", "4"), workload("Deployment", replicas=7)])
+    cluster.settle("web", 7)
+    control_plane.start_controller_manager("daemonset")
+    cluster.api.create(workload("DaemonSet", template("500m", {"app": "crowded-out"}), name="crowded-out"))
+    cluster.settle("crowded-out", 1)
+    cluster.api.patch("Node", "a", {"spec": {"taints": [leaving]}})
+    cluster.api.create(workload("DaemonSet", template("1", {"app": "kept-away"}), name="kept-away"))
+    predicted = cluster.predict("deployment/web", "--add-nodes", "a:3")
+
+    # Daemons come first on a real node, since they tolerate the taints that it starts with.
+    for name in ("b", "c", "d"):
+        cluster.api.create(node(name, "4", unschedulable=True))
+    cluster.wait(lambda: cluster.bound("kept-away").total() == cluster.bound("crowded-out").total() == 3, "the daemons")
+    for name in ("b", "c", "d"):
+        cluster.api.patch("Node", name, {"spec": {"unschedulable": False}})
+    cluster.wait(lambda: cluster.bound("web").total() == 7, "the backlog")
+
+    assert (predicted["replicas"], predicted["exact"], predicted["required"]["replicas"]) == (3, True, 0)
+    assert cluster.fill("Deployment", "web", 3).total() == 3

@@ -2,13 +2,14 @@
 
 import pytest
 
-from exporter.outputs.pending_report import pending_text
+from exporter.outputs.pending_report import group_text
 from exporter.pending.wording import stated_cause
 from tests.support.objects import (
     HASH,
     WEB,
     ZONE,
     bound_claim,
+    claim_template,
     container,
     mounting,
     node,
@@ -16,6 +17,7 @@ from tests.support.objects import (
     pending,
     running,
     spread,
+    storage_class,
 )
 
 FULL = [node("a", "3"), running("tenant", "a", "2500m")]
@@ -102,6 +104,13 @@ def test_pods_with_claims_of_their_own_need_nodes_where_their_volumes_are(ask):
     assert remedies(group)["SmallerRequest"]["requests"] == {"cpu": "500m"}
 
 
+def test_a_claim_that_never_came_is_the_cause(ask):
+    volume = {"name": "data", "ephemeral": {"volumeClaimTemplate": {"spec": claim_template()["spec"]}}}
+    (group,) = ask.pending([node("a"), storage_class(), pending("p", volumes=[volume])])
+
+    assert (group["state"], group["reason"]) == ("Refused", "ClaimUnavailable")
+
+
 def test_only_the_default_schedulers_refusals_count_as_refused(ask):
     cluster = [
         *FULL,
@@ -132,7 +141,9 @@ def test_a_pod_and_a_namespace_narrow_the_list(ask):
 
 
 def test_a_message_cannot_steer_the_terminal(ask):
-    assert "\x1b" not in pending_text(ask.pending([*FULL, pending("p", said="0/1 nodes \x1b[2J are available")]))
+    (group,) = ask.pending([*FULL, pending("p", said="0/1 nodes \x1b[2J are available")])
+
+    assert "nodes  [2J are" in group_text(group)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from exporter.model.meta import Meta, Object
 from exporter.model.objects import Node
 from exporter.model.pod import Pod, PodCondition, PodStatus
 from exporter.model.requests import RESIZE_PENDING
-from exporter.model.workloads import HPA, JOB_ENDINGS, Workload
+from exporter.model.workloads import HPA, Workload
 
 ObjectT = TypeVar("ObjectT", bound=Object)
 
@@ -57,7 +57,7 @@ def _trimmed_namespace(namespace: objects.Namespace) -> objects.Namespace:
 
 
 def _trimmed_workload(workload: Workload) -> Workload:
-    endings = tuple(each for each in workload.status.conditions if each.type in JOB_ENDINGS and each.status == "True")
+    endings = tuple(each for each in workload.status.conditions if each.ends_job)
     status = replace(workload.status, conditions=endings)
     return replace(workload, metadata=replace(workload.metadata, labels={}), status=status)
 

@@ -7,8 +7,7 @@ from exporter.model.pod import Template
 from exporter.model.selectors import LabelSelector
 from exporter.model.volumes import PersistentVolumeClaim
 
-# A Job with one of these creates no more pods.
-JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+_JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
 
 class RollingUpdate(View, frozen=True):
@@ -49,7 +48,12 @@ class WorkloadSpec(View, frozen=True):
 
 class WorkloadCondition(View, frozen=True):
     type: str = ""
-    status: str = ""
+    status: str | bool = ""  # YAML reads True without quotes as a boolean
+
+    @property
+    def ends_job(self) -> bool:
+        """A Job with such a condition creates no more pods."""
+        return self.type in _JOB_ENDINGS and self.status in ("True", True)
 
 
 class WorkloadStatus(View, frozen=True):

@@ -12,7 +12,7 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.selectors import as_integer
-from exporter.model.workloads import HPA, JOB_ENDINGS, Workload
+from exporter.model.workloads import HPA, Workload
 from exporter.probes.revisions import label_keys_used
 from exporter.probes.workloads import TEMPLATE_HASH
 from exporter.whatif.backlog import NO_ROWS
@@ -68,7 +68,7 @@ def _needs_surge(workload: Workload) -> bool:
 
 def _parallel_pods(job: Workload) -> int:
     spec, succeeded = job.spec, job.status.succeeded
-    if spec.suspend or any(each.type in JOB_ENDINGS and each.status == "True" for each in job.status.conditions):
+    if spec.suspend or any(each.ends_job for each in job.status.conditions):
         return 0
     if spec.completions is None:  # a work queue, which starts no more pods once one has succeeded
         return 0 if succeeded else spec.parallelism

@@ -86,6 +86,7 @@ def test_only_its_own_pods_that_stay_on_a_node_are_subtracted(ask, other):
         ({"parallelism": 4}, {"succeeded": 1}, 0),
         ({"parallelism": 4, "suspend": True}, {}, 0),
         ({"parallelism": 4}, {"conditions": [{"type": "Failed", "status": "True"}]}, 0),
+        ({"parallelism": 4}, {"conditions": [{"type": "Failed", "status": False}]}, 4),
     ],
 )
 def test_a_job_wants_the_pods_that_it_would_run_at_once(ask, spec, status, required):

@@ -10,12 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from exporter.cluster.columns import Ints, Mask
+from exporter.fit.bounds import bounds_of
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.filters.node_resources_fit import ResourceCap
 from exporter.fit.placement import Placer, Solution, room_ceiling, room_under, total_under_one_rule
-from exporter.fit.rules import NodeMask, Placement, PodUnschedulableError, Reason, Rule
+from exporter.fit.rules import DomainRule, FirstPodAnchor, NodeMask, Placement, PodUnschedulableError, Reason, Rule
 from exporter.fit.scoring import Scores
+from exporter.fit.static_pv_placement import StaticPVCap
 
 NO_ELIGIBLE_NODES = Reason("NoEligibleNodes", "no node passes cordons, taints and node affinity")
 
@@ -67,6 +69,20 @@ class Fit:
         """The solution's total, without sharing the copies out among the nodes where that can be spared."""
         total = total_under_one_rule(self._rules, self.room)
         return self.solution.total if total is None else total
+
+    def at_most(self) -> int:
+        """What no order of placement exceeds."""
+        rules = self._rules
+        if not self.solution.total or all(rule.certain for rule in rules if isinstance(rule, FirstPodAnchor)):
+            return self.solution.at_most
+        # A volume that is yet to be made may reach every node, even those on which it could not have been made.
+        widest = [
+            NodeMask(rule.reason, rule.ever_allowed) if isinstance(rule, NodeMask) else rule
+            for rule in rules
+            if not isinstance(rule, StaticPVCap)
+        ]
+        across = [rule for rule in widest if isinstance(rule, DomainRule)]
+        return bounds_of(across, room_under(widest, len(self.room)), self.state.budget).at_most
 
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""

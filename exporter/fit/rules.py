@@ -62,6 +62,10 @@ class NodeMask(Rule):
     allowed: Mask
     describe: Detail | None = None
 
+    @property
+    def ever_allowed(self) -> Mask:
+        return self.allowed
+
     def refused(self, placement: Placement) -> Mask:
         return ~self.allowed
 

@@ -138,7 +138,7 @@ class Evaluation:
             fitting=fitting,
             quota=allowance.copies if allowance else None,
             preempting=min(preempting, most),
-            at_most=0 if self.admitted.refusal else self.fit.solution.at_most,
+            at_most=0 if self.admitted.refusal else self.fit.at_most(),
             counted_on=min(counted, most),
             count_on=count_on,
             pending_pods=len(refused) if self.probe.spec.workload_ref else None,

@@ -40,3 +40,10 @@ def test_where_the_first_node_is_a_toss_up_the_tightest_choice_counts(ask):
     cluster = [*NODES, node("c1", "4", "c"), storage_class(), CLAIM, *registered([ZONE]), attach_limit("c1", 9)]
 
     assert ask.count(cluster, pod(**mounting("data"))) == 4
+
+
+def test_the_upper_bound_allows_for_a_volume_that_reaches_beyond_where_it_can_be_made(ask):
+    in_zone_a = [{"matchLabelExpressions": [{"key": ZONE, "values": ["a"]}]}]
+    status = ask.json([*NODES, storage_class(allowedTopologies=in_zone_a), CLAIM], pod(**mounting("data")))
+
+    assert (status["replicas"], status["atMostInstances"]) == (3, 13)

@@ -53,6 +53,10 @@ class UntilBound(NodeMask):
 
     afterwards: Mask
 
+    @property
+    def ever_allowed(self) -> Mask:
+        return self.allowed | self.afterwards
+
     def refused(self, placement: Placement) -> Mask:
         return ~(self.afterwards if placement.copies.any() else self.allowed)
 

@@ -162,7 +162,7 @@ class Placer:
         stepper = Stepper(rules, room)
         lowest = stepper.run(Order(), self._limit, self._budget) if one_by_one is None else one_by_one
         orders = [Order(scores=scores)] if stepper.cell_count and one_by_one is None else []
-        firsts = range(stepper.cell_count if stepper.cell_count <= _TRIED_FIRST_CELLS else 0)
+        firsts = range(stepper.cell_count if 0 < stepper.cell_count <= _TRIED_FIRST_CELLS and stepper.has_gaps else 0)
         with suppress(OverBudgetError):  # further orders only refine an answer that already stands
             for order in (*orders, Order(piled=True), *(Order(first=first) for first in firsts)):
                 copies = stepper.run(order, self._limit, self._for_refining)

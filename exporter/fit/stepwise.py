@@ -7,6 +7,7 @@ throughout the step.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ from exporter.fit.scored_order import CellScores
 from exporter.fit.scoring import Scores
 
 _ROUND_STEPS = 30  # what sharing out one round's copies costs, in passes over the nodes
+_AMPLE = 64  # copies in a cell
 _STRIDES = 64  # into which the room is cut when following the scores: the cells are ranked anew after each
 
 
@@ -71,6 +73,15 @@ class Stepper:
             ]
             self._members, self._cell = cells_of(columns)
             self.cell_count = len(self._members)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some combination of domains has next to no room, so that the very first copy can be a dead end."""
+        roomy = sum_by(self._cell, self._room, self.cell_count) >= _AMPLE
+        combinations = math.prod(
+            np.count_nonzero(sum_by(rule.domain, self._room, len(rule.have))) for rule in self._wide
+        )
+        return bool(self._narrow or np.count_nonzero(roomy) < combinations or any(map(has_nominees, self._wide)))
 
     def run(self, order: Order, limit: int | None, budget: Budget) -> Ints:
         copies = np.zeros_like(self._room)

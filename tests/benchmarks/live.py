@@ -8,7 +8,7 @@ from pathlib import Path
 
 import urllib3
 
-from exporter.model.kinds import CLUSTER_KINDS
+from exporter.model.kinds import WATCHED_KINDS
 from exporter.sources.listing import MAX_PAGE_ITEMS, selector_query
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.figures import memory_mib, report
@@ -55,8 +55,9 @@ def bare_download(plane: ControlPlane) -> tuple[float, int]:
             query["continue"] = token[1].decode()
 
     started = time.monotonic()
-    with ThreadPoolExecutor(len(CLUSTER_KINDS)) as threads:
-        sizes = list(threads.map(download, CLUSTER_KINDS))
+    served = [kind for kind in WATCHED_KINDS if not kind.add_on]
+    with ThreadPoolExecutor(len(served)) as threads:
+        sizes = list(threads.map(download, served))
     return time.monotonic() - started, max(sizes)
 
 

@@ -15,7 +15,7 @@ from exporter.admission.classes import priority_class
 from exporter.admission.defaults import with_containers
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_unmerged
-from exporter.admission.tolerations import covers, described
+from exporter.admission.tolerations import described, uncovered
 from exporter.cluster.columns import Ints
 from exporter.cluster.pods import EDITED, PodTable
 from exporter.cluster.snapshot import Snapshot
@@ -33,7 +33,7 @@ from exporter.model.pod import (
     TemplateSpec,
 )
 from exporter.model.quantity import ZERO, Resources
-from exporter.model.requests import is_extended, largest
+from exporter.model.requests import largest, must_equal_limit
 from exporter.model.selectors import NodeSelector, NodeSelectorTerm
 
 _MOST_SHAPES = 64  # under a vertical autoscaler each pod can be a shape of its own
@@ -172,12 +172,9 @@ class _Lesson:
             selector |= {key: value for key, value in seen.node_selector.items() if key in written.node_selector}
         tolerations = spec.tolerations
         if self._shows_removals:
-            tolerations = tuple(
-                each
-                for each in tolerations
-                if each not in written.tolerations or any(covers(kept, each) for kept in seen.tolerations)
-            )
-        tolerations += tuple(each for each in seen.tolerations if not any(covers(held, each) for held in tolerations))
+            stripped = uncovered(written.tolerations, seen.tolerations)
+            tolerations = tuple(each for each in tolerations if each not in stripped)
+        tolerations += uncovered(seen.tolerations, tolerations)
         nodes, required = spec.affinity.node_affinity, seen.affinity.node_affinity.required
         if required and required != nodes.required:
             nodes = replace(
@@ -218,7 +215,7 @@ def _both(first: NodeSelector, second: NodeSelector) -> NodeSelector:
 
 def _consistent(requests: Resources, limits: Resources) -> Requirements:
     """Amounts that come from different pods, made valid together."""
-    fixed = {name: amount for name, amount in requests.items() if is_extended(name) or name.startswith("hugepages-")}
+    fixed = {name: amount for name, amount in requests.items() if must_equal_limit(name)}
     return Requirements(
         requests, {name: max(limit, requests.get(name, limit)) for name, limit in limits.items()} | fixed
     )
@@ -309,9 +306,8 @@ def differences(before: TemplateSpec, after: TemplateSpec) -> Iterator[str]:
     for key, value in after.node_selector.items() - before.node_selector.items():
         yield f"the node selector {key}={value}"
     for word, fewer, more in (("a", before, after), ("no", after, before)):
-        for each in more.tolerations:
-            if not any(covers(held, each) for held in fewer.tolerations):
-                yield f"{word} toleration of {described(each)}"
+        for each in uncovered(more.tolerations, fewer.tolerations):
+            yield f"{word} toleration of {described(each)}"
     for text, field in (
         (
             "other host ports",

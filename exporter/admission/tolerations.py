@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
 import msgspec
 from msgspec.structs import replace
 
@@ -20,13 +22,17 @@ class _Annotated(Toleration, frozen=True):
     toleration_seconds: int | None = None
 
 
-def covers(wide: Toleration, narrow: Toleration) -> bool:
+def _covers(wide: Toleration, narrow: Toleration) -> bool:
     """Whether the first tolerates every taint that the second does."""
     return (
         wide.key in ("", narrow.key)
         and wide.effect in ("", narrow.effect)
         and (wide.operator == "Exists" or (narrow.operator != "Exists" and wide.value == narrow.value))
     )
+
+
+def uncovered(tolerations: Iterable[Toleration], by: Sequence[Toleration]) -> tuple[Toleration, ...]:
+    return tuple(each for each in tolerations if not any(_covers(held, each) for held in by))
 
 
 def described(toleration: Toleration) -> str:
@@ -41,7 +47,7 @@ def _annotated(namespace: Namespace, key: str) -> list[_Annotated]:
 
 
 def _with(spec: TemplateSpec, tolerations: list[Toleration], plugin: str, diagnostics: Diagnostics) -> TemplateSpec:
-    new = [each for each in tolerations if not any(covers(held, each) for held in spec.tolerations)]
+    new = uncovered(tolerations, spec.tolerations)
     if worth_telling := [each for each in new if each != _MEMORY_PRESSURE]:
         diagnostics.note(f"{plugin} adds a toleration of {', '.join(map(described, worth_telling))}")
     return replace(spec, tolerations=(*spec.tolerations, *new))
@@ -69,7 +75,7 @@ def check_whitelist(spec: TemplateSpec, namespace: Namespace, config: ClusterCon
         return
     whitelist = _annotated(namespace, TOLERATIONS_WHITELIST)
     for toleration in spec.tolerations if whitelist else ():
-        allowing = [each for each in whitelist if covers(each, toleration) and _is_spelt_for(each, toleration)]
+        allowing = [each for each in whitelist if _covers(each, toleration) and _is_spelt_for(each, toleration)]
         if not allowing:
             raise RefusedError(
                 "pod tolerations (possibly merged with namespace default tolerations) "

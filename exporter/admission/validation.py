@@ -8,14 +8,14 @@ from exporter.admission.diagnostics import RefusedError, aggregate
 from exporter.admission.label_keys import label_key_errors
 from exporter.model.meta import Meta
 from exporter.model.pod import Container, Requirements, TemplateSpec
-from exporter.model.requests import is_extended, of_containers
+from exporter.model.requests import must_equal_limit, of_containers
 from exporter.model.version import Version
 
 
 def _requirement_errors(stated: Requirements, path: str) -> Iterator[str]:
     for name, request in stated.requests.items():
         limit = stated.limits.get(name)
-        fixed = is_extended(name) or name.startswith("hugepages-")
+        fixed = must_equal_limit(name)
         invalid = f'{path}.requests: Invalid value: "{request}"'
         if limit is None:
             if fixed:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import time
 from dataclasses import dataclass, replace
 
 import click
 import msgspec
-import yaml
 
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cli.options import warn, warn_of_unreadable
+from exporter.cli.printing import print_data
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import NONE
 from exporter.cluster.snapshot import Snapshot
@@ -177,8 +176,7 @@ def answer(question: Question) -> bool:
     report = Report(evaluation, result, question.max_limit, without_clones)
     sections = Sections(question.preempting, question.largest_request, is_gated, question.explain)
     if question.output:
-        data = json.dumps(report.data(sections, timestamp(time.time())), indent=2)
-        click.echo(data if question.output == "json" else yaml.safe_dump(json.loads(data), sort_keys=False).rstrip())
+        print_data(report.data(sections, timestamp(time.time())), question.output)
     else:
         bare = not (question.verbose or question.group_by or question.survive or sections != Sections())
         click.echo(report.text(sections, verbose=question.verbose, bare=bare))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
-
 import click
 import numpy as np
-import yaml
 
 from exporter.cli.options import warn_of_unreadable
+from exporter.cli.printing import print_data
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
@@ -67,7 +65,7 @@ def explain_pending(
             click.echo("\n" * bool(groups[1:]) + group_text(groups[-1]))
     if output:
         data = {"refusedPods": sum(each["count"] for each in groups if each["refused"]), "groups": groups}
-        click.echo(json.dumps(data, indent=2) if output == "json" else yaml.safe_dump(data, sort_keys=False).rstrip())
+        print_data(data, output)
     elif not groups:
         others = f" {len(pending)} are in others; -A lists them." if pending else ""
         click.echo(f"No pod is waiting for a node {where}.{others}")

@@ -71,19 +71,20 @@ def all_files(files: tuple[str, ...], more_files: tuple[str, ...]) -> tuple[str,
 class Words(click.ParamType[tuple[str, ...]]):
     """Some of a fixed few, separated by commas, in any case."""
 
+    name = "names"
+
     def __init__(self, *known: str) -> None:
-        self.name = ",".join(known)
+        self._by_spelling = {each.lower(): each for each in known}
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
         return "NAME,..."
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, ...]:
-        by_spelling = {each.lower(): each for each in self.name.split(",")}
         words = [word.strip() for word in value.split(",") if word.strip()]
         for word in words:
-            if word.lower() not in by_spelling:
-                self.fail(f"{word!r} is not one of {', '.join(by_spelling.values())}", param, ctx)
-        return tuple(by_spelling[word.lower()] for word in words)
+            if word.lower() not in self._by_spelling:
+                self.fail(f"{word!r} is not one of {', '.join(self._by_spelling.values())}", param, ctx)
+        return tuple(self._by_spelling[word.lower()] for word in words)
 
 
 def config_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -39,6 +39,11 @@ def is_extended(resource: str) -> bool:
     return "/" in resource and "kubernetes.io/" not in resource
 
 
+def must_equal_limit(resource: str) -> bool:
+    """Whether a request of it cannot be overcommitted."""
+    return is_extended(resource) or resource.startswith("hugepages-")
+
+
 def of_containers(spec: PodSpec, side: Side) -> Resources:
     """The larger of running (containers and sidecars) and starting (an init container and the sidecars before it)."""
     sidecars: Resources = {}

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from exporter.model.meta import Object, View
+from exporter.model.meta import Labels, Object, View
 from exporter.model.pod import Template
 from exporter.model.selectors import LabelSelector
 from exporter.model.volumes import PersistentVolumeClaim
 
+TEMPLATE_HASH = "pod-template-hash"
+REVISION_HASH = "controller-revision-hash"
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+
+
+def deployment_name(replica_set: str, pod_labels: Labels) -> str | None:
+    """A Deployment's ReplicaSets are named after it and the hash that their pods carry. None for any other name."""
+    suffix = f"-{pod_labels.get(TEMPLATE_HASH)}"
+    return replica_set.removesuffix(suffix) if replica_set.endswith(suffix) else None
 
 
 class RollingUpdate(View, frozen=True):

@@ -55,8 +55,9 @@ def fit_of(snapshot: Snapshot, row: int) -> Fit:
 
 def _cause(fit: Fit) -> Reason:
     """Where no node is eligible, it is what keeps the pod off the nodes that it asks for."""
-    if fit.failure or fit.limited_by != NO_ELIGIBLE_NODES or not len(fit.room):
-        return fit.failure._replace(text="") if fit.failure else fit.limited_by._replace(text="")
+    reason = fit.failure or fit.limited_by
+    if reason != NO_ELIGIBLE_NODES or not len(fit.room):
+        return reason._replace(text="")
     selected = selected_nodes(fit.state)
     if selected is not None and not selected.any():
         return MISMATCH._replace(text="")

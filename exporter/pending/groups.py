@@ -11,6 +11,7 @@ from exporter.cluster.pending import Stage
 from exporter.cluster.pods import PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.rules import Reason
+from exporter.model.workloads import deployment_name
 from exporter.pending.audit import MAX_KINDS
 from exporter.pending.diagnosis import UNEXPLAINED, Diagnosis, cause_of, diagnose, key_of, refused_rows
 
@@ -29,11 +30,9 @@ class Group:
 
 
 def workload_of(table: PodTable, row: int) -> str:
-    """A Deployment's ReplicaSets are named after it and the hash that their pods carry."""
     kind, _, name = table.label_set_of(row).owner.partition("/")
-    suffix = f"-{table.labels_of(row)[1].get('pod-template-hash')}"
-    if kind == "ReplicaSet" and name.endswith(suffix):
-        kind, name = "Deployment", name.removesuffix(suffix)
+    if kind == "ReplicaSet" and (deployment := deployment_name(name, table.labels_of(row)[1])):
+        kind, name = "Deployment", deployment
     return f"{kind.lower()}/{name}" if kind else ""
 
 

@@ -56,10 +56,9 @@ class _Growth:
 
     def __init__(self, snapshot: Snapshot, models: list[str], each: int, ahead: Ints, rows: Ints) -> None:
         what_if = WhatIf(snapshot)
-        for name in models:
-            add_clones(what_if, snapshot, name, each, Diagnostics())
+        names = {model: add_clones(what_if, snapshot, model, each, Diagnostics()) for model in models}
         self._grown, self._ahead, self._rows = what_if.snapshot, ahead, rows
-        self._clones = {name: self._grown.nodes.rows(f"{name}+{n + 1}" for n in range(each)) for name in models}
+        self._clones = {model: self._grown.nodes.rows(clones) for model, clones in names.items()}
         self._rescheduler = Rescheduler(self._grown)
 
     def placed(self, counts: dict[str, int]) -> tuple[int, int]:

@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from functools import lru_cache
 
-from exporter.fit.filters import (
-    inter_pod_affinity,
-    node_affinity,
-    node_ports,
-    node_unschedulable,
-    node_volume_limits,
-    pod_topology_spread,
-    taint_toleration,
-    volume_binding,
-    volume_restrictions,
-    volume_zone,
-)
+from exporter.fit.filters import PLUGINS, node_affinity, node_unschedulable, taint_toleration
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT
 from exporter.fit.rules import Reason
 
@@ -25,11 +15,8 @@ OTHER = Reason("Other", "")
 _ELIGIBILITY = (taint_toleration.UNTOLERATED, node_unschedulable.CORDONED, node_affinity.MISMATCH)
 _BY_TEXT = {
     reason.text: reason
-    for module in (
-        *(inter_pod_affinity, node_affinity, node_ports, node_unschedulable, node_volume_limits),
-        *(pod_topology_spread, taint_toleration, volume_binding, volume_restrictions, volume_zone),
-    )
-    for reason in vars(module).values()
+    for plugin in PLUGINS
+    for reason in vars(inspect.getmodule(plugin.rules)).values()
     if isinstance(reason, Reason)
 }
 _TAIL = re.compile(r"(?<=\.) (no new claims to deallocate|still not schedulable|preemption:|not found).*", re.DOTALL)

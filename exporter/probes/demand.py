@@ -12,9 +12,8 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.selectors import as_integer
-from exporter.model.workloads import HPA, Workload
+from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
 from exporter.probes.revisions import label_keys_used
-from exporter.probes.workloads import TEMPLATE_HASH
 from exporter.whatif.backlog import NO_ROWS
 
 
@@ -77,12 +76,13 @@ def _parallel_pods(job: Workload) -> int:
 
 def _wanted(kind: str, workload: Workload, children: list[Workload], snapshot: Snapshot) -> int:
     meta = workload.metadata
-    stored = snapshot[kinds.WORKLOAD_KINDS[kind]].get(meta.name, meta.namespace) or workload
     if meta.deletion_timestamp:
         return 0
     if kind in ("Job", "CronJob"):
         return sum(map(_parallel_pods, children if kind == "CronJob" else [workload]))
-    return (stored if workload.spec.replicas is None else workload).replicas
+    if workload.spec.replicas is not None:
+        return workload.spec.replicas
+    return (snapshot[kinds.WORKLOAD_KINDS[kind]].get(meta.name, meta.namespace) or workload).replicas
 
 
 def demand_of(

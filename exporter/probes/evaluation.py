@@ -84,7 +84,7 @@ class Evaluation:
         self.admitted = admitted
         self._demand = demand
         self._cluster = cluster
-        self._diagnostics = admitted.diagnostics.copy()
+        self._diagnostics = admitted.diagnostics
         spec = admitted.spec
         self.pod = Candidate(probe.namespace, admitted.labels, spec, effective_requests(spec))
         self.snapshot = premise.snapshot

@@ -19,10 +19,9 @@ from exporter.model.meta import Labels
 from exporter.model.pod import Template, TemplateContainer, TemplateSpec
 from exporter.model.selectors import Requirement, as_integer, equalities
 from exporter.model.volumes import Ephemeral, PersistentVolumeClaim, Volume
-from exporter.model.workloads import Workload
-from exporter.probes.workloads import JOB_NAME, TEMPLATE_HASH
+from exporter.model.workloads import REVISION_HASH, TEMPLATE_HASH, Workload
+from exporter.probes.workloads import JOB_NAME
 
-_REVISION_HASH = "controller-revision-hash"
 _JOB_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid", JOB_NAME, "job-name")
 _ORDINAL_LABELS = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
 _PER_POD_LABELS = (*_ORDINAL_LABELS, "batch.kubernetes.io/job-completion-index")
@@ -149,8 +148,8 @@ class _Revisions:
 
     def stateful_set(self) -> list[NextPod]:
         known = self._stored.status.update_revision if self._stored else ""
-        value = known or self._workload.status.update_revision or self._commonest(_REVISION_HASH)
-        added = {_REVISION_HASH: value} | dict.fromkeys(_ORDINAL_LABELS, FRESH)
+        value = known or self._workload.status.update_revision or self._commonest(REVISION_HASH)
+        added = {REVISION_HASH: value} | dict.fromkeys(_ORDINAL_LABELS, FRESH)
         return [self._next(added, Revision.CURRENT if known else self._unproven)]
 
     def replica_set(self) -> list[NextPod]:

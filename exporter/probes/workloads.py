@@ -12,9 +12,8 @@ from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.model.meta import Labels
 from exporter.model.selectors import Requirement, equalities
-from exporter.model.workloads import Workload, WorkloadRef
+from exporter.model.workloads import Workload, WorkloadRef, deployment_name
 
-TEMPLATE_HASH = "pod-template-hash"
 JOB_NAME = "batch.kubernetes.io/job-name"
 CHILD_KINDS = {"Deployment": kinds.REPLICA_SETS, "CronJob": kinds.JOBS}  # through which these make their pods
 
@@ -56,8 +55,7 @@ def _belongs_elsewhere(kind: str, workload: Workload, owner: str, labels: Labels
         return True
     if found := snapshot[kinds.WORKLOAD_KINDS[owner_kind]].get(name, meta.namespace):
         return kind != "Deployment" or found.metadata.controller is not None
-    suffix = f"-{labels.get(TEMPLATE_HASH)}"
-    return kind == "Deployment" and name.endswith(suffix) and name != meta.name + suffix
+    return kind == "Deployment" and deployment_name(name, labels) not in (None, meta.name)
 
 
 def pods_of(kind: str, workload: Workload, children: list[Workload], snapshot: Snapshot) -> Ints:

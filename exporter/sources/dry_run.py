@@ -50,7 +50,7 @@ class ServerAdmission:
             expected = admit(pod.template, snapshot, diagnostics, pod.siblings)[0]
             if any(words in answer for words in _OF_A_QUOTA):
                 return [Admitted(expected.labels, expected.spec, expected.diagnostics, allowance=Allowance(0, answer))]
-            return [Admitted(expected.labels, expected.spec, diagnostics, answer)]
+            return [Admitted(expected.labels, expected.spec, diagnostics.copy(), answer)]
         diagnostics = diagnostics.copy()
         changes = ", ".join(differences(with_default_tolerations(with_api_defaults(pod.template.spec)), answer.spec))
         diagnostics.note(f"the API server admits the pod{f', with {changes}' if changes else ''}")
@@ -79,7 +79,7 @@ class ServerAdmission:
             source = self._get(kind, pod.replica_set or reference.name)
             if written is None or pod.is_frozen:
                 written = source["spec"].get("jobTemplate", source)["spec"]["template"]
-            if kind is kinds.REPLICA_SETS or kind.name not in CHILD_KINDS:  # a vertical autoscaler goes by the owner
+            if kind.name not in CHILD_KINDS:  # a vertical autoscaler goes by the owner
                 identity = {key: source["metadata"][key] for key in ("name", "uid")}
                 owner = {"apiVersion": kind.api_version, "kind": kind.name, "controller": True} | identity
         assert written is not None

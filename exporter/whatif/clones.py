@@ -55,8 +55,8 @@ def clone_of(original: Node, name: str) -> Node:
     return Node(Meta(name, labels=labels), NodeSpec(taints=taints), original.status)
 
 
-def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int, diagnostics: Diagnostics) -> None:
-    """Add nodes like the named one, healthy and empty but for their static and DaemonSet pods.
+def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int, diagnostics: Diagnostics) -> list[str]:
+    """Add nodes like the named one, healthy and empty but for their static and DaemonSet pods. Returns the names.
 
     The original is looked up in `source`, so that a node which the what-if has removed can be replaced by its clones.
     """
@@ -72,3 +72,4 @@ def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int, diagno
         what_if.create(CSI_NODES, (replace(csi_node, metadata=replace(csi_node.metadata, name=each)) for each in names))
     pods = pods_of_new_node(nodes[0], row, source, diagnostics) if nodes else []
     what_if.bind(what_if.create_pods(pods * clones), what_if.snapshot.nodes.rows(names).repeat(len(pods)))
+    return names

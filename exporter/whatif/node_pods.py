@@ -22,10 +22,10 @@ from exporter.model.pod import NodeAffinity, Pod, PodMeta, PodSpec, Template, To
 from exporter.model.quantity import to_units
 from exporter.model.requests import effective_requests
 from exporter.model.selectors import equalities
-from exporter.model.workloads import Workload
+from exporter.model.workloads import REVISION_HASH, Workload
 
 _GENERATION = "pod-template-generation"
-_REVISION_LABELS = (_GENERATION, "controller-revision-hash")
+_REVISION_LABELS = (_GENERATION, REVISION_HASH)
 
 # The DaemonSet controller adds these to every pod.
 _TOLERATED = tuple(

@@ -24,10 +24,10 @@ from exporter.outputs.reports import Report, Sections
 from exporter.probes.evaluation import Admission, Premise, evaluate, simulated_admission
 from exporter.probes.resolve import resolve
 from exporter.probes.result import Result
-from exporter.probes.schema import closest
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
 from exporter.probes.status import timestamp
 from exporter.probes.workloads import CHILD_KINDS
+from exporter.schema.reader import closest
 from exporter.sources.documents import STDIN
 from exporter.sources.podspec import read_podspec
 from exporter.whatif.clones import add_clones

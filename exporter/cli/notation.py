@@ -7,7 +7,7 @@ from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.model.selectors import LabelSelector, Requirement
 from exporter.model.workloads import WorkloadRef
-from exporter.probes.selectors import check_label_selector
+from exporter.schema.selectors import check_label_selector
 
 _SHORT_NAMES = {"deploy": "Deployment", "sts": "StatefulSet", "rs": "ReplicaSet", "cj": "CronJob"}
 _WORKLOAD_NAMES = _SHORT_NAMES | {

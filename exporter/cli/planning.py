@@ -18,7 +18,6 @@ from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.outputs.plan_report import PlanReport
 from exporter.pending.diagnosis import refused_rows
-from exporter.probes.values import at_most, check_syntax
 from exporter.scenarios.evaluation import ScenarioQuestion, kinds_needed, prepare
 from exporter.scenarios.release import WITH_PODS, Release
 from exporter.scenarios.result import ScenarioResult
@@ -26,6 +25,7 @@ from exporter.scenarios.selection import select_nodes
 from exporter.scenarios.sizing import MAX_REMOVAL_CANDIDATES, nodes_needed, removable_nodes
 from exporter.scenarios.spec import SCALABLE, DrainSpec, ScaleRule, Scenario, ScenarioSpec, check_rule
 from exporter.scenarios.verdict import FITS
+from exporter.schema.values import at_most, check_syntax
 from exporter.sources.documents import STDIN
 from exporter.sources.manifests import read_manifests
 from exporter.whatif.steps import finish

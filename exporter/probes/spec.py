@@ -13,9 +13,9 @@ from exporter.model.kinds import WORKLOAD_KINDS
 from exporter.model.meta import Int64, View
 from exporter.model.pod import Template
 from exporter.model.workloads import Workload, WorkloadRef
-from exporter.probes.schema import Reader, check_size, invalid
 from exporter.probes.template import check_template
-from exporter.probes.values import at_most, check_each, one_of
+from exporter.schema.reader import Reader, check_size, invalid
+from exporter.schema.values import at_most, check_each, one_of
 
 MAX_GROUP_KEYS = 8
 MAX_SURVIVE_KEYS = 4

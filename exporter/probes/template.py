@@ -7,9 +7,9 @@ from exporter.model.pod import Container, Requirements, Template, TemplateSpec, 
 from exporter.model.quantity import Quantity, Resources, parse_quantity
 from exporter.model.requests import is_extended, is_pod_level
 from exporter.model.volumes import Volume
-from exporter.probes.schema import child, closest, invalid
-from exporter.probes.selectors import check_selectors
-from exporter.probes.values import at_most, check_labels, is_valid, one_of
+from exporter.schema.reader import child, closest, invalid
+from exporter.schema.selectors import check_selectors
+from exporter.schema.values import at_most, check_labels, is_valid, one_of
 
 MAX_RESOURCES = 32
 MAX_CONTAINERS = 64

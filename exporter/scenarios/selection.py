@@ -12,8 +12,8 @@ from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.model.selectors import LabelSelector
 from exporter.model.workloads import HPA, TEMPLATE_HASH
-from exporter.probes.schema import closest
 from exporter.scenarios.spec import SCALABLE, ScaleRule
+from exporter.schema.reader import closest
 from exporter.whatif.steps import Steps
 
 

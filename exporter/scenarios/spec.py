@@ -11,10 +11,10 @@ from exporter.model.meta import LabelValues, View
 from exporter.model.objects import CustomObject
 from exporter.model.selectors import LabelSelector
 from exporter.model.workloads import WorkloadRef
-from exporter.probes.schema import Reader, check_size, invalid
-from exporter.probes.selectors import check_label_selector
 from exporter.probes.spec import SEVERITIES
-from exporter.probes.values import at_most, check_each, check_syntax, one_of
+from exporter.schema.reader import Reader, check_size, invalid
+from exporter.schema.selectors import check_label_selector
+from exporter.schema.values import at_most, check_each, check_syntax, one_of
 
 MAX_RULES = 64
 MAX_PERCENT = 10_000

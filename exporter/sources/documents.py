@@ -20,7 +20,7 @@ import webencodings
 
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import Kind
-from exporter.sources.yaml_reader import MAX_DEPTH, yaml_documents
+from exporter.schema.yaml_reader import MAX_DEPTH, yaml_documents
 
 STDIN = "-"
 MAX_CLUSTER_BYTES = 2 * 1024**3

@@ -22,8 +22,8 @@ from exporter.model.objects import CustomObject
 from exporter.model.pod import Pod
 from exporter.model.trim import trimmed
 from exporter.model.workloads import Workload
-from exporter.probes.schema import closest
 from exporter.probes.spec import Probe, read_probe
+from exporter.schema.reader import closest
 from exporter.sources.documents import (
     MAX_CLUSTER_BYTES,
     SNAPSHOT_KIND,

@@ -12,10 +12,10 @@ from exporter.model.kinds import Kind
 from exporter.model.meta import Meta
 from exporter.model.pod import Template
 from exporter.model.workloads import Workload, WorkloadSpec, WorkloadStatus
-from exporter.probes.schema import Reader
 from exporter.scenarios.release import APPLIED_KINDS, WITH_PODS, HookPhase, Manifest, Release
 from exporter.scenarios.selection import WorkloadKey
 from exporter.scenarios.spec import ScenarioSpec, read_spec
+from exporter.schema.reader import Reader
 from exporter.sources.documents import SNAPSHOT_KIND, Document, files_in, read_documents
 from exporter.sources.files import kind_of, object_of, view_of
 from exporter.sources.podspec import read_template, value_at

@@ -11,9 +11,9 @@ from exporter.model.meta import Meta, Object
 from exporter.model.pod import Template
 from exporter.model.volumes import PersistentVolumeClaim
 from exporter.model.workloads import Workload, WorkloadRef
-from exporter.probes.schema import Reader, check_size
 from exporter.probes.spec import Probe, ProbeSpec, read_spec
 from exporter.probes.template import check_template
+from exporter.schema.reader import Reader, check_size
 from exporter.sources.documents import MAX_PODSPEC_BYTES, Document, read_documents
 from exporter.sources.files import view_of
 

@@ -12,9 +12,9 @@ from exporter.model.kinds import WORKLOAD_KINDS
 from exporter.model.meta import Meta, Object, Owner
 from exporter.model.trim import trimmed
 from exporter.probes.answer import FIGURES
-from exporter.probes.known_keys import IGNORED
 from exporter.probes.spec import SEVERITIES, ProbeSpec, read_probe
 from exporter.scenarios.spec import DrainSpec, ScaleRule, ScenarioSpec
+from exporter.schema.known_keys import IGNORED
 from tests.support.objects import probe
 
 CRD, SCENARIO_CRD = yaml.safe_load_all((Path(__file__).parents[2] / "deploy" / "crd.yaml").read_text())

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from exporter.model.errors import shown
 from exporter.model.meta import Labels
-from exporter.probes.schema import child, closest, invalid
+from exporter.schema.reader import child, closest, invalid
 
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
 _SUBDOMAIN = r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?"

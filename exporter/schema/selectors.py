@@ -7,8 +7,8 @@ from collections.abc import Collection
 from exporter.model.errors import shown
 from exporter.model.pod import REQUIRED, AffinityTerm, PodSpec, SpreadConstraint
 from exporter.model.selectors import LabelSelector, NodeSelector, Requirement
-from exporter.probes.schema import invalid
-from exporter.probes.values import at_most, check_each, check_labels, check_syntax, one_of
+from exporter.schema.reader import invalid
+from exporter.schema.values import at_most, check_each, check_labels, check_syntax, one_of
 
 MAX_POD_TERMS = 16
 MAX_SPREAD_CONSTRAINTS = 8

@@ -14,7 +14,7 @@ from msgspec import inspect
 from exporter.model.errors import InputError, shown
 from exporter.model.meta import convert
 from exporter.model.quantity import parse_quantity
-from exporter.probes.known_keys import HOMES, IGNORED, OPEN, UNCHECKED, UNREAD
+from exporter.schema.known_keys import HOMES, IGNORED, OPEN, UNCHECKED, UNREAD
 
 T = TypeVar("T")
 

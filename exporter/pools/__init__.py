@@ -1,0 +1,1 @@
+"""Node pools: what an autoscaler may still add, and how many more pods that would hold."""

@@ -1,0 +1,1 @@
+"""Reads what people write, strictly, and says where it is wrong."""

@@ -74,7 +74,7 @@ def _probe(question: Question) -> Probe:
 
 
 def _snapshot(reader: ClusterReader, question: Question, probe: Probe) -> Snapshot:
-    wanted = [*kinds.FIT_KINDS, *([kinds.DAEMON_SETS] if question.add_nodes else [])]
+    wanted = [*kinds.FIT_KINDS, *kinds.POOL_SOURCES, *([kinds.DAEMON_SETS] if question.add_nodes else [])]
     if reference := probe.spec.workload_ref:
         children = [CHILD_KINDS[reference.kind]] if reference.kind in CHILD_KINDS else []
         wanted += [kinds.WORKLOAD_KINDS[reference.kind], *children, kinds.HPAS]
@@ -82,7 +82,8 @@ def _snapshot(reader: ClusterReader, question: Question, probe: Probe) -> Snapsh
 
 
 def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
-    warn_of_unreadable(list(snapshot.unreadable - {kinds.BUDGETS}))
+    unneeded = {kinds.BUDGETS} if question.add_nodes else {kinds.BUDGETS, kinds.DAEMON_SETS}
+    warn_of_unreadable(list(snapshot.unreadable - unneeded))
     for name in question.exclude_nodes:
         if snapshot.nodes.row(name) == NONE:
             warn(f"--exclude-nodes: there is no node {shown(name)}")
@@ -153,7 +154,7 @@ def answer(question: Question) -> bool:
     result = (
         Result(probe)
         .answered(found, counted_in)
-        .with_all_failovers(counted_in, every_domain=question.required_after_loss)
+        .with_all_failovers(counted_in, evaluation.pools, every_domain=question.required_after_loss)
     )
     if question.required_after_loss:
         _check_losses_are_known(result, counted_in)

@@ -8,18 +8,19 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, POD_NODE_SELECTOR, ClusterConfig
+from exporter.cli.autoscaler_options import autoscaler_options
+from exporter.cli.setting import F, setting
+from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, POD_NODE_SELECTOR, AutoscalerConfig, ClusterConfig
 
 if TYPE_CHECKING:
     from exporter.model.kinds import Kind
     from exporter.sources.connection import Connection
 
 MAX_ADDED_NODES = 10_000
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class CannotAnswer(click.ClickException):
@@ -37,12 +38,6 @@ class Seconds(click.FloatRange):
         if not math.isfinite(seconds):
             self.fail(f"{value!r} is not a number of seconds", param, ctx)
         return seconds
-
-
-def setting(flag: str, *names: str, **attributes: Any) -> Callable[[F], F]:
-    """An option that can also be set as CAPACITY_EXPORTER_<FLAG>."""
-    variable = f"CAPACITY_EXPORTER_{flag.removeprefix('--').replace('-', '_').upper()}"
-    return click.option(flag, *names, envvar=variable, show_envvar=True, **attributes)
 
 
 def cluster_options(command: F) -> F:
@@ -111,7 +106,7 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
         "--count-on",
         multiple=True,
         type=Words(*COUNT_ON),
-        help=f"What the headroom includes, unless a probe says otherwise: {' or '.join(COUNT_ON)}.",
+        help=f"What the headroom includes, unless a probe says otherwise: {', '.join(COUNT_ON)}.",
     )
     @setting(
         "--admission-plugins",
@@ -120,15 +115,18 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
         help=f"Which of these the API server runs: {', '.join(ADMISSION_PLUGINS)}.",
     )
     @setting("--pod-node-selector", is_flag=True, help=f"The same as --admission-plugins={POD_NODE_SELECTOR}.")
+    @autoscaler_options
     @functools.wraps(command)
     def with_config(
         count_on: Iterable[tuple[str, ...]],
         admission_plugins: Iterable[tuple[str, ...]],
         pod_node_selector: bool,
+        autoscaler: AutoscalerConfig,
         **options: Any,
     ) -> None:
         plugins = frozenset(chain(*admission_plugins, [POD_NODE_SELECTOR] if pod_node_selector else []))
-        config = ClusterConfig(admission_plugins=plugins, count_on=tuple(dict.fromkeys(chain(*count_on))))
+        counted_on = tuple(dict.fromkeys(chain(*count_on)))
+        config = ClusterConfig(admission_plugins=plugins, count_on=counted_on, autoscaler=autoscaler)
         command(config=config, **options)
 
     return with_config

@@ -14,7 +14,7 @@ from exporter.cli.printing import print_data
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
-from exporter.model.config import ClusterConfig
+from exporter.model.config import AUTOSCALER, ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.outputs.plan_report import PlanReport
 from exporter.pending.diagnosis import refused_rows
@@ -113,10 +113,14 @@ def _snapshot(flags: Flags, question: ScenarioQuestion) -> Snapshot:
         wanted |= {*WITH_PODS.values(), kinds.HPAS}
     if flags.add_nodes or flags.nodes_needed:
         wanted.add(kinds.DAEMON_SETS)
+    if AUTOSCALER in (question.spec.count_on or ()):
+        wanted.update(kinds.POOL_SOURCES)
     if flags.removable:
         wanted.add(kinds.BUDGETS)
     reader = ClusterReader(flags.kubeconfig, flags.context, flags.files, flags.config, bool(question.release.workloads))
-    snapshot = reader.read([each for each in kinds.CLUSTER_KINDS if each in wanted], refused_rows)
+    snapshot = reader.read(
+        [each for each in (*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES) if each in wanted], refused_rows
+    )
     warn_of_unreadable(list(snapshot.unreadable & wanted))
     if flags.files and len(snapshot.nodes) and not len(snapshot.pods.node):
         warn("the files hold no running pods, so every node is taken to be empty")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -37,7 +37,7 @@ class ClusterReader:
     def connection(self) -> Connection:
         return connect(self.kubeconfig, self.context)
 
-    def read(self, kinds: Iterable[Kind[Any]], pods_in_question: Callable[[Snapshot], Ints]) -> Snapshot:
+    def read(self, kinds: Collection[Kind[Any]], pods_in_question: Callable[[Snapshot], Ints]) -> Snapshot:
         """One look cannot tell a pod that the scheduler goes on refusing from one whose room has only just appeared.
 
         So where one of the pods in question looks unexplained, a live cluster is read again a little later.
@@ -54,7 +54,7 @@ class ClusterReader:
             snapshot = self._look(kinds)
         return replace(snapshot, overdue=suspects)
 
-    def _look(self, kinds: Iterable[Kind[Any]]) -> Snapshot:
+    def _look(self, kinds: Collection[Kind[Any]]) -> Snapshot:
         from exporter.sources.once import read_cluster
 
         try:

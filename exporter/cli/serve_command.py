@@ -15,15 +15,14 @@ import click
 
 from exporter.cli.options import (
     CannotAnswer,
-    F,
     Seconds,
     all_files,
     cluster_options,
     config_options,
     connect,
     files_options,
-    setting,
 )
+from exporter.cli.setting import F, setting
 from exporter.model.config import ClusterConfig
 
 if TYPE_CHECKING:

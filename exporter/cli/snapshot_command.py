@@ -10,14 +10,17 @@ from pathlib import Path
 
 import click
 
+from exporter.cli.autoscaler_options import autoscaler_location_options
 from exporter.cli.options import cluster_options, connect, show_progress, warn_of_unreadable
+from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError
 
 
 @click.command()
 @cluster_options
 @click.option("-o", "--output", default="-", metavar="FILE", help="Gzipped if it ends in .gz; - is standard output.")
-def snapshot(kubeconfig: str | None, context: str | None, output: str) -> None:
+@autoscaler_location_options
+def snapshot(kubeconfig: str | None, context: str | None, output: str, autoscaler: AutoscalerConfig) -> None:
     """Write the cluster to a file that --from reads, with only the fields that the fit needs."""
     from exporter.sources.once import write_snapshot
 
@@ -27,7 +30,7 @@ def snapshot(kubeconfig: str | None, context: str | None, output: str) -> None:
             raise InputError(f"cannot write {output}: its folder is missing or read-only")
         with tempfile.SpooledTemporaryFile(64 * 1024**2) as whole:  # so that a failed listing leaves an old file alone
             try:
-                unreadable = write_snapshot(connection, whole, show_progress)
+                unreadable = write_snapshot(connection, autoscaler, whole, show_progress)
             finally:
                 show_progress()
             whole.seek(0)

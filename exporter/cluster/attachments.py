@@ -26,11 +26,11 @@ def _limits_by_driver(csi_nodes: Catalog[CsiNode]) -> dict[str, dict[str, int]]:
     return limits
 
 
-def _nodes_by_migrated_plugin(csi_nodes: Catalog[CsiNode]) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
+def _nodes_by_migrated_plugin(csi_nodes: Catalog[CsiNode]) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = {}
     for each in csi_nodes:
         for plugin in filter(None, each.metadata.annotations.migrated_plugins.split(",")):
-            names.setdefault(plugin, []).append(each.metadata.name)
+            names.setdefault(plugin, set()).add(each.metadata.name)
     return names
 
 
@@ -40,18 +40,15 @@ class AttachLimits:
         self._counted_on: dict[str, Mask] = {"": self._nodes.everywhere()}
         self.by_driver: dict[str, Ints] = {}  # only drivers that have a limit on some node
         for driver, limits in self._csi_nodes.derived(_limits_by_driver).items():
-            rows = self._nodes.rows(limits)
-            if (rows != NONE).any():
-                column = np.full(len(self._nodes) + 1, UNLIMITED)
-                column[rows] = list(limits.values())
-                self.by_driver[driver] = column[:NONE]
+            column = np.array([limits.get(name, UNLIMITED) for name in self._nodes.originals], np.int64)
+            if (column < UNLIMITED).any():
+                self.by_driver[driver] = column
 
     def counted_on(self, plugin: str) -> Mask:
         """A volume of this in-tree plugin, if it has one, counts only on nodes that hand the plugin over to CSI."""
         if plugin not in self._counted_on:
-            migrated = np.zeros(len(self._nodes) + 1, np.bool_)
-            migrated[self._nodes.rows(self._csi_nodes.derived(_nodes_by_migrated_plugin).get(plugin, ()))] = True
-            self._counted_on[plugin] = migrated[:NONE]
+            migrated = self._csi_nodes.derived(_nodes_by_migrated_plugin).get(plugin, set())
+            self._counted_on[plugin] = np.array([name in migrated for name in self._nodes.originals], np.bool_)
         return self._counted_on[plugin]
 
 

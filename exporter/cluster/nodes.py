@@ -1,9 +1,8 @@
-"""Nodes as columns, one row per node in name order."""
+"""Nodes as columns, one row per node: in name order, and then any that an autoscaler is taken to add."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -11,112 +10,37 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from exporter.cluster.columns import NONE, Ids, Ints, Mask, Memo, sum_by
+from exporter.cluster.columns import NONE, Ints, Mask, Memo
+from exporter.cluster.topology import Topology
 from exporter.model.meta import Object
-from exporter.model.objects import Node, NodeSpec
+from exporter.model.objects import Node
 from exporter.model.pod import CORDON, Taint
 from exporter.model.quantity import INT64_MAX, ZERO, to_units
-from exporter.model.selectors import NodeSelectorTerm, Requirement, as_integer
+from exporter.model.selectors import NodeSelectorTerm, Requirement
 from exporter.model.trim import trimmed
 
 ColumnT = TypeVar("ColumnT", bound=NDArray[Any])
 
 
-@dataclass(frozen=True)
-class Topology:
-    """The domains into which one label key divides the nodes."""
+# No real node has a plus in its name. An imaginary one is named ORIGINAL+N, and shares the original's CSINode.
+CLONE_MARK = "+"
 
-    values: NDArray[
-        np.object_
-    ]  # the label's value in each domain; domains are numbered in the order of their first nodes
-    domain: Ints  # per node; NONE without the label
 
-    @classmethod
-    def of(cls, values: Iterable[str | None]) -> Topology:
-        codes: dict[str, int] = {}
-        domain = [NONE if value is None else codes.setdefault(value, len(codes)) for value in values]
-        return cls(np.array(list(codes), object), np.array(domain, np.int64))
-
-    def among(self, rows: Ints) -> Topology:
-        """The topology of these nodes alone. A domain that has none of them is gone."""
-        domain = self.domain[rows]
-        first_node = np.full(self.slots, len(rows))
-        np.minimum.at(first_node, domain, np.arange(len(rows)))
-        kept = np.flatnonzero(first_node[:NONE] < len(rows))
-        kept = kept[first_node[kept].argsort(kind="stable")]
-        renumbered = np.full(self.slots, NONE)
-        renumbered[kept] = np.arange(len(kept))
-        return Topology(self.values[kept], renumbered[domain])
-
-    @property
-    def slots(self) -> int:
-        """The length of a per-domain array: the last slot stands for the nodes without the label."""
-        return len(self.values) + 1
-
-    @cached_property
-    def names(self) -> list[str]:
-        return list(self.values)
-
-    @cached_property
-    def codes(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.names)}
-
-    @cached_property
-    def is_per_node(self) -> bool:
-        """Whether no two nodes share a domain, as with the hostname."""
-        return len(self.values) == np.count_nonzero(self.labelled)
-
-    @cached_property
-    def labelled(self) -> Mask:
-        return self.domain >= 0
-
-    @cached_property
-    def members(self) -> dict[str, list[int]]:
-        members: dict[str, list[int]] = {name: [] for name in self.names}
-        for row, domain in enumerate(self.domain.tolist()):
-            if domain != NONE:
-                members[self.names[domain]].append(row)
-        return members
-
-    @cached_property
-    def _numbers(self) -> tuple[Mask, Ints]:
-        """Per domain, whether its name is an integer, and which."""
-        numbers = [*map(as_integer, self.names), None]
-        return np.array([each is not None for each in numbers]), np.array([each or 0 for each in numbers], np.int64)
-
-    def count(self, nodes: Ids | Ints) -> Ints:
-        """Per domain, how often its nodes occur among these; NONE is passed over."""
-        return np.bincount(self.domain[nodes[nodes >= 0]] % self.slots, minlength=self.slots)
-
-    def domains_of(self, nodes: Mask) -> Ints:
-        """Those that have one of these nodes."""
-        return np.flatnonzero(self.count(np.flatnonzero(nodes))[:NONE])
-
-    def sum(self, per_node: Ints) -> Ints:
-        return sum_by(self.domain, per_node, self.slots)
-
-    def accepted(self, requirement: Requirement) -> Mask:
-        if requirement.operator in ("Gt", "Lt"):
-            is_number, numbers = self._numbers
-            bound = as_integer(requirement.values[0]) if len(requirement.values) == 1 else None
-            if bound is None:
-                return np.zeros(len(self.domain), np.bool_)
-            table = is_number & (numbers > bound if requirement.operator == "Gt" else numbers < bound)
-        else:
-            table = np.full(self.slots, requirement.operator in ("NotIn", "Exists"))
-            for value in filter(self.codes.__contains__, requirement.values):
-                table[self.codes[value]] = requirement.operator in ("In", "Exists")
-            table[NONE] = requirement.accepts(None)
-        return table[self.domain]
+def original_of(name: str) -> str:
+    return name.partition(CLONE_MARK)[0]
 
 
 class NodeTable:
     """Immutable. Snapshots share it, and the columns it builds on demand, until a node changes."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self._objects = sorted(nodes, key=lambda node: node.metadata.name)
+        self._objects = list(nodes)
         self._columns = Memo()
         self._topologies = Memo()
+
+    @staticmethod
+    def in_name_order(nodes: Iterable[Node]) -> NodeTable:
+        return NodeTable(sorted(nodes, key=lambda node: node.metadata.name))
 
     def __len__(self) -> int:
         return len(self._objects)
@@ -140,6 +64,14 @@ class NodeTable:
         codes: dict[Any, int] = self.by_name.codes
         return np.array([codes.get(name, NONE) for name in names], np.int64)
 
+    @property
+    def originals(self) -> list[str]:
+        """Each node's name, or that of the node which it is a clone of."""
+        names: list[str] = self.column(
+            "originals", lambda nodes: np.array(list(map(original_of, nodes.names)), object)
+        ).tolist()
+        return names
+
     def everywhere(self, value: bool = True) -> Mask:
         return np.full(len(self), value)
 
@@ -148,6 +80,11 @@ class NodeTable:
 
     def with_cordons(self, rows: Ints) -> NodeTable:
         return _Cordoned(self, rows) if len(rows) else self
+
+    def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
+        """With these nodes from the row `start` on. Only rows that were added this way can be replaced."""
+        assert start == len(self)
+        return _Extended(self, nodes) if nodes else self
 
     def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
         """A value per node that depends on that node alone, computed once."""
@@ -235,6 +172,42 @@ class _Subset(NodeTable):
         return sets, column[self._rows]
 
 
+class _Extended(NodeTable):
+    """Another table and some further nodes. Only their part of each column is worked out."""
+
+    def __init__(self, base: NodeTable, nodes: list[Node]) -> None:
+        super().__init__(())
+        self._base = base
+        self._tail = NodeTable(nodes)
+
+    def __len__(self) -> int:
+        return len(self._base) + len(self._tail)
+
+    @cached_property
+    def objects(self) -> list[Node]:
+        return self._base.objects + self._tail.objects
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self._base.names + self._tail.names
+
+    def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
+        return self._base.with_tail(len(self._base), self._tail.objects[: start - len(self._base)] + nodes)
+
+    def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
+        return self._columns.get(
+            key, lambda: cast(ColumnT, np.append(self._base.column(key, compute), compute(self._tail)))
+        )
+
+    def topology(self, key: str) -> Topology:
+        return self._topologies.get(key, lambda: self._base.topology(key).followed_by(self._tail.topology(key)))
+
+    @cached_property
+    def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
+        (sets, column), (further_sets, further) = self._base.taint_sets, self._tail.taint_sets
+        return sets + further_sets, np.append(column, len(sets) + further)
+
+
 class _Cordoned(NodeTable):
     """Another table with some nodes cordoned. Only their part of each column is worked out again."""
 
@@ -243,7 +216,7 @@ class _Cordoned(NodeTable):
         self._whole = whole
         self._rows = rows
         self._changed = NodeTable(
-            replace(node, spec=NodeSpec(unschedulable=True, taints=(*node.spec.taints, CORDON)))
+            replace(node, spec=replace(node.spec, unschedulable=True, taints=(*node.spec.taints, CORDON)))
             for node in map(whole.objects.__getitem__, rows.tolist())
         )
         self.names, self.by_name = whole.names, whole.by_name
@@ -260,6 +233,9 @@ class _Cordoned(NodeTable):
 
     def with_cordons(self, rows: Ints) -> NodeTable:
         return self._whole.with_cordons(rows)
+
+    def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
+        return self._whole.with_tail(start, nodes).with_cordons(self._rows)
 
     def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
         def patched() -> ColumnT:
@@ -304,5 +280,5 @@ class NodeStore:
 
     def freeze(self) -> NodeTable:
         if self._frozen is None:
-            self._frozen = NodeTable(self._nodes.values())
+            self._frozen = NodeTable.in_name_order(self._nodes.values())
         return self._frozen

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,6 +28,14 @@ def _labels_by_name(namespaces: Catalog[Namespace]) -> dict[str, Labels]:
     return {each.metadata.name: each.metadata.labels | {_NAME_LABEL: each.metadata.name} for each in namespaces}
 
 
+@dataclass(frozen=True)
+class PoolSources:
+    """How well the autoscalers' objects are known. It is kept apart, since it bears on no count of today's nodes."""
+
+    gaps: Mapping[Kind[Any], int] = field(default_factory=dict)  # the undecodable objects, or 0 if none may be listed
+    status_times: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by the ConfigMap's namespace and name
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """The real cluster, or a what-if of it: nothing that reads a snapshot can tell which."""
@@ -39,6 +48,7 @@ class Snapshot:
     undecodable: Mapping[Kind[Any], int]
     as_of: float  # when the cluster was last known to be like this, in seconds since the epoch
     taken_at: float | None = None  # of the file that it was read from, where the file says
+    pool_sources: PoolSources = field(default_factory=PoolSources)
     # Refused pods that have been seen to stay Pending beside room. None where there is only this one look.
     overdue: frozenset[PodKey] | None = None
     # For what is derived from a snapshot. What depends on where the pods are belongs in `pods.memo`.
@@ -55,6 +65,11 @@ class Snapshot:
     @property
     def version(self) -> Version:
         return self.config.version
+
+    @property
+    def now(self) -> float:
+        """The moment against which ages are measured."""
+        return self.taken_at or self.as_of or time.time()
 
     def namespace_labels(self, namespace: str) -> Labels:
         return self[NAMESPACES].derived(_labels_by_name).get(namespace) or {_NAME_LABEL: namespace}

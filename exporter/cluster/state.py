@@ -13,9 +13,10 @@ from exporter.cluster.columns import NONE
 from exporter.cluster.nodes import NodeStore
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.pods import PodStore
-from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.snapshot import PoolSources, Snapshot
+from exporter.model.autoscaling import StatusConfigMap
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS, SCENARIOS, Kind, ObjectT
+from exporter.model.kinds import AUTOSCALER_STATUS, CLUSTER_KINDS, NODES, PODS, POOL_KINDS, SCENARIOS, Kind, ObjectT
 from exporter.model.meta import Object
 
 
@@ -25,8 +26,12 @@ class Store:
     def __init__(self, kind: Kind[Any]) -> None:
         self.objects: Any = NodeStore() if kind is NODES else PodStore() if kind is PODS else CatalogStore(kind)
         self.undecodable: set[tuple[str, str]] = set()
+        self.last_updated: dict[tuple[str, str], str] = {}  # of the autoscaler's status, so that it invalidates nothing
 
     def put(self, obj: Object) -> None:
+        if isinstance(obj, StatusConfigMap):
+            meta = (dated := obj.dated_once()).metadata
+            self.last_updated[meta.namespace, meta.name], obj = meta.annotations.last_updated, dated.undated()
         self.objects.put(obj)
         if self.undecodable:
             self.undecodable.discard((obj.metadata.namespace, obj.metadata.name))
@@ -44,9 +49,9 @@ class ClusterState:
     def __init__(self, config: ClusterConfig = ClusterConfig()) -> None:
         self.version = config.version  # a source replaces it with what the API server or a snapshot file says
         self.taken_at: float | None = None  # of a snapshot file
-        self._config = config
+        self.config = config
         self._lock = threading.Lock()
-        self._stores = {kind: Store(kind) for kind in (*CLUSTER_KINDS, SCENARIOS)}
+        self._stores = {kind: Store(kind) for kind in (*CLUSTER_KINDS, *POOL_KINDS, SCENARIOS)}
         self._unreadable: set[Kind[Any]] = set()
 
     def put(self, kind: Kind[Any], obj: Object) -> None:
@@ -92,11 +97,13 @@ class ClusterState:
         with self._lock:
             frozen = {kind: store.objects.freeze() for kind, store in self._stores.items() if kind is not SCENARIOS}
             undecodable = {kind: len(store.undecodable) for kind, store in self._stores.items() if store.undecodable}
-            unreadable = frozenset(self._unreadable - {SCENARIOS})
+            unreadable = frozenset(self._unreadable - {SCENARIOS, *POOL_KINDS})
+            gaps = {kind: undecodable.pop(kind, 0) for kind in POOL_KINDS if kind in {*undecodable, *self._unreadable}}
+            pool_sources = PoolSources(gaps, dict(self._stores[AUTOSCALER_STATUS].last_updated))
         nodes, table = frozen.pop(NODES), frozen.pop(PODS)
         node = np.append(nodes.rows(table.node_names), NONE).astype(np.int32).take(table.node)
         node[table.nominated] = NONE
         nominations = {row: table.node_names[table.node[row]] for row in table.nominated.tolist()}
-        config = dataclasses.replace(self._config, version=self.version)
+        config = dataclasses.replace(self.config, version=self.version)
         pods = Occupancy(nodes, table, node, config.version)
-        return Snapshot(pods, nominations, frozen, config, unreadable, undecodable, as_of, taken_at=self.taken_at)
+        return Snapshot(pods, nominations, frozen, config, unreadable, undecodable, as_of, self.taken_at, pool_sources)

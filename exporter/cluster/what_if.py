@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from exporter.cluster.columns import Ints, Mask, Memo
+from exporter.cluster.columns import NONE, Ints, Mask, Memo
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.nodes import NodeTable
+from exporter.cluster.pods import PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import Kind
 from exporter.model.meta import Object
@@ -33,10 +34,22 @@ class WhatIf:
     def add_nodes(self, nodes: Iterable[Node]) -> None:
         """They arrive empty."""
         before = self.snapshot.nodes
-        table = NodeTable([*before.objects, *map(trimmed, nodes)])
+        table = NodeTable.in_name_order([*before.objects, *map(trimmed, nodes)])
         if len(set(table.names)) < len(table):
             raise ValueError("a node of that name exists already")
         self._change(pods=self.snapshot.pods.on_nodes(table, before.rows(table.names)))
+
+    def append_nodes(self, nodes: list[Node]) -> None:
+        """As `add_nodes`, but far cheaper: they get the last rows, and the others keep their rows and cordons."""
+        count = len(self.snapshot.nodes)
+        old_rows = np.append(np.arange(count), np.full(len(nodes), NONE))
+        self._change(pods=self.snapshot.pods.on_nodes(self.snapshot.nodes.with_tail(count, nodes), old_rows))
+
+    def keep_appended(self, start: int, rows: Ints) -> None:
+        """Of the nodes that were appended from the row `start` on, removes all but these."""
+        table = self.snapshot.nodes
+        kept = table.with_tail(start, list(map(table.objects.__getitem__, rows.tolist())))
+        self._change(pods=self.snapshot.pods.on_nodes(kept, np.append(np.arange(start), rows)))
 
     def remove_nodes(self, removed: Mask) -> None:
         """Their pods go with them."""
@@ -69,7 +82,11 @@ class WhatIf:
 
     def take_in(self, new: NewPods) -> None:
         """The same, for pods that were collected over time. They extend the table that the snapshot has now."""
-        self._change(pods=self.snapshot.pods.with_table(new.table()), object_memo=Memo())
+        self.use_table(new.table(), Memo())
+
+    def use_table(self, table: PodTable, object_memo: Memo) -> None:
+        """The same again, with an extended table and its memo, which several what-ifs of one snapshot can share."""
+        self._change(pods=self.snapshot.pods.with_table(table), object_memo=object_memo)
 
     def create(self, kind: Kind[Any], objects: Iterable[Object]) -> None:
         """Objects that come with new nodes or pods, such as CSINodes."""

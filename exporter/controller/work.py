@@ -15,6 +15,7 @@ from exporter.controller.results import Results, Taken
 from exporter.controller.surveys import Survey, Surveys
 from exporter.model.errors import InputError
 from exporter.pending.audit import Audit
+from exporter.pools.pools import pools_of
 from exporter.probes.evaluation import evaluate
 from exporter.probes.failover import Failover, worst_loss
 from exporter.probes.result import losable_keys
@@ -217,7 +218,8 @@ class Work:
                 answer = evaluate(probe, snapshot).answer
                 yield
             namespaces = self._surviving[survey.key]
-            return (yield from worst_loss(answer, survey.losses, len(namespaces) * namespaces[probe.namespace]))
+            sharers = len(namespaces) * namespaces[probe.namespace]
+            return (yield from worst_loss(answer, survey.losses, pools_of(snapshot), sharers))
         except InputError as error:
             return str(error)
         except Exception as error:  # one probe must not take the others down, even through a fault of ours

@@ -99,12 +99,15 @@ def total_under_one_rule(rules: list[Rule], room: Ints) -> int | None:
 class Placer:
     """With `scores`, follows the scheduler's order and leans low. Without, takes any order that may reach `limit`."""
 
-    def __init__(self, budget: Budget, limit: int | None = None, scores: Scores | None = None) -> None:
+    def __init__(
+        self, budget: Budget, limit: int | None = None, scores: Scores | None = None, *, leans_low: bool = False
+    ) -> None:
+        """`leans_low` is for nodes that cannot be scored: it takes the lowest of a few orders."""
         self._budget = budget
         self._for_refining = Budget(_REFINING_STEPS)
         self._limit = limit
         self._scores = scores
-        self._thorough = scores is not None
+        self._thorough = leans_low or scores is not None
 
     def place(self, rules: list[Rule], room: Ints) -> Solution:
         if not (len(room) and room[room.argmax()]):  # several times faster than max() or any()
@@ -135,7 +138,7 @@ class Placer:
         if len(rules) == 1 and not has_nominees(rules[0]):
             copies = under_one(rules[0], rules[0].have, room, self._limit)
             return Solution(Placement(copies), split_is_unique=self._thorough and _is_forced(rules[0], room, copies))
-        if not self._scores:
+        if not self._thorough:
             return Solution(
                 Placement(Stepper(rules, room).run(Order(), self._limit, self._budget)), split_is_unique=False
             )
@@ -152,16 +155,16 @@ class Placer:
         doubt = f"the total can depend on the order of placement, as copies interact by {keys}{beside}"
         return Solution(Placement(copies), doubt, split_is_unique=False, bound=at_most)
 
-    def _in_scored_order(self, rules: list[DomainRule], room: Ints, at_most: int, scores: Scores) -> Ints:
+    def _in_scored_order(self, rules: list[DomainRule], room: Ints, at_most: int, scores: Scores | None) -> Ints:
         """Where that order is not known well, the lowest of it and a few others."""
         one_by_one = None
-        if not any(map(has_nominees, rules)):
+        if scores and not any(map(has_nominees, rules)):
             one_by_one = place_by_score(rules, room, at_most, self._limit, scores, self._budget)
-        if one_by_one is not None and scores.are_complete:
+        if one_by_one is not None and scores and scores.are_complete:
             return one_by_one
         stepper = Stepper(rules, room)
         lowest = stepper.run(Order(), self._limit, self._budget) if one_by_one is None else one_by_one
-        orders = [Order(scores=scores)] if stepper.cell_count and one_by_one is None else []
+        orders = [Order(scores=scores)] if scores and stepper.cell_count and one_by_one is None else []
         firsts = range(stepper.cell_count if 0 < stepper.cell_count <= _TRIED_FIRST_CELLS and stepper.has_gaps else 0)
         with suppress(OverBudgetError):  # further orders only refine an answer that already stands
             for order in (*orders, Order(piled=True), *(Order(first=first) for first in firsts)):

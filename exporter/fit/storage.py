@@ -10,7 +10,7 @@ import numpy as np
 from exporter.cluster.attachments import attach_limits
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints, Mask, cells_of
-from exporter.cluster.nodes import NodeTable
+from exporter.cluster.nodes import NodeTable, original_of
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.claims import Unbound
 from exporter.fit.cycle_state import CycleState
@@ -160,7 +160,7 @@ def new_volume_labels(state: CycleState, claims: list[Unbound], node: int) -> tu
     meta, registered = state.nodes.objects[node].metadata, state.snapshot[CSI_NODES].derived(_topology_keys)
     keys: set[str] = set()
     for storage_class in (each.storage_class for each in claims if each.storage_class.provisions):
-        if (own := registered.get((meta.name, storage_class.provisioner))) is None:
+        if (own := registered.get((original_of(meta.name), storage_class.provisioner))) is None:
             return None
         keys.update(own)
     return tuple((key, meta.labels[key]) for key in sorted(keys) if key in meta.labels)

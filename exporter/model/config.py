@@ -13,7 +13,23 @@ ADMISSION_PLUGINS = (EXTENDED_RESOURCE_TOLERATION, POD_NODE_SELECTOR, POD_TOLERA
 
 PLACEHOLDERS = "Placeholders"
 PREEMPTION = "Preemption"
-COUNT_ON = (PLACEHOLDERS, PREEMPTION)
+AUTOSCALER = "Autoscaler"
+COUNT_ON = (PLACEHOLDERS, PREEMPTION, AUTOSCALER)
+
+
+@dataclass(frozen=True)
+class AutoscalerConfig:
+    """Cluster Autoscaler's flags, which its status does not repeat, and where to look for that status."""
+
+    namespace: str = ""  # empty for kube-system, or on OpenShift the machines' namespace
+    status_config_map: str = "cluster-autoscaler-status"  # empty for none
+    machine_namespace: str = ""  # of Cluster API's objects; empty for all
+    max_status_age: float = 600  # 0 for any
+    max_node_provision_time: float = 900
+    max_nodes_total: int = 0  # 0 for no limit
+    max_cores: int | None = None
+    max_memory_gib: int | None = None
+    priority_cutoff: int | None = None  # None for OpenShift's setting, or the autoscaler's default
 
 
 @dataclass(frozen=True)
@@ -23,3 +39,4 @@ class ClusterConfig:
     version: Version = field(default_factory=Version)
     admission_plugins: frozenset[str] = frozenset()  # enabled beyond the API server's defaults
     count_on: tuple[str, ...] = ()  # for a probe that has no countOn of its own
+    autoscaler: AutoscalerConfig = field(default_factory=AutoscalerConfig)

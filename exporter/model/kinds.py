@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from exporter.model import objects, pod, volumes, workloads
+from exporter.model import autoscaling, objects, pod, volumes, workloads
 from exporter.model.meta import Object
 
 ObjectT = TypeVar("ObjectT", bound=Object, covariant=True)
@@ -21,6 +21,8 @@ class Kind(Generic[ObjectT]):
     essential: bool = False  # without it there is no answer at all, rather than an inexact one
     field_selector: str = ""
     add_on: bool = False  # most clusters do not serve it, and that is no fault
+    older_versions: tuple[str, ...] = ()  # of an add-on, which are read where `api_version` is not served
+    namespace: str = ""  # the only one that is read
 
     @property
     def group(self) -> str:
@@ -36,7 +38,7 @@ class Kind(Generic[ObjectT]):
         return f"/{'apis' if self.group else 'api'}/{self.api_version}"
 
     def path(self, namespace: str = "") -> str:
-        scope = f"/namespaces/{namespace}" if namespace else ""
+        scope = f"/namespaces/{name}" if (name := namespace or self.namespace) else ""
         return f"{self.api_path}{scope}/{self.plural}"
 
 
@@ -73,6 +75,40 @@ BUDGETS = Kind(
 PROBES = Kind("CapacityProbe", "capacity-exporter.io/v1alpha1", "capacityprobes", Object, namespaced=True)
 SCENARIOS = Kind("CapacityScenario", PROBES.api_version, "capacityscenarios", objects.CustomObject, add_on=True)
 
+_CLUSTER_API, _OPENSHIFT = "cluster.x-k8s.io/v1beta2", "machine.openshift.io/v1beta1"
+OPENSHIFT_NAMESPACE = "openshift-machine-api"
+
+CAPACITY_POOLS = Kind("CapacityPool", PROBES.api_version, "capacitypools", objects.CustomObject, add_on=True)
+NODE_POOLS = Kind("NodePool", "karpenter.sh/v1", "nodepools", autoscaling.NodePool, add_on=True)
+NODE_CLAIMS = Kind("NodeClaim", "karpenter.sh/v1", "nodeclaims", autoscaling.NodeClaim, add_on=True)
+AUTOSCALER_STATUS = Kind("ConfigMap", "v1", "configmaps", autoscaling.StatusConfigMap, namespaced=True)
+CAPACITY_QUOTAS = Kind(
+    "CapacityQuota",
+    "autoscaling.x-k8s.io/v1beta1",
+    "capacityquotas",
+    autoscaling.CapacityQuota,
+    add_on=True,
+    older_versions=("v1alpha1",),
+)
+MACHINE_DEPLOYMENTS, MACHINE_SETS, MACHINE_POOLS = (
+    Kind(name, _CLUSTER_API, f"{name.lower()}s", autoscaling.MachineSet, True, add_on=True, older_versions=("v1beta1",))
+    for name in ("MachineDeployment", "MachineSet", "MachinePool")
+)
+OPENSHIFT_MACHINE_SETS = Kind(
+    "MachineSet", _OPENSHIFT, "machinesets", autoscaling.MachineSet, True, add_on=True, namespace=OPENSHIFT_NAMESPACE
+)
+OPENSHIFT_MACHINES = Kind(
+    "Machine", _OPENSHIFT, "machines", autoscaling.Machine, True, add_on=True, namespace=OPENSHIFT_NAMESPACE
+)
+CLUSTER_AUTOSCALERS = Kind(
+    "ClusterAutoscaler",
+    "autoscaling.openshift.io/v1",
+    "clusterautoscalers",
+    autoscaling.ClusterAutoscaler,
+    field_selector="metadata.name=default",
+    add_on=True,
+)
+
 WORKLOAD_KINDS = {kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS, JOBS, CRON_JOBS)}
 FIT_KINDS: tuple[Kind[Any], ...] = (
     NODES,
@@ -94,3 +130,12 @@ FIT_KINDS: tuple[Kind[Any], ...] = (
 WATCHED_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), HPAS)
 # Only clones of nodes and releases need DaemonSets, and only drains need budgets.
 CLUSTER_KINDS: tuple[Kind[Any], ...] = (*WATCHED_KINDS, DAEMON_SETS, BUDGETS)
+
+# Most clusters have none of these, or do not let them be read. That is never a fault, and makes no count inexact.
+POOL_SOURCES: tuple[Kind[Any], ...] = (CAPACITY_POOLS, NODE_POOLS, AUTOSCALER_STATUS)
+CLUSTER_API_KINDS = (MACHINE_DEPLOYMENTS, MACHINE_SETS, MACHINE_POOLS)
+POOL_DETAILS: tuple[Kind[Any], ...] = (
+    *(NODE_CLAIMS, CAPACITY_QUOTAS, *CLUSTER_API_KINDS),
+    *(OPENSHIFT_MACHINE_SETS, OPENSHIFT_MACHINES, CLUSTER_AUTOSCALERS),
+)
+POOL_KINDS = (*POOL_SOURCES, *POOL_DETAILS)

@@ -4,23 +4,44 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec import field
+
 from exporter.model.meta import Labels, Meta, Object, View
 from exporter.model.pod import Taint, Toleration
-from exporter.model.quantity import Resources
+from exporter.model.quantity import ZERO, Resources, to_units
 from exporter.model.selectors import LabelSelector
+
+
+class NodeAnnotations(View, frozen=True):
+    """By these Cluster API and OpenShift name the machine behind a node."""
+
+    owner_kind: str = field(default="", name="cluster.x-k8s.io/owner-kind")
+    owner_name: str = field(default="", name="cluster.x-k8s.io/owner-name")
+    cluster_namespace: str = field(default="", name="cluster.x-k8s.io/cluster-namespace")
+    openshift_machine: str = field(default="", name="machine.openshift.io/machine")
+
+
+class NodeMeta(Meta, frozen=True):
+    annotations: NodeAnnotations = NodeAnnotations()  # type: ignore[assignment]
 
 
 class NodeSpec(View, frozen=True):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
+    provider_id: str = field(default="", name="providerID")
 
 
 class NodeStatus(View, frozen=True):
     allocatable: Resources = {}
     capacity: Resources = {}
 
+    def whole(self, resource: str) -> int:
+        """The capacity in the scheduler's units, which is what an autoscaler's limits count."""
+        return to_units(resource, self.capacity.get(resource) or self.allocatable.get(resource, ZERO))
+
 
 class Node(Object, frozen=True):
+    metadata: NodeMeta = NodeMeta()
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from exporter.model import objects, volumes
-from exporter.model.meta import Meta, Object
-from exporter.model.objects import Node
+from exporter.model import autoscaling, objects, volumes
+from exporter.model.meta import Meta, Object, pack, unpack
+from exporter.model.objects import Node, NodeAnnotations, NodeMeta, NodeStatus
 from exporter.model.pod import Pod, PodCondition, PodStatus
 from exporter.model.requests import RESIZE_PENDING
 from exporter.model.workloads import HPA, PodDisruptionBudget, Workload
@@ -20,6 +21,7 @@ POD_SCHEDULED = "PodScheduled"
 # Of readiness and emptyDirs, a drain needs to know only that a pod is not ready, and that it has one.
 _UNREADY = (PodCondition("Ready", status="False"),)
 _LOCAL_DATA = (volumes.Volume(empty_dir=volumes.EmptyDir()),)
+_NO_MACHINE = NodeAnnotations()
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -59,9 +61,33 @@ def _trimmed_pod(pod: Pod) -> Pod:
     return Pod(pod.metadata, replace(pod.spec, volumes=kept), status)
 
 
+@lru_cache(maxsize=256)
+def _shared_status(packed: bytes) -> NodeStatus:
+    """Thousands of nodes have a few dozen sizes among them."""
+    return unpack(packed, NodeStatus)
+
+
 def _trimmed_node(node: Node) -> Node:
-    status = replace(node.status, allocatable=node.status.allocatable or node.status.capacity, capacity={})
-    return replace(node, metadata=Meta(node.metadata.name, labels=node.metadata.labels), status=status)
+    meta, allocatable = node.metadata, node.status.allocatable or node.status.capacity
+    capacity = {name: amount for name, amount in node.status.capacity.items() if amount != allocatable.get(name)}
+    annotations = _NO_MACHINE if meta.annotations == _NO_MACHINE else meta.annotations
+    return Node(
+        NodeMeta(meta.name, labels=meta.labels, annotations=annotations, deletion_timestamp=meta.deletion_timestamp),
+        node.spec,
+        _shared_status(pack(NodeStatus(allocatable, capacity))),
+    )
+
+
+def _trimmed_node_claim(claim: autoscaling.NodeClaim) -> autoscaling.NodeClaim:
+    """Once its node has joined, or it is to go, there is nothing to learn from it."""
+    meta = claim.metadata
+    if claim.status.node_name or meta.deletion_timestamp:
+        return autoscaling.NodeClaim(Meta(meta.name))
+    return replace(claim, metadata=Meta(meta.name, labels=meta.labels))
+
+
+def _without_labels(obj: Object) -> Object:
+    return replace(obj, metadata=replace(obj.metadata, labels={}))
 
 
 def _trimmed_namespace(namespace: objects.Namespace) -> objects.Namespace:
@@ -88,11 +114,16 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
     Node: _trimmed_node,
     objects.Namespace: _trimmed_namespace,
     Workload: _trimmed_workload,
+    autoscaling.StatusConfigMap: autoscaling.StatusConfigMap.dated_once,
+    autoscaling.NodeClaim: _trimmed_node_claim,
+    autoscaling.MachineSet: _without_labels,
+    autoscaling.Machine: _without_labels,
     **dict.fromkeys(
         (
             *(Object, HPA, PodDisruptionBudget, objects.CustomObject),
             *(objects.LimitRange, objects.PriorityClass, objects.RuntimeClass),
             *(objects.ResourceQuota, objects.ClusterResourceQuota),
+            *(autoscaling.NodePool, autoscaling.CapacityQuota, autoscaling.ClusterAutoscaler),
             *(volumes.PersistentVolumeClaim, volumes.StorageClass, volumes.VolumeAttachment),
             *(volumes.CsiNode, volumes.CsiDriver, volumes.CsiStorageCapacity),
         ),

@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from prometheus_client import ProcessCollector, generate_latest
@@ -19,6 +19,8 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from exporter.outputs.metrics import (
     CLUSTER_METRICS,
     EXPORTER_METRICS,
+    POOL_LABELS,
+    POOL_METRICS,
     PROBE_LABELS,
     PROBE_METRICS,
     SCENARIO_METRICS,
@@ -26,6 +28,7 @@ from exporter.outputs.metrics import (
     MetricSpec,
 )
 from exporter.pending.audit import Census
+from exporter.pools.pool import PoolSummary
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 from exporter.scenarios.result import ScenarioResult
@@ -126,6 +129,15 @@ class _Blanks(dict[_Labels, bytes]):
         return b"".join(map(self.__getitem__, labels)) % tuple(map(float, values))
 
 
+@lru_cache(maxsize=1)
+def _of_pools(pools: tuple[PoolSummary, ...]) -> bytes:
+    families = (
+        metric.family(((each[:2], value) for each in pools for _, value in metric.samples(each)), POOL_LABELS)
+        for metric in POOL_METRICS
+    )
+    return _render(each for each in families if each.samples)
+
+
 class _Rendered(NamedTuple):
     result: Result
     probe_labels: bytes
@@ -143,7 +155,11 @@ class Renderer:
         self._scenarios: tuple[list[ScenarioResult], bytes] = [], b""
 
     def render(
-        self, results: Collection[Result], census: Census | None = None, scenarios: Collection[ScenarioResult] = ()
+        self,
+        results: Collection[Result],
+        census: Census | None = None,
+        scenarios: Collection[ScenarioResult] = (),
+        pools: tuple[PoolSummary, ...] = (),
     ) -> Exposition:
         if self._renderings >= len(results):  # about once a cycle
             self._blanks = [
@@ -163,7 +179,7 @@ class Renderer:
             if any(lines)
             for part in (_header(metric), *lines)
         )
-        return Exposition([*of_probes, self._census[1], self._of_scenarios(list(scenarios))])
+        return Exposition([*of_probes, self._census[1], self._of_scenarios(list(scenarios)), _of_pools(pools)])
 
     def _of_scenarios(self, results: list[ScenarioResult]) -> bytes:
         if list(map(id, results)) != list(map(id, self._scenarios[0])):

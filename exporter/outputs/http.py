@@ -128,7 +128,8 @@ class HttpServer:
         published = self._store.published
         probes = [summary(each) for each in worst_first(published.results.values())]
         scenarios = scenario_summaries(published.scenarios.values())
-        return {"probes": probes, "scenarios": scenarios, "pendingPods": pending_summary(published.census)}
+        pools, pending = [each.fields for each in published.pools], pending_summary(published.census)
+        return {"probes": probes, "scenarios": scenarios, "pools": pools, "pendingPods": pending}
 
     async def _overview_page(self, _request: web.Request) -> web.Response:
         return await self._off_loop(lambda: _html(page.overview_page(self._overview())))

@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from exporter.model.quantity import is_bytes
 from exporter.pending.audit import Census
+from exporter.pools.pool import PoolSummary, State
 from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
 from exporter.scenarios.outcome import Outcome
@@ -21,6 +22,7 @@ from exporter.sources.health import KindHealth, Source
 T = TypeVar("T")
 Sample = tuple[tuple[str, ...], float]
 PROBE_LABELS = ("probe_namespace", "probe")
+MAX_SCALE_LIMITS = 5  # series of one probe
 VERSION = version("capacity-exporter")
 
 
@@ -92,7 +94,21 @@ def _in_base_units(amounts: dict[str, int]) -> Iterator[Sample]:
 def _info(result: Result) -> list[Sample]:
     spec = result.probe.spec
     workload = (spec.workload_ref.kind, spec.workload_ref.name) if spec.workload_ref else ("", "")
-    return [((spec.severity.lower(), *workload), 1)]
+    return [((result.severity.lower(), *workload), 1)]
+
+
+def _scale_limits(answer: Answer) -> list[Sample]:
+    if (scalable := answer.scalable) is None:
+        return []
+    distinct = list(dict.fromkeys(each[:2] for each in scalable.stops))[:MAX_SCALE_LIMITS]
+    return [((*each, scalable.basis), 1) for each in distinct]
+
+
+def _after_losses(result: Result) -> Iterator[Sample]:
+    """Zero would mean full."""
+    return (
+        ((key,), each.instances) for key, each in result.failovers.items() if each.instances or not each.is_undecided
+    )
 
 
 def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[ExporterStats], Iterable[Sample]]:
@@ -128,9 +144,24 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         _answered(lambda answer: [((answer.limited_by.label, answer.limited_by.resource), 1)]),
     ),
     MetricSpec(
+        "capacity_probe_scale_limited_by",
+        ("reason", "pool", "basis"),
+        f"Always 1; up to {MAX_SCALE_LIMITS} things that stop the scalable count: PoolLimit, ClusterLimit, Backoff, "
+        "Unknown, Unlimited, Expendable, NoPool, Quota, or the pod's own reason. "
+        "The basis is Limit, Estimate or AtLeast.",
+        _answered(_scale_limits),
+    ),
+    MetricSpec(
+        "capacity_probe_counts_on",
+        ("source",),
+        "Always 1; a series for each entry of the probe's countOn, or else of --count-on.",
+        _answered(lambda answer: (((each,), 1) for each in dict.fromkeys(answer.count_on))),
+    ),
+    MetricSpec(
         "capacity_probe_info",
         ("severity", "workload_kind", "workload_name"),
-        "Always 1; the labels give the severity of the probe's headroom alerts, and its workload if it follows one.",
+        "Always 1; the labels give the severity of the probe's headroom alerts, and its workload if it follows one. "
+        "The severity is info while an unknown pool may cover the shortfall.",
         _info,
     ),
     MetricSpec(
@@ -195,7 +226,7 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "capacity_probe_failover_instances",
         ("topology_key",),
         "For each survive key, the headroom once the worst domain is lost and its pods are placed elsewhere.",
-        lambda result: (((key,), each.instances) for key, each in result.failovers.items()),
+        _after_losses,
     ),
     MetricSpec(
         "capacity_probe_failover_unplaced_pods",
@@ -268,7 +299,7 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
         "capacity_scenario_info",
         ("severity",),
         "Always 1; the label gives the severity of the scenario's alert.",
-        lambda result: [((result.scenario.spec.severity.lower(),), 1)],
+        lambda result: [((result.severity.lower(),), 1)],
     ),
     MetricSpec(
         "capacity_scenario_ready",
@@ -297,6 +328,23 @@ CLUSTER_METRICS: tuple[MetricSpec[Census], ...] = (
         (),
         "The time of the snapshot in which the refused pods were counted; absent while they are not known.",
         lambda census: _one(census.as_of),
+    ),
+)
+
+POOL_LABELS = ("pool", "source")
+POOL_METRICS: tuple[MetricSpec[PoolSummary], ...] = (
+    MetricSpec(
+        "capacity_pool_nodes_left",
+        (),
+        "Nodes that the pool's and the cluster's limits still allow, of its largest kind; those on order are not "
+        "among them. Absent if the pool is unknown or has no limit.",
+        lambda pool: _one(pool.nodes_left),
+    ),
+    MetricSpec(
+        "capacity_pool_ready",
+        (),
+        "1 if the pool is known and nothing but its limits stops it from growing; 0 if it is blocked or unknown.",
+        lambda pool: _one(pool.state is State.GROWING),
     ),
 )
 

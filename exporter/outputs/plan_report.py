@@ -84,6 +84,8 @@ class PlanReport:
         budgets = [f"{each.namespace}/{each.name}: {each.pods:,} eviction(s)" for each in outcome.blocking_budgets]
         tied = [f"{each.namespace}/{each.workload}: {each.pods:,} pod(s), {_TIES[each.cause]}" for each in outcome.tied]
         undrainable = [f"{each.namespace}/{each.name} {_UNDRAINABLE[each.cause]}" for each in outcome.undrainable]
+        added = [f"{name}: {count:,}" for name, count in outcome.added_nodes.items()]
+        lines += _section("Nodes that the pools are taken to add:", added)
         lines += _section("Other domains whose loss leaves pods without a place:", others)
         lines += _section("PodDisruptionBudgets that block:", budgets)
         lines += _section("Pods that kubectl drain refuses:", undrainable)

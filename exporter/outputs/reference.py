@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from exporter.outputs.metrics import CLUSTER_METRICS, EXPORTER_METRICS, PROBE_METRICS, SCENARIO_METRICS, MetricSpec
+from exporter.outputs.metrics import (
+    CLUSTER_METRICS,
+    EXPORTER_METRICS,
+    POOL_METRICS,
+    PROBE_METRICS,
+    SCENARIO_METRICS,
+    MetricSpec,
+)
 
 _PAGE = """# Metrics
 
@@ -37,6 +44,13 @@ Every series also has the label `scenario`.
 `workload` is `KIND/NAME` in lower case, or `pods` for those without a controller. `reason` is one of the probes',
 or one of those in [scenarios.md](scenarios.md#what-stops-a-workload).
 
+## Pools
+
+Every series also has the labels `pool` and `source`, which is `CapacityPool`, `Karpenter` or `ClusterAutoscaler`. A
+cluster with no sign of an autoscaler has none. [autoscalers.md](autoscalers.md) explains the reasons and the basis.
+
+{pools}
+
 ## The cluster
 
 {cluster}
@@ -64,6 +78,7 @@ def reference() -> str:
     return _PAGE.format(
         probes=_table(PROBE_METRICS),
         scenarios=_table(SCENARIO_METRICS),
+        pools=_table(POOL_METRICS),
         cluster=_table(CLUSTER_METRICS),
         exporter=_table(EXPORTER_METRICS),
     )

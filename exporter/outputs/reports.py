@@ -9,12 +9,14 @@ from typing import Any
 from exporter.model.meta import to_plain
 from exporter.model.quantity import approximate_units, format_units
 from exporter.outputs.summaries import Json, figures, node_summary, worst_first
+from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT
 from exporter.probes.answer import ADMISSION, QUOTA, further_counts
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
 
 _PRIMARY = ("cpu", "memory")
+_MOST_STOPS = 3
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -104,8 +106,16 @@ class Report:
         answer = self._answer
         if self._without_clones is not None:
             yield self._gain
+        if scalable := answer.scalable:
+            count = {LIMIT: "", ESTIMATE: "about ", AT_LEAST: "at least "}[scalable.basis] + str(scalable.instances)
+            stops = "; ".join(map(str, scalable.stops[:_MOST_STOPS]))
+            stops += f"; and {len(scalable.stops) - _MOST_STOPS} more" if scalable.stops[_MOST_STOPS:] else ""
+            count = "unknown" if scalable.known_instances is None else f"{count} instance(s)"
+            yield f"Once the pools have grown: {count}. Limited by: {stops}."
         if answer.count_on:
-            yield f"Headroom, counting on {' and '.join(answer.count_on)}: {answer.headroom} instance(s)."
+            count = f"{'at least ' * answer.is_lower_bound}{answer.headroom} instance(s)"
+            count = "unknown" if answer.known_headroom is None else count
+            yield f"Headroom, counting on {' and '.join(answer.count_on)}: {count}."
         if (at_most := answer.within_quota(answer.at_most)) > answer.instances:
             yield f"In any order of placement: at most {at_most} instance(s)."
         if answer.pending_pods:
@@ -181,6 +191,9 @@ class Report:
             "required": answer.required,
             "sufficientHeadroom": answer.is_sufficient,
         }
+        if answer.scalable:
+            pools = evaluation.pools.summaries.values()
+            status["pools"] = answer.scalable.pool_fields(len(pools), pools)
         if self._without_clones is not None:
             status["replicasWithoutAddedNodes"] = self._without_clones
         if sections.explain:

@@ -11,6 +11,8 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.outputs.exposition import Exposition, ProcessFigures, Renderer
 from exporter.outputs.metrics import ExporterStats
 from exporter.pending.audit import Census
+from exporter.pools.pool import PoolSummary
+from exporter.pools.pools import pools_of
 from exporter.probes.result import STALE, Result
 from exporter.probes.series_budget import node_series
 from exporter.probes.spec import ProbeKey
@@ -26,6 +28,7 @@ class Published:
     exposition: Exposition
     census: Census | None = None
     scenarios: Mapping[str, ScenarioResult] = field(default_factory=dict)
+    pools: tuple[PoolSummary, ...] = ()
 
     @cached_property
     def withheld(self) -> Published:
@@ -58,9 +61,9 @@ class ResultStore:
         census: Census | None = None,
         scenarios: Mapping[str, ScenarioResult] | None = None,
     ) -> None:
-        scenarios = scenarios or {}
-        exposition = self._renderer.render(results.values(), census, scenarios.values())
-        self._published = Published(results, snapshot, exposition, census, scenarios)
+        scenarios, pools = scenarios or {}, pools_of(snapshot).published if snapshot else ()
+        exposition = self._renderer.render(results.values(), census, scenarios.values(), pools)
+        self._published = Published(results, snapshot, exposition, census, scenarios, pools)
         self.stats.omitted_node_series = sum(node_series(each) for each in results.values() if "node" in each.left_out)
 
     @property

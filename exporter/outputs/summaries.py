@@ -35,6 +35,8 @@ def state_of(result: Result) -> str:
     answer = result.answer
     if answer is None:
         return "NotReady"
+    if answer.is_undecided or answer.known_headroom is None:
+        return "Unknown"
     return "Full" if not answer.headroom else "Ok" if answer.is_sufficient else "Low"
 
 

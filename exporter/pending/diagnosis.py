@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -95,8 +94,14 @@ def predates_a_node(snapshot: Snapshot, row: int) -> bool:
 
 
 def has_waited(snapshot: Snapshot, row: int) -> bool:
-    since, now = snapshot.pods.table.pending[row].since, snapshot.taken_at or snapshot.as_of or time.time()
-    return since is None or now - since >= RETRY_SECONDS
+    since = snapshot.pods.table.pending[row].since
+    return since is None or snapshot.now - since >= RETRY_SECONDS
+
+
+def has_outwaited_autoscaler(snapshot: Snapshot, row: int) -> bool:
+    """Whether a node for the refused pod would have come by now, if one were to come."""
+    since, limit = snapshot.pods.table.pending[row].since, snapshot.config.autoscaler.max_node_provision_time
+    return since is not None and 0 < limit < snapshot.now - since
 
 
 def is_overdue(snapshot: Snapshot, row: int) -> bool:

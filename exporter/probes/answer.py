@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from exporter.cluster.columns import Mask
 from exporter.fit.cycle_state import Candidate
 from exporter.fit.rules import Reason
+from exporter.model.config import AUTOSCALER
 from exporter.model.quantity import format_units
+from exporter.pools.scalable import Scalable
 from exporter.probes.demand import Demand
 from exporter.probes.headroom import Objection
 
@@ -30,6 +32,8 @@ class Answer:
     at_most: int
     counted_on: int  # the count with what the probe counts on
     count_on: tuple[str, ...]
+    scalable: Scalable | None  # None where there is no pool
+    is_lower_bound: bool  # `counted_on` is, as it counts on a pool that is unknown or has no limit
     pending_pods: int | None  # None without a workload
     objection: Objection | None
     demand: Demand
@@ -59,6 +63,19 @@ class Answer:
     def is_sufficient(self) -> bool:
         return not self.objection and self.headroom >= max(self.required.values(), default=0)
 
+    @property
+    def is_undecided(self) -> bool:
+        """The room that is known falls short, and there may be more."""
+        return self.is_lower_bound and not (self.objection or self.is_sufficient)
+
+    @property
+    def known_headroom(self) -> int | None:
+        return None if self.is_lower_bound and not (self.counted_on or self.objection) else self.headroom
+
+    @property
+    def headroom_limit(self) -> str:
+        return str(self.scalable.stops[0]) if self.scalable and AUTOSCALER in self.count_on else self.limit_name
+
     def within_quota(self, count: int) -> int:
         return count if self.quota is None else min(count, self.quota)
 
@@ -79,6 +96,8 @@ class Answer:
             "requiredInstances": required,
             "requiredBy": source,
             "limitedBy": self.limit_name,
+            "scaleLimitedBy": self.scalable and self.scalable.stops[0].fields,
+            "scaleBasis": self.scalable and self.scalable.basis,
             "requests": {name: format_units(name, amount) for name, amount in self.requests.items()},
             "largestRequests": {name: format_units(name, amount) for name, amount in self.largest.items()},
         }
@@ -108,9 +127,18 @@ FIGURES = (
         "headroomInstances",
         "capacity_probe_headroom_instances",
         "What is compared with the requirement: the count with what the probe counts on. "
-        "0 while the scheduler refuses pods of the workload although copies would fit.",
-        lambda answer: answer.headroom,
+        "0 while the scheduler refuses pods of the workload although copies would fit. "
+        "Absent where no room is known, and a pool that it counts on is unknown.",
+        lambda answer: answer.known_headroom,
         "of headroom",
+    ),
+    Figure(
+        "scalableInstances",
+        "capacity_probe_scalable_instances",
+        "The count once the pools have grown to their limits, after the Pending pods; quota applies. "
+        "Absent where there is no pool, and where no room is known and a pool is unknown.",
+        lambda answer: answer.scalable.known_instances if answer.scalable else None,
+        "once pools grow",
     ),
     Figure(
         "atMostInstances",

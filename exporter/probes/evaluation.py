@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,19 +13,24 @@ from exporter.admission.chain import Admitted, admit
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, UNLIMITED, Ints
 from exporter.cluster.snapshot import Snapshot
-from exporter.fit.budget import Budget
+from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.cycle_state import Candidate, CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters.node_resources_fit import free_amounts
 from exporter.fit.rules import Reason
+from exporter.model.config import AUTOSCALER
 from exporter.model.pod import Template
 from exporter.model.requests import effective_requests
 from exporter.pending.diagnosis import refused_rows
+from exporter.pools.outlook import outlook_for
+from exporter.pools.pools import pools_of
+from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.demand import Demand
 from exporter.probes.headroom import objection_to, victims_below
 from exporter.probes.resolve import resolve
 from exporter.probes.revisions import NextPod
+from exporter.probes.scaling import Scaled, autoscaler_of, notes_on, scaled
 from exporter.probes.spec import Probe
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.preemption import fit_by_preempting
@@ -87,7 +92,8 @@ class Evaluation:
         self._diagnostics = admitted.diagnostics
         spec = admitted.spec
         self.pod = Candidate(probe.namespace, admitted.labels, spec, effective_requests(spec))
-        self.snapshot = premise.snapshot
+        self.snapshot = self._premise = premise.snapshot
+        self.pools = pools_of(cluster)
         self._backlog = backlog_of(premise.snapshot)
         if premise.makes_room:
             ahead = self._backlog.ahead_of(spec.priority or 0)
@@ -118,13 +124,17 @@ class Evaluation:
         most = allowance.copies if allowance else UNLIMITED
         count_on = self._cluster.config.count_on if self.probe.spec.count_on is None else self.probe.spec.count_on
         priority, below = self.pod.spec.priority or 0, victims_below(count_on, self.pod)
-        counted, counted_in = (
-            (fitting, self.snapshot) if below is None else self._preempting(below, fitting, asked=True)
-        )
+        counted, cleared = (fitting, self.snapshot) if below is None else self._preempting(below, fitting, asked=True)
         preempting = counted if below == priority else max(counted, self._preempting(priority, fitting, asked=False)[0])
+        growth = self._scaled(self.snapshot, fitting, asked=AUTOSCALER in count_on)
+        counted_growth = growth if AUTOSCALER in count_on else None
+        if counted_growth and cleared is not self.snapshot:
+            counted_growth = self._scaled(cleared, counted, asked=True)
+        grown, counted_in = counted_growth[1:] if counted_growth else (cleared, cleared)
+        counted = counted_growth.scalable.instances if counted_growth else counted
         refused = refused_rows(self._cluster, self._demand.rows)
         objection = (
-            objection_to(min(counted, most), refused, self._cluster, self.snapshot, counted_in)
+            objection_to(min(counted, most), refused, self._cluster, self.snapshot, cleared, grown)
             if len(refused)
             else None
         )
@@ -141,6 +151,8 @@ class Evaluation:
             at_most=0 if self.admitted.refusal else self.fit.at_most(),
             counted_on=min(counted, most),
             count_on=count_on,
+            scalable=growth.scalable if growth else None,
+            is_lower_bound=bool(counted_growth and counted_growth.scalable.is_open_ended),
             pending_pods=len(refused) if self.probe.spec.workload_ref else None,
             objection=objection,
             demand=self._demand,
@@ -204,6 +216,34 @@ class Evaluation:
             elif doubt not in self._diagnostics.doubts:
                 self._diagnostics.note(f"the count with preemption is not exact: {doubt}")
         return (total, fit.state.snapshot) if fit and total >= fitting else (fitting, self.snapshot)
+
+    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Scaled | None:
+        """Like preemption it comes unasked, and then leaves the answer exact, and in place if it is too complex."""
+        if not (self.pools.are_visible or (asked and self.pools.all)):
+            if asked:
+                self._diagnostics.note(f"it counts on {AUTOSCALER}, and no pool was found; a CapacityPool declares one")
+            return None
+        if self.admitted.refusal:
+            return Scaled(Scalable(0, (Stop(ADMISSION.label),)), snapshot, snapshot)
+        inside = Diagnostics(snapshot.unreadable)
+        autoscaler = autoscaler_of(self.pools, self._premise, len(self._backlog.rows))
+        outlook = outlook_for(autoscaler, snapshot, self._backlog.ahead_of(self.pod.spec.priority or 0))
+        try:
+            found = scaled(CycleState(snapshot, self.pod, inside, Budget()), today, outlook)
+        except OverBudgetError as error:
+            if asked:
+                raise
+            self._diagnostics.note(f"there is no count with grown pools, as {error}")
+            return None
+        for doubt in inside.doubts if asked else ():
+            self._diagnostics.mark_inexact(doubt)
+        for note in notes_on(scalable := found.scalable):
+            self._diagnostics.note(note)
+        if self._diagnostics.doubts:
+            scalable = replace(scalable, is_estimate=True)
+        if allowance := self.admitted.allowance:
+            scalable = scalable.capped(allowance.copies, QUOTA.label)
+        return found._replace(scalable=scalable)
 
     def _domains(self, key: str) -> dict[str, int]:
         topology = self.snapshot.nodes.topology(key)

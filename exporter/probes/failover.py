@@ -12,11 +12,15 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.fit.budget import MAX_STEPS, Budget
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
+from exporter.model.config import AUTOSCALER
+from exporter.pools.outlook import outlook_after_loss
+from exporter.pools.pools import Pools
 from exporter.probes.answer import Answer
 from exporter.probes.headroom import victims_below
+from exporter.probes.scaling import autoscaler_of, scaled
 from exporter.whatif.domain_loss import DomainLosses
 from exporter.whatif.preemption import fit_by_preempting
-from exporter.whatif.steps import Steps
+from exporter.whatif.steps import Steps, finish
 
 # Work is estimated in units of one pod's placement, so that the same cluster always gets the same shortlist.
 _WORK_FOR_ALL_DOMAINS = 12_000
@@ -26,6 +30,7 @@ _WORK_PER_COUNT = 3
 _WORK_PER_SHORTLISTED_COUNT = 8  # probes' shortlists differ, so a loss's snapshot is often made again for one count
 _ALWAYS_TRIED = 3  # the usual number of zones
 _LONGEST_SHORTLIST = 200
+_PODS_WORTH_A_PAUSE = 5_000  # few domains have that many
 
 
 class Shortfall(NamedTuple):
@@ -47,10 +52,15 @@ class Failover:
     as_of: float
     count_before: int  # the plain count that it was worked out beside
     shortfall: Shortfall | None = None  # the largest, over the domains tried
+    is_undecided: bool = False  # some loss leaves too little, and for each of those an unknown pool may have more
 
     @property
     def fields(self) -> dict[str, object]:
         return {"domain": self.domain, "schedulableInstances": self.instances, "unplacedPods": self.unplaced}
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.shortfall or self.unplaced)
 
     def beside(self, answer: Answer) -> Failover:
         """The figure to show with a newer count. If that has fallen, a loss cannot be promised to leave more."""
@@ -92,15 +102,21 @@ class _Outcome(NamedTuple):
     fitting: int
     domain: str
     required: int
+    is_lower_bound: bool
+
+    @property
+    def fails(self) -> bool:
+        return self.instances < self.required or self.minus_unplaced < 0
 
 
 def _after_losing(
-    domain: int, answer: Answer, losses: DomainLosses, diagnostics: Diagnostics, budget: Budget
+    domain: int, answer: Answer, losses: DomainLosses, pools: Pools, diagnostics: Diagnostics, budget: Budget
 ) -> Steps[_Outcome]:
-    """It never pauses while it holds the loss's snapshot, or each waiting namespace would keep one alive."""
+    """It pauses with the loss's snapshot only for a large domain, or each waiting namespace would keep one alive."""
     yield
     loss = yield from losses.lose(domain)
-    fitting, after, unplaced = 0, loss.after, loss.unplaced
+    fitting, after, unplaced, is_lower_bound = 0, loss.after, loss.unplaced, False
+    grown = after
     if pod := answer.pod:
         backlog, fit = losses.backlog, None
         if (below := victims_below(answer.count_on, pod)) is not None:
@@ -110,18 +126,30 @@ def _after_losing(
             after = backlog.placed(after, backlog.helped_by_a_loss(pod.spec.priority or 0), diagnostics)
             fit = Fit(CycleState(after, pod, diagnostics, budget))
         fitting, after = fit.total(), fit.state.snapshot
+        grown = after
+        if AUTOSCALER in answer.count_on and pools.all:
+            autoscaler = autoscaler_of(pools, losses.snapshot, int(losses.displaced_pods.max()) + len(backlog.rows))
+            waiting = np.append(unplaced, backlog.ahead_of(pod.spec.priority or 0))
+            lost = pools.in_domain(losses.key, losses.topology.names[domain])
+            steps = outlook_after_loss(autoscaler, after, waiting, lost)
+            outlook = (yield from steps) if len(waiting) > _PODS_WORTH_A_PAUSE else finish(steps)
+            scalable, grown, after = scaled(fit.state, fitting, outlook)
+            fitting = scalable.instances
+            is_lower_bound = scalable.is_open_ended and answer.within_quota(fitting + 1) > fitting
+            is_lower_bound |= pools.may_hide_room and bool((grown.pods.node[unplaced] == NONE).any())
     for doubt in loss.doubts:  # of every domain tried, since any of them might really be the worst
         diagnostics.mark_inexact(doubt)
     return _Outcome(
         answer.within_quota(fitting),
-        -int(np.count_nonzero(after.pods.node[unplaced] == NONE)),
+        -int(np.count_nonzero(grown.pods.node[unplaced] == NONE)),
         fitting,
         losses.topology.names[domain],
         max(answer.demand.required(after).values(), default=0),
+        is_lower_bound,
     )
 
 
-def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) -> Steps[Failover]:
+def worst_loss(answer: Answer, losses: DomainLosses, pools: Pools, sharers: int | None = 1) -> Steps[Failover]:
     """`answer` is for the same nodes as `losses`, whose key has a domain. The probe gets 1 / `sharers` of the work.
 
     With None it tries every domain, however long that takes.
@@ -135,9 +163,10 @@ def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) ->
         if sharers and spent > MAX_STEPS and len(outcomes) >= _ALWAYS_TRIED:
             break
         budget = Budget()
-        outcomes.append((yield from _after_losing(domain, answer, losses, diagnostics, budget)))
+        outcomes.append((yield from _after_losing(domain, answer, losses, pools, diagnostics, budget)))
         spent += budget.spent
     worst, shortest = min(outcomes), min(outcomes, key=lambda each: (each.instances - each.required, each))
+    failing = [each for each in outcomes if each.fails]
     is_short = shortest.instances < shortest.required
     return Failover(
         domain=worst.domain,
@@ -149,4 +178,5 @@ def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) ->
         as_of=losses.snapshot.as_of,
         count_before=answer.counted_on,
         shortfall=Shortfall(shortest.domain, shortest.instances, shortest.required) if is_short else None,
+        is_undecided=bool(failing) and all(each.is_lower_bound for each in failing),
     )

@@ -8,7 +8,7 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import Candidate
 from exporter.model.config import PLACEHOLDERS, PREEMPTION
-from exporter.pending.diagnosis import diagnose, has_waited, is_overdue
+from exporter.pending.diagnosis import diagnose, has_outwaited_autoscaler, has_waited, is_overdue
 from exporter.pending.wording import without_tail
 
 _MOST_KINDS = 64  # of one workload's refused pods, for which the filters are run
@@ -27,20 +27,28 @@ class Objection:
     pods: int
     is_unexplained: bool  # rather than stopped by something of their own, such as a volume's zone
     message: str  # the scheduler's
+    awaits_node: bool = False  # which a pool could have added long ago
 
     def __str__(self) -> str:
         which = "that the exporter would place" if self.is_unexplained else "for which the count does not hold"
+        if self.awaits_node:
+            which = "for which the autoscaler has added no node within --max-node-provision-time"
         return f"the scheduler refuses {self.pods} pod(s) of the workload {which}: {self.message}"
 
 
 def objection_to(
-    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counted_in: Snapshot
+    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, cleared: Snapshot, grown: Snapshot
 ) -> Objection | None:
-    """`asked` is the cluster or the what-if in question, and `counted_in` is that with what the probe counts on."""
+    """`asked` is the cluster or the what-if in question, `cleared` lacks the victims, and `grown` has new nodes.
+
+    Where the probe does not count on such a step, it is the same as the one before.
+    """
 
     def is_stuck(row: int) -> bool:
-        if counted_in.pods.node[row] == NONE:
+        if grown.pods.node[row] == NONE:
             return headroom > 0 and row not in cluster.nominations
+        if cleared.pods.node[row] == NONE:
+            return has_outwaited_autoscaler(cluster, row)
         # We placed it by preempting, and the scheduler has said that preemption does not help it.
         by_preempting = asked.pods.node[row] == NONE
         return by_preempting and "preemption:" in cluster.pods.table.pending[row].message and has_waited(cluster, row)
@@ -55,4 +63,6 @@ def objection_to(
     if not (rows := unexplained or stuck):
         return None
     first = min((cluster.pods.table.pending[row] for row in rows), key=lambda each: each.name)
-    return Objection(len(rows), bool(unexplained), without_tail(first.message) or "it gives no reason")
+    awaits_node = not unexplained and cleared.pods.node[rows[0]] == NONE != grown.pods.node[rows[0]]
+    message = without_tail(first.message) or "it gives no reason"
+    return Objection(len(rows), bool(unexplained), message, bool(awaits_node))

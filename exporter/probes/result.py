@@ -9,6 +9,7 @@ import structlog
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import OverBudgetError
 from exporter.model.errors import InputError
+from exporter.pools.pools import Pools, pools_of
 from exporter.probes.answer import Answer
 from exporter.probes.evaluation import evaluate
 from exporter.probes.failover import Failover, worst_loss
@@ -51,12 +52,21 @@ class Result:
     @property
     def notes(self) -> list[str]:
         shortlisted = (key for key, each in self.failovers.items() if each.tried < each.domains)
+        undecided = (key for key, each in self.failovers.items() if each.is_undecided)
         return [
             *(_LEFT_OUT[name] for name in self.left_out),
             *(f"survive {key}: only the domains likeliest to hurt were tried" for key in shortlisted),
+            *(f"survive {key}: a pool is unknown, so more may be left than is stated" for key in undecided),
             *(f"survive {key}: there is no figure, as {why}" for key, why in self.missing_failovers.items()),
             *(self.answer.notes if self.answer else ()),
         ]
+
+    @property
+    def severity(self) -> str:
+        """Nobody is paged for a shortfall that an unknown pool may cover."""
+        answer, failing = self.answer, [each for each in self.failovers.values() if each.fails]
+        only_after_loss = answer and answer.is_sufficient and failing and all(each.is_undecided for each in failing)
+        return "Info" if answer and (answer.is_undecided or only_after_loss) else self.probe.spec.severity
 
     def withheld(self, reason: str, problem: str) -> Result:
         return replace(
@@ -114,14 +124,17 @@ class Result:
         failovers = {each: failover for each, failover in self.failovers.items() if each != key}
         return replace(self, failovers=failovers, missing_failovers=self.missing_failovers | {key: why})
 
-    def with_all_failovers(self, snapshot: Snapshot, *, every_domain: bool = False) -> Result:
-        """For a caller who can wait. The snapshot is the one that gave the answer."""
-        result = self
+    def with_all_failovers(
+        self, snapshot: Snapshot, pools: Pools | None = None, *, every_domain: bool = False
+    ) -> Result:
+        """For a caller who can wait. The snapshot is the one that gave the answer; a what-if needs `pools` too."""
+        result, pools = self, pools or pools_of(snapshot)
         for key in losable_keys(self.probe, snapshot) if self.answer else ():
             assert self.answer
             try:
                 result = result.with_failover(
-                    key, finish(worst_loss(self.answer, DomainLosses(snapshot, key), None if every_domain else 1))
+                    key,
+                    finish(worst_loss(self.answer, DomainLosses(snapshot, key), pools, None if every_domain else 1)),
                 )
             except OverBudgetError as error:
                 result = result.without_failover(key, str(error))

@@ -46,7 +46,9 @@ def _sufficiency(answer: Answer) -> Status:
     message = f"room for {answer.headroom}{counting}, and {_SOURCES[source]} requires {required}"
     if answer.is_sufficient:
         return condition(SUFFICIENT, "True", "HeadroomSufficient", message)
-    return condition(SUFFICIENT, "False", "HeadroomLow", f"{message}; limited by {answer.limit_name}")
+    if answer.is_undecided:
+        return condition(SUFFICIENT, "Unknown", "PoolUnknown", f"known {message}; {answer.headroom_limit}")
+    return condition(SUFFICIENT, "False", "HeadroomLow", f"{message}; limited by {answer.headroom_limit}")
 
 
 def _conditions(result: Result) -> list[Status]:
@@ -76,6 +78,7 @@ def content_of(result: Result) -> Status:
         "message": shortened(answer.message),
         "notes": [shortened(note) for note in result.notes[:_MAX_LISTED]] or None,
         "groups": [_group(key, domains) for key, domains in answer.domains.items()] or None,
+        "pools": answer.scalable.pool_fields(_MAX_LISTED) or None if answer.scalable else None,
         "failover": [{"topologyKey": key} | each.fields for key, each in sorted(result.failovers.items())] or None,
     }
     return status | {key: value for key, value in fields.items() if value is not None}

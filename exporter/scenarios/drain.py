@@ -42,9 +42,10 @@ class Drainer:
 
     def drain(self, trial: Trial, drain: Drain) -> Steps[Failure | None]:
         if drain.batch is None:
-            out = mask_of(drain.nodes, trial.snapshot.nodes)
-            blocked = yield from self._evict(trial, out)
-            trial.remove_nodes(out)
+            if trial.scale_up and drain.selector:  # a pool that is being retired
+                trial.scale_up.barred |= trial.scale_up.autoscaler.pools.selected_by(drain.selector)
+            blocked = yield from self._evict(trial, drain.nodes)
+            trial.remove_nodes(mask_of(drain.nodes, trial.snapshot.nodes))
             yield from trial.settle()
             return worse(failure_of(trial), blocked)
         failure, names = None, drain.nodes
@@ -56,12 +57,11 @@ class Drainer:
         return worse(failure, failure_of(trial))
 
     def _upgrade(self, trial: Trial, names: list[str]) -> Steps[Failure | None]:
-        out = mask_of(names, trial.snapshot.nodes)
-        rows = evicted_from(trial.snapshot, out)
+        rows = evicted_from(trial.snapshot, mask_of(names, trial.snapshot.nodes))
         tied = self._ties.among(rows[trial.setting.table.flags[rows] & REPLACEABLE != 0], trial.bindings)
         if not trial.order.number:
             self.tied |= tied
-        blocked = yield from self._evict(trial, out)
+        blocked = yield from self._evict(trial, names)
         during = ", ".join(names[:_NAMED_NODES]) + (
             f" and {len(names) - _NAMED_NODES} more" if names[_NAMED_NODES:] else ""
         )
@@ -70,8 +70,9 @@ class Drainer:
         yield from trial.settle()
         return failure
 
-    def _evict(self, trial: Trial, out: Mask) -> Steps[Failure | None]:
+    def _evict(self, trial: Trial, names: list[str]) -> Steps[Failure | None]:
         """Pods that budgets hold for good are evicted all the same in the end, to see what else is in the way."""
+        out = mask_of(names, trial.snapshot.nodes)
         trial.cordon(out)
         left, failure = trial.order.shuffled(evicted_from(trial.snapshot, out)), None
         while len(left):
@@ -81,5 +82,6 @@ class Drainer:
                 failure, granted = Failure(trial.fork(), NO_ROWS, blocked=blocked), left
             trial.displace(granted)
             yield from trial.settle()
+            out = np.pad(out, (0, len(trial.snapshot.nodes) - len(out)))  # for the nodes that an autoscaler added
             left = left[~np.isin(left, granted) & pods_on(trial.snapshot, out)[left]]  # preemption may have taken some
         return failure

@@ -78,7 +78,8 @@ def prepare(
     if spec.lose:
         check_label_key(spec.lose, cluster.nodes, "lose")
     if drain := spec.drain:
-        drains = (Drain(select_nodes(drain.nodes, drain.node_selector, cluster.nodes, "drain"), drain.batch),)
+        names = select_nodes(drain.nodes, drain.node_selector, cluster.nodes, "drain")
+        drains = (Drain(names, drain.batch, drain.node_selector),)
     demands = yield from resolve_demands(spec, question.release, cluster, progress)
     if of_pending_pods and not (
         spec.scale or spec.lose or drain or question.release.workloads or question.release.objects

@@ -1,8 +1,8 @@
 """What a scenario comes to: who falls short, by how many pods, and what stops each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from exporter.probes.answer import ADMISSION, QUOTA
 from exporter.scenarios.drain import evicted_from, mask_of
 from exporter.scenarios.failure import Failure
 from exporter.scenarios.playing import Player
+from exporter.scenarios.pool_limits import PoolReport, added_by_pool, report_on_pools
 from exporter.scenarios.setting import Setting
 from exporter.scenarios.ties import NO_CONTROLLER
 from exporter.scenarios.trial import Trial
@@ -77,6 +78,8 @@ class Outcome:
     pods: list[NamedPod]  # the unplaced
     doubts: list[str]
     notes: list[str]
+    added_nodes: Mapping[str, int] = field(default_factory=dict)  # by pool, in the failure or else in the first order
+    is_undecided: bool = False  # an unknown pool may have room for every pod that has none
 
 
 def limit_name(reason: Reason) -> str:
@@ -189,15 +192,17 @@ def outcome_of(player: Player, judgement: Judgement, *, with_pods: bool) -> Step
         notes.append(
             f"{others} other pod(s) are Pending already; they take room first, and are not counted as unplaced"
         )
+    pools = (yield from report_on_pools(failure, causes)) if failure else PoolReport()
+    is_undecided = pools.may_have_room and not blocked
     return Outcome(
-        verdict=TIGHT if doubts and judgement.verdict == FITS else judgement.verdict,
-        is_by_order=judgement.verdict == TIGHT,
+        verdict=TIGHT if is_undecided or (doubts and judgement.verdict == FITS) else judgement.verdict,
+        is_by_order=judgement.verdict == TIGHT and not is_undecided,
         orders=judgement.orders,
         workloads=setting.demands.workloads,
         unplaced_pods=len(causes),
         lost_domain=judgement.lost_domain,
         nodes_out=failure.during if failure and not judgement.lost_domain else "",
-        shortfalls=_shortfalls(failure, causes) if failure else [],
+        shortfalls=_shortfalls(failure, causes | pools.causes) if failure else [],
         short_domains=judgement.short_domains,
         blocking_budgets=sorted(blocked, key=lambda each: (-each.pods, each)),
         tied=sorted((Tied(*key, pods) for key, pods in tied.items()), key=lambda each: (-each.pods, each)),
@@ -206,5 +211,7 @@ def outcome_of(player: Player, judgement: Judgement, *, with_pods: bool) -> Step
         if with_pods
         else [],
         doubts=doubts,
-        notes=notes,
+        notes=[*pools.notes, *notes],
+        added_nodes=added_by_pool(failure.trial.scale_up) if failure else player.added_nodes,
+        is_undecided=is_undecided,
     )

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from exporter.cluster.columns import Mask
-from exporter.cluster.nodes import Topology
 from exporter.cluster.pods import REPLACEABLE
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.topology import Topology
 from exporter.scenarios.demands import TooLargeError
 from exporter.scenarios.drain import Drainer, evicted_from, mask_of
 from exporter.scenarios.failure import Failure, failure_of, worse
 from exporter.scenarios.growth import grow
 from exporter.scenarios.orders import PodOrder
+from exporter.scenarios.pool_limits import added_by_pool
 from exporter.scenarios.scheduling import MOST_ONE_BY_ONE
 from exporter.scenarios.screening import domains_at_risk
 from exporter.scenarios.setting import Disruptions, Setting
@@ -55,7 +56,8 @@ class Player:
     def __init__(self, setting: Setting, disruptions: Disruptions, progress: Progress) -> None:
         self.setting = setting
         self.disruptions = disruptions
-        self.domain_names: list[str] = []
+        self._cases: dict[str, int] = {}  # by domain. An autoscaler adds other domains in each order
+        self.added_nodes: dict[str, int] = {}  # by pool: the most that any case of the first order needs
         self._progress = progress
         self._drainer = Drainer(setting, progress) if disruptions.drains else None
         self._ties = Ties(setting, disruptions.lose) if disruptions.lose else None
@@ -66,6 +68,11 @@ class Player:
                 pods = len(evicted_from(setting.snapshot, mask_of(each.nodes, setting.snapshot.nodes)))
                 if pods * each.batch <= MOST_ONE_BY_ONE * len(each.nodes):
                     _check_moves(pods, "the drain", "drain fewer nodes, or more at a time")
+
+    @property
+    def domain_names(self) -> list[str]:
+        """By case."""
+        return list(self._cases)
 
     @property
     def tied(self) -> dict[int, str]:
@@ -80,10 +87,15 @@ class Player:
             assert self._drainer
             failure = worse(failure, (yield from self._drainer.drain(trial, each)))
         played.note(NO_LOSS, trial, failure)
+        self._note_added_nodes(trial)
         played.unplaced_before_loss = len(trial.unplaced)
         if (key := self.disruptions.lose) and (cases is None or set(cases) != {NO_LOSS}):
-            yield from self._lose_each(trial, trial.snapshot.nodes.topology(key), cases, played)
+            yield from self._lose_each(trial, key, cases, played)
         return played
+
+    def _note_added_nodes(self, trial: Trial) -> None:
+        if not trial.order.number:
+            self.added_nodes = max(self.added_nodes, added_by_pool(trial.scale_up), key=lambda each: sum(each.values()))
 
     def _screen(self, trial: Trial, topology: Topology, *, is_wanted: bool) -> Steps[tuple[Mask, Mask]]:
         """The pods that stay down with their domain, and the domains that are not proven safe."""
@@ -106,12 +118,16 @@ class Player:
             self._screened = trial.snapshot, down, at_risk
         return down, at_risk
 
-    def _lose_each(
-        self, trial: Trial, topology: Topology, cases: Collection[int] | None, played: Played
-    ) -> Steps[None]:
-        self.domain_names = topology.names
+    def _lose_each(self, trial: Trial, key: str, cases: Collection[int] | None, played: Played) -> Steps[None]:
+        topology = trial.snapshot.nodes.topology(key)
+        case_of = [self._cases.setdefault(name, len(self._cases)) for name in topology.names]
+        domain_of = {case: domain for domain, case in enumerate(case_of)}
         down, at_risk = yield from self._screen(trial, topology, is_wanted=cases is None)
-        domains = np.flatnonzero(at_risk).tolist() if cases is None else [each for each in cases if each != NO_LOSS]
+        domains = (
+            np.flatnonzero(at_risk).tolist()
+            if cases is None
+            else [domain_of[each] for each in cases if each in domain_of]
+        )
         displaced = topology.count(trial.snapshot.pods.node[evicted_from(trial.snapshot, topology.labelled)])[domains]
         moves = int(displaced[displaced <= MOST_ONE_BY_ONE].sum())
         if played.sizes and moves > MAX_MOVES:
@@ -121,6 +137,9 @@ class Player:
         for done, domain in enumerate(domains):
             self._progress("Losing domains", done, len(domains))
             after = trial.fork(trial.order.for_part(domain))
+            if after.scale_up:
+                after.scale_up.barred |= after.scale_up.autoscaler.pools.in_domain(key, topology.names[domain])
             after.remove_nodes(topology.domain == domain, down)
             yield from after.settle()
-            played.note(domain, after, failure_of(after, topology.names[domain]))
+            played.note(case_of[domain], after, failure_of(after, topology.names[domain]))
+            self._note_added_nodes(after)

@@ -27,6 +27,11 @@ class ScenarioResult:
     problem: str = "the scenario has not been evaluated yet"
     as_of: float | None = None  # the time of the snapshot that last gave an outcome
 
+    @property
+    def severity(self) -> str:
+        """Nobody is paged for a shortfall that an unknown pool may cover."""
+        return "Info" if self.outcome and self.outcome.is_undecided else self.scenario.spec.severity
+
     def withheld(self, reason: str, problem: str) -> ScenarioResult:
         return ScenarioResult(self.scenario, None, reason, problem, self.as_of)
 
@@ -42,7 +47,10 @@ def headline(outcome: Outcome) -> str:
     if outcome.verdict == FITS:
         tied = sum(each.pods for each in outcome.tied)
         but = f", but for {tied:,} that go down with their own domain by design" if tied else ""
-        return f"every pod finds a node{but}"
+        added = sum(outcome.added_nodes.values())
+        return f"every pod finds a node{f' once the pools add about {added:,} node(s)' if added else ''}{but}"
+    if outcome.is_undecided:
+        return f"{outcome.unplaced_pods:,} pod(s) find no place that is known, and a pool that may have one is unknown"
     if outcome.verdict == TIGHT and not outcome.is_by_order:
         return f"every pod finds a node as far as is modelled, but {outcome.doubts[0]}"
     may = "may " * outcome.is_by_order
@@ -78,6 +86,7 @@ def scenario_figures(outcome: Outcome, listed: int | None = MAX_LISTED) -> Statu
             {"namespace": each.namespace, "name": each.name} for each in outcome.blocking_budgets[:listed]
         ],
         "tiedPods": sum(each.pods for each in outcome.tied),
+        "addedNodes": [{"pool": name, "nodes": count} for name, count in outcome.added_nodes.items()][:listed] or None,
     }
 
 
@@ -88,9 +97,10 @@ def _conditions(result: ScenarioResult) -> list[Status]:
             condition(FITS_CONDITION, "Unknown", result.reason, "there is no answer"),
         ]
     reason = "NotModelled" if outcome.verdict == TIGHT and not outcome.is_by_order else outcome.verdict
+    fits, reason = ("Unknown", "PoolUnknown") if outcome.is_undecided else (str(outcome.verdict == FITS), reason)
     return [
         condition("Ready", "True", "Evaluated", "the verdict is current"),
-        condition(FITS_CONDITION, str(outcome.verdict == FITS), reason, headline(outcome)),
+        condition(FITS_CONDITION, fits, reason, headline(outcome)),
     ]
 
 

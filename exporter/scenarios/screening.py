@@ -7,7 +7,7 @@ nodes would take it than are lost or can be spoilt. A pod that only one node wou
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask, sum_by
-from exporter.cluster.nodes import Topology
+from exporter.cluster.topology import Topology
 from exporter.fit.filters.inter_pod_affinity import existing_anti_affinity_rows
 from exporter.fit.rules import Spread
 from exporter.scenarios.trial import Trial

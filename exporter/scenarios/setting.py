@@ -7,17 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask, Memo
+from exporter.cluster.pods import DAEMON
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget
 from exporter.fit.cycle_state import Candidate, CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.preferences import Preferences
-from exporter.model.config import PREEMPTION
+from exporter.model.config import AUTOSCALER, PLACEHOLDERS, PREEMPTION
+from exporter.model.selectors import LabelSelector
 from exporter.pending.audit import MAX_KINDS
-from exporter.pending.diagnosis import key_of, refused_rows, unexplained_pods
+from exporter.pending.diagnosis import has_outwaited_autoscaler, key_of, refused_rows, unexplained_pods
 from exporter.pending.groups import workload_of
 from exporter.pending.wording import without_tail
+from exporter.pools.autoscaler import Autoscaler
+from exporter.pools.pools import pools_of
 from exporter.scenarios.bindings import ClaimKey, unbound_claims
 from exporter.scenarios.demands import Demands
 from exporter.scenarios.quotas import QuotaCosts
@@ -30,6 +34,7 @@ from exporter.whatif.rescheduling import Rescheduler, candidate_of
 class Drain:
     nodes: list[str]
     batch: int | None = None  # None for nodes that are gone for good
+    selector: LabelSelector | None = None  # by which they were chosen
 
 
 @dataclass(frozen=True)
@@ -52,20 +57,40 @@ class Setting:
         nodes = what_if.snapshot.nodes.rows(what_if.snapshot.nominations.values())
         if nominees:
             what_if.bind(nominees, nodes)
+        self.autoscaler = self._autoscaler(what_if.snapshot) if AUTOSCALER in count_on else None
+        if self.autoscaler:
+            what_if = self.autoscaler.what_if(what_if.snapshot)
         self.snapshot = snapshot = what_if.snapshot
         self.table = table = snapshot.pods.table
         self.to_come = np.arange(len(table.keys), len(demands.snapshot.pods.node))
-        self.rescheduler = Rescheduler(snapshot, self.to_come)
+        self.not_created = np.append(self.to_come, self.autoscaler.spare_rows if self.autoscaler else NO_ROWS)
+        self.rescheduler = Rescheduler(snapshot, self.not_created)
         self.backlog = backlog_of(snapshot).rows
         self.quota_costs = QuotaCosts(snapshot, self.diagnostics)
         self.counts_on_preemption = PREEMPTION in count_on
         # Placeholders exist to be left without a node.
-        self.expendable: Mask = (table.priority < 0) & bool(count_on)
+        self.expendable: Mask = (table.priority < 0) & (PLACEHOLDERS in count_on or PREEMPTION in count_on)
         self.required = np.zeros(len(table.shape), np.bool_)
         self.required[np.concatenate([NO_ROWS, *demands.required])] = True
         self.priorities: list[int] = np.unique(table.priority[table.shape != NONE]).tolist()
         self.unexplained = self._unexplained()
         self._candidates, self._preferences, self._rooms, self._claims = (Memo(2_048) for _ in range(4))
+
+    def _autoscaler(self, snapshot: Snapshot) -> Autoscaler | None:
+        pools, table = pools_of(self.demands.snapshot), snapshot.pods.table
+        if not pools.all:
+            self.diagnostics.note(f"it counts on {AUTOSCALER}, and no pool was found; a CapacityPool declares one")
+            return None
+        for doubt in pools.diagnostics.doubts:
+            self.diagnostics.mark_inexact(doubt, leans_low=doubt in pools.diagnostics.cautious)
+        return Autoscaler(pools, snapshot, int(np.count_nonzero(table.flags & DAEMON == 0)))
+
+    @cached_property
+    def unhelped(self) -> Ints:
+        """The pods of each controller for which the autoscaler has added no node, although it has had the time."""
+        overdue = [row for row in refused_rows(self.snapshot).tolist() if has_outwaited_autoscaler(self.snapshot, row)]
+        one_of_each = {self.table.label_set.item(row): row for row in overdue}
+        return np.concatenate([np.array(overdue, np.int64), *map(self._replicas, one_of_each.values())])
 
     @property
     def open_doubts(self) -> list[str]:

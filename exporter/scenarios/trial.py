@@ -8,12 +8,14 @@ from collections import ChainMap
 import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask
+from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pods import DAEMON, REPLACEABLE, STATIC, TERMINATING, UNREADY
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf, pods_on
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.model.selectors import Requirement
+from exporter.pools.scale_up import ScaleUp
 from exporter.scenarios.bindings import Bindings
 from exporter.scenarios.orders import PodOrder
 from exporter.scenarios.quotas import QuotaLedger
@@ -34,7 +36,8 @@ class Trial:
         self.bindings = Bindings()
         self.homes = ChainMap[int, str]({}, setting.demands.homes)
         self.exists = (setting.table.shape != NONE) & (setting.table.flags & TERMINATING == 0)
-        self.exists[setting.to_come] = False
+        self.exists[setting.not_created] = False
+        self.scale_up = ScaleUp(setting.autoscaler, setting.rescheduler) if setting.autoscaler else None
         self.required = setting.required & ~setting.expendable
         self.preempted = np.zeros_like(self.required)
         self.unadmitted = NO_ROWS  # a controller keeps asking for these, and admission refuses them
@@ -53,6 +56,7 @@ class Trial:
         other.quotas, other.bindings, other.homes = self.quotas.copy(), self.bindings.copy(), self.homes.copy()
         other.exists, other.required, other.preempted = self.exists.copy(), self.required.copy(), self.preempted.copy()
         other.moved, other.least_room, other._new, other._leaving = 0, UNLIMITED, [], []
+        other.scale_up = self.scale_up and self.scale_up.copy()
         return other
 
     @property
@@ -80,14 +84,17 @@ class Trial:
 
     def fit(self, row: int) -> tuple[Fit, Mask]:
         """The filters' verdict, and the nodes that the pod is held to by what they cannot see."""
-        snapshot, allowed = self.snapshot, self.snapshot.nodes.everywhere()
-        if claims := self.setting.unbound_claims(row):
-            snapshot = self.bindings.as_seen_by(claims, snapshot)
-            for terms in self.bindings.reaches(claims):
-                allowed &= snapshot.nodes.matching_any(terms, fields=False)
+        claims = self.setting.unbound_claims(row)
+        snapshot = self.bindings.as_seen_by(claims, self.snapshot) if claims else self.snapshot
+        return Fit(self.setting.state(row, snapshot)), self._held_to(row, snapshot.nodes)
+
+    def _held_to(self, row: int, nodes: NodeTable) -> Mask:
+        allowed = nodes.everywhere()
+        for terms in self.bindings.reaches(self.setting.unbound_claims(row)):
+            allowed &= nodes.matching_any(terms, fields=False)
         if row in self.homes:
-            allowed &= snapshot.nodes.by_name.accepted(Requirement("", "In", (self.homes[row],)))
-        return Fit(self.setting.state(row, snapshot)), allowed
+            allowed &= nodes.by_name.accepted(Requirement("", "In", (self.homes[row],)))
+        return allowed
 
     def bind_one(self, row: int, node: int, state: CycleState) -> None:
         if claims := self.setting.unbound_claims(row):
@@ -197,9 +204,24 @@ class Trial:
                     ~self.is_bound(self._waiting) & ~np.isin(self._waiting, np.concatenate([NO_ROWS, *self._new]))
                 ]
             )
-            if not (has_bound or self._new or self._let_leave()):
+            if not (has_bound or self._new or self._let_leave() or (yield from self._add_nodes())):
                 return has_moved
             has_moved = True
+
+    def _add_nodes(self) -> Steps[bool]:
+        """The autoscaler's turn, once the scheduler can do no more. Returns whether anything happened."""
+
+        def place(rows: Ints) -> Steps[None]:
+            for each in self._by_priority(rows):
+                self.moved += len(each)
+                yield from Pass(self).place(each)
+
+        if self.scale_up is None or not len(self._waiting):
+            return False
+        rows = np.setdiff1d(self._placeable(self._waiting), self.setting.unhelped)
+        rows = rows[self.setting.table.flags[rows] & DAEMON == 0]
+        self._has_new_room = yield from self.scale_up.serve(self.what_if, rows, place, self._held_to)
+        return self._has_new_room or bool(self._new)
 
     def _by_priority(self, rows: Ints) -> list[Ints]:
         """Pods that wait together are taken as the scheduler's queue sorts them."""

@@ -27,7 +27,7 @@ class Judgement:
 
 def _orders_for(played: Played, cases: Collection[int], margin: int) -> int:
     """The closer the call, the more. `margin` is the fewest pods by which any order has failed, or could have."""
-    pods = sum(played.moved[each] for each in {NO_LOSS, *cases})
+    pods = sum(played.moved.get(each, 0) for each in {NO_LOSS, *cases})
     wanted = max(_FEWEST_ORDERS, _MOST_ORDERS // max(margin, 1))
     return max(2, min(wanted, _PODS_IN_ALL_ORDERS // max(pods, 1), 2 * pods * pods))
 
@@ -35,13 +35,12 @@ def _orders_for(played: Played, cases: Collection[int], margin: int) -> int:
 def _failed(player: Player, verdict: str, orders: int, played: Played, case: int) -> Judgement:
     ranked = sorted(played.sizes.items(), key=lambda each: each[1], reverse=True)
     beyond = played.unplaced_before_loss  # a domain that adds nothing to these is not to blame
-    domains = tuple(
-        (player.domain_names[each], pods) for each, (pods, _) in ranked if each != NO_LOSS and pods > beyond
-    )
+    names = player.domain_names
+    domains = tuple((names[each], pods) for each, (pods, _) in ranked if each != NO_LOSS and pods > beyond)
     failure = played.failures[case]
     if case != NO_LOSS and NO_LOSS in played.failures:
         failure = dataclasses.replace(failure, blocked=played.failures[NO_LOSS].blocked)
-    return Judgement(verdict, orders, failure, domains, "" if case == NO_LOSS else player.domain_names[case])
+    return Judgement(verdict, orders, failure, domains, "" if case == NO_LOSS else names[case])
 
 
 def _look_for_success(player: Player, first: Played, progress: Progress) -> Steps[Judgement]:

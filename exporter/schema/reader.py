@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
@@ -80,8 +80,9 @@ def _fields(view: type) -> dict[str, inspect.Type]:
 class Reader:
     """Collects, in `unknown`, the paths of keys that may be fields of a newer Kubernetes."""
 
-    def __init__(self) -> None:
+    def __init__(self, homes: Mapping[str, str] = HOMES) -> None:
         self.unknown: list[str] = []
+        self._homes = homes
 
     def read(self, data: object, view: type[T], path: str) -> T:
         return convert(self._value(data, _type_info(view), path), view)
@@ -127,8 +128,8 @@ class Reader:
         fields = _fields(view)
         known = [*fields, *IGNORED.get(view, ())]
         is_closed = view not in OPEN
-        if key in HOMES:
-            raise invalid(path, f"unknown field here; {key} belongs under {HOMES[key]}")
+        if key in self._homes:
+            raise invalid(path, f"unknown field here; {key} belongs under {self._homes[key]}")
         meant = closest(key, known, 0.6 if is_closed else 0.8)
         if meant in fields:
             raise invalid(path, f"unknown field; did you mean {meant}?")

@@ -19,7 +19,7 @@ from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from exporter.model.errors import InputError
 
-_CONNECTIONS = 32  # a watch per kind, and a few to spare
+_CONNECTIONS = 48  # a watch per kind, and a few to spare
 
 
 def _exists(paths: str) -> bool:

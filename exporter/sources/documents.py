@@ -45,6 +45,10 @@ class Document:
         return self._meta_text("name")
 
     @property
+    def namespace(self) -> str:
+        return self._meta_text("namespace")
+
+    @property
     def has_uid(self) -> bool:
         """Only an API server gives an object one."""
         return bool(self._meta_text("uid"))

@@ -15,8 +15,20 @@ from exporter.admission.defaults import with_api_defaults
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
-from exporter.model.config import ClusterConfig
-from exporter.model.kinds import CLUSTER_KINDS, PODS, PRIORITY_CLASSES, PROBES, RUNTIME_CLASSES, SCENARIOS, Kind
+from exporter.model.config import AutoscalerConfig, ClusterConfig
+from exporter.model.errors import InputError
+from exporter.model.kinds import (
+    AUTOSCALER_STATUS,
+    CAPACITY_POOLS,
+    CLUSTER_KINDS,
+    PODS,
+    POOL_KINDS,
+    PRIORITY_CLASSES,
+    PROBES,
+    RUNTIME_CLASSES,
+    SCENARIOS,
+    Kind,
+)
 from exporter.model.meta import Object, convert, pack
 from exporter.model.objects import CustomObject
 from exporter.model.pod import Pod
@@ -35,8 +47,10 @@ from exporter.sources.snapshot_file import apply_header
 from exporter.sources.template_digest import DIGESTED_KINDS, with_template_digest
 
 T = TypeVar("T")
+_Key = tuple[Kind[Any], str, str]  # with the namespace and the name
 _LABEL_MAPS = frozenset({"labels", "matchLabels", "nodeSelector"})
 _BY_NAME = {kind.name.lower(): kind for kind in (*CLUSTER_KINDS, PROBES, SCENARIOS)}
+_POOL_KIND_NAMES = {kind.name.lower() for kind in POOL_KINDS}
 
 
 @dataclass
@@ -73,8 +87,14 @@ def view_of(document: Document, view: type[T]) -> T:
 def kind_of(document: Document) -> Kind[Any] | None:
     if kind := _BY_NAME.get(document.kind.lower()):
         return kind if document.is_a(kind) else None
+    if document.is_a(CAPACITY_POOLS):
+        return CAPACITY_POOLS
     # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
-    in_group = [each.name for each in _BY_NAME.values() if each.api_version == document.body.get("apiVersion")]
+    in_group = [
+        each.name
+        for each in (*_BY_NAME.values(), CAPACITY_POOLS)
+        if each.api_version == document.body.get("apiVersion")
+    ]
     if meant := closest(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
         raise document.error(f"unknown kind; did you mean {meant}?")
     return None
@@ -108,14 +128,45 @@ def _with_classes(pod: Pod, snapshot: Snapshot) -> Pod:
     return replace(pod, spec=spec)
 
 
+def pool_kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
+    """Other projects have a NodePool or a MachineSet too, so only the API group tells."""
+    if document.kind.lower() not in _POOL_KIND_NAMES:
+        return None
+    if document.is_a(AUTOSCALER_STATUS):
+        is_named = document.name == config.status_config_map and config.namespace in ("", document.namespace)
+        return AUTOSCALER_STATUS if is_named or (document.is_stored and config.status_config_map) else None
+    return next(filter(document.is_a, POOL_KINDS), None)
+
+
+def _check_is_consistent(document: Document, key: _Key, content: object, seen: dict[_Key, tuple[int, str]]) -> None:
+    first = seen.setdefault(key, (hash(content), document.where))
+    if first[0] != hash(content):
+        raise document.error(f"differs from the one of that name at {first[1]}")
+
+
+def _put_pool_object(
+    document: Document, kind: Kind[Any], state: ClusterState, seen: dict[_Key, tuple[int, str]]
+) -> None:
+    """A faulty one makes the pools unknown, as it would in a cluster. It takes nothing from today's count."""
+    try:
+        obj = object_of(document, kind)
+        _check_is_consistent(document, (kind, document.namespace, document.name), pack(obj), seen)
+        state.put(kind, obj)
+    except InputError:
+        state.put_undecodable(kind, document.namespace, document.name)
+
+
 def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) -> Loaded:
     """Kinds that the fit does not read are passed over."""
     loaded = Loaded(ClusterState(config))
-    seen: dict[tuple[str, str, str], tuple[int, str]] = {}
+    seen: dict[_Key, tuple[int, str]] = {}
     unadmitted: list[Pod] = []
     for document in (each for path in files_in(paths) for each in read_documents(path, MAX_CLUSTER_BYTES)):
         if document.kind == SNAPSHOT_KIND:
             apply_header(document, loaded.state)
+            continue
+        if pool_kind := pool_kind_of(document, config.autoscaler):
+            _put_pool_object(document, pool_kind, loaded.state, seen)
             continue
         kind = kind_of(document)
         if kind is None:
@@ -125,10 +176,7 @@ def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) ->
         probe = None
         if kind is PROBES:
             probe = read_probe(document.body | {"metadata": {"name": meta.name, "namespace": meta.namespace}})
-        content = hash(repr(probe) if probe else pack(obj))
-        first = seen.setdefault((kind.name, meta.namespace, meta.name), (content, document.where))
-        if first[0] != content:
-            raise document.error(f"differs from the one of that name at {first[1]}")
+        _check_is_consistent(document, (kind, meta.namespace, meta.name), repr(probe) if probe else pack(obj), seen)
         if probe:
             loaded.probes.append(probe)
         elif isinstance(obj, Pod) and not document.is_stored:

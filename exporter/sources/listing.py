@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, NamedTuple, cast
 
 import msgspec
 
 from exporter.cluster.state import Store
-from exporter.model.kinds import PROBES, Kind
+from exporter.model.config import AutoscalerConfig
+from exporter.model.kinds import (
+    AUTOSCALER_STATUS,
+    CLUSTER_API_KINDS,
+    CLUSTER_AUTOSCALERS,
+    OPENSHIFT_NAMESPACE,
+    PROBES,
+    Kind,
+)
 from exporter.model.meta import Object
 from exporter.model.version import Version
 from exporter.model.workloads import Workload
@@ -150,16 +159,31 @@ class _ApiResources(msgspec.Struct):
     resources: list[_Served] | None = None
 
 
-def is_served(connection: Connection, kind: Kind[Any]) -> bool:
+def _is_served(connection: Connection, kind: Kind[Any]) -> bool:
     """Discovery is open to all, whereas a list is forbidden alike whether or not the kind exists."""
     try:
-        return not kind.add_on or _Served(kind.plural) in (
-            connection.fetch(_ApiResources, kind.api_path).resources or ()
-        )
+        return _Served(kind.plural) in (connection.fetch(_ApiResources, kind.api_path).resources or ())
     except ApiError as error:
         if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             return False
         raise
+
+
+def located(connection: Connection, kind: Kind[Any], config: AutoscalerConfig) -> Kind[Any] | None:
+    """The kind with the version, namespace and selector to ask this cluster for. None if it has no such kind."""
+    if kind is AUTOSCALER_STATUS:
+        if not config.status_config_map:
+            return None
+        namespace = config.namespace or (
+            OPENSHIFT_NAMESPACE if _is_served(connection, CLUSTER_AUTOSCALERS) else "kube-system"
+        )
+        return replace(kind, namespace=namespace, field_selector=f"metadata.name={config.status_config_map}")
+    if not kind.add_on:
+        return kind
+    if kind in CLUSTER_API_KINDS:
+        kind = replace(kind, namespace=config.machine_namespace)
+    older = (replace(kind, api_version=f"{kind.group}/{version}") for version in kind.older_versions)
+    return next((each for each in (kind, *older) if _is_served(connection, each)), None)
 
 
 def advice(error: ApiError, kind: Kind[Any]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import SCENARIOS, WATCHED_KINDS, Kind
+from exporter.model.kinds import DAEMON_SETS, POOL_KINDS, SCENARIOS, WATCHED_KINDS, Kind
 from exporter.sources.connection import ApiError, Connection
 from exporter.sources.listing import server_version
 from exporter.sources.reflector import Reflector
@@ -31,6 +31,13 @@ class LiveSource:
             for kind in (*WATCHED_KINDS, SCENARIOS)
         }
         self.health = {kind: reflector.health for kind, reflector in self._reflectors.items()}
+        # These stay out of `health`: a cluster is not stale for want of them, and has no series about them.
+        self._of_pools = [
+            self._reflectors.setdefault(
+                kind, Reflector(kind, connection, self.state, max_staleness, lambda: self.on_listed(), is_quiet=True)
+            ).health
+            for kind in (*POOL_KINDS, DAEMON_SETS)
+        ]
 
     def start(self) -> None:
         for kind in self._reflectors:
@@ -48,7 +55,7 @@ class LiveSource:
 
     @property
     def is_synced(self) -> bool:
-        return all(each.is_known for each in self.health.values())
+        return all(each.is_known for each in (*self.health.values(), *self._of_pools))
 
     @property
     def is_stale(self) -> bool:

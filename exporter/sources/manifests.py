@@ -7,6 +7,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from exporter.model import kinds
+from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError
 from exporter.model.kinds import Kind
 from exporter.model.meta import Meta
@@ -17,7 +18,7 @@ from exporter.scenarios.selection import WorkloadKey
 from exporter.scenarios.spec import ScenarioSpec, read_spec
 from exporter.schema.reader import Reader
 from exporter.sources.documents import SNAPSHOT_KIND, Document, files_in, read_documents
-from exporter.sources.files import kind_of, object_of, view_of
+from exporter.sources.files import kind_of, object_of, pool_kind_of, view_of
 from exporter.sources.podspec import read_template, value_at
 
 MAX_MANIFEST_BYTES = 64 * 1024**2
@@ -90,7 +91,9 @@ def read_manifests(paths: Iterable[str], namespace: str) -> tuple[Release, Scena
         kind = kind_of(document)
         if kind in _OF_THE_CLUSTER or document.kind == SNAPSHOT_KIND:
             raise document.error("this describes a cluster; give it with --from, and manifests to apply with -f")
-        if kind is None:
+        if pool_kind_of(document, AutoscalerConfig()):
+            release.notes.append(f"{document.kind} {document.name} is not applied; the pools are the cluster's own")
+        elif kind is None:
             if _has_pod_template(document):
                 raise document.error("this kind of workload is not modelled, so there is no answer for the release")
             group = str(document.body.get("apiVersion", "")).rpartition("/")[0]

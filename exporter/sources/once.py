@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from http import HTTPStatus
 from typing import IO, Any, TypeVar
 
 from exporter.cluster.state import ClusterState, Store
-from exporter.model.config import ClusterConfig
+from exporter.model.config import AutoscalerConfig, ClusterConfig
 from exporter.model.errors import InputError
-from exporter.model.kinds import CLUSTER_KINDS, NODES, Kind
+from exporter.model.kinds import CLUSTER_KINDS, DAEMON_SETS, NODES, POOL_DETAILS, POOL_KINDS, POOL_SOURCES, Kind
 from exporter.model.meta import pack, unpack
 from exporter.model.trim import trimmed
 from exporter.sources.backoff import Backoff
@@ -21,7 +22,7 @@ from exporter.sources.listing import (
     Undecodable,
     advice,
     decode_object,
-    is_served,
+    located,
     pages,
     server_version,
     store_page,
@@ -45,13 +46,15 @@ def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
             if error.status in _DENIED and not kind.essential:
                 return None
             if error.status in _DENIED or backoff.failures + 1 >= _ATTEMPTS:
+                if kind in POOL_KINDS:  # as when an autoscaler's conversion webhook is down
+                    return None
                 raise InputError(advice(error, kind)) from error
             time.sleep(backoff.next_delay(error.retry_after))
 
 
-def _pages(connection: Connection, kind: Kind[Any], progress: Progress) -> Iterable[Page]:
-    count = 0
-    for page in pages(connection, kind) if is_served(connection, kind) else ():
+def _pages(connection: Connection, kind: Kind[Any], config: AutoscalerConfig, progress: Progress) -> Iterable[Page]:
+    count, served_as = 0, located(connection, kind, config)
+    for page in pages(connection, served_as) if served_as else ():
         yield page
         count += len(page.items or ())
         progress(kind, count)
@@ -60,42 +63,49 @@ def _pages(connection: Connection, kind: Kind[Any], progress: Progress) -> Itera
 def read_cluster(
     connection: Connection,
     config: ClusterConfig,
-    kinds: Iterable[Kind[Any]],
+    kinds: Collection[Kind[Any]],
     progress: Progress,
     *,
     digests: bool = False,
 ) -> ClusterState:
-    """Only a release needs the `digests` of templates."""
+    """Only a release needs the `digests` of templates. With POOL_SOURCES come the details of any pools that exist."""
     state = ClusterState(config)
     state.version = _retrying(NODES, lambda: server_version(connection)) or state.version
-    for kind in kinds:
 
-        def fill(kind: Kind[Any] = kind) -> Store:
-            store = Store(kind)
-            for page in _pages(connection, kind, progress):
-                store_page(page, kind, store, digest=digests)
-            return store
+    def listed(kind: Kind[Any]) -> Store:
+        store = Store(kind)
+        for page in _pages(connection, kind, config.autoscaler, progress):
+            store_page(page, kind, store, digest=digests)
+        return store
 
-        if store := _retrying(kind, fill):
-            state.replace(kind, store)
-        else:
-            state.mark_unreadable(kind)
+    def read(wanted: Iterable[Kind[Any]]) -> None:
+        for kind in wanted:
+            if store := _retrying(kind, partial(listed, kind)):
+                state.replace(kind, store)
+            else:
+                state.mark_unreadable(kind)
+
+    read(kinds)
+    if any(map(state.count, POOL_SOURCES)):
+        read(kind for kind in (*POOL_DETAILS, DAEMON_SETS) if kind not in kinds)
     return state
 
 
-def write_snapshot(connection: Connection, stream: IO[bytes], progress: Progress) -> list[Kind[Any]]:
-    """Returns the kinds that could not be read."""
+def write_snapshot(
+    connection: Connection, config: AutoscalerConfig, stream: IO[bytes], progress: Progress
+) -> list[Kind[Any]]:
+    """Returns the kinds that could not be read, other than the autoscalers'."""
     version = _retrying(NODES, lambda: server_version(connection))
     assert version
     writer = SnapshotWriter(stream)
     unreadable = []
     undecodable: Counter[Kind[Any]] = Counter()
-    for kind in CLUSTER_KINDS:
+    for kind in (*CLUSTER_KINDS, *POOL_KINDS):
 
         def collect(kind: Kind[Any] = kind) -> list[bytes | None]:
             listed = (
                 decode_object(raw, kind, digest=True)
-                for page in _pages(connection, kind, progress)
+                for page in _pages(connection, kind, config, progress)
                 for raw in page.items or ()
             )
             return [None if isinstance(obj, Undecodable) else pack(trimmed(obj)) for obj in listed]
@@ -109,4 +119,4 @@ def write_snapshot(connection: Connection, stream: IO[bytes], progress: Progress
             else:
                 writer.add(kind, unpack(packed, kind.view))
     writer.finish(version, unreadable, undecodable)
-    return unreadable
+    return [kind for kind in unreadable if kind not in POOL_KINDS]

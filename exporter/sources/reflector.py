@@ -22,8 +22,8 @@ from exporter.sources.listing import (
     advice,
     decode_object,
     identity_of,
-    is_served,
     latest_resource_version,
+    located,
     pages,
     selector_query,
     server_version,
@@ -79,9 +79,13 @@ class Reflector:
         cluster: ClusterState,
         max_staleness: float,
         on_listed: Callable[[], None],
+        *,
+        is_quiet: bool = False,
     ) -> None:
+        """`is_quiet` is for a kind that the exporter may well have no right to read."""
         self.health = KindHealth()
-        self._kind = kind
+        self._kind = self._served_as = kind
+        self._is_quiet = is_quiet
         self._connection = connection
         self._cluster = cluster
         self._max_staleness = max_staleness
@@ -110,14 +114,15 @@ class Reflector:
         if self._kind is NODES:
             self._cluster.version = server_version(self._connection)
         store = self._cluster.successor(self._kind)
-        if not is_served(self._connection, self._kind):
+        if not (served_as := located(self._connection, self._kind, self._cluster.config.autoscaler)):
             self._cluster.replace(self._kind, store)
             was_absent, self._trouble = self.health.absent, None
             self.health.absent, self.health.synced, self.health.unreadable = True, False, False
             if not was_absent:
                 self._on_listed()
             return State.ABSENT
-        for page in pages(self._connection, self._kind):
+        self._served_as = served_as
+        for page in pages(self._connection, served_as):
             for each in store_page(page, self._kind, store):
                 self._report(each)
         self._cluster.replace(self._kind, store)
@@ -129,7 +134,7 @@ class Reflector:
 
     def _check_history(self) -> State:
         """After etcd is restored from a backup our version lies in the future, and a watch from it stays silent."""
-        ours, theirs = self._resource_version, latest_resource_version(self._connection, self._kind)
+        ours, theirs = self._resource_version, latest_resource_version(self._connection, self._served_as)
         if ours.isdecimal() and theirs.isdecimal() and int(theirs) < int(ours):
             return State.LISTING
         if self._kind is NODES:  # an upgrade restarts the API server
@@ -146,7 +151,7 @@ class Reflector:
 
     def _watch(self) -> State:
         seconds = self._watch_seconds()
-        query = selector_query(self._kind) | {
+        query = selector_query(self._served_as) | {
             "watch": "true",
             "resourceVersion": self._resource_version,
             "allowWatchBookmarks": "true",
@@ -155,7 +160,7 @@ class Reflector:
         # A slow server is waited for, while the figures' age says how long it has been.
         self.health.lose_touch(grace=seconds + _GRACE_SECONDS + self._latency)
         started, has_events = time.monotonic(), False
-        with self._connection.open(self._kind.path(), query, timeout=seconds + ANSWER_SECONDS) as response:
+        with self._connection.open(self._served_as.path(), query, timeout=seconds + ANSWER_SECONDS) as response:
             self._latency = time.monotonic() - started
             limit_silence(response, seconds + _GRACE_SECONDS + self._latency)
             for line in event_lines(response):
@@ -228,7 +233,8 @@ class Reflector:
     def _log(self, trouble: _Trouble, error: ApiError) -> None:
         if trouble.logged_status != error.status:
             trouble.logged_status = error.status
-            log.warning(advice(error, self._kind), kind=self._kind.name)
+            emit = log.debug if self._is_quiet and error.status == HTTPStatus.FORBIDDEN else log.warning
+            emit(advice(error, self._kind), kind=self._kind.name)
 
     def _is_hopeless(self, trouble: _Trouble, error: ApiError) -> bool:
         """Whether an optional kind is denied, never came or has gone stale, and fails twice while nodes can be read.

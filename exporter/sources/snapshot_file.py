@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from exporter.cluster.state import ClusterState
 from exporter.model.errors import shown
-from exporter.model.kinds import BUDGETS, CLUSTER_KINDS, PROBES, Kind
+from exporter.model.kinds import BUDGETS, CLUSTER_KINDS, POOL_KINDS, PROBES, Kind
 from exporter.model.meta import Object, to_plain
 from exporter.model.objects import ADMISSION_ANNOTATIONS, ClusterResourceQuota, Namespace
 from exporter.model.trim import trimmed
@@ -19,7 +19,7 @@ from exporter.model.version import Version
 from exporter.sources.documents import SNAPSHOT_KIND, Document
 
 FORMAT_VERSION = 1
-_BY_RESOURCE = {kind.resource: kind for kind in CLUSTER_KINDS}
+_BY_RESOURCE = {kind.resource: kind for kind in (*CLUSTER_KINDS, *POOL_KINDS)}
 
 
 class _Header(msgspec.Struct, rename="camel"):

@@ -6,20 +6,17 @@ import difflib
 import re
 from itertools import count, islice
 
-from msgspec.structs import replace
-
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE
+from exporter.cluster.nodes import CLONE_MARK
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model.errors import InputError, shown
-from exporter.model.kinds import CSI_NODES
-from exporter.model.meta import Meta
-from exporter.model.objects import Node, NodeSpec
+from exporter.model.objects import Node, NodeMeta, NodeSpec
 from exporter.model.pod import Taint
-from exporter.whatif.node_pods import pods_of_new_node
+from exporter.whatif.node_pods import NodePods
 
-_HOSTNAME = "kubernetes.io/hostname"
+HOSTNAME = "kubernetes.io/hostname"
 # A node may be named after its zone, and its clones are still in that zone.
 _SHARED_LABELS = ("topology.kubernetes.io/", "failure-domain.beta.kubernetes.io/", "node.kubernetes.io/")
 
@@ -44,15 +41,19 @@ def is_passing(taint: Taint) -> bool:
     return bool(_PASSING_TAINT.fullmatch(taint.key))
 
 
+def own_name_labels(node: Node) -> list[str]:
+    """The keys under which the node is a domain of its own. One that was only described has no name, and one key."""
+    meta = node.metadata
+    if not meta.name:
+        return [HOSTNAME]
+    names = (meta.name, meta.labels.get(HOSTNAME))
+    return [key for key, value in meta.labels.items() if value in names and not key.startswith(_SHARED_LABELS)]
+
+
 def clone_of(original: Node, name: str) -> Node:
-    meta = original.metadata
-    own_names = (meta.name, meta.labels.get(_HOSTNAME))
-    labels = {
-        key: name if value in own_names and not key.startswith(_SHARED_LABELS) else value
-        for key, value in meta.labels.items()
-    }
+    labels = original.metadata.labels | dict.fromkeys(own_name_labels(original), name)
     taints = tuple(each for each in original.spec.taints if not is_passing(each))
-    return Node(Meta(name, labels=labels), NodeSpec(taints=taints), original.status)
+    return Node(NodeMeta(name, labels=labels), NodeSpec(taints=taints), original.status)
 
 
 def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int, diagnostics: Diagnostics) -> list[str]:
@@ -64,12 +65,10 @@ def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int, diagno
     if row == NONE:
         close = difflib.get_close_matches(name, source.nodes.names, n=1)
         raise InputError(f"there is no node {shown(name)} to clone" + (f"; did you mean {close[0]}?" if close else ""))
-    numbered = (f"{name}+{number}" for number in count(1))  # no real node has a plus in its name
+    numbered = (f"{name}{CLONE_MARK}{number}" for number in count(1))
     names = list(islice((each for each in numbered if what_if.snapshot.nodes.row(each) == NONE), clones))
     nodes = [clone_of(source.nodes.objects[row], each) for each in names]
     what_if.add_nodes(nodes)
-    if csi_node := source[CSI_NODES].get(name):
-        what_if.create(CSI_NODES, (replace(csi_node, metadata=replace(csi_node.metadata, name=each)) for each in names))
-    pods = pods_of_new_node(nodes[0], row, source, diagnostics) if nodes else []
+    pods = NodePods(source, diagnostics).of_new_node(nodes[0], row) if nodes else []
     what_if.bind(what_if.create_pods(pods * clones), what_if.snapshot.nodes.rows(names).repeat(len(pods)))
     return names

@@ -39,7 +39,7 @@ class DomainLosses:
     """The loss of each domain of one key. A domain's pods are placed once, however many probes ask about it."""
 
     def __init__(self, snapshot: Snapshot, key: str) -> None:
-        self.snapshot = snapshot
+        self.snapshot, self.key = snapshot, key
         self.topology = snapshot.nodes.topology(key)
         self.backlog = Backlog(snapshot)
         self._replaceable = snapshot.pods.table.flags & (REPLACEABLE | TERMINATING) == REPLACEABLE

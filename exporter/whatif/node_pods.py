@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from exporter.admission.chain import admit
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.observed import Revision, siblings_of
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pods import DAEMON, STATIC, PodTable
 from exporter.cluster.snapshot import Snapshot
@@ -66,11 +67,9 @@ def _rows_by_daemon_set(table: PodTable) -> dict[tuple[str, str], Ints]:
     return {key: np.concatenate(each) for key, each in sorted(grouped.items())}
 
 
-def _declared(daemon_set: Workload, rows: Ints, node: Node, snapshot: Snapshot, diagnostics: Diagnostics) -> Pod | None:
-    """The pod that the DaemonSet would create for the node, if any. `rows` are its pods."""
+def _next_pod(daemon_set: Workload, rows: Ints, snapshot: Snapshot, diagnostics: Diagnostics) -> Pod:
+    """The pod that the DaemonSet would create for a node. `rows` are its pods."""
     meta, template, table = daemon_set.metadata, daemon_set.template, snapshot.pods.table
-    if meta.deletion_timestamp or not _runs_on(template.spec, node):
-        return None
     if generation := meta.annotations.template_generation:
         rows = np.intersect1d(rows, table.selected([meta.namespace], equalities({_GENERATION: generation})))
     template = Template(
@@ -86,8 +85,7 @@ def _declared(daemon_set: Workload, rows: Ints, node: Node, snapshot: Snapshot, 
     for kind in (LIMIT_RANGES, *([RUNTIME_CLASSES] if largest.runtime_class_name else [])) if not len(rows) else ():
         diagnostics.require_kind(kind)
     spec = unpack(pack(largest), PodSpec)
-    pod = _pod(meta.namespace, template.metadata.labels, spec, Owner("DaemonSet", meta.name, controller=True))
-    return pod if _runs_on(pod.spec, node) else None  # admission may have added a node selector
+    return _pod(meta.namespace, template.metadata.labels, spec, Owner("DaemonSet", meta.name, controller=True))
 
 
 def awaited_node(table: PodTable, row: int) -> str:
@@ -98,11 +96,11 @@ def awaited_node(table: PodTable, row: int) -> str:
 
 def _inferred(rows: Ints, original: int, node: Node, snapshot: Snapshot, diagnostics: Diagnostics) -> Iterator[Pod]:
     """The same, from the pods of a DaemonSet whose object is not known."""
-    table, model = snapshot.pods.table, snapshot.nodes.objects[original]
-    awaiting = [
-        row for row in rows.tolist() if row in table.pending and awaited_node(table, row) == model.metadata.name
-    ]
-    there = np.array([*rows[snapshot.pods.node[rows] == original].tolist(), *awaiting], np.int64)
+    table, hosts = snapshot.pods.table, snapshot.pods.node[rows]
+    model = None if original == NONE else snapshot.nodes.objects[original]
+    waiting = (row for row in rows[hosts == NONE].tolist() if row in table.pending)
+    awaiting = [row for row in waiting if model and awaited_node(table, row) == model.metadata.name]
+    there = np.array([*(rows[hosts == original].tolist() if model else ()), *awaiting], np.int64)
     if len(staying := table.staying(there)):
         there = staying
     if len(there):
@@ -112,8 +110,8 @@ def _inferred(rows: Ints, original: int, node: Node, snapshot: Snapshot, diagnos
             pack(sorted(each for each in pod.metadata.labels.items() if each[0] not in _REVISION_LABELS)): pod
             for pod in pods
         }.values()
-    elif _runs_on((pod := _copy_of(table, int(rows[0]))).spec, node) and not _runs_on(pod.spec, model):
-        # Only a passing taint kept it off the original. Its pods do not show its node affinity, so it may not come.
+    elif _runs_on((pod := _copy_of(table, int(rows[0]))).spec, node) and not (model and _runs_on(pod.spec, model)):
+        # At most a passing taint kept it off an original. Its pods do not show its node affinity, so it may not come.
         diagnostics.mark_inexact(
             f"DaemonSet {pod.metadata.owner_references[0].name} is not known, and is taken to run on the added nodes",
             leans_low=True,
@@ -131,17 +129,40 @@ def _that_fit(pods: list[Pod], node: Node) -> Iterator[Pod]:
             yield pod
 
 
-def pods_of_new_node(node: Node, original: int, snapshot: Snapshot, diagnostics: Diagnostics) -> list[Pod]:
-    """`node` is a clone of the snapshot's node in the row `original`."""
-    table = snapshot.pods.table
-    static = np.flatnonzero((snapshot.pods.node == original) & (table.flags & STATIC != 0))
-    by_daemon_set = _rows_by_daemon_set(table)
-    daemons = []
-    for each in snapshot[DAEMON_SETS]:
-        rows = by_daemon_set.pop((each.metadata.namespace, each.metadata.name), np.empty(0, np.int64))
-        if pod := _declared(each, rows, node, snapshot, diagnostics):
-            daemons.append(pod)
-    for rows in by_daemon_set.values():
-        daemons += _inferred(rows, original, node, snapshot, diagnostics)
-    daemons.sort(key=lambda pod: (-(pod.spec.priority or 0), -effective_requests(pod.spec).get("cpu", 0)))
-    return list(_that_fit([*(_copy_of(table, row) for row in static.tolist()), *daemons], node))
+class NodePods:
+    """Each DaemonSet's pod is admitted once, however many nodes are asked about."""
+
+    def __init__(self, snapshot: Snapshot, diagnostics: Diagnostics) -> None:
+        self._snapshot, self._diagnostics = snapshot, diagnostics
+        self._admitted: dict[tuple[str, str], Pod] = {}
+
+    @cached_property
+    def _daemon_sets(self) -> dict[tuple[str, str], Workload]:
+        return {(each.metadata.namespace, each.metadata.name): each for each in self._snapshot[DAEMON_SETS]}
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str], Ints]:
+        return _rows_by_daemon_set(self._snapshot.pods.table)
+
+    @cached_property
+    def _static(self) -> Ints:
+        return np.flatnonzero((self._snapshot.pods.table.flags & STATIC != 0) & (self._snapshot.pods.node != NONE))
+
+    def _declared(self, node: Node) -> Iterator[Pod]:
+        for key, each in self._daemon_sets.items():
+            if not each.metadata.deletion_timestamp and _runs_on(each.template.spec, node):
+                if key not in self._admitted:
+                    rows = self._rows.get(key, np.empty(0, np.int64))
+                    self._admitted[key] = _next_pod(each, rows, self._snapshot, self._diagnostics)
+                if _runs_on(self._admitted[key].spec, node):  # admission may have added a node selector
+                    yield self._admitted[key]
+
+    def of_new_node(self, node: Node, original: int) -> list[Pod]:
+        """`node` is a clone of the snapshot's node in the row `original`, or with NONE of no node."""
+        snapshot, table = self._snapshot, self._snapshot.pods.table
+        daemons = list(self._declared(node))
+        for key in sorted(self._rows.keys() - self._daemon_sets.keys()):
+            daemons += _inferred(self._rows[key], original, node, snapshot, self._diagnostics)
+        daemons.sort(key=lambda pod: (-(pod.spec.priority or 0), -effective_requests(pod.spec).get("cpu", 0)))
+        static = self._static[snapshot.pods.node[self._static] == original]
+        return list(_that_fit([*(_copy_of(table, row) for row in static.tolist()), *daemons], node))

@@ -3,6 +3,7 @@
 import gc
 
 from exporter.cluster.occupancy import Occupancy
+from exporter.pools.pools import pools_of
 from exporter.probes.evaluation import evaluate
 from exporter.probes.failover import worst_loss
 from exporter.probes.spec import read_probe
@@ -26,9 +27,11 @@ def test_paused_probes_keep_no_what_if_of_their_own_and_finish_with_the_same_fig
     snapshot = snapshot_of(nodes + pods)
     probes = [probe("p", "default", template=template(nodeSelector={HOST: f"n{number}"})) for number in range(NODES)]
     answers = [evaluate(read_probe(each), snapshot).answer for each in probes]
-    expected = [finish(worst_loss(each, domain_loss.DomainLosses(snapshot, HOST))) for each in answers]
+    expected = [
+        finish(worst_loss(each, domain_loss.DomainLosses(snapshot, HOST), pools_of(snapshot))) for each in answers
+    ]
     losses = domain_loss.DomainLosses(snapshot, HOST)
-    paused = [worst_loss(each, losses) for each in answers]
+    paused = [worst_loss(each, losses, pools_of(snapshot)) for each in answers]
 
     for _ in range(3):
         for steps in paused:

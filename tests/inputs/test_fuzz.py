@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from exporter.cluster.state import ClusterState
 from exporter.model.errors import InputError
 from exporter.model.kinds import NODES
-from exporter.model.meta import Meta
-from exporter.model.objects import Node
+from exporter.model.objects import Node, NodeMeta
 from exporter.model.quantity import parse_quantity
 from exporter.model.selectors import Requirement
 from exporter.probes.result import Result
@@ -76,7 +75,7 @@ LABEL = st.sampled_from(["", "a", "1", "-1", "007", "1.5", "9" * 30, "+3"])
 def test_selectors_agree_on_columns_and_single_labels(labels, operator, values):
     state = ClusterState()
     for number, label in enumerate(labels):
-        state.put(NODES, Node(Meta(f"n{number}", labels={} if label is None else {"key": label})))
+        state.put(NODES, Node(NodeMeta(f"n{number}", labels={} if label is None else {"key": label})))
     requirement = Requirement("key", operator, tuple(values))
     assert state.snapshot().nodes.matching([requirement]).tolist() == [requirement.accepts(label) for label in labels]
 

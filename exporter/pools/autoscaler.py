@@ -1,0 +1,75 @@
+"""A snapshot that is ready to grow: it has spare rows for the pods that come with new nodes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, Ints, Memo
+from exporter.cluster.new_pods import NewPods
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf
+from exporter.fit.samples import SAMPLES_PER_TEMPLATE
+from exporter.model.meta import pack
+from exporter.pools.pools import MAX_FUTURE_NODES, Pools
+from exporter.whatif.rescheduling import Rescheduler
+
+
+class Autoscaler:
+    """It serves every what-if of the snapshot that creates no pods, so the pod table is extended only once."""
+
+    def __init__(self, pools: Pools, snapshot: Snapshot, most_nodes: int) -> None:
+        """No what-if gets more than `most_nodes` new nodes, besides the samples."""
+        self.pools = pools
+        self.most_nodes = min(most_nodes, MAX_FUTURE_NODES)
+        keys = [list(map(pack, pods)) for pods in pools.node_pods]
+        distinct = dict(zip(chain(*keys), chain(*pools.node_pods), strict=True))
+        numbers = {key: number for number, key in enumerate(distinct)}
+        self._pods_of = [[numbers[key] for key in each] for each in keys]  # by template
+        carried = np.zeros((len(distinct), len(keys)), np.int64)
+        for template, pods in enumerate(self._pods_of):
+            np.add.at(carried[:, template], pods, 1)
+        needed = np.minimum(carried @ pools.most_nodes(), carried.max(axis=1, initial=0) * self.most_nodes)
+        needed += SAMPLES_PER_TEMPLATE * carried.sum(axis=1)
+
+        what_if, self._spare = WhatIf(snapshot), list[Ints]()
+        if distinct:
+            new = NewPods(snapshot.pods.table)
+            ranges = map(new.add, distinct.values(), needed.tolist())
+            self._spare = [np.arange(each.start, each.stop) for each in ranges]
+            what_if.take_in(new)
+        self.spare_rows = np.arange(len(snapshot.pods.node), len(what_if.snapshot.pods.node))
+        # The snapshot's memos may hold this object, and a cycle would keep megabytes alive until a full collection.
+        self.snapshot = replace(what_if.snapshot, pods=what_if.snapshot.pods.without([]), memo=Memo())
+
+    @cached_property
+    def rescheduler(self) -> Rescheduler:
+        return Rescheduler(self.snapshot, self.spare_rows)
+
+    def what_if(self, snapshot: Snapshot) -> WhatIf:
+        what_if = WhatIf(snapshot)
+        what_if.use_table(self.snapshot.pods.table, self.snapshot.object_memo)
+        return WhatIf(what_if.snapshot)  # which does not hold on to the first
+
+    def add_nodes(self, what_if: WhatIf, templates: list[int], first_serial: int) -> None:
+        """One node for each entry, in the last rows, with its static and DaemonSet pods."""
+        start = len(what_if.snapshot.nodes)
+        what_if.append_nodes([self.pools.new_node(each, first_serial + index) for index, each in enumerate(templates)])
+        hosts: list[list[int]] = [[] for _ in self._spare]
+        for row, template in enumerate(templates, start):
+            for pod in self._pods_of[template]:
+                hosts[pod].append(row)
+        is_free = what_if.snapshot.pods.node == NONE
+        rows: list[Ints] = [spare[is_free[spare]][: len(each)] for spare, each in zip(self._spare, hosts, strict=True)]
+        if any(hosts):
+            what_if.bind(np.concatenate(rows).tolist(), [row for each in hosts for row in each])
+
+    def with_samples(self, snapshot: Snapshot) -> Snapshot:
+        """For a `SampledFit`. The snapshot has the spare rows."""
+        what_if, templates = WhatIf(snapshot), np.arange(len(self._pods_of)).repeat(SAMPLES_PER_TEMPLATE).tolist()
+        self.add_nodes(what_if, templates, -len(templates))
+        what_if.snapshot.pods.used("pods")  # brings the sums up to date, before two threads can share them
+        return what_if.snapshot

@@ -1,0 +1,133 @@
+"""Pools from the groups in Cluster Autoscaler's status."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from exporter.cluster.catalog import Catalog
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.autoscaling import StatusConfigMap
+from exporter.model.kinds import AUTOSCALER_STATUS
+from exporter.model.objects import Node
+from exporter.pools.declared import Declaration
+from exporter.pools.machines import Machines
+from exporter.pools.node_templates import best_templates
+from exporter.pools.pool import CLUSTER_AUTOSCALER, NODES, Limit, Ordered, Pool, State
+from exporter.pools.status import Group, Status, read_status, seconds_of
+from exporter.pools.ties import Key, is_on_gke, keys_of_group, keys_of_node, short_name
+
+MAX_GROUPS = 500
+_GKE_NO_MAXIMUM = 1_000  # what auto-provisioned groups state
+_LAG = 0.1  # the status is up to a loop behind the nodes, so its counts may be off by this share
+_ALL_UNHEALTHY = "the autoscaler finds too many of the cluster's nodes unready, and grows no group"
+
+
+def _statuses(catalog: Catalog[StatusConfigMap]) -> dict[tuple[str, str], Status]:
+    return {(each.metadata.namespace, each.metadata.name): read_status(each) for each in catalog}
+
+
+def _staleness(key: tuple[str, str], snapshot: Snapshot) -> str:
+    max_age, written = snapshot.config.autoscaler.max_status_age, snapshot.pool_sources.status_times.get(key, "")
+    if not max_age or snapshot.now - (seconds_of(written) or -np.inf) <= max_age:
+        return ""
+    when = f"was last written at {written[:19]} {written[-5:]}" if written else "does not say when it was written"
+    return f"the autoscaler's status {when}; check that it runs, or for a saved cluster set --max-status-age=0"
+
+
+def _declare(group: Group, what: str) -> str:
+    return f"declare a CapacityPool with `group: {short_name(group.name)}` and {what}"
+
+
+class _Groups:
+    def __init__(self, groups: tuple[Group, ...], snapshot: Snapshot, declared: Mapping[str, Declaration]) -> None:
+        self._groups, self._nodes, self._machines = groups, snapshot.nodes, Machines(snapshot)
+        self.declarations = [declared.get(each.name) or declared.get(short_name(each.name)) for each in groups]
+        self._members: list[list[int]] = [[] for _ in groups]
+        self._tie()
+        self._groups_per_node = Counter(row for rows in self._members for row in rows)
+
+    def _tie(self) -> None:
+        by_key: dict[Key, list[int]] = defaultdict(list)
+        for number, (group, declaration) in enumerate(zip(self._groups, self.declarations, strict=True)):
+            if declaration and (members := declaration.members) is not None:
+                self._members[number] = members.tolist()
+            else:
+                for key in keys_of_group(group.name):
+                    by_key[key].append(number)
+        for row, node in enumerate(self._nodes.objects if by_key else ()):
+            for number in {each for key in keys_of_node(node, self._machines) for each in by_key.get(key, ())}:
+                self._members[number].append(row)
+
+    def _fault_in_tie(self, group: Group, rows: list[int]) -> str:
+        if any(self._groups_per_node[row] > 1 for row in rows):
+            return f"some of its nodes fit another group too; {_declare(group, 'a nodeSelector')}"
+        fewest, most = sorted((group.registered, group.target))
+        if fewest - int(fewest * _LAG) <= len(rows) <= most + int(most * _LAG) and (rows or not group.registered):
+            return ""
+        found = f"it has {group.registered} node(s), and {len(rows)} can be tied to it"
+        return f"{found}; {_declare(group, 'a nodeSelector')}"
+
+    def pool(self, number: int) -> Pool:
+        group, declaration, rows = self._groups[number], self.declarations[number], self._members[number]
+        pool = Pool(short_name(group.name)[:253] or "(unnamed)", CLUSTER_AUTOSCALER, members=np.array(rows, np.int64))
+        if not group.is_readable:
+            return pool.unknown("its entry in the autoscaler's status cannot be read")
+        fault = self._fault_in_tie(group, rows)
+        described = (declaration and declaration.node) or self._machines.node_of(group.name)
+        templates = () if fault else best_templates([self._nodes.objects[row] for row in rows], described)
+        joined = group.registered if fault else len(rows)
+        ordered = (Ordered(templates[-1].node if templates else Node(), max(0, group.target - joined)),)
+        limit = Limit.after("maxSize", NODES, group.max_size - joined, ordered, pool=pool.name)
+        pool = replace(pool, templates=templates, ordered=ordered, limits=(limit,))
+        if fault:
+            return pool.unknown(fault)
+        if group.hindrance:
+            return replace(pool, state=State.BLOCKED, problem=group.hindrance)
+        if not templates and limit.left:
+            return pool.unknown(f"it has no node to copy; {_declare(group, 'a node')}")
+        return pool
+
+
+def _on_gke(pools: list[Pool], groups: tuple[Group, ...]) -> Iterator[Pool]:
+    """There a stated maximum need not be the real one, unless a CapacityPool adds a limit."""
+
+    def node_pool(group: Group) -> tuple[str, int]:
+        return short_name(group.name).rsplit("-", 2)[0], group.max_size  # BASE ends with a hash for each zone
+
+    zones = Counter(map(node_pool, groups))
+    for pool, group in zip(pools, groups, strict=True):
+        if not is_on_gke(group.name) or pool.limits[1:]:
+            yield pool
+        elif group.max_size == _GKE_NO_MAXIMUM:
+            yield pool.unknown(f"GKE does not state its real maximum; {_declare(group, 'limits')}")
+        elif zones[node_pool(group)] > 1:
+            caveat = "if its maxSize is one total for all zones, declare that in a CapacityPool over the node pool"
+            yield replace(pool, is_estimate=True, caveat=caveat)
+        else:
+            yield pool
+
+
+def cluster_autoscaler_pools(snapshot: Snapshot, declared: Mapping[str, Declaration]) -> Iterator[Pool]:
+    """`declared` is by group. A pool that one completes has its name."""
+    for key, status in snapshot[AUTOSCALER_STATUS].derived(_statuses).items():
+        staleness = _staleness(key, snapshot)
+        problem = status.problem or (f"it has over {MAX_GROUPS} groups" if status.groups[MAX_GROUPS:] else "")
+        if problem or (staleness and not status.groups):
+            yield Pool(key[1], CLUSTER_AUTOSCALER).unknown(problem or staleness)
+            continue
+        groups = _Groups(status.groups, snapshot, declared)
+        pools = [
+            declaration.complete(groups.pool(number)) if declaration else groups.pool(number)
+            for number, declaration in enumerate(groups.declarations)
+        ]
+        for pool in _on_gke(pools, status.groups):
+            if staleness:
+                yield replace(pool, state=State.UNKNOWN, problem=staleness, limits=(), ordered=())
+            elif not status.is_healthy:
+                yield replace(pool, state=State.BLOCKED, problem=_ALL_UNHEALTHY)
+            else:
+                yield pool

@@ -1,0 +1,109 @@
+"""All of a cluster's pools, from every source."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from exporter.cluster.snapshot import Snapshot
+from exporter.model import kinds
+from exporter.model.errors import shown
+from exporter.pools.cluster_autoscaler import cluster_autoscaler_pools
+from exporter.pools.cluster_limits import cluster_limits, priority_cutoff
+from exporter.pools.declared import Declaration
+from exporter.pools.karpenter import karpenter_pools
+from exporter.pools.pool import CAPACITY_POOL, CLUSTER_AUTOSCALER, KARPENTER, Pool, State
+
+_SOURCES = {
+    kinds.CAPACITY_POOLS: CAPACITY_POOL,
+    kinds.NODE_POOLS: KARPENTER,
+    kinds.AUTOSCALER_STATUS: CLUSTER_AUTOSCALER,
+}
+
+
+def _is_under(pool: Pool, declaration: Declaration) -> bool:
+    members = declaration.members
+    has_nodes = members is not None and bool(np.isin(pool.members, members).any())
+    return has_nodes or any(declaration.selector.matches(each.node.metadata.labels) for each in pool.templates)
+
+
+def _with_declared(pools: list[Pool], declaration: Declaration) -> list[Pool]:
+    """One that selects another pool's nodes caps them. As a pool of its own it would count their growth twice."""
+    members = declaration.members
+    if members is None or not (covered := [each for each in pools if _is_under(each, declaration)]):
+        return [*pools, declaration.as_pool()]
+    ordered = tuple(one for each in covered for one in each.ordered)
+    limits = declaration.limits(members, ordered, declaration.selector)
+    capped = [replace(each, limits=(*each.limits, *limits), caveat="") if each in covered else each for each in pools]
+    as_shown = tuple(replace(each, selector=None) for each in limits)
+    return [*capped, Pool(declaration.name, CAPACITY_POOL, members=members, limits=as_shown)]
+
+
+def _narrowest_first(declaration: Declaration) -> tuple[int, int]:
+    members = declaration.members
+    return 0 if members is None else len(members), -len(declaration.spec.node_selector or ())
+
+
+def _discovered_and_declared(snapshot: Snapshot) -> list[Pool]:
+    declarations = [Declaration.of(each, snapshot.nodes) for each in snapshot[kinds.CAPACITY_POOLS]]
+    by_group = {each.spec.group: each for each in reversed(declarations) if each.spec.group}
+    pools = [*karpenter_pools(snapshot, by_group), *cluster_autoscaler_pools(snapshot, by_group)]
+    names = {each.name for each in pools}
+    for each in (each for each in declarations if each.spec.group and each.name not in names):
+        problem = f"no pool named {shown(each.spec.group)} was discovered; correct its spec.group, or leave that out"
+        if (first := by_group[each.spec.group]) is not each:
+            problem = f"the CapacityPool {first.name} completes the same group"
+        pools.append(Pool(each.name, CAPACITY_POOL).unknown(each.problem or problem))
+    for each in sorted((each for each in declarations if not each.spec.group), key=_narrowest_first):
+        pools = _with_declared(pools, each)
+    return pools
+
+
+def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Pool]:
+    """Karpenter has no limit over several pools, and no priority cutoff."""
+    gaps, cutoff = snapshot.pool_sources.gaps, priority_cutoff(snapshot)
+    limits = tuple(cluster_limits(snapshot, [one for each in pools for one in each.ordered]))
+    for pool in pools:
+        if pool.source != KARPENTER:
+            pool = replace(pool, limits=pool.limits + limits, priority_cutoff=cutoff)
+            if pool.templates and kinds.CAPACITY_QUOTAS in gaps:
+                pool = pool.unknown(f"{kinds.CAPACITY_QUOTAS.resource} may limit it, and cannot be read")
+            if pool.state is State.GROWING and kinds.CLUSTER_AUTOSCALERS in gaps:
+                caveat = "OpenShift's ClusterAutoscaler cannot be read; grant that, or repeat its limits as flags"
+                pool = replace(pool, is_estimate=True, caveat=caveat)
+        yield pool
+
+
+def _with_distinct_names(pools: list[Pool]) -> Iterator[Pool]:
+    """Two series with the same labels would spoil the whole scrape."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for pool in pools:
+        seen[key := (pool.name, pool.source)] += 1
+        yield replace(pool, name=f"{pool.name} ({seen[key]})") if seen[key] > 1 else pool
+
+
+def visible_pools(snapshot: Snapshot) -> list[Pool]:
+    """Those of which there is a sign."""
+    gaps = snapshot.pool_sources.gaps
+    pools = list(_under_cluster_limits(found, snapshot)) if (found := _discovered_and_declared(snapshot)) else []
+    pools += [
+        Pool(kind.resource, source).unknown(f"{gaps[kind]} of the cluster's {kind.resource} could not be decoded")
+        for kind, source in _SOURCES.items()
+        if gaps.get(kind)
+    ]
+    return list(_with_distinct_names(sorted(pools, key=lambda each: (each.name, each.source))))
+
+
+def refused_pools(snapshot: Snapshot) -> list[Pool]:
+    """Stand-ins for the sources that may not be read. There may be no pool behind them at all."""
+    name = snapshot.config.autoscaler.status_config_map
+    return [
+        Pool(name, source).unknown("the ConfigMap may not be read; grant that, or set --status-config-map-name=''")
+        if kind is kinds.AUTOSCALER_STATUS
+        else Pool(kind.resource, source).unknown(f"{kind.resource} may not be read; grant list and watch on them")
+        for kind, source in _SOURCES.items()
+        if snapshot.pool_sources.gaps.get(kind) == 0 and (name or kind is not kinds.AUTOSCALER_STATUS)
+    ]

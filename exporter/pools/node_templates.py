@@ -1,0 +1,112 @@
+"""What a pool's next nodes would be like, going by its members or by a description."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from exporter.cluster.nodes import NodeTable
+from exporter.model.meta import Labels
+from exporter.model.objects import Node, NodeMeta, NodeSpec, NodeStatus
+from exporter.model.pod import Taint
+from exporter.model.quantity import Resources, parse_quantity
+from exporter.model.requests import is_extended, largest
+from exporter.pools.pool import NodeTemplate
+from exporter.whatif.clones import HOSTNAME, is_passing, own_name_labels
+
+ZONE = "topology.kubernetes.io/zone"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+DEFAULT_MAX_PODS = parse_quantity("110")
+_PLATFORM_KEYS = ("kubernetes.io/os", "kubernetes.io/arch")
+_MOST_SIZES = 8  # of one pool
+_UNHEALTHY_TAINTS = frozenset(
+    {
+        *("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "ToBeDeletedByClusterAutoscaler"),
+        *("node.cloudprovider.kubernetes.io/uninitialized", "karpenter.sh/unregistered"),
+    }
+)
+
+
+def is_healthy(node: Node) -> bool:
+    is_leaving = node.spec.unschedulable or node.metadata.deletion_timestamp
+    return not (is_leaving or any(each.key in _UNHEALTHY_TAINTS for each in node.spec.taints))
+
+
+def size_of(node: Node) -> tuple[int, int, tuple[str, ...], str]:
+    """Equal for machines of one type, whose memory can differ by a few pages. Smaller sizes sort first."""
+    status = node.status
+    devices = tuple(sorted(name for name, amount in status.allocatable.items() if amount and is_extended(name)))
+    gibibytes = round(status.whole("memory") / 2**30)
+    return status.whole("cpu"), gibibytes, devices, node.metadata.labels.get(INSTANCE_TYPE, "")
+
+
+@lru_cache(maxsize=256)
+def _lasting(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
+    return tuple(sorted((each for each in taints if not is_passing(each)), key=str))
+
+
+def _least(parts: list[Resources]) -> Resources:
+    return {name: min(each[name] for each in parts) for name in parts[0] if all(name in each for each in parts)}
+
+
+def _template_of(alike: list[Node], *, is_observed: bool) -> NodeTemplate:
+    """Someone may have labelled or tainted one of them by hand, which a new node would not inherit."""
+    first = alike[0].metadata
+    common, keys = set(first.labels.items()), set(first.labels)
+    for each in alike[1:]:
+        common.intersection_update(each.metadata.labels.items())
+        keys.update(each.metadata.labels)
+    labels = dict(sorted(common)) | dict.fromkeys(own_name_labels(alike[0]), first.name)
+    taints = Counter(_lasting(each.spec.taints) for each in alike)
+    statuses = list({id(each.status): each.status for each in alike}.values())
+    node = Node(
+        NodeMeta(first.name, labels=labels),
+        NodeSpec(taints=max(taints, key=lambda each: (taints[each], len(each)))),
+        NodeStatus(
+            _least([each.allocatable for each in statuses]),
+            largest(each.allocatable | each.capacity for each in statuses),
+        ),
+    )
+    return NodeTemplate(node, is_observed and len(taints) == 1, frozenset(keys - labels.keys()))
+
+
+def _zone_of(node: Node) -> Hashable:
+    return node.metadata.labels.get(ZONE)
+
+
+def templates_of(
+    nodes: Iterable[Node], *, is_observed: bool, variant: Callable[[Node], Hashable] = _zone_of
+) -> tuple[NodeTemplate, ...]:
+    """One for each size and variant. Of many sizes, a few from the smallest to the largest are kept."""
+    by_size: dict[tuple[int, int, tuple[str, ...], str], dict[Hashable, list[Node]]] = defaultdict(dict)
+    sizes_seen: dict[tuple[int, str | None], tuple[int, int, tuple[str, ...], str]] = {}
+    for node in nodes:
+        key = id(node.status), node.metadata.labels.get(INSTANCE_TYPE)  # equal statuses are mostly one object
+        size = sizes_seen.get(key) or sizes_seen.setdefault(key, size_of(node))
+        by_size[size].setdefault(variant(node), []).append(node)
+    sizes = sorted(by_size)
+    kept = np.linspace(0, len(sizes) - 1, min(len(sizes), _MOST_SIZES)).round().astype(int).tolist()
+    return tuple(
+        _template_of(alike, is_observed=is_observed) for index in kept for alike in by_size[sizes[index]].values()
+    )
+
+
+def best_templates(members: list[Node], described: Node | None) -> tuple[NodeTemplate, ...]:
+    """From the healthy members, else from the description, else from any member that has reported its size."""
+    sized = [each for each in members if each.status.allocatable]
+    if healthy := list(filter(is_healthy, sized)):
+        return templates_of(healthy, is_observed=True)
+    return (NodeTemplate(described),) if described else templates_of(sized, is_observed=False)
+
+
+def described_node(labels: Labels, taints: tuple[Taint, ...], allocatable: Resources, cluster: NodeTable) -> Node:
+    """With what every kubelet adds. The operating system and architecture are the cluster's commonest, unless given."""
+    usual = {}
+    for key in _PLATFORM_KEYS:
+        if (topology := cluster.topology(key)).names:
+            usual[key] = topology.names[np.bincount(topology.domain[topology.labelled]).argmax()]
+    meta = NodeMeta(labels=usual | labels | {HOSTNAME: ""})
+    return Node(meta, NodeSpec(taints=_lasting(taints)), NodeStatus({"pods": DEFAULT_MAX_PODS} | allocatable))

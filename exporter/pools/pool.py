@@ -1,0 +1,139 @@
+"""One model of a pool, whichever source reveals it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exporter.cluster.columns import Ints
+from exporter.cluster.nodes import NodeTable
+from exporter.fit.cycle_state import Candidate
+from exporter.model.objects import Node
+from exporter.model.selectors import LabelSelector
+
+CAPACITY_POOL, KARPENTER, CLUSTER_AUTOSCALER = "CapacityPool", "Karpenter", "ClusterAutoscaler"
+NODES = "nodes"  # limited like a resource, of which each node has one
+MOST_UNITS = 2**49  # of a resource on one node, so that sums over all nodes stay within 64 bits
+_MOST_LEFT = 2**61
+
+
+class State(StrEnum):
+    GROWING = "Growing"  # as far as its limits allow, which may be no further
+    BLOCKED = "Blocked"
+    UNKNOWN = "Unknown"
+
+
+class Ordered(NamedTuple):
+    """Nodes that the autoscaler has asked for, and that have not joined yet."""
+
+    node: Node
+    number: int
+
+
+def amount_of(node: Node, resource: str) -> int:
+    return 1 if resource == NODES else max(0, min(node.status.whole(resource), MOST_UNITS))
+
+
+def amounts_of(nodes: NodeTable, resource: str) -> Ints:
+    return nodes.column(
+        ("capacity", resource), lambda table: np.array([amount_of(each, resource) for each in table.objects], np.int64)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """A cap on the nodes, or on their capacity of one resource. Pools that share a cap share the object."""
+
+    name: str  # as its owner spells it, such as maxSize
+    resource: str
+    left: int
+    on_order: int = 0  # taken from what is left already. It was bought for Pending pods, so only they may use it
+    pool: str = ""  # empty for a limit of the whole cluster
+    selector: LabelSelector | None = None  # of the nodes that it counts; None for all
+
+    @classmethod
+    def after(cls, name: str, resource: str, unused: int, ordered: Iterable[Ordered], **scope: Any) -> Limit:
+        """`unused` is the cap less the nodes that have joined. A lowered cap removes none, so it may be negative."""
+        limit = cls(name, resource, 0, **scope)
+        on_order = min(sum(limit.cost(each.node) * each.number for each in ordered), _MOST_LEFT)
+        return replace(limit, left=max(0, min(unused - on_order, _MOST_LEFT)), on_order=on_order)
+
+    def covers(self, node: Node) -> bool:
+        return self.selector is None or self.selector.matches(node.metadata.labels)
+
+    def cost(self, node: Node) -> int:
+        return amount_of(node, self.resource) if self.covers(node) else 0
+
+
+@dataclass(frozen=True, eq=False)
+class NodeTemplate:
+    """What a new node of the pool would be like. It has the name of the member that it was made from, if any."""
+
+    node: Node
+    is_observed: bool = False  # made from healthy members
+    varying_keys: frozenset[str] = frozenset()  # labels on which they differ, and which it therefore lacks
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    name: str
+    source: str
+    state: State = State.GROWING
+    problem: str = ""  # why it is blocked or unknown, and what to do
+    members: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # rows of the cluster's nodes
+    ordered: tuple[Ordered, ...] = ()
+    templates: tuple[NodeTemplate, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    priority_cutoff: int | None = None  # pods below it get no new node
+    is_estimate: bool = False  # whatever the pod
+    caveat: str = ""  # why its figures may be off, where the user can mend that
+    # Whether a kind of node that has not been seen might take the pod. None where the templates are all there is.
+    might_take: Callable[[Candidate], bool] | None = None
+
+    def unknown(self, problem: str) -> Pool:
+        """The first problem stands."""
+        return self if self.state is State.UNKNOWN else replace(self, state=State.UNKNOWN, problem=problem)
+
+    def is_due_to(self, pod: Candidate) -> bool:
+        return self.priority_cutoff is None or (pod.spec.priority or 0) >= self.priority_cutoff
+
+    @property
+    def is_at_limit(self) -> bool:
+        """As far as can be told without knowing its nodes."""
+        return any(
+            not each.left and each.selector is None and each.resource in (NODES, "cpu", "memory")
+            for each in self.limits
+        )
+
+    @property
+    def nodes_left(self) -> int | None:
+        """Of its largest kind. None if that is unknown, or if nothing limits it."""
+        nodes = [each.node for each in self.templates] or [Node()]
+        costs = ((limit, limit.cost(node)) for limit in self.limits for node in nodes)
+        left = [limit.left // cost for limit, cost in costs if cost]
+        return None if self.state is State.UNKNOWN else 0 if self.is_at_limit else min(left, default=None)
+
+    def summary(self) -> PoolSummary:
+        problem = self.problem or self.caveat
+        return PoolSummary(self.name, self.source, self.state, len(self.members), self.nodes_left, problem)
+
+
+class PoolSummary(NamedTuple):
+    """What is published of a pool. It holds nothing of the snapshot."""
+
+    name: str
+    source: str
+    state: State
+    nodes: int
+    nodes_left: int | None
+    message: str
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        always = {"name": self.name, "source": self.source, "state": self.state.value, "nodes": self.nodes}
+        sometimes = {"nodesLeft": self.nodes_left, "message": self.message or None}
+        return always | {key: value for key, value in sometimes.items() if value is not None}

@@ -1,0 +1,122 @@
+"""A snapshot's pools, with their templates and limits as arrays."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import structlog
+from msgspec.structs import replace
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.cluster.nodes import CLONE_MARK
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.objects import Node
+from exporter.model.pod import Pod
+from exporter.model.selectors import LabelSelector
+from exporter.pools.discovery import refused_pools, visible_pools
+from exporter.pools.pool import NODES, Limit, NodeTemplate, Pool, PoolSummary, State
+from exporter.whatif.clones import clone_of, own_name_labels
+from exporter.whatif.node_pods import NodePods
+
+log = structlog.get_logger()
+
+MAX_FUTURE_NODES = 5_000
+MAX_TEMPLATES = 1_000
+
+
+def pools_of(snapshot: Snapshot) -> Pools:
+    """For the real cluster. A what-if has the pools of the cluster that it started from."""
+
+    def found() -> Pools:
+        try:
+            return Pools(visible_pools(snapshot), refused_pools(snapshot), snapshot)
+        except Exception as error:  # an autoscaler's object must not take today's counts down, even through our fault
+            log.exception("reading the pools failed")
+            problem = f"reading the pools failed with {type(error).__name__}; see the log"
+            return Pools([Pool("all", "").unknown(problem)], [], snapshot)
+
+    return snapshot.memo.get(Pools, found)
+
+
+def _within_limit(pools: list[Pool]) -> list[Pool]:
+    totals = np.cumsum([len(each.templates) for each in pools]).tolist()
+    problem = f"all pools together have over {MAX_TEMPLATES:,} kinds of node"
+    return [
+        each if total <= MAX_TEMPLATES else Pool(each.name, each.source, members=each.members).unknown(problem)
+        for each, total in zip(pools, totals, strict=True)
+    ]
+
+
+class Pools:
+    """Templates are numbered through all pools, and every array here has one entry or column for each."""
+
+    def __init__(self, visible: list[Pool], refused: list[Pool], snapshot: Snapshot) -> None:
+        self.are_visible = bool(visible)
+        self.all = _within_limit([*visible, *refused])
+        self.templates = [template for pool in self.all for template in pool.templates]
+        self.pool_of = [pool for pool in self.all for _ in pool.templates]
+        # It ends a pool that has no limit of its own.
+        self.ceiling = {pool: Limit("", NODES, MAX_FUTURE_NODES, pool=pool.name) for pool in self.all if pool.templates}
+        self.limits = list(dict.fromkeys(one for pool, last in self.ceiling.items() for one in (*pool.limits, last)))
+        self.costs = np.zeros((len(self.limits), len(self.templates)), np.int64)
+        rows = {limit: row for row, limit in enumerate(self.limits)}
+        for number, (pool, template) in enumerate(zip(self.pool_of, self.templates, strict=True)):
+            for limit in (*pool.limits, self.ceiling[pool]):
+                self.costs[rows[limit], number] = limit.cost(template.node)
+        self.left = np.array([each.left for each in self.limits], np.int64)
+        self.on_order = np.array([each.on_order for each in self.limits], np.int64)
+        self.is_growing: Mask = np.array([each.state is State.GROWING for each in self.pool_of], np.bool_)
+        cutoffs = (-np.inf if each.priority_cutoff is None else each.priority_cutoff for each in self.pool_of)
+        self.cutoffs = np.fromiter(cutoffs, float)
+        self.diagnostics = Diagnostics(snapshot.unreadable)
+        source = NodePods(snapshot, self.diagnostics)
+        self.node_pods = [_pods_of(each, source, snapshot) for each in self.templates]
+
+    @cached_property
+    def summaries(self) -> dict[Pool, PoolSummary]:
+        return {each: each.summary() for each in self.all}
+
+    @property
+    def published(self) -> tuple[PoolSummary, ...]:
+        """A cluster that shows no sign of an autoscaler has no series about one."""
+        return tuple(self.summaries.values()) if self.are_visible else ()
+
+    @cached_property
+    def may_hide_room(self) -> bool:
+        """Whether any pool is unknown, and might grow."""
+        return any(each.state is State.UNKNOWN and not each.is_at_limit for each in self.all)
+
+    def new_node(self, template: int, serial: int) -> Node:
+        node = self.templates[template].node
+        return clone_of(node, f"{node.metadata.name}{CLONE_MARK}new-{serial}")
+
+    def most_nodes(self, spent: Ints | int = 0) -> Ints:
+        """Of each template, if it had its limits to itself, and with the nodes on order."""
+        left = np.maximum(self.left + self.on_order - spent, 0)[:, None]
+        shares = np.where(self.costs > 0, left // np.maximum(self.costs, 1), MAX_FUTURE_NODES)
+        most: Ints = shares.min(axis=0, initial=MAX_FUTURE_NODES) * self.is_growing
+        return most
+
+    def in_domain(self, key: str, value: str) -> Mask:
+        """The templates whose nodes would be lost with this domain. One that names no zone may be in any."""
+        is_place = key.endswith(("zone", "region"))
+
+        def is_there(node: Node) -> bool:
+            return key not in own_name_labels(node) and node.metadata.labels.get(key, is_place and value) == value
+
+        return np.array([is_there(each.node) for each in self.templates], np.bool_)
+
+    def selected_by(self, selector: LabelSelector) -> Mask:
+        nodes = (self.new_node(number, 0) for number in range(len(self.templates)))
+        return np.array([selector.matches(each.metadata.labels) for each in nodes], np.bool_)
+
+
+def _pods_of(template: NodeTemplate, source: NodePods, snapshot: Snapshot) -> list[Pod]:
+    """A DaemonSet may select a label on which the members differ. To lean low, the node has its original's."""
+    node = clone_of(template.node, CLONE_MARK)
+    if (row := snapshot.nodes.row(template.node.metadata.name)) != NONE:
+        labels = snapshot.nodes.objects[row].metadata.labels | node.metadata.labels
+        node = replace(node, metadata=replace(node.metadata, labels=labels))
+    return source.of_new_node(node, row)

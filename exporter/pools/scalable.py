@@ -1,0 +1,62 @@
+"""The count once the pools have grown, what stops it there, and how far it can be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from exporter.pools.pool import PoolSummary
+
+LIMIT, ESTIMATE, AT_LEAST = "Limit", "Estimate", "AtLeast"
+UNKNOWN, BACKOFF, UNLIMITED, EXPENDABLE, NO_POOL = "Unknown", "Backoff", "Unlimited", "Expendable", "NoPool"
+POOL_LIMIT, CLUSTER_LIMIT = "PoolLimit", "ClusterLimit"
+BY_URGENCY = (UNKNOWN, BACKOFF, UNLIMITED, CLUSTER_LIMIT, POOL_LIMIT, EXPENDABLE)
+
+
+class Stop(NamedTuple):
+    """Something without which there would be room for more."""
+
+    reason: str
+    pool: str = ""
+    limit: str = ""
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value}
+
+    def __str__(self) -> str:
+        if self.limit:
+            return f"{self.limit} of pool {self.pool}" if self.pool else self.limit
+        return f"{self.reason} in pool {self.pool}" if self.pool else self.reason
+
+
+@dataclass(frozen=True, slots=True)
+class Scalable:
+    instances: int
+    stops: tuple[Stop, ...]  # at least one, the most urgent first
+    is_estimate: bool = False
+    pools: tuple[PoolSummary, ...] = ()  # those whose nodes would take the pod, or might
+
+    @property
+    def is_open_ended(self) -> bool:
+        return any(each.reason in (UNKNOWN, UNLIMITED) for each in self.stops)
+
+    @property
+    def basis(self) -> str:
+        return AT_LEAST if self.is_open_ended else ESTIMATE if self.is_estimate else LIMIT
+
+    @property
+    def known_instances(self) -> int | None:
+        """Zero would mean full."""
+        return None if self.is_open_ended and not self.instances else self.instances
+
+    def pool_fields(self, most: int, others: Iterable[PoolSummary] = ()) -> list[dict[str, Any]]:
+        """Those that stop the count come first, each with what stops it there."""
+        stops = {each.pool: each.limit or each.reason for each in reversed(self.stops)}
+        listed = {(each.name, each.source): each for each in others} | {each[:2]: each for each in self.pools}
+        ranked = sorted(listed.values(), key=lambda each: each.name not in stops)[:most]
+        return [each.fields | ({"limitedBy": stops[each.name]} if each.name in stops else {}) for each in ranked]
+
+    def capped(self, most: int, reason: str) -> Scalable:
+        return self if self.instances < most else replace(self, instances=most, stops=(Stop(reason),))

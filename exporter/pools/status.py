@@ -1,0 +1,144 @@
+"""Reads Cluster Autoscaler's status: YAML from 1.30, and text before. It is lenient, since neither is an API."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+
+from exporter.model.autoscaling import StatusConfigMap
+from exporter.model.errors import InputError
+from exporter.model.meta import View
+from exporter.schema.yaml_reader import yaml_documents
+
+_Size = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_STARTING = "the autoscaler is starting, and has not listed its groups"
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    is_readable: bool = False
+    target: int = 0  # with the nodes on order
+    max_size: int = 0
+    registered: int = 0
+    hindrance: str = ""  # why it does not grow
+
+
+@dataclass(frozen=True)
+class Status:
+    groups: tuple[Group, ...] = ()
+    is_healthy: bool = True
+    problem: str = ""  # why nothing is known
+
+
+class _Registered(View, frozen=True):
+    total: _Size = 0
+
+
+class _NodeCounts(View, frozen=True):
+    registered: _Registered | None = None
+
+
+class _Health(View, frozen=True):
+    status: str = ""
+    cloud_provider_target: _Size = 0
+    max_size: _Size | None = None
+    node_counts: _NodeCounts | None = None
+
+
+class _Backoff(View, frozen=True):
+    error_code: str | int = ""
+
+
+class _ScaleUp(View, frozen=True):
+    status: str = ""
+    backoff_info: _Backoff | None = None
+
+
+class _Section(View, frozen=True):
+    health: _Health = _Health()
+    scale_up: _ScaleUp | None = None
+
+
+class _Document(View, frozen=True):
+    autoscaler_status: str
+    cluster_wide: _Section | None = None
+    node_groups: list[dict[str, Any]] | None = None
+
+
+def _group(name: str, section: _Section) -> Group:
+    health, scale_up = section.health, section.scale_up or _ScaleUp()
+    if health.max_size is None or health.status not in ("Healthy", "Unhealthy"):
+        return Group(name)
+    hindrance = ""
+    if scale_up.status == "Backoff":
+        # The cloud's message is left out: it can name accounts, and a probe's status is for any team to read.
+        code = str((scale_up.backoff_info or _Backoff()).error_code)[:100]
+        hindrance = "the autoscaler backs off after a failed scale-up" + (f" ({code})" if code else "")
+    elif "Unhealthy" in (health.status, scale_up.status):
+        hindrance = "the autoscaler finds too many of its nodes unready"
+    registered = health.node_counts and health.node_counts.registered
+    total = registered.total if registered else 0
+    return Group(name, True, health.cloud_provider_target, health.max_size, total, hindrance)
+
+
+def _from_yaml(text: str) -> Status:
+    def group(data: dict[str, Any]) -> Group:
+        name = str(data.get("name") or "")
+        try:
+            return _group(name, msgspec.convert(data, _Section))
+        except msgspec.ValidationError:
+            return Group(name)
+
+    document = msgspec.convert(next((value for _, value in yaml_documents(text)), None), _Document)
+    if document.autoscaler_status != "Running":
+        return Status(problem=_STARTING)
+    health = (document.cluster_wide or _Section()).health
+    return Status(tuple(map(group, document.node_groups or ())), health.status != "Unhealthy")
+
+
+def _section_from_text(text: str) -> _Section:
+    def line(name: str) -> str:
+        return match[1] if (match := re.search(rf"^ *{name}: *(.*)", text, re.MULTILINE)) else ""
+
+    health = line("Health")
+    sizes = {name: int(number) for name, number in re.findall(r"(\w+)=(\d{1,9})\b", health)}
+    counts = _NodeCounts(_Registered(sizes.get("registered", 0)))
+    most = sizes.get("maxSize") if "cloudProviderTarget" in sizes and health.rstrip().endswith("))") else None
+    return _Section(
+        _Health(health.partition(" ")[0], sizes.get("cloudProviderTarget", 0), most, counts),
+        _ScaleUp(line("ScaleUp").partition(" ")[0]),
+    )
+
+
+def _from_text(text: str) -> Status:
+    cluster_wide, *rest = re.split(r"^ *Name: *(.*)$", text, flags=re.MULTILINE)
+    health = _section_from_text(cluster_wide).health.status
+    if health not in ("Healthy", "Unhealthy"):
+        return Status(problem=_STARTING)
+    sections = zip(rest[::2], map(_section_from_text, rest[1::2]), strict=True)
+    return Status(tuple(_group(name.strip(), section) for name, section in sections), health == "Healthy")
+
+
+def read_status(config_map: StatusConfigMap) -> Status:
+    text = config_map.data.status
+    if text.strip() == "Initializing":
+        return Status(problem=_STARTING)
+    if re.search("^Cluster-wide:", text, re.MULTILINE):
+        return _from_text(text)
+    try:
+        return _from_yaml(text)
+    except (InputError, msgspec.ValidationError):
+        return Status(problem="the status is in neither of the autoscaler's formats")
+
+
+def seconds_of(go_time: str) -> float | None:
+    """Go's layout has up to nine decimals, and fractions of a second play no part here."""
+    try:
+        return datetime.strptime(re.sub(r"\.\d+", "", go_time), "%Y-%m-%d %H:%M:%S %z").timestamp()
+    except ValueError:
+        return None

@@ -28,6 +28,8 @@ groups:
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
             The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
         expr: |
@@ -35,6 +37,9 @@ groups:
             (
               (capacity_probe_headroom_instances or capacity_probe_schedulable_instances)
               < max without (source) (capacity_probe_required_instances > 0)
+              unless ignoring (source) (
+                capacity_probe_counts_on{source="Autoscaler"} unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
+              )
             )
             * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
           )[5m:]))
@@ -58,6 +63,8 @@ groups:
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
             The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
         expr: |
@@ -65,6 +72,9 @@ groups:
             (
               (capacity_probe_headroom_instances or capacity_probe_schedulable_instances) == 0
               and max without (source) (capacity_probe_required_instances > 0)
+              unless ignoring (source) (
+                capacity_probe_counts_on{source="Autoscaler"} unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
+              )
             )
             * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
           )[5m:]))
@@ -88,6 +98,8 @@ groups:
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
             The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
         # Two periods must agree, so that one big deployment is no trend. And half of the spare room must have gone
@@ -124,6 +136,8 @@ groups:
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
             The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
         expr: |
@@ -212,6 +226,38 @@ groups:
               capacity_scenario_ready unless ignoring (scenario) capacity_exporter_stale == 1
             ) == 0
           )[5m:])
+      - alert: CapacityPoolCannotGrow
+        for: 30m
+        labels:
+          namespace: "capacity-exporter"
+          severity: "warning"
+        annotations:
+          runbook_url: "docs/alerts.md#capacitypoolcannotgrow"
+          summary: A node pool that probes count on cannot grow, or is unknown.
+          description: >-
+            {{ printf "%.0f" $value }} probe(s) count on {{ with $labels.pool }}pool {{ . }}{{ else }}the autoscaler{{ end }}, which
+            {{ if eq $labels.reason "Backoff" }}fails to add nodes.
+            {{- else if eq $labels.reason "Unknown" }}is unknown, so their headroom alerts cannot page.
+            {{- else }}is at its limit. No other pool can add a node for them.{{ end }}
+            {{- range printf "topk(1, last_over_time(capacity_probe_scale_limited_by{cluster=%q,pool=%q,reason=%q}[20m]))" $labels.cluster $labels.pool $labels.reason | query }}
+            For the rest, run: kubectl describe cprobe -n {{ .Labels.probe_namespace }} {{ .Labels.probe }}{{ end }}
+        # A backoff clears by itself, cured or not, and the next attempt hides it for up to 15 minutes.
+        expr: |
+          count without (probe_namespace, probe) (max without (basis, instance, pod, node, namespace) (
+            last_over_time((
+              capacity_probe_scale_limited_by{reason="Backoff"}
+              and ignoring (reason, pool, basis, source) capacity_probe_counts_on{source="Autoscaler"}
+            )[20m:])
+            or last_over_time((
+              (
+                capacity_probe_scale_limited_by{reason="Unknown"}
+                or capacity_probe_scale_limited_by{reason=~"PoolLimit|ClusterLimit"}
+                  and ignoring (reason, pool, basis)
+                  capacity_probe_scalable_instances <= capacity_probe_schedulable_instances
+              )
+              and ignoring (reason, pool, basis, source) capacity_probe_counts_on{source="Autoscaler"}
+            )[5m:])
+          ))
       - alert: CapacityPodsPending
         for: 15m
         labels:

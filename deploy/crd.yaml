@@ -2,6 +2,124 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: capacitypools.capacity-exporter.io
+  labels:
+    app.kubernetes.io/name: capacity-exporter
+spec:
+  group: capacity-exporter.io
+  scope: Cluster
+  names:
+    kind: CapacityPool
+    listKind: CapacityPoolList
+    plural: capacitypools
+    singular: capacitypool
+    shortNames: [cpool]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Group
+          type: string
+          jsonPath: .spec.group
+          description: The discovered pool that this completes.
+        - name: Max-Nodes
+          type: string
+          jsonPath: .spec.limits.nodes
+          description: The most nodes that the pool may have.
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A CapacityPool tells the exporter about nodes that an autoscaler may add. It declares a pool that nothing
+            reveals, completes one that was discovered, or caps several together. It makes no autoscaler do anything.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion:
+              description: The version of this object's schema, capacity-exporter.io/v1alpha1.
+              type: string
+            kind:
+              description: CapacityPool.
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: The pool's nodes and limits.
+              type: object
+              x-kubernetes-validations:
+                - rule: (has(self.group) && self.group != '') || (has(self.nodeSelector) && has(self.limits) && size(self.limits) > 0)
+                  message: nodeSelector and limits are required, unless group names a discovered pool
+              properties:
+                group:
+                  description: >-
+                    A group in Cluster Autoscaler's status, or a Karpenter NodePool. Its limits and state still apply,
+                    and it takes this object's name.
+                  type: string
+                  maxLength: 1024
+                nodeSelector:
+                  description: The labels of the pool's nodes, as in a pod's nodeSelector.
+                  type: object
+                  maxProperties: 256
+                  additionalProperties:
+                    type: string
+                limits:
+                  description: >-
+                    The most that the pool may have in all, today's nodes included: nodes, or the capacity of a
+                    resource such as cpu.
+                  type: object
+                  maxProperties: 256
+                  additionalProperties:
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                node:
+                  description: What a new node is like. It is used while the pool has no healthy node to copy.
+                  type: object
+                  required: [allocatable]
+                  properties:
+                    labels:
+                      description: Its labels, besides those of nodeSelector. Give its zone if it has one.
+                      type: object
+                      maxProperties: 256
+                      additionalProperties:
+                        type: string
+                    taints:
+                      description: Its taints.
+                      type: array
+                      maxItems: 256
+                      items:
+                        description: One taint.
+                        type: object
+                        required: [key, effect]
+                        properties:
+                          key:
+                            description: Its key.
+                            type: string
+                          value:
+                            description: Its value.
+                            type: string
+                          effect:
+                            description: Its effect.
+                            type: string
+                            enum: [NoSchedule, PreferNoSchedule, NoExecute]
+                    allocatable:
+                      description: As in a node's status. cpu and memory are required, and pods is 110 unless given.
+                      type: object
+                      maxProperties: 256
+                      x-kubernetes-validations:
+                        - rule: "'cpu' in self && 'memory' in self"
+                          message: cpu and memory are required
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
+                        minimum: 0
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: capacityprobes.capacity-exporter.io
   labels:
     app.kubernetes.io/name: capacity-exporter
@@ -49,6 +167,11 @@ spec:
           priority: 1
           jsonPath: .status.headroomInstances
           description: What is compared with the requirement.
+        - name: Scalable
+          type: integer
+          priority: 1
+          jsonPath: .status.scalableInstances
+          description: How many more copies would fit once the pools have grown.
         - name: Pending
           type: integer
           priority: 1
@@ -125,14 +248,14 @@ spec:
                 countOn:
                   description: >-
                     What the headroom includes besides free room. Placeholders: room held by pods of negative
-                    priority that this pod may preempt. Preemption: by all pods of lower priority. If it is absent,
-                    the exporter's --count-on applies.
+                    priority that this pod may preempt. Preemption: by all pods of lower priority. Autoscaler: nodes
+                    that the pools may still add. If it is absent, the exporter's --count-on applies.
                   type: array
                   maxItems: 8
                   items:
                     description: One source of room.
                     type: string
-                    enum: [Placeholders, Preemption]
+                    enum: [Placeholders, Preemption, Autoscaler]
                 severity:
                   description: The severity of this probe's headroom alerts.
                   type: string
@@ -186,6 +309,63 @@ spec:
                     the scheduler refuses pods of the workload although copies would fit.
                   type: integer
                   format: int64
+                scalableInstances:
+                  description: >-
+                    The count once the pools have grown to their limits, after the Pending pods and within quota.
+                    Absent where there is no pool, and where no room is known and a pool is unknown.
+                  type: integer
+                  format: int64
+                scaleBasis:
+                  description: >-
+                    How far scalableInstances holds. Limit: that many fit if the cloud delivers. Estimate: it may be
+                    off either way. AtLeast: a pool is unknown or has no limit, and this is the known part.
+                  type: string
+                  enum: [Limit, Estimate, AtLeast]
+                scaleLimitedBy:
+                  description: The most urgent of the things that stop scalableInstances.
+                  type: object
+                  properties:
+                    reason:
+                      description: >-
+                        PoolLimit, ClusterLimit, Backoff, Unknown, Unlimited, Expendable, NoPool, Quota, Admission, or
+                        the pod's own reason, such as PodAntiAffinity.
+                      type: string
+                    pool:
+                      description: The pool, where it is one's.
+                      type: string
+                    limit:
+                      description: The limit, such as maxSize, limits.cpu or cores-total.
+                      type: string
+                pools:
+                  description: Up to 20 pools whose nodes would take the pod, or might. Those that stop it come first.
+                  type: array
+                  items:
+                    description: One pool.
+                    type: object
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                      source:
+                        description: CapacityPool, Karpenter or ClusterAutoscaler.
+                        type: string
+                      state:
+                        description: Growing, as far as its limits allow; Blocked; or Unknown.
+                        type: string
+                      nodes:
+                        description: The nodes that it has.
+                        type: integer
+                        format: int64
+                      nodesLeft:
+                        description: The nodes that the limits still allow. Absent if it is unknown or has no limit.
+                        type: integer
+                        format: int64
+                      limitedBy:
+                        description: The limit or the reason by which it stops the count, if it does.
+                        type: string
+                      message:
+                        description: Why it is blocked or unknown, and what to declare.
+                        type: string
                 atMostInstances:
                   description: No order of placement gives more copies. It equals the count where order plays no part.
                   type: integer
@@ -552,13 +732,14 @@ spec:
                 countOn:
                   description: >-
                     Who need not find a place again. Placeholders: pods of negative priority. Preemption: those, and
-                    every victim of preemption. Absent: the exporter's --count-on.
+                    every victim of preemption. With Autoscaler, the pools add nodes within their limits. Absent: the
+                    exporter's --count-on.
                   type: array
                   maxItems: 8
                   items:
                     description: One source of room.
                     type: string
-                    enum: [Placeholders, Preemption]
+                    enum: [Placeholders, Preemption, Autoscaler]
                 severity:
                   description: The severity of the scenario's alert.
                   type: string
@@ -665,6 +846,21 @@ spec:
                       cause:
                         description: NoController, for a pod that would be lost, or EmptyDir, for data that would.
                         type: string
+                addedNodes:
+                  description: The nodes that the pools are taken to add, in the case that needs most or that fails.
+                  type: array
+                  maxItems: 20
+                  items:
+                    description: One pool's.
+                    type: object
+                    properties:
+                      pool:
+                        description: The pool.
+                        type: string
+                      nodes:
+                        description: How many it adds.
+                        type: integer
+                        format: int64
                 tiedPods:
                   description: Pods that go down with their own domain by design, over all domains. They are not unplaced.
                   type: integer

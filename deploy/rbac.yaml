@@ -49,6 +49,16 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # The nodes that an autoscaler may add. Most clusters have few of these kinds, or none.
+  - apiGroups: [capacity-exporter.io]
+    resources: [capacitypools]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacityquotas]
+    verbs: [list, watch]
   # The probes. One is read again after a conflicting write.
   - apiGroups: [capacity-exporter.io]
     resources: [capacityprobes]
@@ -76,6 +86,44 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: capacity-exporter
+subjects:
+  - kind: ServiceAccount
+    name: capacity-exporter
+    namespace: "capacity-exporter"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: capacity-exporter-autoscaler-status
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: capacity-exporter
+    app.kubernetes.io/name: capacity-exporter
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+    - ""
+    resourceNames:
+    - cluster-autoscaler-status
+    resources:
+    - configmaps
+    verbs:
+    - list
+    - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: capacity-exporter-autoscaler-status
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: capacity-exporter
+    app.kubernetes.io/name: capacity-exporter
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: capacity-exporter-autoscaler-status
 subjects:
   - kind: ServiceAccount
     name: capacity-exporter

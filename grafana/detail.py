@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders import common, dashboard, stat, table, timeseries
 from grafana_foundation_sdk.models.common import BigValueTextMode, StackingMode
 
-from grafana.panels import EXPORTER, NO_OR_YES, Query, board, figure, graph, in_words, ranking, settings, variable
+from grafana.panels import EXPORTER, NO_OR_YES, Query, board, figure, graph, grid, in_words, ranking, settings, variable
 from grafana.probes import STATES, Probes
 
 UID = "capacity-exporter-probe"
@@ -20,7 +20,13 @@ def build() -> dashboard.Dashboard:
     built = board("Capacity / Probe", UID, "One probe's room: how much, where, and what runs out.", many_clusters=False)
     built.with_variable(variable("probe_namespace", "Namespace", f"capacity_probe_ready{{{EXPORTER}}}"))
     built.with_variable(variable("probe", "Probe", f"capacity_probe_ready{{{_IN_NAMESPACE}}}"))
-    rows = {"How much": _answer(), "What runs out": _limits(), "Where": _places(), "After a failure": _failover()}
+    rows = {
+        "How much": _answer(),
+        "What runs out": _limits(),
+        "With the autoscaler": _growth(),
+        "Where": _places(),
+        "After a failure": _failover(),
+    }
     for title, panels in rows.items():
         built.with_row(dashboard.Row(title))
         for panel in panels:
@@ -32,7 +38,8 @@ def _answer() -> _Panels:
     return [
         figure(
             "State",
-            "Exhausted or Low: below the requirement. Full: no room, but no requirement either. No answer: not ready.",
+            "Exhausted or Low: below the requirement. Full: no room, but no requirement either. "
+            "No answer: not ready, or it depends on a pool that is unknown.",
             Query(_PROBE.state),
             width=3,
         ).mappings(in_words(STATES)),
@@ -128,6 +135,28 @@ def _limits() -> _Panels:
         graph("Rejections over time", why, Query(rejected, _REASON))
         .stacking(common.StackingConfig().mode(StackingMode.NORMAL))
         .fill_opacity(30),
+    ]
+
+
+def _growth() -> _Panels:
+    none = "No pool is known"
+    columns = {"reason": "Reason", "pool": "Pool", "basis": "Basis"}
+    return [
+        graph(
+            "Once the pools have grown",
+            "The count on today's nodes, and with all that the pools may still add. Only today's is guaranteed.",
+            Query(_PROBE.metric("scalable_instances"), "with new nodes"),
+            Query(_PROBE.count, "today"),
+        ),
+        grid(
+            "What stops growth",
+            "The basis is Limit if that many fit once the cloud delivers, Estimate if it may be off either way, and "
+            "AtLeast if a pool is unknown or has no limit.",
+            [f"max by (reason, pool, basis) ({_PROBE.metric('scale_limited_by', *columns)})"],
+            columns,
+            width=12,
+            height=8,
+        ).no_value(none),
     ]
 
 

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders import common, dashboard, stat, table, timeseries
 from grafana_foundation_sdk.models.common import BigValueTextMode
 
-from grafana import detail, scenarios
+from grafana import detail, pools, scenarios
 from grafana.panels import (
     EXPORTER,
     NO_OR_YES,
@@ -34,6 +34,9 @@ def build() -> dashboard.Dashboard:
         built.with_panel(panel)
     built.with_row(dashboard.Row("Scenarios"))
     for panel in scenarios.panels():
+        built.with_panel(panel)
+    built.with_row(dashboard.Row("Node pools"))
+    for panel in pools.panels():
         built.with_panel(panel)
     built.with_row(dashboard.Row("Pending pods"))
     for panel in _pending():

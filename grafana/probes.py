@@ -26,8 +26,17 @@ class Probes:
 
     def headroom(self, modifier: str = "") -> str:
         """History from before countOn has no headroom series, and its count is its headroom."""
-        names = ("headroom_instances", "schedulable_instances")
-        return f"({' or '.join(self.metric(name, modifier=modifier) for name in names)})"
+        names = ("headroom_instances", "schedulable_instances", "counts_on")
+        headroom, count, counts_on = (self.metric(name, modifier=modifier) for name in names)
+        return f"({headroom} or ({count} unless {counts_on}))"
+
+    @property
+    def undecided(self) -> str:
+        """The probes whose known headroom is absent or too low, while a pool that they count on is unknown."""
+        counts_on = Probes(f'{self.selector}, source="Autoscaler"').metric("counts_on")
+        at_least = Probes(f'{self.selector}, basis="AtLeast"').metric("scale_limited_by")
+        is_decided = f"{self.headroom()} >= ({self.required} or 0 * {counts_on}) or {self.headroom()} == 0"
+        return f"({counts_on} and {at_least} unless ({is_decided}))"
 
     @property
     def required(self) -> str:
@@ -44,8 +53,8 @@ class Probes:
         ready = self.metric("ready")
         conditions = [
             f"{self.headroom()} == 0 and {self.required} > 0",
-            f"{self.headroom()} < {self.required}",
-            f"{ready} == 0",
+            f"{self.headroom()} < {self.required} unless {self.undecided}",
+            f"{ready} == 0 or {self.undecided}",
             f"{self.headroom()} == 0",
             ready,
         ]

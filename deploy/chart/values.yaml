@@ -25,7 +25,7 @@ exporter:
   maxStalenessSeconds: 300
   # The budget of per-node series, over all probes.
   maxNodeSeries: 50000
-  # What the headroom includes for probes and scenarios without a countOn: [Placeholders] or [Preemption].
+  # What the headroom includes for probes and scenarios without a countOn: Placeholders, Preemption, Autoscaler.
   countOn: []
   # Which of ExtendedResourceToleration, PodNodeSelector and PodTolerationRestriction the API server runs.
   admissionPlugins: []
@@ -36,6 +36,27 @@ exporter:
   # Further arguments, and further environment variables as in a container.
   extraArgs: []
   extraEnv: []
+
+# What the exporter cannot learn from Cluster Autoscaler's status (docs/autoscalers.md). Karpenter needs none of it.
+autoscaler:
+  # The one ConfigMap that the exporter may read. Empty reads none, and creates no Role for it.
+  statusConfigMap: cluster-autoscaler-status
+  # Its namespace. Empty means kube-system, or on OpenShift openshift-machine-api.
+  namespace: ""
+  # Let the exporter read the machine objects of Cluster API or OpenShift, for pools at zero and OpenShift's limits.
+  readMachines: false
+  # Where Cluster API's are. Empty means every namespace.
+  machineNamespace: ""
+  # Repeat these as they are given to the autoscaler, such as coresTotal: "0:400". Empty or 0 is no limit.
+  maxNodesTotal: 0
+  coresTotal: ""
+  memoryTotal: ""
+  # Null means -10, or OpenShift's podPriorityThreshold.
+  expendablePodsPriorityCutoff: null
+  # A workload whose pods are Pending for longer cannot count on the autoscaler. Empty means 15m, and 0s never.
+  maxNodeProvisionTime: ""
+  # An older status makes the pools unknown. Empty means 10m, and 0s never.
+  maxStatusAge: ""
 
 # The limit covers 5,000 nodes and 150,000 pods (docs/performance.md). No CPU limit, which would only delay answers.
 resources:
@@ -75,9 +96,9 @@ serviceAccount:
   annotations: {}
 
 rbac:
-  # The exporter's ClusterRole and its binding.
+  # The exporter's roles and their bindings.
   create: true
-  # Let the built-in view role read probes and scenarios, and the edit and admin roles write probes.
+  # Let the built-in view role read probes, scenarios and pools, and the edit and admin roles write probes.
   aggregateRoles: true
 
 service:
@@ -111,6 +132,8 @@ prometheusRule:
   job: capacity-exporter
   # A condition counts as true for this long after it was last seen. Keep it below every `for`.
   hold: 5m
+  # The headroom alerts of a probe that counts on the autoscaler wait this much longer.
+  nodeStartTime: 10m
   # Switch each alert off, or change how long its condition must last.
   alerts:
     CapacityProbeHeadroomLow: {enabled: true, for: 15m}
@@ -121,6 +144,7 @@ prometheusRule:
     CapacityProbeNotReady: {enabled: true, for: 15m}
     CapacityScenarioAtRisk: {enabled: true, for: 30m}
     CapacityScenarioNotReady: {enabled: true, for: 15m}
+    CapacityPoolCannotGrow: {enabled: true, for: 30m}
     CapacityPodsPending: {enabled: true, for: 15m}
     CapacityExporterDown: {enabled: true, for: 15m}
     CapacityExporterStale: {enabled: true, for: 15m}
@@ -162,3 +186,10 @@ probes: []
 #     spec:
 #       lose: topology.kubernetes.io/zone
 scenarios: []
+
+# CapacityPools to install with the release.
+#   - name: workers
+#     spec:
+#       nodeSelector: {pool: workers}
+#       limits: {nodes: 20}
+pools: []

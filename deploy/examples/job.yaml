@@ -55,6 +55,16 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list]
+  # For the count once pools have grown. Cluster Autoscaler's needs a Role too, as in deploy/rbac.yaml.
+  - apiGroups: [capacity-exporter.io]
+    resources: [capacitypools]
+    verbs: [list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [list]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacityquotas]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -63,7 +63,8 @@ def test_every_field_of_the_crds_is_described() -> None:
         crd["spec"]["names"]["kind"]: list(undescribed(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], ""))
         for crd in read_objects(DEPLOY / "crd.yaml")
     }
-    assert found == {"CapacityProbe": [".metadata"], "CapacityScenario": [".metadata"]}  # it may have no description
+    kinds = ("CapacityPool", "CapacityProbe", "CapacityScenario")
+    assert found == {kind: [".metadata"] for kind in kinds}  # it may have no description
 
 
 def test_promtool_accepts_the_rules() -> None:

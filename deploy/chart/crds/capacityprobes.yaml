@@ -48,6 +48,11 @@ spec:
           priority: 1
           jsonPath: .status.headroomInstances
           description: What is compared with the requirement.
+        - name: Scalable
+          type: integer
+          priority: 1
+          jsonPath: .status.scalableInstances
+          description: How many more copies would fit once the pools have grown.
         - name: Pending
           type: integer
           priority: 1
@@ -124,14 +129,14 @@ spec:
                 countOn:
                   description: >-
                     What the headroom includes besides free room. Placeholders: room held by pods of negative
-                    priority that this pod may preempt. Preemption: by all pods of lower priority. If it is absent,
-                    the exporter's --count-on applies.
+                    priority that this pod may preempt. Preemption: by all pods of lower priority. Autoscaler: nodes
+                    that the pools may still add. If it is absent, the exporter's --count-on applies.
                   type: array
                   maxItems: 8
                   items:
                     description: One source of room.
                     type: string
-                    enum: [Placeholders, Preemption]
+                    enum: [Placeholders, Preemption, Autoscaler]
                 severity:
                   description: The severity of this probe's headroom alerts.
                   type: string
@@ -185,6 +190,63 @@ spec:
                     the scheduler refuses pods of the workload although copies would fit.
                   type: integer
                   format: int64
+                scalableInstances:
+                  description: >-
+                    The count once the pools have grown to their limits, after the Pending pods and within quota.
+                    Absent where there is no pool, and where no room is known and a pool is unknown.
+                  type: integer
+                  format: int64
+                scaleBasis:
+                  description: >-
+                    How far scalableInstances holds. Limit: that many fit if the cloud delivers. Estimate: it may be
+                    off either way. AtLeast: a pool is unknown or has no limit, and this is the known part.
+                  type: string
+                  enum: [Limit, Estimate, AtLeast]
+                scaleLimitedBy:
+                  description: The most urgent of the things that stop scalableInstances.
+                  type: object
+                  properties:
+                    reason:
+                      description: >-
+                        PoolLimit, ClusterLimit, Backoff, Unknown, Unlimited, Expendable, NoPool, Quota, Admission, or
+                        the pod's own reason, such as PodAntiAffinity.
+                      type: string
+                    pool:
+                      description: The pool, where it is one's.
+                      type: string
+                    limit:
+                      description: The limit, such as maxSize, limits.cpu or cores-total.
+                      type: string
+                pools:
+                  description: Up to 20 pools whose nodes would take the pod, or might. Those that stop it come first.
+                  type: array
+                  items:
+                    description: One pool.
+                    type: object
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                      source:
+                        description: CapacityPool, Karpenter or ClusterAutoscaler.
+                        type: string
+                      state:
+                        description: Growing, as far as its limits allow; Blocked; or Unknown.
+                        type: string
+                      nodes:
+                        description: The nodes that it has.
+                        type: integer
+                        format: int64
+                      nodesLeft:
+                        description: The nodes that the limits still allow. Absent if it is unknown or has no limit.
+                        type: integer
+                        format: int64
+                      limitedBy:
+                        description: The limit or the reason by which it stops the count, if it does.
+                        type: string
+                      message:
+                        description: Why it is blocked or unknown, and what to declare.
+                        type: string
                 atMostInstances:
                   description: No order of placement gives more copies. It equals the count where order plays no part.
                   type: integer

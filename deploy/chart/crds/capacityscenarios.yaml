@@ -214,13 +214,14 @@ spec:
                 countOn:
                   description: >-
                     Who need not find a place again. Placeholders: pods of negative priority. Preemption: those, and
-                    every victim of preemption. Absent: the exporter's --count-on.
+                    every victim of preemption. With Autoscaler, the pools add nodes within their limits. Absent: the
+                    exporter's --count-on.
                   type: array
                   maxItems: 8
                   items:
                     description: One source of room.
                     type: string
-                    enum: [Placeholders, Preemption]
+                    enum: [Placeholders, Preemption, Autoscaler]
                 severity:
                   description: The severity of the scenario's alert.
                   type: string
@@ -327,6 +328,21 @@ spec:
                       cause:
                         description: NoController, for a pod that would be lost, or EmptyDir, for data that would.
                         type: string
+                addedNodes:
+                  description: The nodes that the pools are taken to add, in the case that needs most or that fails.
+                  type: array
+                  maxItems: 20
+                  items:
+                    description: One pool's.
+                    type: object
+                    properties:
+                      pool:
+                        description: The pool.
+                        type: string
+                      nodes:
+                        description: How many it adds.
+                        type: integer
+                        format: int64
                 tiedPods:
                   description: Pods that go down with their own domain by design, over all domains. They are not unplaced.
                   type: integer

@@ -35,3 +35,46 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 {{- toYaml $labels -}}
 {{- end }}
+
+{{/* The autoscaler values as YAML, with the defaults that `helm upgrade --reuse-values` does not bring. */}}
+{{- define "capacity-exporter.autoscaler" -}}
+{{- $values := .Values.autoscaler | default (dict "statusConfigMap" "cluster-autoscaler-status") | deepCopy }}
+{{- $isOpenShift := or (.Capabilities.APIVersions.Has "autoscaling.openshift.io/v1") (eq (toString $values.namespace) "openshift-machine-api") }}
+{{- $_ := set $values "isOpenShift" $isOpenShift }}
+{{- $_ = set $values "statusNamespace" ($values.namespace | default (ternary "openshift-machine-api" "kube-system" $isOpenShift)) }}
+{{- toYaml $values }}
+{{- end }}
+
+{{/* Takes (list root name namespace rule). Lets the exporter list and watch there, or with no namespace everywhere. */}}
+{{- define "capacity-exporter.readRole" -}}
+{{- $root := index . 0 }}
+{{- $name := index . 1 }}
+{{- $namespace := index . 2 }}
+{{- $rule := merge (dict "verbs" (list "list" "watch")) (index . 3) }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- range $suffix := list "" "Binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}{{ $suffix }}
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "capacity-exporter.labels" (list $root dict) | nindent 4 }}
+{{- if $suffix }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "capacity-exporter.serviceAccountName" $root }}
+    namespace: {{ $root.Release.Namespace | quote }}
+{{- else }}
+rules:
+  {{- list $rule | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -14,6 +14,9 @@ The severity is joined with group_right, so that editing it cannot fail a rule o
 {{- $headroom := "(capacity_probe_headroom_instances or capacity_probe_schedulable_instances)" }}
 {{- $severity := "max without (workload_kind, workload_name) (capacity_probe_info)" }}
 {{- $spare := "probe:capacity_probe_spare_instances:max" }}
+{{- $onAutoscaler := "capacity_probe_counts_on{source=\"Autoscaler\"}" }}
+{{- /* While nodes start, the headroom dips: those on order are no room, and their pods are not placed yet. */}}
+{{- $nodesMayStart := printf "%s unless ignoring (source, %s) %s offset %s < 0" $onAutoscaler $replica $spare ($config.nodeStartTime | default "10m") }}
 {{- $up := printf "up{job=%q}" $config.job }}
 {{- $probeLabels := dict "namespace" "<< $labels.probe_namespace >>" "severity" "<< $labels.severity >>" }}
 {{- $exporterLabels := dict "namespace" .Release.Namespace "severity" "warning" -}}
@@ -38,6 +41,9 @@ groups:
             (
               {{ $headroom }}
               < {{ $required }}
+              unless ignoring (source) (
+                {{ $nodesMayStart }}
+              )
             )
             * ignoring (severity) group_right () {{ $severity }}
           )[{{ $hold }}:]))
@@ -54,6 +60,9 @@ groups:
             (
               {{ $headroom }} == 0
               and {{ $required }}
+              unless ignoring (source) (
+                {{ $nodesMayStart }}
+              )
             )
             * ignoring (severity) group_right () {{ $severity }}
           )[{{ $hold }}:]))
@@ -158,6 +167,34 @@ groups:
             ) == 0
           )[{{ $hold }}:])
       {{- end }}
+      {{- with include "capacity-exporter.alert" (list $config "CapacityPoolCannotGrow" $exporterLabels) }}
+      {{- . | nindent 6 }}
+          summary: A node pool that probes count on cannot grow, or is unknown.
+          description: >-
+            << printf "%.0f" $value >> probe(s) count on << with $labels.pool >>pool << . >><< else >>the autoscaler<< end >>, which
+            << if eq $labels.reason "Backoff" >>fails to add nodes.
+            <<- else if eq $labels.reason "Unknown" >>is unknown, so their headroom alerts cannot page.
+            <<- else >>is at its limit. No other pool can add a node for them.<< end >>
+            <<- range printf "topk(1, last_over_time(capacity_probe_scale_limited_by{cluster=%q,pool=%q,reason=%q}[20m]))" $labels.cluster $labels.pool $labels.reason | query >>
+            For the rest, run: kubectl describe cprobe -n << .Labels.probe_namespace >> << .Labels.probe >><< end >>
+        # A backoff clears by itself, cured or not, and the next attempt hides it for up to 15 minutes.
+        expr: |
+          count without (probe_namespace, probe) (max without (basis, {{ $replica }}) (
+            last_over_time((
+              capacity_probe_scale_limited_by{reason="Backoff"}
+              and ignoring (reason, pool, basis, source) {{ $onAutoscaler }}
+            )[20m:])
+            or last_over_time((
+              (
+                capacity_probe_scale_limited_by{reason="Unknown"}
+                or capacity_probe_scale_limited_by{reason=~"PoolLimit|ClusterLimit"}
+                  and ignoring (reason, pool, basis)
+                  capacity_probe_scalable_instances <= capacity_probe_schedulable_instances
+              )
+              and ignoring (reason, pool, basis, source) {{ $onAutoscaler }}
+            )[{{ $hold }}:])
+          ))
+      {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityPodsPending" (dict "namespace" "<< $labels.pod_namespace >>" "severity" "warning")) }}
       {{- . | nindent 6 }}
           summary: The scheduler finds no node for some pods.
@@ -203,7 +240,7 @@ groups:
 {{- $config := index . 0 }}
 {{- $name := index . 1 }}
 {{- /* `helm upgrade --reuse-values` brings no entry for an alert that is new. */}}
-{{- $alert := get $config.alerts $name | default (dict "enabled" true "for" "15m") }}
+{{- $alert := get $config.alerts $name | default (dict "enabled" true "for" (eq $name "CapacityPoolCannotGrow" | ternary "30m" "15m")) }}
 {{- if $alert.enabled -}}
 - alert: {{ $name }}
   for: {{ $alert.for }}
@@ -232,6 +269,8 @@ It requires << printf "%.0f" .Value >>
 <<- else >>(spec: minHeadroom).<< end >><< end >>
 <<- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[{{ . }}]))" $probe | query >>
 It is limited by << .Labels.reason >><< with .Labels.resource >> (<< . >>)<< end >>.<< end >>
+<<- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[{{ . }}]))" $probe | query >>
+Growth is limited by << .Labels.reason >><< with .Labels.pool >> in pool << . >><< end >>.<< end >>
 <<- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[{{ . }}]) > 0)" $probe | query >>
 The scheduler has refused << printf "%.0f" .Value >> of its pods.<< end >>
 {{- end }}

@@ -55,6 +55,21 @@ spec:
             {{- with .countOn }}
             - --count-on={{ join "," . }}
             {{- end }}
+            {{- $autoscaler := include "capacity-exporter.autoscaler" $ | fromYaml }}
+            {{- if ne (toString $autoscaler.statusConfigMap) "cluster-autoscaler-status" }}
+            - --status-config-map-name={{ $autoscaler.statusConfigMap }}
+            {{- end }}
+            {{- range $key, $flag := dict "namespace" "autoscaler-namespace" "machineNamespace" "machine-namespace" "coresTotal" "cores-total" "memoryTotal" "memory-total" "maxStatusAge" "max-status-age" "maxNodeProvisionTime" "max-node-provision-time" }}
+            {{- with get $autoscaler $key }}
+            - --{{ $flag }}={{ . }}
+            {{- end }}
+            {{- end }}
+            {{- with $autoscaler.maxNodesTotal }}
+            - --max-nodes-total={{ int64 . }}
+            {{- end }}
+            {{- if not (kindIs "invalid" $autoscaler.expendablePodsPriorityCutoff) }}
+            - --expendable-pods-priority-cutoff={{ int64 $autoscaler.expendablePodsPriorityCutoff }}
+            {{- end }}
             {{- range .extraArgs }}
             - {{ quote . }}
             {{- end }}

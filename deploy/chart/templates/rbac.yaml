@@ -54,6 +54,16 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # The nodes that an autoscaler may add. Most clusters have few of these kinds, or none.
+  - apiGroups: [capacity-exporter.io]
+    resources: [capacitypools]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacityquotas]
+    verbs: [list, watch]
   # The probes. One is read again after a conflicting write.
   - apiGroups: [capacity-exporter.io]
     resources: [capacityprobes]
@@ -83,4 +93,18 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "capacity-exporter.serviceAccountName" . }}
     namespace: {{ .Release.Namespace | quote }}
+{{- $autoscaler := include "capacity-exporter.autoscaler" . | fromYaml }}
+{{- with $autoscaler.statusConfigMap }}
+{{- $rule := dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list .) }}
+{{- include "capacity-exporter.readRole" (list $ (printf "%s-autoscaler-status" $name) $autoscaler.statusNamespace $rule) }}
+{{- end }}
+{{- if and $autoscaler.readMachines $autoscaler.isOpenShift }}
+{{- $rule := dict "apiGroups" (list "machine.openshift.io") "resources" (list "machines" "machinesets") }}
+{{- include "capacity-exporter.readRole" (list $ (printf "%s-machines" $name) "openshift-machine-api" $rule) }}
+{{- $rule = dict "apiGroups" (list "autoscaling.openshift.io") "resources" (list "clusterautoscalers") "resourceNames" (list "default") }}
+{{- include "capacity-exporter.readRole" (list $ (printf "%s-autoscaler-limits" $name) "" $rule) }}
+{{- else if $autoscaler.readMachines }}
+{{- $rule := dict "apiGroups" (list "cluster.x-k8s.io") "resources" (list "machinedeployments" "machinepools" "machinesets") }}
+{{- include "capacity-exporter.readRole" (list $ (printf "%s-machines" $name) $autoscaler.machineNamespace $rule) }}
+{{- end }}
 {{- end }}

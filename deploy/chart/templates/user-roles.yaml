@@ -12,9 +12,9 @@ rules:
   - apiGroups: [capacity-exporter.io]
     resources: [capacityprobes]
     verbs: [get, list, watch]
-  # Scenarios are cluster-scoped, so this reaches only those whose role is bound for the whole cluster.
+  # These are cluster-scoped, so this reaches only those whose role is bound for the whole cluster.
   - apiGroups: [capacity-exporter.io]
-    resources: [capacityscenarios]
+    resources: [capacityscenarios, capacitypools]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -105,6 +105,24 @@ spec:
       tolerations:
       - {key: nvidia.com/gpu, operator: Exists}
 ---
+# The same pod, counting on the GPU pool: the Pending pods get their node first, and the rest is headroom.
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityProbe
+metadata: {name: training-scaled, namespace: ml}
+spec:
+  minHeadroom: 3
+  countOn: [Autoscaler]
+  template:
+    spec:
+      containers:
+      - name: train
+        image: registry.example/train:1
+        resources:
+          requests: {cpu: '4', memory: 16Gi}
+          limits: {nvidia.com/gpu: '1'}
+      tolerations:
+      - {key: nvidia.com/gpu, operator: Exists}
+---
 # A general measure of room.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe

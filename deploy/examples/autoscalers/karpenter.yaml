@@ -1,0 +1,26 @@
+# Karpenter's NodePools are found by themselves, so a probe or a scenario only has to count on them.
+# To try it without a cluster, in this folder:
+#   capacity-exporter check --podspec karpenter.yaml --from clusters/nodes.yaml clusters/karpenter.yaml
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityProbe
+metadata:
+  name: karpenter
+spec:
+  minHeadroom: 10
+  countOn: [Autoscaler]
+  template:
+    spec:
+      containers:
+        - name: app
+          image: app
+          resources:
+            requests: {cpu: "1", memory: 1Gi}
+---
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityScenario
+metadata:
+  name: peak-within-limits
+spec:
+  scale:
+    - toHPAMax: true
+  countOn: [Autoscaler]

@@ -1,0 +1,14 @@
+# The general nodes are under an autoscaler that publishes nothing, so their pool is declared.
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityPool
+metadata: {name: general}
+spec:
+  nodeSelector: {pool: general}
+  limits: {nodes: 12}
+---
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityPool
+metadata: {name: gpu}
+spec:
+  nodeSelector: {pool: gpu}
+  limits: {nodes: 3}

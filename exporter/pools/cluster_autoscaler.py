@@ -103,7 +103,7 @@ def _on_gke(pools: list[Pool], groups: tuple[Group, ...]) -> Iterator[Pool]:
         if not is_on_gke(group.name) or pool.limits[1:]:
             yield pool
         elif group.max_size == _GKE_NO_MAXIMUM:
-            yield pool.unknown(f"GKE does not state its real maximum; {_declare(group, 'limits')}")
+            yield replace(pool, if_uncapped=f"GKE does not state its real maximum; {_declare(group, 'limits')}")
         elif zones[node_pool(group)] > 1:
             caveat = "if its maxSize is one total for all zones, declare that in a CapacityPool over the node pool"
             yield replace(pool, is_estimate=True, caveat=caveat)

@@ -69,6 +69,10 @@ def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Poo
     for pool in pools:
         if pool.source != KARPENTER:
             pool = replace(pool, limits=pool.limits + limits, priority_cutoff=cutoff)
+            if pool.if_uncapped and not any(
+                each.covers(one.node) for each in pool.limits[1:] for one in pool.templates
+            ):
+                pool = pool.unknown(pool.if_uncapped)
             if pool.templates and kinds.CAPACITY_QUOTAS in gaps:
                 pool = pool.unknown(f"{kinds.CAPACITY_QUOTAS.resource} may limit it, and cannot be read")
             if pool.state is State.GROWING and kinds.CLUSTER_AUTOSCALERS in gaps:

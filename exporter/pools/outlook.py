@@ -139,10 +139,10 @@ class Outlook:
         for template in sorted(np.flatnonzero(wanted).tolist(), key=lambda each: -counts[each]):
             pool = pools.pool_of[template]
             limits = [pools.limits[each] for each in np.flatnonzero(exhausted[:, template]).tolist()]
-            if real := [each for each in limits if each is not pools.ceiling[pool]]:
-                stops += [Stop(POOL_LIMIT if each.pool else CLUSTER_LIMIT, each.pool, each.name) for each in real]
-            elif not is_due[template]:
+            if not is_due[template]:
                 stops.append(Stop(EXPENDABLE))
+            elif real := [each for each in limits if each is not pools.ceiling[pool]]:
+                stops += [Stop(POOL_LIMIT if each.pool else CLUSTER_LIMIT, each.pool, each.name) for each in real]
             else:
                 reason = {State.UNKNOWN: UNKNOWN, State.BLOCKED: BACKOFF, State.GROWING: UNLIMITED}[pool.state]
                 stops.append(Stop(reason, pool.name))

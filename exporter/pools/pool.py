@@ -91,6 +91,7 @@ class Pool:
     priority_cutoff: int | None = None  # pods below it get no new node
     is_estimate: bool = False  # whatever the pod
     caveat: str = ""  # why its figures may be off, where the user can mend that
+    if_uncapped: str = ""  # the problem that makes it unknown, unless another limit than its own applies
     # Whether a kind of node that has not been seen might take the pod. None where the templates are all there is.
     might_take: Callable[[Candidate], bool] | None = None
 

@@ -17,8 +17,8 @@ from exporter.model.pod import Taint
 from exporter.whatif.node_pods import NodePods
 
 HOSTNAME = "kubernetes.io/hostname"
-# A node may be named after its zone, and its clones are still in that zone.
-_SHARED_LABELS = ("topology.kubernetes.io/", "failure-domain.beta.kubernetes.io/", "node.kubernetes.io/")
+# A node may be named after its zone or its pool, and its clones are still in that one.
+_SHARED_LABEL = re.compile(r"(topology|failure-domain\.beta|node)\.kubernetes\.io/|.*(pool|group)", re.IGNORECASE)
 
 # Taints that describe one machine's passing state, which a new one would not share, or would lose once it has started.
 _PASSING_TAINT = re.compile(
@@ -47,7 +47,7 @@ def own_name_labels(node: Node) -> list[str]:
     if not meta.name:
         return [HOSTNAME]
     names = (meta.name, meta.labels.get(HOSTNAME))
-    return [key for key, value in meta.labels.items() if value in names and not key.startswith(_SHARED_LABELS)]
+    return [key for key, value in meta.labels.items() if value in names and not _SHARED_LABEL.match(key)]
 
 
 def clone_of(original: Node, name: str) -> Node:

@@ -1,4 +1,4 @@
-# The general nodes are under an autoscaler that publishes nothing, so their pool is declared.
+# This cluster's autoscaler publishes nothing, so its pools are declared.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityPool
 metadata: {name: general}
@@ -11,4 +11,4 @@ kind: CapacityPool
 metadata: {name: gpu}
 spec:
   nodeSelector: {pool: gpu}
-  limits: {nodes: 3}
+  limits: {nodes: 4}

@@ -38,7 +38,8 @@ def rules(*settings: str) -> str:
 def files() -> dict[Path, str]:
     """Every generated file's path and content."""
     texts = {name: render(template) for name, template in _TEMPLATES.items()}
-    texts["crd.yaml"] = "---\n".join(each.read_text() for each in sorted((CHART / "crds").iterdir()))
+    crds = (CHART / "crds" / f"capacity{name}.yaml" for name in ("probes", "scenarios", "pools"))
+    texts["crd.yaml"] = "---\n".join(each.read_text() for each in crds)
     texts["alerts.yaml"] = rules()
     return {DEPLOY / name: _HEADER + text for name, text in texts.items()}
 

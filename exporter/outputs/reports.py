@@ -192,8 +192,12 @@ class Report:
             "sufficientHeadroom": answer.is_sufficient,
         }
         if answer.scalable:
-            pools = evaluation.pools.summaries.values()
-            status["pools"] = answer.scalable.pool_fields(len(pools), pools)
+            taking = {each[:2] for each in answer.scalable.pools}
+            others = (each for each in evaluation.pools.summaries.values() if each[:2] not in taking)
+            status["pools"] = [
+                *(each | {"takesPod": True} for each in answer.scalable.pool_fields()),
+                *(each | {"takesPod": False} for each in answer.scalable.pool_fields(others)),
+            ]
         if self._without_clones is not None:
             status["replicasWithoutAddedNodes"] = self._without_clones
         if sections.explain:

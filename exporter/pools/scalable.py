@@ -51,11 +51,10 @@ class Scalable:
         """Zero would mean full."""
         return None if self.is_open_ended and not self.instances else self.instances
 
-    def pool_fields(self, most: int, others: Iterable[PoolSummary] = ()) -> list[dict[str, Any]]:
-        """Those that stop the count come first, each with what stops it there."""
+    def pool_fields(self, pools: Iterable[PoolSummary] | None = None) -> list[dict[str, Any]]:
+        """Of its own pools, or of these. Those that stop the count come first, each with what stops it there."""
         stops = {each.pool: each.limit or each.reason for each in reversed(self.stops)}
-        listed = {(each.name, each.source): each for each in others} | {each[:2]: each for each in self.pools}
-        ranked = sorted(listed.values(), key=lambda each: each.name not in stops)[:most]
+        ranked = sorted(self.pools if pools is None else pools, key=lambda each: each.name not in stops)
         return [each.fields | ({"limitedBy": stops[each.name]} if each.name in stops else {}) for each in ranked]
 
     def capped(self, most: int, reason: str) -> Scalable:

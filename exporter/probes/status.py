@@ -78,7 +78,7 @@ def content_of(result: Result) -> Status:
         "message": shortened(answer.message),
         "notes": [shortened(note) for note in result.notes[:_MAX_LISTED]] or None,
         "groups": [_group(key, domains) for key, domains in answer.domains.items()] or None,
-        "pools": answer.scalable.pool_fields(_MAX_LISTED) or None if answer.scalable else None,
+        "pools": (answer.scalable and answer.scalable.pool_fields()[:_MAX_LISTED]) or None,
         "failover": [{"topologyKey": key} | each.fields for key, each in sorted(result.failovers.items())] or None,
     }
     return status | {key: value for key, value in fields.items() if value is not None}

@@ -3,12 +3,13 @@ import os
 import click
 
 from exporter.cli import logs
-from tests.benchmarks import churn, engine, live, neighbours, scenarios, scheduler
+from tests.benchmarks import churn, engine, live, neighbours, pools, scenarios, scheduler
 
 _PARTS = {
     "engine": engine.run,
     "scheduler": scheduler.run,
     "scenarios": scenarios.run,
+    "pools": pools.run,
     "churn": churn.run,
     "live": live.run,
     "neighbours": neighbours.run,

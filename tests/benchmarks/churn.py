@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from exporter.model.kinds import CLUSTER_KINDS, NODES, PODS, PROBES, SCENARIOS
+from exporter.model.kinds import AUTOSCALER_STATUS, CLUSTER_KINDS, NODES, PODS, PROBES, SCENARIOS
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.figures import memory_mib, report
 from tests.benchmarks.live import own_metric, patiently
@@ -20,6 +20,7 @@ from tests.support.web import answers
 _PROBES = 200
 _INTERVAL = 5
 _KINDS = {kind.path(): kind for kind in (*CLUSTER_KINDS, PROBES, SCENARIOS)}
+_KINDS[AUTOSCALER_STATUS.path("kube-system")] = AUTOSCALER_STATUS
 _PROBE_RESOURCE = {
     "name": PROBES.plural,
     "singularName": "",

@@ -13,6 +13,7 @@ from exporter.sources.listing import MAX_PAGE_ITEMS, selector_query
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.figures import memory_mib, report
 from tests.benchmarks.filling import Filler
+from tests.benchmarks.pools import COUNTING, declared_pools
 from tests.benchmarks.scenarios import PEAK
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import Exporter
@@ -96,6 +97,23 @@ def _add_a_scenario(plane: ControlPlane, exporter: Exporter, limit: int) -> None
     report("  peak memory meanwhile", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
 
 
+def _with_pools(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp], limit: int) -> None:
+    for each in (pools := declared_pools(stamps)):
+        plane.api.create(each)
+    with Exporter("--kubeconfig", plane.kubeconfig, "--interval", "10", "--count-on", *COUNTING["countOn"]) as exporter:
+        patiently(lambda: scrape(exporter).count(b"capacity_probe_failover_instances{") == 40, "survive")
+        assert scrape(exporter).count(b"capacity_probe_scalable_instances{") == _PROBES
+        report(
+            f"Memory after the first cycle, counting on {len(pools)} pools",
+            memory_mib(exporter.process.pid, "VmRSS"),
+            "MiB",
+        )
+        _relist(exporter, filler, stamps, "third")
+        report("  peak, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
+    for each in pools:
+        plane.api.delete("CapacityPool", each["metadata"]["name"])
+
+
 def run(nodes: int) -> None:
     # Paged lists come from etcd with this etcd anyway, and filling the cache would hold up each start for minutes.
     with ControlPlane(flags=["--watch-cache=false"]) as plane:
@@ -129,6 +147,7 @@ def run(nodes: int) -> None:
             _relist(exporter, filler, stamps, "second")
             report("  and through another relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
             plane.api.delete("CapacityScenario", "peak")
+        _with_pools(plane, filler, stamps, limit)
         with Exporter("--kubeconfig", plane.kubeconfig, "--interval", "0.01") as exporter:
             patiently(lambda: answers(f"{exporter.url}/readyz"), "the exporter to be ready")
             for encoding in ("gzip", "identity"):

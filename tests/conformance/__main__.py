@@ -12,6 +12,7 @@ import click
 from tests.conformance.generator import RULES, generate
 from tests.conformance.generator.large import SECOND_KEYS, generate_large
 from tests.conformance.oracle import API_SERVER_FLAGS
+from tests.conformance.pools import PoolTrial, generate_pools, summarise_pools, try_pools
 from tests.conformance.product import STANDARD_STREAMS
 from tests.conformance.report import summarise
 from tests.conformance.scenarios.generator import generate_scenario
@@ -37,6 +38,7 @@ from tests.support.controlplane import ControlPlane
     help="20 to 45 nodes instead, and a pod that is spread over zones and over this.",
 )
 @click.option("--scenarios", is_flag=True, help="Scenarios instead, carried out by the controller manager too.")
+@click.option("--pools", is_flag=True, help="With pools, whose nodes are added before the cluster is filled.")
 @click.option("--keep", is_flag=True, help="Save every case, and not only the disagreements.")
 @click.option("--kubernetes", help="A version that conda-forge has, such as 1.33.  [default: the one the tests use]")
 @click.option("--jobs", type=click.IntRange(min=1), default=3, help="Control planes at once. Each often sits idle.")
@@ -50,16 +52,19 @@ def main(
     jobs: int,
     output: Path,
     scenarios: bool,
+    pools: bool,
     keep: bool,
 ) -> None:
     """Exits with 1 if the cluster contradicts an exact answer or a verdict, or if a case gets no answer."""
     idle: queue.SimpleQueue[ControlPlane] = queue.SimpleQueue()
 
-    def attempt(number: int) -> Trial | ScenarioTrial | None:
+    def attempt(number: int) -> Trial | ScenarioTrial | PoolTrial | None:
         plane = idle.get()
         try:
             if scenarios:
                 trial = try_scenario(plane, generate_scenario(number))
+            elif pools:
+                trial = try_pools(plane, generate_pools(number))
             else:
                 trial = try_case(
                     plane, generate_large(number, SECOND_KEYS[large]) if large else generate(number, always)
@@ -95,7 +100,7 @@ def main(
 
     trials = [trial for trial in results if trial]
     print(f"Kubernetes {version}, seeds {seed} to {seed + cases - 1}")
-    print(summarise_scenarios(trials) if scenarios else summarise(trials))
+    print((summarise_scenarios if scenarios else summarise_pools if pools else summarise)(trials))
     if len(trials) < cases:
         print(f"\n{cases - len(trials)} cases got no answer")
     sys.exit(len(trials) < cases or any(trial.disagreements() for trial in trials))

@@ -8,16 +8,18 @@ import yaml
 from kubernetes import client
 
 from exporter.model import pod, volumes
+from exporter.model.config import COUNT_ON
 from exporter.model.kinds import WORKLOAD_KINDS
 from exporter.model.meta import Meta, Object, Owner
 from exporter.model.trim import trimmed
+from exporter.pools.declared import DeclaredNode, PoolSpec
 from exporter.probes.answer import FIGURES
 from exporter.probes.spec import SEVERITIES, ProbeSpec, read_probe
 from exporter.scenarios.spec import DrainSpec, ScaleRule, ScenarioSpec
 from exporter.schema.known_keys import IGNORED
 from tests.support.objects import probe
 
-CRD, SCENARIO_CRD = yaml.safe_load_all((Path(__file__).parents[2] / "deploy" / "crd.yaml").read_text())
+CRD, SCENARIO_CRD, POOL_CRD = yaml.safe_load_all((Path(__file__).parents[2] / "deploy" / "crd.yaml").read_text())
 SCHEMA = CRD["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
 SPEC = SCHEMA["spec"]["properties"]
 
@@ -38,6 +40,13 @@ def test_the_crd_and_the_reader_have_the_same_fields_defaults_and_choices():
     }
     assert SPEC["severity"]["enum"] == list(SEVERITIES)
     assert SPEC["workloadRef"]["properties"]["kind"]["enum"] == list(WORKLOAD_KINDS)
+    assert SPEC["countOn"]["items"]["enum"] == list(COUNT_ON)
+
+
+def test_the_pool_crd_and_its_reader_have_the_same_fields():
+    spec = POOL_CRD["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
+    assert fields_of(PoolSpec).keys() == spec.keys()
+    assert fields_of(DeclaredNode).keys() == spec["node"]["properties"].keys()
 
 
 @pytest.mark.parametrize(

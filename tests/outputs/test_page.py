@@ -51,7 +51,7 @@ def get_json(url):
 
 def test_json_lists_the_worst_first(demo):
     probes = get_json(f"{demo.url}/api/v1/probes")["probes"]
-    assert [each["state"] for each in probes] == ["Full"] * 3 + ["NotReady"] + ["Ok"] * 6
+    assert [each["state"] for each in probes] == ["Full"] * 3 + ["NotReady"] + ["Ok"] * 7
     counts = demo.metrics().by("probe", "capacity_probe_schedulable_instances")
     assert {each["name"]: each["schedulableInstances"] for each in probes if each["ready"]} == counts
 
@@ -61,6 +61,15 @@ def test_the_overview_counts_the_refused_pods(demo):
     assert get_json(f"{demo.url}/api/v1/probes")["pendingPods"] == expected
     assert "<b>2</b> in ml: InsufficientResource (nvidia.com/gpu)" in fetch(demo.url + "/").data.decode()
     assert demo.metrics().value("capacity_pending_pods", pod_namespace="ml") == 2
+
+
+def test_the_pages_and_the_metrics_show_the_pools(demo):
+    pools = get_json(f"{demo.url}/api/v1/probes")["pools"]
+    assert {each["name"]: each["nodesLeft"] for each in pools} == {"general": 3, "gpu": 3}
+    assert demo.metrics().by("pool", "capacity_pool_nodes_left") == {"general": 3, "gpu": 3}
+    assert demo.metrics().by("pool", "capacity_pool_ready") == {"general": 1, "gpu": 1}
+    assert "Node pools" in fetch(demo.url + "/").data.decode()
+    assert "limits.nodes <small>in gpu, basis Estimate" in fetch(demo.url + "/probes/ml/training-scaled").data.decode()
 
 
 def test_json_explains_each_node(demo):

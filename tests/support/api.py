@@ -17,7 +17,7 @@ _GROUPS = {
     "apps/v1": ["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"],
     "autoscaling/v2": ["HorizontalPodAutoscaler"],
     "batch/v1": ["CronJob", "Job"],
-    "capacity-exporter.io/v1alpha1": ["CapacityProbe", "CapacityScenario"],
+    "capacity-exporter.io/v1alpha1": ["CapacityPool", "CapacityProbe", "CapacityScenario"],
     "networking.k8s.io/v1": ["NetworkPolicy"],
     "node.k8s.io/v1": ["RuntimeClass"],
     "policy/v1": ["PodDisruptionBudget"],

@@ -29,6 +29,7 @@ _WORK_PER_DOMAIN = 10
 _WORK_PER_COUNT = 3
 _WORK_PER_SHORTLISTED_COUNT = 8  # probes' shortlists differ, so a loss's snapshot is often made again for one count
 _ALWAYS_TRIED = 3  # the usual number of zones
+_ALL_TRIED_WITH_POOLS = 8  # the ranking knows only today's nodes, and a small zone may have the largest pool
 _LONGEST_SHORTLIST = 200
 _PODS_WORTH_A_PAUSE = 5_000  # few domains have that many
 
@@ -87,7 +88,8 @@ def _domains_to_try(answer: Answer, losses: DomainLosses, sharers: int) -> list[
     of a 250-node cluster, and 166 of a larger one. Each of 2 probes tries 83 of those, and each of 100 tries 9.
     """
     placing, ranked = losses.displaced_pods + _WORK_PER_DOMAIN, _worst_first(answer, losses)
-    if (placing + sharers * _WORK_PER_COUNT).sum() > _WORK_FOR_ALL_DOMAINS:
+    are_few_zones = AUTOSCALER in answer.count_on and len(ranked) <= _ALL_TRIED_WITH_POOLS
+    if not are_few_zones and (placing + sharers * _WORK_PER_COUNT).sum() > _WORK_FOR_ALL_DOMAINS:
         work = (placing[ranked] * min(sharers, 2) + sharers * _WORK_PER_SHORTLISTED_COUNT).cumsum()
         ranked = ranked[: np.clip(work.searchsorted(_WORK_FOR_SHORTLIST), _ALWAYS_TRIED, _LONGEST_SHORTLIST)]
     domains: list[int] = ranked.tolist()

@@ -97,9 +97,8 @@ def _new_node(pool: Pool, number: int, cluster: list[Object]) -> list[Object]:
     labels = {key: name if value in own else value for key, value in old["labels"].items()}
     taints = [each for each in pool.member.get("spec", {}).get("taints", ()) if not _is_passing(each)]
     made = [pool.member | {"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}}]
-    for each in cluster:
-        if each["kind"] == "CSINode" and each["metadata"]["name"] == old["name"]:
-            made.append(each | {"metadata": each["metadata"] | {"name": name}})
+    csi_nodes = (each for each in cluster if (each["kind"], each["metadata"]["name"]) == ("CSINode", old["name"]))
+    made += (each | {"metadata": each["metadata"] | {"name": name}} for each in csi_nodes)
     meta = {"namespace": "kube-system"} | owned_by("DaemonSet", "agent")
     return copy.deepcopy([*made, running(f"agent-{name}", name, _AGENT_CPU, {"app": "agent"}, meta=meta)])
 

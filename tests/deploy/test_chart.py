@@ -6,8 +6,9 @@ import pytest
 import yaml
 
 from deploy.generate import CHART, DEPLOY
+from exporter.cli.serve_command import serve
 from tests.deploy.helm import EVERYTHING, helm, only, template
-from tests.support.manifests import Object
+from tests.support.manifests import Object, parse_objects
 
 
 def test_helm_lint_passes() -> None:
@@ -114,3 +115,51 @@ def test_a_policy_with_no_peers_lets_nobody_in() -> None:
     policy = only(template({"networkPolicy": {"enabled": True, "from": []}}), "NetworkPolicy")["spec"]
     assert policy["policyTypes"] == ["Ingress"]
     assert "ingress" not in policy
+
+
+def roles(objects: list[Object]) -> set[tuple[str, str, str]]:
+    """Those for the autoscaler's objects: the namespace, the resources, and the names."""
+    found = (each for each in objects if each["kind"].endswith("Role") and len(each["rules"]) == 1)
+    return {
+        (each["metadata"].get("namespace", ""), ",".join(rule["resources"]), ",".join(rule.get("resourceNames", ())))
+        for each in found
+        for rule in each["rules"]
+        if rule["verbs"] == ["list", "watch"]
+    }
+
+
+def test_the_autoscalers_values_become_flags_and_the_least_rights() -> None:
+    values = {"statusConfigMap": "ca", "namespace": "ops", "readMachines": True, "machineNamespace": "fleet"}
+    values |= {
+        "maxNodesTotal": 2_000_000,
+        "coresTotal": "0:400",
+        "expendablePodsPriorityCutoff": 0,
+        "maxStatusAge": "0s",
+    }
+    objects = template({"autoscaler": values})
+    arguments = only(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0]["args"]
+    config = serve.make_context("serve", arguments[1:]).params
+
+    assert {name.removeprefix("autoscaler_"): each for name, each in config.items() if "autoscaler" in name} == {
+        "status_config_map": "ca",
+        "namespace": "ops",
+        "machine_namespace": "fleet",
+        "max_nodes_total": 2_000_000,
+        "max_cores": 400,
+        "max_memory_gib": None,
+        "priority_cutoff": 0,
+        "max_status_age": 0,
+        "max_node_provision_time": 900,
+    }
+    assert roles(objects) == {("ops", "configmaps", "ca"), ("fleet", "machinedeployments,machinepools,machinesets", "")}
+    assert roles(template({"autoscaler": {"statusConfigMap": ""}})) == set()
+
+
+def test_on_openshift_the_rights_are_for_its_own_objects() -> None:
+    done = helm("template", CHART, "--api-versions=autoscaling.openshift.io/v1", "--set=autoscaler.readMachines=true")
+
+    assert roles(parse_objects(done.stdout)) == {
+        ("openshift-machine-api", "configmaps", "cluster-autoscaler-status"),
+        ("openshift-machine-api", "machines,machinesets", ""),
+        ("", "clusterautoscalers", "default"),
+    }

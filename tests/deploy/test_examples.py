@@ -5,9 +5,11 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+import pytest
 import yaml
 
 from deploy.generate import DEPLOY
+from tests.checking import check_json
 from tests.deploy.cluster import in_cluster, install_operator_stand_ins
 from tests.deploy.helm import only, template
 from tests.support.binaries import binary
@@ -49,6 +51,17 @@ def test_every_example_probe_gets_its_answer(
     for name, count in expected.items():
         exporter.wait_for("capacity_probe_schedulable_instances", count, probe=name)
     assert exporter.metrics().by("probe", "capacity_probe_exact") == dict.fromkeys(expected, 1)
+
+
+@pytest.mark.parametrize(("name", "count"), [("capacity-pool", 12), ("cluster-autoscaler", 18), ("karpenter", 15)])
+def test_each_autoscaler_example_applies_and_answers_as_its_comment_says(
+    installed: ControlPlane, monkeypatch: pytest.MonkeyPatch, name: str, count: int
+) -> None:
+    example = EXAMPLES / "autoscalers" / f"{name}.yaml"
+    installed.kubectl("apply", "--dry-run=server", "-f", example)
+    command = re.search(r"capacity-exporter check (.*)", example.read_text().replace("\\\n#", ""))[1]
+    monkeypatch.chdir(example.parent)
+    assert check_json(*command.split())["status"]["headroomInstances"] == count
 
 
 def test_the_job_answers_with_its_own_rights(control_plane: ControlPlane, tmp_path: Path) -> None:

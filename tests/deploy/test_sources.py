@@ -45,6 +45,8 @@ def test_the_exporter_writes_only_status_and_events_and_the_job_only_lists() -> 
     statuses = {("patch", "capacityprobes/status"), ("patch", "capacityscenarios/status")}
     assert others == {("get", "capacityprobes"), ("create", "events"), *statuses}
     assert not listed & {"secrets", "configmaps", "*"}
+    (rule,) = only(read_objects(DEPLOY / "rbac.yaml"), "Role")["rules"]
+    assert (rule["resourceNames"], rule["verbs"]) == (["cluster-autoscaler-status"], ["list", "watch"])
     job = rights(read_objects(DEPLOY / "examples" / "job.yaml"))
     not_read_by_check = {"capacityprobes", "capacityscenarios", "poddisruptionbudgets"}
     assert job == {("list", resource) for resource in listed - not_read_by_check}

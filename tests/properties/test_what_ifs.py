@@ -8,6 +8,7 @@ import numpy as np
 from exporter.cluster.state import ClusterState
 from exporter.cluster.what_if import WhatIf
 from exporter.model.kinds import CSI_NODES, PODS
+from exporter.model.trim import trimmed
 from tests.conformance.generator.draft import HOST, ZONE
 from tests.properties import cases
 from tests.properties.product import KINDS, evaluate, everything_about, failovers, snapshot_of, view_of
@@ -80,6 +81,19 @@ class Moves:
         self.what_if.add_nodes(map(view_of, added))
         self.nodes |= {name_of(each): each for each in added}
 
+    def append_nodes(self):
+        """Rows are then not in name order, so the names come last too."""
+        table = self.what_if.snapshot.nodes
+        added = []
+        for model in self._some(self.models[0], 3):
+            name = f"zz-{next(self.serial):04}"
+            labels = model["metadata"]["labels"] | {HOST: name} | self.random.choice([{}, {}, {ZONE: "new"}])
+            added.append(model | {"metadata": {"name": name, "labels": labels}})
+        self.what_if.append_nodes([trimmed(view_of(each)) for each in added])
+        kept = sorted(self.random.sample(range(len(added)), self.random.randint(0, len(added))))
+        self.what_if.keep_appended(len(table), len(table) + np.array(kept, np.int64))
+        self.nodes |= {name_of(added[each]): added[each] for each in kept}
+
     def remove_nodes(self):
         self._keep_cordons()
         names = self._some(sorted(self.nodes), 2)
@@ -128,6 +142,7 @@ class Moves:
     def move(self):
         moves = (
             self.add_nodes,
+            self.append_nodes,
             self.remove_nodes,
             self.evict,
             self.create_pods,
@@ -135,7 +150,7 @@ class Moves:
             self.cordon,
             self.start_another,
         )
-        self.random.choices(moves, (2, 2, 2, 2, 4, 2, 1))[0]()
+        self.random.choices(moves, (2, 2, 2, 2, 2, 4, 2, 1))[0]()
 
     @property
     def objects(self):

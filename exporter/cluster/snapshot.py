@@ -32,8 +32,12 @@ def _labels_by_name(namespaces: Catalog[Namespace]) -> dict[str, Labels]:
 class PoolSources:
     """How well the autoscalers' objects are known. It is kept apart, since it bears on no count of today's nodes."""
 
-    gaps: Mapping[Kind[Any], int] = field(default_factory=dict)  # the undecodable objects, or 0 if none may be listed
+    unreadable: frozenset[Kind[Any]] = frozenset()
+    faults: Mapping[Kind[Any], str] = field(default_factory=dict)  # of the first object that could not be decoded
     status_times: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by the ConfigMap's namespace and name
+
+    def is_incomplete(self, kind: Kind[Any]) -> bool:
+        return kind in self.unreadable or kind in self.faults
 
 
 @dataclass(frozen=True, eq=False)

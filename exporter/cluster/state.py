@@ -25,7 +25,7 @@ class Store:
 
     def __init__(self, kind: Kind[Any]) -> None:
         self.objects: Any = NodeStore() if kind is NODES else PodStore() if kind is PODS else CatalogStore(kind)
-        self.undecodable: set[tuple[str, str]] = set()
+        self.undecodable: dict[tuple[str, str], str] = {}  # by namespace and name, with the fault if it is known
         self.last_updated: dict[tuple[str, str], str] = {}  # of the autoscaler's status, so that it invalidates nothing
 
     def put(self, obj: Object) -> None:
@@ -34,15 +34,15 @@ class Store:
             self.last_updated[meta.namespace, meta.name], obj = meta.annotations.last_updated, dated.undated()
         self.objects.put(obj)
         if self.undecodable:
-            self.undecodable.discard((obj.metadata.namespace, obj.metadata.name))
+            self.undecodable.pop((obj.metadata.namespace, obj.metadata.name), None)
 
     def remove(self, namespace: str, name: str) -> None:
         self.objects.remove(namespace, name)
-        self.undecodable.discard((namespace, name))
+        self.undecodable.pop((namespace, name), None)
 
-    def put_undecodable(self, namespace: str, name: str) -> None:
+    def put_undecodable(self, namespace: str, name: str, fault: str = "") -> None:
         self.objects.remove(namespace, name)
-        self.undecodable.add((namespace, name))
+        self.undecodable[namespace, name] = fault
 
 
 class ClusterState:
@@ -62,9 +62,9 @@ class ClusterState:
         with self._lock:
             self._stores[kind].remove(namespace, name)
 
-    def put_undecodable(self, kind: Kind[Any], namespace: str, name: str) -> None:
+    def put_undecodable(self, kind: Kind[Any], namespace: str, name: str, fault: str = "") -> None:
         with self._lock:
-            self._stores[kind].put_undecodable(namespace, name)
+            self._stores[kind].put_undecodable(namespace, name, fault)
 
     def successor(self, kind: Kind[Any]) -> Store:
         """An empty store that reuses the present one's equal values, so that a relist does not double the memory."""
@@ -96,10 +96,14 @@ class ClusterState:
     def snapshot(self, as_of: float = 0) -> Snapshot:
         with self._lock:
             frozen = {kind: store.objects.freeze() for kind, store in self._stores.items() if kind is not SCENARIOS}
-            undecodable = {kind: len(store.undecodable) for kind, store in self._stores.items() if store.undecodable}
+            faulty = {kind: store.undecodable for kind, store in self._stores.items() if store.undecodable}
+            undecodable = {kind: len(each) for kind, each in faulty.items() if kind not in POOL_KINDS}
             unreadable = frozenset(self._unreadable - {SCENARIOS, *POOL_KINDS})
-            gaps = {kind: undecodable.pop(kind, 0) for kind in POOL_KINDS if kind in {*undecodable, *self._unreadable}}
-            pool_sources = PoolSources(gaps, dict(self._stores[AUTOSCALER_STATUS].last_updated))
+            pool_sources = PoolSources(
+                frozenset(self._unreadable.intersection(POOL_KINDS)),
+                {kind: next(iter(each.values())) for kind, each in faulty.items() if kind in POOL_KINDS},
+                dict(self._stores[AUTOSCALER_STATUS].last_updated),
+            )
         nodes, table = frozen.pop(NODES), frozen.pop(PODS)
         node = np.append(nodes.rows(table.node_names), NONE).astype(np.int32).take(table.node)
         node[table.nominated] = NONE

@@ -33,7 +33,10 @@ class WithConditions(View, frozen=True):
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{4}")
 _DATED_LINE = re.compile(r"^(?:time:|Cluster-autoscaler status at) .*\n?", re.MULTILINE)
-_CONDITION_TIME_LINE = re.compile(r"^ *last(?:Probe|Transition)Time:.*\n?", re.MULTILINE | re.IGNORECASE)
+# The first is the text format's, and the second YAML's.
+_CONDITION_TIME = re.compile(
+    r"(Last(?:Probe|Transition)Time:).*|(last(?:Probe|Transition)Time:) *([\"']?)\d[\dTZ:.+ -]*\3"
+)
 
 
 class StatusAnnotations(View, frozen=True):
@@ -59,7 +62,7 @@ class StatusConfigMap(Object, frozen=True):
         time = stated or _TIME.search(meta.annotations.last_updated)
         return StatusConfigMap(
             StatusMeta(meta.name, meta.namespace, annotations=StatusAnnotations(time[0] if time else "")),
-            StatusData(_CONDITION_TIME_LINE.sub("", _DATED_LINE.sub("", text))),
+            StatusData(_CONDITION_TIME.sub(r"\1\2 null", _DATED_LINE.sub("", text))),
         )
 
     def undated(self) -> StatusConfigMap:

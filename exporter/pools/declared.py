@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import Ints, Mask
 from exporter.cluster.nodes import NodeTable
 from exporter.model.errors import InputError
 from exporter.model.meta import Labels, View
 from exporter.model.objects import CustomObject, Node
 from exporter.model.pod import Taint
 from exporter.model.quantity import Resources, to_units
-from exporter.model.selectors import LabelSelector, equalities
+from exporter.model.selectors import LabelSelector
 from exporter.pools.node_templates import best_templates, described_node
 from exporter.pools.pool import CAPACITY_POOL, NODES, Limit, Ordered, Pool, amounts_of
 from exporter.schema.reader import Reader, check_size, child, invalid
@@ -93,10 +94,13 @@ class Declaration:
             spec, problem = PoolSpec(group if isinstance(group, str) else ""), f"the CapacityPool is invalid: {error}"
         return cls(stored.metadata.name, spec, problem, nodes)
 
+    @cached_property
+    def selected(self) -> Mask:
+        return self.nodes.matching(self.selector.requirements)
+
     @property
     def members(self) -> Ints | None:
-        selector = self.spec.node_selector
-        return None if selector is None else np.flatnonzero(self.nodes.matching(equalities(selector)))
+        return None if self.spec.node_selector is None else np.flatnonzero(self.selected)
 
     @property
     def node(self) -> Node | None:
@@ -104,7 +108,7 @@ class Declaration:
             return None
         return described_node((self.spec.node_selector or {}) | node.labels, node.taints, node.allocatable, self.nodes)
 
-    @property
+    @cached_property
     def selector(self) -> LabelSelector:
         return LabelSelector(self.spec.node_selector or {})
 

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import shown
@@ -25,8 +23,7 @@ _SOURCES = {
 
 
 def _is_under(pool: Pool, declaration: Declaration) -> bool:
-    members = declaration.members
-    has_nodes = members is not None and bool(np.isin(pool.members, members).any())
+    has_nodes = bool(declaration.selected[pool.members].any())
     return has_nodes or any(declaration.selector.matches(each.node.metadata.labels) for each in pool.templates)
 
 
@@ -64,7 +61,7 @@ def _discovered_and_declared(snapshot: Snapshot) -> list[Pool]:
 
 def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Pool]:
     """Karpenter has no limit over several pools, and no priority cutoff."""
-    gaps, cutoff = snapshot.pool_sources.gaps, priority_cutoff(snapshot)
+    sources, cutoff = snapshot.pool_sources, priority_cutoff(snapshot)
     limits = tuple(cluster_limits(snapshot, [one for each in pools for one in each.ordered]))
     for pool in pools:
         if pool.source != KARPENTER:
@@ -73,9 +70,9 @@ def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Poo
                 each.covers(one.node) for each in pool.limits[1:] for one in pool.templates
             ):
                 pool = pool.unknown(pool.if_uncapped)
-            if pool.templates and kinds.CAPACITY_QUOTAS in gaps:
+            if pool.templates and sources.is_incomplete(kinds.CAPACITY_QUOTAS):
                 pool = pool.unknown(f"{kinds.CAPACITY_QUOTAS.resource} may limit it, and cannot be read")
-            if pool.state is State.GROWING and kinds.CLUSTER_AUTOSCALERS in gaps:
+            if pool.state is State.GROWING and sources.is_incomplete(kinds.CLUSTER_AUTOSCALERS):
                 caveat = "OpenShift's ClusterAutoscaler cannot be read; grant that, or repeat its limits as flags"
                 pool = replace(pool, is_estimate=True, caveat=caveat)
         yield pool
@@ -91,12 +88,12 @@ def _with_distinct_names(pools: list[Pool]) -> Iterator[Pool]:
 
 def visible_pools(snapshot: Snapshot) -> list[Pool]:
     """Those of which there is a sign."""
-    gaps = snapshot.pool_sources.gaps
+    faults = snapshot.pool_sources.faults
     pools = list(_under_cluster_limits(found, snapshot)) if (found := _discovered_and_declared(snapshot)) else []
     pools += [
-        Pool(kind.resource, source).unknown(f"{gaps[kind]} of the cluster's {kind.resource} could not be decoded")
+        Pool(kind.resource, source).unknown(f"one could not be decoded: {faults[kind][:500]}".removesuffix(": "))
         for kind, source in _SOURCES.items()
-        if gaps.get(kind)
+        if kind in faults
     ]
     return list(_with_distinct_names(sorted(pools, key=lambda each: (each.name, each.source))))
 
@@ -109,5 +106,5 @@ def refused_pools(snapshot: Snapshot) -> list[Pool]:
         if kind is kinds.AUTOSCALER_STATUS
         else Pool(kind.resource, source).unknown(f"{kind.resource} may not be read; grant list and watch on them")
         for kind, source in _SOURCES.items()
-        if snapshot.pool_sources.gaps.get(kind) == 0 and (name or kind is not kinds.AUTOSCALER_STATUS)
+        if kind in snapshot.pool_sources.unreadable and (name or kind is not kinds.AUTOSCALER_STATUS)
     ]

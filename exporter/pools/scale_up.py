@@ -28,6 +28,7 @@ from exporter.whatif.rescheduling import BY_SIZE, Batch, Rescheduler, candidate_
 from exporter.whatif.steps import Steps
 
 _MOST_ROUNDS = 64  # each places a good share of the pods that are left
+_CAREFUL_ROUNDS = 8  # then each asks for twice as many nodes, for pods whose rules keep whole batches apart
 _FEW_BATCHES = 64  # with more, the first estimate goes by the pods' sizes alone
 
 Place = Callable[[Ints], Steps[object]]
@@ -40,6 +41,10 @@ class _Need:
 
     fewest_nodes: Ints  # per template, for the batch that needs most
     requests: Counter[str] = field(default_factory=Counter)
+
+
+_Needs = dict[tuple[int, ...], _Need]  # by their templates, the preferred first
+_Free = Callable[[str], Ints]  # of a resource, on a new node of each template
 
 
 class ScaleUp:
@@ -70,7 +75,8 @@ class ScaleUp:
                 break
             batches = (self._rescheduler or self.autoscaler.rescheduler).batches(rows)
             is_rough = not done and len(batches) > _FEW_BATCHES
-            templates = yield from self._estimate(what_if.snapshot, batches, held_to, by_size=is_rough)
+            needs, free = yield from self._needs(what_if.snapshot, batches, held_to, by_size=is_rough)
+            templates = self._share_out(needs, free, min(2 ** max(0, done - _CAREFUL_ROUNDS), len(batches)))
             if not (templates and (yield from self._try(what_if, templates, rows, place))) and not is_rough:
                 break
         return bool(self.added.sum() > before)
@@ -88,13 +94,12 @@ class ScaleUp:
         np.add.at(self.added, np.array(templates)[used - start], 1)
         return bool(len(used))
 
-    def _estimate(
+    def _needs(
         self, snapshot: Snapshot, batches: list[Batch], held_to: HeldTo | None, *, by_size: bool
-    ) -> Steps[list[int]]:
-        """The templates of the nodes to add: as few as could hold the pods, if they packed perfectly."""
+    ) -> Steps[tuple[_Needs, _Free]]:
         sampled, table, can_add = self.autoscaler.with_samples(snapshot), snapshot.pods.table, self._can_add
         samples = slice(len(snapshot.nodes), None, SAMPLES_PER_TEMPLATE)
-        needs: dict[tuple[int, ...], _Need] = {}
+        needs: _Needs = {}
         known = Memo(4_096)
         for batch in batches:
             row, shape = batch[0], table.shape_of(batch[0])
@@ -113,7 +118,7 @@ class ScaleUp:
                 need = needs.setdefault(templates, _Need(np.zeros_like(room)))
                 need.fewest_nodes = np.maximum(need.fewest_nodes, -(-len(batch) // np.maximum(room, 1)))
                 need.requests.update({name: each * len(batch) for name, each in (shape.requests | {"pods": 1}).items()})
-        return self._share_out(needs, lambda resource: sampled.pods.free(resource)[samples])
+        return needs, lambda resource: sampled.pods.free(resource)[samples]
 
     def _options(
         self, pod: Candidate, sampled: Snapshot, usable: Mask, *, by_size: bool
@@ -133,8 +138,11 @@ class ScaleUp:
         chosen = (each for each in sizes if wasted[each] <= least)
         return tuple(sorted(chosen, key=lambda each: (not takes_one[each], sizes[each], each))), room
 
-    def _share_out(self, needs: dict[tuple[int, ...], _Need], free: Callable[[str], Ints]) -> list[int]:
-        """Each need takes nodes from its templates by turns, which spreads them over the zones."""
+    def _share_out(self, needs: _Needs, free: _Free, times: int) -> list[int]:
+        """The templates of the nodes to add: so many `times` those that would do if the pods packed perfectly.
+
+        Each need takes nodes from its templates by turns, which spreads them over the zones.
+        """
         pools, chosen = self._pools, list[int]()
         left = (pools.left + pools.on_order - pools.costs @ self.added).tolist()
         costs: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -146,7 +154,7 @@ class ScaleUp:
             nodes_needed = np.ceil(np.max([need.fewest_nodes, *loads], axis=0)).tolist()
             covered, refused = 0.0, set[int]()
             for template in cycle(templates):
-                if covered > 1 - 1e-9 or len(refused) == len(templates) or len(chosen) == most:
+                if covered > times - 1e-9 or len(refused) == len(templates) or len(chosen) == most:
                     break
                 if any(left[limit] < cost for limit, cost in costs[template]):
                     refused.add(template)

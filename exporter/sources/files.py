@@ -152,8 +152,8 @@ def _put_pool_object(
         obj = object_of(document, kind)
         _check_is_consistent(document, (kind, document.namespace, document.name), pack(obj), seen)
         state.put(kind, obj)
-    except InputError:
-        state.put_undecodable(kind, document.namespace, document.name)
+    except InputError as error:
+        state.put_undecodable(kind, document.namespace, document.name, str(error))
 
 
 def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) -> Loaded:

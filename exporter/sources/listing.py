@@ -136,7 +136,7 @@ def store_page(page: Page, kind: Kind[Any], store: Store, *, digest: bool = Fals
         obj = decode_object(raw, kind, digest=digest)
         if isinstance(obj, Undecodable):
             undecodable.append(obj)
-            store.put_undecodable(obj.namespace, obj.name)
+            store.put_undecodable(obj.namespace, obj.name, f"{obj.name}: {obj.problem}")
         else:
             store.put(obj)
     return undecodable

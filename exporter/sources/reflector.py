@@ -194,7 +194,7 @@ class Reflector:
             obj = decode_object(event.object, self._kind)
             if isinstance(obj, Undecodable):
                 self._report(obj)
-                self._cluster.put_undecodable(self._kind, obj.namespace, obj.name)
+                self._cluster.put_undecodable(self._kind, obj.namespace, obj.name, f"{obj.name}: {obj.problem}")
             else:
                 self._cluster.put(self._kind, obj)
         self._resource_version = identity.resource_version or self._resource_version

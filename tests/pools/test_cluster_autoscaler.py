@@ -152,7 +152,7 @@ def test_openshift_gives_a_group_at_zero_its_limits_and_its_cutoff(ask):
         (lambda: status_map(""), "neither of the autoscaler's formats"),
         (lambda: status(group("a", 2, "many")), "cannot be read"),
         (lambda: status_map(text_status(group("a", 2, 55))["data"]["status"].partition("5))")[0]), "cannot be read"),
-        (lambda: status_map("") | {"data": {"status": 5}}, "could not be decoded"),
+        (lambda: status_map("") | {"data": {"status": 5}}, "data.status: Expected `str`, got `int`"),
         (
             lambda: status(group(f"eks-{UUID}", 2, 5)),
             f"0 can be tied to it; declare a CapacityPool with `group: eks-{UUID}`",
@@ -163,6 +163,20 @@ def test_openshift_gives_a_group_at_zero_its_limits_and_its_cutoff(ask):
 )
 def test_what_cannot_be_known_is_neither_zero_nor_plenty(ask, source, words):
     assert words in ask.problem([*members("a", 2), source()])
+
+
+def test_the_status_may_be_in_flow_style_with_null_times_and_windows_line_ends(ask):
+    lines = [
+        f"time: {go_time()[:19]} +0000 UTC",
+        "autoscalerStatus: Running",
+        "nodeGroups:",
+        "- scaleUp: {status: NoActivity, backoffInfo: {}, lastTransitionTime: null}",
+        "  health: {status: Healthy, nodeCounts: {registered: {total: 1}},",
+        '    lastProbeTime: "2026-03-02T09:15:04Z", cloudProviderTarget: 1, maxSize: 3}',
+        "  name: a",
+    ]
+
+    assert ask([*members("a"), status_map("\r\n".join(lines), written="?")]) == (6, "Limit", {"a maxSize"})
 
 
 def test_an_old_status_can_be_believed(ask):

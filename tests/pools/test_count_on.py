@@ -154,6 +154,16 @@ def test_a_backlog_spread_over_zones_gets_nodes_in_each(ask):
     assert ask(cluster, app(**spread()))[0] == 9
 
 
+def test_pending_pods_that_all_keep_apart_get_a_node_each(ask):
+    loners = [
+        pending(f"p{n}", "100m", {"kind": "loner", "app": f"a{n}"}, **apart(HOST, {"kind": "loner"}))
+        for n in range(150)
+    ]
+
+    assert ask([*one_pool(151), *loners], app(**apart(HOST, {"kind": "loner"})))[0] == 0
+    assert ask([*one_pool(152), *loners], app(**apart(HOST, {"kind": "loner"})))[0] == 3
+
+
 def test_pending_pods_need_no_gpu_node_while_others_are_left(ask):
     cluster = [*members("gpu", more={"example.com/gpu": "1"}), *members("l", size="L"), *waiting(5)]
 

@@ -99,7 +99,9 @@ def test_a_slip_in_the_kind_is_an_error(ask):
 
 
 def test_two_versions_of_one_pool_make_it_unknown(ask):
-    assert "could not be decoded" in ask.problem([*workers(), declared(3), declared(30)])
+    assert "CapacityPool workers: differs from the one of that name" in ask.problem(
+        [*workers(), declared(3), declared(30)]
+    )
 
 
 def test_absurd_sizes_do_not_overflow(ask):

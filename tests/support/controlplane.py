@@ -23,7 +23,8 @@ _NAMESPACES = {"default", "kube-node-lease", "kube-public", "kube-system"}
 _NEVER_WIPED = (
     "/registry/apiextensions.k8s.io/",
     "/registry/apiregistration.k8s.io/",
-    "/registry/configmaps/kube-system/",
+    "/registry/configmaps/kube-system/extension-apiserver",
+    "/registry/configmaps/kube-system/kube-apiserver",
     "/registry/flowschemas/",
     "/registry/ipaddresses/10.0.0.1",
     "/registry/leases/kube-system/",

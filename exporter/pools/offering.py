@@ -13,7 +13,6 @@ from exporter.fit.filters.taint_toleration import untolerated
 from exporter.model.autoscaling import NodePool
 from exporter.model.meta import Labels
 from exporter.model.objects import Node, NodeMeta, NodeSpec
-from exporter.model.quantity import to_units
 from exporter.model.requests import is_extended
 from exporter.model.selectors import NodeSelectorTerm, Requirement, as_integer, equalities
 from exporter.pools.node_templates import INSTANCE_TYPE, ZONE
@@ -43,7 +42,7 @@ class Offering:
         template = node_pool.spec.template
         self._labels = template.metadata.labels | {NODE_POOL_LABEL: node_pool.metadata.name}
         self._taints = template.spec.taints
-        self._limits = {name: to_units(name, amount) for name, amount in node_pool.spec.limits.items()}
+        self._limited = [name for name, amount in node_pool.spec.limits.items() if amount]
         self._requirements: dict[str, list[Requirement]] = defaultdict(list)
         for each in (*equalities(self._labels), *template.spec.requirements):
             self._requirements[each.key].append(_as_kubernetes_has_it(each))
@@ -102,10 +101,8 @@ class Offering:
         return wanted.operator != "In" or any(self._accepts(wanted.key, value) for value in wanted.values)
 
     def _could_hold(self, resource: str, amount: int) -> bool:
-        if amount > self._limits.get(resource, amount):
-            return False
         if is_extended(resource):  # a pool of ordinary machines must not hide that GPUs are running out
-            signs = (*self._limits, *self._requirements, *(each.key for each in self._taints))
+            signs = (*self._limited, *self._requirements, *(each.key for each in self._taints))
             return any(each == resource or "gpu" in each or "accelerator" in each for each in signs)
         for key in (f"{each}{resource}" for each in _PROVIDERS) if resource in _NOMINAL_UNITS else ():
             above = Requirement(key, "Gt", (str(amount // _NOMINAL_UNITS[resource]),))

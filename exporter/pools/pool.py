@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -102,13 +102,16 @@ class Pool:
     def is_due_to(self, pod: Candidate) -> bool:
         return self.priority_cutoff is None or (pod.spec.priority or 0) >= self.priority_cutoff
 
+    def limit_against(self, requests: Mapping[str, int]) -> Limit | None:
+        """One that leaves too little for any node that could hold these requests."""
+        least = dict.fromkeys((NODES, "cpu", "memory"), 1) | dict(requests)
+        return next(
+            (each for each in self.limits if not each.selector and each.left < least.get(each.resource, 0)), None
+        )
+
     @property
     def is_at_limit(self) -> bool:
-        """As far as can be told without knowing its nodes."""
-        return any(
-            not each.left and each.selector is None and each.resource in (NODES, "cpu", "memory")
-            for each in self.limits
-        )
+        return bool(self.limit_against({}))
 
     @property
     def nodes_left(self) -> int | None:

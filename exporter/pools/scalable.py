@@ -11,7 +11,6 @@ from exporter.pools.pool import PoolSummary
 LIMIT, ESTIMATE, AT_LEAST = "Limit", "Estimate", "AtLeast"
 UNKNOWN, BACKOFF, UNLIMITED, EXPENDABLE, NO_POOL = "Unknown", "Backoff", "Unlimited", "Expendable", "NoPool"
 POOL_LIMIT, CLUSTER_LIMIT = "PoolLimit", "ClusterLimit"
-BY_URGENCY = (UNKNOWN, BACKOFF, UNLIMITED, CLUSTER_LIMIT, POOL_LIMIT, EXPENDABLE)
 
 
 class Stop(NamedTuple):

@@ -27,10 +27,10 @@ from exporter.pools.pools import pools_of
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.demand import Demand
-from exporter.probes.headroom import objection_to, victims_below
+from exporter.probes.headroom import Counted, objection_to, victims_below
 from exporter.probes.resolve import resolve
 from exporter.probes.revisions import NextPod
-from exporter.probes.scaling import Scaled, autoscaler_of, notes_on, scaled
+from exporter.probes.scaling import NO_POOL_FOUND, autoscaler_of, notes_on, scaled
 from exporter.probes.spec import Probe
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.preemption import fit_by_preempting
@@ -124,20 +124,14 @@ class Evaluation:
         most = allowance.copies if allowance else UNLIMITED
         count_on = self._cluster.config.count_on if self.probe.spec.count_on is None else self.probe.spec.count_on
         priority, below = self.pod.spec.priority or 0, victims_below(count_on, self.pod)
-        counted, cleared = (fitting, self.snapshot) if below is None else self._preempting(below, fitting, asked=True)
-        preempting = counted if below == priority else max(counted, self._preempting(priority, fitting, asked=False)[0])
+        room, cleared = (fitting, self.snapshot) if below is None else self._preempting(below, fitting, asked=True)
+        preempting = room if below == priority else max(room, self._preempting(priority, fitting, asked=False)[0])
+        counted = Counted(room, cleared, cleared, cleared)
         growth = self._scaled(self.snapshot, fitting, asked=AUTOSCALER in count_on)
-        counted_growth = growth if AUTOSCALER in count_on else None
-        if counted_growth and cleared is not self.snapshot:
-            counted_growth = self._scaled(cleared, counted, asked=True)
-        grown, counted_in = counted_growth[1:] if counted_growth else (cleared, cleared)
-        counted = counted_growth.scalable.instances if counted_growth else counted
-        refused = refused_rows(self._cluster, self._demand.rows)
-        objection = (
-            objection_to(min(counted, most), refused, self._cluster, self.snapshot, cleared, grown)
-            if len(refused)
-            else None
-        )
+        if growth and AUTOSCALER in count_on:
+            counted = growth if cleared is self.snapshot else self._scaled(cleared, room, asked=True) or counted
+        headroom, refused = min(counted.instances, most), refused_rows(self._cluster, self._demand.rows)
+        objection = objection_to(headroom, refused, self._cluster, self.snapshot, counted) if len(refused) else None
         if objection and objection.is_unexplained:
             self._diagnostics.mark_inexact(str(objection))
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
@@ -149,10 +143,10 @@ class Evaluation:
             quota=allowance.copies if allowance else None,
             preempting=min(preempting, most),
             at_most=0 if self.admitted.refusal else self.fit.at_most(),
-            counted_on=min(counted, most),
+            counted_on=headroom,
             count_on=count_on,
             scalable=growth.scalable if growth else None,
-            is_lower_bound=bool(counted_growth and counted_growth.scalable.is_open_ended),
+            is_lower_bound=counted.is_lower_bound,
             pending_pods=len(refused) if self.probe.spec.workload_ref else None,
             objection=objection,
             demand=self._demand,
@@ -161,7 +155,7 @@ class Evaluation:
             rejected=self._rejected(),
             requests=self.pod.requests,
             largest=self.fit.largest_requests(self.free),
-            required=self._demand.required(counted_in),
+            required=self._demand.required(counted.required_in),
             domains=domains,
             node_names=self.snapshot.nodes.names,
             copies=self.copies.astype(np.min_scalar_type(self.copies.max(initial=0))),
@@ -217,19 +211,19 @@ class Evaluation:
                 self._diagnostics.note(f"the count with preemption is not exact: {doubt}")
         return (total, fit.state.snapshot) if fit and total >= fitting else (fitting, self.snapshot)
 
-    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Scaled | None:
+    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Counted | None:
         """Like preemption it comes unasked, and then leaves the answer exact, and in place if it is too complex."""
         if not (self.pools.are_visible or (asked and self.pools.all)):
             if asked:
-                self._diagnostics.note(f"it counts on {AUTOSCALER}, and no pool was found; a CapacityPool declares one")
+                self._diagnostics.note(NO_POOL_FOUND)
             return None
         if self.admitted.refusal:
-            return Scaled(Scalable(0, (Stop(ADMISSION.label),)), snapshot, snapshot)
+            return Counted(0, snapshot, snapshot, snapshot, Scalable(0, (Stop(ADMISSION.label),)))
         inside = Diagnostics(snapshot.unreadable)
         autoscaler = autoscaler_of(self.pools, self._premise, len(self._backlog.rows))
         outlook = outlook_for(autoscaler, snapshot, self._backlog.ahead_of(self.pod.spec.priority or 0))
         try:
-            found = scaled(CycleState(snapshot, self.pod, inside, Budget()), today, outlook)
+            scalable, required_in = scaled(CycleState(snapshot, self.pod, inside, Budget()), today, outlook)
         except OverBudgetError as error:
             if asked:
                 raise
@@ -237,13 +231,13 @@ class Evaluation:
             return None
         for doubt in inside.doubts if asked else ():
             self._diagnostics.mark_inexact(doubt)
-        for note in notes_on(scalable := found.scalable):
+        for note in notes_on(scalable):
             self._diagnostics.note(note)
         if self._diagnostics.doubts:
             scalable = replace(scalable, is_estimate=True)
         if allowance := self.admitted.allowance:
             scalable = scalable.capped(allowance.copies, QUOTA.label)
-        return found._replace(scalable=scalable)
+        return Counted(scalable.instances, snapshot, outlook.snapshot, required_in, scalable)
 
     def _domains(self, key: str) -> dict[str, int]:
         topology = self.snapshot.nodes.topology(key)

@@ -135,8 +135,8 @@ def _after_losing(
             lost = pools.in_domain(losses.key, losses.topology.names[domain])
             steps = outlook_after_loss(autoscaler, after, waiting, lost)
             outlook = (yield from steps) if len(waiting) > _PODS_WORTH_A_PAUSE else finish(steps)
-            scalable, grown, after = scaled(fit.state, fitting, outlook)
-            fitting = scalable.instances
+            scalable, after = scaled(fit.state, fitting, outlook)
+            fitting, grown = scalable.instances, outlook.snapshot
             is_lower_bound = scalable.is_open_ended and answer.within_quota(fitting + 1) > fitting
             is_lower_bound |= pools.may_hide_room and bool((grown.pods.node[unplaced] == NONE).any())
     for doubt in loss.doubts:  # of every domain tried, since any of them might really be the worst

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
@@ -10,6 +11,7 @@ from exporter.fit.cycle_state import Candidate
 from exporter.model.config import PLACEHOLDERS, PREEMPTION
 from exporter.pending.diagnosis import diagnose, has_outwaited_autoscaler, has_waited, is_overdue
 from exporter.pending.wording import without_tail
+from exporter.pools.scalable import Scalable
 
 _MOST_KINDS = 64  # of one workload's refused pods, for which the filters are run
 
@@ -18,6 +20,20 @@ def victims_below(count_on: tuple[str, ...], pod: Candidate) -> int | None:
     """The priority below which pods are counted on to give way; None if none are."""
     priority = pod.spec.priority or 0
     return priority if PREEMPTION in count_on else min(priority, 0) if PLACEHOLDERS in count_on else None
+
+
+class Counted(NamedTuple):
+    """A count with what the probe counts on. For a step that it does not count on, the snapshot is the one before."""
+
+    instances: int
+    cleared: Snapshot  # without the victims
+    grown: Snapshot  # and with new nodes for the pods that wait
+    required_in: Snapshot  # whichever of those two the count was made in
+    scalable: Scalable | None = None
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return bool(self.scalable and self.scalable.is_open_ended)
 
 
 @dataclass(frozen=True)
@@ -37,18 +53,20 @@ class Objection:
 
 
 def objection_to(
-    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, cleared: Snapshot, grown: Snapshot
+    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counted: Counted
 ) -> Objection | None:
-    """`asked` is the cluster or the what-if in question, `cleared` lacks the victims, and `grown` has new nodes.
+    """`asked` is the cluster or the what-if in question."""
 
-    Where the probe does not count on such a step, it is the same as the one before.
-    """
+    def awaits_node(row: int) -> bool:
+        """One that we add for it, or that an unknown pool may."""
+        is_possible = counted.grown.pods.node[row] != NONE or counted.is_lower_bound
+        return bool(counted.cleared.pods.node[row] == NONE and is_possible and row not in cluster.nominations)
 
     def is_stuck(row: int) -> bool:
-        if grown.pods.node[row] == NONE:
-            return headroom > 0 and row not in cluster.nominations
-        if cleared.pods.node[row] == NONE:
+        if awaits_node(row):
             return has_outwaited_autoscaler(cluster, row)
+        if counted.cleared.pods.node[row] == NONE:
+            return headroom > 0 and row not in cluster.nominations
         # We placed it by preempting, and the scheduler has said that preemption does not help it.
         by_preempting = asked.pods.node[row] == NONE
         return by_preempting and "preemption:" in cluster.pods.table.pending[row].message and has_waited(cluster, row)
@@ -63,6 +81,5 @@ def objection_to(
     if not (rows := unexplained or stuck):
         return None
     first = min((cluster.pods.table.pending[row] for row in rows), key=lambda each: each.name)
-    awaits_node = not unexplained and cleared.pods.node[rows[0]] == NONE != grown.pods.node[rows[0]]
     message = without_tail(first.message) or "it gives no reason"
-    return Objection(len(rows), bool(unexplained), message, bool(awaits_node))
+    return Objection(len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]))

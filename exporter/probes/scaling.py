@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import CycleState
@@ -14,25 +13,22 @@ from exporter.pools.pool import State
 from exporter.pools.pools import Pools
 from exporter.pools.scalable import Scalable
 
+NO_POOL_FOUND = "it counts on Autoscaler, and no pool was found; a CapacityPool declares one"
 _MOST_NOTES = 5
-
-
-class Scaled(NamedTuple):
-    scalable: Scalable
-    grown: Snapshot  # in which the waiting pods have had their nodes
-    counted_in: Snapshot  # against which the requirement is worked out
 
 
 def autoscaler_of(pools: Pools, snapshot: Snapshot, waiting_pods: int) -> Autoscaler:
     return snapshot.memo.get((Autoscaler, pools, waiting_pods), lambda: Autoscaler(pools, snapshot, waiting_pods))
 
 
-def scaled(state: CycleState, today: int, outlook: Outlook) -> Scaled:
-    """Never less than today's count, although a new node can lower a spread's minimum: it need not be added."""
+def scaled(state: CycleState, today: int, outlook: Outlook) -> tuple[Scalable, Snapshot]:
+    """With the snapshot that it was counted in. A new node can lower a spread's minimum, but it need not be added."""
     scalable = outlook.count(state)
-    if scalable.instances < today:
-        return Scaled(replace(scalable, instances=today), outlook.snapshot, state.snapshot)
-    return Scaled(scalable, outlook.snapshot, outlook.snapshot)
+    return (
+        (replace(scalable, instances=today), state.snapshot)
+        if scalable.instances < today
+        else (scalable, outlook.snapshot)
+    )
 
 
 def notes_on(scalable: Scalable) -> Iterator[str]:

@@ -47,7 +47,7 @@ def report_on_pools(failure: Failure, causes: dict[int, Cause]) -> Steps[PoolRep
         yield
         scalable, (reason, message) = outlook.count(setting.state(row, trial.snapshot)), causes[row]
         report.notes |= dict.fromkeys(notes_on(scalable))
-        if row in unhelped and scalable.instances:
+        if row in unhelped and (scalable.instances or scalable.is_open_ended):
             explained[group] = reason, f"{message} {_UNHELPED}"
             continue
         explained[group] = reason, f"{message} No node can be added for it: {scalable.stops[0]}."

@@ -22,6 +22,7 @@ from exporter.pending.groups import workload_of
 from exporter.pending.wording import without_tail
 from exporter.pools.autoscaler import Autoscaler
 from exporter.pools.pools import pools_of
+from exporter.probes.scaling import NO_POOL_FOUND
 from exporter.scenarios.bindings import ClaimKey, unbound_claims
 from exporter.scenarios.demands import Demands
 from exporter.scenarios.quotas import QuotaCosts
@@ -79,7 +80,7 @@ class Setting:
     def _autoscaler(self, snapshot: Snapshot) -> Autoscaler | None:
         pools, table = pools_of(self.demands.snapshot), snapshot.pods.table
         if not pools.all:
-            self.diagnostics.note(f"it counts on {AUTOSCALER}, and no pool was found; a CapacityPool declares one")
+            self.diagnostics.note(NO_POOL_FOUND)
             return None
         for doubt in pools.diagnostics.doubts:
             self.diagnostics.mark_inexact(doubt, leans_low=doubt in pools.diagnostics.cautious)

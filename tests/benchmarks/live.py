@@ -108,7 +108,7 @@ def _with_pools(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp]
             memory_mib(exporter.process.pid, "VmRSS"),
             "MiB",
         )
-        _relist(exporter, filler, stamps, "third")
+        _relist(exporter, filler, stamps, "pooled")
         report("  peak, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
     for each in pools:
         plane.api.delete("CapacityPool", each["metadata"]["name"])

@@ -191,6 +191,18 @@ def test_pods_that_have_waited_too_long_for_a_node_outrank_the_count(ask):
     assert ask.status(cluster, **WEB_REF, **COUNTING, config=patient)["headroomInstances"] == 21
 
 
+@pytest.mark.parametrize(("minutes", "sufficient"), [(1, "Unknown"), (16, "False")])
+def test_they_outrank_an_unknown_pool_too(ask, minutes, sufficient):
+    cluster = [
+        *full("a"),
+        status(group("empty", 0, 5)),
+        workload("Deployment", app(), replicas=3),
+        *waiting(3, minutes),
+    ]
+
+    assert condition(ask.status(cluster, **WEB_REF, **COUNTING), "SufficientHeadroom")[0] == sufficient
+
+
 def test_placeholders_and_new_nodes_add_up(ask):
     cluster = [
         agent(),

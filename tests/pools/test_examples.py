@@ -1,4 +1,4 @@
-"""Ten clusters whose answers were worked out by hand, each in both formats of Cluster Autoscaler's status."""
+"""Ten clusters whose answers follow from a few sums, in both formats of Cluster Autoscaler's status."""
 
 import pytest
 

@@ -115,6 +115,10 @@ def test_a_claim_whose_node_has_joined_is_not_counted_twice(ask):
     assert ask([*nodes(), node_pool("k", {"cpu": "12"}, ONLY_M), node_claim("c", "k", nodeName="k-m-x-0")])[0] == 6
 
 
+def test_a_limit_that_leaves_too_little_for_the_pod_is_known_to_stop_it(ask):
+    assert ask([*nodes(), node_pool("k", {"cpu": "9"})], app("6")) == (0, "Limit", {"k limits.cpu"})
+
+
 def test_a_declared_node_stands_in_with_the_pools_taints(ask):
     declared = capacity_pool("shop", group="k", node={"allocatable": {"cpu": "4", "memory": "16Gi"}})
     cluster = [*full("other"), node_pool("k", {"cpu": "8"}, taints=[TAINT]), declared]
@@ -131,7 +135,6 @@ def test_a_declared_node_stands_in_with_the_pools_taints(ask):
         (app("6"), [requirement(CPUS, "2", "4")], False),
         (app("6"), [requirement(CPUS, "6", operator="Lte")], False),
         (app("6"), [requirement(CPUS, "8", operator="Lte")], True),
-        (app("200"), [], False),
         (app(nodeSelector={"kubernetes.io/arch": "arm64"}), [], True),
         (app(nodeSelector={"kubernetes.io/arch": "arm64"}), [requirement("kubernetes.io/arch", "amd64")], False),
         (app(nodeSelector={"team": "other"}), [], False),

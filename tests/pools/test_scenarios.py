@@ -129,6 +129,8 @@ def test_pods_that_have_waited_too_long_get_no_node(plan, minutes, verdict):
     stuck = pending("web-9", labels=labels, meta=owner, since=ago(minutes).isoformat())
 
     assert plan.verdict([*cluster(9), stuck], "--scale=deployment/web=9", COUNTING) == verdict
+    unknown = cluster(1, more_groups=[group("empty", 0, 5)])
+    assert plan.verdict([*unknown, stuck], "--scale=deployment/web=9", COUNTING) == verdict.replace("Fits", "Tight")
 
 
 def test_counting_on_the_autoscaler_excuses_no_placeholder(plan):

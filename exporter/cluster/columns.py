@@ -41,22 +41,30 @@ class RowIndex:
 
     _FEW = 64  # beyond this, one pass over the column beats collecting each number's rows
 
-    def __init__(self, column: Ids, size: int) -> None:
+    def __init__(self, column: Ids, size: int, head: RowIndex | None = None) -> None:
+        """`head` is the index of the column's first rows, which then need not be sorted again."""
         self._column = column
         self._size = size
+        self._head = head
 
     @cached_property
-    def _sorted(self) -> tuple[Ints, Ints]:
-        keys = self._column.astype(np.int64) << 32 | np.arange(len(self._column))
+    def _sorted(self) -> tuple[Ids, Ints]:
+        first = len(self._head._column) if self._head else 0
+        own = self._column[first:]
+        keys = own.astype(np.int64) << 32 | np.arange(first, len(self._column))
         keys.sort()
-        return keys & 0xFFFFFFFF, np.bincount(self._column + 1, minlength=self._size + 1).cumsum()
+        return (keys & 0xFFFFFFFF).astype(np.int32), np.bincount(own + 1, minlength=self._size + 1).cumsum()
+
+    def _runs(self, number: int) -> list[Ids]:
+        rows, starts = self._sorted
+        earlier = self._head._runs(number) if self._head and number < self._head._size else []
+        return [*earlier, rows[starts[number] : starts[number + 1]]]
 
     def rows(self, numbers: Collection[int]) -> Ints:
         if not numbers:
             return np.empty(0, np.int64)
         if len(numbers) <= self._FEW:
-            rows, starts = self._sorted
-            return np.concatenate([rows[starts[number] : starts[number + 1]] for number in numbers])
+            return np.concatenate([run for number in numbers for run in self._runs(number)], dtype=np.int64)
         wanted = np.zeros(self._size + 1, np.bool_)
         wanted[list(numbers)] = True
         return np.flatnonzero(wanted.take(self._column))

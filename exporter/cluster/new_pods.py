@@ -30,6 +30,10 @@ class NewPods:
     def __len__(self) -> int:
         return len(self._columns) // 4
 
+    @property
+    def has_volumes(self) -> bool:
+        return bool(self._volumes)
+
     def add(self, pod: Pod, copies: int = 1) -> range:
         """The pod is given as the API server would store it. Returns the rows."""
         pod = trimmed(pod)
@@ -60,6 +64,7 @@ class NewPods:
         has_new_shapes = len(self._shapes) > len(before.shapes.shapes)
         return dataclasses.replace(
             before,
+            extends=before,
             node=node,
             label_set=label_set,
             shape=shape,
@@ -67,5 +72,5 @@ class NewPods:
             label_sets=self._label_sets,
             labels=labels,
             shapes=ShapeTable(self._shapes, self._next_shape) if has_new_shapes else before.shapes,
-            packed_volumes=before.packed_volumes | self._volumes,
+            packed_volumes=before.packed_volumes | self._volumes if self._volumes else before.packed_volumes,
         )

@@ -52,6 +52,7 @@ class PodTable:
     packed_volumes: dict[int, bytes]  # by row, for the few pods with claims or disks
     pending: dict[int, Pending]  # by row, for those that had no node when the table was made
     keys: list[str]  # NAMESPACE/NAME by row. The pods that a what-if creates have none
+    extends: PodTable | None = None  # the table that has its first rows
 
     def name_of(self, row: int) -> str:
         return self.keys[row].partition("/")[2] if row < len(self.keys) else ""
@@ -119,11 +120,11 @@ class PodTable:
 
     @cached_property
     def _by_label_set(self) -> RowIndex:
-        return RowIndex(self.label_set, len(self.label_sets))
+        return RowIndex(self.label_set, len(self.label_sets), self.extends._by_label_set if self.extends else None)
 
     @cached_property
     def _by_shape(self) -> RowIndex:
-        return RowIndex(self.shape, self.shapes.slots)
+        return RowIndex(self.shape, self.shapes.slots, self.extends._by_shape if self.extends else None)
 
     @cached_property
     def nominated(self) -> Ints:

@@ -82,7 +82,7 @@ class WhatIf:
 
     def take_in(self, new: NewPods) -> None:
         """The same, for pods that were collected over time. They extend the table that the snapshot has now."""
-        self.use_table(new.table(), Memo())
+        self.use_table(new.table(), Memo() if new.has_volumes else self.snapshot.object_memo)
 
     def use_table(self, table: PodTable, object_memo: Memo) -> None:
         """The same again, with an extended table and its memo, which several what-ifs of one snapshot can share."""

@@ -10,21 +10,27 @@ import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Memo
 from exporter.cluster.new_pods import NewPods
+from exporter.cluster.pods import DAEMON
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.samples import SAMPLES_PER_TEMPLATE
 from exporter.model.meta import pack
 from exporter.pools.pools import MAX_FUTURE_NODES, Pools
+from exporter.whatif.backlog import Backlog
 from exporter.whatif.rescheduling import Rescheduler
+
+
+def autoscaler_of(pools: Pools, snapshot: Snapshot) -> Autoscaler:
+    return snapshot.memo.get((Autoscaler, pools), lambda: Autoscaler(pools, snapshot))
 
 
 class Autoscaler:
     """It serves every what-if of the snapshot that creates no pods, so the pod table is extended only once."""
 
-    def __init__(self, pools: Pools, snapshot: Snapshot, most_nodes: int) -> None:
-        """No what-if gets more than `most_nodes` new nodes, besides the samples."""
-        self.pools = pools
-        self.most_nodes = min(most_nodes, MAX_FUTURE_NODES)
+    def __init__(self, pools: Pools, snapshot: Snapshot) -> None:
+        self.pools, self.memo = pools, Memo(64)
+        # A new node is kept only if it gets a pod.
+        self.most_nodes = min(int(np.count_nonzero(snapshot.pods.table.flags & DAEMON == 0)), MAX_FUTURE_NODES)
         keys = [list(map(pack, pods)) for pods in pools.node_pods]
         distinct = dict(zip(chain(*keys), chain(*pools.node_pods), strict=True))
         numbers = {key: number for number, key in enumerate(distinct)}
@@ -45,8 +51,13 @@ class Autoscaler:
         # The snapshot's memos may hold this object, and a cycle would keep megabytes alive until a full collection.
         self.snapshot = replace(what_if.snapshot, pods=what_if.snapshot.pods.without([]), memo=Memo())
 
+    def rescheduler(self, backlog: Backlog) -> Rescheduler:
+        """One takes megabytes, so the backlog's is used, unless it would miss that new nodes' pods keep others away."""
+        has_rules = any(pod.spec.affinity.pod_anti_affinity.required for pod in chain(*self.pools.node_pods))
+        return self._own_rescheduler if has_rules else backlog.rescheduler
+
     @cached_property
-    def rescheduler(self) -> Rescheduler:
+    def _own_rescheduler(self) -> Rescheduler:
         return Rescheduler(self.snapshot, self.spare_rows)
 
     def what_if(self, snapshot: Snapshot) -> WhatIf:

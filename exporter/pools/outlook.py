@@ -20,31 +20,33 @@ from exporter.pools.scalable import (
     Scalable,
 )
 from exporter.pools.scale_up import ScaleUp
+from exporter.whatif.backlog import Backlog
 from exporter.whatif.steps import Steps, finish
 
 
-def _serving(autoscaler: Autoscaler, snapshot: Snapshot, waiting: Ints, barred: Mask) -> tuple[Outlook, Steps[None]]:
-    scale_up = ScaleUp(autoscaler)
-    scale_up.barred |= barred
-    outlook = Outlook(scale_up, autoscaler.what_if(snapshot))
-    return outlook, outlook.serve(waiting[snapshot.pods.node[waiting] == NONE])
-
-
-def outlook_for(autoscaler: Autoscaler, snapshot: Snapshot, waiting: Ints) -> Outlook:
+def outlook_for(autoscaler: Autoscaler, snapshot: Snapshot, backlog: Backlog, waiting: Ints) -> Outlook:
     """The `waiting` pods get nodes first. Probes that ask alike share it, and so does the page's thread."""
 
     def whole() -> Outlook:
-        outlook, steps = _serving(autoscaler, snapshot, waiting, np.zeros(len(autoscaler.pools.templates), np.bool_))
-        finish(steps)
+        outlook = Outlook(ScaleUp(autoscaler), autoscaler.what_if(snapshot))
+        finish(outlook.serve(waiting, backlog))
         return outlook
 
     return snapshot.pods.memo.get((Outlook, autoscaler, waiting.tobytes()), whole)
 
 
-def outlook_after_loss(autoscaler: Autoscaler, snapshot: Snapshot, waiting: Ints, lost: Mask) -> Steps[Outlook]:
+def outlook_after_loss(
+    autoscaler: Autoscaler, snapshot: Snapshot, backlog: Backlog, waiting: Ints, lost: Mask
+) -> Steps[Outlook]:
     """The same without the `lost` templates. That can take long, so whichever probe waits takes its next step."""
-    key = Outlook, autoscaler, waiting.tobytes(), lost.tobytes()
-    outlook, steps = snapshot.pods.memo.get(key, lambda: _serving(autoscaler, snapshot, waiting, lost))
+
+    def begun() -> tuple[Outlook, Steps[None]]:
+        scale_up = ScaleUp(autoscaler)
+        scale_up.barred |= lost
+        outlook = Outlook(scale_up, autoscaler.what_if(snapshot))
+        return outlook, outlook.serve(waiting, backlog)
+
+    outlook, steps = snapshot.pods.memo.get((Outlook, autoscaler, waiting.tobytes(), lost.tobytes()), begun)
     for _ in steps:
         yield
     return outlook
@@ -59,41 +61,39 @@ class Outlook:
         self._has_served = False
         self._diagnostics = Diagnostics(what_if.snapshot.unreadable)
 
-    def serve(self, waiting: Ints) -> Steps[None]:
-        """Before any count."""
-        if len(waiting):
-            place = partial(self._autoscaler.rescheduler.place, self._what_if, diagnostics=self._diagnostics)
+    def serve(self, waiting: Ints, backlog: Backlog) -> Steps[None]:
+        """Before any count. The backlog is not kept: it holds the snapshot, whose memo holds this object."""
+        if len(waiting := waiting[self.snapshot.pods.node[waiting] == NONE]):
+            rescheduler = self._autoscaler.rescheduler(backlog)
+            place = partial(rescheduler.place, self._what_if, diagnostics=self._diagnostics)
             yield from place(waiting)
-            yield from self._scale_up.serve(self._what_if, waiting, place)
+            yield from self._scale_up.serve(self._what_if, waiting, rescheduler, place)
             self._has_served = bool((self.snapshot.pods.node[waiting] != NONE).any())
+        self._what_if = WhatIf(self._autoscaler.with_samples(self.snapshot))
 
     @property
     def snapshot(self) -> Snapshot:
+        """It says which pods have a node. Its last nodes are the samples."""
         return self._what_if.snapshot
 
     @cached_property
-    def _sampled(self) -> Snapshot:
-        return self._autoscaler.with_samples(self.snapshot)
-
-    @cached_property
-    def _allocator(self) -> Allocator:
-        """What is on order and was not needed for the waiting pods is no room for copies."""
-        pools = self._pools
-        return Allocator(pools, pools.left - np.maximum(pools.costs @ self._scale_up.added - pools.on_order, 0))
-
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self._pools, self._allocator, self._scale_up.barred)
+    def _helpers(self) -> tuple[Allocator, Explainer]:
+        """Most losses leave the limits alike. What is on order, and no waiting pod needed, is no room for copies."""
+        pools, barred = self._pools, self._scale_up.barred
+        left = pools.left - np.maximum(pools.costs @ self._scale_up.added - pools.on_order, 0)
+        allocator = self._autoscaler.memo.get(left.tobytes(), lambda: Allocator(pools, left))
+        key = left.tobytes(), barred.tobytes()
+        return allocator, self._autoscaler.memo.get(key, lambda: Explainer(pools, allocator, barred.copy()))
 
     def count(self, state: CycleState) -> Scalable:
         """Before quota. `state` has the pod, and gets the doubts."""
-        pools, pod = self._pools, state.pod
-        sampled = SampledFit(state.on(self._sampled), len(pools.templates))
+        pools, pod, (allocator, explainer) = self._pools, state.pod, self._helpers
+        sampled = SampledFit(state.on(self.snapshot), len(pools.templates))
         takes = (sampled.room > 0) & ~self._scale_up.barred
         is_due = pools.cutoffs <= (pod.spec.priority or 0)
-        counts = self._allocator.lowest(sampled.room * (takes & is_due & pools.is_growing))
+        counts = allocator.lowest(sampled.room * (takes & is_due & pools.is_growing))
         total, refusals = sampled.filled(counts)
         for doubt in (*self._diagnostics.doubts, *(pools.diagnostics.doubts if counts.any() else ())):
             state.diagnostics.mark_inexact(doubt)
-        scalable = self._explainer.explain(sampled, Filled(total, counts, takes, is_due, refusals))
+        scalable = explainer.explain(sampled, Filled(total, counts, takes, is_due, refusals))
         return replace(scalable, is_estimate=True) if self._has_served or state.diagnostics.doubts else scalable

@@ -50,8 +50,8 @@ _Free = Callable[[str], Ints]  # of a resource, on a new node of each template
 class ScaleUp:
     """The autoscaler's doings in one what-if."""
 
-    def __init__(self, autoscaler: Autoscaler, rescheduler: Rescheduler | None = None) -> None:
-        self.autoscaler, self._pools, self._rescheduler = autoscaler, autoscaler.pools, rescheduler
+    def __init__(self, autoscaler: Autoscaler) -> None:
+        self.autoscaler, self._pools = autoscaler, autoscaler.pools
         self.added = np.zeros(len(self._pools.templates), np.int64)
         self.barred = np.zeros(len(self.added), np.bool_)  # as in a zone that is lost
         self._next_serial = 1
@@ -66,14 +66,20 @@ class ScaleUp:
         can_add: Mask = (self._pools.most_nodes(self._pools.costs @ self.added) > 0) & ~self.barred
         return can_add & bool(self.added.sum() < self.autoscaler.most_nodes)
 
-    def serve(self, what_if: WhatIf, rows: Ints, place: Place, held_to: HeldTo | None = None) -> Steps[bool]:
+    def serve(
+        self, what_if: WhatIf, rows: Ints, rescheduler: Rescheduler, place: Place, held_to: HeldTo | None = None
+    ) -> Steps[bool]:
         """`place` binds those of the given pods that fit. Returns whether any node was added."""
         before = self.added.sum()
         for done in range(_MOST_ROUNDS):
             rows = rows[what_if.snapshot.pods.node[rows] == NONE]
             if not (len(rows) and self._can_add.any()):
                 break
-            batches = (self._rescheduler or self.autoscaler.rescheduler).batches(rows)
+            if not done:
+                usable = NodeTable(self._pools.new_node(each, 0) for each in np.flatnonzero(self._can_add).tolist())
+                rows = np.setdiff1d(rows, np.array(rescheduler.stranded(what_if.snapshot, usable, rows), np.int64))
+            if not (batches := rescheduler.batches(rows)):
+                break
             is_rough = not done and len(batches) > _FEW_BATCHES
             needs, free = yield from self._needs(what_if.snapshot, batches, held_to, by_size=is_rough)
             templates = self._share_out(needs, free, min(2 ** max(0, done - _CAREFUL_ROUNDS), len(batches)))

@@ -22,6 +22,7 @@ from exporter.model.config import AUTOSCALER
 from exporter.model.pod import Template
 from exporter.model.requests import effective_requests
 from exporter.pending.diagnosis import refused_rows
+from exporter.pools.autoscaler import autoscaler_of
 from exporter.pools.outlook import outlook_for
 from exporter.pools.pools import pools_of
 from exporter.pools.scalable import Scalable, Stop
@@ -30,7 +31,7 @@ from exporter.probes.demand import Demand
 from exporter.probes.headroom import Counted, objection_to, victims_below
 from exporter.probes.resolve import resolve
 from exporter.probes.revisions import NextPod
-from exporter.probes.scaling import NO_POOL_FOUND, autoscaler_of, notes_on, scaled
+from exporter.probes.scaling import NO_POOL_FOUND, notes_on, scaled
 from exporter.probes.spec import Probe
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.preemption import fit_by_preempting
@@ -220,8 +221,9 @@ class Evaluation:
         if self.admitted.refusal:
             return Counted(0, snapshot, snapshot, snapshot, Scalable(0, (Stop(ADMISSION.label),)))
         inside = Diagnostics(snapshot.unreadable)
-        autoscaler = autoscaler_of(self.pools, self._premise, len(self._backlog.rows))
-        outlook = outlook_for(autoscaler, snapshot, self._backlog.ahead_of(self.pod.spec.priority or 0))
+        autoscaler = autoscaler_of(self.pools, self._premise)
+        ahead = self._backlog.ahead_of(self.pod.spec.priority or 0)
+        outlook = outlook_for(autoscaler, snapshot, self._backlog, ahead)
         try:
             scalable, required_in = scaled(CycleState(snapshot, self.pod, inside, Budget()), today, outlook)
         except OverBudgetError as error:

@@ -13,11 +13,12 @@ from exporter.fit.budget import MAX_STEPS, Budget
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.model.config import AUTOSCALER
+from exporter.pools.autoscaler import autoscaler_of
 from exporter.pools.outlook import outlook_after_loss
 from exporter.pools.pools import Pools
 from exporter.probes.answer import Answer
 from exporter.probes.headroom import victims_below
-from exporter.probes.scaling import autoscaler_of, scaled
+from exporter.probes.scaling import scaled
 from exporter.whatif.domain_loss import DomainLosses
 from exporter.whatif.preemption import fit_by_preempting
 from exporter.whatif.steps import Steps, finish
@@ -130,10 +131,9 @@ def _after_losing(
         fitting, after = fit.total(), fit.state.snapshot
         grown = after
         if AUTOSCALER in answer.count_on and pools.all:
-            autoscaler = autoscaler_of(pools, losses.snapshot, int(losses.displaced_pods.max()) + len(backlog.rows))
             waiting = np.append(unplaced, backlog.ahead_of(pod.spec.priority or 0))
             lost = pools.in_domain(losses.key, losses.topology.names[domain])
-            steps = outlook_after_loss(autoscaler, after, waiting, lost)
+            steps = outlook_after_loss(autoscaler_of(pools, losses.snapshot), after, backlog, waiting, lost)
             outlook = (yield from steps) if len(waiting) > _PODS_WORTH_A_PAUSE else finish(steps)
             scalable, after = scaled(fit.state, fitting, outlook)
             fitting, grown = scalable.instances, outlook.snapshot

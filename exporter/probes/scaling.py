@@ -7,18 +7,12 @@ from dataclasses import replace
 
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import CycleState
-from exporter.pools.autoscaler import Autoscaler
 from exporter.pools.outlook import Outlook
 from exporter.pools.pool import State
-from exporter.pools.pools import Pools
 from exporter.pools.scalable import Scalable
 
 NO_POOL_FOUND = "it counts on Autoscaler, and no pool was found; a CapacityPool declares one"
 _MOST_NOTES = 5
-
-
-def autoscaler_of(pools: Pools, snapshot: Snapshot, waiting_pods: int) -> Autoscaler:
-    return snapshot.memo.get((Autoscaler, pools, waiting_pods), lambda: Autoscaler(pools, snapshot, waiting_pods))
 
 
 def scaled(state: CycleState, today: int, outlook: Outlook) -> tuple[Scalable, Snapshot]:

@@ -11,6 +11,7 @@ from exporter.pools.outlook import Outlook
 from exporter.pools.scale_up import ScaleUp
 from exporter.probes.scaling import notes_on
 from exporter.scenarios.failure import Failure
+from exporter.whatif.backlog import NO_ROWS, backlog_of
 from exporter.whatif.steps import Steps
 
 Cause = tuple[Reason, str]
@@ -42,6 +43,7 @@ def report_on_pools(failure: Failure, causes: dict[int, Cause]) -> Steps[PoolRep
     waiting = [row for row in causes if trial.exists[row] and row not in refused and causes[row][0] != UNEXPLAINED]
     groups = {row: (setting.table.namespace_of(row), setting.workload_of(row), cause) for row, cause in causes.items()}
     outlook, unhelped = Outlook(trial.scale_up, WhatIf(trial.snapshot)), set(setting.unhelped.tolist())
+    yield from outlook.serve(NO_ROWS, backlog_of(setting.snapshot))
     report, explained, open_ended = PoolReport(), dict[Hashable, Cause](), set[Hashable]()
     for group, row in list({groups[row]: row for row in waiting}.items())[:_MOST_KINDS]:
         yield

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask, Memo
-from exporter.cluster.pods import DAEMON
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget
@@ -78,13 +77,13 @@ class Setting:
         self._candidates, self._preferences, self._rooms, self._claims = (Memo(2_048) for _ in range(4))
 
     def _autoscaler(self, snapshot: Snapshot) -> Autoscaler | None:
-        pools, table = pools_of(self.demands.snapshot), snapshot.pods.table
+        pools = pools_of(self.demands.snapshot)
         if not pools.all:
             self.diagnostics.note(NO_POOL_FOUND)
             return None
         for doubt in pools.diagnostics.doubts:
             self.diagnostics.mark_inexact(doubt, leans_low=doubt in pools.diagnostics.cautious)
-        return Autoscaler(pools, snapshot, int(np.count_nonzero(table.flags & DAEMON == 0)))
+        return Autoscaler(pools, snapshot)
 
     @cached_property
     def unhelped(self) -> Ints:

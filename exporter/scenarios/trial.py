@@ -37,7 +37,7 @@ class Trial:
         self.homes = ChainMap[int, str]({}, setting.demands.homes)
         self.exists = (setting.table.shape != NONE) & (setting.table.flags & TERMINATING == 0)
         self.exists[setting.not_created] = False
-        self.scale_up = ScaleUp(setting.autoscaler, setting.rescheduler) if setting.autoscaler else None
+        self.scale_up = ScaleUp(setting.autoscaler) if setting.autoscaler else None
         self.required = setting.required & ~setting.expendable
         self.preempted = np.zeros_like(self.required)
         self.unadmitted = NO_ROWS  # a controller keeps asking for these, and admission refuses them
@@ -220,7 +220,8 @@ class Trial:
             return False
         rows = np.setdiff1d(self._placeable(self._waiting), self.setting.unhelped)
         rows = rows[self.setting.table.flags[rows] & DAEMON == 0]
-        self._has_new_room = yield from self.scale_up.serve(self.what_if, rows, place, self._held_to)
+        rescheduler = self.setting.rescheduler
+        self._has_new_room = yield from self.scale_up.serve(self.what_if, rows, rescheduler, place, self._held_to)
         return self._has_new_room or bool(self._new)
 
     def _by_priority(self, rows: Ints) -> list[Ints]:

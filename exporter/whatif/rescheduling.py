@@ -16,6 +16,7 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
@@ -93,7 +94,7 @@ class Rescheduler:
 
     def place(self, what_if: WhatIf, rows: Ints, diagnostics: Diagnostics) -> Steps[list[int]]:
         """Binds as many of these pods as fit, and returns the others."""
-        unplaced = self._stranded(what_if.snapshot, rows)
+        unplaced = self.stranded(what_if.snapshot, what_if.snapshot.nodes, rows)
         waiting = self.batcher.batches(np.setdiff1d(rows, np.array(unplaced, np.int64), assume_unique=True))
         while waiting:
             left: list[Batch] = []
@@ -119,8 +120,8 @@ class Rescheduler:
         except OverBudgetError:
             return True
 
-    def _stranded(self, snapshot: Snapshot, rows: Ints) -> list[int]:
-        """A short cut for the commonest refusal: a bound volume that no remaining node can reach."""
+    def stranded(self, snapshot: Snapshot, nodes: NodeTable, rows: Ints) -> list[int]:
+        """A short cut for the commonest refusal: a bound volume that none of these nodes can reach."""
         reachable: dict[bytes, bool] = {}
 
         def is_reachable(namespace: str, claim_name: str) -> bool:
@@ -129,7 +130,7 @@ class Rescheduler:
             if not (volume and volume.spec.node_affinity.required):
                 return True
             if (key := pack(volume.spec.node_affinity)) not in reachable:
-                reachable[key] = bool(reach_of(snapshot.nodes, volume).any())
+                reachable[key] = bool(reach_of(nodes, volume).any())
             return reachable[key]
 
         return [

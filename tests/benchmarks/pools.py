@@ -81,11 +81,11 @@ def _add_backlog(state: ClusterState, pods: int) -> None:
 
 
 def _scenario(state: ClusterState) -> None:
-    drain = {"nodeSelector": {"matchLabels": {manifests.ZONE: "zone-a"}}}
-    outcomes, spec = [], read_spec({"scale": [{"percent": 200}], "drain": drain, "lose": manifests.ZONE, **COUNTING})
+    drain = {"nodeSelector": {"matchLabels": {INSTANCE_TYPE: "m32"}}}
+    outcomes, spec = [], read_spec({"scale": [{"percent": 200}], "drain": drain, **COUNTING})
     seconds = cpu_seconds(lambda: outcomes.append(finish(evaluate_scenario(spec, state.snapshot()))))
     added = sum(outcomes[0].added_nodes.values())
-    report(f"200%, a zone drained and one lost: {outcomes[0].verdict}, {added:,} nodes added", seconds, "CPU s")
+    report(f"200%, half the nodes retired: {outcomes[0].verdict}, {added:,} nodes added", seconds, "CPU s")
 
 
 def run(nodes: int) -> None:

@@ -249,6 +249,8 @@ class PodStore:
         key = f"{meta.namespace}/{meta.name}"
         row = self._rows.get(key)
         if row is None:
+            if self.earlier is not None and (held := self.earlier._rows.get(key)) is not None:
+                key = self.earlier._keys[held]
             row = self._rows[key] = self._new_row()
             self._keys[row] = key
         elif self._release(row) == values and self._volumes.get(row) == volumes and self._pending.get(row) == pending:

@@ -23,6 +23,8 @@ from exporter.pools.scale_up import ScaleUp
 from exporter.whatif.backlog import Backlog
 from exporter.whatif.steps import Steps, finish
 
+_PODS_WORTH_SHARING = 50  # for fewer, keeping the what-if costs more memory than making it again costs time
+
 
 def outlook_for(autoscaler: Autoscaler, snapshot: Snapshot, backlog: Backlog, waiting: Ints) -> Outlook:
     """The `waiting` pods get nodes first. Probes that ask alike share it, and so does the page's thread."""
@@ -46,7 +48,8 @@ def outlook_after_loss(
         outlook = Outlook(scale_up, autoscaler.what_if(snapshot))
         return outlook, outlook.serve(waiting, backlog)
 
-    outlook, steps = snapshot.pods.memo.get((Outlook, autoscaler, waiting.tobytes(), lost.tobytes()), begun)
+    key = Outlook, autoscaler, waiting.tobytes(), lost.tobytes()
+    outlook, steps = snapshot.pods.memo.get(key, begun) if len(waiting) > _PODS_WORTH_SHARING else begun()
     for _ in steps:
         yield
     return outlook

@@ -21,6 +21,7 @@ from exporter.model.kinds import (
     AUTOSCALER_STATUS,
     CAPACITY_POOLS,
     CLUSTER_KINDS,
+    NODE_POOLS,
     PODS,
     POOL_KINDS,
     PRIORITY_CLASSES,
@@ -50,6 +51,7 @@ T = TypeVar("T")
 _Key = tuple[Kind[Any], str, str]  # with the namespace and the name
 _LABEL_MAPS = frozenset({"labels", "matchLabels", "nodeSelector"})
 _BY_NAME = {kind.name.lower(): kind for kind in (*CLUSTER_KINDS, PROBES, SCENARIOS)}
+_CHECKED_POOL_KINDS = (CAPACITY_POOLS, NODE_POOLS)  # for slips. The machine APIs have many kinds with like names
 _POOL_KIND_NAMES = {kind.name.lower() for kind in POOL_KINDS}
 
 
@@ -87,12 +89,10 @@ def view_of(document: Document, view: type[T]) -> T:
 def kind_of(document: Document) -> Kind[Any] | None:
     if kind := _BY_NAME.get(document.kind.lower()):
         return kind if document.is_a(kind) else None
-    if document.is_a(CAPACITY_POOLS):
-        return CAPACITY_POOLS
     # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
     in_group = [
         each.name
-        for each in (*_BY_NAME.values(), CAPACITY_POOLS)
+        for each in (*_BY_NAME.values(), *_CHECKED_POOL_KINDS)
         if each.api_version == document.body.get("apiVersion")
     ]
     if meant := closest(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):

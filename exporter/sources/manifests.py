@@ -88,12 +88,13 @@ def read_manifests(paths: Iterable[str], namespace: str) -> tuple[Release, Scena
         each for path in files_in(paths) for each in read_documents(path, MAX_MANIFEST_BYTES)
     ):
         document = _with_generated_name(written, number)
+        if pool_kind_of(document, AutoscalerConfig()):
+            release.notes.append(f"{document.kind} {document.name} is not applied; the pools are the cluster's own")
+            continue
         kind = kind_of(document)
         if kind in _OF_THE_CLUSTER or document.kind == SNAPSHOT_KIND:
             raise document.error("this describes a cluster; give it with --from, and manifests to apply with -f")
-        if pool_kind_of(document, AutoscalerConfig()):
-            release.notes.append(f"{document.kind} {document.name} is not applied; the pools are the cluster's own")
-        elif kind is None:
+        if kind is None:
             if _has_pod_template(document):
                 raise document.error("this kind of workload is not modelled, so there is no answer for the release")
             group = str(document.body.get("apiVersion", "")).rpartition("/")[0]

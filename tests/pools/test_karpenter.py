@@ -73,6 +73,12 @@ def test_a_static_or_deleted_pool_or_another_projects_is_no_pool(ask):
         assert "pools" not in ask.answer([*nodes(), pool])
 
 
+def test_a_slip_in_the_kind_is_an_error(ask):
+    result = ask.run([node_pool("k") | {"kind": "NodePol"}], "deployment/web")
+
+    assert (result.exit_code, "did you mean NodePool?" in result.stderr) == (2, True)
+
+
 def test_todays_taints_and_labels_come_from_the_pool(ask):
     old = members("k", key=NODE_POOL, labels={"team": "old", "by-hand": "yes"})
     cluster = [*old, node_pool("k", {"nodes": 3}, ONLY_M, labels={"team": "shop"}, taints=[TAINT])]

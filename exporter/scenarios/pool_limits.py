@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from exporter.cluster.what_if import WhatIf
 from exporter.fit.rules import Reason
 from exporter.pending.diagnosis import UNEXPLAINED
 from exporter.pools.outlook import Outlook
 from exporter.pools.scale_up import ScaleUp
 from exporter.probes.scaling import notes_on
 from exporter.scenarios.failure import Failure
-from exporter.whatif.backlog import NO_ROWS, backlog_of
 from exporter.whatif.steps import Steps
 
 Cause = tuple[Reason, str]
@@ -42,8 +40,7 @@ def report_on_pools(failure: Failure, causes: dict[int, Cause]) -> Steps[PoolRep
     refused = {*trial.unadmitted.tolist(), *setting.demands.refusals}
     waiting = [row for row in causes if trial.exists[row] and row not in refused and causes[row][0] != UNEXPLAINED]
     groups = {row: (setting.table.namespace_of(row), setting.workload_of(row), cause) for row, cause in causes.items()}
-    outlook, unhelped = Outlook(trial.scale_up, WhatIf(trial.snapshot)), set(setting.unhelped.tolist())
-    yield from outlook.serve(NO_ROWS, backlog_of(setting.snapshot))
+    outlook, unhelped = Outlook(trial.scale_up, trial.snapshot), set(setting.unhelped.tolist())
     report, explained, open_ended = PoolReport(), dict[Hashable, Cause](), set[Hashable]()
     for group, row in list({groups[row]: row for row in waiting}.items())[:_MOST_KINDS]:
         yield

@@ -33,6 +33,7 @@ class Autoscaler:
         self.most_nodes = min(int(np.count_nonzero(snapshot.pods.table.flags & DAEMON == 0)), MAX_FUTURE_NODES)
         keys = [list(map(pack, pods)) for pods in pools.node_pods]
         distinct = dict(zip(chain(*keys), chain(*pools.node_pods), strict=True))
+        self._has_anti_affinity = any(pod.spec.affinity.pod_anti_affinity.required for pod in distinct.values())
         numbers = {key: number for number, key in enumerate(distinct)}
         self._pods_of = [[numbers[key] for key in each] for each in keys]  # by template
         carried = np.zeros((len(distinct), len(keys)), np.int64)
@@ -53,8 +54,7 @@ class Autoscaler:
 
     def rescheduler(self, backlog: Backlog) -> Rescheduler:
         """One takes megabytes, so the backlog's is used, unless it would miss that new nodes' pods keep others away."""
-        has_rules = any(pod.spec.affinity.pod_anti_affinity.required for pod in chain(*self.pools.node_pods))
-        return self._own_rescheduler if has_rules else backlog.rescheduler
+        return self._own_rescheduler if self._has_anti_affinity else backlog.rescheduler
 
     @cached_property
     def _own_rescheduler(self) -> Rescheduler:

@@ -87,6 +87,7 @@ def view_of(document: Document, view: type[T]) -> T:
 
 
 def kind_of(document: Document) -> Kind[Any] | None:
+    """For a document that `pool_kind_of` has not claimed."""
     if kind := _BY_NAME.get(document.kind.lower()):
         return kind if document.is_a(kind) else None
     # A slip in the kind would drop the object in silence, and a missing pod overstates the room.

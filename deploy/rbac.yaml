@@ -31,6 +31,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
+    verbs: [list, watch]
   # Only OpenShift has these.
   - apiGroups: [quota.openshift.io]
     resources: [clusterresourcequotas]

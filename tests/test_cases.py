@@ -1,32 +1,29 @@
 """The real scheduler's recorded answers, put to `check --from`."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
 
 from tests.checking import check_json
+from tests.conformance.case import Case, is_recorded_message
 
 CASES = sorted(path.parent for path in (Path(__file__).parent / "cases").glob("*/expected.json"))
-
-
-def without_pod_name(message):
-    return re.sub(r'^(pods|Pod) "[^"]*" is (forbidden|invalid): ', "", message)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_recorded_case(case):
     expected = json.loads((case / "expected.json").read_text())
-    status = check_json("--from", case / "cluster.yaml", "--podspec", case / "pod.yaml")["status"]
+    flags = Case.read(case).flags(case)
+    status = check_json("--from", case / "cluster.yaml", "--podspec", case / "pod.yaml", *flags)["status"]
     split = {each["nodeName"]: each["replicas"] for each in status["pods"][0]["replicasOnNodes"]}
-    message = without_pod_name(status["failReason"]["failMessage"])
+    message = status["failReason"]["failMessage"]
 
     assert sum(split.values()) == status["replicas"]
     assert status["exact"] == expected["unique"]
     if expected["unique"]:
         assert status["replicas"] == expected["total"]
-        assert message in map(without_pod_name, [expected["message"], *expected.get("other_messages", [])])
+        assert is_recorded_message(message, expected), message
     else:
         assert status["replicas"] in expected["seen"] + expected["seen_in_other_orders"]
         assert status["replicas"] <= min(expected["seen"])

@@ -31,11 +31,22 @@ exporter:
   admissionPlugins: []
   # The same as naming PodNodeSelector there.
   podNodeSelector: false
+  # The version whose rules apply, such as "1.36.2". Empty means the API server's own.
+  kubernetesVersion: ""
+  # The control plane's gates, where they differ from that version's defaults, such as {DRAExtendedResource: true}.
+  featureGates: {}
   # debug, info, warning or error.
   logLevel: info
   # Further arguments, and further environment variables as in a container.
   extraArgs: []
   extraEnv: []
+
+# What no API object tells of the schedulers (docs/versions.md).
+scheduler:
+  # The KubeSchedulerConfiguration, as a map or as text (--set-file scheduler.config=FILE). It goes into a ConfigMap.
+  config: null
+  # The names of other schedulers that filter nodes as the default one does.
+  equivalent: []
 
 # What the exporter cannot learn from Cluster Autoscaler's status (docs/autoscalers.md). Karpenter needs none of it.
 autoscaler:

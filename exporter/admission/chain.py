@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from exporter.admission.classes import check_overhead, with_priority, with_runtime_class
-from exporter.admission.defaults import with_api_defaults, with_default_tolerations
+from exporter.admission.defaults import with_container_defaults, with_default_tolerations, with_pod_level_defaults
 from exporter.admission.diagnostics import Diagnostics, RefusedError
+from exporter.admission.gated_fields import gated_field_errors
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.admission.limit_ranger import check_bounds, with_limit_range_defaults
 from exporter.admission.namespace import doubt_pod_security, with_namespace_selector
@@ -18,10 +19,12 @@ from exporter.admission.quota import Allowance, quota_allowance
 from exporter.admission.tolerations import check_whitelist, with_plugin_tolerations
 from exporter.admission.validation import validate
 from exporter.cluster.snapshot import Snapshot
+from exporter.model.features import POD_LEVEL_DEFAULTS_LAST, POD_LEVEL_RESOURCES
 from exporter.model.kinds import LIMIT_RANGES, NAMESPACES
 from exporter.model.meta import Labels, Meta
 from exporter.model.objects import Namespace
 from exporter.model.pod import Template, TemplateSpec
+from exporter.model.profile import Schedulers
 
 _SUSPICIOUSLY_FEW_MILLIBYTES = 100_000_000
 
@@ -45,10 +48,13 @@ def admit(
     namespace = snapshot[NAMESPACES].get(meta.namespace) or Namespace()
     limit_ranges = snapshot[LIMIT_RANGES].in_namespace(meta.namespace)
 
-    if written.stated_resources and not snapshot.version.has_pod_level_resources:
-        diagnostics.note(f"Kubernetes {snapshot.version.text} drops pod-level resources, so they are not counted")
+    version = snapshot.version
+    if written.stated_resources and not version.has(POD_LEVEL_RESOURCES):
+        diagnostics.note(f"Kubernetes {version} drops pod-level resources, so they are not counted")
         written = replace(written, stated_resources=None)
-    written = with_api_defaults(written)
+    written, defaults_last = with_container_defaults(written), version.has(POD_LEVEL_DEFAULTS_LAST)
+    if not defaults_last:
+        written = with_pod_level_defaults(written)
     spec = with_limit_range_defaults(written, limit_ranges, diagnostics)
     try:
         if namespace.metadata.deletion_timestamp:
@@ -66,8 +72,10 @@ def admit(
         if observed is not spec and (changes := ", ".join(differences(spec, observed))):
             diagnostics.note(f"counted with {changes}, which running pods have and the template lacks")
         stored = with_label_keys_merged(observed, meta.labels)
+        if defaults_last:
+            stored = with_pod_level_defaults(stored, after_admission=True)
         try:
-            validate(meta, stored, snapshot.version)
+            validate(meta, stored, version, gated_field_errors(stored, version, diagnostics))
             check_bounds(stored, limit_ranges)
             check_whitelist(stored, namespace, snapshot.config, diagnostics)
             check_overhead(spec, snapshot)
@@ -83,23 +91,23 @@ def admit(
 
 def within_quota(meta: Meta, stored: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> Admitted:
     """The last step, for a pod that has passed all others."""
-    _doubt_unmodelled(stored, diagnostics)
+    _doubt_unmodelled(stored, snapshot.config.schedulers, diagnostics)
     _note_likely_slips(stored, diagnostics)
     allowance = quota_allowance(meta.namespace, stored, snapshot, diagnostics)
     return Admitted(meta.labels, stored, diagnostics, allowance=allowance)
 
 
-def _doubt_unmodelled(spec: TemplateSpec, diagnostics: Diagnostics) -> None:
-    if spec.resource_claims:
-        diagnostics.mark_inexact("resourceClaims: device claims are not modelled, so the count may be too high")
-    if not spec.has_default_scheduler:
+def _doubt_unmodelled(spec: TemplateSpec, schedulers: Schedulers, diagnostics: Diagnostics) -> None:
+    if not schedulers.knows(spec):
         diagnostics.mark_inexact(
-            "schedulerName: another scheduler places this pod; the count is the default scheduler's"
+            "schedulerName: another scheduler places this pod; the count is the default scheduler's. "
+            "--scheduler-config or --equivalent-scheduler describes it"
         )
     if spec.scheduling_gates:
         diagnostics.mark_inexact("schedulingGates: the count is what fits once the gates are lifted")
-    if spec.scheduling_group:
-        diagnostics.mark_inexact("schedulingGroup: pods that are placed as a group are not modelled")
+    if spec.is_in_gang:
+        field = "schedulingGroup" if spec.scheduling_group else "workloadRef"
+        diagnostics.mark_inexact(f"{field}: pods that are placed as a group are not modelled")
     if spec.node_name:
         diagnostics.mark_inexact("nodeName: such a pod bypasses the scheduler; the count is what fits on that node")
 

@@ -22,6 +22,10 @@ def with_containers(spec: SpecT, change: Callable[[Container], Container]) -> Sp
 
 
 def with_api_defaults(spec: SpecT) -> SpecT:
+    return with_pod_level_defaults(with_container_defaults(spec))
+
+
+def with_container_defaults(spec: SpecT) -> SpecT:
     """Limits become requests, and under hostNetwork container ports become host ports."""
 
     def defaulted(container: Container) -> Container:
@@ -31,13 +35,14 @@ def with_api_defaults(spec: SpecT) -> SpecT:
             ports = tuple(replace(port, host_port=port.host_port or port.container_port) for port in ports)
         return replace(container, resources=Requirements(stated.limits | stated.requests, stated.limits), ports=ports)
 
-    spec = with_containers(spec, defaulted)
-    has_pod_level = spec.resources.requests or spec.resources.limits
-    return replace(spec, stated_resources=_pod_level(spec)) if has_pod_level else spec
+    return with_containers(spec, defaulted)
 
 
-def _pod_level(spec: PodSpec) -> Requirements:
+def with_pod_level_defaults(spec: SpecT, *, after_admission: bool = False) -> SpecT:
+    """The API server that fills them in `after_admission` also needs no limit to do so, and derives limits."""
     requests = spec.resources.requests
+    if not (requests or spec.resources.limits):
+        return spec
     huge_pages = {
         name: amount
         for name, amount in of_containers(spec, "limits").items()
@@ -45,7 +50,13 @@ def _pod_level(spec: PodSpec) -> Requirements:
     }
     limits = huge_pages | spec.resources.limits
     combined = {name: each for name, each in of_containers(spec, "requests").items() if name in ("cpu", "memory")}
-    return Requirements(limits | combined | requests if limits else requests, limits)
+    if limits or after_admission:
+        requests = limits | combined | requests
+    if after_admission:
+        containers, total = spec.containers + spec.init_containers, of_containers(spec, "limits")
+        limited = (name for name in requests if all(name in each.resources.limits for each in containers))
+        limits = {name: max(requests[name], total[name]) for name in limited} | limits
+    return replace(spec, stated_resources=Requirements(requests, limits))
 
 
 def with_default_tolerations(spec: SpecT) -> SpecT:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from exporter.admission.defaults import SpecT
+from exporter.model.features import SPREAD_KEYS_MERGED
 from exporter.model.meta import Labels
 from exporter.model.pod import REQUIRED, AffinityTerm, PodAffinity, PodSpec, SpreadConstraint
 from exporter.model.selectors import Requirement
@@ -77,6 +78,6 @@ def label_key_errors(merged: PodSpec, labels: Labels, version: Version) -> Itera
         for index, term in enumerate(affinity.required):
             yield from _named_twice(term, f"spec.affinity.{field}.{REQUIRED}[{index}]")
     # Before the API server merged a constraint's keys, it refused any that the selector named, label or no label.
-    unmerged = None if version.merges_spread_keys else labels
+    unmerged = None if version.has(SPREAD_KEYS_MERGED) else labels
     for index, constraint in enumerate(merged.topology_spread_constraints):
         yield from _named_twice(constraint, f"spec.topologySpreadConstraints[{index}]", unmerged)

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from functools import reduce
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from exporter.admission.classes import priority_class
 from exporter.admission.defaults import with_containers
@@ -231,9 +231,7 @@ def _with_injected(spec: TemplateSpec, seen: PodSpec) -> TemplateSpec:
         containers = list(ours)
         for index, each in enumerate(theirs):
             if each.name not in named:
-                containers.insert(
-                    index, TemplateContainer(each.name, each.resources, each.ports, each.restart_policy, _ADMITTED)
-                )
+                containers.insert(index, TemplateContainer(**asdict(each), security_context=_ADMITTED))
         return tuple(containers)
 
     return replace(

@@ -8,15 +8,27 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from exporter.admission.classes import storage_class_name
+from exporter.admission.device_quota import costs_of_new_claims, resource_claim_cost
 from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
-from exporter.model.kinds import CLUSTER_QUOTAS, NAMESPACES, PRIORITY_CLASSES, PVCS, QUOTAS, STORAGE_CLASSES
+from exporter.model.devices import IMPLICIT_RESOURCE
+from exporter.model.features import EMPTY_POD_LEVEL_IGNORED
+from exporter.model.kinds import (
+    CLUSTER_QUOTAS,
+    NAMESPACES,
+    PRIORITY_CLASSES,
+    PVCS,
+    QUOTAS,
+    RESOURCE_CLAIMS,
+    STORAGE_CLASSES,
+)
 from exporter.model.objects import ChargedNamespace, ClusterResourceQuota, Namespace, QuotaStatus, ResourceQuota, Scope
 from exporter.model.pod import PodSpec
 from exporter.model.quantity import INT64_MAX, ZERO, Quantity, Resources, parse_quantity
 from exporter.model.requests import added, is_extended, of_pod
 from exporter.model.selectors import Requirement
+from exporter.model.version import Version
 from exporter.model.volumes import PersistentVolumeClaim
 
 _ONE = Quantity(1000)
@@ -35,7 +47,7 @@ def _charges(requests: Resources, limits: Resources) -> Resources:
     for name, amount in requests.items():
         if name in _COMPUTE or name.startswith("hugepages-"):
             charges[name] = charges[f"requests.{name}"] = amount
-        elif is_extended(name):
+        elif is_extended(name) or name.startswith(IMPLICIT_RESOURCE):
             charges[f"requests.{name}"] = amount
     return charges | {f"limits.{name}": amount for name, amount in limits.items() if name in _COMPUTE}
 
@@ -53,19 +65,20 @@ def claim_cost(claim: PersistentVolumeClaim, snapshot: Snapshot) -> Resources:
     return own | by_class | {"count/persistentvolumeclaims": _ONE}
 
 
-def is_best_effort(spec: PodSpec) -> bool:
+def is_best_effort(spec: PodSpec, version: Version) -> bool:
     stated = [each.resources for each in spec.containers + spec.init_containers]
-    if spec.stated_resources:
+    is_empty = not (spec.resources.requests or spec.resources.limits)
+    if spec.stated_resources and not (is_empty and version.has(EMPTY_POD_LEVEL_IGNORED)):
         stated = [spec.stated_resources]
     return not any(each.requests.get(name) or each.limits.get(name) for each in stated for name in ("cpu", "memory"))
 
 
-def _in_scope(scope: Scope, spec: PodSpec, diagnostics: Diagnostics) -> bool:
+def _in_scope(scope: Scope, spec: PodSpec, version: Version, diagnostics: Diagnostics) -> bool:
     match scope.scope_name:
         case "Terminating" | "NotTerminating":
             return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
         case "BestEffort" | "NotBestEffort":
-            return is_best_effort(spec) == (scope.scope_name == "BestEffort")
+            return is_best_effort(spec, version) == (scope.scope_name == "BestEffort")
         case "PriorityClass":
             diagnostics.require_kind(PRIORITY_CLASSES)
             return Requirement("", scope.operator, scope.values).accepts(spec.priority_class_name or None)
@@ -159,10 +172,14 @@ def quotas_of(namespace: str, snapshot: Snapshot) -> list[ResourceQuota]:
 
 
 def charges(
-    quotas: list[ResourceQuota], spec: PodSpec, snapshot: Snapshot, diagnostics: Diagnostics
+    quotas: list[ResourceQuota], namespace: str, spec: PodSpec, snapshot: Snapshot, diagnostics: Diagnostics
 ) -> list[tuple[ResourceQuota, list[Resources]]]:
     """What the pod, and then the claims that it brings, cost each quota. Raises RefusedError if one admits none."""
-    matching = [quota for quota in quotas if all(_in_scope(scope, spec, diagnostics) for scope in _scopes(quota))]
+    matching = [
+        quota
+        for quota in quotas
+        if all(_in_scope(scope, spec, snapshot.version, diagnostics) for scope in _scopes(quota))
+    ]
     for quota in matching:
         if refusal := _unstated(quota, spec) or _unknown_usage(quota):
             raise RefusedError(refusal)
@@ -170,6 +187,7 @@ def charges(
     if claims:
         diagnostics.require_kind(STORAGE_CLASSES)
     for_pod, for_claims = [_pod_cost(spec)], [claim_cost(each, snapshot) for each in claims]
+    for_claims += costs_of_new_claims(namespace, spec, quotas, snapshot, diagnostics)
     return [*((quota, for_pod) for quota in matching), *((quota, for_claims) for quota in quotas if not _scopes(quota))]
 
 
@@ -180,7 +198,9 @@ def quota_allowance(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnosti
     if not (quotas := quotas_of(namespace, snapshot)):
         return None
     try:
-        allowances = [_allowance(quota, costs) for quota, costs in charges(quotas, spec, snapshot, diagnostics)]
+        allowances = [
+            _allowance(quota, costs) for quota, costs in charges(quotas, namespace, spec, snapshot, diagnostics)
+        ]
     except RefusedError as refusal:
         return Allowance(0, str(refusal))
     return min(filter(None, allowances), key=lambda each: each.copies, default=None)
@@ -206,9 +226,13 @@ def with_usage(quota: ResourceQuota, snapshot: Snapshot) -> ResourceQuota:
     table, namespace, costs = snapshot.pods.table, quota.metadata.namespace, []
     for shape, count in Counter(table.shape[table.selected([namespace], ())].tolist()).items():
         spec = table.shapes.shapes[shape].spec
-        if all(_in_scope(scope, spec, Diagnostics()) for scope in _scopes(quota)):
+        if all(_in_scope(scope, spec, snapshot.version, Diagnostics()) for scope in _scopes(quota)):
             costs.append({key: amount * count for key, amount in _pod_cost(spec).items()})
     if not _scopes(quota):
         costs += (claim_cost(each, snapshot) for each in snapshot[PVCS].in_namespace(namespace))
+        costs += (
+            resource_claim_cost(each.spec.devices, snapshot)
+            for each in snapshot[RESOURCE_CLAIMS].in_namespace(namespace)
+        )
     used = added(*costs)
     return replace(quota, status=QuotaStatus(quota.spec.hard, {key: used.get(key, ZERO) for key in quota.spec.hard}))

@@ -27,7 +27,10 @@ def _covers(wide: Toleration, narrow: Toleration) -> bool:
     return (
         wide.key in ("", narrow.key)
         and wide.effect in ("", narrow.effect)
-        and (wide.operator == "Exists" or (narrow.operator != "Exists" and wide.value == narrow.value))
+        and (
+            wide.operator == "Exists"
+            or ((wide.operator or "Equal") == (narrow.operator or "Equal") and wide.value == narrow.value)
+        )
     )
 
 
@@ -61,7 +64,7 @@ def with_plugin_tolerations(
             Toleration(each.key, each.operator, each.value, each.effect)
             for each in _annotated(namespace, DEFAULT_TOLERATIONS)
         ]
-        defaults += [] if is_best_effort(spec) else [_MEMORY_PRESSURE]
+        defaults += [] if is_best_effort(spec, config.version) else [_MEMORY_PRESSURE]
         spec = _with(spec, defaults, POD_TOLERATION_RESTRICTION, diagnostics)
     if EXTENDED_RESOURCE_TOLERATION in config.admission_plugins:
         names = sorted(filter(is_extended, of_containers(spec, "requests")))

@@ -62,10 +62,10 @@ def _port_errors(together: Iterable[tuple[int, Container]], field: str) -> Itera
             held.add(key)
 
 
-def validate(meta: Meta, spec: TemplateSpec, version: Version) -> None:
+def validate(meta: Meta, spec: TemplateSpec, version: Version, more_errors: Iterable[str]) -> None:
     errors = [*_resource_errors(spec), *_port_errors(enumerate(spec.containers), "containers")]
     for each in enumerate(spec.init_containers):
         errors += _port_errors([each], "initContainers")
-    errors += label_key_errors(spec, meta.labels, version)
+    errors += [*label_key_errors(spec, meta.labels, version), *more_errors]
     if errors:
         raise RefusedError(f'Pod "{meta.name}" is invalid: {aggregate(errors)}')

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from exporter.cli.options import (
-    CannotAnswer,
     all_files,
     clone_counts,
     cluster_options,
@@ -49,11 +48,9 @@ from exporter.cli.options import (
     help="With server, the API server admits the pod, webhooks and all. It needs the right to create pods.",
 )
 @config_options
-@click.option("--default-config", hidden=True)
-def check(files: tuple[str, ...], more_files: tuple[str, ...], default_config: str | None, **options: Any) -> None:
+@click.option("--default-config", metavar="FILE", help="cluster-capacity's name for --scheduler-config.")
+def check(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
     """Print how many more copies of one pod fit, and exit: 0 answered, 1 too few, 2 could not answer."""
-    if default_config is not None:
-        raise CannotAnswer("--default-config is not supported: only the scheduler's default profile is modelled")
     if (options["podspec"] is None) == (options["workload"] is None):
         raise click.UsageError("give either --podspec FILE or --workload KIND/NAME")
     if options["dry_run"] == "server" and files:

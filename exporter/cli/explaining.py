@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 import numpy as np
 
-from exporter.cli.options import warn_of_unreadable
+from exporter.cli.options import warn, warn_of_unreadable
 from exporter.cli.printing import print_data
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
@@ -49,6 +49,8 @@ def explain_pending(
 
     snapshot = ClusterReader(kubeconfig, context, files, config).read((*kinds.FIT_KINDS, kinds.DAEMON_SETS), asked_for)
     warn_of_unreadable(list(snapshot.unreadable.intersection((*kinds.FIT_KINDS, kinds.DAEMON_SETS))))
+    if snapshot.version.warning:
+        warn(snapshot.version.warning)
     rows, pending = asked_for(snapshot), snapshot.pods.table.pending
     where = "in any namespace" if all_namespaces else f"in namespace {shown(namespace)}"
     if pod and not len(rows):

@@ -14,7 +14,11 @@ import click
 
 from exporter.cli.autoscaler_options import autoscaler_options
 from exporter.cli.setting import F, setting
+from exporter.cli.version_options import version_options
 from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, POD_NODE_SELECTOR, AutoscalerConfig, ClusterConfig
+from exporter.model.kinds import ON_DEMAND_KINDS
+from exporter.model.profile import Schedulers
+from exporter.model.version import Version
 
 if TYPE_CHECKING:
     from exporter.model.kinds import Kind
@@ -99,6 +103,15 @@ class Words(click.ParamType[tuple[str, ...]]):
         return tuple(self._by_spelling[word.lower()] for word in words)
 
 
+def _schedulers(path: str | None, equivalent: tuple[str, ...]) -> Schedulers:
+    if not (path or equivalent):
+        return Schedulers()
+    from exporter.schema.profiles import schedulers_of
+    from exporter.sources.scheduler_config import read_scheduler_config
+
+    return schedulers_of(read_scheduler_config(path) if path else {}, equivalent)
+
+
 def config_options(command: Callable[..., None]) -> Callable[..., None]:
     """The flags that describe the cluster. The command gets them as one `config`."""
 
@@ -116,18 +129,30 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @setting("--pod-node-selector", is_flag=True, help=f"The same as --admission-plugins={POD_NODE_SELECTOR}.")
     @autoscaler_options
+    @version_options
+    @setting("--scheduler-config", metavar="FILE", help="The KubeSchedulerConfiguration that the scheduler runs with.")
+    @setting(
+        "--equivalent-scheduler",
+        multiple=True,
+        callback=comma_separated,
+        metavar="NAME",
+        help="A scheduler that filters nodes as the default one does.",
+    )
     @functools.wraps(command)
     def with_config(
         count_on: Iterable[tuple[str, ...]],
         admission_plugins: Iterable[tuple[str, ...]],
         pod_node_selector: bool,
         autoscaler: AutoscalerConfig,
+        version: Version,
+        scheduler_config: str | None,
+        equivalent_scheduler: tuple[str, ...],
         **options: Any,
     ) -> None:
         plugins = frozenset(chain(*admission_plugins, [POD_NODE_SELECTOR] if pod_node_selector else []))
         counted_on = tuple(dict.fromkeys(chain(*count_on)))
-        config = ClusterConfig(admission_plugins=plugins, count_on=counted_on, autoscaler=autoscaler)
-        command(config=config, **options)
+        schedulers = _schedulers(options.pop("default_config", None) or scheduler_config, equivalent_scheduler)
+        command(config=ClusterConfig(version, plugins, counted_on, autoscaler, schedulers), **options)
 
     return with_config
 
@@ -144,7 +169,8 @@ def warn(text: str) -> None:
 
 
 def warn_of_unreadable(kinds: list[Kind[Any]]) -> None:
-    if kinds:
+    """A pod that needs a kind which few do has a doubt that names it."""
+    if kinds := [each for each in kinds if each not in ON_DEMAND_KINDS]:
         warn(
             f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; grant list on them to count them in"
         )

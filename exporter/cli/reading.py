@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from exporter.cli.options import connect, show_progress
+from exporter.cli.options import connect, show_progress, warn
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import Kind
+from exporter.model.kinds import REPLICA_SETS, SPREAD_KINDS, STATEFUL_SETS, Kind
 from exporter.pending.audit import MAX_KINDS
 from exporter.pending.diagnosis import refused_rows, unexplained_pods
 from exporter.sources.files import load_files
@@ -43,7 +43,12 @@ class ClusterReader:
         So where one of the pods in question looks unexplained, a live cluster is read again a little later.
         """
         if self.files:
-            return load_files(self.files, self.config).state.snapshot(time.time())
+            loaded = load_files(self.files, self.config)
+            for text in loaded.warnings:
+                warn(text)
+            return loaded.state.snapshot(time.time())
+        if self.config.schedulers.spread_by_default:
+            kinds = list(dict.fromkeys((*kinds, *SPREAD_KINDS, REPLICA_SETS, STATEFUL_SETS)))
         snapshot = self._look(kinds)
         if not snapshot.pods.table.pending:
             return snapshot

@@ -119,6 +119,8 @@ def _run(
         from exporter.sources.health import FixedSource
 
         loaded = load_files(files, config)
+        for text in loaded.warnings:
+            structlog.get_logger().warning(text)
         service = Service(FixedSource(loaded.state), settings)
         service.use_probes(loaded.probes)
     else:

@@ -11,6 +11,7 @@ from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.snapshot import Snapshot
+from exporter.model.features import PORTWORX_ALWAYS_MIGRATED
 from exporter.model.kinds import ATTACHMENTS, CSI_NODES, PVCS, PVS, STORAGE_CLASSES
 from exporter.model.volumes import Attachable, CsiNode
 
@@ -38,6 +39,7 @@ class AttachLimits:
     def __init__(self, snapshot: Snapshot) -> None:
         self._nodes, self._csi_nodes = snapshot.nodes, snapshot[CSI_NODES]
         self._counted_on: dict[str, Mask] = {"": self._nodes.everywhere()}
+        self._are_all_migrated = snapshot.version.has(PORTWORX_ALWAYS_MIGRATED)
         self.by_driver: dict[str, Ints] = {}  # only drivers that have a limit on some node
         for driver, limits in self._csi_nodes.derived(_limits_by_driver).items():
             column = np.array([limits.get(name, UNLIMITED) for name in self._nodes.originals], np.int64)
@@ -46,10 +48,28 @@ class AttachLimits:
 
     def counted_on(self, plugin: str) -> Mask:
         """A volume of this in-tree plugin, if it has one, counts only on nodes that hand the plugin over to CSI."""
+        if self._are_all_migrated:
+            return self._counted_on[""]
         if plugin not in self._counted_on:
             migrated = self._csi_nodes.derived(_nodes_by_migrated_plugin).get(plugin, set())
             self._counted_on[plugin] = np.array([name in migrated for name in self._nodes.originals], np.bool_)
         return self._counted_on[plugin]
+
+
+def _nodes_by_driver(csi_nodes: Catalog[CsiNode]) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = {}
+    for each in csi_nodes:
+        for driver in each.spec.drivers or ():
+            names.setdefault(driver.name, set()).add(each.metadata.name)
+    return names
+
+
+def nodes_with_driver(snapshot: Snapshot, driver: str) -> Mask:
+    def installed() -> Mask:
+        names = snapshot[CSI_NODES].derived(_nodes_by_driver).get(driver, set())
+        return np.array([name in names for name in snapshot.nodes.originals], np.bool_)
+
+    return snapshot.memo.get((nodes_with_driver, driver), installed)
 
 
 def attach_limits(snapshot: Snapshot) -> AttachLimits:

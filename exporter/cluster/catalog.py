@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator
-from typing import Generic, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from exporter.cluster.columns import Memo
 from exporter.model.kinds import Kind, ObjectT
 from exporter.model.meta import Object, pack, unpack
 from exporter.model.trim import trimmed
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
 class Catalog(Generic[ObjectT]):
@@ -20,7 +20,10 @@ class Catalog(Generic[ObjectT]):
         self._kind = kind
         self._view = kind.view
         self._packed = packed
-        self._memo = Memo()
+        self._derived: dict[object, tuple[tuple[object, ...], Any]] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._packed.values()))
 
     def get(self, name: str, namespace: str = "") -> ObjectT | None:
         packed = self._packed.get(namespace, {}).get(name)
@@ -36,9 +39,13 @@ class Catalog(Generic[ObjectT]):
         return [unpack(packed, self._view) for _, packed in sorted(self._packed.get(namespace, {}).items())]
 
     def __iter__(self) -> Iterator[ObjectT]:
+        return self.as_view(self._view)
+
+    def as_view(self, view: type[T]) -> Iterator[T]:
+        """Through a narrower view, which decodes faster. In name order, as ever."""
         for namespace in sorted(self._packed):
             for _, packed in sorted(self._packed[namespace].items()):
-                yield unpack(packed, self._view)
+                yield unpack(packed, view)
 
     def with_objects(self, objects: Iterable[Object]) -> Catalog[ObjectT]:
         packed = {namespace: dict(named) for namespace, named in self._packed.items()}
@@ -50,9 +57,12 @@ class Catalog(Generic[ObjectT]):
         kept = {name: packed for name, packed in self._packed.get(namespace, {}).items() if name not in names}
         return Catalog(self._kind, self._packed | {namespace: kept})
 
-    def derived(self, index: Callable[[Catalog[ObjectT]], T]) -> T:
-        """The result of a module-level function of this catalog, computed once."""
-        return self._memo.get(index, lambda: index(self))
+    def derived(self, index: Callable[Concatenate[Catalog[ObjectT], P], T], *inputs: P.args, **_: P.kwargs) -> T:
+        """The result of a module-level function of this catalog, computed once, and again when the inputs change."""
+        if (known := self._derived.get(index)) is None or known[0] != inputs:
+            known = self._derived[index] = inputs, index(self, *inputs, **_)
+        result: T = known[1]
+        return result
 
 
 class CatalogStore(Generic[ObjectT]):

@@ -12,6 +12,7 @@ from exporter.cluster.columns import NONE, Ids, Ints, Memo, sum_by
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pods import PodTable
 from exporter.model.quantity import INT64_MAX
+from exporter.model.resizes import resize_rule
 from exporter.model.version import Version
 
 
@@ -24,7 +25,7 @@ class Occupancy:
         self.node = node  # per row; NONE for a pod that is nowhere
         self.bound = array("q")  # the rows given to `bind`, so that sums can catch up rather than start over
         self.memo = Memo()  # for what depends on where the pods are; `bind` empties it
-        self._version = version
+        self._version, self._resizes = version, resize_rule(version)
         self._used: dict[str, Ints] = {}
         self._free: dict[str, Ints] = {}
         self._summed = 0  # how many of `bound` the sums include
@@ -108,9 +109,9 @@ class Occupancy:
     def _add_last(self) -> None:
         """For one pod, plain integers are ten times faster than arrays."""
         row, self._summed = self.bound[-1], len(self.bound)
-        node, shape, resizes = self.node.item(row), self.table.shape.item(row), self._version.counts_resizes
+        node, shape = self.node.item(row), self.table.shape.item(row)
         for resource, used in list(self._used.items()):
-            amount = 1 if resource == "pods" else self.table.shapes.requests(resource, resizes=resizes).item(shape)
+            amount = 1 if resource == "pods" else self.table.shapes.requests(resource, self._resizes).item(shape)
             used[node] = total = min(used.item(node) + amount, INT64_MAX)
             if resource in self._free:
                 self._free[resource][node] = max(self.nodes.allocatable(resource).item(node) - total, 0)
@@ -118,7 +119,7 @@ class Occupancy:
     def _requests(self, resource: str, rows: Ints | list[int] | slice) -> Ints | int:
         if resource == "pods":
             return 1
-        per_shape = self.table.shapes.requests(resource, resizes=self._version.counts_resizes)
+        per_shape = self.table.shapes.requests(resource, self._resizes)
         return per_shape.take(self.table.shape[rows])
 
     def _sum(self, resource: str, rows: Ints | list[int] | slice) -> Ints:

@@ -8,6 +8,7 @@ from enum import StrEnum
 import msgspec
 
 from exporter.model.pod import Pod, PodCondition
+from exporter.model.profile import Schedulers
 from exporter.model.trim import POD_SCHEDULED
 
 PodKey = tuple[str, str]  # namespace and name
@@ -17,7 +18,7 @@ class Stage(StrEnum):
     GATED = "Gated"
     OTHER_SCHEDULER = "OtherScheduler"
     NOT_TRIED = "NotTried"
-    REFUSED = "Refused"  # the default scheduler has tried it, and found no node
+    REFUSED = "Refused"  # its scheduler has tried it, and found no node or failed
 
 
 class Pending(msgspec.Struct, frozen=True, gc=False):
@@ -28,16 +29,20 @@ class Pending(msgspec.Struct, frozen=True, gc=False):
     may_preempt: bool
 
     @classmethod
-    def of(cls, pod: Pod) -> Pending:
+    def of(cls, pod: Pod, schedulers: Schedulers) -> Pending:
         scheduled = next((each for each in pod.status.conditions if each.type == POD_SCHEDULED), PodCondition())
+        # Other errors pass, such as a failed binding. One with a device's selector or pool comes back at each attempt.
+        fails_on_devices = scheduled.reason == "SchedulerError" and '"DynamicResources" filter' in scheduled.message
+        is_refused = scheduled.reason == "Unschedulable" or fails_on_devices
         if pod.spec.scheduling_gates:
             stage = Stage.GATED
-        elif not pod.spec.has_default_scheduler:
+        elif not schedulers.knows(pod.spec):
             stage = Stage.OTHER_SCHEDULER
         else:
-            stage = Stage.REFUSED if scheduled.reason == "Unschedulable" else Stage.NOT_TRIED
+            stage = Stage.REFUSED if is_refused else Stage.NOT_TRIED
         since = _seconds(scheduled.last_transition_time)
-        return cls(pod.metadata.name, stage, scheduled.message, since, pod.spec.preemption_policy != "Never")
+        may_preempt = pod.spec.preemption_policy != "Never" and schedulers.profile_of(pod.spec).preempts
+        return cls(pod.metadata.name, stage, scheduled.message, since, may_preempt)
 
 
 def _seconds(timestamp: str | None) -> float | None:

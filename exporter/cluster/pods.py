@@ -20,6 +20,7 @@ from exporter.cluster.pool import Pool
 from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
 from exporter.model.meta import Labels, Object, Owner, pack, unpack
 from exporter.model.pod import AffinityTerm, NodeAffinity, Pod
+from exporter.model.profile import Schedulers
 from exporter.model.selectors import Requirement
 from exporter.model.trim import says_unready, trimmed
 from exporter.model.volumes import ClaimName, Volume
@@ -180,11 +181,12 @@ def shape_source_of(pod: Pod, flags: int) -> ShapeSource:
     affinity = spec.affinity
     if flags & DAEMON and spec.node_name:  # each names its own node, which would make every one a shape of its own
         affinity = replace(affinity, node_affinity=NodeAffinity())
-    resizing = pod.status.container_statuses or pod.status.init_container_statuses
+    resizing = pod.status.container_statuses or pod.status.init_container_statuses or pod.status.resources
     scheduler_name = "" if spec.has_default_scheduler else spec.scheduler_name
+    is_namespaced = affinity.pod_anti_affinity.required or affinity.scored_terms or spec.resource_claims
     return ShapeSource(
         replace(spec, node_name="", scheduler_name=scheduler_name, volumes=(), affinity=affinity),
-        pod.metadata.namespace if affinity.pod_anti_affinity.required or affinity.scored_terms else "",
+        pod.metadata.namespace if is_namespaced else "",
         replace(pod.status, conditions=tuple(filterfalse(says_unready, pod.status.conditions))) if resizing else None,
     )
 
@@ -204,7 +206,8 @@ def packed_volumes_of(pod: Pod) -> bytes | None:
 
 
 class PodStore:
-    def __init__(self) -> None:
+    def __init__(self, schedulers: Schedulers) -> None:
+        self._schedulers = schedulers
         self._rows: dict[str, int] = {}
         self._keys: list[str] = []  # by row
         self._free_rows: list[int] = []
@@ -231,7 +234,7 @@ class PodStore:
         assert isinstance(pod, Pod)
         meta = pod.metadata
         # A scheduler keeps room only for the nominees that it is to place itself.
-        node = pod.spec.node_name or (pod.status.nominated_node_name if pod.spec.has_default_scheduler else "")
+        node = pod.spec.node_name or (pod.status.nominated_node_name if self._schedulers.knows(pod.spec) else "")
         if pod.status.phase in ("Succeeded", "Failed") or (meta.deletion_timestamp and not node):
             self.remove(meta.namespace, meta.name)
             return
@@ -245,7 +248,7 @@ class PodStore:
             flags,
         )
         self._roomless += not node
-        volumes, pending = packed_volumes_of(pod), None if pod.spec.node_name else Pending.of(pod)
+        volumes, pending = packed_volumes_of(pod), None if pod.spec.node_name else Pending.of(pod, self._schedulers)
         key = f"{meta.namespace}/{meta.name}"
         row = self._rows.get(key)
         if row is None:

@@ -15,7 +15,8 @@ from exporter.cluster.terms import ShapeTerm, TermIndex
 from exporter.model.meta import View, pack, unpack
 from exporter.model.pod import Affinity, AffinityTerm, HostPort, NodeAffinity, PodSpec, PodStatus, Requirements
 from exporter.model.quantity import INT64_MAX
-from exporter.model.requests import assumed_requests, effective_requests, while_resizing
+from exporter.model.requests import assumed_requests, effective_requests
+from exporter.model.resizes import RESIZE_RULES, ResizeRule, held_requests
 
 _NOTHING = Requirements()
 ASSUMED = ("assumed cpu", "assumed memory")  # a shape's `assumed`, summed per node as if they were resources
@@ -25,7 +26,7 @@ class ShapeSource(View, frozen=True):
     """Packed, this is a shape's identity."""
 
     spec: PodSpec
-    namespace: str = ""  # set only where pod affinity terms depend on it, so that other shapes span namespaces
+    namespace: str = ""  # set only where pod affinity or claims depend on it, so that other shapes span namespaces
     resize: PodStatus | None = None
 
 
@@ -61,7 +62,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     namespace: str
     priority: int
     requests: dict[str, int]
-    resizing_requests: dict[str, int] | None
+    resizing_requests: dict[ResizeRule, dict[str, int]] | None  # what it holds instead, by the version's rule
     ports: tuple[HostPort, ...]
     ports_with_sidecars: tuple[HostPort, ...]
     anti_affinity: tuple[AffinityTerm, ...]
@@ -71,13 +72,15 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     prefers_nodes: bool  # for their labels, or for the pods near them
     has_scored_terms: bool
     attracts_pods: bool
+    has_resource_claims: bool
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
         spec, affinity = source.spec, source.spec.affinity
         requests, ports = effective_requests(spec), spec.host_ports(of_sidecars=True)
-        resizing = effective_requests(while_resizing(spec, source.resize)) if source.resize else None
-        size = pack((sorted(requests.items()), resizing, ports, _remainder(spec)))
+        resizing = {rule: held_requests(spec, source.resize, rule) for rule in RESIZE_RULES} if source.resize else None
+        held, claimed_in = resizing and list(resizing.values()), source.namespace if spec.resource_claims else ""
+        size = pack((sorted(requests.items()), held, ports, claimed_in, _remainder(spec)))
         return cls(
             packed,
             source.namespace,
@@ -93,6 +96,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             bool(affinity.node_affinity.preferred or affinity.pod_affinity.preferred),
             bool(affinity.scored_terms),
             any(weight > 0 for weight, _ in affinity.scored_terms),
+            bool(spec.resource_claims),
         )
 
     @property
@@ -129,18 +133,30 @@ class ShapeTable:
     def resources(self) -> set[str]:
         return (
             set(ASSUMED if any(any(shape.assumed) for shape in self.shapes.values()) else ())
-            .union(*(shape.resizing_requests or () for shape in self.shapes.values()))
+            .union(*(each for shape in self.resizing.values() for each in shape.values()))
             .union(*(shape.requests for shape in self.shapes.values()))
         )
 
-    def requests(self, resource: str, *, resizes: bool) -> Ints:
+    @cached_property
+    def resizing(self) -> dict[int, dict[ResizeRule, dict[str, int]]]:
+        return {number: shape.resizing_requests for number, shape in self.shapes.items() if shape.resizing_requests}
+
+    def requests(self, resource: str, resizes: ResizeRule | None = None) -> Ints:
         def held(shape: Shape) -> int:
             if resource in ASSUMED:
                 return shape.assumed[ASSUMED.index(resource)]
-            resizing = shape.resizing_requests if resizes else None
-            return min((shape.requests if resizing is None else resizing).get(resource, 0), INT64_MAX)
+            requests = shape.resizing_requests[resizes] if resizes and shape.resizing_requests else shape.requests
+            return min(requests.get(resource, 0), INT64_MAX)
 
         return self._memo.get((resource, resizes), lambda: self._column(list(map(held, self.shapes.values()))))
+
+    def asking_for_devices(self, extended_resources: frozenset[str]) -> Mask:
+        def asking() -> Mask:
+            shapes = self.shapes.values()
+            asks = [each.has_resource_claims or not extended_resources.isdisjoint(each.requests) for each in shapes]
+            return self._column(list(map(int, asks))).astype(np.bool_)
+
+        return self._memo.get(extended_resources, asking)
 
     def host_ports(self, *, of_sidecars: bool) -> dict[tuple[str, int], list[tuple[str, int]]]:
         """For each protocol and port, the addresses that it is held on and by which shape."""

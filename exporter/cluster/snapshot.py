@@ -6,20 +6,23 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from exporter.cluster.catalog import Catalog
-from exporter.cluster.columns import NONE, Ints, Memo
+from exporter.cluster.columns import NONE, Ints, Mask, Memo
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.pending import PodKey
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import NAMESPACES, Kind, ObjectT
+from exporter.model.kinds import NAMESPACES, ON_DEMAND_KINDS, Kind, ObjectT
 from exporter.model.meta import Labels
 from exporter.model.objects import Namespace
 from exporter.model.version import Version
+
+if TYPE_CHECKING:
+    from exporter.cluster.devices.allocations import Allocations
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -55,6 +58,8 @@ class Snapshot:
     pool_sources: PoolSources = field(default_factory=PoolSources)
     # Refused pods that have been seen to stay Pending beside room. None where there is only this one look.
     overdue: frozenset[PodKey] | None = None
+    omitted: frozenset[Kind[Any]] = frozenset()  # kinds of which plain files have nothing, and so may have left out
+    allocations: Allocations | None = None  # None until a what-if frees or takes a device
     # For what is derived from a snapshot. What depends on where the pods are belongs in `pods.memo`.
     memo: Memo = field(default_factory=Memo)
     object_memo: Memo = field(default_factory=Memo)  # for what does not even depend on the nodes
@@ -74,6 +79,17 @@ class Snapshot:
     def now(self) -> float:
         """The moment against which ages are measured."""
         return self.taken_at or self.as_of or time.time()
+
+    @property
+    def doubts(self) -> list[str]:
+        """Those that bear on every answer."""
+        faulty = ((kind, count) for kind, count in self.undecodable.items() if kind not in ON_DEMAND_KINDS)
+        return [f"{count} of the cluster's {kind.resource} could not be decoded" for kind, count in faulty]
+
+    @property
+    def has_inter_pod_rules(self) -> Mask:
+        """Per shape. A scheduler's default spread constraint may give any pod such a rule."""
+        return self.pods.table.shapes.has_inter_pod_rules | self.config.schedulers.spread_by_default
 
     def namespace_labels(self, namespace: str) -> Labels:
         return self[NAMESPACES].derived(_labels_by_name).get(namespace) or {_NAME_LABEL: namespace}

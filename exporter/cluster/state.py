@@ -18,13 +18,16 @@ from exporter.model.autoscaling import StatusConfigMap
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import AUTOSCALER_STATUS, CLUSTER_KINDS, NODES, PODS, POOL_KINDS, SCENARIOS, Kind, ObjectT
 from exporter.model.meta import Object
+from exporter.model.version import Version
 
 
 class Store:
     """The objects of one kind. A list fills a new store aside, so that no snapshot ever sees half of one."""
 
-    def __init__(self, kind: Kind[Any]) -> None:
-        self.objects: Any = NodeStore() if kind is NODES else PodStore() if kind is PODS else CatalogStore(kind)
+    def __init__(self, kind: Kind[Any], config: ClusterConfig) -> None:
+        self.objects: Any = (
+            NodeStore() if kind is NODES else PodStore(config.schedulers) if kind is PODS else CatalogStore(kind)
+        )
         self.undecodable: dict[tuple[str, str], str] = {}  # by namespace and name, with the fault if it is known
         self.last_updated: dict[tuple[str, str], str] = {}  # of the autoscaler's status, so that it invalidates nothing
 
@@ -47,11 +50,12 @@ class Store:
 
 class ClusterState:
     def __init__(self, config: ClusterConfig = ClusterConfig()) -> None:
-        self.version = config.version  # a source replaces it with what the API server or a snapshot file says
+        self.version = Version()  # a source replaces it with what the API server or a file says
         self.taken_at: float | None = None  # of a snapshot file
+        self.omitted: frozenset[Kind[Any]] = frozenset()
         self.config = config
         self._lock = threading.Lock()
-        self._stores = {kind: Store(kind) for kind in (*CLUSTER_KINDS, *POOL_KINDS, SCENARIOS)}
+        self._stores = {kind: Store(kind, config) for kind in (*CLUSTER_KINDS, *POOL_KINDS, SCENARIOS)}
         self._unreadable: set[Kind[Any]] = set()
 
     def put(self, kind: Kind[Any], obj: Object) -> None:
@@ -68,7 +72,7 @@ class ClusterState:
 
     def successor(self, kind: Kind[Any]) -> Store:
         """An empty store that reuses the present one's equal values, so that a relist does not double the memory."""
-        store = Store(kind)
+        store = Store(kind, self.config)
         store.objects.earlier = self._stores[kind].objects
         return store
 
@@ -80,7 +84,7 @@ class ClusterState:
 
     def mark_unreadable(self, kind: Kind[Any]) -> None:
         with self._lock:
-            self._stores[kind] = Store(kind)
+            self._stores[kind] = Store(kind, self.config)
             self._unreadable.add(kind)
 
     def count(self, kind: Kind[Any]) -> int:
@@ -108,6 +112,17 @@ class ClusterState:
         node = np.append(nodes.rows(table.node_names), NONE).astype(np.int32).take(table.node)
         node[table.nominated] = NONE
         nominations = {row: table.node_names[table.node[row]] for row in table.nominated.tolist()}
-        config = dataclasses.replace(self.config, version=self.version)
+        config = dataclasses.replace(self.config, version=self.config.version.over(self.version))
         pods = Occupancy(nodes, table, node, config.version)
-        return Snapshot(pods, nominations, frozen, config, unreadable, undecodable, as_of, self.taken_at, pool_sources)
+        return Snapshot(
+            pods,
+            nominations,
+            frozen,
+            config,
+            unreadable,
+            undecodable,
+            as_of,
+            self.taken_at,
+            pool_sources,
+            omitted=self.omitted,
+        )

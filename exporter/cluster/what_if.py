@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask, Memo
+from exporter.cluster.devices.moves import after_binding, after_leaving
+from exporter.cluster.devices.pod_claims import device_users
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pods import PodTable
@@ -49,22 +51,34 @@ class WhatIf:
         """Of the nodes that were appended from the row `start` on, removes all but these."""
         table = self.snapshot.nodes
         kept = table.with_tail(start, list(map(table.objects.__getitem__, rows.tolist())))
-        self._change(pods=self.snapshot.pods.on_nodes(kept, np.append(np.arange(start), rows)))
+        self._keep(kept, np.append(np.arange(start), rows))
 
     def remove_nodes(self, removed: Mask) -> None:
         """Their pods go with them."""
         kept = np.flatnonzero(~removed)
-        self._change(pods=self.snapshot.pods.on_nodes(self.snapshot.nodes.subset(kept), kept))
+        self._keep(self.snapshot.nodes.subset(kept), kept)
+
+    def _keep(self, nodes: NodeTable, old_rows: Ints) -> None:
+        before, pods = self.snapshot, self.snapshot.pods.on_nodes(nodes, old_rows)
+        has_devices = device_users(before) is not None
+        gone = (
+            np.flatnonzero((pods.node == NONE) & (before.pods.node != NONE)) if has_devices else np.empty(0, np.int64)
+        )
+        self._change(pods=pods, allocations=after_leaving(before, gone))
 
     def cordon(self, cordoned: Mask) -> None:
         """Lifts the cordons of the last call too, unless nodes have been added or removed since."""
         nodes = self.snapshot.nodes.with_cordons(np.flatnonzero(cordoned))
         self._change(pods=self.snapshot.pods.on_nodes(nodes, np.arange(len(nodes))))
 
-    def evict(self, rows: Ints) -> None:
-        """A Pending pod loses its nomination. VolumeAttachments stay, as they do until a volume is detached."""
-        rows = np.flatnonzero(np.bincount(rows))  # each once
-        self._change(pods=self.snapshot.pods.without(rows), nominations=self._nominations_but(rows))
+    def evict(self, rows: Ints, *, frees_devices: bool = True) -> None:
+        """A Pending pod loses its nomination. VolumeAttachments stay, as they do until a volume is detached.
+
+        The scheduler, when it looks for victims, does not count on their devices.
+        """
+        snapshot, rows = self.snapshot, np.flatnonzero(np.bincount(rows))  # each once
+        allocations = after_leaving(snapshot, rows) if frees_devices else snapshot.allocations
+        self._change(pods=snapshot.pods.without(rows), nominations=self._nominations_but(rows), allocations=allocations)
 
     def bind(self, rows: list[int], nodes: Ints | list[int]) -> None:
         """Put pods that are on no node on these, one each. Like the API server, this does not ask whether they fit."""
@@ -72,6 +86,8 @@ class WhatIf:
         if snapshot.pods is self._origin.pods or not snapshot.nominations.keys().isdisjoint(rows):
             self._change(pods=snapshot.pods.without([]), nominations=self._nominations_but(rows))
         self.snapshot.pods.bind(rows, nodes)
+        if (allocations := after_binding(self.snapshot, rows, nodes)) is not self.snapshot.allocations:
+            self.snapshot = replace(self.snapshot, allocations=allocations)
 
     def create_pods(self, pods: Iterable[Pod]) -> list[int]:
         """Rows for new pods, given as the API server would store them. They are on no node until they are bound."""

@@ -73,6 +73,7 @@ class Work:
         self._namespaces: FairShare[str] = FairShare()
         self._surveys = Surveys()
         self._cycle_started = 0.0
+        self._version_warning = ""
         self._counting: dict[str, float] = {}  # seconds that each namespace's counts have taken in this cycle
 
     def follow(self, probes: Mapping[ProbeKey, Probe]) -> None:
@@ -141,6 +142,9 @@ class Work:
     def snapshot_since(self, at: float) -> Taken:
         if self.latest is None or self.latest.at < at:
             self.latest = Taken(replace(self._take_snapshot(), overdue=self._audit.overdue), time.monotonic())
+            if (warning := self.latest.snapshot.version.warning) not in ("", self._version_warning):
+                log.warning(warning)
+            self._version_warning = warning
         return self.latest
 
     def _advance_census(self, agenda: Agenda) -> bool:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.terms import ShapeTerm, TermIndex
 from exporter.fit.budget import Budget
+from exporter.fit.candidate import Candidate
 from exporter.fit.claims import PodClaims, resolve_claims
-from exporter.model.meta import Labels
-from exporter.model.pod import PodSpec
+from exporter.fit.profiles import as_scheduled
+from exporter.fit.rules import Rule
+from exporter.model.profile import DEFAULT_PROFILE
 from exporter.model.selectors import Requirement
 
 _LABEL_SETS_PER_STEP = 200
@@ -20,21 +21,13 @@ _NAMESPACE_COST = 20  # in label sets
 _PODS_PER_STEP = 500
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A pod that has passed admission."""
-
-    namespace: str
-    labels: Labels
-    spec: PodSpec
-    requests: dict[str, int]
-
-
 class CycleState:
     def __init__(self, snapshot: Snapshot, pod: Candidate, diagnostics: Diagnostics, budget: Budget) -> None:
         self.snapshot = snapshot
         self.nodes = snapshot.nodes
-        self.pod = pod
+        self.profile = snapshot.config.schedulers.profile_of(pod.spec)
+        self.pod = pod if self.profile is DEFAULT_PROFILE else as_scheduled(pod, self.profile, snapshot, diagnostics)
+        self.earlier_rules: list[Rule] = []  # of the plugins that have run so far
         self.diagnostics = diagnostics
         self.budget = budget
         self.nominees = snapshot.nominees(pod.spec.priority or 0)

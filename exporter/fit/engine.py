@@ -4,18 +4,30 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from exporter.cluster.columns import Ints, Mask
 from exporter.fit.bounds import bounds_of
+from exporter.fit.contested_placement import CONTESTED
 from exporter.fit.cycle_state import CycleState
-from exporter.fit.filters import PLUGINS, Plugin
+from exporter.fit.filters import PLUGINS, Plugin, run_by
 from exporter.fit.filters.node_resources_fit import ResourceCap
-from exporter.fit.placement import Placer, Solution, room_ceiling, room_under, total_under_one_rule
-from exporter.fit.rules import DomainRule, FirstPodAnchor, NodeMask, Placement, PodUnschedulableError, Reason, Rule
+from exporter.fit.placement import Placer, Solution, feasible_under, room_ceiling, room_under, total_under_one_rule
+from exporter.fit.rules import (
+    SCHEDULER_ERROR,
+    SPANNING,
+    DomainRule,
+    FirstPodAnchor,
+    NodeCap,
+    NodeMask,
+    Placement,
+    PodUnschedulableError,
+    Reason,
+    Rule,
+)
 from exporter.fit.scoring import Scores
 from exporter.fit.static_pv_placement import StaticPVCap
 
@@ -29,6 +41,13 @@ class Refusal:
     rule: Rule
 
 
+def _widest(rule: Rule) -> Rule:
+    """A volume that is yet to be made may reach every node, even those on which it could not have been made."""
+    if isinstance(rule, NodeMask):
+        return NodeMask(rule.reason, rule.ever_allowed)
+    return NodeCap(rule.reason, rule.widest) if isinstance(rule, NodeCap) and rule.widest is not None else rule
+
+
 class Fit:
     """One pod against one snapshot. Parts are worked out when first asked for."""
 
@@ -39,8 +58,10 @@ class Fit:
         self._stages: list[tuple[Plugin, list[Rule]]] = []
         nodes = state.nodes
         try:
-            for plugin in plugins:
-                self._stages.append((plugin, list(plugin.rules(state))))
+            state.earlier_rules = []
+            for plugin in run_by(state, plugins):
+                self._stages.append((plugin, rules := list(plugin.rules(state))))
+                state.earlier_rules += rules
         except PodUnschedulableError as error:
             self.failure = error.reason
         barred = [NodeMask(self.failure, nodes.everywhere(False))] if self.failure else []
@@ -50,7 +71,6 @@ class Fit:
                 if (final := rule.finalize(self.room)) is not rule:
                     rules[index] = final
                     np.minimum(self.room, room_under([final], len(nodes)), out=self.room)
-        self._barred = barred
 
     @property
     def rules(self) -> list[Rule]:
@@ -63,7 +83,11 @@ class Fit:
             self.state.diagnostics.mark_inexact(solution.doubt)
         if solution.placement.copies.max(initial=0) >= room_ceiling(len(self.room)):
             self.state.diagnostics.mark_inexact("a node has room for more copies than are counted")
-        return solution
+        return replace(solution, split_is_unique=False) if self._is_one_of_several else solution
+
+    @cached_property
+    def _is_one_of_several(self) -> bool:
+        return any(isinstance(rule, NodeCap) and rule.widest is not None for rule in self.rules)
 
     def total(self) -> int:
         """The solution's total, without sharing the copies out among the nodes where that can be spared."""
@@ -73,34 +97,34 @@ class Fit:
     def at_most(self) -> int:
         """What no order of placement exceeds."""
         rules = self.rules
-        if not self.solution.total or all(rule.certain for rule in rules if isinstance(rule, FirstPodAnchor)):
+        is_certain = not self.solution.total or all(rule.certain for rule in rules if isinstance(rule, FirstPodAnchor))
+        if is_certain and not self._is_one_of_several:
             return self.solution.at_most
-        # A volume that is yet to be made may reach every node, even those on which it could not have been made.
-        widest = [
-            NodeMask(rule.reason, rule.ever_allowed) if isinstance(rule, NodeMask) else rule
-            for rule in rules
-            if not isinstance(rule, StaticPVCap)
-        ]
+        widest = [_widest(rule) for rule in rules if not isinstance(rule, StaticPVCap)]
         across = [rule for rule in widest if isinstance(rule, DomainRule)]
         return bounds_of(across, room_under(widest, len(self.room)), self.state.budget).at_most
 
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""
-        placer = Placer(self.state.budget, limit, Scores(self.state) if thorough else None)
-        return placer.place(self.rules, self.room).placement.copies
+        rules = self.rules
+        if self.state.profile.scoring.packs and not any(isinstance(each, SPANNING) for each in rules):
+            return Scores(self.state).packed(self.room, limit)
+        solution = Placer(self.state.budget, limit, Scores(self.state) if thorough else None).place(rules, self.room)
+        if solution.doubt == CONTESTED:
+            self.state.diagnostics.mark_inexact(CONTESTED)
+        return solution.placement.copies
 
     @cached_property
     def feasible(self) -> Mask:
         """The nodes that would take the first copy."""
-        empty, feasible = Placement(np.zeros(len(self.room), np.int64)), self.room > 0
-        for rule in self.rules:
-            feasible &= ~rule.refused(empty)
-        return feasible
+        return feasible_under(self.rules, self.room)
 
     @cached_property
     def eligible(self) -> Mask:
         """The nodes that pass cordon, taints and node affinity."""
-        eligible = self.state.nodes.everywhere(any(plugin.decides_eligibility for plugin, _ in self._stages))
+        eligible = self.state.nodes.everywhere(
+            not self.failure or any(each.decides_eligibility for each, _ in self._stages)
+        )
         for plugin, rules in self._stages:
             for rule in rules if plugin.decides_eligibility else ():
                 assert isinstance(rule, NodeMask)
@@ -108,10 +132,15 @@ class Fit:
         return eligible
 
     @cached_property
+    def _last_failure(self) -> Reason | None:
+        """What stops the first copy that does not fit, where that is not a matter of nodes."""
+        return self.failure or next(filter(None, (each.failure(self.solution.placement) for each in self.rules)), None)
+
+    @cached_property
     def refusals(self) -> list[Refusal]:
         """Why each node refuses the first copy that does not fit: the first plugin to fail gives the reasons."""
-        if self.failure:
-            return [Refusal(self.failure, self.state.nodes.everywhere(), self._barred[-1])]
+        if failure := self._last_failure:
+            return [Refusal(failure, self.state.nodes.everywhere(), Rule(failure))]
         return list(self._refusals(self.solution.placement))
 
     def _refusals(self, placement: Placement) -> Iterator[Refusal]:
@@ -154,8 +183,12 @@ class Fit:
     def message(self) -> str:
         if not len(self.state.nodes):
             return "no nodes available to schedule pods"
-        entries = sorted(f"{count} {reason.text}" for reason, count in self.rejected.items())
-        reasons = self.failure.text if self.failure else ", ".join(entries)
+        if (failure := self._last_failure) and failure.label == SCHEDULER_ERROR:
+            return failure.text
+        by_text = Counter[str]()
+        for reason, count in self.rejected.items():
+            by_text[reason.text] += count
+        reasons = failure.text if failure else ", ".join(sorted(f"{count} {text}" for text, count in by_text.items()))
         return f"0/{len(self.state.nodes)} nodes are available: {reasons}."
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:

@@ -7,11 +7,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from exporter.cluster.columns import NONE, UNLIMITED, Ints, cells_of, sum_by
+from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask, cells_of, sum_by
 from exporter.fit.bounds import bounds_of, total_under
 from exporter.fit.budget import Budget, OverBudgetError
+from exporter.fit.contested_placement import CONTESTED, place_contested
 from exporter.fit.filling import take_evenly
-from exporter.fit.rules import DomainCap, DomainRule, FirstPodAnchor, NodeMask, Placement, Rule, Spread
+from exporter.fit.rules import (
+    SPANNING,
+    Contest,
+    DomainCap,
+    DomainRule,
+    FirstPodAnchor,
+    NodeMask,
+    Placement,
+    Rule,
+    Spread,
+)
 from exporter.fit.scored_order import place_by_score
 from exporter.fit.scoring import Scores
 from exporter.fit.static_pv_placement import binds_contested_pvs, place_binding_pvs
@@ -55,6 +66,14 @@ def room_under(rules: list[Rule], node_count: int, within: Ints | None = None) -
     return room
 
 
+def feasible_under(rules: list[Rule], room: Ints) -> Mask:
+    """The nodes that would take the first copy."""
+    empty, feasible = Placement(np.zeros(len(room), np.int64)), room > 0
+    for rule in rules:
+        feasible &= ~rule.refused(empty)
+    return feasible
+
+
 def _binds(rule: DomainRule, room: Ints) -> bool:
     if isinstance(rule, Spread) and len(rule.counted) == 1:
         return False
@@ -90,7 +109,7 @@ def _is_forced(rule: DomainRule, room: Ints, copies: Ints) -> bool:
 
 def total_under_one_rule(rules: list[Rule], room: Ints) -> int | None:
     """The closed form's total, where a single rule spans nodes."""
-    spanning = [rule for rule in rules if isinstance(rule, DomainRule | FirstPodAnchor)]
+    spanning = [rule for rule in rules if isinstance(rule, SPANNING)]
     if len(spanning) == 1 and isinstance(rule := spanning[0], DomainRule) and not has_nominees(rule):
         return total_under(rule, room)
     return None
@@ -108,15 +127,17 @@ class Placer:
         self._limit = limit
         self._scores = scores
         self._thorough = leans_low or scores is not None
+        self._contest: Contest | None = None
 
     def place(self, rules: list[Rule], room: Ints) -> Solution:
         if not (len(room) and room[room.argmax()]):  # several times faster than max() or any()
             return Solution(Placement(room))
         across = [rule for rule in rules if isinstance(rule, DomainRule)]
         anchors = [rule for rule in rules if isinstance(rule, FirstPodAnchor)]
+        self._contest = next((rule for rule in rules if isinstance(rule, Contest)), None)
         if anchors:
             return self._anchored(anchors, across, room)
-        if len(across) == 1 and binds_contested_pvs(across[0]):
+        if len(across) == 1 and binds_contested_pvs(across[0]) and not self._contest:
             copies = under_one(across[0], across[0].have, room, self._limit)
             return Solution(Placement(copies), split_is_unique=False, bound=int(room.sum()))
         return self._across(across, room)
@@ -124,7 +145,20 @@ class Placer:
     def _in_bulk(self, rules: list[DomainRule], room: Ints, limit: int | None) -> Ints:
         return Placer(self._budget, limit)._across(rules, room).placement.copies
 
+    def _contested(self, contest: Contest, rules: list[DomainRule], room: Ints) -> Solution:
+        """On a few nodes every order can be tried."""
+        is_alone = not rules and self._limit is None and not room[~contest.among].any()
+        if found := contest.extremes(room) if is_alone else None:
+            copies, at_most = found
+        else:
+            copies = place_contested(contest, rules, room, self._limit, self._budget)
+            at_most = bounds_of(rules, room, self._budget).at_most if copies.any() else 0
+        doubt = CONTESTED if at_most > (copies.sum() if found else 1) else ""
+        return Solution(Placement(copies), doubt, split_is_unique=not copies.any(), bound=at_most)
+
     def _across(self, rules: list[DomainRule], room: Ints) -> Solution:
+        if self._contest:
+            return self._contested(self._contest, _binding(rules, room), room)
         if any(map(binds_contested_pvs, rules)):
             copies = place_binding_pvs(rules, room, self._limit, self._budget, self._in_bulk)
             others = [rule for rule in rules if not binds_contested_pvs(rule)]

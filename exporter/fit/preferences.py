@@ -10,16 +10,13 @@ from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters.inter_pod_affinity import selected_rows
 from exporter.fit.scoring import Floats
 
-_POINTS = 200  # each of the three plugins' 100, at its weight of 2
-_DEFAULT_SKEWS = {"kubernetes.io/hostname": 3, "topology.kubernetes.io/zone": 5}
-
 
 class Preferences:
     """NodeAffinity, PodTopologySpread and InterPodAffinity as score plugins."""
 
     def __init__(self, state: CycleState, replicas: Ints) -> None:
         """`replicas` are the rows of the pods that have this one's controller."""
-        spec = state.pod.spec
+        spec, self._weights = state.pod.spec, state.profile.scoring.weights
         self._node_terms = spec.affinity.node_affinity.preferred
         self._spreads = [
             (each.topology_key, each.max_skew, state.selected([state.pod.namespace], each.label_selector.requirements))
@@ -27,7 +24,11 @@ class Preferences:
             if each.when_unsatisfiable == "ScheduleAnyway" and each.label_selector
         ]
         if not spec.topology_spread_constraints and len(replicas) > 1:
-            self._spreads = [(key, skew, replicas) for key, skew in _DEFAULT_SKEWS.items()]
+            self._spreads = [
+                (each.topology_key, each.max_skew, replicas)
+                for each in state.profile.default_spread
+                if each.when_unsatisfiable == "ScheduleAnyway"
+            ]
         self._pod_terms = [
             (term.topology_key, weight, selected_rows(state, term)) for weight, term in spec.affinity.preferred_terms
         ]
@@ -51,14 +52,14 @@ class Preferences:
             raw = np.sum(
                 [each.weight * pods.nodes.matching_any([each.preference])[nodes] for each in self._node_terms], 0
             )
-            points += raw / max(raw.max(), 1)
+            points += self._weights.get("NodeAffinity", 0) * raw / max(raw.max(), 1)
         if self._spreads:
             raw = np.zeros(len(nodes))
             for key, skew, rows in self._spreads:
                 domains = min(len(nodes), len(pods.nodes.topology(key).values))
                 raw += beside(key, rows) * math.log(domains + 2) + (skew - 1 if domains else 0)
-            points -= raw / max(raw.max(), 1)
+            points -= self._weights.get("PodTopologySpread", 0) * raw / max(raw.max(), 1)
         if self._pod_terms:
             raw = np.sum([weight * beside(key, rows) for key, weight, rows in self._pod_terms], 0)
-            points += raw / max(np.ptp(raw), 1)
-        return _POINTS * points
+            points += self._weights.get("InterPodAffinity", 0) * raw / max(np.ptp(raw), 1)
+        return 100 * points

@@ -17,6 +17,9 @@ class Reason(NamedTuple):
     resource: str = ""
 
 
+SCHEDULER_ERROR = "SchedulerError"  # the label of a reason that ends an attempt with no list of nodes
+
+
 class PodUnschedulableError(Exception):
     """The pod fails as a whole, before any node is looked at."""
 
@@ -50,6 +53,10 @@ class Rule:
     def refusals(self, placement: Placement) -> Iterator[tuple[Reason, Mask]]:
         yield self.reason, self.refused(placement)
 
+    def failure(self, placement: Placement) -> Reason | None:
+        """What stops one more copy as a whole, before any node is looked at."""
+        return None
+
     def details(self, placement: Placement) -> Detail | None:
         """Gives the figures behind a node's refusal, for people."""
         return None
@@ -79,6 +86,7 @@ class NodeCap(Rule):
 
     most: Ints
     describe: Detail | None = None
+    widest: Ints | None = None  # where `most` is one outcome of several: what none exceeds
 
     def restrict(self, room: Ints) -> None:
         np.minimum(room, self.most, out=room)
@@ -88,6 +96,20 @@ class NodeCap(Rule):
 
     def details(self, placement: Placement) -> Detail | None:
         return self.describe
+
+
+@dataclass(kw_only=True)
+class Contest(NodeCap):
+    """`most` is each node's room if it were alone. What a copy takes there may be lost to other nodes."""
+
+    among: Mask  # the nodes that compete
+    new_taker: Callable[[], Callable[[int], bool]]  # each call of a taker places one copy on a node, if it can
+    extremes: Callable[[Ints], tuple[Ints, int] | None]  # given the room: the lowest placement and the highest total
+    uncontested: Callable[[], Ints]  # the room that each node is sure of
+
+    def refused(self, placement: Placement) -> Mask:
+        """Placement goes on until no node can take one more."""
+        return self.among if placement.copies.any() else super().refused(placement)
 
 
 @dataclass
@@ -201,3 +223,6 @@ class FirstPodAnchor(Rule):
 
     def details(self, placement: Placement) -> Detail:
         return lambda _node: "the first copy is elsewhere, and the others must follow it"
+
+
+SPANNING = (DomainRule, FirstPodAnchor, Contest)  # under which a node's room depends on other nodes

@@ -18,7 +18,7 @@ from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.filters.pod_topology_spread import counted_domains, counted_nodes
 from exporter.fit.placement import Placer
-from exporter.fit.rules import DomainCap, DomainRule, FirstPodAnchor, NodeMask, Reason, Rule, Spread
+from exporter.fit.rules import Contest, DomainCap, DomainRule, FirstPodAnchor, NodeMask, Reason, Rule, Spread
 from exporter.fit.static_pv_placement import binds_contested_pvs
 from exporter.fit.stepwise import has_nominees
 
@@ -35,8 +35,13 @@ class SampledFit:
         self._real = len(state.nodes) - SAMPLES_PER_TEMPLATE * templates
         self._samples = slice(self._real, None, SAMPLES_PER_TEMPLATE)
         self._twins = slice(self._real + 1, None, SAMPLES_PER_TEMPLATE)
-        self.room = np.minimum(self.fit.room[self._samples], _MOST_ROOM)
         rules = self.fit.rules
+        for contest in (each for each in rules if isinstance(each, Contest)):
+            state.diagnostics.mark_inexact(
+                "new nodes would compete for shared devices, which are left out", leans_low=True
+            )
+            np.minimum(self.fit.room, contest.uncontested(), out=self.fit.room)
+        self.room = np.minimum(self.fit.room[self._samples], _MOST_ROOM)
         self._across = [each for each in rules if isinstance(each, DomainRule)]
         self._anchors = [each for each in rules if isinstance(each, FirstPodAnchor)]
 

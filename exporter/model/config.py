@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from exporter.model.profile import Schedulers
 from exporter.model.version import Version
 
 POD_NODE_SELECTOR = "PodNodeSelector"
@@ -40,3 +41,4 @@ class ClusterConfig:
     admission_plugins: frozenset[str] = frozenset()  # enabled beyond the API server's defaults
     count_on: tuple[str, ...] = ()  # for a probe that has no countOn of its own
     autoscaler: AutoscalerConfig = field(default_factory=AutoscalerConfig)
+    schedulers: Schedulers = field(default_factory=Schedulers)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from exporter.model import autoscaling, objects, pod, volumes, workloads
+from exporter.model import autoscaling, devices, objects, pod, volumes, workloads
 from exporter.model.meta import Object
 
 ObjectT = TypeVar("ObjectT", bound=Object, covariant=True)
@@ -75,6 +75,29 @@ BUDGETS = Kind(
 PROBES = Kind("CapacityProbe", "capacity-exporter.io/v1alpha1", "capacityprobes", Object, namespaced=True)
 SCENARIOS = Kind("CapacityScenario", PROBES.api_version, "capacityscenarios", objects.CustomObject, add_on=True)
 
+SERVICES = Kind("Service", "v1", "services", objects.Selecting, namespaced=True)
+REPLICATION_CONTROLLERS = Kind("ReplicationController", "v1", "replicationcontrollers", objects.Selecting, True)
+
+
+def _of_devices(name: str, plural: str, view: type[ObjectT], *, namespaced: bool = False) -> Kind[ObjectT]:
+    return Kind(name, "resource.k8s.io/v1", plural, view, namespaced, add_on=True, older_versions=("v1beta2",))
+
+
+DEVICE_CLASSES = _of_devices("DeviceClass", "deviceclasses", devices.DeviceClass)
+RESOURCE_SLICES = _of_devices("ResourceSlice", "resourceslices", devices.ResourceSlice)
+RESOURCE_CLAIMS = _of_devices("ResourceClaim", "resourceclaims", devices.ResourceClaim, namespaced=True)
+CLAIM_TEMPLATES = _of_devices(
+    "ResourceClaimTemplate", "resourceclaimtemplates", devices.ResourceClaimTemplate, namespaced=True
+)
+DEVICE_TAINT_RULES = Kind(
+    "DeviceTaintRule",
+    "resource.k8s.io/v1",
+    "devicetaintrules",
+    devices.DeviceTaintRule,
+    add_on=True,
+    older_versions=("v1beta2", "v1alpha3"),
+)
+
 _CLUSTER_API, _OPENSHIFT = "cluster.x-k8s.io/v1beta2", "machine.openshift.io/v1beta1"
 OPENSHIFT_NAMESPACE = "openshift-machine-api"
 
@@ -110,6 +133,17 @@ CLUSTER_AUTOSCALERS = Kind(
 )
 
 WORKLOAD_KINDS = {kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS, JOBS, CRON_JOBS)}
+# Only pods that ask for devices need these, so it is no fault if they may not be read.
+DEVICE_KINDS: tuple[Kind[Any], ...] = (
+    DEVICE_CLASSES,
+    RESOURCE_SLICES,
+    RESOURCE_CLAIMS,
+    CLAIM_TEMPLATES,
+    DEVICE_TAINT_RULES,
+)
+# The same, for a scheduler profile with a hard default spread constraint.
+SPREAD_KINDS: tuple[Kind[Any], ...] = (SERVICES, REPLICATION_CONTROLLERS)
+ON_DEMAND_KINDS = frozenset((*DEVICE_KINDS, *SPREAD_KINDS))
 FIT_KINDS: tuple[Kind[Any], ...] = (
     NODES,
     PODS,
@@ -126,10 +160,11 @@ FIT_KINDS: tuple[Kind[Any], ...] = (
     CSI_DRIVERS,
     CAPACITIES,
     ATTACHMENTS,
+    *DEVICE_KINDS,
 )
 WATCHED_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), HPAS)
 # Only clones of nodes and releases need DaemonSets, and only drains need budgets.
-CLUSTER_KINDS: tuple[Kind[Any], ...] = (*WATCHED_KINDS, DAEMON_SETS, BUDGETS)
+CLUSTER_KINDS: tuple[Kind[Any], ...] = (*WATCHED_KINDS, DAEMON_SETS, BUDGETS, *SPREAD_KINDS)
 
 # Most clusters have none of these, or do not let them be read. That is never a fault, and makes no count inexact.
 POOL_SOURCES: tuple[Kind[Any], ...] = (CAPACITY_POOLS, NODE_POOLS, AUTOSCALER_STATUS)

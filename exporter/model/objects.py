@@ -34,6 +34,7 @@ class NodeSpec(View, frozen=True):
 class NodeStatus(View, frozen=True):
     allocatable: Resources = {}
     capacity: Resources = {}
+    declared_features: tuple[str, ...] = ()
 
     def whole(self, resource: str) -> int:
         """The capacity in the scheduler's units, which is what an autoscaler's limits count."""
@@ -151,6 +152,16 @@ class RuntimeScheduling(View, frozen=True):
 class RuntimeClass(Object, frozen=True):
     overhead: Overhead = Overhead()
     scheduling: RuntimeScheduling = RuntimeScheduling()
+
+
+class SelectingSpec(View, frozen=True):
+    selector: Labels | None = None
+
+
+class Selecting(Object, frozen=True):
+    """A Service or a ReplicationController, of which a default spread constraint takes its selector."""
+
+    spec: SelectingSpec = SelectingSpec()
 
 
 class CustomMeta(Meta, frozen=True):

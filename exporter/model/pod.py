@@ -5,15 +5,17 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from exporter.model.meta import Int64, Labels, Meta, Object, View
 from exporter.model.quantity import Resources
-from exporter.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from exporter.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 from exporter.model.volumes import Volume
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 ANY_ADDRESS = "0.0.0.0"
+COMPARISONS = ("Gt", "Lt")
 
 
 class Requirements(View, frozen=True):
@@ -37,11 +39,16 @@ class HostPort(NamedTuple):
     address: str
 
 
+class RestartRule(View, frozen=True):
+    action: str = ""
+
+
 class Container(View, frozen=True):
     name: str = ""
     resources: Requirements = Requirements()
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -70,6 +77,8 @@ class Toleration(View, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
+        if self.operator in COMPARISONS:
+            return Requirement("", self.operator, (self.value,)).accepts(taint.value)
         return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
 
 
@@ -146,6 +155,12 @@ class Named(View, frozen=True):
     name: str = ""
 
 
+class PodResourceClaim(View, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(View, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -162,10 +177,22 @@ class PodSpec(View, frozen=True):
     priority_class_name: str = ""
     runtime_class_name: str = ""
     scheduler_name: str = ""
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
     preemption_policy: str = ""
     scheduling_gates: tuple[Named, ...] = ()
     active_deadline_seconds: Int64 | None = None  # a quota scope reads this
+    host_users: bool = True
+    scheduling_group: Present | None = None
+    workload_ref: Present | None = None  # what 1.35 calls the schedulingGroup
+
+    @property
+    def is_in_gang(self) -> bool:
+        return bool(self.scheduling_group or self.workload_ref)
+
+    @property
+    def restarts_all_containers(self) -> bool:
+        rules = (rule for each in self.containers + self.init_containers for rule in each.restart_policy_rules)
+        return any(rule.action == "RestartAllContainers" for rule in rules)
 
     @property
     def resources(self) -> Requirements:
@@ -213,6 +240,8 @@ class PodStatus(View, frozen=True):
     conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: ActualResources | None = None
+    allocated_resources: Resources = {}
 
 
 class PodMeta(Meta, frozen=True):
@@ -250,8 +279,17 @@ class SecurityContext(View, frozen=True):
     sysctls: tuple[Named, ...] = ()
 
 
+class VolumeMount(View, frozen=True):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class TemplateContainer(Container, frozen=True):
     security_context: SecurityContext = SecurityContext()
+    volume_mounts: tuple[VolumeMount, ...] = ()  # only those with options are kept
+
+    def __post_init__(self) -> None:
+        if self.volume_mounts:
+            force_setattr(self, "volume_mounts", tuple(each for each in self.volume_mounts if each.bind_mount_options))
 
 
 class TemplateSpec(PodSpec, frozen=True):
@@ -260,7 +298,6 @@ class TemplateSpec(PodSpec, frozen=True):
     security_context: SecurityContext = SecurityContext()
     host_pid: bool = field(default=False, name="hostPID")
     host_ipc: bool = field(default=False, name="hostIPC")
-    scheduling_group: Present | None = None
 
 
 class Template(View, frozen=True):

@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Literal
 
-from msgspec.structs import replace
-
-from exporter.model.pod import Container, PodSpec, PodStatus, Requirements
+from exporter.model.pod import PodSpec
 from exporter.model.quantity import Resources, to_units
 
 Side = Literal["requests", "limits"]
-RESIZE_PENDING = "PodResizePending"
 
 
 def added(*parts: Resources) -> Resources:
@@ -65,7 +62,10 @@ def of_pod(spec: PodSpec, side: Side) -> Resources:
 
 def effective_requests(spec: PodSpec) -> dict[str, int]:
     """The non-zero amounts that the pod takes from a node, in the scheduler's units."""
-    total = added(of_pod(spec, "requests"), spec.overhead)
+    return in_units(added(of_pod(spec, "requests"), spec.overhead))
+
+
+def in_units(total: Resources) -> dict[str, int]:
     return {name: to_units(name, amount) for name, amount in total.items() if amount.milli > 0}
 
 
@@ -77,23 +77,3 @@ def assumed_requests(spec: PodSpec) -> tuple[int, int]:
         for name in ("cpu", "memory")
     )
     return (100 * cpu, 200 * 2**20 * memory) if cpu or memory else (0, 0)  # a constant, which shapes then share
-
-
-def while_resizing(spec: PodSpec, status: PodStatus) -> PodSpec:
-    """The spec with each container's request replaced by what it holds during an in-place resize."""
-    actual = {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)}
-    infeasible = any(each.type == RESIZE_PENDING and each.reason == "Infeasible" for each in status.conditions)
-
-    def holding(container: Container) -> Container:
-        seen = actual.get(container.name)
-        if seen is None or seen.resources is None:
-            return container
-        wanted = {} if infeasible else container.resources.requests
-        held = largest([wanted, seen.resources.requests, seen.allocated_resources])
-        return replace(container, resources=Requirements(held))
-
-    return replace(
-        spec,
-        containers=tuple(map(holding, spec.containers)),
-        init_containers=tuple(holding(each) if each.is_sidecar else each for each in spec.init_containers),
-    )

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from exporter.model import autoscaling, objects, volumes
+from exporter.model import autoscaling, devices, objects, volumes
 from exporter.model.meta import Meta, Object, pack, unpack
 from exporter.model.objects import Node, NodeAnnotations, NodeMeta, NodeStatus
 from exporter.model.pod import Pod, PodCondition, PodStatus
-from exporter.model.requests import RESIZE_PENDING
+from exporter.model.resizes import RESIZE_PENDING, are_containers_resizing, does_pod_level_matter
 from exporter.model.workloads import HPA, PodDisruptionBudget, Workload
 
 ObjectT = TypeVar("ObjectT", bound=Object)
@@ -29,30 +29,19 @@ def says_unready(condition: PodCondition) -> bool:
     return condition.type == "Ready" and condition.status in ("False", False, "Unknown")
 
 
-def is_resizing(pod: Pod) -> bool:
-    """Whether any container's status disagrees with its spec; the kubelet repeats the spec there otherwise."""
-    wanted = None
-    for seen in (*pod.status.container_statuses, *pod.status.init_container_statuses):
-        if seen.resources is not None:
-            if wanted is None:
-                wanted = {each.name: each.resources.requests for each in pod.spec.containers + pod.spec.init_containers}
-            requests = wanted.get(seen.name)
-            if seen.resources.requests != requests or seen.allocated_resources not in ({}, requests):
-                return True
-    return False
-
-
 def _trimmed_pod(pod: Pod) -> Pod:
     status = PodStatus(pod.status.phase, pod.status.nominated_node_name)
     if not pod.spec.node_name:
         status = replace(status, conditions=tuple(each for each in pod.status.conditions if each.type == POD_SCHEDULED))
     else:
         unready = _UNREADY if any(map(says_unready, pod.status.conditions)) else ()
-        if is_resizing(pod):
+        if (by_containers := are_containers_resizing(pod)) or does_pod_level_matter(pod):
             pending = (
                 PodCondition(each.type, each.reason) for each in pod.status.conditions if each.type == RESIZE_PENDING
             )
             status = replace(pod.status, conditions=(*pending, *unready))
+            if not by_containers:
+                status = replace(status, container_statuses=(), init_container_statuses=())
         elif unready:
             status = replace(status, conditions=unready)
     kept = tuple(volume for volume in pod.spec.volumes if volume.is_scheduled)
@@ -74,7 +63,7 @@ def _trimmed_node(node: Node) -> Node:
     return Node(
         NodeMeta(meta.name, labels=meta.labels, annotations=annotations, deletion_timestamp=meta.deletion_timestamp),
         node.spec,
-        _shared_status(pack(NodeStatus(allocatable, capacity))),
+        _shared_status(pack(NodeStatus(allocatable, capacity, node.status.declared_features))),
     )
 
 
@@ -118,6 +107,7 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
     autoscaling.NodeClaim: _trimmed_node_claim,
     autoscaling.MachineSet: _without_labels,
     autoscaling.Machine: _without_labels,
+    devices.ResourceClaim: _without_labels,
     **dict.fromkeys(
         (
             *(Object, HPA, PodDisruptionBudget, objects.CustomObject),
@@ -126,6 +116,8 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
             *(autoscaling.NodePool, autoscaling.CapacityQuota, autoscaling.ClusterAutoscaler),
             *(volumes.PersistentVolumeClaim, volumes.StorageClass, volumes.VolumeAttachment),
             *(volumes.CsiNode, volumes.CsiDriver, volumes.CsiStorageCapacity),
+            *(devices.DeviceClass, devices.ResourceSlice, devices.ResourceClaimTemplate, devices.DeviceTaintRule),
+            objects.Selecting,
         ),
         _without_labels_and_owners,
     ),

@@ -1,37 +1,74 @@
-"""The behaviours that differ between Kubernetes releases."""
+"""A cluster's version and feature gates, and which features follow from them."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-_NEWEST_MINOR = 34
+from exporter.model.features import NEWEST_MINOR, Feature
+
+_SYNTAX = re.compile(r"v?1\.(\d{1,4})(?:\.(\d{1,4}))?(?!\d)", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Version:
-    """A cluster's version. One that is unknown, as with plain files, behaves like the newest modelled."""
+    """One that is unknown, as with plain files, behaves like 1.34.3."""
 
     text: str = ""
-    minor: int = _NEWEST_MINOR
+    minor: int = 34
+    patch: int | None = 3
+    emulated_minor: int | None = None
+    gates: frozenset[tuple[str, bool]] = frozenset()  # as the user states them
 
     @classmethod
-    def parse(cls, text: str) -> Version:
-        match = re.match(r"v?1\.(\d{1,4})", text)
-        return cls(text, int(match[1]) if match else _NEWEST_MINOR)
+    def parse(cls, text: str, emulated: str = "") -> Version:
+        if not (match := _SYNTAX.match(text)):
+            return cls()
+        minor, as_if = int(match[1]), _SYNTAX.match(emulated)
+        emulated_minor = int(as_if[1]) if as_if and int(as_if[1]) != minor else None
+        return cls(text, minor, None if match[2] is None else int(match[2]), emulated_minor)
+
+    def __str__(self) -> str:
+        return f"{self.text or f'1.{self.minor}'}{f', emulating {self.emulated}' if self.emulated else ''}"
 
     @property
-    def counts_resizes(self) -> bool:
-        return self.minor >= 33
+    def is_known(self) -> bool:
+        return bool(self.text)
 
     @property
-    def counts_sidecar_ports(self) -> bool:
-        return self.minor >= 34
+    def emulated(self) -> str:
+        return "" if self.emulated_minor is None else f"1.{self.emulated_minor}"
+
+    def over(self, reported: Version) -> Version:
+        """What the user states outranks what the cluster or a file reports."""
+        return self if self.is_known else replace(reported, gates=self.gates)
+
+    def _stated(self, feature: Feature) -> bool | None:
+        if (feature.name, True) in self.gates:
+            return True
+        return False if (feature.name, False) in self.gates else None
+
+    def has(self, feature: Feature) -> bool:
+        if self.gates and (stated := self._stated(feature)) is not None:
+            return stated
+        minor = (feature.is_gate and self.emulated_minor) or self.minor
+        return feature.since is not None and feature.since <= minor < (feature.until or minor + 1)
+
+    def allows(self, gate: Feature) -> bool:
+        """For a gate that guards fields. The API server drops them while it is off, so having them shows it is on."""
+        return self._stated(gate) is not False
+
+    def is_undecided(self, fault: Feature) -> bool:
+        """Whether this patch release may have a fix that we do not know of."""
+        if fault.confirmed is None or not self.has(fault) or self._stated(fault) is not None:
+            return False
+        return self.patch is None or self.patch > fault.confirmed.get(self.minor, -1)
+
+    def doubt_about(self, fault: Feature, what: str) -> str:
+        return f"Kubernetes {self} may or may not {what}; say which with --feature-gates={fault.name}=true or false"
 
     @property
-    def merges_spread_keys(self) -> bool:
-        return self.minor >= 34
-
-    @property
-    def has_pod_level_resources(self) -> bool:
-        return self.minor >= 34
+    def warning(self) -> str:
+        if self.minor <= NEWEST_MINOR:
+            return ""
+        return f"Kubernetes {self.text} is newer than 1.{NEWEST_MINOR}, whose rules are used; upgrade the exporter"

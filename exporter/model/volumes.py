@@ -269,6 +269,7 @@ class CsiNode(Object, frozen=True):
 
 class CsiDriverSpec(View, frozen=True):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CsiDriver(Object, frozen=True):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from exporter.model.meta import Int32, Labels, Object, View
-from exporter.model.pod import Template
+from exporter.model.pod import Present, Template
 from exporter.model.selectors import LabelSelector, as_integer
 from exporter.model.volumes import PersistentVolumeClaim
 
 TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
+ORDINAL_LABELS = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
+PER_POD_LABELS = (*ORDINAL_LABELS, "batch.kubernetes.io/job-completion-index")
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
 
@@ -54,6 +56,7 @@ class UpdateStrategy(View, frozen=True):
 
 class JobSpec(View, frozen=True):
     template: Template = Template()
+    scheduling: Present | None = None
 
 
 class JobTemplate(View, frozen=True):
@@ -78,6 +81,7 @@ class WorkloadSpec(View, frozen=True):
     volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
     ordinals: Ordinals = Ordinals()
     job_template: JobTemplate | None = None
+    scheduling: Present | None = None  # by which a Job asks for a gang
     template_digest: str = ""  # our own, of the template's other fields; see sources/template_digest.py
 
 

@@ -114,7 +114,7 @@ def _after_losses(result: Result) -> Iterator[Sample]:
 def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[ExporterStats], Iterable[Sample]]:
     def samples(stats: ExporterStats) -> Iterator[Sample]:
         for kind, health in stats.source.health.items():
-            if not health.absent and (found := value(health)) is not None:
+            if health.is_reported(kind) and (found := value(health)) is not None:
                 yield (kind.name,), found
 
     return samples
@@ -122,7 +122,9 @@ def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[Exporter
 
 def _objects(stats: ExporterStats) -> Iterator[Sample]:
     source = stats.source
-    return (((kind.name,), source.state.count(kind)) for kind, health in source.health.items() if not health.absent)
+    return (
+        ((kind.name,), source.state.count(kind)) for kind, health in source.health.items() if health.is_reported(kind)
+    )
 
 
 _WHY = ("reason", "resource")

@@ -19,8 +19,12 @@ from exporter.scenarios.verdict import FITS, SHORT, TIGHT
 
 Json = dict[str, Any]
 
-_QUOTING_REASON = "ClaimUnavailable"  # its text names the claim
-_CLAIM_TEXT = "a claim of the pod is unavailable"
+# The texts of these reasons quote the pod's claims.
+_WITHOUT_QUOTES = {
+    "ClaimUnavailable": "a claim of the pod is unavailable",
+    "DeviceClassMissing": "a claim of the pod names a DeviceClass that does not exist",
+    "SchedulerError": "the scheduler's attempt to place the pod ends in an error",
+}
 
 
 def _message(answer: Answer) -> str:
@@ -28,7 +32,8 @@ def _message(answer: Answer) -> str:
         return "Admission refuses the pod."
     if answer.limited_by == QUOTA:
         return "A ResourceQuota refuses the next copy."
-    return f"{_CLAIM_TEXT.capitalize()}." if (_QUOTING_REASON, "") in answer.rejected else answer.message
+    text = next((_WITHOUT_QUOTES[label] for label, _ in answer.rejected if label in _WITHOUT_QUOTES), "")
+    return f"{text[0].upper()}{text[1:]}." if text else answer.message
 
 
 def state_of(result: Result) -> str:
@@ -115,7 +120,7 @@ def node_summary(node: NodeExplanation) -> Json:
         {
             "reason": reason.label,
             "resource": reason.resource,
-            "message": _CLAIM_TEXT if reason.label == _QUOTING_REASON else reason.text,
+            "message": _WITHOUT_QUOTES.get(reason.label, reason.text),
             "detail": detail,
         }
         for reason, detail in node.stopped_by

@@ -7,12 +7,17 @@ from itertools import islice
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.devices.pod_claims import served_by_devices
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.engine import Fit
+from exporter.fit.filters import PLUGINS
 from exporter.fit.filters.node_affinity import selected_nodes
+from exporter.fit.filters.node_resources_fit import checked_requests
 from exporter.fit.filters.taint_toleration import untolerated
 from exporter.model.quantity import INT64_MAX
 from exporter.pending.remedies import Remedy, least
@@ -28,18 +33,29 @@ _TRIED_ALONE = 3
 _ZONE = "topology.kubernetes.io/zone"
 
 
+def _room_by_devices(state: CycleState) -> Ints:
+    """Of each node's clone, which has that node's own devices, and all of them free."""
+    emptied = WhatIf(state.snapshot)
+    emptied.evict(np.flatnonzero(state.snapshot.pods.node != NONE))
+    return Fit(state.on(emptied.snapshot), [each for each in PLUGINS if each.name == "DynamicResources"]).room
+
+
 def _models(snapshot: Snapshot, pod: Candidate) -> list[str]:
     """One node of each kind whose clone could take the pod, the largest first."""
     nodes, spec = snapshot.nodes, pod.spec
-    selected = selected_nodes(CycleState(snapshot, pod, Diagnostics(), Budget()))
+    selected = selected_nodes(state := CycleState(snapshot, pod, Diagnostics(), Budget()))
     usable = nodes.everywhere() if selected is None else selected.copy()
     sets, column = nodes.taint_sets
     usable &= np.array([all(map(is_passing, untolerated(taints, spec.tolerations))) for taints in sets], np.bool_)[
         column
     ]
     copies = nodes.allocatable("pods")
-    for resource, amount in pod.requests.items():
-        copies = np.minimum(copies, nodes.allocatable(resource) // min(amount, INT64_MAX))
+    served, spec = served_by_devices(snapshot, pod.requests), state.pod.spec
+    for resource, amount in checked_requests(state).items():
+        most = np.minimum(copies, nodes.allocatable(resource) // min(amount, INT64_MAX))
+        copies = np.where(served[resource].nodes, copies, most) if resource in served else most
+    if spec.resource_claims or served:
+        copies = np.minimum(copies, _room_by_devices(state))
     terms = spec.affinity.pod_affinity.required + spec.affinity.pod_anti_affinity.required
     keys = {_ZONE, *(each.topology_key for each in spec.hard_spread), *(each.topology_key for each in terms)}
     topologies = [nodes.topology(key) for key in keys]

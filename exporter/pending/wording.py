@@ -6,9 +6,16 @@ import inspect
 import re
 from functools import lru_cache
 
-from exporter.fit.filters import PLUGINS, node_affinity, node_unschedulable, taint_toleration
+from exporter.fit.filters import (
+    PLUGINS,
+    dynamic_resources,
+    node_affinity,
+    node_unschedulable,
+    node_volume_limits,
+    taint_toleration,
+)
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT
-from exporter.fit.rules import Reason
+from exporter.fit.rules import SCHEDULER_ERROR, Reason
 
 OTHER = Reason("Other", "")
 
@@ -38,6 +45,8 @@ def _reason(text: str) -> Reason:
         return Reason(INSUFFICIENT, "", text.rpartition(" ")[2])
     if text.startswith("node(s) had untolerated taint"):  # before 1.34.3 it names the taint
         return taint_toleration.UNTOLERATED
+    if text.endswith("CSI driver is not installed on the node"):
+        return Reason(node_volume_limits.DRIVER_MISSING, "")
     return _BY_TEXT.get(text, OTHER)
 
 
@@ -46,8 +55,12 @@ def stated_cause(message: str) -> Reason:
     """The reason given for most nodes. Those that the pod was never meant for count only if there are no others."""
     entries = without_tail(message).partition("nodes are available: ")[2].removesuffix(".")
     counted = [(int(count), _reason(text)) for count, text in re.findall(r"(?:^|, )(\d{1,9}) ([^,]+)", entries)]
+    if message.startswith("running "):
+        return Reason(SCHEDULER_ERROR, "")
+    if re.search(r"device class \S+ does not exist", entries):
+        return Reason(dynamic_resources.CLASS_MISSING, "")
     if not counted:
-        return Reason("ClaimUnavailable", "") if "persistentvolume" in entries.lower() else OTHER
+        return Reason("ClaimUnavailable", "") if re.search("persistentvolume|resourceclaim", entries, re.I) else OTHER
     ineligible = [each.label for each in _ELIGIBILITY]
     _, reason = min(counted, key=lambda each: (each[1].label in ineligible, -each[0], each[1]))
     return reason._replace(text="")

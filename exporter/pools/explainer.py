@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exporter.cluster.columns import Ints, Mask, Memo
-from exporter.fit.cycle_state import Candidate
+from exporter.fit.candidate import Candidate
+from exporter.fit.device_rules import DeviceCap
 from exporter.fit.rules import Reason
 from exporter.fit.samples import SampledFit
 from exporter.pools.allocation import Allocator
@@ -29,7 +30,9 @@ from exporter.pools.scalable import (
 
 _BY_URGENCY = (UNKNOWN, BACKOFF, UNLIMITED, CLUSTER_LIMIT, POOL_LIMIT, EXPENDABLE)
 _WITHIN_LIMITS = {State.UNKNOWN: UNKNOWN, State.BLOCKED: BACKOFF, State.GROWING: UNLIMITED}
-_OF_THE_MACHINE = frozenset({"InsufficientResource", "NodeAffinity"})  # reasons that another instance type may mend
+_OF_THE_MACHINE = frozenset(
+    {"InsufficientResource", "InsufficientDevices", "NodeAffinity"}
+)  # reasons that another instance type may mend
 _OF_THE_POOL = _OF_THE_MACHINE | {"UntoleratedTaint", "NodeUnschedulable"}
 _UNSEEN = "none of its nodes would take the pod, though it may launch others; what they are is not known"
 
@@ -89,7 +92,11 @@ class Explainer:
         found = self._memo.get(key, lambda: self._by_templates(filled, wanted))
         if unseen := dict(self._by_unseen_nodes(sampled, filled)):
             found = replace(found, stops=_ranked([*unseen.values(), *found.stops]), pools=(*unseen, *found.pools))
-        is_estimate = found.is_estimate or sampled.spans_nodes or self._reads_varying_label(sampled, filled)
+        # A new node is taken to publish what one member does, and an autoscaler may not look at devices at all.
+        by_devices = filled.nodes.any() and any(isinstance(each, DeviceCap) for each in sampled.fit.rules)
+        is_estimate = (
+            found.is_estimate or sampled.spans_nodes or bool(by_devices) or self._reads_varying_label(sampled, filled)
+        )
         return Scalable(filled.total, found.stops or (Stop(_own_reason(sampled, filled)),), is_estimate, found.pools)
 
     def _by_templates(self, filled: Filled, wanted: Mask) -> Scalable:

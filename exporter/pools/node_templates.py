@@ -68,6 +68,7 @@ def _template_of(alike: list[Node], *, is_observed: bool) -> NodeTemplate:
         NodeStatus(
             _least([each.allocatable for each in statuses]),
             largest(each.allocatable | each.capacity for each in statuses),
+            tuple(sorted(set.intersection(*(set(each.declared_features) for each in statuses)))),
         ),
     )
     return NodeTemplate(node, is_observed and len(taints) == 1, frozenset(keys - labels.keys()))

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from exporter.cluster.nodes import NodeTable
-from exporter.fit.cycle_state import Candidate
+from exporter.fit.candidate import Candidate
 from exporter.fit.filters.taint_toleration import untolerated
 from exporter.model.autoscaling import NodePool
 from exporter.model.meta import Labels

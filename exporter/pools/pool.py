@@ -11,7 +11,7 @@ import numpy as np
 
 from exporter.cluster.columns import Ints
 from exporter.cluster.nodes import NodeTable
-from exporter.fit.cycle_state import Candidate
+from exporter.fit.candidate import Candidate
 from exporter.model.objects import Node
 from exporter.model.selectors import LabelSelector
 

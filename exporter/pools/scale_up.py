@@ -19,7 +19,8 @@ from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget, OverBudgetError
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import PLUGINS
 from exporter.fit.samples import SAMPLES_PER_TEMPLATE, SampledFit
 from exporter.pools.autoscaler import Autoscaler

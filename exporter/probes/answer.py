@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exporter.cluster.columns import Mask
-from exporter.fit.cycle_state import Candidate
+from exporter.fit.candidate import Candidate
 from exporter.fit.rules import Reason
 from exporter.model.config import AUTOSCALER
 from exporter.model.quantity import format_units

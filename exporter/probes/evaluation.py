@@ -14,9 +14,10 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, UNLIMITED, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget, OverBudgetError
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
-from exporter.fit.filters.node_resources_fit import free_amounts
+from exporter.fit.filters.node_resources_fit import checked_requests, free_amounts
 from exporter.fit.rules import Reason
 from exporter.model.config import AUTOSCALER
 from exporter.model.pod import Template
@@ -27,9 +28,8 @@ from exporter.pools.outlook import outlook_for
 from exporter.pools.pools import pools_of
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
-from exporter.probes.demand import Demand
 from exporter.probes.headroom import Counted, objection_to, victims_below
-from exporter.probes.resolve import resolve
+from exporter.probes.resolve import Subject, resolve
 from exporter.probes.revisions import NextPod
 from exporter.probes.scaling import NO_POOL_FOUND, notes_on, scaled
 from exporter.probes.spec import Probe
@@ -63,12 +63,12 @@ def evaluate(
     Raises InputError where the probe has no answer.
     """
     premise = premise or Premise(snapshot)
-    diagnostics = Diagnostics(snapshot.unreadable, list(premise.doubts))
-    for kind, count in snapshot.undecodable.items():
-        diagnostics.mark_inexact(f"{count} of the cluster's {kind.resource} could not be decoded")
+    diagnostics = Diagnostics(snapshot.unreadable, [*premise.doubts, *snapshot.doubts])
+    if snapshot.version.warning:
+        diagnostics.note(snapshot.version.warning)
     subject = resolve(probe, snapshot, diagnostics)
     evaluations = [
-        Evaluation(probe, pod.template, subject.demand, admitted, snapshot, premise)
+        Evaluation(probe, pod.template, subject, admitted, snapshot, premise)
         for pod in subject.pods
         for admitted in admission(pod, snapshot, diagnostics)
     ]
@@ -83,16 +83,24 @@ class Evaluation:
     """An admitted pod simulated on one snapshot. It keeps each node's figures, which an Answer is too small for."""
 
     def __init__(
-        self, probe: Probe, template: Template, demand: Demand, admitted: Admitted, cluster: Snapshot, premise: Premise
+        self,
+        probe: Probe,
+        template: Template,
+        subject: Subject,
+        admitted: Admitted,
+        cluster: Snapshot,
+        premise: Premise,
     ) -> None:
         self.probe = probe
         self.template = template
         self.admitted = admitted
-        self._demand = demand
+        self._demand = subject.demand
         self._cluster = cluster
         self._diagnostics = admitted.diagnostics
         spec = admitted.spec
-        self.pod = Candidate(probe.namespace, admitted.labels, spec, effective_requests(spec))
+        self.pod = Candidate(
+            probe.namespace, admitted.labels, spec, effective_requests(spec), *subject.owner_of(template)
+        )
         self.snapshot = self._premise = premise.snapshot
         self.pools = pools_of(cluster)
         self._backlog = backlog_of(premise.snapshot)
@@ -114,7 +122,7 @@ class Evaluation:
     @cached_property
     def free(self) -> dict[str, Ints]:
         """Per node, before any copy: cpu, memory and whatever else the pod asks for."""
-        names = dict.fromkeys(("cpu", "memory", *self.pod.requests))
+        names = dict.fromkeys(("cpu", "memory", *checked_requests(self.fit.state)))
         return {name: free_amounts(self.fit.state, name) for name in names}
 
     @cached_property

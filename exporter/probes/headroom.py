@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
-from exporter.fit.cycle_state import Candidate
+from exporter.fit.candidate import Candidate
 from exporter.model.config import PLACEHOLDERS, PREEMPTION
 from exporter.pending.diagnosis import diagnose, has_outwaited_autoscaler, has_waited, is_overdue
 from exporter.pending.wording import without_tail

@@ -19,12 +19,10 @@ from exporter.model.meta import Labels
 from exporter.model.pod import Container, PodSpec, Template, TemplateContainer, TemplateSpec
 from exporter.model.selectors import Requirement, as_integer, equalities
 from exporter.model.volumes import Ephemeral, PersistentVolumeClaim, Volume
-from exporter.model.workloads import REVISION_HASH, TEMPLATE_HASH, Workload
+from exporter.model.workloads import ORDINAL_LABELS, PER_POD_LABELS, REVISION_HASH, TEMPLATE_HASH, Workload
 from exporter.probes.workloads import JOB_NAME
 
 _JOB_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid", JOB_NAME, "job-name")
-_ORDINAL_LABELS = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
-_PER_POD_LABELS = (*_ORDINAL_LABELS, "batch.kubernetes.io/job-completion-index")
 FRESH = "(new)"  # not a valid label value, so no pod has it
 
 
@@ -174,7 +172,7 @@ class _Revisions:
     def stateful_set(self) -> list[NextPod]:
         known = self._stored.status.update_revision if self._stored else ""
         value = known or self._workload.status.update_revision or self._commonest(REVISION_HASH)
-        added = {REVISION_HASH: value} | dict.fromkeys(_ORDINAL_LABELS, FRESH)
+        added = {REVISION_HASH: value} | dict.fromkeys(ORDINAL_LABELS, FRESH)
         return [self._next(added, Revision.CURRENT if known else self._unproven)]
 
     def replica_set(self) -> list[NextPod]:
@@ -214,8 +212,10 @@ def next_pods(
     keys_used = set().union(*(label_keys_used(each.template.spec) for each in pods))
     if kind == "Deployment" and (TEMPLATE_HASH in keys_used or workload.spec.paused):
         diagnostics.require_kind(kinds.REPLICA_SETS)
-    if keys_used.intersection(_PER_POD_LABELS):
+    if keys_used.intersection(PER_POD_LABELS):
         diagnostics.mark_inexact("matchLabelKeys names a label that differs for each replica")
+    if workload.spec.scheduling or (workload.spec.job_template and workload.spec.job_template.spec.scheduling):
+        diagnostics.mark_inexact("scheduling: pods that are placed as a group are not modelled")
     if any(each.is_frozen for each in pods):
         diagnostics.note("the Deployment is paused, so the count is for its running revision and not its template")
     if not all(_is_same_pod(each.template.spec, pods[0].template.spec) for each in pods[1:]):

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from exporter.model.errors import InputError, shown
-from exporter.model.pod import Container, Requirements, Template, TemplateSpec, Toleration
+from exporter.model.features import TOLERATION_COMPARISONS
+from exporter.model.pod import COMPARISONS, Container, Requirements, Template, TemplateSpec, Toleration
 from exporter.model.quantity import Quantity, Resources, parse_quantity
 from exporter.model.requests import is_extended, is_pod_level
+from exporter.model.selectors import as_integer
+from exporter.model.version import Version
 from exporter.model.volumes import Volume
 from exporter.schema.reader import child, closest, invalid
 from exporter.schema.selectors import check_selectors
@@ -59,12 +62,26 @@ def _check_container(container: Container, path: str, *, host_network: bool) -> 
 
 
 def _check_toleration(toleration: Toleration, path: str) -> None:
-    one_of(toleration.operator, ("", "Equal", "Exists"), f"{path}.operator")
+    one_of(toleration.operator, ("", "Equal", "Exists", *COMPARISONS), f"{path}.operator")
     one_of(toleration.effect, ("", "NoSchedule", "PreferNoSchedule", "NoExecute"), f"{path}.effect")
     if not toleration.key and toleration.operator != "Exists":
         raise invalid(f"{path}.operator", "must be Exists when key is empty")
     if toleration.value and toleration.operator == "Exists":
         raise invalid(f"{path}.value", "must be empty when operator is Exists")
+    if toleration.operator in COMPARISONS and as_integer(toleration.value) is None:
+        raise invalid(f"{path}.value", f"must be a whole number when operator is {toleration.operator}")
+
+
+def check_comparisons(spec: TemplateSpec, version: Version, *, is_stored: bool) -> None:
+    """A template that an API server has stored shows that its gate is on."""
+    gate = TOLERATION_COMPARISONS
+    for index, toleration in enumerate(spec.tolerations):
+        if toleration.operator in COMPARISONS and not (version.allows(gate) if is_stored else version.has(gate)):
+            raise invalid(
+                f"tolerations[{index}].operator",
+                f"must be Equal or Exists; for a cluster that takes {toleration.operator}, "
+                f"give --feature-gates={gate.name}=true",
+            )
 
 
 def _check_volume(volume: Volume, path: str) -> None:
@@ -104,6 +121,12 @@ def check_spec(spec: TemplateSpec, path: str) -> None:
     at_most(sum(volume.is_scheduled for volume in spec.volumes), MAX_CLAIMS, "claims and disks", f"{path}.volumes")
     for index, volume in enumerate(spec.volumes):
         _check_volume(volume, f"{path}.volumes[{index}]")
+    at_most(len(spec.resource_claims), MAX_CLAIMS, "claims", f"{path}.resourceClaims")
+    for index, claim in enumerate(spec.resource_claims):
+        if claim.resource_claim_name and claim.resource_claim_template_name:
+            raise invalid(
+                f"{path}.resourceClaims[{index}]", "takes resourceClaimName or resourceClaimTemplateName, not both"
+            )
     check_selectors(spec, path)
 
 

@@ -12,7 +12,8 @@ from exporter.admission.namespace import ENFORCE
 from exporter.cluster.columns import Memo
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.model.kinds import LIMIT_RANGES, NAMESPACES
 from exporter.model.meta import pack, unpack

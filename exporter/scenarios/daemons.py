@@ -9,7 +9,8 @@ from exporter.cluster.columns import Ints, Mask
 from exporter.cluster.pods import PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS
 from exporter.model.pod import PodSpec, Toleration

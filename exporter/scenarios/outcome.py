@@ -10,6 +10,7 @@ import numpy as np
 from exporter.cluster.pods import DAEMON, HAS_EMPTY_DIR, REPLACEABLE
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS, Plugin
+from exporter.fit.filters.node_resources_fit import INSUFFICIENT, checked_requests
 from exporter.fit.rules import NodeMask, Reason
 from exporter.pending.diagnosis import UNEXPLAINED, cause_of_refusal, refused_rows
 from exporter.probes.answer import ADMISSION, QUOTA
@@ -104,10 +105,10 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> tuple[Reason, str]:
             fit.state, (Plugin("", lambda _: [NodeMask(_ELSEWHERE, allowed)], decides_eligibility=True), *PLUGINS)
         )
     reason, nodes = cause_of_refusal(fit), fit.state.nodes
-    if reason.resource:  # above all, one that not even an empty node has enough of
+    if reason.label == INSUFFICIENT:  # above all, one that not even an empty node has enough of
         lacking = (
             name
-            for name, amount in fit.state.pod.requests.items()
+            for name, amount in checked_requests(fit.state).items()
             if nodes.allocatable(name)[fit.eligible].max(initial=0) < amount
         )
         reason = reason._replace(resource=next(lacking, reason.resource))

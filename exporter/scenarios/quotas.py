@@ -45,7 +45,7 @@ class QuotaCosts:
         table, total = self._snapshot.pods.table, Counter[Slot]()
         spec = replace(table.shape_of(row).spec, volumes=table.volumes_of(row))
         try:
-            found = charges(quotas, spec, self._snapshot, self._diagnostics)
+            found = charges(quotas, table.namespace_of(row), spec, self._snapshot, self._diagnostics)
         except RefusedError as refusal:
             return str(refusal)
         for quota, costs in found:

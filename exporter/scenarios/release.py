@@ -13,6 +13,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.storage import bound_before_scheduling, may_be_zonal
 from exporter.model import kinds
+from exporter.model.devices import ResourceClaimStatus
 from exporter.model.errors import shown
 from exporter.model.kinds import Kind
 from exporter.model.meta import Annotations
@@ -25,6 +26,7 @@ from exporter.scenarios.spec import SCALABLE
 APPLIED_KINDS = (
     *(kinds.NAMESPACES, kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES),
     *(kinds.STORAGE_CLASSES, kinds.CSI_DRIVERS, kinds.PVS, kinds.PVCS, kinds.HPAS, kinds.BUDGETS),
+    *(kinds.DEVICE_CLASSES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS, kinds.SERVICES),
 )
 WITH_PODS = SCALABLE | {kind.name: kind for kind in (kinds.DAEMON_SETS, kinds.JOBS)}
 _NEWEST = "9999"  # a creationTimestamp: of several default classes, the newest is used
@@ -54,14 +56,16 @@ class Release:
 def _merged(kind: Kind[Any], obj: Any, snapshot: Snapshot) -> Any:
     """What is stored once the manifest is applied."""
     stored = snapshot[kind].get(obj.metadata.name, obj.metadata.namespace)
-    if kind in (kinds.PVS, kinds.PVCS) and stored:
+    if kind in (kinds.PVS, kinds.PVCS, kinds.RESOURCE_CLAIMS) and stored:
         return stored
     if kind is kinds.NAMESPACES and stored:
         labels, annotations = (
             getattr(stored.metadata, each) | getattr(obj.metadata, each) for each in ("labels", "annotations")
         )
         return replace(stored, metadata=replace(stored.metadata, labels=labels, annotations=annotations))
-    if kind is kinds.STORAGE_CLASSES:
+    if kind is kinds.RESOURCE_CLAIMS:
+        return replace(obj, status=ResourceClaimStatus())
+    if kind in (kinds.STORAGE_CLASSES, kinds.DEVICE_CLASSES):
         created = stored.metadata.creation_timestamp if stored else _NEWEST
         return replace(obj, metadata=replace(obj.metadata, creation_timestamp=created))
     if kind is kinds.QUOTAS:

@@ -39,9 +39,9 @@ def _runs_already(manifest: Manifest, cluster: Snapshot) -> bool:
 
 
 def resolve_demands(spec: ScenarioSpec, release: Release, cluster: Snapshot, progress: Progress) -> Steps[Demands]:
-    diagnostics = Diagnostics(cluster.unreadable, notes=list(release.notes))
-    for kind, count in cluster.undecodable.items():
-        diagnostics.mark_inexact(f"{count} of the cluster's {kind.resource} could not be decoded")
+    diagnostics = Diagnostics(
+        cluster.unreadable, cluster.doubts, [*filter(None, [cluster.version.warning]), *release.notes]
+    )
     before = with_policies(release, cluster, diagnostics)
     manifests, applied = manifests_of(release, before), WhatIf(before)
     for name, kind in WITH_PODS.items():

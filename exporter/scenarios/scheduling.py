@@ -102,6 +102,7 @@ class Pass:
             if (
                 rescheduler.batcher.unconstrained(np.array(batch[:1]))[0]
                 and not table.shape_of(first).ports_with_sidecars
+                and not rescheduler.uses_devices(first)
             ):
                 yield from self._preempt_for_many(np.array(batch))
             else:
@@ -115,7 +116,7 @@ class Pass:
     def _preempt_for_many(self, rows: Ints) -> Steps[None]:
         """For pods that only resources keep out. Victims of the lowest priority go first."""
         trial, setting = self._trial, self._setting
-        for below in levels_below(setting.candidate(int(rows[0])), setting.priorities):
+        for below in levels_below(setting.state(int(rows[0]), trial.snapshot).pod, setting.priorities):
             yield
             state = setting.state(int(rows[0]), trial.snapshot)
             if len(rows) and (fit := without_victims(state, below)):
@@ -133,7 +134,7 @@ class Pass:
         """Each has its own node, so they do not compete."""
         trial, setting = self._trial, self._setting
         homes = trial.snapshot.nodes.rows(trial.homes[row] for row in rows.tolist())
-        if trial.setting.rescheduler.batcher.has_volumes[rows[0]]:
+        if setting.rescheduler.batcher.has_volumes[rows[0]] or setting.rescheduler.uses_devices(int(rows[0])):
             left = rows
         else:
             fits = np.append(Fit(setting.state(int(rows[0]), trial.snapshot)).feasible, False)[homes]

@@ -9,7 +9,7 @@ import numpy as np
 from exporter.cluster.columns import NONE, Ints, Mask, sum_by
 from exporter.cluster.topology import Topology
 from exporter.fit.filters.inter_pod_affinity import existing_anti_affinity_rows
-from exporter.fit.rules import Spread
+from exporter.fit.rules import Contest, DomainCap, FirstPodAnchor, Spread
 from exporter.scenarios.trial import Trial
 from exporter.whatif.steps import Progress, Steps
 
@@ -17,10 +17,14 @@ from exporter.whatif.steps import Progress, Steps
 def _spare_nodes(trial: Trial, row: int) -> int:
     """How many nodes would take the pod; 0 where one other pod could shut it out of several."""
     setting = trial.setting
-    spec = setting.candidate(row).spec
+    spec = setting.state(row, trial.snapshot).pod.spec
     if setting.unbound_claims(row) or spec.affinity.pod_affinity.required or spec.hard_spread[1:]:
         return 0
     fit, _ = trial.fit(row)
+    if setting.rescheduler.uses_devices(row) and any(
+        isinstance(each, DomainCap | FirstPodAnchor | Contest) for each in fit.rules
+    ):
+        return 0
     keys = {
         *existing_anti_affinity_rows(fit.state),
         *(each.topology_key for each in spec.affinity.pod_anti_affinity.required),

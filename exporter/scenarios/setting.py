@@ -10,7 +10,8 @@ from exporter.cluster.columns import NONE, Ints, Mask, Memo
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.preferences import Preferences
 from exporter.model.config import AUTOSCALER, PLACEHOLDERS, PREEMPTION
@@ -27,7 +28,7 @@ from exporter.scenarios.demands import Demands
 from exporter.scenarios.quotas import QuotaCosts
 from exporter.whatif.backlog import NO_ROWS, backlog_of
 from exporter.whatif.clones import add_clones
-from exporter.whatif.rescheduling import Rescheduler, candidate_of
+from exporter.whatif.rescheduling import Rescheduler, candidate_of, doubt_unmodelled
 
 
 @dataclass(frozen=True)
@@ -130,10 +131,7 @@ class Setting:
     def candidate(self, row: int) -> Candidate:
         def checked() -> Candidate:
             pod = candidate_of(self.snapshot, row)
-            if pod.spec.resource_claims:
-                self.diagnostics.mark_inexact("a pod has resourceClaims, and device claims are not modelled")
-            if not pod.spec.has_default_scheduler:
-                self.diagnostics.mark_inexact("a pod has another scheduler, and was placed as the default one would")
+            doubt_unmodelled(pod, "a pod", self.snapshot, self.diagnostics)
             return pod
 
         return self._candidates.get(self.identity(row), checked)

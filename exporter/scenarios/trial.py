@@ -70,8 +70,9 @@ class Trial:
     @property
     def waiting_on_others(self) -> int:
         """The pods without a node that could get one although no room is freed, or that could get past a quota."""
-        table = self.setting.table
-        return int(table.shapes.has_inter_pod_rules[table.shape[self._waiting]].sum()) + len(self.unadmitted)
+        return int(self.snapshot.has_inter_pod_rules[self.setting.table.shape[self._waiting]].sum()) + len(
+            self.unadmitted
+        )
 
     def is_bound(self, rows: Ints) -> Mask:
         bound: Mask = self.snapshot.pods.node[rows] != NONE
@@ -192,7 +193,7 @@ class Trial:
         while True:
             arrived, waiting = self._admit(), self._placeable(self._waiting)
             if not self._has_new_room:  # only affinity or a spread's minimum can have opened a way
-                waiting = waiting[table.shapes.has_inter_pod_rules[table.shape[waiting]]]
+                waiting = waiting[self.snapshot.has_inter_pod_rules[table.shape[waiting]]]
             self._has_new_room, self._waiting = False, np.append(self._waiting, arrived)
             has_bound = False
             for rows in (*self._by_priority(waiting), self._placeable(arrived)):

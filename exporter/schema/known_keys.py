@@ -10,12 +10,12 @@ IGNORED: dict[type, list[str]] = {
         meta.Meta: """generateName uid resourceVersion generation creationTimestamp deletionGracePeriodSeconds
             finalizers managedFields selfLink""",
         pod.Template: "apiVersion kind status",
-        pod.TemplateSpec: """ephemeralContainers restartPolicy terminationGracePeriodSeconds dnsPolicy os hostUsers
+        pod.TemplateSpec: """ephemeralContainers restartPolicy terminationGracePeriodSeconds dnsPolicy os
             serviceAccountName serviceAccount automountServiceAccountToken shareProcessNamespace imagePullSecrets
             hostname subdomain hostAliases dnsConfig readinessGates enableServiceLinks setHostnameAsFQDN
             hostnameOverride evictionResponders""",
-        pod.TemplateContainer: """image command args workingDir envFrom env resizePolicy restartPolicyRules tty
-            volumeMounts volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath
+        pod.TemplateContainer: """image command args workingDir envFrom env resizePolicy tty
+            volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath
             terminationMessagePolicy imagePullPolicy stdin stdinOnce""",
         pod.Requirements: "claims",
         pod.Port: "name",
@@ -36,6 +36,7 @@ OPEN = frozenset({meta.Meta, pod.TemplateSpec, pod.TemplateContainer, pod.Port, 
 UNCHECKED = frozenset(
     {
         *(meta.Annotations, meta.Owner, pod.SecurityContext, pod.Capabilities, pod.Profile, pod.Named, pod.Present),
+        *(pod.RestartRule, pod.VolumeMount),
         *(volumes.GceDisk, volumes.DiskById, volumes.AzureDisk, volumes.IscsiDisk, volumes.RbdDisk),
         *(volumes.HostPath, volumes.EmptyDir, volumes.Phase),
     }

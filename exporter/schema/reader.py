@@ -107,6 +107,8 @@ class Reader:
                 raise invalid(path, f"expected a list, got {_describe(value)}")
             entries = enumerate(_limited(value, limit or MAX_ITEMS, path))
             return [self._value(item, expected.item_type, f"{path}[{index}]") for index, item in entries]
+        if isinstance(expected, inspect.AnyType):
+            return value
         if isinstance(expected, inspect.CustomType):
             return _quantity(value, path)
         return _scalar(value, expected, limit or _INT32, path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from exporter.model.errors import shown
-from exporter.model.pod import REQUIRED, AffinityTerm, PodSpec, SpreadConstraint
+from exporter.model.pod import REQUIRED, AffinityTerm, NodeAffinity, PodSpec, SpreadConstraint
 from exporter.model.selectors import LabelSelector, NodeSelector, Requirement
 from exporter.schema.reader import invalid
 from exporter.schema.values import at_most, check_each, check_labels, check_syntax, one_of
@@ -99,6 +99,15 @@ class _Selectors:
 
 def check_label_selector(selector: LabelSelector | None, path: str) -> None:
     _Selectors().labels(selector, path)
+
+
+def check_node_affinity(affinity: NodeAffinity, path: str) -> None:
+    if affinity.required:
+        _Selectors().nodes(affinity.required, f"{path}.{REQUIRED}.nodeSelectorTerms")
+
+
+def check_spread(constraints: tuple[SpreadConstraint, ...], path: str) -> None:
+    _Selectors().spread(constraints, path)
 
 
 def check_selectors(spec: PodSpec, path: str) -> None:

@@ -18,6 +18,7 @@ from exporter.admission.quota import Allowance
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
+from exporter.model.features import SPREAD_KEYS_MERGED
 from exporter.model.meta import to_plain
 from exporter.model.pod import Template
 from exporter.probes.revisions import FRESH, NextPod
@@ -55,7 +56,7 @@ class ServerAdmission:
         changes = ", ".join(differences(with_default_tolerations(with_api_defaults(pod.template.spec)), answer.spec))
         diagnostics.note(f"the API server admits the pod{f', with {changes}' if changes else ''}")
         spec = answer.spec
-        if not snapshot.version.merges_spread_keys:  # the scheduler does it instead
+        if not snapshot.version.has(SPREAD_KEYS_MERGED):  # the scheduler does it instead
             spec = with_label_keys_merged(spec, answer.metadata.labels)
         return [within_quota(replace(meta, labels=answer.metadata.labels), spec, snapshot, diagnostics)]
 

@@ -21,13 +21,16 @@ from exporter.model.kinds import (
     AUTOSCALER_STATUS,
     CAPACITY_POOLS,
     CLUSTER_KINDS,
+    DEVICE_KINDS,
     NODE_POOLS,
+    NODES,
     PODS,
     POOL_KINDS,
     PRIORITY_CLASSES,
     PROBES,
     RUNTIME_CLASSES,
     SCENARIOS,
+    SPREAD_KINDS,
     Kind,
 )
 from exporter.model.meta import Object, convert, pack
@@ -44,6 +47,7 @@ from exporter.sources.documents import (
     files_in,
     read_documents,
 )
+from exporter.sources.file_versions import FileVersions, NodeVersion
 from exporter.sources.snapshot_file import apply_header
 from exporter.sources.template_digest import DIGESTED_KINDS, with_template_digest
 
@@ -59,6 +63,7 @@ _POOL_KIND_NAMES = {kind.name.lower() for kind in POOL_KINDS}
 class Loaded:
     state: ClusterState
     probes: list[Probe] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def _without_nulls(value: Any) -> Any:
@@ -162,6 +167,7 @@ def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) ->
     loaded = Loaded(ClusterState(config))
     seen: dict[_Key, tuple[int, str]] = {}
     unadmitted: list[Pod] = []
+    versions = FileVersions(loaded.state)
     for document in (each for path in files_in(paths) for each in read_documents(path, MAX_CLUSTER_BYTES)):
         if document.kind == SNAPSHOT_KIND:
             apply_header(document, loaded.state)
@@ -170,11 +176,17 @@ def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) ->
             _put_pool_object(document, pool_kind, loaded.state, seen)
             continue
         kind = kind_of(document)
-        if kind is None:
+        if kind is None or (kind in SPREAD_KINDS and not config.schedulers.spread_by_default):
+            continue
+        if kind in DEVICE_KINDS and not versions.is_readable(document, kind):
             continue
         obj = object_of(document, kind)
+        if kind in DEVICE_KINDS:
+            obj = versions.as_stored(document, obj)
         meta = obj.metadata
         probe = None
+        if kind is NODES:
+            versions.see_node(view_of(document, NodeVersion))
         if kind is PROBES:
             probe = read_probe(document.body | {"metadata": {"name": meta.name, "namespace": meta.namespace}})
         _check_is_consistent(document, (kind, meta.namespace, meta.name), repr(probe) if probe else pack(obj), seen)
@@ -188,6 +200,7 @@ def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) ->
                 loaded.state.put(PODS, pod)
         else:
             loaded.state.put(kind, obj)
+    loaded.warnings = versions.finish()
     if unadmitted:
         classes = loaded.state.snapshot()
         for pod in unadmitted:

@@ -62,6 +62,7 @@ class Undecodable(NamedTuple):
 
 class _ServerVersion(msgspec.Struct, rename="camel"):
     git_version: str = ""
+    emulation_minor: str = ""
 
 
 def selector_query(kind: Kind[Any]) -> dict[str, object]:
@@ -144,7 +145,8 @@ def store_page(page: Page, kind: Kind[Any], store: Store, *, digest: bool = Fals
 
 def server_version(connection: Connection) -> Version:
     try:
-        return Version.parse(connection.fetch(_ServerVersion, "/version").git_version)
+        said = connection.fetch(_ServerVersion, "/version")
+        return Version.parse(said.git_version, f"1.{said.emulation_minor}")
     except ApiError as error:
         if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             return Version()

@@ -29,7 +29,7 @@ _PHASES = {
     "post-install": HookPhase.AFTER,
     "post-upgrade": HookPhase.AFTER,
 }
-_OF_THE_CLUSTER = (kinds.NODES, kinds.CSI_NODES, kinds.ATTACHMENTS, kinds.CAPACITIES)
+_OF_THE_CLUSTER = (kinds.NODES, kinds.CSI_NODES, kinds.ATTACHMENTS, kinds.CAPACITIES, kinds.RESOURCE_SLICES)
 _WITHOUT_PODS = ("k8s.io", "capacity-exporter.io")  # the ends of API groups
 _MOST_NAMED = 8
 
@@ -94,7 +94,7 @@ def read_manifests(paths: Iterable[str], namespace: str) -> tuple[Release, Scena
         kind = kind_of(document)
         if kind in _OF_THE_CLUSTER or document.kind == SNAPSHOT_KIND:
             raise document.error("this describes a cluster; give it with --from, and manifests to apply with -f")
-        if kind is None:
+        if kind is None or kind is kinds.REPLICATION_CONTROLLERS:
             if _has_pod_template(document):
                 raise document.error("this kind of workload is not modelled, so there is no answer for the release")
             group = str(document.body.get("apiVersion", "")).rpartition("/")[0]

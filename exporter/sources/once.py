@@ -12,7 +12,16 @@ from typing import IO, Any, TypeVar
 from exporter.cluster.state import ClusterState, Store
 from exporter.model.config import AutoscalerConfig, ClusterConfig
 from exporter.model.errors import InputError
-from exporter.model.kinds import CLUSTER_KINDS, DAEMON_SETS, NODES, POOL_DETAILS, POOL_KINDS, POOL_SOURCES, Kind
+from exporter.model.kinds import (
+    CLUSTER_KINDS,
+    DAEMON_SETS,
+    NODES,
+    POOL_DETAILS,
+    POOL_KINDS,
+    POOL_SOURCES,
+    SPREAD_KINDS,
+    Kind,
+)
 from exporter.model.meta import pack, unpack
 from exporter.model.trim import trimmed
 from exporter.sources.backoff import Backoff
@@ -73,7 +82,7 @@ def read_cluster(
     state.version = _retrying(NODES, lambda: server_version(connection)) or state.version
 
     def listed(kind: Kind[Any]) -> Store:
-        store = Store(kind)
+        store = Store(kind, config)
         for page in _pages(connection, kind, config.autoscaler, progress):
             store_page(page, kind, store, digest=digests)
         return store
@@ -94,7 +103,7 @@ def read_cluster(
 def write_snapshot(
     connection: Connection, config: AutoscalerConfig, stream: IO[bytes], progress: Progress
 ) -> list[Kind[Any]]:
-    """Returns the kinds that could not be read, other than the autoscalers'."""
+    """Returns the kinds that could not be read, other than those that few questions need."""
     version = _retrying(NODES, lambda: server_version(connection))
     assert version
     writer = SnapshotWriter(stream)
@@ -119,4 +128,4 @@ def write_snapshot(
             else:
                 writer.add(kind, unpack(packed, kind.view))
     writer.finish(version, unreadable, undecodable)
-    return [kind for kind in unreadable if kind not in POOL_KINDS]
+    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS)]

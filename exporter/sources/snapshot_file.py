@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from exporter.cluster.state import ClusterState
 from exporter.model.errors import shown
-from exporter.model.kinds import BUDGETS, CLUSTER_KINDS, POOL_KINDS, PROBES, Kind
+from exporter.model.kinds import BUDGETS, CLUSTER_KINDS, ON_DEMAND_KINDS, POOL_KINDS, PROBES, Kind
 from exporter.model.meta import Object, to_plain
 from exporter.model.objects import ADMISSION_ANNOTATIONS, ClusterResourceQuota, Namespace
 from exporter.model.trim import trimmed
@@ -28,6 +28,8 @@ class _Header(msgspec.Struct, rename="camel"):
     unreadable: list[str] = msgspec.field(default_factory=list)
     undecodable: dict[str, int] = msgspec.field(default_factory=dict)
     has_budgets: bool = False  # the earliest snapshots lack them, and which pods are ready or have an emptyDir
+    emulated_version: str = ""
+    has_devices: bool = False  # and Services and ReplicationControllers, which came at the same time
 
 
 class SnapshotWriter:
@@ -58,6 +60,8 @@ class SnapshotWriter:
             sorted(kind.resource for kind in unreadable),
             {kind.resource: count for kind, count in undecodable.items()},
             has_budgets=True,
+            has_devices=True,
+            emulated_version=version.emulated,
         )
         self._stream.write(b"\n]," + msgspec.json.encode(header)[1:] + b"\n")
 
@@ -70,10 +74,12 @@ def apply_header(document: Document, state: ClusterState) -> None:
         header = msgspec.convert(document.body, _Header)
     except msgspec.ValidationError as error:
         raise document.error(error) from error
-    state.version = Version.parse(header.kubernetes_version)
+    state.version = Version.parse(header.kubernetes_version, header.emulated_version)
     state.taken_at = header.taken_at.timestamp() if header.taken_at else None
     if not header.has_budgets:
         state.mark_unreadable(BUDGETS)
+    for kind in () if header.has_devices else ON_DEMAND_KINDS:
+        state.mark_unreadable(kind)
     for resource in _BY_RESOURCE.keys() & header.unreadable:
         state.mark_unreadable(_BY_RESOURCE[resource])
     for resource in _BY_RESOURCE.keys() & header.undecodable.keys():

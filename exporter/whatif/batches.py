@@ -52,7 +52,7 @@ class Batcher:
         )
         self._shape_rank = _ranks({number: shape.packed for number, shape in shapes.items()}, slots)
         self.size_rank = _ranks({number: shape.size for number, shape in shapes.items()}, slots)
-        self._has_rules = table.shapes.has_inter_pod_rules
+        self._has_rules = snapshot.has_inter_pod_rules
 
     def unconstrained(self, rows: Ints) -> Mask:
         table = self._table
@@ -77,7 +77,7 @@ class Batcher:
         starts = np.flatnonzero(np.append(True, (np.diff(identity[order]) != 0) | (np.diff(volumes[order]) != 0)))
         ordered = rows[order].tolist()
         batches = [ordered[start:end] for start, end in pairwise([*starts.tolist(), len(rows)])]
-        cpu, memory = (table.shapes.requests(name, resizes=False)[shape] for name in ("cpu", "memory"))
+        cpu, memory = (table.shapes.requests(name)[shape] for name in ("cpu", "memory"))
         run = np.where(unconstrained | has_volumes, NONE, size)
         last_key_first = (volumes, workload, run, -memory, -cpu, unconstrained, -table.shapes.priorities[shape])
         return [batches[index] for index in np.lexsort([key[order[starts]] for key in last_key_first]).tolist()]

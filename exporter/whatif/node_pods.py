@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from exporter.admission.chain import admit
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.observed import Revision, siblings_of
 from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.devices.pod_claims import extended_resources
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pods import DAEMON, STATIC, PodTable
 from exporter.cluster.snapshot import Snapshot
@@ -119,11 +120,12 @@ def _inferred(rows: Ints, original: int, node: Node, snapshot: Snapshot, diagnos
         yield pod
 
 
-def _that_fit(pods: list[Pod], node: Node) -> Iterator[Pod]:
+def _that_fit(pods: list[Pod], node: Node, by_devices: Container[str]) -> Iterator[Pod]:
     """A daemon that is too large for even the new node stays Pending there, and holds nothing."""
     free = {name: to_units(name, amount) for name, amount in node.status.allocatable.items()}
     for pod in pods:
-        requests = effective_requests(pod.spec) | {"pods": 1}
+        asked = (effective_requests(pod.spec) | {"pods": 1}).items()
+        requests = {name: amount for name, amount in asked if free.get(name) or name not in by_devices}
         if all(amount <= free.get(name, 0) for name, amount in requests.items()):
             free |= {name: free[name] - amount for name, amount in requests.items()}
             yield pod
@@ -165,4 +167,8 @@ class NodePods:
             daemons += _inferred(self._rows[key], original, node, snapshot, self._diagnostics)
         daemons.sort(key=lambda pod: (-(pod.spec.priority or 0), -effective_requests(pod.spec).get("cpu", 0)))
         static = self._static[snapshot.pods.node[self._static] == original]
-        return list(_that_fit([*(_copy_of(table, row) for row in static.tolist()), *daemons], node))
+        return list(
+            _that_fit(
+                [*(_copy_of(table, row) for row in static.tolist()), *daemons], node, extended_resources(snapshot)
+            )
+        )

@@ -14,6 +14,7 @@ from __future__ import annotations
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.cluster.devices.pod_claims import device_users, served_by_devices
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf, pods_on
 from exporter.fit.cycle_state import CycleState
@@ -38,7 +39,7 @@ def _priorities(snapshot: Snapshot) -> list[int]:
 def _evicting(snapshot: Snapshot, up_to: int, spared: Mask | None = None) -> Snapshot:
     victims = (snapshot.pods.table.priority <= up_to) & (snapshot.pods.node != NONE)
     what_if = WhatIf(snapshot)
-    what_if.evict(np.flatnonzero(victims if spared is None else victims & ~spared))
+    what_if.evict(np.flatnonzero(victims if spared is None else victims & ~spared), frees_devices=False)
     return what_if.snapshot
 
 
@@ -70,6 +71,18 @@ def _shielded(snapshot: Snapshot, key: str, rows: Ints, room: Ints) -> Ints:
     return shielded
 
 
+def _doubt_freed_devices(state: CycleState, cleared: Snapshot) -> None:
+    """No pod is preempted for its devices. But one that makes way for other reasons frees them all the same."""
+    pod, pods = state.pod, state.snapshot.pods
+    if (users := device_users(cleared)) is None or not (
+        pod.spec.resource_claims or served_by_devices(cleared, pod.requests)
+    ):
+        return
+    holders = np.flatnonzero((pods.node != cleared.pods.node) & users[pods.table.shape])
+    if len(holders) and (Fit(state.on(cleared)).room > Fit(state).room)[pods.node[holders]].any():
+        state.diagnostics.mark_inexact("devices that victims hold are not counted on", leans_low=True)
+
+
 def fit_by_preempting(state: CycleState, below: int, backlog: Backlog, displaced: Ints = NO_ROWS) -> Fit | None:
     """The pod's fit once its victims, of priority below this, are evicted; None if there are no such pods.
 
@@ -79,6 +92,7 @@ def fit_by_preempting(state: CycleState, below: int, backlog: Backlog, displaced
     if fit is None:
         return None
     cleared = fit.state.snapshot
+    _doubt_freed_devices(state, cleared)
     ahead = backlog.ahead_of_preemptor(state.pod.spec.priority or 0)
     if len(displaced):
         ahead = np.append(ahead, displaced[cleared.pods.table.priority[displaced] >= below])

@@ -16,12 +16,14 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.devices.pod_claims import device_users
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget, OverBudgetError
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS
 from exporter.fit.storage import reach_of
@@ -79,7 +81,15 @@ def candidate_of(snapshot: Snapshot, row: int) -> Candidate:
         spec = replace(spec, volumes=tuple(map(with_one_source, volumes)))
     if any(each.match_label_keys for each in spec.topology_spread_constraints):  # stored unmerged before 1.34
         spec = with_label_keys_merged(spec, labels)
-    return Candidate(namespace, labels, spec, shape.requests)
+    name = table.name_of(row) if is_pending(snapshot, row) else ""
+    return Candidate(namespace, labels, spec, shape.requests, table.label_set_of(row).owner, name=name)
+
+
+def doubt_unmodelled(pod: Candidate, noun: str, snapshot: Snapshot, diagnostics: Diagnostics) -> None:
+    if not snapshot.config.schedulers.knows(pod.spec):
+        diagnostics.mark_inexact(f"{noun} has another scheduler, and was placed as the default one would")
+    if pod.spec.is_in_gang:
+        diagnostics.mark_inexact(f"{noun} is placed as one of a group, which is not modelled")
 
 
 class Rescheduler:
@@ -90,6 +100,7 @@ class Rescheduler:
         self._snapshot = snapshot
         self._table = snapshot.pods.table
         self.batcher = Batcher(snapshot, to_come)
+        self._has_rules, self._device_users = snapshot.has_inter_pod_rules, device_users(snapshot)
         self._spread_only: dict[int, SpreadOnly | None] = {}  # by label set and shape
 
     def place(self, what_if: WhatIf, rows: Ints, diagnostics: Diagnostics) -> Steps[list[int]]:
@@ -103,7 +114,7 @@ class Rescheduler:
             # Pods placed since may have opened a way, by affinity or by raising a spread's minimum.
             progressed, waiting = sum(map(len, left)) < sum(map(len, waiting)), []
             for batch in left:
-                if progressed and self._table.shape_of(batch[0]).has_inter_pod_rules:
+                if progressed and self._has_rules[self._table.shape[batch[0]]]:
                     waiting.append(batch)
                 else:
                     unplaced += batch
@@ -146,31 +157,35 @@ class Rescheduler:
     def _size(self, batch: Batch) -> Hashable:
         """Equal for batches whose pods each take exactly one from a node's room for the others."""
         shape = self._table.shape_of(batch[0])
-        return batch[0] if batch[0] in self._table.packed_volumes or shape.resizing_requests else shape.size
+        return batch[0] if self._brings_claims(batch[0]) or shape.resizing_requests else shape.size
+
+    def _brings_claims(self, row: int) -> bool:
+        """For volumes or devices, by which one pod can take room from other nodes than its own."""
+        return row in self._table.packed_volumes or self.uses_devices(row)
+
+    def uses_devices(self, row: int) -> bool:
+        return self._device_users is not None and self._device_users.item(self._table.shape.item(row))
 
     def _noun(self, row: int) -> str:
         return "a Pending pod" if is_pending(self._snapshot, row) else "a displaced pod"
 
     def _state(self, what_if: WhatIf, row: int, diagnostics: Diagnostics) -> CycleState:
         pod, snapshot = candidate_of(self._snapshot, row), what_if.snapshot
-        if pod.spec.resource_claims:
-            diagnostics.mark_inexact(f"{self._noun(row)} has resourceClaims, and device claims are not modelled")
-        if not pod.spec.has_default_scheduler:
-            diagnostics.mark_inexact("a displaced pod has another scheduler, and was placed as the default one would")
+        doubt_unmodelled(pod, self._noun(row), snapshot, diagnostics)
         if pod.spec.volumes and not is_pending(self._snapshot, row):
             snapshot = _without_free_pvs(snapshot)
         return CycleState(snapshot, pod, diagnostics, Budget())
 
     def _as_spread_only(self, row: int) -> SpreadOnly | None:
         label_set = self._table.label_set.item(row)
-        if row in self._table.packed_volumes or self.batcher.selected_by_anti_affinity[label_set]:
+        if self._brings_claims(row) or self.batcher.selected_by_anti_affinity[label_set]:
             return None
         key = label_set * self._table.shapes.slots + self._table.shape.item(row)
         if key not in self._spread_only:
-            has_rules = self._table.shape_of(row).has_inter_pod_rules
-            self._spread_only[key] = (
-                spread_only(candidate_of(self._snapshot, row), self._snapshot) if has_rules else None
-            )
+            self._spread_only[key] = None
+            if self._has_rules[self._table.shape.item(row)]:
+                state = CycleState(self._snapshot, candidate_of(self._snapshot, row), inside := Diagnostics(), Budget())
+                self._spread_only[key] = None if inside.doubts else spread_only(state)
         return self._spread_only[key]
 
     def _place_same_size(self, what_if: WhatIf, batches: list[Batch], diagnostics: Diagnostics) -> Steps[list[Batch]]:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ids, Ints
 from exporter.cluster.snapshot import Snapshot
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters.pod_topology_spread import counted_domains, counted_nodes
 from exporter.model.meta import pack
 from exporter.model.pod import SpreadConstraint
@@ -32,8 +32,9 @@ class SpreadOnly(msgspec.Struct, frozen=True, gc=False):
     selected: tuple[Ints, ...]  # per constraint, the rows of the pods that it counts
 
 
-def spread_only(pod: Candidate, snapshot: Snapshot) -> SpreadOnly | None:
+def spread_only(state: CycleState) -> SpreadOnly | None:
     """None unless each constraint counts the pod's own replicas, and no nominated pod."""
+    pod, snapshot = state.pod, state.snapshot
     affinity, table, hard = pod.spec.affinity, snapshot.pods.table, pod.spec.hard_spread
     if not hard or affinity.pod_affinity.required or affinity.pod_anti_affinity.required:
         return None

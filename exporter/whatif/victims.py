@@ -9,8 +9,10 @@ from exporter.cluster.columns import Ints, Mask
 from exporter.cluster.pods import STATIC, PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf, pods_on
-from exporter.fit.cycle_state import Candidate, CycleState
+from exporter.fit.candidate import Candidate
+from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
+from exporter.fit.filters.node_resources_fit import checked_requests
 from exporter.whatif.preemption import without_victims
 
 _NODES_COMPARED = 8
@@ -51,7 +53,7 @@ def victims_by_resources(state: CycleState, node: int, copies: int, evictable: I
         - pods.used(name).item(node)
         + sum(each.get(name, 0) for each in held)
         - amount * copies
-        for name, amount in (state.pod.requests | {"pods": 1}).items()
+        for name, amount in (checked_requests(state, node) | {"pods": 1}).items()
     }
     if min(spare.values()) < 0:
         return None
@@ -67,7 +69,7 @@ def victims_by_resources(state: CycleState, node: int, copies: int, evictable: I
 def _victims_by_filters(state: CycleState, node: int, evictable: Ints, guess: list[int]) -> list[int] | None:
     def is_enough(victims: list[int]) -> bool:
         what_if = WhatIf(state.snapshot)
-        what_if.evict(np.array(victims, np.int64))
+        what_if.evict(np.array(victims, np.int64), frees_devices=False)
         return bool(Fit(state.on(what_if.snapshot)).feasible[node])
 
     if is_enough(guess):

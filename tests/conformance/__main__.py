@@ -1,5 +1,6 @@
 """python -m tests.conformance: compares the product with the real scheduler on generated cases."""
 
+import itertools
 import queue
 import sys
 import traceback
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import click
 
-from tests.conformance.generator import RULES, generate
+from tests.conformance.generator import DEVICE_RULES, PROFILE_RULES, RULES, generate, generate_with_devices
+from tests.conformance.generator.devices import GATES
 from tests.conformance.generator.large import SECOND_KEYS, generate_large
 from tests.conformance.oracle import API_SERVER_FLAGS
 from tests.conformance.pools import PoolTrial, generate_pools, summarise_pools, try_pools
@@ -29,7 +31,7 @@ from tests.support.controlplane import ControlPlane
     "--rule",
     "always",
     multiple=True,
-    type=click.Choice([rule.__name__ for rule in RULES]),
+    type=click.Choice([rule.__name__ for rule in (*RULES, *DEVICE_RULES, *PROFILE_RULES)]),
     help="Add it to every case.",
 )
 @click.option(
@@ -39,6 +41,9 @@ from tests.support.controlplane import ControlPlane
 )
 @click.option("--scenarios", is_flag=True, help="Scenarios instead, carried out by the controller manager too.")
 @click.option("--pools", is_flag=True, help="With pools, whose nodes are added before the cluster is filled.")
+@click.option(
+    "--devices", is_flag=True, help="With device claims and scheduler profiles; every other with the gates on."
+)
 @click.option("--keep", is_flag=True, help="Save every case, and not only the disagreements.")
 @click.option("--kubernetes", help="A version that conda-forge has, such as 1.33.  [default: the one the tests use]")
 @click.option("--jobs", type=click.IntRange(min=1), default=3, help="Control planes at once. Each often sits idle.")
@@ -53,15 +58,20 @@ def main(
     output: Path,
     scenarios: bool,
     pools: bool,
+    devices: bool,
     keep: bool,
 ) -> None:
     """Exits with 1 if the cluster contradicts an exact answer or a verdict, or if a case gets no answer."""
-    idle: queue.SimpleQueue[ControlPlane] = queue.SimpleQueue()
+    planes = {gates: queue.SimpleQueue[ControlPlane]() for gates in ((), GATES)[: 1 + devices]}
 
     def attempt(number: int) -> Trial | ScenarioTrial | PoolTrial | None:
+        case = generate_with_devices(number, always) if devices else None
+        idle = planes[case.gates if case else ()]
         plane = idle.get()
         try:
-            if scenarios:
+            if case:
+                trial = try_case(plane, case)
+            elif scenarios:
                 trial = try_scenario(plane, generate_scenario(number))
             elif pools:
                 trial = try_pools(plane, generate_pools(number))
@@ -84,9 +94,9 @@ def main(
 
     with ExitStack() as stack:
         try:
-            for _ in range(min(jobs, cases)):
-                plane = stack.enter_context(ControlPlane(kubernetes=kubernetes, flags=API_SERVER_FLAGS))
-                idle.put(plane)
+            for gates, _ in itertools.product(planes, range(-(-min(jobs, cases) // len(planes)))):
+                plane = stack.enter_context(ControlPlane(kubernetes=kubernetes, flags=API_SERVER_FLAGS, gates=gates))
+                planes[gates].put(plane)
         except UnavailableError as error:
             raise click.ClickException(str(error)) from None
         version = plane.api.request("GET", "/version")["gitVersion"]

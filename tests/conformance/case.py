@@ -17,16 +17,38 @@ class Case:
     cluster: list[Object]
     pod: Object
     rules: tuple[str, ...] = ()  # what the generator mixed into it
+    gates: tuple[str, ...] = ()  # that are turned on
+    scheduler: Object | None = None  # its KubeSchedulerConfiguration
+    kubernetes: str = ""  # where another version than the tests' own gave the answer
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         [pod] = read_objects(folder / "pod.yaml")
-        return cls(folder.name, read_objects(folder / "cluster.yaml"), pod)
+        expected, config = read_expected(folder), folder / "scheduler.yaml"
+        return cls(
+            folder.name,
+            read_objects(folder / "cluster.yaml"),
+            pod,
+            gates=tuple(expected.get("gates", ())),
+            scheduler=read_objects(config)[0] if config.exists() else None,
+            kubernetes=expected.get("kubernetes", ""),
+        )
+
+    def flags(self, folder: Path) -> list[str]:
+        """Those that describe the control plane. The scheduler's configuration is in the folder, or is put there."""
+        flags = [f"--feature-gates={each}=true" for each in self.gates]
+        if self.scheduler and not (folder / "scheduler.yaml").exists():
+            write_objects(folder / "scheduler.yaml", [self.scheduler])
+        flags += [f"--scheduler-config={folder / 'scheduler.yaml'}"] if self.scheduler else []
+        return flags + ([f"--kubernetes-version={self.kubernetes}"] if self.kubernetes else [])
 
     def write(self, folder: Path, expected: dict[str, Any]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         write_objects(folder / "cluster.yaml", self.cluster)
         write_objects(folder / "pod.yaml", [self.pod])
+        if self.scheduler:
+            write_objects(folder / "scheduler.yaml", [self.scheduler])
+        expected = expected | ({"gates": list(self.gates)} if self.gates else {})
         (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 
@@ -40,4 +62,17 @@ def recorded_folders() -> list[Path]:
 
 def without_copy_name(message: str) -> str:
     """Drops the start of a refusal by admission, which names one copy or its claim."""
-    return re.sub(r'^\w+ "[^"]*" is forbidden: ', "", message)
+    return re.sub(r'^(PodResourceClaim .*? : )?[\w.]+ "[^"]*" is (forbidden|invalid): ', "", message)
+
+
+def is_same_message(ours: str, theirs: str) -> bool:
+    """The scheduler's error names a claim that was made for one copy, and ours names the pod's entry for it."""
+    return _plain(ours) == _plain(theirs)
+
+
+def _plain(message: str) -> str:
+    return re.sub(r"plugin: claim [^ ,:]+", "plugin: claim", without_copy_name(message))
+
+
+def is_recorded_message(ours: str, expected: dict[str, Any]) -> bool:
+    return any(is_same_message(ours, each) for each in (expected["message"], *expected.get("other_messages", [])))

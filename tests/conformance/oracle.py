@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from tests.conformance import storage
+from tests.conformance import resource_claims, storage
 from tests.support.api import ApiError
 from tests.support.controlplane import ControlPlane
 from tests.support.manifests import Object
@@ -18,6 +18,8 @@ from tests.support.waiting import wait_until
 
 # With no watch cache, a scheduler that starts after the cluster is loaded cannot be given a stale list.
 API_SERVER_FLAGS = ("--watch-cache=false", "--enable-priority-and-fairness=false")
+
+_TAIL = re.compile(r" (not found|no new claims to deallocate|still not schedulable)$")
 
 Refuser = Literal["scheduler", "admission", "validation"]
 
@@ -48,13 +50,13 @@ def load(plane: ControlPlane, cluster: list[Object]) -> None:
     plane.api.load(cluster)
 
 
-def ask(plane: ControlPlane, pod: Object) -> Verdict:
+def ask(plane: ControlPlane, pod: Object, config: Object | None = None) -> Verdict:
     """Fills the cluster that `plane` holds. Wipe it afterwards."""
     let_admission_catch_up(plane)
     waiting = _waiting_pods(plane)
     # A new scheduler lists everything before its first decision, so it cannot lag behind the cluster. Preemption
     # begins only after the refusal that ends the count, and would meanwhile take nominated pods' places from them.
-    scheduler = plane.start_scheduler("--vmodule=binder=4,assume_cache=10", preemption=False)
+    scheduler = plane.start_scheduler("--vmodule=binder=4,assume_cache=10", preemption=False, config=config, eager=True)
     nodes: Counter[str] = Counter()
     try:
         _let_volume_caches_fill(plane, scheduler)
@@ -78,7 +80,8 @@ class _Copy:
         self.manifest = copy.deepcopy(pod)
         self.manifest["metadata"]["name"] = self.name
         self.claims: list[str] = []
-        self.lagging: list[str] = []  # refusals that only mean that the scheduler has yet to see what we just made
+        # Refusals that only mean that the scheduler has yet to see what we, or it, just did.
+        self.lagging = ["deallocation of ResourceClaim completed", "in the process of being allocated"]
 
     def place(self, events: Iterator[Object]) -> str:
         """The node that the copy is bound to."""
@@ -99,7 +102,8 @@ class _Copy:
         volumes = spec.get("volumes", [])
         ephemeral = [volume for volume in volumes if "ephemeral" in volume]
         self.claims = [v["persistentVolumeClaim"]["claimName"] for v in volumes if "persistentVolumeClaim" in v]
-        if ephemeral:
+        is_gated = ephemeral or resource_claims.from_templates(self.manifest)
+        if is_gated:
             spec["schedulingGates"] = [{"name": "example.com/claims"}]  # a claim needs its pod's uid
         try:
             stored = self.api.create(self.manifest)
@@ -109,11 +113,13 @@ class _Copy:
                 self.lagging.append("waiting for ephemeral volume controller")
                 if storage.provision_if_immediate(self.api, claim):
                     self.lagging += ["unbound immediate", 'persistentvolume "pvc-', "non-existent pv(s)"]
+            made = resource_claims.create_claims(self.api, stored)
+            self.lagging += [f'could not find ResourceClaim "{self.namespace}/{each}"' for each in made]
         except ApiError as error:
             if error.status not in (403, 422):
                 raise
             raise _RefusedError("admission" if error.status == 403 else "validation", error.message) from None
-        if ephemeral:
+        if is_gated:
             self.api.patch("Pod", self.name, {"spec": {"schedulingGates": None}}, self.namespace)
 
     def _volumes_chosen(self) -> bool:
@@ -124,8 +130,13 @@ class _Copy:
 
     def _node(self, pod: Object) -> str | None:
         for condition in pod["status"].get("conditions", []):
-            if condition.get("reason") == "Unschedulable" and not any(t in condition["message"] for t in self.lagging):
-                raise _RefusedError("scheduler", condition["message"].removesuffix(" not found"))
+            reason, message = condition.get("reason"), condition.get("message", "")
+            if reason == "Unschedulable" and not any(each in message for each in self.lagging):
+                raise _RefusedError("scheduler", _TAIL.sub("", message))
+            if reason == "SchedulerError" and "exceeded quota" in message:  # of the claim for an extended resource
+                raise _RefusedError("admission", message[message.index("exceeded quota") :])
+            if reason == "SchedulerError" and "filter plugin" in message:
+                raise _RefusedError("scheduler", message)
         return pod["spec"].get("nodeName")
 
 

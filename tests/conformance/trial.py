@@ -1,6 +1,7 @@
 """Puts one case to the product and then to the scheduler, and says where they differ."""
 
 import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class Trial:
         if not (self.answer.exact and self.same_wording):
             return False
         by = self.verdict.refused_by
+        if self.verdict.message.startswith("running "):  # which of several faulty nodes it comes from is random
+            return False
         return by == "admission" or (by == "scheduler" and self.answer.split_is_unique)
 
     def disagreements(self) -> list[str]:
@@ -42,6 +45,7 @@ class Trial:
             return [f"atMostInstances: {ours.at_most}, but the cluster says {theirs.total}"] if is_beyond else []
         fail_type = "Unschedulable" if theirs.refused_by == "scheduler" else "Forbidden"
         pairs = [("total", ours.total, theirs.total), ("failType", ours.fail_type, fail_type)]
+        pairs.append(("ends in an error", *(each.message.startswith("running ") for each in (ours, theirs))))
         if self.split_compared:
             pairs.append(("split", ours.nodes, theirs.nodes))
         if self.message_compared and without_copy_name(ours.message) not in self.other_refusals:
@@ -70,8 +74,9 @@ def _try_once(plane: ControlPlane, case: Case) -> Trial:
     same_wording = plane.api.request("GET", "/version")["gitVersion"] == f"v{KUBERNETES}"
     try:
         oracle.load(plane, case.cluster)
-        answer = product.check(case.pod, "--kubeconfig", plane.kubeconfig)
-        verdict = oracle.ask(plane, case.pod)
+        with tempfile.TemporaryDirectory() as folder:
+            answer = product.check(case.pod, "--kubeconfig", plane.kubeconfig, *case.flags(Path(folder)))
+        verdict = oracle.ask(plane, case.pod, case.scheduler)
         return Trial(case, answer, verdict, same_wording, _other_refusals(plane, case, answer, verdict))
     finally:
         plane.wipe()
@@ -85,5 +90,5 @@ def _other_refusals(plane: ControlPlane, case: Case, answer: Answer, verdict: Ve
     others = [item for item in case.cluster if item["kind"] != "ResourceQuota" or item["metadata"]["name"] == ours[1]]
     plane.wipe()
     oracle.load(plane, others)
-    alone = oracle.ask(plane, case.pod)
+    alone = oracle.ask(plane, case.pod, case.scheduler)
     return frozenset([without_copy_name(alone.message)] if alone.total == verdict.total else [])

@@ -1,5 +1,6 @@
 """A real Kubernetes control plane on loopback. There are no kubelets: nodes are just API objects."""
 
+import copy
 import json
 import secrets
 import shutil
@@ -38,9 +39,13 @@ _NEVER_WIPED = (
 class ControlPlane(Server):
     """etcd and kube-apiserver, as a context manager. `api`, `kubectl` and `kubeconfig` act as the administrator."""
 
-    def __init__(self, *, kubernetes: str | None = None, flags: Sequence[str] = ()) -> None:
+    def __init__(self, *, kubernetes: str | None = None, flags: Sequence[str] = (), gates: Sequence[str] = ()) -> None:
+        """`gates` are turned on in every component."""
         self._kubernetes = kubernetes
-        self._flags = list(flags)
+        self._gates = [f"--feature-gates={each}=true" for each in gates]
+        self._flags = [*flags, *self._gates]
+        if "DRADeviceTaints" in gates:
+            self._flags.append("--runtime-config=resource.k8s.io/v1alpha3=true")
         self._program = binary("kube-apiserver", kubernetes)
         self.folder = Path(tempfile.mkdtemp(prefix="control-plane-"))
         self.port = free_port()
@@ -107,20 +112,26 @@ class ControlPlane(Server):
         self.start_api_server()
 
     def start_scheduler(
-        self, *flags: str, preemption: bool = True, profile: dict | None = None, eager: bool = False
+        self,
+        *flags: str,
+        preemption: bool = True,
+        profile: dict | None = None,
+        eager: bool = False,
+        config: dict | None = None,
     ) -> Process:
-        """Starts kube-scheduler with its default profile. It picks up waiting pods once it has read the cluster.
+        """Starts kube-scheduler with its default profile, or with this `config`. It picks up waiting pods once it has read the cluster.
 
         An `eager` one tries a refused pod again within a second of a change, and not within ten.
         """
-        profile = (profile or {}) | ({} if preemption else {"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}})
-        config = {
+        config = copy.deepcopy(config or {"profiles": [{"schedulerName": "default-scheduler", **(profile or {})}]})
+        for each in () if preemption else config["profiles"]:
+            each.setdefault("plugins", {})["postFilter"] = {"disabled": [{"name": "DefaultPreemption"}]}
+        config |= {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
             "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000},
             **({"podMaxBackoffSeconds": 1} if eager else {}),
             "leaderElection": {"leaderElect": False},
-            "profiles": [{"schedulerName": "default-scheduler", **profile}],
         }
         path = self.folder / "scheduler.json"
         path.write_text(json.dumps(config))
@@ -211,7 +222,7 @@ class ControlPlane(Server):
     def _start_component(self, name: str, *flags: str) -> Process:
         log = self.folder / f"{name}.log"
         log.unlink(missing_ok=True)
-        self._components.append(Process([binary(name, self._kubernetes), "--secure-port=0", *flags], log))
+        self._components.append(Process([binary(name, self._kubernetes), "--secure-port=0", *self._gates, *flags], log))
         return self._components[-1]
 
     def _ready(self) -> bool:

@@ -14,7 +14,12 @@ spec:
     metadata:
       labels:
         {{- include "capacity-exporter.labels" (list . .Values.podLabels) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- $annotations := deepCopy .Values.podAnnotations }}
+      {{- if .Values.scheduler.config }}
+      {{- /* The file is read once, so a change must restart the pod. */}}
+      {{- $_ := set $annotations "checksum/scheduler-config" (include "capacity-exporter.schedulerConfig" . | sha256sum) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -54,6 +59,18 @@ spec:
             {{- end }}
             {{- with .countOn }}
             - --count-on={{ join "," . }}
+            {{- end }}
+            {{- with .kubernetesVersion }}
+            - --kubernetes-version={{ . }}
+            {{- end }}
+            {{- range $name, $isOn := .featureGates }}
+            - --feature-gates={{ $name }}={{ $isOn }}
+            {{- end }}
+            {{- if $.Values.scheduler.config }}
+            - --scheduler-config=/etc/capacity-exporter/scheduler.yaml
+            {{- end }}
+            {{- range $.Values.scheduler.equivalent }}
+            - {{ printf "--equivalent-scheduler=%s" . | quote }}
             {{- end }}
             {{- $autoscaler := include "capacity-exporter.autoscaler" $ | fromYaml }}
             {{- if ne (toString $autoscaler.statusConfigMap) "cluster-autoscaler-status" }}
@@ -98,3 +115,11 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
+      {{- if .Values.scheduler.config }}
+          volumeMounts:
+            - {name: scheduler-config, mountPath: /etc/capacity-exporter, readOnly: true}
+      volumes:
+        - name: scheduler-config
+          configMap:
+            name: {{ include "capacity-exporter.fullname" . }}-scheduler
+      {{- end }}

@@ -36,6 +36,15 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
+    verbs: [list, watch]
+  {{- if include "capacity-exporter.schedulerConfig" . | contains "DoNotSchedule" }}
+  # A default spread constraint takes its selector from these.
+  - apiGroups: [""]
+    resources: [services, replicationcontrollers]
+    verbs: [list, watch]
+  {{- end }}
   # Only OpenShift has these.
   - apiGroups: [quota.openshift.io]
     resources: [clusterresourcequotas]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import (
+    dynamic_resources,
     inter_pod_affinity,
     node_affinity,
+    node_declared_features,
     node_name,
     node_ports,
     node_resources_fit,
@@ -20,7 +22,8 @@ from exporter.fit.filters import (
     volume_restrictions,
     volume_zone,
 )
-from exporter.fit.rules import Rule
+from exporter.fit.rules import SCHEDULER_ERROR, PodUnschedulableError, Reason, Rule
+from exporter.model.profile import DEFAULT_PROFILE, FILTERS
 
 
 @dataclass(frozen=True)
@@ -46,5 +49,36 @@ PLUGINS = (
     Plugin("VolumeZone", volume_zone.rules),
     Plugin("PodTopologySpread", pod_topology_spread.rules, reads_pod_labels=True),
     Plugin("InterPodAffinity", inter_pod_affinity.rules, reads_pod_labels=True),
+    Plugin("DynamicResources", dynamic_resources.rules),
+    Plugin("NodeDeclaredFeatures", node_declared_features.rules),
     Plugin("NodeVolumeLimits (second pass)", node_volume_limits.without_nominees),
 )
+
+# Their Filter reads what their PreFilter has worked out, and cannot do without.
+_NEED_PRE_FILTER = frozenset(
+    {
+        *("NodePorts", "NodeResourcesFit", "VolumeRestrictions", "VolumeBinding"),
+        *("PodTopologySpread", "InterPodAffinity", "DynamicResources"),
+    }
+)
+
+
+def run_by(state: CycleState, plugins: Iterable[Plugin]) -> Iterator[Plugin]:
+    """Those that the pod's profile has, in its order. The steps before and after all filters keep their places."""
+    profile = state.profile
+    if profile is DEFAULT_PROFILE:
+        yield from plugins
+        return
+
+    def position(plugin: Plugin) -> int | None:
+        name, _, step = plugin.name.partition(" ")
+        if name not in FILTERS or step == "(PreFilter)":
+            return -1 if name not in FILTERS or name in profile.pre_filters else None
+        return profile.filters.index(name) + len(FILTERS) * bool(step) if name in profile.filters else None
+
+    enabled = [(at, each) for each in plugins if (at := position(each)) is not None]
+    for _, plugin in sorted(enabled, key=lambda each: each[0]):
+        if plugin.name in _NEED_PRE_FILTER - profile.pre_filters:
+            text = f'running "{plugin.name}" filter plugin: its PreFilter is disabled in the profile'
+            raise PodUnschedulableError(Reason(SCHEDULER_ERROR, text))
+        yield plugin

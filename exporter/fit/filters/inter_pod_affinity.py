@@ -10,9 +10,12 @@ import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask
 from exporter.cluster.occupancy import Occupancy
+from exporter.fit.bound_labels import BOUND_LABELS, doubt_bound_labels, nodes_where
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.rules import DomainCap, FirstPodAnchor, NodeCap, NodeMask, Reason, Rule
+from exporter.model.features import NAMESPACE_SELECTOR_FAULT
 from exporter.model.kinds import NAMESPACES
+from exporter.model.meta import Labels
 from exporter.model.pod import AffinityTerm
 
 AFFINITY_RULES_NOT_MATCH = Reason("PodAffinity", "node(s) didn't match pod affinity rules")
@@ -22,23 +25,12 @@ EXISTING_ANTI_AFFINITY_RULES_NOT_MATCH = Reason(
 )
 
 
-def _spans_all_namespaces(state: CycleState, term: AffinityTerm) -> bool:
-    """From 1.34 the scheduler also tests the incoming pod's namespaceSelector against no labels at all.
-
-    So one made only of NotIn and DoesNotExist excludes nothing. Existing pods' terms are tested properly.
-    """
-    selector = term.namespace_selector
-    if selector is None:
-        return False
-    return not selector.requirements or (state.snapshot.version.minor >= 34 and selector.matches({}))
-
-
-def selected_rows(state: CycleState, term: AffinityTerm) -> Ints:
+def _rows_in(state: CycleState, term: AffinityTerm, *, all_namespaces: bool) -> Ints:
     table = state.snapshot.pods.table
     if term.label_selector is None:
         return np.empty(0, np.int64)
     namespaces = set(term.namespaces)
-    if _spans_all_namespaces(state, term):
+    if all_namespaces:
         namespaces.update(table.labels)
     elif selector := term.namespace_selector:
         state.diagnostics.require_kind(NAMESPACES)
@@ -49,10 +41,46 @@ def selected_rows(state: CycleState, term: AffinityTerm) -> Ints:
     return state.selected(namespaces, term.label_selector.requirements)
 
 
-def _selects_copies(state: CycleState, term: AffinityTerm) -> bool:
-    pod = state.pod
-    namespace_labels = {} if _spans_all_namespaces(state, term) else state.snapshot.namespace_labels(pod.namespace)
-    return term.selects(pod.namespace, pod.namespace, namespace_labels, pod.labels)
+def _selects(state: CycleState, term: AffinityTerm, labels: Labels, *, all_namespaces: bool) -> bool:
+    namespace = state.pod.namespace
+    return term.selects(
+        namespace, namespace, {} if all_namespaces else state.snapshot.namespace_labels(namespace), labels
+    )
+
+
+def _spans_all_namespaces(state: CycleState, term: AffinityTerm) -> bool:
+    """Some releases also test the incoming pod's namespaceSelector against no labels at all.
+
+    So one made only of NotIn and DoesNotExist excludes nothing. Existing pods' terms are tested properly.
+    """
+    selector, version, affinity = term.namespace_selector, state.snapshot.version, state.pod.spec.affinity
+    if selector is None or not selector.requirements:
+        return selector is not None
+    if not (selector.matches({}) and version.has(NAMESPACE_SELECTOR_FAULT)):
+        return False
+    repels = term in affinity.pod_anti_affinity.required
+    if not (version.is_undecided(NAMESPACE_SELECTOR_FAULT) and (repels or term in affinity.pod_affinity.required)):
+        return True
+
+    def selected(*, all_namespaces: bool) -> tuple[int, bool]:
+        rows = _rows_in(state, term, all_namespaces=all_namespaces)
+        return len(rows), _selects(state, term, state.pod.labels, all_namespaces=all_namespaces)
+
+    if selected(all_namespaces=True) != selected(all_namespaces=False):
+        doubt = version.doubt_about(
+            NAMESPACE_SELECTOR_FAULT, "ignore a namespaceSelector of only NotIn or DoesNotExist"
+        )
+        state.diagnostics.mark_inexact(doubt)
+    return repels  # whichever leans low
+
+
+def selected_rows(state: CycleState, term: AffinityTerm) -> Ints:
+    return _rows_in(state, term, all_namespaces=_spans_all_namespaces(state, term))
+
+
+def _selects_copies(state: CycleState, term: AffinityTerm, labels: Labels | None = None) -> bool:
+    labels = state.pod.labels if labels is None else labels
+    return _selects(state, term, labels, all_namespaces=_spans_all_namespaces(state, term))
 
 
 def nodes_beside(pods: Occupancy, key: str, rows: Ints) -> Mask:
@@ -84,6 +112,8 @@ def affinity_rows(state: CycleState) -> Ints:
 def _affinity(state: CycleState, terms: tuple[AffinityTerm, ...]) -> tuple[list[Rule], list[Rule]]:
     """The rules as tested with nominated pods in place, and then without them."""
     rows = affinity_rows(state)
+    for term in terms:
+        doubt_bound_labels(state, term.label_selector)
     keys = list(dict.fromkeys(term.topology_key for term in terms))
     topologies = [state.nodes.topology(key) for key in keys]
     labelled = np.all([each.labelled for each in topologies], axis=0)
@@ -105,6 +135,17 @@ def _one_per_node(state: CycleState, key: str) -> Ints:
     return state.nodes.column(("one per node", key), lambda nodes: np.where(nodes.topology(key).labelled, 1, UNLIMITED))
 
 
+def _one_each_among(state: CycleState, key: str, nodes: Mask) -> Rule:
+    """For a term that selects a copy only once it is bound to one of these nodes."""
+    topology = state.nodes.topology(key)
+    rule = DomainCap.one_each(ANTI_AFFINITY_RULES_NOT_MATCH, key, topology.domain, topology.slots)
+    selecting, others = (topology.count(np.flatnonzero(each))[:NONE] > 0 for each in (nodes, ~nodes))
+    rule.most[:NONE][~selecting] = UNLIMITED
+    if (selecting & others).any():
+        state.diagnostics.mark_inexact(BOUND_LABELS, leans_low=True)
+    return rule
+
+
 def _anti_affinity(state: CycleState) -> Iterator[Rule]:
     for term in state.pod.spec.affinity.pod_anti_affinity.required:
         key, rows = term.topology_key, selected_rows(state, term)
@@ -116,6 +157,8 @@ def _anti_affinity(state: CycleState) -> Iterator[Rule]:
                 yield NodeCap(ANTI_AFFINITY_RULES_NOT_MATCH, _one_per_node(state, key), lambda _node: "a copy is there")
             else:
                 yield DomainCap.one_each(ANTI_AFFINITY_RULES_NOT_MATCH, key, topology.domain, topology.slots)
+        elif (once_bound := nodes_where(state, term.label_selector, partial(_selects_copies, state, term))) is not None:
+            yield _one_each_among(state, key, once_bound)
 
 
 def existing_anti_affinity_rows(state: CycleState) -> dict[str, Ints]:

@@ -13,6 +13,7 @@ from exporter.model.selectors import Requirement, equalities
 
 MISMATCH = Reason("NodeAffinity", "node(s) didn't match Pod's node affinity/selector")
 NOT_NAMED = Reason("NodeAffinity", "node(s) didn't satisfy plugin(s) [NodeAffinity]")
+ENFORCED = Reason("NodeAffinity", "node(s) didn't match scheduler-enforced node affinity")
 CONFLICT = Reason("NodeAffinity", "pod affinity terms conflict")
 
 
@@ -46,5 +47,7 @@ def selected_nodes(state: CycleState) -> Mask | None:
 
 
 def rules(state: CycleState) -> Iterator[Rule]:
+    if added := state.profile.added_affinity.required:
+        yield NodeMask(ENFORCED, state.nodes.matching_any(added.node_selector_terms))
     if (selected := selected_nodes(state)) is not None:
         yield NodeMask(MISMATCH, selected)

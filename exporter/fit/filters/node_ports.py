@@ -8,13 +8,14 @@ import numpy as np
 
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.rules import NodeCap, Reason, Rule
+from exporter.model.features import SIDECAR_HOST_PORTS
 from exporter.model.pod import ANY_ADDRESS
 
 TAKEN = Reason("HostPortConflict", "node(s) didn't have free ports for the requested pod ports")
 
 
 def rules(state: CycleState) -> Iterator[Rule]:
-    of_sidecars = state.snapshot.version.counts_sidecar_ports
+    of_sidecars = state.snapshot.version.has(SIDECAR_HOST_PORTS)
     wanted = state.pod.spec.host_ports(of_sidecars=of_sidecars)
     if not wanted:
         return

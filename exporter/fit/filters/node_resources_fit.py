@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import NONE, UNLIMITED, Ints, sum_by
+from exporter.cluster.devices.pod_claims import served_by_devices
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.rules import Detail, NodeCap, Placement, Reason, Rule
+from exporter.model.features import OVERHEAD_COUNTED_TWICE
 from exporter.model.quantity import INT64_MAX, approximate_units, format_units
+from exporter.model.resizes import resize_rule
 
 INSUFFICIENT = "InsufficientResource"
 
@@ -37,9 +40,39 @@ def free_amounts(state: CycleState, resource: str) -> Ints:
     return np.maximum(free - state.nominees.used(resource), 0) if state.nominees else free
 
 
+def _doubt_doubled_overhead(state: CycleState, resource: str, needed: int) -> None:
+    """Only if a node would take a further copy were the overhead of its pods counted once."""
+    snapshot, version = state.snapshot, state.snapshot.version
+    pods, rule = snapshot.pods, resize_rule(version)
+    if not (rule and pods.table.shapes.resizing and version.is_undecided(OVERHEAD_COUNTED_TWICE)):
+        return
+    shapes, rows = pods.table.shapes, pods.table.shaped(pods.table.shapes.resizing.keys())
+    surplus = shapes.requests(resource, rule) - shapes.requests(resource, rule._replace(doubles_overhead=False))
+    freed = sum_by(pods.node[rows], surplus[pods.table.shape[rows]], len(state.nodes) + 1)[:NONE]
+    free = free_amounts(state, resource)
+    if ((free + freed) // needed > free // needed).any():
+        doubt = version.doubt_about(OVERHEAD_COUNTED_TWICE, "count a running pod's overhead twice")
+        state.diagnostics.mark_inexact(doubt, leans_low=True)
+
+
+def checked_requests(state: CycleState, node: int | None = None) -> dict[str, int]:
+    """Without those that the profile ignores, or that devices serve on this node, or else on all."""
+    served = served_by_devices(state.snapshot, state.pod.requests)
+    elsewhere = {name for name, each in served.items() if (each.nodes.all() if node is None else each.nodes[node])}
+    return {
+        name: each
+        for name, each in state.pod.requests.items()
+        if not (name in elsewhere or state.profile.ignores(name))
+    }
+
+
 def rules(state: CycleState) -> Iterator[Rule]:
-    for resource, needed in {"pods": 1, **state.pod.requests}.items():
+    served = served_by_devices(state.snapshot, state.pod.requests)
+    for resource, needed in {"pods": 1, **checked_requests(state)}.items():
         reason = Reason(INSUFFICIENT, "Too many pods" if resource == "pods" else f"Insufficient {resource}", resource)
         free = free_amounts(state, resource)
         most = free if needed == 1 else free // needed if needed <= INT64_MAX else np.zeros_like(free)
+        if resource in served:
+            most = np.where(served[resource].nodes, UNLIMITED, most)
+        _doubt_doubled_overhead(state, resource, min(needed, INT64_MAX))
         yield ResourceCap(reason, most, needed=needed, free=free, allocatable=state.nodes.allocatable(resource))

@@ -7,15 +7,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exporter.cluster.attachments import attach_limits, attachments_of
+from exporter.cluster.attachments import attach_limits, attachments_of, nodes_with_driver
 from exporter.cluster.columns import UNLIMITED, Ints
 from exporter.cluster.occupancy import Occupancy
 from exporter.fit.cycle_state import CycleState
-from exporter.fit.rules import NodeCap, Reason, Rule
-from exporter.model.kinds import ATTACHMENTS, CSI_NODES, PVCS, PVS
+from exporter.fit.rules import NodeCap, NodeMask, Reason, Rule
+from exporter.model.features import CSI_DRIVERS_OPT_IN, VOLUME_LIMIT_SCALING
+from exporter.model.kinds import ATTACHMENTS, CSI_DRIVERS, CSI_NODES, PVCS, PVS
 from exporter.model.volumes import Attachable
 
 MAX_VOLUME_COUNT_EXCEEDED = Reason("VolumeLimit", "node(s) exceed max volume count")
+DRIVER_MISSING = "CSIDriverMissing"
 
 
 def _wanted(state: CycleState) -> tuple[set[Attachable], Counter[Attachable]]:
@@ -43,6 +45,16 @@ def without_nominees(state: CycleState) -> Iterator[Rule]:
     return _rules(state, None) if state.nominees else iter(())
 
 
+def _must_be_installed(state: CycleState, name: str) -> bool:
+    version = state.snapshot.version
+    if version.has(VOLUME_LIMIT_SCALING):
+        state.diagnostics.require_kind(CSI_DRIVERS)
+    if not version.allows(VOLUME_LIMIT_SCALING) or not (driver := state.snapshot[CSI_DRIVERS].get(name)):
+        return False
+    is_for_all = version.has(VOLUME_LIMIT_SCALING) and not version.has(CSI_DRIVERS_OPT_IN)
+    return is_for_all or driver.spec.prevent_pod_scheduling_if_missing
+
+
 def _rules(state: CycleState, nominees: Occupancy | None) -> Iterator[Rule]:
     if not state.pod.spec.volumes:
         return
@@ -50,7 +62,12 @@ def _rules(state: CycleState, nominees: Occupancy | None) -> Iterator[Rule]:
     if not (shared or own) or not state.diagnostics.require_kind(CSI_NODES):
         return
     limits = attach_limits(state.snapshot)
-    for driver in sorted({volume.driver for volume in (*shared, *own)} & limits.by_driver.keys()):
+    drivers = sorted({volume.driver for volume in (*shared, *own)})
+    for driver in drivers:
+        if _must_be_installed(state, driver):
+            missing = Reason(DRIVER_MISSING, f"{driver} CSI driver is not installed on the node")
+            yield NodeMask(missing, nodes_with_driver(state.snapshot, driver))
+    for driver in filter(limits.by_driver.__contains__, drivers):
         for kind in (ATTACHMENTS, PVCS, PVS):
             state.diagnostics.require_kind(kind)
         attached = attachments_of(state.snapshot, driver, nominees)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.fit.bound_labels import doubt_bound_labels
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters.node_affinity import selected_nodes
 from exporter.fit.filters.taint_toleration import tolerated_nodes
@@ -41,6 +42,7 @@ def counted_domains(state: CycleState, constraint: SpreadConstraint, counted: Ma
 def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rule:
     pod, selector, pods = state.pod, constraint.label_selector, state.snapshot.pods
     topology = state.nodes.topology(constraint.topology_key)
+    doubt_bound_labels(state, selector)
     requirements = selector.requirements if selector else ()
     rows = state.selected([pod.namespace] if requirements else [], requirements)
     hosts = pods.node[pods.table.staying(rows)]

@@ -33,7 +33,9 @@ def name_of(item: Object) -> str:
 class Draft:
     """Existing pods are written as the API server stores them, so that a saved case reads the same from files."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, gates: Sequence[str] = ()) -> None:
+        self.gates = tuple(gates)
+        self.scheduler: Object | None = None
         self.random = random.Random(seed)
         self.objects: list[Object] = []
         self.neighbours: list[Object] = []

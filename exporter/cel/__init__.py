@@ -1,0 +1,1 @@
+"""Device selectors: CEL expressions that users write, run on cel-expr-python at a bounded cost."""

@@ -1,0 +1,157 @@
+"""The devices that a pod asks for: by its resourceClaims, and by extended resources that a DeviceClass serves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from exporter.cluster.catalog import Catalog
+from exporter.cluster.columns import Mask
+from exporter.cluster.devices.allocations import Allocations
+from exporter.cluster.devices.table import DeviceTable
+from exporter.cluster.devices.wanted import Claim, UnusableClaimError
+from exporter.cluster.snapshot import Snapshot
+from exporter.model import features
+from exporter.model.devices import (
+    ADMIN_ACCESS_LABEL,
+    IMPLICIT_RESOURCE,
+    DeviceClaim,
+    DeviceClass,
+    DeviceRequest,
+    ExactRequest,
+    ResourceClaim,
+)
+from exporter.model.kinds import (
+    CLAIM_TEMPLATES,
+    DEVICE_CLASSES,
+    DEVICE_TAINT_RULES,
+    NAMESPACES,
+    RESOURCE_CLAIMS,
+    RESOURCE_SLICES,
+)
+from exporter.model.pod import PodSpec
+from exporter.model.quantity import ZERO
+
+EXTENDED_CLAIM = Claim("extended-resources", is_shared=False)  # which the scheduler makes itself
+NEEDED_KINDS = (DEVICE_CLASSES, RESOURCE_SLICES, RESOURCE_CLAIMS, CLAIM_TEMPLATES)
+
+
+class Served(NamedTuple):
+    """An extended resource that devices serve."""
+
+    device_class: str
+    nodes: Mask  # where they do, and a device plugin does not
+
+
+def allocations_of(snapshot: Snapshot) -> Allocations:
+    if snapshot.allocations:
+        return snapshot.allocations
+    table = snapshot[RESOURCE_SLICES].derived(DeviceTable, snapshot[DEVICE_TAINT_RULES], snapshot.version)
+    return Allocations(snapshot[RESOURCE_CLAIMS], table)
+
+
+def are_devices_known(snapshot: Snapshot) -> bool:
+    return snapshot.unreadable.isdisjoint(NEEDED_KINDS) and snapshot.omitted.isdisjoint(NEEDED_KINDS)
+
+
+def _by_resource(classes: Catalog[DeviceClass]) -> dict[str, str]:
+    """Of two classes with one extended resource, the newer has it, and then the first by name."""
+    by_age = sorted(classes, key=lambda each: each.metadata.creation_timestamp or "", reverse=True)[::-1]
+    named = {
+        each.spec.extended_resource_name: each.metadata.name for each in by_age if each.spec.extended_resource_name
+    }
+    return named | {IMPLICIT_RESOURCE + each.metadata.name: each.metadata.name for each in by_age}
+
+
+def extended_resources(snapshot: Snapshot) -> Mapping[str, str]:
+    """Each with the class that serves it."""
+    classes, version, gate = snapshot[DEVICE_CLASSES], snapshot.version, features.DRA_EXTENDED_RESOURCES
+    served = classes.derived(_by_resource)
+    if not served or (version.allows(gate) and (version.has(gate) or len(served) > len(classes))):
+        return served
+    return {}
+
+
+def served_by_devices(snapshot: Snapshot, resources: Iterable[str]) -> dict[str, Served]:
+    if not ((classes := extended_resources(snapshot)) and are_devices_known(snapshot)):
+        return {}
+
+    def without_plugin(resource: str) -> Mask:
+        if snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
+            return np.equal(snapshot.nodes.allocatable(resource), 0)
+        return snapshot.nodes.column(
+            ("lacks", resource),
+            lambda nodes: np.array([resource not in each.status.allocatable for each in nodes.objects], np.bool_),
+        )
+
+    return {each: Served(classes[each], without_plugin(each)) for each in sorted(classes.keys() & set(resources))}
+
+
+def extended_claim(
+    snapshot: Snapshot, spec: PodSpec, requests: Mapping[str, int], served: Mapping[str, Served]
+) -> DeviceClaim:
+    def count(resource: str) -> int:
+        if snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
+            return requests[resource]
+        return sum(each.resources.requests.get(resource, ZERO).whole for each in spec.containers + spec.init_containers)
+
+    exact = {
+        name: ExactRequest(device_class_name=each.device_class, count=count(name)) for name, each in served.items()
+    }
+    return DeviceClaim(tuple(DeviceRequest(name, each) for name, each in exact.items()))
+
+
+def _made_for_pods(claims: Catalog[ResourceClaim]) -> dict[tuple[str, str, str], str]:
+    """Of those that wait: by namespace, pod and the pod's name for it."""
+    waiting = (each.metadata for each in claims if not each.status.allocation and each.metadata.controller)
+    return {
+        (each.namespace, each.controller.name, each.annotations.pod_claim_name): each.name
+        for each in waiting
+        if each.controller
+    }
+
+
+def _from_template(snapshot: Snapshot, namespace: str, name: str) -> DeviceClaim:
+    if not (template := snapshot[CLAIM_TEMPLATES].get(name, namespace)):
+        raise UnusableClaimError(f'resource claim template "{name}" not found')
+    devices = template.spec.spec.devices
+    is_admin = any(each.exactly and each.exactly.admin_access for each in devices.requests)
+    if (
+        is_admin
+        and snapshot[NAMESPACES].get(namespace)
+        and snapshot.namespace_labels(namespace).get(ADMIN_ACCESS_LABEL) != "true"
+    ):
+        raise UnusableClaimError(
+            f"admin access to devices requires the `{ADMIN_ACCESS_LABEL}: true` label on the namespace"
+        )
+    return devices
+
+
+def claims_of(snapshot: Snapshot, namespace: str, spec: PodSpec, pod_name: str = "") -> list[tuple[Claim, DeviceClaim]]:
+    """`pod_name` is a Pending pod's, whose claims were made from the templates as they were then."""
+    claims, found = snapshot[RESOURCE_CLAIMS], dict[Claim, DeviceClaim]()
+    for each in spec.resource_claims:
+        if not (name := each.resource_claim_name):
+            made = pod_name and claims.get(
+                claims.derived(_made_for_pods).get((namespace, pod_name, each.name), ""), namespace
+            )
+            devices = (
+                made.spec.devices if made else _from_template(snapshot, namespace, each.resource_claim_template_name)
+            )
+            found[Claim(each.name, is_shared=False)] = devices
+        elif not (claim := claims.get(name, namespace)):
+            raise UnusableClaimError(f'could not find ResourceClaim "{namespace}/{name}"')
+        elif claim.metadata.deletion_timestamp:
+            raise UnusableClaimError(f'resourceclaim "{name}" is being deleted')
+        else:
+            found[Claim(name, is_shared=True)] = claim.spec.devices
+    return list(found.items())
+
+
+def device_users(snapshot: Snapshot) -> Mask | None:
+    """Per shape, whether such a pod may hold devices. None in a cluster that has none."""
+    if not len(snapshot[RESOURCE_SLICES]):
+        return None
+    return snapshot.pods.table.shapes.asking_for_devices(frozenset(extended_resources(snapshot)))

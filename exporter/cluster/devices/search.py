@@ -1,0 +1,285 @@
+"""The scheduler's search for one pod's devices on one node: in written order, backtracking to a first solution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import factorial
+from typing import NamedTuple
+
+from exporter.cel.selector import Match
+from exporter.cluster.columns import NONE
+from exporter.cluster.devices.effort import Effort
+from exporter.cluster.devices.wanted import ALL, Option, Request, Wanted
+from exporter.model.devices import MAX_DEVICES_PER_CLAIM
+
+Amounts = tuple[int, ...]  # one for each of a device's capacities, in thousandths
+Place = tuple[bool, int, int]  # whether a device's pool comes last, that pool, and its slice
+
+# kube-scheduler gives up on a node after 10 s, and does not prune as this search does.
+_STEPS_BEFORE_TIMEOUT = 1_000_000
+MAY_TIME_OUT = "the scheduler's search for devices may time out before it finds those that are counted"
+_FAULTY_SEARCH = "this release's allocator has a fault with {}, which is not modelled"
+
+
+class Item(NamedTuple):
+    """A device as the search sees it. Equal items are interchangeable."""
+
+    matches: tuple[int, ...]  # per option
+    groups: tuple[int, ...] = ()  # per constraint: a number for the attribute's value, or NONE
+    consumes: tuple[tuple[int, int], ...] = ()  # counters, and how much of each
+    is_shareable: bool = False
+    needs: tuple[Amounts | None, ...] = ()  # per option: what one share takes, or None if it can have none
+    error: str = ""  # where a match is ERROR
+
+
+class Stock(NamedTuple):
+    """What is left."""
+
+    is_held: tuple[bool, ...]  # per item. A shareable one is held once it has a share, and may take more
+    capacity: tuple[Amounts, ...]  # per item
+    counters: tuple[int, ...]
+
+
+class Problem(NamedTuple):
+    """One node's devices, without their names. Nodes with equal problems have the same room."""
+
+    items: tuple[Item, ...]
+    places: tuple[Place, ...]  # per item
+    stock: Stock
+    unsettled: str  # why `All` cannot be decided: a pool that is incomplete or invalid
+    is_ordered: bool  # pools and slices are searched by name, and each set of devices only once
+    checks_first_device: bool  # a fault of 1.34: a request's nth device needs room on its slice's nth as well
+
+
+class Pick(NamedTuple):
+    option: int
+    item: int
+
+
+class AttemptError(Exception):
+    """It ends the scheduler's attempt on every node."""
+
+
+class Search:
+    """Finds the devices for one copy."""
+
+    def __init__(self, wanted: Wanted, problem: Problem, stock: Stock, order: Sequence[int], effort: Effort) -> None:
+        self.doubt = ""
+        self._wanted, self._problem, self._items, self._order, self._effort = (
+            wanted,
+            problem,
+            problem.items,
+            order,
+            effort,
+        )
+        self._before = stock
+        self._capacity, self._counters = list(stock.capacity), list(stock.counters)
+        self._picks: list[Pick] = []
+        self._users: dict[int, list[int]] = {}  # by item: the claims that have picked it
+        self._values: list[list[int]] = [[] for _ in wanted.constraints]
+        self._sizes = [0] * len(wanted.claims)
+        self._requests: Sequence[Request] = ()
+        self._all: dict[int, list[int]] = {}
+        self._wasted = 0  # the steps that the scheduler would take in vain
+
+    def run(self, requests: Sequence[Request]) -> list[Pick] | None:
+        self._requests = requests
+        self._effort.spend(len(self._items) + 10)
+        self._check_requests()
+        if not self._from_request(0):
+            return None
+        if self._wasted > _STEPS_BEFORE_TIMEOUT:
+            self.doubt = MAY_TIME_OUT
+        return self._picks
+
+    def _error(self, option: Option, text: str) -> AttemptError:
+        return AttemptError(f"claim {self._wanted.claims[option.claim].name}, request {option.name}: {text}")
+
+    def _check_requests(self) -> None:
+        least = [0] * len(self._sizes)
+        for request in self._requests:
+            for number in request:
+                if (option := self._wanted.options[number]).number == ALL:
+                    self._all[number] = self._all_devices(number, option)
+            least[option.claim] += min(
+                len(self._all.get(each, ())) + self._wanted.options[each].number for each in request
+            )
+            if least[option.claim] > MAX_DEVICES_PER_CLAIM:
+                name, limit = self._wanted.claims[option.claim].name, f"the claim limit of {MAX_DEVICES_PER_CLAIM}"
+                raise AttemptError(f"claim {name}: number of requested devices {least[option.claim]} exceeds {limit}")
+
+    def _all_devices(self, number: int, option: Option) -> list[int]:
+        if self._problem.unsettled:
+            raise self._error(option, f"asks for all devices, but {self._problem.unsettled}")
+        for each in self._items:
+            if each.matches[number] == Match.ERROR:
+                raise AttemptError(each.error)
+        selected = (each for each in self._order if self._items[each].matches[number] in (Match.YES, Match.BARRED))
+        return [each for each in selected if self._has_capacity(number, each)]
+
+    def _from_request(self, position: int) -> bool:
+        if position == len(self._requests):
+            return True
+        for rank, number in enumerate(self._requests[position]):
+            option = self._wanted.options[number]
+            self._effort.spend(len(self._items) // 4 + 1)
+            if self._sizes[option.claim] + option.number + len(self._all.get(number, ())) > MAX_DEVICES_PER_CLAIM:
+                continue
+            if option.number != ALL:
+                if self._take_some(position, number, option):
+                    return True
+                continue
+            if rank and self._all[number][1:] and not self._problem.is_ordered:
+                self.doubt = _FAULTY_SEARCH.format("All in a later alternative")
+            if self._take_all(position, number, option):
+                return True
+        return False
+
+    def _take_all(self, position: int, number: int, option: Option) -> bool:
+        undos = []
+        for ordinal, item in enumerate(self._all[number]):
+            if not (self._is_free(option, item) and self._items[item].matches[number] == Match.YES):
+                break
+            if self._has_counters(item) and not self._meets_constraints(option, item):
+                raise self._error(option, "cannot add a device because a claim constraint would not be satisfied")
+            if not (undo := self._take(number, option, item, ordinal)):
+                break
+            undos.append(undo)
+        else:
+            if undos and self._from_request(position + 1):
+                return True
+        for undo in reversed(undos):
+            undo()
+        return False
+
+    def _take_some(self, position: int, number: int, option: Option) -> bool:
+        items = self._items
+        tested = (each for each in self._order if items[each].matches[number] in (Match.YES, Match.ERROR))
+        candidates = [each for each in tested if self._is_free(option, each)]
+        if len(candidates) < option.number and not any(
+            items[each].is_shareable or items[each].error for each in candidates
+        ):
+            self._wasted += 2 ** len(candidates) if self._problem.is_ordered else factorial(len(candidates))
+            return False
+        is_distinct = any(self._wanted.constraints[each].is_distinct for each in option.constraints)
+        if is_distinct and option.number > (2 if position + 1 == len(self._requests) else 1):
+            self.doubt = _FAULTY_SEARCH.format("distinctAttribute over several devices of one request")
+        return self._take_from(position, number, candidates, 0, 0)
+
+    def _take_from(self, position: int, number: int, candidates: list[int], start: int, ordinal: int) -> bool:
+        option = self._wanted.options[number]
+        if ordinal == option.number:
+            return self._from_request(position + 1)
+        in_vain: dict[object, int] = {}  # the kinds of device that led nowhere, and at what cost to the scheduler
+        for index in range(start, len(candidates)):
+            self._effort.spend(2)
+            device = self._items[item := candidates[index]]
+            if device.matches[number] == Match.ERROR:
+                raise AttemptError(device.error)
+            kind = device, self._before.is_held[item], self._capacity[item], item in self._users
+            if kind in in_vain and not self._problem.checks_first_device:
+                self._wasted += in_vain[kind]
+                continue
+            if not (self._meets_constraints(option, item) and (undo := self._take(number, option, item, ordinal))):
+                continue
+            before, may_repeat = self._wasted, device.is_shareable and not self._problem.is_ordered
+            if self._take_from(position, number, candidates, index + (not may_repeat), ordinal + 1):
+                return True
+            undo()
+            self._wasted += 1 if self._problem.is_ordered else factorial(ordinal + 1)
+            in_vain[kind] = self._wasted - before
+        return False
+
+    def _is_free(self, option: Option, item: int) -> bool:
+        if self._items[item].is_shareable:
+            return True
+        users = self._users.get(item, ())
+        return option.claim not in users if option.is_admin else not (users or self._before.is_held[item])
+
+    def _has_capacity(self, number: int, item: int) -> bool:
+        if not (needs := self._items[item].needs):
+            return True
+        amounts = needs[number]
+        return amounts is not None and all(map(int.__le__, amounts, self._capacity[item]))
+
+    def _counters_for(self, item: int) -> tuple[tuple[int, int], ...]:
+        """A shareable device takes its counters with its first share."""
+        is_counted = self._items[item].is_shareable and (self._before.is_held[item] or item in self._users)
+        return () if is_counted else self._items[item].consumes
+
+    def _has_counters(self, item: int) -> bool:
+        return all(amount <= self._counters[counter] for counter, amount in self._counters_for(item))
+
+    def _meets_constraints(self, option: Option, item: int) -> bool:
+        for number in option.constraints:
+            value, earlier = self._items[item].groups[number], self._values[number]
+            if value == NONE or (earlier and (value in earlier) == self._wanted.constraints[number].is_distinct):
+                return False
+        return True
+
+    def _passes_faulty_check(self, number: int, option: Option, item: int, ordinal: int) -> bool:
+        places = self._problem.places
+        other = places.index(places[item]) + ordinal
+        is_in_slice = other < len(places) and places[other] == places[item]
+        if is_in_slice and self._has_capacity(number, other):
+            return True
+        # Past the slice's end the scheduler crashes. And it does not undo all that it did for a refused device.
+        device = self._items[item]
+        if (
+            not is_in_slice
+            or option.constraints
+            or device.consumes
+            or (self._wanted.options[1:] and not device.is_shareable)
+        ):
+            self.doubt = _FAULTY_SEARCH.format("consumable capacity")
+        return False
+
+    def _take(self, number: int, option: Option, item: int, ordinal: int) -> Callable[[], None] | None:
+        """Returns how to put the device back, or None if there is no room on it."""
+        device, counters, capacity = self._items[item], self._counters_for(item), self._capacity[item]
+        if not (self._has_capacity(number, item) and self._has_counters(item)):
+            return None
+        if self._problem.checks_first_device and not self._passes_faulty_check(number, option, item, ordinal):
+            return None
+        if device.is_shareable:
+            self._capacity[item] = tuple(map(int.__sub__, capacity, device.needs[number] or ()))
+            if device.consumes:
+                self.doubt = _FAULTY_SEARCH.format("shareable devices that consume counters")
+        for counter, amount in counters:
+            self._counters[counter] -= amount
+        for each in option.constraints:
+            self._values[each].append(device.groups[each])
+        self._users.setdefault(item, []).append(option.claim)
+        self._sizes[option.claim] += 1
+        self._picks.append(Pick(number, item))
+
+        def undo() -> None:
+            self._capacity[item] = capacity
+            for counter, amount in counters:
+                self._counters[counter] += amount
+            for each in option.constraints:
+                self._values[each].pop()
+            self._users[item].pop()
+            if not self._users[item]:
+                del self._users[item]
+            self._sizes[option.claim] -= 1
+            self._picks.pop()
+
+        return undo
+
+
+def after(wanted: Wanted, problem: Problem, stock: Stock, picks: list[Pick], times: int = 1) -> Stock:
+    """Once so many copies hold these picks. Admin access holds nothing."""
+    is_held, capacity, counters = list(stock.is_held), list(stock.capacity), list(stock.counters)
+    for option, item in picks:
+        if wanted.options[option].is_admin:
+            continue
+        device = problem.items[item]
+        for counter, amount in () if is_held[item] else device.consumes:
+            counters[counter] -= amount
+        is_held[item] = True
+        if device.is_shareable:
+            capacity[item] = tuple(
+                left - times * each for left, each in zip(capacity[item], device.needs[option] or (), strict=True)
+            )
+    return Stock(tuple(is_held), tuple(capacity), tuple(counters))

@@ -1,0 +1,187 @@
+"""DynamicResources: the pod's ResourceClaims, and the extended resources that devices serve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from exporter.cluster.columns import UNLIMITED, Mask, cells_of
+from exporter.cluster.devices.allocations import Allocation, Allocations
+from exporter.cluster.devices.effort import Effort, TooCostlyError
+from exporter.cluster.devices.matcher import matcher_for
+from exporter.cluster.devices.pod_claims import (
+    EXTENDED_CLAIM,
+    NEEDED_KINDS,
+    Served,
+    allocations_of,
+    are_devices_known,
+    claims_of,
+    extended_claim,
+    served_by_devices,
+)
+from exporter.cluster.devices.replay import TOO_COSTLY
+from exporter.cluster.devices.wanted import Claim, UnusableClaimError, wanted_for
+from exporter.fit.claims import unavailable
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.device_rules import CANNOT_ALLOCATE, NOT_AVAILABLE, rules_for
+from exporter.fit.device_supply import Supply
+from exporter.fit.placement import feasible_under, room_under
+from exporter.fit.rules import (
+    SPANNING,
+    DomainCap,
+    FirstPodAnchor,
+    NodeCap,
+    NodeMask,
+    Placement,
+    PodUnschedulableError,
+    Reason,
+    Rule,
+)
+from exporter.model import features
+from exporter.model.devices import MAX_RESERVATIONS, DeviceClaim
+from exporter.model.kinds import DEVICE_CLASSES, DEVICE_KINDS, DEVICE_TAINT_RULES
+
+IN_USE = Reason("ClaimInUse", "resourceclaim in use")
+CLASS_MISSING = "DeviceClassMissing"
+
+_Claims = list[tuple[Claim, DeviceClaim]]
+
+
+@dataclass
+class _ReservationCap(DomainCap):
+    """A claim can be reserved for only so many pods. All nodes are one domain."""
+
+    def failure(self, placement: Placement) -> Reason | None:
+        return self.reason if placement.copies.sum() >= self.most[0] else None
+
+
+@dataclass
+class _ReservationCapOnOneNode(NodeCap):
+    def failure(self, placement: Placement) -> Reason | None:
+        return self.reason if self.refused(placement).any() else None
+
+
+def _doubt_unknown_devices(state: CycleState) -> None:
+    snapshot, pod = state.snapshot, state.pod
+    if pod.spec.resource_claims:
+        missing = ", ".join(each.plural for each in NEEDED_KINDS if each in snapshot.unreadable | snapshot.omitted)
+        cause = (
+            f"{missing} may not be listed, or are not in the files"
+            if missing
+            else f"Kubernetes {snapshot.version} has them off"
+        )
+        state.diagnostics.mark_inexact(
+            f"resourceClaims: devices are not counted, so the count may be too high: {cause}"
+        )
+    elif snapshot.version.has(features.DRA_EXTENDED_RESOURCES):
+        by_devices = (name for name in pod.requests if "/" in name and not snapshot.nodes.allocatable(name).all())
+        for kind in NEEDED_KINDS if any(by_devices) else ():
+            state.diagnostics.require_kind(kind)
+
+
+def _doubt_gaps(state: CycleState, allocations: Allocations) -> None:
+    snapshot = state.snapshot
+    state.diagnostics.require_kind(DEVICE_TAINT_RULES)
+    for kind in snapshot.undecodable.keys() & DEVICE_KINDS:
+        state.diagnostics.mark_inexact(
+            f"{snapshot.undecodable[kind]} of the cluster's {kind.resource} could not be decoded"
+        )
+    if allocations.table.has_selecting_rules:
+        doubt = "a DeviceTaintRule selects by class or expression, and is taken to taint all the devices that it names"
+        state.diagnostics.mark_inexact(doubt, leans_low=True)
+
+
+def _for_new_claims(
+    state: CycleState, allocations: Allocations, claims: _Claims, served: dict[str, Served]
+) -> list[Rule]:
+    """Which extended resources devices serve can differ from node to node, and with it the claims."""
+    snapshot, pod, effort = state.snapshot, state.pod, Effort()
+    kinds: list[tuple[dict[str, Served], Mask]] = [({}, state.nodes.everywhere())]
+    if served and len(state.nodes):
+        members, cell = cells_of([each.nodes.astype(np.int64) for each in served.values()])
+        kinds = [
+            ({name: each for name, each in served.items() if each.nodes[node]}, cell == number)
+            for number, node in enumerate(members.tolist())
+        ]
+    found: list[list[Rule]] = []
+    for there, among in kinds:
+        extended = [(EXTENDED_CLAIM, extended_claim(snapshot, pod.spec, pod.requests, there))] if there else []
+        if not (wanted := wanted_for([*claims, *extended], snapshot[DEVICE_CLASSES])).requests:
+            continue
+        try:
+            matcher = matcher_for(allocations.table, wanted, effort)
+            for doubt in matcher.doubts:
+                state.diagnostics.mark_inexact(doubt)
+            found.append(list(rules_for(state, Supply(matcher, allocations.holdings, state.nodes, effort), among)))
+        except TooCostlyError:
+            state.diagnostics.mark_inexact(TOO_COSTLY, leans_low=True)
+            found.append([NodeMask(CANNOT_ALLOCATE._replace(resource=wanted.options[0].device_class), ~among)])
+    if sum(any(isinstance(each, SPANNING) for each in rules) for rules in found) > 1:
+        state.diagnostics.mark_inexact("nodes with and without a device plugin share devices, which is not modelled")
+    return [rule for rules in found for rule in rules]
+
+
+def _reach(state: CycleState, allocation: Allocation) -> Mask:
+    reach = allocation.reach
+    return state.nodes.matching_any(reach.node_selector_terms) if reach else state.nodes.everywhere()
+
+
+def _reservations(state: CycleState, left: int, rules: list[Rule]) -> Rule:
+    count = len(state.nodes)
+    if any(isinstance(each, FirstPodAnchor) and each.reach is None for each in rules):
+        return _ReservationCapOnOneNode(IN_USE, np.full(count, left))
+    return _ReservationCap(
+        IN_USE, "resourceclaim", np.zeros(count, np.int64), np.zeros(2, np.int64), np.array([left, UNLIMITED])
+    )
+
+
+def _rules(state: CycleState, allocations: Allocations, claims: _Claims, served: dict[str, Served]) -> list[Rule]:
+    namespace = state.pod.namespace
+    shared = {claim: allocations.of((namespace, claim.name)) for claim, _ in claims if claim.is_shared}
+    allocated = {claim: each for claim, each in shared.items() if each}
+    left = MAX_RESERVATIONS - max((len(each.users) for each in allocated.values()), default=0)
+    if left <= 0:
+        raise PodUnschedulableError(IN_USE)
+    rules = _for_new_claims(state, allocations, [each for each in claims if each[0] not in allocated], served)
+    reaches = {claim: _reach(state, each) for claim, each in allocated.items()}
+
+    # If no node fits, the scheduler takes back a claim that nobody uses and that was in some node's way.
+    if idle := [claim for claim, each in allocated.items() if not each.users]:
+        so_far = [*state.earlier_rules, *rules]
+        reached = feasible_under(so_far, room_under(so_far, len(state.nodes)))
+        in_the_way = [each for each in idle if (reached & ~reaches[each]).any()]
+        if in_the_way and not np.all([reached, *reaches.values()], axis=0).any():
+            if in_the_way[1:]:
+                state.diagnostics.mark_inexact(
+                    "the total depends on which unused ResourceClaim the scheduler takes back"
+                )
+            allocations = allocations.copy()
+            allocations.release((namespace, in_the_way[0].name))
+            return _rules(state, allocations, claims, served)
+    rules += (NodeMask(NOT_AVAILABLE, each, lambda _node: "its devices are elsewhere") for each in reaches.values())
+    return [*rules, _reservations(state, left, rules)] if shared else rules
+
+
+def rules(state: CycleState) -> Iterator[Rule]:
+    snapshot, pod = state.snapshot, state.pod
+    if not (pod.spec.resource_claims or any("/" in each for each in pod.requests)):
+        return
+    is_on = snapshot.version.has(features.DRA) or (
+        snapshot.version.allows(features.DRA) and len(snapshot[DEVICE_CLASSES])
+    )
+    if not (is_on and are_devices_known(snapshot)):
+        _doubt_unknown_devices(state)
+        return
+    served = served_by_devices(snapshot, pod.requests)
+    if not (pod.spec.resource_claims or any(each.nodes.any() for each in served.values())):
+        return
+    allocations = allocations_of(snapshot)
+    _doubt_gaps(state, allocations)
+    try:
+        yield from _rules(state, allocations, claims_of(snapshot, pod.namespace, pod.spec, pod.name), served)
+    except UnusableClaimError as error:
+        if error.missing_class:
+            raise PodUnschedulableError(Reason(CLASS_MISSING, str(error), error.missing_class)) from error
+        raise unavailable(str(error)) from error

@@ -21,6 +21,8 @@ API_SERVER_FLAGS = ("--watch-cache=false", "--enable-priority-and-fairness=false
 
 _TAIL = re.compile(r" (not found|no new claims to deallocate|still not schedulable)$")
 
+CRASH = "the scheduler crashed"
+
 Refuser = Literal["scheduler", "admission", "validation"]
 
 
@@ -75,6 +77,7 @@ class _Copy:
     def __init__(self, plane: ControlPlane, scheduler: Process, pod: Object, index: int) -> None:
         self.api = plane.api
         self.scheduler = scheduler
+        self.may_crash = "DRAConsumableCapacity" in plane.gates  # in 1.34, for a request that outruns a slice
         self.name = f"{pod['metadata']['name']}-{index}"
         self.namespace = pod["metadata"].get("namespace", "default")
         self.manifest = copy.deepcopy(pod)
@@ -92,10 +95,21 @@ class _Copy:
                 self.scheduler.wait_until(
                     lambda claim=claim: storage.finish_binding(self.api, self.namespace, claim), f"a volume for {claim}"
                 )
+        if self.may_crash:
+            return self._node_unless_crashed()
         for event in events:
             if event["object"]["metadata"]["name"] == self.name and (node := self._node(event["object"])):
                 return node
         raise RuntimeError("the watch ended")
+
+    def _node_unless_crashed(self) -> str:
+        def node() -> str | None:
+            if not self.scheduler.running:
+                assert "index out of range" in self.scheduler.logs(), self.scheduler.logs()[-4000:]
+                raise _RefusedError("scheduler", CRASH)
+            return self._node(self.api.get("Pod", self.name, self.namespace))
+
+        return wait_until(node, f"a decision on {self.name}")
 
     def _create(self) -> None:
         spec = self.manifest["spec"]

@@ -46,6 +46,7 @@ class Trial:
         fail_type = "Unschedulable" if theirs.refused_by == "scheduler" else "Forbidden"
         pairs = [("total", ours.total, theirs.total), ("failType", ours.fail_type, fail_type)]
         pairs.append(("ends in an error", *(each.message.startswith("running ") for each in (ours, theirs))))
+        pairs.append(("crashes", False, theirs.message == oracle.CRASH))
         if self.split_compared:
             pairs.append(("split", ours.nodes, theirs.nodes))
         if self.message_compared and without_copy_name(ours.message) not in self.other_refusals:

@@ -41,7 +41,7 @@ class ControlPlane(Server):
 
     def __init__(self, *, kubernetes: str | None = None, flags: Sequence[str] = (), gates: Sequence[str] = ()) -> None:
         """`gates` are turned on in every component."""
-        self._kubernetes = kubernetes
+        self._kubernetes, self.gates = kubernetes, tuple(gates)
         self._gates = [f"--feature-gates={each}=true" for each in gates]
         self._flags = [*flags, *self._gates]
         if "DRADeviceTaints" in gates:
@@ -119,7 +119,7 @@ class ControlPlane(Server):
         eager: bool = False,
         config: dict | None = None,
     ) -> Process:
-        """Starts kube-scheduler with its default profile, or with this `config`. It picks up waiting pods once it has read the cluster.
+        """Starts kube-scheduler, by default with its default profile. It picks up waiting pods once it has read the cluster.
 
         An `eager` one tries a refused pod again within a second of a change, and not within ten.
         """

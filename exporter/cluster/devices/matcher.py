@@ -20,6 +20,7 @@ from exporter.cluster.devices.wanted import ALL, Option, Wanted
 from exporter.model import features
 from exporter.model.devices import MAX_DEVICES_PER_CLAIM, Reach
 from exporter.model.errors import shown
+from exporter.model.version import Version
 
 _MOST_OPTIONS = 64
 _DEEPEST_SEARCH = 256  # requests and devices of one pod
@@ -84,14 +85,25 @@ class Matcher:
         self._groups = (
             np.array([table.attributes.codes(each) for each in fields], np.int32).reshape(len(fields), len(table)).T
         )
+        distinct = [each.is_distinct for each in wanted.constraints]
+        if any(distinct) and table.version.has(features.DRA_DISTINCT_FAULT):  # every device's value passes for its own
+            own = np.where(self._groups == NONE, NONE, np.arange(len(table), dtype=np.int32)[:, None])
+            self._groups = np.where(distinct, own, self._groups)
+            self._doubt_if_undecided(table.version, features.DRA_DISTINCT_FAULT, "ignore distinctAttribute")
         if any(map(table.attributes.has_unknown_type, fields)):
             self.doubts.append("a constraint names an attribute of a type that is not modelled")
         self._sees_held = any(each.is_admin or each.number == ALL for each in wanted.options)
         version, asks_capacity = table.version, any(each.capacity for each in wanted.options)
         self._checks_first_device = version.has(features.DRA_FIRST_DEVICE_FAULT) and (
-            table.has_shareable or asks_capacity
+            table.attributes.knows_sharing or asks_capacity
         )
+        if self._checks_first_device and table.has_shareable:
+            self._doubt_if_undecided(version, features.DRA_FIRST_DEVICE_FAULT, "stop at a slice's first full device")
         self.layout = self._layouts(table)
+
+    def _doubt_if_undecided(self, version: Version, fault: features.Feature, what: str) -> None:
+        if version.is_undecided(fault):
+            self.doubts.append(version.doubt_about(fault, what))
 
     def _matches(self, table: DeviceTable, number: int, effort: Effort) -> Matches:
         option, version = self.wanted.options[number], table.version
@@ -252,8 +264,10 @@ class _Posing:
         matcher, table = self._matcher, self._table
         rows = matcher.matches[of.devices.start : of.devices.stop].tolist()
         keeps_all = matcher._checks_first_device and any(map(any, rows))
-        asks_capacity = keeps_all and any(each.capacity for each in matcher.wanted.options)
-        keeps_all = asks_capacity or (keeps_all and any(table.traits[each].is_shareable for each in of.devices))
+        asks_capacity = any(each.capacity for each in matcher.wanted.options)
+        is_short = any((each.number or MAX_DEVICES_PER_CLAIM) > len(of.devices) for each in matcher.wanted.options)
+        if keeps_all and not (asks_capacity or is_short):
+            keeps_all = any(table.traits[each].is_shareable for each in of.devices)
         for device, identity, matches in zip(of.devices, self._identities(pool, of), rows, strict=True):
             reach = of.reach or table.own_reach[device]
             if not of.reach and reach not in table.reaches(self._shelf.outreach or 0):

@@ -219,6 +219,8 @@ class Search:
 
     def _passes_faulty_check(self, number: int, option: Option, item: int, ordinal: int) -> bool:
         places = self._problem.places
+        if not self._items[item].needs:  # its slice is long enough, and has nothing to run out of
+            return True
         other = places.index(places[item]) + ordinal
         is_in_slice = other < len(places) and places[other] == places[item]
         if is_in_slice and self._has_capacity(number, other):

@@ -217,7 +217,7 @@ def partitions(draft: Draft) -> None:
         cells = {f"cell-{number}": {"value": "1"} for number in range(4)}
         each["spec"]["sharedCounters"] = [{"name": "card", "counters": cells | {"memory": {"value": "40Gi"}}}]
         for device in each["spec"]["devices"][:6]:
-            taken = dict.fromkeys(draft.some(list(cells), most=2), {"value": "1"}) | {
+            taken = {cell: cells[cell] for cell in draft.some(list(cells), most=2)} | {
                 "memory": {"value": draft.pick("5Gi", "10Gi", "20Gi")}
             }
             device["consumesCounters"] = [{"counterSet": "card", "counters": taken}]
@@ -340,7 +340,7 @@ def named_claim(draft: Draft) -> None:
             namespace=HOME,
             reserved=draft.pick(0, 0, 1, 1, 254),
         )
-    elif draft.chance(0.9):
+    else:
         device_class = draft.pick(*map(name_of, draft.find("DeviceClass")))
         requests = [{"name": "main", "exactly": _exact(draft, device_class)}]
         draft.add(API, "ResourceClaim", "common", namespace=HOME, spec={"devices": {"requests": requests}})

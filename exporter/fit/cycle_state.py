@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import Ints, Mask
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.terms import ShapeTerm, TermIndex
 from exporter.fit.budget import Budget
 from exporter.fit.candidate import Candidate
 from exporter.fit.claims import PodClaims, resolve_claims
 from exporter.fit.profiles import as_scheduled
-from exporter.fit.rules import Rule
+from exporter.fit.rules import Rule, feasible_under, room_under
 from exporter.model.profile import DEFAULT_PROFILE
 from exporter.model.selectors import Requirement
 
@@ -36,6 +36,11 @@ class CycleState:
     def on(self, snapshot: Snapshot) -> CycleState:
         """The same pod against another snapshot, within the same budget."""
         return CycleState(snapshot, self.pod, self.diagnostics, self.budget)
+
+    def passing_so_far(self, *more: Rule) -> Mask:
+        """The nodes on which the first copy gets past the earlier plugins, and these rules."""
+        rules = [*self.earlier_rules, *more]
+        return feasible_under(rules, room_under(rules, len(self.nodes)))
 
     def selected(self, namespaces: Collection[str], requirements: tuple[Requirement, ...]) -> Ints:
         """The rows of the pods that a selector matches, charged to the budget by the label sets to look through."""

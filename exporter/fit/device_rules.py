@@ -15,7 +15,6 @@ from exporter.cluster.devices.wanted import Wanted
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.device_contest import DeviceContest
 from exporter.fit.device_supply import Outcomes, Supply
-from exporter.fit.placement import feasible_under, room_under
 from exporter.fit.rules import (
     SCHEDULER_ERROR,
     Contest,
@@ -28,6 +27,8 @@ from exporter.fit.rules import (
     PodUnschedulableError,
     Reason,
     Rule,
+    feasible_under,
+    room_under,
 )
 
 CANNOT_ALLOCATE = Reason("InsufficientDevices", "cannot allocate all claims")
@@ -76,17 +77,6 @@ class SharedDeviceCap(DomainCap):
         )
 
 
-@dataclass(kw_only=True)
-class _FailingCap(NodeCap):
-    """Once the copies are placed, every attempt ends in an error."""
-
-    def refused(self, placement: Placement) -> Mask:
-        return np.ones(len(self.most), np.bool_) if self.failure(placement) else super().refused(placement)
-
-    def failure(self, placement: Placement) -> Reason | None:
-        return self.reason if (placement.copies >= self.most).all() else None
-
-
 def _until_error(state: CycleState, cap: DeviceCap, room: Ints) -> Rule | None:
     """An error on one node that the earlier filters pass fails the attempt on all nodes."""
     least = cap.outcomes.column("least")
@@ -104,12 +94,12 @@ def _until_error(state: CycleState, cap: DeviceCap, room: Ints) -> Rule | None:
     most = np.zeros_like(least)
     most[node] = outcome.least
     if is_certain and is_alone:
-        return _FailingCap(reason, most)
+        return NodeCap(reason, most)
     state.diagnostics.mark_inexact(
         "the total depends on when the scheduler comes to a device or pool that fails its attempt", leans_low=True
     )
     # An attempt that passes a faulty node by is not held to that node's room.
-    return _FailingCap(reason, most, widest=np.where(cap.among, cap.outcomes.column("most"), UNLIMITED))
+    return NodeCap(reason, most, widest=np.where(cap.among, cap.outcomes.column("most"), UNLIMITED))
 
 
 def _under_random_order(state: CycleState, cap: DeviceCap, room: Ints) -> DeviceCap:

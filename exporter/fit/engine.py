@@ -15,9 +15,8 @@ from exporter.fit.contested_placement import CONTESTED
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import PLUGINS, Plugin, run_by
 from exporter.fit.filters.node_resources_fit import ResourceCap
-from exporter.fit.placement import Placer, Solution, feasible_under, room_ceiling, room_under, total_under_one_rule
+from exporter.fit.placement import Placer, Solution, total_under_one_rule
 from exporter.fit.rules import (
-    SCHEDULER_ERROR,
     SPANNING,
     DomainRule,
     FirstPodAnchor,
@@ -27,6 +26,9 @@ from exporter.fit.rules import (
     PodUnschedulableError,
     Reason,
     Rule,
+    feasible_under,
+    room_ceiling,
+    room_under,
 )
 from exporter.fit.scoring import Scores
 from exporter.fit.static_pv_placement import StaticPVCap
@@ -132,16 +134,12 @@ class Fit:
         return eligible
 
     @cached_property
-    def _last_failure(self) -> Reason | None:
-        """What stops the first copy that does not fit, where that is not a matter of nodes."""
-        return self.failure or next(filter(None, (each.failure(self.solution.placement) for each in self.rules)), None)
-
-    @cached_property
     def refusals(self) -> list[Refusal]:
         """Why each node refuses the first copy that does not fit: the first plugin to fail gives the reasons."""
-        if failure := self._last_failure:
+        found = [] if self.failure else list(self._refusals(self.solution.placement))
+        if failure := self.failure or next((each.reason for each in found if each.reason.is_error), None):
             return [Refusal(failure, self.state.nodes.everywhere(), Rule(failure))]
-        return list(self._refusals(self.solution.placement))
+        return found
 
     def _refusals(self, placement: Placement) -> Iterator[Refusal]:
         undecided = self.state.nodes.everywhere()
@@ -183,8 +181,9 @@ class Fit:
     def message(self) -> str:
         if not len(self.state.nodes):
             return "no nodes available to schedule pods"
-        if (failure := self._last_failure) and failure.label == SCHEDULER_ERROR:
-            return failure.text
+        if error := next((each for each in self.rejected if each.is_error), None):
+            return error.text
+        failure = self.failure
         by_text = Counter[str]()
         for reason, count in self.rejected.items():
             by_text[reason.text] += count

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from exporter.cluster.columns import NONE, UNLIMITED, Ints, Mask, cells_of, sum_by
+from exporter.cluster.columns import NONE, Ints, cells_of, sum_by
 from exporter.fit.bounds import bounds_of, total_under
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.contested_placement import CONTESTED, place_contested
@@ -18,7 +18,6 @@ from exporter.fit.rules import (
     DomainCap,
     DomainRule,
     FirstPodAnchor,
-    NodeMask,
     Placement,
     Rule,
     Spread,
@@ -46,32 +45,6 @@ class Solution:
     @property
     def at_most(self) -> int:
         return self.total if self.bound is None else self.bound
-
-
-def room_ceiling(node_count: int) -> int:
-    """The most copies counted on one node, which keeps every sum within 64 bits."""
-    return UNLIMITED // 2 // max(node_count, 1)
-
-
-def room_under(rules: list[Rule], node_count: int, within: Ints | None = None) -> Ints:
-    room = np.full(node_count, room_ceiling(node_count), np.int64) if within is None else within.copy()
-    allowed = None
-    for rule in rules:
-        if isinstance(rule, NodeMask):  # masks are far cheaper to combine among themselves
-            allowed = rule.allowed if allowed is None else allowed & rule.allowed
-        else:
-            rule.restrict(room)
-    if allowed is not None:
-        room *= allowed
-    return room
-
-
-def feasible_under(rules: list[Rule], room: Ints) -> Mask:
-    """The nodes that would take the first copy."""
-    empty, feasible = Placement(np.zeros(len(room), np.int64)), room > 0
-    for rule in rules:
-        feasible &= ~rule.refused(empty)
-    return feasible
 
 
 def _binds(rule: DomainRule, room: Ints) -> bool:

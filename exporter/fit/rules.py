@@ -16,8 +16,13 @@ class Reason(NamedTuple):
     text: str  # the scheduler's words
     resource: str = ""
 
+    @property
+    def is_error(self) -> bool:
+        """Such a one ends the attempt, and the scheduler's message then lists no nodes."""
+        return self.text.startswith("running ")
 
-SCHEDULER_ERROR = "SchedulerError"  # the label of a reason that ends an attempt with no list of nodes
+
+SCHEDULER_ERROR = "SchedulerError"
 
 
 class PodUnschedulableError(Exception):
@@ -52,10 +57,6 @@ class Rule:
 
     def refusals(self, placement: Placement) -> Iterator[tuple[Reason, Mask]]:
         yield self.reason, self.refused(placement)
-
-    def failure(self, placement: Placement) -> Reason | None:
-        """What stops one more copy as a whole, before any node is looked at."""
-        return None
 
     def details(self, placement: Placement) -> Detail | None:
         """Gives the figures behind a node's refusal, for people."""
@@ -226,3 +227,29 @@ class FirstPodAnchor(Rule):
 
 
 SPANNING = (DomainRule, FirstPodAnchor, Contest)  # under which a node's room depends on other nodes
+
+
+def room_ceiling(node_count: int) -> int:
+    """The most copies counted on one node, which keeps every sum within 64 bits."""
+    return UNLIMITED // 2 // max(node_count, 1)
+
+
+def room_under(rules: list[Rule], node_count: int, within: Ints | None = None) -> Ints:
+    room = np.full(node_count, room_ceiling(node_count), np.int64) if within is None else within.copy()
+    allowed = None
+    for rule in rules:
+        if isinstance(rule, NodeMask):  # masks are far cheaper to combine among themselves
+            allowed = rule.allowed if allowed is None else allowed & rule.allowed
+        else:
+            rule.restrict(room)
+    if allowed is not None:
+        room *= allowed
+    return room
+
+
+def feasible_under(rules: list[Rule], room: Ints) -> Mask:
+    """The nodes that would take the first copy."""
+    empty, feasible = Placement(np.zeros(len(room), np.int64)), room > 0
+    for rule in rules:
+        feasible &= ~rule.refused(empty)
+    return feasible

@@ -3,13 +3,14 @@ import os
 import click
 
 from exporter.cli import logs
-from tests.benchmarks import churn, engine, live, neighbours, pools, scenarios, scheduler
+from tests.benchmarks import churn, devices, engine, live, neighbours, pools, scenarios, scheduler
 
 _PARTS = {
     "engine": engine.run,
     "scheduler": scheduler.run,
     "scenarios": scenarios.run,
     "pools": pools.run,
+    "devices": devices.run,
     "churn": churn.run,
     "live": live.run,
     "neighbours": neighbours.run,

@@ -14,7 +14,7 @@ from tests.benchmarks import cluster, manifests
 from tests.support.controlplane import ControlPlane
 
 _PUTS_PER_REQUEST = 120  # etcd allows 128
-_FOLDERS = {"Node": "minions", "PriorityClass": "priorityclasses"}
+_FOLDERS = {"Node": "minions", "PriorityClass": "priorityclasses", "DeviceClass": "deviceclasses"}
 
 
 def _text(data: bytes) -> str:

@@ -77,7 +77,7 @@ def _scrapes(exporter: Exporter, encoding: str) -> None:
     report("  95th percentile", 1000 * statistics.quantiles(seconds, n=20)[-1], "ms", at_most=50)
 
 
-def _relist(exporter: Exporter, filler: Filler, stamps: list[cluster.Stamp], name: str) -> None:
+def relist(exporter: Exporter, filler: Filler, stamps: list[cluster.Stamp], name: str) -> None:
     """Filling compacts etcd's history, so every kind must be listed again, all at once."""
     pods = 'capacity_exporter_objects{kind="Pod"}'
     before = own_metric(exporter, pods)
@@ -108,7 +108,7 @@ def _with_pools(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp]
             memory_mib(exporter.process.pid, "VmRSS"),
             "MiB",
         )
-        _relist(exporter, filler, stamps, "pooled")
+        relist(exporter, filler, stamps, "pooled")
         report("  peak, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
     for each in pools:
         plane.api.delete("CapacityPool", each["metadata"]["name"])
@@ -140,11 +140,11 @@ def run(nodes: int) -> None:
             patiently(lambda: scrape(exporter).count(b"capacity_probe_failover_instances{") == 40, "survive")
             report("Memory after the first cycle", memory_mib(exporter.process.pid, "VmRSS"), "MiB")
 
-            _relist(exporter, filler, stamps, "relist")
+            relist(exporter, filler, stamps, "relist")
             limit = 150 if nodes <= 500 else 300
             report("Peak memory, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
             _add_a_scenario(plane, exporter, limit)
-            _relist(exporter, filler, stamps, "second")
+            relist(exporter, filler, stamps, "second")
             report("  and through another relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=limit)
             plane.api.delete("CapacityScenario", "peak")
         _with_pools(plane, filler, stamps, limit)

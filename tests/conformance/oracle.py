@@ -149,7 +149,7 @@ class _Copy:
                 raise _RefusedError("scheduler", _TAIL.sub("", message))
             if reason == "SchedulerError" and "exceeded quota" in message:  # of the claim for an extended resource
                 raise _RefusedError("admission", message[message.index("exceeded quota") :])
-            if reason == "SchedulerError" and "filter plugin" in message:
+            if reason == "SchedulerError" and re.match(r"running .*(filter|Reserve) plugin|.*Too many: 257", message):
                 raise _RefusedError("scheduler", message)
         return pod["spec"].get("nodeName")
 

@@ -14,6 +14,7 @@ from tests.deploy.cluster import in_cluster, install_operator_stand_ins
 from tests.deploy.helm import only, template
 from tests.support.binaries import binary
 from tests.support.controlplane import ControlPlane
+from tests.support.devices import device, device_class, resource_slice
 from tests.support.exporter import Exporter, run
 from tests.support.manifests import parse_objects, read_objects
 from tests.support.objects import node
@@ -43,9 +44,13 @@ def test_every_example_probe_gets_its_answer(
     installed.api.load(
         [node("a", "9", "a", memory="32Gi"), node("b", "3", "b", memory="32Gi", more={"nvidia.com/gpu": "2"})]
     )
+    large, small = (device(f"gpu-{each}", {"capacity": {"memory": {"value": f"{each}Gi"}}}) for each in (24, 16))
+    nvidia = device_class("gpu.nvidia.com", selectors=[])
+    installed.api.load([nvidia, resource_slice("a", [large, small], driver="gpu.nvidia.com")])
     installed.kubectl("create", "deployment", "web", "--image=web")
     installed.kubectl("apply", "-f", EXAMPLES)
     expected = {"small": 80, "medium": 12, "large": 2, "gpu": 1, "zone-spread": 13, "web": 220, "placeholders": 12}
+    expected["gpu-claim"] = 1
     assert {probe["metadata"]["name"] for probe in installed.api.items("CapacityProbe")} == set(expected)
     exporter = start_exporter("--kubeconfig", exporter_kubeconfig)
     for name, count in expected.items():

@@ -34,7 +34,9 @@ def exactly(ask, objects, subject, *flags):
 
 
 def with_gpus(count=1, resource=GPU, **spec):
-    return pod(containers=[container() | {"resources": {"requests": {"cpu": "1"}, "limits": {resource: str(count)}}}], **spec)
+    return pod(
+        containers=[container() | {"resources": {"requests": {"cpu": "1"}, "limits": {resource: str(count)}}}], **spec
+    )
 
 
 def test_the_answer_names_the_class_that_runs_out(ask):
@@ -67,7 +69,7 @@ def test_a_claim_is_reserved_for_at_most_256_pods(ask):
     objects.append(allocated("common", None, "gpu-0", pool="all", users=[f"p{each}" for each in range(250)]))
     status = ask.json(objects, pod(**COMMON_GPU))
     assert (status["replicas"], status["exact"]) == (6, True)
-    assert status["failReason"]["failMessage"] == "0/2 nodes are available: resourceclaim in use."
+    assert status["failReason"]["failMessage"].startswith('running PreBind plugin "DynamicResources"')
 
 
 def test_copies_follow_an_unallocated_claim_as_far_as_its_devices_reach(ask):
@@ -115,7 +117,9 @@ def test_from_1_35_an_invalid_pool_costs_only_its_own_devices(ask):
 @pytest.mark.parametrize(("first", "count"), [("large", 1), ("small", 2)])
 def test_from_1_36_pools_are_searched_by_name(ask, first, count):
     def pool(size):
-        return resource_slice("1" if size == first else "2", [device(f"d{each}", size=size) for each in range(2)], nodeName="a")
+        return resource_slice(
+            "1" if size == first else "2", [device(f"d{each}", size=size) for each in range(2)], nodeName="a"
+        )
 
     objects = [*BASE, pool("large"), pool("small"), gpu_template(request(), request(LARGE, name="large"))]
     assert exactly(ask, objects, pod(**OWN_GPU), V136) == count
@@ -127,7 +131,9 @@ def test_counters_may_be_in_a_slice_of_their_own(ask):
     def part(name, amount):
         return device(name, {"consumesCounters": [{"counterSet": "card", "counters": {"memory": {"value": amount}}}]})
 
-    counters = resource_slice("a", [], name="counters", of=2, sharedCounters=[{"name": "card", "counters": {"memory": {"value": "40Gi"}}}])
+    counters = resource_slice(
+        "a", [], name="counters", of=2, sharedCounters=[{"name": "card", "counters": {"memory": {"value": "40Gi"}}}]
+    )
     parts = resource_slice("a", [part("big", "20Gi"), *(part(f"small-{each}", "10Gi") for each in range(4))], of=2)
     objects = [*BASE, counters, parts, gpu_template()]
     assert exactly(ask, objects, pod(**OWN_GPU), V136) == 3
@@ -139,7 +145,9 @@ def shareable(count):
     return resource_slice("a", [device(f"port-{each}", more) for each in range(count)])
 
 
-@pytest.mark.parametrize(("flags", "count", "is_exact"), [([V134], 3, True), (["--kubernetes-version=1.34.20"], 3, False), ([V135], 6, True)])
+@pytest.mark.parametrize(
+    ("flags", "count", "is_exact"), [([V134], 3, True), (["--kubernetes-version=1.34.20"], 3, False), ([V135], 6, True)]
+)
 def test_1_34_stops_at_a_slices_first_full_device(ask, flags, count, is_exact):
     objects = [*BASE, shareable(2), gpu_template(request(capacity={"requests": {"bandwidth": "3G"}}))]
     status = ask.json(objects, pod(**OWN_GPU), *flags, "--feature-gates=DRAConsumableCapacity=true")
@@ -174,7 +182,11 @@ def test_a_solution_that_the_scheduler_may_not_reach_in_time_is_not_exact(ask):
 def test_a_search_that_explodes_ends_with_no_room_and_a_doubt(ask):
     devices = [device(f"gpu-{each}", card=each // 2) for each in range(30)]
     requests = [request(name=f"r{each}") for each in range(16)]
-    objects = [*BASE, resource_slice("a", devices), gpu_template(*requests, constraints=[{"distinctAttribute": "gpu.example.com/card"}])]
+    objects = [
+        *BASE,
+        resource_slice("a", devices),
+        gpu_template(*requests, constraints=[{"distinctAttribute": "gpu.example.com/card"}]),
+    ]
     status = ask.json(objects, pod(**OWN_GPU), V136)
     assert (status["replicas"], status["exact"]) == (0, False)
     assert "too long" in status["inexactBecause"][0]
@@ -199,7 +211,9 @@ def test_a_taint_without_effect_bars_nothing(ask):
 SERVING = [node("a", "4"), device_class(extendedResourceName=GPU), resource_slice("a", 2)]
 
 
-@pytest.mark.parametrize(("version", "count", "words"), [(V135, 0, f"Insufficient {GPU}"), (V136, 2, "cannot allocate all claims")])
+@pytest.mark.parametrize(
+    ("version", "count", "words"), [(V135, 0, f"Insufficient {GPU}"), (V136, 2, "cannot allocate all claims")]
+)
 def test_from_1_36_a_class_serves_an_extended_resource(ask, version, count, words):
     status = ask.json(SERVING, with_gpus(), version)
     assert (status["replicas"], status["exact"]) == (count, True)
@@ -220,12 +234,17 @@ def test_a_device_plugin_comes_first_unless_it_has_nothing(ask):
 def test_of_two_classes_the_newer_serves(ask):
     nothing = [{"cel": {"expression": "false"}}]
     for year, count in ((2020, 2), (2030, 0)):
-        other = device_class("other", {"creationTimestamp": f"{year}-01-01T00:00:00Z"}, selectors=nothing, extendedResourceName=GPU)
+        other = device_class(
+            "other", {"creationTimestamp": f"{year}-01-01T00:00:00Z"}, selectors=nothing, extendedResourceName=GPU
+        )
         ours = device_class(meta={"creationTimestamp": "2025-01-01T00:00:00Z"}, extendedResourceName=GPU)
         assert exactly(ask, [node("a"), ours, other, resource_slice("a", 2)], with_gpus(), V136) == count
 
 
-@pytest.mark.parametrize("key", ["requests.deviceclass.resource.kubernetes.io/gpu", f"requests.{GPU}", "gpu.deviceclass.resource.k8s.io/devices"])
+@pytest.mark.parametrize(
+    "key",
+    ["requests.deviceclass.resource.kubernetes.io/gpu", f"requests.{GPU}", "gpu.deviceclass.resource.k8s.io/devices"],
+)
 @pytest.mark.parametrize("subject", [with_gpus(), pod(**OWN_GPU)], ids=["extended", "claim"])
 def test_a_quota_counts_a_classs_devices_once_however_they_are_asked_for(ask, key, subject):
     objects = [node("a", "9"), device_class(extendedResourceName=GPU), resource_slice("a", 8), gpu_template()]
@@ -246,12 +265,22 @@ def test_files_without_device_objects_count_without_them_and_say_so(ask):
 
 def test_a_kind_that_may_not_be_listed_is_a_doubt_only_for_pods_with_claims(ask):
     objects = [*BASE, resource_slice("a", 2), gpu_template()]
-    claiming, plain = (ask.status(objects, unreadable=[RESOURCE_SLICES], template=template(**each)) for each in (OWN_GPU, {}))
+    claiming, plain = (
+        ask.status(objects, unreadable=[RESOURCE_SLICES], template=template(**each)) for each in (OWN_GPU, {})
+    )
     assert "resourceslices may not be listed" in condition(claiming, "Exact")[2]
     assert condition(plain, "Exact")[0] == "True"
 
 
-@pytest.mark.parametrize(("subject", "version", "is_exact"), [(pod(**OWN_GPU), "v1.34.3", False), (pod(), "v1.36.2", True), (with_gpus(), "v1.34.3", True), (with_gpus(), "v1.36.2", False)])
+@pytest.mark.parametrize(
+    ("subject", "version", "is_exact"),
+    [
+        (pod(**OWN_GPU), "v1.34.3", False),
+        (pod(), "v1.36.2", True),
+        (with_gpus(), "v1.34.3", True),
+        (with_gpus(), "v1.36.2", False),
+    ],
+)
 def test_a_snapshot_from_before_devices(tmp_path, subject, version, is_exact):
     header = {"kind": "ClusterSnapshot", "formatVersion": 1, "kubernetesVersion": version}
     (tmp_path / "old.json").write_text(json.dumps(header | {"items": [node("a"), node("b", more={GPU: "1"})]}))

@@ -29,13 +29,21 @@ def cluster(expression, devices=(FALCON,), **spec):
 def verdict(status):
     if not status["exact"]:
         return "unknown"
-    return "true" if status["replicas"] else "error" if "CEL runtime error" in status["failReason"]["failMessage"] else "false"
+    return (
+        "true"
+        if status["replicas"]
+        else "error"
+        if "CEL runtime error" in status["failReason"]["failMessage"]
+        else "false"
+    )
 
 
 @pytest.mark.parametrize("recorded", VERDICTS, ids=lambda each: each["expression"][-60:])
 def test_a_verdict_is_the_schedulers(ask, recorded):
     objects = cluster(recorded["expression"], [RECORDED["device"]], driver=RECORDED["driver"])
-    cannot_be_run = recorded["result"] == "invalid" or any(each in recorded["expression"] for each in NOT_IN_THE_LIBRARY)
+    cannot_be_run = recorded["result"] == "invalid" or any(
+        each in recorded["expression"] for each in NOT_IN_THE_LIBRARY
+    )
     assert verdict(ask.json(objects, pod(**OWN_GPU))) == ("unknown" if cannot_be_run else recorded["result"])
 
 
@@ -95,7 +103,12 @@ def test_it_hurts_no_other_probe(ask):
 
 
 def test_one_that_no_device_gets_as_far_as_is_no_doubt(ask):
-    objects = [node("a"), device_class(), resource_slice("a", 1, driver="other.example"), gpu_template(request("1 + 1 == 2"))]
+    objects = [
+        node("a"),
+        device_class(),
+        resource_slice("a", 1, driver="other.example"),
+        gpu_template(request("1 + 1 == 2")),
+    ]
     assert verdict(ask.json(objects, pod(**OWN_GPU))) == "false"
 
 
@@ -133,4 +146,6 @@ def test_the_library_is_loaded_only_for_a_selector(case, is_loaded):
     arguments = ["check", "--from", str(CASES / case / "cluster.yaml"), "--podspec", str(CASES / case / "pod.yaml")]
     script = f"""import sys; from exporter.cli.main import main
 main({arguments}, standalone_mode=False); print("cel_expr_python" in sys.modules)"""
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()[-1] == str(is_loaded)
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()[
+        -1
+    ] == str(is_loaded)

@@ -33,7 +33,19 @@ from tests.support.devices import (
     resource_claim,
     resource_slice,
 )
-from tests.support.objects import GPU, ZONE, container, node, pending, pod, priority_class, probe, quota, running, template
+from tests.support.objects import (
+    GPU,
+    ZONE,
+    container,
+    node,
+    pending,
+    pod,
+    priority_class,
+    probe,
+    quota,
+    running,
+    template,
+)
 from tests.support.pools import capacity_pool
 
 NO_DEVICE = "0/2 nodes are available: 2 cannot allocate all claims."
@@ -54,7 +66,12 @@ def after_loss(ask, objects, **claims):
 
 
 def test_displaced_pods_take_the_devices_that_are_left(ask):
-    objects = [*gpu_nodes(4, a="x", b="y"), *holder("one", "a", "gpu-0"), *holder("two", "a", "gpu-1"), *holder("three", "b", "gpu-0")]
+    objects = [
+        *gpu_nodes(4, a="x", b="y"),
+        *holder("one", "a", "gpu-0"),
+        *holder("two", "a", "gpu-1"),
+        *holder("three", "b", "gpu-0"),
+    ]
     assert ask.count(objects, pod(**OWN_GPU)) == 5
     assert after_loss(ask, objects, **OWN_GPU) == (1, 0)
 
@@ -65,7 +82,13 @@ def test_a_displaced_pod_without_a_device_is_unplaced(ask):
 
 
 def test_a_lost_pod_frees_its_device_in_a_pool_that_spans_zones(ask):
-    objects = [node("a", "100", "x"), node("b", "100", "y"), device_class(), gpu_template(), resource_slice("all", 3, allNodes=True)]
+    objects = [
+        node("a", "100", "x"),
+        node("b", "100", "y"),
+        device_class(),
+        gpu_template(),
+        resource_slice("all", 3, allNodes=True),
+    ]
     objects += [*holder("one", "a", "gpu-0", pool="all"), *holder("two", "b", "gpu-1", pool="all")]
     assert after_loss(ask, objects, **OWN_GPU) == (1, 0)
 
@@ -77,7 +100,13 @@ def test_a_claim_that_pods_share_moves_with_them_and_takes_one_device(ask):
 
 
 def test_a_claim_stays_while_one_of_its_pods_does(ask):
-    objects = [node("a", "100", "x"), node("b", "100", "y"), device_class(), gpu_template(), resource_slice("all", 2, allNodes=True)]
+    objects = [
+        node("a", "100", "x"),
+        node("b", "100", "y"),
+        device_class(),
+        gpu_template(),
+        resource_slice("all", 2, allNodes=True),
+    ]
     objects += [running("one", "a", owner=None, **COMMON_GPU), running("two", "b", owner=None, **COMMON_GPU)]
     objects.append(allocated("common", None, "gpu-0", pool="all", users=["one", "two"]))
     assert ask.count(objects, pod(**OWN_GPU), "--exclude-nodes=a") == 1
@@ -104,7 +133,13 @@ def test_pending_pods_take_a_clones_devices_first(ask):
 
 def test_an_extended_resource_is_taken_from_devices_too(ask):
     asking = {"containers": [container() | {"resources": {"limits": {GPU: "1"}}}]}
-    objects = [node("a", "9", "x"), node("b", "9", "y"), device_class(extendedResourceName=GPU), resource_slice("a", 3), resource_slice("b", 3)]
+    objects = [
+        node("a", "9", "x"),
+        node("b", "9", "y"),
+        device_class(extendedResourceName=GPU),
+        resource_slice("a", 3),
+        resource_slice("b", 3),
+    ]
     objects += [running("one", "a", **asking), held_by("one", "a", "gpu-0")]
     assert after_loss(ask, objects, **asking) == (2, 0)
 
@@ -116,14 +151,23 @@ def test_no_pod_is_preempted_for_its_device(ask):
 
 
 def test_a_pools_new_nodes_are_taken_to_have_a_members_devices(ask):
-    objects = [*gpu_nodes(4, a="x"), *holder("one", "a", "gpu-0"), capacity_pool(nodeSelector={ZONE: "x"}, limits={"nodes": 3})]
+    objects = [
+        *gpu_nodes(4, a="x"),
+        *holder("one", "a", "gpu-0"),
+        capacity_pool(nodeSelector={ZONE: "x"}, limits={"nodes": 3}),
+    ]
     objects += [pending(f"waiting-{each}", said=None, **OWN_GPU) for each in range(5)]
     status = ask.status(objects, template=template(**OWN_GPU))
     assert (status["scalableInstances"], status["scaleBasis"]) == (3 + 2 * 4 - 5, "Estimate")
 
 
 def test_a_pending_pod_is_explained_by_its_class_and_mended_by_a_node_that_has_it(ask):
-    objects = [node("plain", "200"), *gpu_nodes(1, a="x"), *holder("one", "a", "gpu-0"), pending("waiting", said=NO_DEVICE, **OWN_GPU)]
+    objects = [
+        node("plain", "200"),
+        *gpu_nodes(1, a="x"),
+        *holder("one", "a", "gpu-0"),
+        pending("waiting", said=NO_DEVICE, **OWN_GPU),
+    ]
     (group,) = ask.pending(objects)
     assert (group["reason"], group["resource"]) == ("InsufficientDevices", "gpu")
     assert [each["nodes"] for each in group["remedies"]] == [{"a": 1}]
@@ -138,7 +182,9 @@ def test_a_pending_pod_asks_for_what_its_own_claim_says(ask):
 def trainer(on):
     objects = app("train", on, pod=OWN_GPU)
     hosts = on.split()
-    return objects + [held_by(f"train-{index}", each, f"gpu-{hosts[:index].count(each)}") for index, each in enumerate(hosts)]
+    return objects + [
+        held_by(f"train-{index}", each, f"gpu-{hosts[:index].count(each)}") for index, each in enumerate(hosts)
+    ]
 
 
 def test_a_scenario_runs_out_of_devices(plan):
@@ -159,7 +205,9 @@ def test_a_release_brings_its_own_template_and_is_charged_for_its_claims(plan):
     cluster = [each for each in gpu_nodes(4, a="x") if each["kind"] != "ResourceClaimTemplate"]
     release = [gpu_template(request(count=2)), deployment("train", 2, pod=OWN_GPU)]
     assert plan.verdict(cluster, release=release) == "Fits"
-    assert plan.lacking([*cluster, quota({"gpu.deviceclass.resource.k8s.io/devices": "3"})], release=release) == {"deployment/train": (1, "Quota")}
+    assert plan.lacking([*cluster, quota({"gpu.deviceclass.resource.k8s.io/devices": "3"})], release=release) == {
+        "deployment/train": (1, "Quota")
+    }
 
 
 @pytest.mark.parametrize("version", ["1.34.3", "1.36.2"])
@@ -167,7 +215,9 @@ def test_an_exact_count_is_what_binding_copies_in_any_order_gives(ask, version):
     compared = 0
     for seed in range(150 * SCALE):
         case, chance = generate_with_devices(seed), random.Random(seed)
-        config = ClusterConfig(Version(version, *map(int, version.split(".")[1:]), gates=frozenset((each, True) for each in case.gates)))
+        config = ClusterConfig(
+            Version(version, *map(int, version.split(".")[1:]), gates=frozenset((each, True) for each in case.gates))
+        )
         snapshot = ask.state(case.cluster, config).snapshot()
         written = probe(namespace="shop", template={key: case.pod[key] for key in ("metadata", "spec")})
         answer = None if case.scheduler else evaluate(read_probe(written), snapshot).answer

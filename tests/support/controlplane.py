@@ -119,7 +119,7 @@ class ControlPlane(Server):
         eager: bool = False,
         config: dict | None = None,
     ) -> Process:
-        """Starts kube-scheduler, by default with its default profile. It picks up waiting pods once it has read the cluster.
+        """Starts kube-scheduler, by default with its default profile. It picks up waiting pods once it has synced.
 
         An `eager` one tries a refused pod again within a second of a change, and not within ten.
         """

@@ -22,19 +22,27 @@ def device_class(name="gpu", meta=None, **spec):
 
 
 def device(name, more=None, **attributes):
-    return {"name": name, "attributes": {key: {_TYPES[type(each)]: each} for key, each in attributes.items()}} | (more or {})
+    return {"name": name, "attributes": {key: {_TYPES[type(each)]: each} for key, each in attributes.items()}} | (
+        more or {}
+    )
 
 
 def resource_slice(pool, devices, *, name=None, generation=1, of=1, **spec):
     """`devices` may be a number. Unless `spec` says where they are, they are on the node that is named as the pool."""
     devices = [device(f"gpu-{each}") for each in range(devices)] if isinstance(devices, int) else devices
-    where = {} if {"nodeName", "nodeSelector", "allNodes", "perDeviceNodeSelection"} & spec.keys() else {"nodeName": pool}
+    where = (
+        {} if {"nodeName", "nodeSelector", "allNodes", "perDeviceNodeSelection"} & spec.keys() else {"nodeName": pool}
+    )
     head = {"driver": GPU_DRIVER, "pool": {"name": pool, "generation": generation, "resourceSliceCount": of}}
     return _object("ResourceSlice", name or pool, spec=head | where | ({"devices": devices} if devices else {}) | spec)
 
 
 def on_nodes(key, *values):
-    return {"nodeSelector": {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": values}]}]}}
+    return {
+        "nodeSelector": {
+            "nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": values}]}]
+        }
+    }
 
 
 def request(*expressions, name="main", **exactly):
@@ -43,7 +51,9 @@ def request(*expressions, name="main", **exactly):
 
 
 def gpu_template(*requests, name="gpu", meta=None, **more):
-    return _object("ResourceClaimTemplate", name, meta, spec={"spec": {"devices": {"requests": requests or [request()], **more}}})
+    return _object(
+        "ResourceClaimTemplate", name, meta, spec={"spec": {"devices": {"requests": requests or [request()], **more}}}
+    )
 
 
 def resource_claim(name, *requests, meta=None):
@@ -54,7 +64,9 @@ def allocated(name, node, *devices, users=(), pool=None, meta=None):
     results = [{"request": "main", "driver": GPU_DRIVER, "pool": pool or node, "device": each} for each in devices]
     allocation = {"devices": {"results": results}}
     if node:
-        allocation["nodeSelector"] = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
+        allocation["nodeSelector"] = {
+            "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
+        }
     reserved = [{"resource": "pods", "name": each, "uid": str(uuid.uuid5(uuid.NAMESPACE_DNS, each))} for each in users]
     status = {"allocation": allocation, "reservedFor": reserved}
     return resource_claim(name, request(count=len(devices)), meta=meta) | {"status": status}

@@ -44,7 +44,11 @@ def changing(point, change, *names):
 
 TAINTED = node("a", taints=[{"key": "dedicated", "effect": "NoSchedule"}])
 LENIENT = changing("multiPoint", "disabled", "TaintToleration")
-BY_ZONE = args("PodTopologySpread", defaultingType="List", defaultConstraints=[{"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}])
+BY_ZONE = args(
+    "PodTopologySpread",
+    defaultingType="List",
+    defaultConstraints=[{"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}],
+)
 PACKING = args("NodeResourcesFit", scoringStrategy={"type": "MostAllocated"})
 
 
@@ -61,13 +65,19 @@ def test_a_pod_gets_its_own_schedulers_profile(ask, config):
         status = ask.json([TAINTED, node("b", "1")], pod(**spec), flag, *flags)
         return status["replicas"], status["exact"]
 
-    assert (answer(), answer(schedulerName="lenient"), answer(schedulerName="volcano")) == ((1, True), (5, True), (1, False))
+    assert (answer(), answer(schedulerName="lenient"), answer(schedulerName="volcano")) == (
+        (1, True),
+        (5, True),
+        (1, False),
+    )
     assert answer("--equivalent-scheduler=packer,volcano", schedulerName="volcano") == (1, True)
 
 
 def test_an_equivalent_schedulers_pending_pods_are_the_backlog(ask):
     objects = [node("a", "1"), running("one", "a"), pending("waiting", schedulerName="packer")]
-    assert [ask.count(objects, pod(), "--add-nodes=a:2", *each) for each in ([], ["--equivalent-scheduler=packer"])] == [2, 1]
+    assert [
+        ask.count(objects, pod(), "--add-nodes=a:2", *each) for each in ([], ["--equivalent-scheduler=packer"])
+    ] == [2, 1]
     assert [each["state"] for each in ask.pending(objects, "--equivalent-scheduler=packer")] == ["Refused"]
 
 
@@ -77,9 +87,18 @@ def test_a_filter_that_is_enabled_again_runs_first(ask, config):
 
 
 def test_without_its_filter_affinity_holds_no_pod_back_in_a_what_if_either(ask, config):
-    objects = [node("a", zone="x"), node("b", zone="y"), *(running(each, each, labels={"app": "db"}, **apart(labels={"app": "db"})) for each in "ab")]
+    objects = [
+        node("a", zone="x"),
+        node("b", zone="y"),
+        *(running(each, each, labels={"app": "db"}, **apart(labels={"app": "db"})) for each in "ab"),
+    ]
     flags = ([], [config(changing("multiPoint", "disabled", "InterPodAffinity"))])
-    assert [ask.json(objects, pod(), f"--survive={ZONE}", *each)["failover"][0]["unplacedPods"] for each in flags] == [1, 0]
+    assert [
+        ask.json(objects, pod(), f"--survive={ZONE}", *each)["failover"][ZONE]["unplacedPods"] for each in flags
+    ] == [
+        1,
+        0,
+    ]
 
 
 def test_a_profile_without_preemption_counts_on_none(ask, config):
@@ -92,7 +111,10 @@ def test_a_profile_without_preemption_counts_on_none(ask, config):
 def test_an_unknown_plugin_makes_the_count_not_exact(ask, config, point):
     flag = config(changing(point, "enabled", "Coscheduling") | args("Coscheduling", permitWaitingTimeSeconds=10))
     status = ask.json([node("a")], pod(), flag)
-    assert (status["replicas"], status["inexactBecause"]) == (4, ["the scheduler's plugin 'Coscheduling' is not modelled"])
+    assert (status["replicas"], status["inexactBecause"]) == (
+        4,
+        ["the scheduler's plugin 'Coscheduling' is not modelled"],
+    )
 
 
 def test_an_extender_that_filters_is_a_doubt_for_the_pods_that_it_sees(ask, config):
@@ -121,7 +143,11 @@ def test_a_deployments_default_spread_counts_its_own_revision(ask, config):
 def test_any_constraint_of_its_own_replaces_the_default(ask, config):
     objects = [*UNEVEN, manifest("Service", "web", spec={"selector": {"app": "web"}})]
     soft = spread(whenUnsatisfiable="ScheduleAnyway")
-    assert [ask.count(objects, each, config(BY_ZONE)) for each in (pod(), pod(**soft), pod(labels={"app": "db"}))] == [3, 10, 10]
+    assert [ask.count(objects, each, config(BY_ZONE)) for each in (pod(), pod(**soft), pod(labels={"app": "db"}))] == [
+        3,
+        10,
+        10,
+    ]
 
 
 def test_a_scenarios_pods_keep_to_the_default_spread(plan, config):
@@ -135,11 +161,21 @@ def test_a_scenarios_pods_keep_to_the_default_spread(plan, config):
 def test_displaced_pods_keep_to_the_default_spread(ask, config):
     objects = [node("a", "1", "x"), node("b", "9", "y"), node("c", "9", "z"), *app("web", "a b b c c")]
     flags = ([], [config(BY_ZONE)])
-    assert [ask.json(objects, pod(), f"--survive={ZONE}", *each)["failover"][0]["unplacedPods"] for each in flags] == [0, 2]
+    assert [
+        ask.json(objects, pod(), f"--survive={ZONE}", *each)["failover"][ZONE]["unplacedPods"] for each in flags
+    ] == [
+        0,
+        2,
+    ]
 
 
 def test_a_packing_scheduler_keeps_a_large_node_free_of_displaced_pods(ask, config):
-    objects = [node("a", "3", "x"), node("b", "3", "y"), node("c", "3", "y"), *(running(f"p{each}", "a") for each in range(2))]
+    objects = [
+        node("a", "3", "x"),
+        node("b", "3", "y"),
+        node("c", "3", "y"),
+        *(running(f"p{each}", "a") for each in range(2)),
+    ]
     flags = ([], [config(PACKING)])
     waiting = [*objects[1:3], *(pending(f"p{each}") for each in range(2))]
     assert [ask.count(waiting, pod("3"), "--add-nodes=b:0", *each) for each in flags] == [0, 1]
@@ -150,7 +186,9 @@ def test_the_first_copy_goes_where_the_strategy_scores_highest(ask, config):
     subject = pod(affinity={"podAffinity": apart(ZONE)["affinity"]["podAntiAffinity"]})
     only_fit = {"plugins": {"score": {"disabled": [{"name": "NodeResourcesBalancedAllocation"}]}}}
     rising = {"shape": [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]}
-    by_ratio = args("NodeResourcesFit", scoringStrategy={"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": rising})
+    by_ratio = args(
+        "NodeResourcesFit", scoringStrategy={"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": rising}
+    )
     assert [ask.count(objects, subject, config(each | only_fit)) for each in ({}, PACKING, by_ratio)] == [20, 6, 6]
 
 
@@ -158,7 +196,11 @@ def test_the_first_copy_goes_where_the_strategy_scores_highest(ask, config):
     ("profile", "more", "words"),
     [
         ({}, {"profile": []}, "profile: unknown field; did you mean profiles?"),
-        ({"plugins": {"filter": {"disable": []}}}, {}, "profiles[0].plugins.filter.disable: unknown field; did you mean disabled?"),
+        (
+            {"plugins": {"filter": {"disable": []}}},
+            {},
+            "profiles[0].plugins.filter.disable: unknown field; did you mean disabled?",
+        ),
         (args("NodeResourcesFit", ignoredResource=[]), {}, "pluginConfig[0].args.ignoredResource: unknown field"),
         (args("NodeResourceFit"), {}, "did you mean NodeResourcesFit?"),
         (args("NodeResourcesFit", scoringStrategy={"type": "MostAlocated"}), {}, "scoringStrategy.type"),

@@ -62,11 +62,33 @@ OVERHEAD = with_status(running("old", "a", overhead={"cpu": "1"}), resources=cpu
     ("holder", "expected"),
     [
         (with_status(POD_LEVEL, resources=cpu("3"), allocatedResources={"cpu": "3"}), [3, 3, 1, 1]),
-        (with_status(running("old", "a", containers=[BARE], resources=cpu("3")), resources=cpu("1"), allocatedResources={"cpu": "1"}, conditions=INFEASIBLE), [1, 1, 3, 3]),
-        (with_status(running("old", "a", containers=[container("x", "1"), container("y", "2")]), containerStatuses=[seen("x", "2"), seen("y", "1")]), [0, 0, 0, 1]),
-        (with_status(running("old", "a", initContainers=[container("init")]), initContainerStatuses=[seen("init", "3")]), [3, 3, 3, 1]),
+        (
+            with_status(
+                running("old", "a", containers=[BARE], resources=cpu("3")),
+                resources=cpu("1"),
+                allocatedResources={"cpu": "1"},
+                conditions=INFEASIBLE,
+            ),
+            [1, 1, 3, 3],
+        ),
+        (
+            with_status(
+                running("old", "a", containers=[container("x", "1"), container("y", "2")]),
+                containerStatuses=[seen("x", "2"), seen("y", "1")],
+            ),
+            [0, 0, 0, 1],
+        ),
+        (
+            with_status(
+                running("old", "a", initContainers=[container("init")]), initContainerStatuses=[seen("init", "3")]
+            ),
+            [3, 3, 3, 1],
+        ),
         (with_status(running("old", "a"), resources=cpu("3"), allocatedResources={"cpu": "1"}), [3, 3, 3, 1]),
-        (with_status(running("old", "a"), containerStatuses=[{"name": "main", "allocatedResources": {"cpu": "3"}}]), [3, 3, 3, 1]),
+        (
+            with_status(running("old", "a"), containerStatuses=[{"name": "main", "allocatedResources": {"cpu": "3"}}]),
+            [3, 3, 3, 1],
+        ),
         (OVERHEAD, [2, 2, 2, 1]),
     ],
     ids=["pod level", "infeasible", "swap", "init", "pod's status", "allocated only", "overhead"],
@@ -85,14 +107,24 @@ def test_doubled_overhead_is_a_doubt_only_where_a_fix_would_change_the_count(ask
 
 
 def default_request(amount):
-    return manifest("LimitRange", "defaults", spec={"limits": [{"type": "Container", "defaultRequest": {"cpu": amount}}]})
+    return manifest(
+        "LimitRange", "defaults", spec={"limits": [{"type": "Container", "defaultRequest": {"cpu": amount}}]}
+    )
 
 
 @pytest.mark.parametrize(
     ("objects", "spec", "expected"),
     [
-        ([node("a"), default_request("250m")], {"containers": [BARE], "resources": {"limits": {"cpu": "2"}}}, [2, 2, 2, 16]),
-        ([node("a"), default_request("1")], {"containers": [container(), BARE], "resources": {"limits": {"cpu": "3"}}}, [0, 0, 0, 2]),
+        (
+            [node("a"), default_request("250m")],
+            {"containers": [BARE], "resources": {"limits": {"cpu": "2"}}},
+            [2, 2, 2, 16],
+        ),
+        (
+            [node("a"), default_request("1")],
+            {"containers": [container(), BARE], "resources": {"limits": {"cpu": "3"}}},
+            [0, 0, 0, 2],
+        ),
         (
             [node("a", "16"), quota({"limits.cpu": "4"})],
             {"containers": [BARE | {"resources": cpu("500m") | {"limits": {"cpu": "1"}}}], "resources": cpu("2")},
@@ -143,7 +175,10 @@ def test_a_driver_can_bar_the_nodes_that_lack_it(ask):
     assert ask.count(objects(), subject, "--kubernetes-version=1.35.4", "--feature-gates=VolumeLimitScaling=true") == 4
 
 
-RULES = {"restartPolicy": "Never", "restartPolicyRules": [{"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [42]}}]}
+RULES = {
+    "restartPolicy": "Never",
+    "restartPolicyRules": [{"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [42]}}],
+}
 RESTARTING = {"containers": [container() | RULES]}
 
 
@@ -167,7 +202,15 @@ def test_a_pending_pod_is_explained_by_the_features_that_it_needs(ask):
     ("gate", "spec", "by_default"),
     [
         ("UserNamespacesHostNetworkSupport", {"hostNetwork": True, "hostUsers": False}, 0),
-        ("VolumeBindMountOptions", {"containers": [container() | {"volumeMounts": [{"name": "v", "mountPath": "/v", "bindMountOptions": ["noexec"]}]}]}, 8),
+        (
+            "VolumeBindMountOptions",
+            {
+                "containers": [
+                    container() | {"volumeMounts": [{"name": "v", "mountPath": "/v", "bindMountOptions": ["noexec"]}]}
+                ]
+            },
+            8,
+        ),
     ],
 )
 def test_features_that_are_off_by_default(ask, gate, spec, by_default):
@@ -195,11 +238,19 @@ def test_portworx_volumes_count_without_the_annotation_from_1_36(ask):
     limit = attach_limit("a", 2)
     limit["spec"]["drivers"][0]["name"] = "pxd.portworx.com"
     subject = pod(volumes=[{"name": "data", "ephemeral": {"volumeClaimTemplate": {"spec": claim_template()["spec"]}}}])
-    assert counts(ask, [node("a", zone="x"), limit, storage_class("kubernetes.io/portworx-volume")], subject) == [4, 4, 2, 2]
+    assert counts(ask, [node("a", zone="x"), limit, storage_class("kubernetes.io/portworx-volume")], subject) == [
+        4,
+        4,
+        2,
+        2,
+    ]
 
 
 COMPARING = {"tolerations": [{"key": "example.com/sla", "operator": "Gt", "value": "900"}]}
-BY_SLA = [node(f"n{each}", taints=[{"key": "example.com/sla", "value": str(each), "effect": "NoSchedule"}]) for each in (800, 950)]
+BY_SLA = [
+    node(f"n{each}", taints=[{"key": "example.com/sla", "value": str(each), "effect": "NoSchedule"}])
+    for each in (800, 950)
+]
 
 
 def test_a_comparing_toleration_needs_its_gate_or_a_stored_template(ask):
@@ -212,7 +263,11 @@ def test_a_comparing_toleration_needs_its_gate_or_a_stored_template(ask):
 
 @pytest.mark.parametrize(
     "subject",
-    [pod(schedulingGroup={"podGroupName": "g"}), pod(workloadRef={"name": "w", "podGroup": "g"}), workload("Job", scheduling={"policy": {"gang": {}}})],
+    [
+        pod(schedulingGroup={"podGroupName": "g"}),
+        pod(workloadRef={"name": "w", "podGroup": "g"}),
+        workload("Job", scheduling={"policy": {"gang": {}}}),
+    ],
     ids=["schedulingGroup", "workloadRef", "Job"],
 )
 def test_a_gang_is_not_exact(ask, subject):
@@ -235,7 +290,10 @@ def test_a_newer_cluster_gets_one_warning_that_names_it(ask, plan):
 
 
 def test_an_unknown_field_is_a_doubt_only_on_a_newer_cluster(ask):
-    exact = [ask.json([node("a")], pod(quantumAffinity={}), f"--kubernetes-version={each}")["exact"] for each in ("1.37.0", "1.38.0")]
+    exact = [
+        ask.json([node("a")], pod(quantumAffinity={}), f"--kubernetes-version={each}")["exact"]
+        for each in ("1.37.0", "1.38.0")
+    ]
     assert exact == [True, False]
 
 
@@ -274,6 +332,8 @@ def test_a_control_planes_whole_list_of_gates_can_be_pasted(ask):
 
 
 def test_only_the_table_compares_versions_and_the_docs_list_all_of_it():
-    comparing = [each.name for each in (ROOT / "exporter").rglob("*.py") if re.search(r"\.minor\s*[<>=]", each.read_text())]
+    comparing = [
+        each.name for each in (ROOT / "exporter").rglob("*.py") if re.search(r"\.minor\s*[<>=]", each.read_text())
+    ]
     assert sorted(comparing) == ["file_versions.py", "version.py"]
     assert [name for name in FEATURES if f"`{name}`" not in (ROOT / "docs" / "versions.md").read_text()] == []

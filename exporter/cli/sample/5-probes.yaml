@@ -123,6 +123,23 @@ spec:
       tolerations:
       - {key: nvidia.com/gpu, operator: Exists}
 ---
+# A GPU by a device claim: three of the four are large enough.
+apiVersion: capacity-exporter.io/v1alpha1
+kind: CapacityProbe
+metadata: {name: inference, namespace: ml}
+spec:
+  minHeadroom: 2
+  template:
+    spec:
+      resourceClaims:
+      - {name: gpu, resourceClaimTemplateName: large-gpu}
+      containers:
+      - name: server
+        image: registry.example/server:1
+        resources:
+          requests: {cpu: 250m, memory: 1Gi}
+          claims: [{name: gpu}]
+---
 # A general measure of room.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe

@@ -63,6 +63,11 @@ _NEED_PRE_FILTER = frozenset(
 )
 
 
+def _fail_if_reached(state: CycleState, text: str) -> None:
+    if state.passing_so_far().any():
+        raise PodUnschedulableError(Reason(SCHEDULER_ERROR, text))
+
+
 def run_by(state: CycleState, plugins: Iterable[Plugin]) -> Iterator[Plugin]:
     """Those that the pod's profile has, in its order. The steps before and after all filters keep their places."""
     profile = state.profile
@@ -79,6 +84,7 @@ def run_by(state: CycleState, plugins: Iterable[Plugin]) -> Iterator[Plugin]:
     enabled = [(at, each) for each in plugins if (at := position(each)) is not None]
     for _, plugin in sorted(enabled, key=lambda each: each[0]):
         if plugin.name in _NEED_PRE_FILTER - profile.pre_filters:
-            text = f'running "{plugin.name}" filter plugin: its PreFilter is disabled in the profile'
-            raise PodUnschedulableError(Reason(SCHEDULER_ERROR, text))
+            _fail_if_reached(state, f'running "{plugin.name}" filter plugin: its PreFilter is disabled in the profile')
         yield plugin
+    if state.pod.spec.resource_claims and "DynamicResources" in profile.pre_filters.difference(profile.filters):
+        _fail_if_reached(state, 'running Reserve plugin "DynamicResources": its Filter is disabled in the profile')

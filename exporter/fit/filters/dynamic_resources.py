@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,40 +26,26 @@ from exporter.fit.claims import unavailable
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.device_rules import CANNOT_ALLOCATE, NOT_AVAILABLE, rules_for
 from exporter.fit.device_supply import Supply
-from exporter.fit.placement import feasible_under, room_under
 from exporter.fit.rules import (
     SPANNING,
     DomainCap,
     FirstPodAnchor,
     NodeCap,
     NodeMask,
-    Placement,
     PodUnschedulableError,
     Reason,
     Rule,
 )
 from exporter.model import features
-from exporter.model.devices import MAX_RESERVATIONS, DeviceClaim
+from exporter.model.devices import IMPLICIT_RESOURCE, MAX_RESERVATIONS, DeviceClaim
 from exporter.model.kinds import DEVICE_CLASSES, DEVICE_KINDS, DEVICE_TAINT_RULES
 
-IN_USE = Reason("ClaimInUse", "resourceclaim in use")
+FULLY_RESERVED = Reason(
+    "ClaimInUse", f'running PreBind plugin "DynamicResources": a claim is reserved for {MAX_RESERVATIONS} pods already'
+)
 CLASS_MISSING = "DeviceClassMissing"
 
 _Claims = list[tuple[Claim, DeviceClaim]]
-
-
-@dataclass
-class _ReservationCap(DomainCap):
-    """A claim can be reserved for only so many pods. All nodes are one domain."""
-
-    def failure(self, placement: Placement) -> Reason | None:
-        return self.reason if placement.copies.sum() >= self.most[0] else None
-
-
-@dataclass
-class _ReservationCapOnOneNode(NodeCap):
-    def failure(self, placement: Placement) -> Reason | None:
-        return self.reason if self.refused(placement).any() else None
 
 
 def _doubt_unknown_devices(state: CycleState) -> None:
@@ -81,8 +66,13 @@ def _doubt_unknown_devices(state: CycleState) -> None:
             state.diagnostics.require_kind(kind)
 
 
-def _doubt_gaps(state: CycleState, allocations: Allocations) -> None:
+def _doubt_gaps(state: CycleState, allocations: Allocations, served: dict[str, Served]) -> None:
     snapshot = state.snapshot
+    is_implicit = any(each.startswith(IMPLICIT_RESOURCE) for each in served)
+    if is_implicit and not snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
+        state.diagnostics.mark_inexact(
+            f"Kubernetes {snapshot.version} allocates no device for {IMPLICIT_RESOURCE}CLASS"
+        )
     state.diagnostics.require_kind(DEVICE_TAINT_RULES)
     for kind in snapshot.undecodable.keys() & DEVICE_KINDS:
         state.diagnostics.mark_inexact(
@@ -129,11 +119,12 @@ def _reach(state: CycleState, allocation: Allocation) -> Mask:
 
 
 def _reservations(state: CycleState, left: int, rules: list[Rule]) -> Rule:
+    """All nodes are one domain, unless the copies keep to one node anyway."""
     count = len(state.nodes)
     if any(isinstance(each, FirstPodAnchor) and each.reach is None for each in rules):
-        return _ReservationCapOnOneNode(IN_USE, np.full(count, left))
-    return _ReservationCap(
-        IN_USE, "resourceclaim", np.zeros(count, np.int64), np.zeros(2, np.int64), np.array([left, UNLIMITED])
+        return NodeCap(FULLY_RESERVED, np.full(count, left))
+    return DomainCap(
+        FULLY_RESERVED, "resourceclaim", np.zeros(count, np.int64), np.zeros(2, np.int64), np.array([left, UNLIMITED])
     )
 
 
@@ -142,15 +133,12 @@ def _rules(state: CycleState, allocations: Allocations, claims: _Claims, served:
     shared = {claim: allocations.of((namespace, claim.name)) for claim, _ in claims if claim.is_shared}
     allocated = {claim: each for claim, each in shared.items() if each}
     left = MAX_RESERVATIONS - max((len(each.users) for each in allocated.values()), default=0)
-    if left <= 0:
-        raise PodUnschedulableError(IN_USE)
     rules = _for_new_claims(state, allocations, [each for each in claims if each[0] not in allocated], served)
     reaches = {claim: _reach(state, each) for claim, each in allocated.items()}
 
     # If no node fits, the scheduler takes back a claim that nobody uses and that was in some node's way.
     if idle := [claim for claim, each in allocated.items() if not each.users]:
-        so_far = [*state.earlier_rules, *rules]
-        reached = feasible_under(so_far, room_under(so_far, len(state.nodes)))
+        reached = state.passing_so_far(*rules)
         in_the_way = [each for each in idle if (reached & ~reaches[each]).any()]
         if in_the_way and not np.all([reached, *reaches.values()], axis=0).any():
             if in_the_way[1:]:
@@ -178,7 +166,7 @@ def rules(state: CycleState) -> Iterator[Rule]:
     if not (pod.spec.resource_claims or any(each.nodes.any() for each in served.values())):
         return
     allocations = allocations_of(snapshot)
-    _doubt_gaps(state, allocations)
+    _doubt_gaps(state, allocations, served)
     try:
         yield from _rules(state, allocations, claims_of(snapshot, pod.namespace, pod.spec, pod.name), served)
     except UnusableClaimError as error:

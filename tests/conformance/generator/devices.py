@@ -252,7 +252,7 @@ def extended_resource(draft: Draft) -> None:
         return
     _accelerators(draft)
     _class(draft, "accel")["spec"]["extendedResourceName"] = "example.com/accel"
-    name = draft.pick(*["example.com/accel"] * 3, "deviceclass.resource.kubernetes.io/accel")
+    name = draft.pick(*["example.com/accel"] * 7, "deviceclass.resource.kubernetes.io/accel")
     draft.spec["containers"][0]["resources"].setdefault("limits", {})[name] = str(draft.pick(1, 1, 2))
     if draft.chance(0.25):
         init = {"name": "warm", "image": "registry.example/app:1", "resources": {"limits": {name: "1"}}}

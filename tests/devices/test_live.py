@@ -1,0 +1,53 @@
+"""Devices through a real API server: watched by `serve`, and allocated by the real controller and scheduler."""
+
+import pytest
+
+from tests.conformance.generator import DEVICE_RULES, PROFILE_RULES, generate_with_devices
+from tests.conformance.oracle import API_SERVER_FLAGS
+from tests.conformance.trial import try_case
+from tests.live.cluster import OFTEN, Cluster
+from tests.live.conftest import cluster
+from tests.support.controlplane import ControlPlane
+from tests.support.devices import OWN_GPU, device_class, gpu_template, resource_slice
+from tests.support.objects import ZONE, node, probe, template, workload
+from tests.support.waiting import wait_until
+
+__all__ = ["cluster"]
+
+
+def test_the_count_follows_slices_and_what_the_real_scheduler_allocates(cluster: Cluster, start_exporter):
+    api = cluster.api
+    api.load([node("a", "9", "x"), node("b", "9", "y"), device_class(), gpu_template(), resource_slice("a", 3)])
+    api.create(probe(template=template(**OWN_GPU), survive=[ZONE]))
+    exporter = start_exporter("--kubeconfig", cluster.kubeconfig, OFTEN)
+    exporter.wait_for("capacity_probe_schedulable_instances", 3, probe="web")
+    exporter.wait_for("capacity_probe_limited_by", 1, probe="web", reason="InsufficientDevices", resource="gpu")
+
+    cluster.plane.start_scheduler(eager=True)
+    cluster.plane.start_controller_manager("deployment", "replicaset", "resource-claim-controller")
+    api.create(workload("Deployment", template(**OWN_GPU), replicas=4))
+    exporter.wait_for("capacity_pending_pods", 1, reason="InsufficientDevices", resource="gpu")
+    exporter.wait_for("capacity_probe_schedulable_instances", 0, probe="web")
+
+    api.create(resource_slice("b", 6))
+    wait_until(lambda: all(each["spec"].get("nodeName") for each in api.items("Pod")), "the fourth pod to be bound")
+    exporter.wait_for("capacity_probe_schedulable_instances", 5, probe="web")
+    exporter.wait_for("capacity_probe_failover_unplaced_pods", 1, probe="web")
+    assert exporter.metrics().by("probe", "capacity_probe_exact") == {"web": 1}
+
+
+def _first_seeds(parity):
+    """Between them they have every rule."""
+    found = {}
+    for seed in range(parity, 400, 2):
+        found = dict.fromkeys(generate_with_devices(seed).rules, seed) | found
+    return sorted({found[each.__name__] for each in (*DEVICE_RULES, *PROFILE_RULES) if each.__name__ in found})
+
+
+@pytest.mark.parametrize("parity", [0, 1], ids=["gates off", "gates on"])
+def test_an_exact_answer_to_a_generated_case_is_the_schedulers(parity):
+    cases = list(map(generate_with_devices, _first_seeds(parity)))
+    with ControlPlane(flags=API_SERVER_FLAGS, gates=cases[0].gates) as plane:
+        trials = [try_case(plane, each) for each in cases]
+    assert {each.case.name: each.disagreements() for each in trials if each.disagreements()} == {}
+    assert sum(each.answer.exact for each in trials) >= 0.7 * len(trials)

@@ -19,17 +19,17 @@ def _needs(spec: TemplateSpec, version: Version) -> Iterator[tuple[Feature, str]
     """Each with the API server's words for its absence."""
     if spec.host_network and not spec.host_users:
         yield USER_NAMESPACE_HOST_NETWORK, "spec.hostNetwork: Forbidden: when `hostUsers` is false"
+    if version.is_known and not version.has(CONTAINER_RESTART_RULES):  # the rules are dropped
+        return
     for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for index, container in enumerate(containers):
-            path, policy = f"spec.{field}[{index}].restartPolicy", container.restart_policy
-            if policy and field == "containers":
-                yield CONTAINER_RESTART_RULES, f"{path}: Forbidden: may not be set for non-init containers"
-            elif policy and not container.is_sidecar:
-                yield CONTAINER_RESTART_RULES, f'{path}: Unsupported value: "{policy}": supported values: "Always"'
             for number, rule in enumerate(container.restart_policy_rules):
-                if rule.action == "RestartAllContainers" and version.has(CONTAINER_RESTART_RULES):
-                    problem = f'Unsupported value: "{rule.action}": supported values: "Restart"'
-                    yield RESTART_ALL_CONTAINERS, f"{path}Rules[{number}].action: {problem}"
+                if rule.action == "RestartAllContainers":
+                    path = f"spec.{field}[{index}].restartPolicyRules[{number}].action"
+                    yield (
+                        RESTART_ALL_CONTAINERS,
+                        f'{path}: Unsupported value: "{rule.action}": supported values: "Restart"',
+                    )
 
 
 def gated_field_errors(spec: TemplateSpec, version: Version, diagnostics: Diagnostics) -> Iterator[str]:

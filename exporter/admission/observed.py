@@ -9,7 +9,7 @@ from enum import Enum, auto
 from functools import reduce
 from typing import NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from exporter.admission.classes import priority_class
 from exporter.admission.defaults import with_containers
@@ -231,7 +231,8 @@ def _with_injected(spec: TemplateSpec, seen: PodSpec) -> TemplateSpec:
         containers = list(ours)
         for index, each in enumerate(theirs):
             if each.name not in named:
-                containers.insert(index, TemplateContainer(**asdict(each), security_context=_ADMITTED))
+                fields = {name: getattr(each, name) for name in Container.__struct_fields__}
+                containers.insert(index, TemplateContainer(**fields, security_context=_ADMITTED))
         return tuple(containers)
 
     return replace(

@@ -29,8 +29,10 @@ Every series also has the labels `probe_namespace` and `probe`.
 
 `reason` is one of `InsufficientResource`, `NodeUnschedulable`, `UntoleratedTaint`, `NodeAffinity`, `HostPortConflict`,
 `TopologySpread`, `PodAffinity`, `PodAntiAffinity`, `ExistingPodsAntiAffinity`, `DiskConflict`, `ClaimInUse`,
-`ClaimUnavailable`, `VolumeLimit`, `VolumeNodeAffinity`, `VolumeZone`, `NoVolumeToBind` and
-`InsufficientStorageCapacity`. Only `InsufficientResource` has a `resource`; "Too many pods" is `resource="pods"`.
+`ClaimUnavailable`, `VolumeLimit`, `VolumeNodeAffinity`, `VolumeZone`, `NoVolumeToBind`, `InsufficientStorageCapacity`,
+`CSIDriverMissing`, `NodeFeatures`, `InsufficientDevices`, `DeviceClassMissing`, `DeviceClaimElsewhere` and
+`SchedulerError`. `InsufficientResource` has a `resource`, and "Too many pods" is `resource="pods"`. For
+`InsufficientDevices` and `DeviceClassMissing` it is the DeviceClass.
 `unit` is `core`, `byte` or `integer`. A node is *eligible* when it passes cordon, taints and node affinity.
 
 Probes are independent, so their counts do not add up. Merge replicas with `max`, never `sum`.

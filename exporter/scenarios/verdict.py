@@ -29,7 +29,7 @@ def _orders_for(played: Played, cases: Collection[int], margin: int) -> int:
     """The closer the call, the more. `margin` is the fewest pods by which any order has failed, or could have."""
     pods = sum(played.moved.get(each, 0) for each in {NO_LOSS, *cases})
     wanted = max(_FEWEST_ORDERS, _MOST_ORDERS // max(margin, 1))
-    return max(2, min(wanted, _PODS_IN_ALL_ORDERS // max(pods, 1), 2 * pods * pods))
+    return max(2, min(wanted, _PODS_IN_ALL_ORDERS // max(pods, 1), 8 * pods * pods))
 
 
 def _failed(player: Player, verdict: str, orders: int, played: Played, case: int) -> Judgement:

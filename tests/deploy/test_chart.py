@@ -1,12 +1,15 @@
 """What the chart renders from its values."""
 
 import json
+from pathlib import Path
 
 import pytest
 import yaml
 
 from deploy.generate import CHART, DEPLOY
 from exporter.cli.serve_command import serve
+from tests.checking import check_json
+from tests.conformance.case import RECORDED as CASES
 from tests.deploy.helm import EVERYTHING, helm, only, template
 from tests.support.manifests import Object, parse_objects
 
@@ -162,4 +165,48 @@ def test_on_openshift_the_rights_are_for_its_own_objects() -> None:
         ("openshift-machine-api", "configmaps", "cluster-autoscaler-status"),
         ("openshift-machine-api", "machines,machinesets", ""),
         ("", "clusterautoscalers", "default"),
+    }
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_the_schedulers_configuration_reaches_the_pod(tmp_path: Path, as_text: bool) -> None:
+    case = CASES / "profile-default-spread-service"
+    written = (case / "scheduler.yaml").read_text()
+    values = {
+        "scheduler": {
+            "config": written if as_text else {"profiles": yaml.safe_load(written)["profiles"]},
+            "equivalent": ["packer"],
+        },
+        "exporter": {"kubernetesVersion": "1.36.2", "featureGates": {"DRAExtendedResource": False}},
+    }
+    objects = template(values)
+    pod = only(objects, "Deployment")["spec"]["template"]
+    ((volume,), (container,)), config = (
+        (pod["spec"][each] for each in ("volumes", "containers")),
+        only(objects, "ConfigMap"),
+    )
+    assert volume["configMap"]["name"] == config["metadata"]["name"]
+    assert "checksum/scheduler-config" in pod["metadata"]["annotations"]
+
+    for name, text in config["data"].items():
+        (tmp_path / name).write_text(text)
+    own = [each.replace(container["volumeMounts"][0]["mountPath"], str(tmp_path)) for each in container["args"][6:]]
+    assert len(own) == 4
+    assert check_json("--from", case / "cluster.yaml", "--podspec", case / "pod.yaml", *own)["status"]["replicas"] == 4
+
+
+def test_services_are_readable_only_for_a_hard_default_spread() -> None:
+    def readable(case: str) -> set[str]:
+        objects = template({"scheduler": {"config": (CASES / case / "scheduler.yaml").read_text()}})
+        return {
+            one
+            for each in objects
+            if each["kind"] == "ClusterRole"
+            for rule in each["rules"]
+            for one in rule["resources"]
+        }
+
+    assert readable("profile-default-spread-service") - readable("profile-added-affinity") == {
+        "services",
+        "replicationcontrollers",
     }

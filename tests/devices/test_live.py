@@ -6,16 +6,14 @@ from tests.conformance.generator import DEVICE_RULES, PROFILE_RULES, generate_wi
 from tests.conformance.oracle import API_SERVER_FLAGS
 from tests.conformance.trial import try_case
 from tests.live.cluster import OFTEN, Cluster
-from tests.live.conftest import cluster
 from tests.support.controlplane import ControlPlane
 from tests.support.devices import OWN_GPU, device_class, gpu_template, resource_slice
 from tests.support.objects import ZONE, node, probe, template, workload
 from tests.support.waiting import wait_until
 
-__all__ = ["cluster"]
 
-
-def test_the_count_follows_slices_and_what_the_real_scheduler_allocates(cluster: Cluster, start_exporter):
+def test_the_count_follows_slices_and_what_the_real_scheduler_allocates(control_plane, start_exporter):
+    cluster = Cluster(control_plane)
     api = cluster.api
     api.load([node("a", "9", "x"), node("b", "9", "y"), device_class(), gpu_template(), resource_slice("a", 3)])
     api.create(probe(template=template(**OWN_GPU), survive=[ZONE]))

@@ -131,7 +131,7 @@ def test_unusable_podspec(tmp_path, documents, problem):
 @pytest.mark.parametrize(
     ("arguments", "problem"),
     [
-        ((*OKD, "--default-config", "x.yaml"), "only the scheduler's default profile is modelled"),
+        ((*OKD, "--default-config", "x.yaml"), "x.yaml: cannot be read"),
         (OKD[:2], "give either --podspec FILE or --workload KIND/NAME"),
         ((*OKD[:2], "--workload", "daemonset/a"), "expected KIND/NAME"),
         ((*OKD, "--add-nodes", "m0"), "expected NODE:COUNT"),

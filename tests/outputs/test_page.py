@@ -51,7 +51,7 @@ def get_json(url):
 
 def test_json_lists_the_worst_first(demo):
     probes = get_json(f"{demo.url}/api/v1/probes")["probes"]
-    assert [each["state"] for each in probes] == ["Full"] * 3 + ["NotReady"] + ["Ok"] * 7
+    assert [each["state"] for each in probes] == ["Full"] * 3 + ["NotReady"] + ["Ok"] * 8
     counts = demo.metrics().by("probe", "capacity_probe_schedulable_instances")
     assert {each["name"]: each["schedulableInstances"] for each in probes if each["ready"]} == counts
 

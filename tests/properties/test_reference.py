@@ -11,10 +11,12 @@ from tests.properties.reference.scheduler import message
 
 
 def is_in_scope(case):
-    """The reference leaves out admission, pod-level resources and resizes."""
+    """The reference leaves out admission, pod-level resources, resizes, devices, profiles and later versions."""
+    if case.scheduler or case.kubernetes:
+        return False
     pods = [case.pod, *(each for each in case.cluster if each["kind"] == "Pod")]
     return not any(
-        each["kind"] in ("LimitRange", "ResourceQuota", "RuntimeClass") for each in case.cluster
+        each["kind"] in ("LimitRange", "ResourceQuota", "RuntimeClass", "DeviceClass") for each in case.cluster
     ) and not any("resources" in pod["spec"] or "containerStatuses" in pod.get("status", {}) for pod in pods)
 
 

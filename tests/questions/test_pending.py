@@ -162,7 +162,10 @@ def test_a_message_cannot_steer_the_terminal(ask):
             "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims. not found",
             ("ClaimUnavailable", ""),
         ),
-        ("0/3 nodes are available: 3 cannot allocate all claims. still not schedulable", ("Other", "")),
+        ("0/3 nodes are available: 3 cannot allocate all claims. still not schedulable", ("InsufficientDevices", "")),
+        ("0/3 nodes are available: request a: device class b does not exist.", ("DeviceClassMissing", "")),
+        ('running "DynamicResources" filter plugin: CEL runtime error', ("SchedulerError", "")),
+        ("0/3 nodes are available: 3 node(s) refused by an extender.", ("Other", "")),
         ("", ("Other", "")),
     ],
 )

@@ -42,7 +42,7 @@ def test_a_displaced_pod_that_is_not_modelled_makes_survive_inexact(ask, spec, d
     assert ask.json(cluster, pod())["exact"]
     assert not status["exact"]
     [because] = status["inexactBecause"]
-    assert because.startswith(f"survive {ZONE}: a displaced pod")
+    assert because.startswith(f"survive {ZONE}: ")
     assert doubt in because
     assert condition(ask.status(cluster, template=template(), survive=[ZONE]), "Exact") == (
         "False",

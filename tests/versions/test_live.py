@@ -8,9 +8,9 @@ from tests.conformance import oracle, product
 from tests.conformance.case import Case, without_copy_name
 from tests.conformance.trial import try_case
 from tests.support.api import ApiError
-from tests.support.objects import HOST, REQUIRED, container, node, pod, probe, template
+from tests.support.objects import HOST, REQUIRED, node, pod, probe, template
 from tests.support.waiting import wait_until
-from tests.versions.test_versions import HAS_ZONE, cpu
+from tests.versions.test_versions import HAS_ZONE, RESTARTING, cpu
 
 
 def test_an_emulated_version_decides_the_gates_live_and_in_a_snapshot(start_control_plane, tmp_path):
@@ -30,27 +30,25 @@ def test_bound_copies_get_their_nodes_zone(start_control_plane):
     plane = start_control_plane(flags=oracle.API_SERVER_FLAGS, gates=gates)
     subject = pod(affinity={"podAntiAffinity": {REQUIRED: [{"topologyKey": HOST, "labelSelector": HAS_ZONE}]}})
     trial = try_case(plane, Case("zones", [node("a", "2", "x"), node("b", "2")], subject, gates=gates))
-    assert trial.answer.exact
-    assert trial.answer.nodes == {"a": 1, "b": 2}
-    assert trial.verdict.nodes in ({"a": 1, "b": 2}, {"a": 2, "b": 2})
+    assert (trial.answer.exact, trial.answer.nodes, trial.disagreements()) == (True, {"a": 1, "b": 2}, [])
 
 
-@pytest.mark.parametrize(
-    "spec",
-    [
-        {"hostNetwork": True, "hostUsers": False},
-        {"containers": [container() | {"restartPolicy": "Never"}]},
-        {"initContainers": [container("init") | {"restartPolicy": "OnFailure"}]},
-    ],
-    ids=["hostUsers", "container", "init container"],
-)
-def test_a_field_of_a_later_version_is_refused_in_the_api_servers_words(control_plane, spec):
+def test_a_field_behind_a_gate_is_refused_in_the_api_servers_words(control_plane):
+    spec = {"hostNetwork": True, "hostUsers": False}
     control_plane.api.create(node("a"))
     with pytest.raises(ApiError) as refusal:
         control_plane.api.request("POST", f"{control_plane.api.path('Pod')}?dryRun=All", pod(**spec))
     answer = product.check(pod(**spec), "--kubeconfig", control_plane.kubeconfig)
     assert (answer.total, answer.exact) == (0, True)
     assert without_copy_name(answer.message) == without_copy_name(refusal.value.message)
+
+
+def test_restart_rules_are_dropped_before_1_35(control_plane):
+    control_plane.api.create(node("a"))
+    stored = control_plane.api.request("POST", f"{control_plane.api.path('Pod')}?dryRun=All", pod(**RESTARTING))
+    assert "restartPolicyRules" not in stored["spec"]["containers"][0]
+    answer = product.check(pod(**RESTARTING), "--kubeconfig", control_plane.kubeconfig)
+    assert (answer.total, answer.exact) == (4, True)
 
 
 def test_the_log_names_a_newer_version_once(start_exporter, tmp_path):

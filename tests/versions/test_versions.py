@@ -188,7 +188,7 @@ def declaring(name, *features):
 
 def test_a_pod_needs_a_node_that_declares_its_features_and_an_api_server_that_admits_them(ask):
     objects = [declaring("a", "RestartAllContainersOnContainerExits"), node("b")]
-    assert counts(ask, objects, pod(**RESTARTING)) == [0, 0, 4, 4]
+    assert counts(ask, objects, pod(**RESTARTING)) == [8, 0, 4, 4]
     assert ask.count(objects, pod(**RESTARTING), "--kubernetes-version=1.36.2", "--add-nodes=a:1,b:1") == 8
     assert "give --kubernetes-version" in ask.json(objects, pod(**RESTARTING))["inexactBecause"][0]
 

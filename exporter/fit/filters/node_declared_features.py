@@ -18,7 +18,7 @@ NOT_DECLARED = Reason("NodeFeatures", "node(s) didn't match Pod's required featu
 
 
 def _needed(spec: PodSpec, version: Version) -> Iterator[str]:
-    if spec.restarts_all_containers:
+    if spec.restarts_all_containers and (version.has(features.CONTAINER_RESTART_RULES) or not version.is_known):
         yield features.RESTART_ALL_CONTAINERS.name
     if spec.host_network and not spec.host_users:
         yield features.USER_NAMESPACE_HOST_NETWORK.name

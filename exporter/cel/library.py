@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-import re2
 import semver
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
@@ -21,8 +20,6 @@ _QUANTITY, _VERSION = "(quantity)", "(version)"
 
 _BOOL, _INT, _STRING = cel.Type.BOOL, cel.Type.INT, cel.Type.STRING
 _TAGGED = cel.Type.Map(_STRING, _STRING)
-_QUIET = re2.Options()
-_QUIET.log_errors = False
 
 
 def quantity(milli: int) -> Tagged:
@@ -77,7 +74,11 @@ def _parses(parse: Callable[..., object]) -> Callable[..., bool]:
 
 
 def _find_all(text: str, pattern: str, most: int = -1) -> list[str]:
-    found = [each.group() for each in re2.finditer(pattern, text, _QUIET)]
+    import re2  # few selectors need it
+
+    options = re2.Options()
+    options.log_errors = False
+    found = [each.group() for each in re2.finditer(pattern, text, options)]
     return found if most < 0 else found[:most]
 
 

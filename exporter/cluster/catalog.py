@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -11,6 +12,10 @@ from exporter.model.trim import trimmed
 
 T = TypeVar("T")
 P = ParamSpec("P")
+
+
+def _packed(obj: Object, kind: Kind[Any]) -> bytes:
+    return zlib.compress(pack(trimmed(obj))) if kind.is_bulky else pack(trimmed(obj))
 
 
 class Catalog(Generic[ObjectT]):
@@ -25,9 +30,12 @@ class Catalog(Generic[ObjectT]):
     def __len__(self) -> int:
         return sum(map(len, self._packed.values()))
 
+    def _unpack(self, packed: bytes, view: type[T]) -> T:
+        return unpack(zlib.decompress(packed) if self._kind.is_bulky else packed, view)
+
     def get(self, name: str, namespace: str = "") -> ObjectT | None:
         packed = self._packed.get(namespace, {}).get(name)
-        return None if packed is None else unpack(packed, self._view)
+        return None if packed is None else self._unpack(packed, self._view)
 
     def names(self, namespace: str = "") -> list[str]:
         return list(self._packed.get(namespace, ()))
@@ -36,7 +44,7 @@ class Catalog(Generic[ObjectT]):
         return ((namespace, name) for namespace, named in self._packed.items() for name in named)
 
     def in_namespace(self, namespace: str) -> list[ObjectT]:
-        return [unpack(packed, self._view) for _, packed in sorted(self._packed.get(namespace, {}).items())]
+        return [self._unpack(packed, self._view) for _, packed in sorted(self._packed.get(namespace, {}).items())]
 
     def __iter__(self) -> Iterator[ObjectT]:
         return self.as_view(self._view)
@@ -45,12 +53,12 @@ class Catalog(Generic[ObjectT]):
         """Through a narrower view, which decodes faster. In name order, as ever."""
         for namespace in sorted(self._packed):
             for _, packed in sorted(self._packed[namespace].items()):
-                yield unpack(packed, view)
+                yield self._unpack(packed, view)
 
     def with_objects(self, objects: Iterable[Object]) -> Catalog[ObjectT]:
         packed = {namespace: dict(named) for namespace, named in self._packed.items()}
         for each in objects:
-            packed.setdefault(each.metadata.namespace, {})[each.metadata.name] = pack(trimmed(each))
+            packed.setdefault(each.metadata.namespace, {})[each.metadata.name] = _packed(each, self._kind)
         return Catalog(self._kind, packed)
 
     def without(self, names: Container[str], namespace: str = "") -> Catalog[ObjectT]:
@@ -77,7 +85,7 @@ class CatalogStore(Generic[ObjectT]):
         return self._count
 
     def put(self, obj: Object) -> None:
-        packed = pack(trimmed(obj))
+        packed = _packed(obj, self._kind)
         if self.earlier is not None:
             held = self.earlier._packed.get(obj.metadata.namespace, {}).get(obj.metadata.name, b"")
             packed = held if held == packed else packed

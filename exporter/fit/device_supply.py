@@ -117,7 +117,8 @@ class Supply:
         if not requests:
             return Outcomes([NO_LIMIT], np.zeros(len(self._nodes), np.int64))
         sites, shared = self._table.site_rows(self._nodes), self.holdings.at(SHARED) if with_shared else ()
-        keys = self.holdings.digests(self._nodes) * _MIXER + self.matcher.layout[sites]
+        digests = self.holdings.digests(self._nodes) * self.matcher.has_candidates[sites]
+        keys = digests * _MIXER + self.matcher.layout[sites]
         outreach = self._table.outreach(self._nodes) if with_shared else None
         if outreach is not None:  # then the names of pools and the values of attributes matter too
             keys = ((keys * _MIXER + sites) * _MIXER + outreach) * _MIXER + hash(shared)

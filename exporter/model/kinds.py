@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from exporter.model import autoscaling, devices, objects, pod, volumes, workloads
@@ -23,6 +23,7 @@ class Kind(Generic[ObjectT]):
     add_on: bool = False  # most clusters do not serve it, and that is no fault
     older_versions: tuple[str, ...] = ()  # of an add-on, which are read where `api_version` is not served
     namespace: str = ""  # the only one that is read
+    is_bulky: bool = False  # its objects are large, repetitive and seldom read, so they are held compressed
 
     @property
     def group(self) -> str:
@@ -84,7 +85,7 @@ def _of_devices(name: str, plural: str, view: type[ObjectT], *, namespaced: bool
 
 
 DEVICE_CLASSES = _of_devices("DeviceClass", "deviceclasses", devices.DeviceClass)
-RESOURCE_SLICES = _of_devices("ResourceSlice", "resourceslices", devices.ResourceSlice)
+RESOURCE_SLICES = replace(_of_devices("ResourceSlice", "resourceslices", devices.ResourceSlice), is_bulky=True)
 RESOURCE_CLAIMS = _of_devices("ResourceClaim", "resourceclaims", devices.ResourceClaim, namespaced=True)
 CLAIM_TEMPLATES = _of_devices(
     "ResourceClaimTemplate", "resourceclaimtemplates", devices.ResourceClaimTemplate, namespaced=True

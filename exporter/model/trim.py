@@ -79,6 +79,14 @@ def _without_labels(obj: Object) -> Object:
     return replace(obj, metadata=replace(obj.metadata, labels={}))
 
 
+def _trimmed_resource_claim(claim: devices.ResourceClaim) -> devices.ResourceClaim:
+    """Once it is reserved, its status says whose it is."""
+    meta = claim.metadata
+    if claim.status.reserved_for:
+        meta = devices.ClaimMeta(meta.name, meta.namespace, deletion_timestamp=meta.deletion_timestamp)
+    return replace(claim, metadata=replace(meta, labels={}))
+
+
 def _trimmed_namespace(namespace: objects.Namespace) -> objects.Namespace:
     kept = {key: str(value) for key, value in namespace.metadata.annotations.items() if key != _LAST_APPLIED}
     return replace(namespace, metadata=replace(namespace.metadata, annotations=kept))
@@ -107,7 +115,7 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
     autoscaling.NodeClaim: _trimmed_node_claim,
     autoscaling.MachineSet: _without_labels,
     autoscaling.Machine: _without_labels,
-    devices.ResourceClaim: _without_labels,
+    devices.ResourceClaim: _trimmed_resource_claim,
     **dict.fromkeys(
         (
             *(Object, HPA, PodDisruptionBudget, objects.CustomObject),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import zlib
 from array import array
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from exporter.cel.selector import Facts, Field, Match, Verdict, selector_for
 from exporter.cluster.columns import NONE, Ints, Memo, cells_of
 from exporter.cluster.devices.effort import Effort
 from exporter.model.devices import Attribute, Device
+from exporter.model.meta import pack, unpack
 from exporter.model.quantity import Quantity
 
 Matches = NDArray[np.int8]
@@ -31,10 +33,26 @@ class Verdicts(NamedTuple):
 
 
 class _Column:
-    def __init__(self) -> None:
-        self.devices, self.codes = array("i"), array("i")
-        self.numbers: dict[Value, int] = {}
-        self.values: list[Value] = []
+    """One field's values, in the order of the devices that have it. They stay packed, as each UUID is another."""
+
+    def __init__(self, view: type[Value]) -> None:
+        self._view = view
+        self._numbers: dict[bytes, int] = {}
+        self._values = b""
+        self._growing = array("i")
+        self.codes: NDArray[np.integer[Any]] = np.empty(0, np.int8)
+
+    def add(self, value: Value) -> None:
+        self._growing.append(self._numbers.setdefault(pack(value), len(self._numbers)))
+
+    def finish(self) -> None:
+        self.codes = np.array(self._growing, np.min_scalar_type(len(self._numbers)))
+        self._values = zlib.compress(pack(list(self._numbers)), 1)
+        self._numbers, self._growing = {}, array("i")
+
+    def values(self) -> list[Value]:
+        """By code."""
+        return [unpack(each, self._view) for each in unpack(zlib.decompress(self._values), list[bytes])]
 
 
 class _Schema(NamedTuple):
@@ -62,29 +80,34 @@ class Attributes:
         keys = driver, device.allow_multiple_allocations, tuple(device.attributes), tuple(device.capacity)
         if keys not in self._by_keys:
             fields = (*_fields(driver, "attributes", keys[2]), *_fields(driver, "capacity", keys[3]))
-            self._by_keys[keys] = len(self._schemas), [self._columns.setdefault(each, _Column()) for each in fields]
+            self._by_keys[keys] = (
+                len(self._schemas),
+                [
+                    self._columns.setdefault(each, _Column(Attribute if each.map == "attributes" else Quantity))
+                    for each in fields
+                ],
+            )
             self._schemas.append(_Schema(driver, device.allow_multiple_allocations, fields))
         schema, columns = self._by_keys[keys]
         values: list[Value] = [*device.attributes.values(), *(each.value for each in device.capacity.values())]
-        for column, value in zip(columns, values, strict=True):
-            column.devices.append(len(self._schema))
-            column.codes.append(column.numbers.setdefault(value, len(column.numbers)))
+        for column, value in dict(zip(columns, values, strict=True)).items():  # a name may be there with its domain too
+            column.add(value)
         self._schema.append(schema)
 
     def finish(self) -> None:
         self._by_keys = {}
         for column in self._columns.values():
-            column.values, column.numbers = list(column.numbers), {}
+            column.finish()
 
     def codes(self, field: Field) -> Ints:
         """Per device, a number for its value; NONE if it has none."""
         codes = np.full(len(self._schema), NONE)
         if column := self._columns.get(field):
-            codes[np.asarray(column.devices)] = column.codes
+            codes[np.array([field in each.fields for each in self._schemas])[np.asarray(self._schema)]] = column.codes
         return codes
 
     def has_unknown_type(self, field: Field) -> bool:
-        return field in self._columns and Attribute() in self._columns[field].values
+        return field in self._columns and Attribute() in self._columns[field].values()
 
     def verdicts(self, expression: str, effort: Effort) -> Verdicts:
         return self._verdicts.get(expression, lambda: self._evaluated(expression, effort))
@@ -93,14 +116,12 @@ class Attributes:
         selector = selector_for(expression, self.knows_sharing)
         read = [each for each in self._columns if selector.reads(each)]
         effort.spend(len(expression) + (len(read) + 1) * len(self._schema) // 10)
-        codes = {each: self.codes(each) for each in read}
+        codes, listed = {each: self.codes(each) for each in read}, {each: self._columns[each].values() for each in read}
         members, cell = cells_of([np.asarray(self._schema, np.int64), *codes.values()])
 
         def verdict(device: int) -> Verdict:
             schema = self._schemas[self._schema[device]]
-            values = (
-                self._columns[each].values[codes[each][device]] if each in codes else None for each in schema.fields
-            )
+            values = (listed[each][codes[each][device]] if each in codes else None for each in schema.fields)
             if not selector.knows(facts := Facts(*schema, tuple(values))):
                 effort.spend(selector.expression.cost)
             return selector.verdict(facts)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from exporter.cel.selector import Field, Match
-from exporter.cluster.columns import NONE, Ids, Ints, Memo
+from exporter.cluster.columns import NONE, Ids, Ints, Mask, Memo
 from exporter.cluster.devices.attributes import Matches
 from exporter.cluster.devices.effort import Effort, TooCostlyError
 from exporter.cluster.devices.resource_pools import PoolView, Slice, Traits
@@ -100,6 +99,9 @@ class Matcher:
         if self._checks_first_device and table.has_shareable:
             self._doubt_if_undecided(version, features.DRA_FIRST_DEVICE_FAULT, "stop at a slice's first full device")
         self.layout = self._layouts(table)
+        # Per site, and last for none: whether it has any device whose being held could matter.
+        matching = np.append(0, self.matches[: table.first_shared].any(axis=1).cumsum())
+        self.has_candidates: Mask = np.append(np.diff(matching[table.starts]) > 0, False)
 
     def _doubt_if_undecided(self, version: Version, fault: features.Feature, what: str) -> None:
         if version.is_undecided(fault):
@@ -147,7 +149,12 @@ class Matcher:
     def _layouts(self, table: DeviceTable) -> Ids:
         """Per site, and last for none: a number that is equal where the same holds leave the same problem."""
         local = slice(table.first_shared)
-        columns: list[Ints | Ids | Matches] = [table.trait[local, None], self.matches[local]]
+        # All else about a plain device is in its matches.
+        is_special = [
+            each.is_shareable or bool(each.consumes) or self._checks_first_device for each in table.distinct_traits
+        ]
+        traits = np.where(np.array(is_special, np.bool_)[table.trait[local]], table.trait[local], NONE)
+        columns: list[Ints | Matches] = [traits[:, None], self.matches[local]]
         site = np.arange(len(table.local)).repeat(np.diff(table.starts))
         for values in self._groups[local].T:  # only which devices have the same value matters
             _, firsts, same = np.unique(site * (len(table) + 1) + values + 1, return_index=True, return_inverse=True)
@@ -160,10 +167,6 @@ class Matcher:
             structures, (packed[start:end] for start, end in pairwise((table.starts * width).tolist())), strict=True
         )
         return np.array([*(numbers.setdefault(each, len(numbers)) for each in keys), NONE], np.int32)
-
-    @cached_property
-    def may_fail(self) -> bool:
-        return bool(self._errors)
 
     def pose(self, table: DeviceTable, shelf: Shelf, local: Use, shared: Use, *, shared_first: bool = False) -> Posed:
         return _Posing(self, table, shelf, local, shared).posed(shared_first=shared_first)
@@ -268,20 +271,23 @@ class _Posing:
         is_short = any((each.number or MAX_DEVICES_PER_CLAIM) > len(of.devices) for each in matcher.wanted.options)
         if keeps_all and not (asks_capacity or is_short):
             keeps_all = any(table.traits[each].is_shareable for each in of.devices)
-        for device, identity, matches in zip(of.devices, self._identities(pool, of), rows, strict=True):
+        groups = matcher._groups[of.devices.start : of.devices.stop].tolist()
+        for device, identity, matches, values in zip(of.devices, self._identities(pool, of), rows, groups, strict=True):
             reach = of.reach or table.own_reach[device]
             if not of.reach and reach not in table.reaches(self._shelf.outreach or 0):
                 matches = [Match.ERROR if each == Match.ERROR else Match.NO for each in matches]
             traits, holds = table.traits[device], self._holds.get(identity, ())
-            is_taken = any(not (each.is_share and traits.is_shareable) for each in holds)
+            is_taken = bool(holds) and any(not (each.is_share and traits.is_shareable) for each in holds)
             if not (keeps_all or (any(matches) and (matcher._sees_held or not is_taken))):
                 continue
             is_shareable = traits.is_shareable and not is_taken
             has_capacity = is_shareable or keeps_all
             item = Item(
                 tuple(matches),
-                tuple(map(self._group, enumerate(matcher._groups[device].tolist()))),
-                tuple((self._counter(pool, of, *each[:2]), each[2]) for each in traits.consumes),
+                tuple(map(self._group, enumerate(values))),
+                tuple((self._counter(pool, of, *each[:2]), each[2]) for each in traits.consumes)
+                if traits.consumes
+                else (),
                 is_shareable,
                 matcher._needs[table.trait.item(device)] if has_capacity else (),
                 matcher._errors.get(device, ""),

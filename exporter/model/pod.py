@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+import msgspec
 from msgspec import field
 from msgspec.structs import force_setattr
 
@@ -285,10 +286,10 @@ class VolumeMount(View, frozen=True):
 
 class TemplateContainer(Container, frozen=True):
     security_context: SecurityContext = SecurityContext()
-    volume_mounts: tuple[VolumeMount, ...] = ()  # only those with options are kept
+    volume_mounts: Annotated[tuple[VolumeMount, ...], msgspec.Meta(extra={"limit": 10_000})] = ()
 
     def __post_init__(self) -> None:
-        if self.volume_mounts:
+        if self.volume_mounts:  # only those with options bear on the fit
             force_setattr(self, "volume_mounts", tuple(each for each in self.volume_mounts if each.bind_mount_options))
 
 

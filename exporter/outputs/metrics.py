@@ -321,7 +321,7 @@ CLUSTER_METRICS: tuple[MetricSpec[Census], ...] = (
     MetricSpec(
         "capacity_pending_pods",
         ("pod_namespace", *_WHY),
-        "Pods that the default scheduler has refused, by what stops them; Unexplained where the exporter would "
+        "Pods that a known scheduler has refused, by what stops them; Unexplained where the exporter would "
         "place them. There is a series only while there are such pods.",
         lambda census: census.pods.items(),
     ),

@@ -72,13 +72,13 @@ def _check_toleration(toleration: Toleration, path: str) -> None:
         raise invalid(f"{path}.value", f"must be a whole number when operator is {toleration.operator}")
 
 
-def check_comparisons(spec: TemplateSpec, version: Version, *, is_stored: bool) -> None:
+def check_comparisons(spec: TemplateSpec, version: Version, whose: str = "", *, is_stored: bool) -> None:
     """A template that an API server has stored shows that its gate is on."""
     gate = TOLERATION_COMPARISONS
     for index, toleration in enumerate(spec.tolerations):
         if toleration.operator in COMPARISONS and not (version.allows(gate) if is_stored else version.has(gate)):
             raise invalid(
-                f"tolerations[{index}].operator",
+                f"{whose}tolerations[{index}].operator",
                 f"must be Equal or Exists; for a cluster that takes {toleration.operator}, "
                 f"give --feature-gates={gate.name}=true",
             )

@@ -20,6 +20,7 @@ from exporter.model.meta import Annotations
 from exporter.model.objects import QuotaStatus
 from exporter.model.volumes import ClaimReference, DatedMeta, PersistentVolumeClaim, Phase, StorageClass
 from exporter.model.workloads import BudgetStatus, Workload
+from exporter.probes.template import check_comparisons
 from exporter.scenarios.selection import NotFoundError, WorkloadKey, autoscalers_of
 from exporter.scenarios.spec import SCALABLE
 
@@ -141,6 +142,8 @@ def with_policies(release: Release, cluster: Snapshot, diagnostics: Diagnostics)
 def manifests_of(release: Release, snapshot: Snapshot) -> dict[WorkloadKey, Manifest]:
     """Its workloads, and those whose autoscaler alone it changes. `snapshot` has its policies."""
     manifests = {each.key: each for each in release.workloads}
+    for key, each in manifests.items():
+        check_comparisons(each.workload.template.spec, snapshot.version, f"{key.kind} {key.name}: ", is_stored=False)
     own = {(each.metadata.namespace, each.metadata.name) for each in release.objects.get(kinds.HPAS, ())}
     for key, autoscaler in autoscalers_of(snapshot).items() if own else ():
         if (key.namespace, autoscaler.metadata.name) in own and key not in manifests:

@@ -18,6 +18,7 @@ IGNORED: dict[type, list[str]] = {
             volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath
             terminationMessagePolicy imagePullPolicy stdin stdinOnce""",
         pod.Requirements: "claims",
+        pod.PodResourceClaim: "source",
         pod.Port: "name",
         pod.Toleration: "tolerationSeconds",
         volumes.Volume: """gitRepo secret nfs glusterfs flexVolume cephfs flocker downwardAPI fc azureFile

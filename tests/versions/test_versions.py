@@ -253,7 +253,10 @@ BY_SLA = [
 ]
 
 
-def test_a_comparing_toleration_needs_its_gate_or_a_stored_template(ask):
+def test_a_comparing_toleration_needs_its_gate_or_a_stored_template(ask, plan):
+    assert "Deployment web: tolerations[0].operator" in plan.error(
+        BY_SLA, release=[workload("Deployment", template(**COMPARING))]
+    )
     refused = ask.run(BY_SLA, pod(**COMPARING), "--kubernetes-version=1.37.0")
     assert refused.exit_code == 2
     assert "TaintTolerationComparisonOperators" in refused.stderr

@@ -14,7 +14,7 @@ spec:
     metadata:
       labels:
         {{- include "capacity-exporter.labels" (list . .Values.podLabels) | nindent 8 }}
-      {{- $annotations := deepCopy .Values.podAnnotations }}
+      {{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
       {{- if .Values.scheduler.config }}
       {{- /* The file is read once, so a change must restart the pod. */}}
       {{- $_ := set $annotations "checksum/scheduler-config" (include "capacity-exporter.schedulerConfig" . | sha256sum) }}

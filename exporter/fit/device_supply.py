@@ -12,7 +12,8 @@ import numpy as np
 from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.devices.allocations import SHARED, Holdings
 from exporter.cluster.devices.effort import Effort, TooCostlyError
-from exporter.cluster.devices.matcher import Matcher, Posed, Shelf
+from exporter.cluster.devices.matcher import Matcher
+from exporter.cluster.devices.posing import Posed, Shelf, pose
 from exporter.cluster.devices.replay import NO_LIMIT, TOO_COSTLY, Outcome, replay
 from exporter.cluster.devices.wanted import ALL, Request
 from exporter.cluster.nodes import NodeTable
@@ -88,7 +89,7 @@ class Supply:
         owners: dict[object, int] = {}  # of each device, and of each pool's counters
         outcomes, numbers = list[Outcome](), []
         for outreach in self.outreaches[0]:
-            posed = self.matcher.pose(self._table, Shelf(NONE, outreach), (), self.holdings.at(SHARED))
+            posed = pose(self.matcher, self._table, Shelf(NONE, outreach), (), self.holdings.at(SHARED))
             self.effort.spend(10 * len(posed.devices))
             pairs = zip(posed.devices, posed.problem.items, strict=True)
             usable = frozenset(device for device, item in pairs if any(item.matches))
@@ -127,7 +128,7 @@ class Supply:
         def replayed(node: int) -> Outcome:
             self.effort.spend(30)
             shelf = Shelf(sites.item(node), None if outreach is None else outreach.item(node))
-            posed = self.matcher.pose(self._table, shelf, self.holdings.at(self._nodes.names[node]), shared)
+            posed = pose(self.matcher, self._table, shelf, self.holdings.at(self._nodes.names[node]), shared)
             self.effort.left -= 5 * len(posed.devices) + 2 * sum(len(each.consumes) for each in posed.problem.items)
             return self._replayed(posed, requests)
 

@@ -183,11 +183,11 @@ class Fit:
             return "no nodes available to schedule pods"
         if error := next((each for each in self.rejected if each.is_error), None):
             return error.text
-        failure = self.failure
         by_text = Counter[str]()
         for reason, count in self.rejected.items():
             by_text[reason.text] += count
-        reasons = failure.text if failure else ", ".join(sorted(f"{count} {text}" for text, count in by_text.items()))
+        entries = sorted(f"{count} {text}" for text, count in by_text.items())
+        reasons = self.failure.text if self.failure else ", ".join(entries)
         return f"0/{len(self.state.nodes)} nodes are available: {reasons}."
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:

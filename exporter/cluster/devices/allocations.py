@@ -10,7 +10,7 @@ import numpy as np
 
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, Ints
-from exporter.cluster.devices.matcher import Take, Use
+from exporter.cluster.devices.posing import Take, Use
 from exporter.cluster.devices.table import DeviceTable
 from exporter.cluster.nodes import CLONE_MARK, NodeTable
 from exporter.model.devices import AllocatedDevices, ResourceClaim

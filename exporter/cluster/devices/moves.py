@@ -10,7 +10,7 @@ import numpy as np
 from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.devices.allocations import SHARED, Allocations, Hold, Holdings
 from exporter.cluster.devices.effort import Effort, TooCostlyError
-from exporter.cluster.devices.matcher import Matcher, Posed, Shelf, matcher_for
+from exporter.cluster.devices.matcher import Matcher, matcher_for
 from exporter.cluster.devices.pod_claims import (
     EXTENDED_CLAIM,
     allocations_of,
@@ -19,6 +19,7 @@ from exporter.cluster.devices.pod_claims import (
     extended_claim,
     served_by_devices,
 )
+from exporter.cluster.devices.posing import Posed, Shelf, pose, takes
 from exporter.cluster.devices.search import AttemptError, Pick, Search
 from exporter.cluster.devices.wanted import Request, UnusableClaimError, wanted_for
 from exporter.cluster.nodes import NodeTable
@@ -36,8 +37,8 @@ class NodeDevices:
         table, self._matcher, self._name = holdings.table, matcher, nodes.names[node]
         outreach = table.outreach(nodes).item(node) if table.has_shared_pools else None
         self._table, self._shelf = table, Shelf(table.site_rows(nodes).item(node), outreach)
-        self.posed: Posed = matcher.pose(
-            table, self._shelf, holdings.at(self._name), holdings.at(SHARED), shared_first=shared_first
+        self.posed: Posed = pose(
+            matcher, table, self._shelf, holdings.at(self._name), holdings.at(SHARED), shared_first=shared_first
         )
 
     def search(
@@ -49,9 +50,9 @@ class NodeDevices:
         return Search(self._matcher.wanted, problem, problem.stock, order, effort).run(requests)
 
     def holds(self, picks: Sequence[Pick], of_claim: int | None = None) -> tuple[Hold, ...]:
-        takes = self._matcher.takes(self._table, self._shelf, self.posed, picks)
+        taken = takes(self._matcher.wanted, self._table, self._shelf, self.posed, picks)
         return tuple(
-            (self._name if is_local else SHARED, take) for claim, is_local, take in takes if of_claim in (None, claim)
+            (self._name if is_local else SHARED, take) for claim, is_local, take in taken if of_claim in (None, claim)
         )
 
     def reach(self, picks: Sequence[Pick], of_claim: int) -> NodeSelector | None:

@@ -1,0 +1,184 @@
+"""A node's devices and the holds on them, as a problem for the search."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from exporter.cel.selector import Match
+from exporter.cluster.columns import NONE
+from exporter.cluster.devices.matcher import Matcher
+from exporter.cluster.devices.resource_pools import PoolView, Slice
+from exporter.cluster.devices.search import Amounts, Item, Pick, Place, Problem, Stock
+from exporter.cluster.devices.table import DeviceTable
+from exporter.cluster.devices.wanted import ALL, Wanted
+from exporter.model import features
+from exporter.model.devices import MAX_DEVICES_PER_CLAIM, Reach
+
+
+class Take(NamedTuple):
+    """A hold on a device."""
+
+    device: int  # counted from its site's first, so that like nodes have equal takes
+    is_share: bool = False
+    amounts: Amounts = ()
+
+
+Use = tuple[Take, ...]  # all that is held at one site, or of the shared pools, in sorted order
+
+
+class Shelf(NamedTuple):
+    """The pools that one node reaches, or some of them."""
+
+    site: int = NONE
+    outreach: int | None = None
+
+
+class Posed(NamedTuple):
+    problem: Problem
+    devices: list[int]  # per item, its number in the table
+    reaches: list[Reach | None]  # per item
+
+
+def pose(
+    matcher: Matcher, table: DeviceTable, shelf: Shelf, local: Use, shared: Use, *, shared_first: bool = False
+) -> Posed:
+    return _Posing(matcher, table, shelf, local, shared).posed(shared_first=shared_first)
+
+
+def takes(
+    wanted: Wanted, table: DeviceTable, shelf: Shelf, posed: Posed, picks: Sequence[Pick]
+) -> Iterator[tuple[int, bool, Take]]:
+    """For each hold: its claim, whether its device is a local one, and the take."""
+    for number, item in picks:
+        option, device, found = wanted.options[number], posed.devices[item], posed.problem.items[item]
+        if not option.is_admin:
+            is_local = device < table.first_shared
+            amounts = found.needs[number] or () if found.is_shareable else ()
+            first = table.starts.item(shelf.site) if is_local else 0
+            yield option.claim, is_local, Take(device - first, found.is_shareable, amounts)
+
+
+class _Posing:
+    """Leaves out the devices that cannot matter, so that more nodes have equal problems."""
+
+    def __init__(self, matcher: Matcher, table: DeviceTable, shelf: Shelf, local: Use, shared: Use) -> None:
+        self._matcher, self._table, self._shelf = matcher, table, shelf
+        self._holds: dict[int, list[Take]] = {}
+        for first, use in ((table.starts.item(shelf.site), local), (0, shared)):
+            for take in use:
+                self._holds.setdefault(first + take.device, []).append(take)
+        self._items: list[Item] = []
+        self._places: list[Place] = []
+        self._devices: list[int] = []
+        self._reaches: list[Reach | None] = []
+        self._is_held: list[bool] = []
+        self._capacity: list[Amounts] = []
+        self._counters: dict[tuple[str, str, str], int] = {}  # numbered, by slice, set and name
+        self._left: list[int] = []
+        self._values: dict[tuple[int, int], int] = {}
+
+    def posed(self, *, shared_first: bool) -> Posed:
+        table, shelf = self._table, self._shelf
+        local = table.local[shelf.site] if shelf.site != NONE else []
+        shared = table.shared(shelf.outreach) if shelf.outreach is not None else []
+        is_ordered, skips_faulty = map(table.version.has, (features.DRA_ORDERED_SEARCH, features.DRA_WHOLE_POOLS))
+        pools = [*shared, *local]
+        if is_ordered or not shared_first:
+            pools.sort(key=lambda each: each.name.split("/", 1))
+        unsettled = ""
+        for pool in sorted(pools, key=lambda each: each.delays_binding):
+            if pool.is_incomplete or pool.fault:
+                state = "being updated" if pool.is_incomplete else "invalid"
+                unsettled = unsettled or f"resource pool {pool.name} is currently {state}"
+                if skips_faulty:
+                    continue
+            self._add_pool(pool)
+        stock = Stock(tuple(self._is_held), tuple(self._capacity), tuple(self._left))
+        checks_first_device = self._matcher.checks_first_device and any(each.needs for each in self._items)
+        asks_for_all = any(each.number == ALL for each in self._matcher.wanted.options)
+        problem = Problem(
+            tuple(self._items), tuple(self._places), stock, unsettled * asks_for_all, is_ordered, checks_first_device
+        )
+        return Posed(problem, self._devices, self._reaches)
+
+    def _add_pool(self, pool: PoolView) -> None:
+        number = self._places[-1][1] + 1 if self._places else 0
+        if pool.fault:  # it fails a search that gets this far
+            failing = Item(
+                (Match.ERROR,) * len(self._matcher.wanted.options), error=f"pool {pool.name} is invalid: {pool.fault}"
+            )
+            self._append(failing, (pool.delays_binding, number, 0), NONE, None, is_held=False)
+            return
+        known = len(self._counters)
+        for position, each in enumerate(pool.slices):
+            self._add_slice(pool, each, (pool.delays_binding, number, position))
+        for each in pool.all_slices if len(self._counters) > known else ():
+            for device in filter(self._holds.__contains__, self._identities(pool, each)):
+                for counter_set, name, amount in self._table.traits[device].consumes:
+                    owner = pool.owner_of(counter_set, each)
+                    if owner and (key := (owner.name, counter_set, name)) in self._counters:
+                        self._left[self._counters[key]] -= amount
+
+    def _identities(self, pool: PoolView, of: Slice) -> Sequence[int]:
+        """The numbers under which holds on a slice's devices are recorded."""
+        driver, _, name = pool.name.partition("/")
+        if all(each.generation == of.generation for each in self._table.pools[driver, name]):
+            return of.devices
+        return [self._table.find((driver, name), each) or 0 for each in of.positions]
+
+    def _add_slice(self, pool: PoolView, of: Slice, place: Place) -> None:
+        matcher, table = self._matcher, self._table
+        rows = matcher.matches[of.devices.start : of.devices.stop].tolist()
+        keeps_all = matcher.checks_first_device and any(map(any, rows))
+        asks_capacity = any(each.capacity for each in matcher.wanted.options)
+        is_short = any((each.number or MAX_DEVICES_PER_CLAIM) > len(of.devices) for each in matcher.wanted.options)
+        if keeps_all and not (asks_capacity or is_short):
+            keeps_all = any(table.traits[each].is_shareable for each in of.devices)
+        groups = matcher.groups[of.devices.start : of.devices.stop].tolist()
+        for device, identity, matches, values in zip(of.devices, self._identities(pool, of), rows, groups, strict=True):
+            reach = of.reach or table.own_reach[device]
+            if not of.reach and reach not in table.reaches(self._shelf.outreach or 0):
+                matches = [Match.ERROR if each == Match.ERROR else Match.NO for each in matches]
+            traits, holds = table.traits[device], self._holds.get(identity, ())
+            is_taken = bool(holds) and any(not (each.is_share and traits.is_shareable) for each in holds)
+            if not (keeps_all or (any(matches) and (matcher.sees_held or not is_taken))):
+                continue
+            is_shareable = traits.is_shareable and not is_taken
+            has_capacity = is_shareable or keeps_all
+            item = Item(
+                tuple(matches),
+                tuple(map(self._group, enumerate(values))),
+                tuple((self._counter(pool, of, *each[:2]), each[2]) for each in traits.consumes)
+                if traits.consumes
+                else (),
+                is_shareable,
+                matcher.needs[table.trait.item(device)] if has_capacity else (),
+                matcher.errors.get(device, ""),
+            )
+            self._append(item, place, identity, None if traits.binds_to_node else reach, is_held=bool(holds))
+            if has_capacity:
+                shares = [each.amounts for each in holds if each.is_share]
+                whole = (each.value.milli for _, each in traits.capacities)
+                self._capacity[-1] = tuple(
+                    amount - sum(each[index] for each in shares if index < len(each))
+                    for index, amount in enumerate(whole)
+                )
+
+    def _append(self, item: Item, place: Place, device: int, reach: Reach | None, *, is_held: bool) -> None:
+        self._items.append(item)
+        self._places.append(place)
+        self._devices.append(device)
+        self._reaches.append(reach)
+        self._is_held.append(is_held)
+        self._capacity.append(())
+
+    def _group(self, value: tuple[int, int]) -> int:
+        return NONE if value[1] == NONE else self._values.setdefault(value, len(self._values))
+
+    def _counter(self, pool: PoolView, user: Slice, counter_set: str, name: str) -> int:
+        owner = pool.owner_of(counter_set, user) or user
+        if (key := (owner.name, counter_set, name)) not in self._counters:
+            self._counters[key] = len(self._left)
+            self._left.append(next((each[2] for each in owner.counters if each[:2] == (counter_set, name)), 0))
+        return self._counters[key]

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.devices.pod_claims import claims_of, extended_claim, extended_resources, served_by_devices
+from exporter.cluster.devices.pod_claims import claimed_from_devices, claims_of, extended_claim, extended_resources
 from exporter.cluster.devices.wanted import UnusableClaimError
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.devices import MAX_DEVICES_PER_CLAIM, DeviceClaim
@@ -40,7 +40,9 @@ def costs_of_new_claims(
         claims = claims_of(snapshot, namespace, spec)
         costs += (resource_claim_cost(devices, snapshot) for claim, devices in claims if not claim.is_shared)
     requests = effective_requests(spec) if extended_resources(snapshot) else {}
-    if served := {name: each for name, each in served_by_devices(snapshot, requests).items() if each.nodes.any()}:
+    if served := {
+        name: each for name, each in claimed_from_devices(snapshot, spec, requests).items() if each.nodes.any()
+    }:
         cost = resource_claim_cost(extended_claim(snapshot, spec, requests, served), snapshot)
         costs.append({key: each for key, each in cost.items() if key.removeprefix("requests.") not in requests})
         has_plugins = any(snapshot.nodes.allocatable(name).any() for name in served)

@@ -140,6 +140,36 @@ def test_counters_may_be_in_a_slice_of_their_own(ask):
     assert exactly(ask, [*objects, allocated("held", "a", "small-3")], pod(**OWN_GPU), V136) == 2
 
 
+def card(*parts):
+    """Each part takes the whole card."""
+    whole = {"consumesCounters": [{"counterSet": "card", "counters": {"memory": {"value": "40Gi"}}}]}
+    counters = [{"name": "card", "counters": {"memory": {"value": "40Gi"}}}]
+    return [
+        resource_slice("a", [], name="counters", of=2, sharedCounters=counters),
+        resource_slice("a", [each | whole for each in parts], of=2),
+    ]
+
+
+HOT = device("hot", {"taints": [{"key": "hot", "effect": "NoSchedule"}]}, numa=0)
+
+
+@pytest.mark.parametrize(
+    ("parts", "version", "count", "is_exact"),
+    [
+        ([HOT, device("cool", numa=0)], "1.36.2", 0, True),
+        ([HOT, device("cool", numa=0)], "1.36.9", 0, False),
+        ([HOT, device("cool", numa=0)], "1.37.0", 1, True),
+        ([device("cool", numa=0), HOT], "1.36.9", 1, True),
+        ([device("without-numa"), device("cool", numa=0)], "1.36.2", 0, True),
+        ([device("without-numa"), device("cool", numa=0)], "1.37.0", 1, True),
+    ],
+)
+def test_before_1_37_a_refused_device_keeps_its_counters(ask, parts, version, count, is_exact):
+    claim = gpu_template(constraints=[{"matchAttribute": "gpu.example.com/numa"}])
+    status = ask.json([*BASE, *card(*parts), claim], pod(**OWN_GPU), f"--kubernetes-version={version}")
+    assert (status["replicas"], status["exact"]) == (count, is_exact)
+
+
 def shareable(count):
     more = {"allowMultipleAllocations": True, "capacity": {"bandwidth": {"value": "10G"}}}
     return resource_slice("a", [device(f"port-{each}", more) for each in range(count)])
@@ -229,6 +259,13 @@ def test_a_device_plugin_comes_first_unless_it_has_nothing(ask):
     objects = [*SERVING, *(node(name, more={GPU: amount}) for name, amount in (("b", "1"), ("c", "0")))]
     objects += [resource_slice("b", 4), resource_slice("c", 3)]
     assert split(ask.json(objects, with_gpus(), V136)) == {"a": 2, "b": 1, "c": 3}
+
+
+@pytest.mark.parametrize(("version", "count"), [(V134, 2), (V135, 3)])
+def test_on_1_34_a_pod_with_a_claim_takes_devices_beside_the_plugins(ask, version, count):
+    objects = [node("a", "9", more={GPU: "3"}), device_class(extendedResourceName=GPU), resource_slice("a", 4)]
+    flags = version, "--feature-gates=DRAExtendedResource=true"
+    assert exactly(ask, [*objects, gpu_template()], with_gpus(**OWN_GPU), *flags) == count
 
 
 def test_of_two_classes_the_newer_serves(ask):

@@ -14,10 +14,10 @@ from exporter.cluster.devices.matcher import Matcher, matcher_for
 from exporter.cluster.devices.pod_claims import (
     EXTENDED_CLAIM,
     allocations_of,
+    claimed_from_devices,
     claims_of,
     device_users,
     extended_claim,
-    served_by_devices,
 )
 from exporter.cluster.devices.posing import Posed, Shelf, pose, takes
 from exporter.cluster.devices.search import AttemptError, Pick, Search
@@ -116,7 +116,9 @@ def _bind(snapshot: Snapshot, allocations: Allocations, row: int, node: int) -> 
         if found:
             allocations.release((namespace, claim.name))
         unallocated.append((claim, devices))
-    if served := {name: each for name, each in served_by_devices(snapshot, shape.requests).items() if each.nodes[node]}:
+    if served := {
+        name: each for name, each in claimed_from_devices(snapshot, spec, shape.requests).items() if each.nodes[node]
+    }:
         unallocated.append((EXTENDED_CLAIM, extended_claim(snapshot, spec, shape.requests, served)))
     if not (wanted := wanted_for(unallocated, snapshot[DEVICE_CLASSES])).requests:
         return

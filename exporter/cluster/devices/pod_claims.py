@@ -89,6 +89,15 @@ def served_by_devices(snapshot: Snapshot, resources: Iterable[str]) -> dict[str,
     return {each: Served(classes[each], without_plugin(each)) for each in sorted(classes.keys() & set(resources))}
 
 
+def claimed_from_devices(snapshot: Snapshot, spec: PodSpec, resources: Iterable[str]) -> dict[str, Served]:
+    """On 1.34, where a pod needs any device, it also gets devices for what that node's device plugins serve."""
+    served = served_by_devices(snapshot, resources)
+    if not served or snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
+        return served
+    needs_any = np.any([each.nodes for each in served.values()], axis=0) | bool(spec.resource_claims)
+    return {name: each._replace(nodes=needs_any) for name, each in served.items()}
+
+
 def extended_claim(
     snapshot: Snapshot, spec: PodSpec, requests: Mapping[str, int], served: Mapping[str, Served]
 ) -> DeviceClaim:

@@ -98,9 +98,23 @@ class _Posing:
         checks_first_device = self._matcher.checks_first_device and any(each.needs for each in self._items)
         asks_for_all = any(each.number == ALL for each in self._matcher.wanted.options)
         problem = Problem(
-            tuple(self._items), tuple(self._places), stock, unsettled * asks_for_all, is_ordered, checks_first_device
+            tuple(self._items),
+            tuple(self._places),
+            stock,
+            unsettled * asks_for_all,
+            is_ordered,
+            checks_first_device,
+            *self._counter_fault(),
         )
         return Posed(problem, self._devices, self._reaches)
+
+    def _counter_fault(self) -> tuple[bool, str]:
+        """Whether a refused device can keep counters here, and the doubt if the release may have the fix."""
+        version, fault = self._table.version, features.DRA_COUNTER_FAULT
+        may_be_refused = (each for each in self._items if each.groups or Match.BARRED in each.matches)
+        if not (version.has(fault) and any(each.consumes for each in may_be_refused)):
+            return False, ""
+        return True, version.doubt_about(fault, "keep a refused device's counters") * version.is_undecided(fault)
 
     def _add_pool(self, pool: PoolView) -> None:
         number = self._places[-1][1] + 1 if self._places else 0

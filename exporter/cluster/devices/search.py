@@ -49,6 +49,8 @@ class Problem(NamedTuple):
     unsettled: str  # why `All` cannot be decided: a pool that is incomplete or invalid
     is_ordered: bool  # pools and slices are searched by name, and each set of devices only once
     checks_first_device: bool  # a fault of 1.34: a request's nth device needs room on its slice's nth as well
+    leaks_counters: bool  # a fault before 1.37: a device that a taint or constraint refuses keeps its counters
+    doubt_if_leak_matters: str  # where the release may have the fix
 
 
 class Pick(NamedTuple):
@@ -81,16 +83,25 @@ class Search:
         self._requests: Sequence[Request] = ()
         self._all: dict[int, list[int]] = {}
         self._wasted = 0  # the steps that the scheduler would take in vain
+        self._leaks = 0
 
     def run(self, requests: Sequence[Request]) -> list[Pick] | None:
         self._requests = requests
         self._effort.spend(len(self._items) + 10)
         self._check_requests()
-        if not self._from_request(0):
-            return None
-        if self._wasted > _STEPS_BEFORE_TIMEOUT:
+        picks = self._picks if self._from_request(0) else None
+        if picks is not None and self._wasted > _STEPS_BEFORE_TIMEOUT:
             self.doubt = MAY_TIME_OUT
-        return self._picks
+        if self._leaks and self._problem.doubt_if_leak_matters and not self._mended_search_gives(picks):
+            self.doubt = self._problem.doubt_if_leak_matters
+        return picks
+
+    def _mended_search_gives(self, picks: list[Pick] | None) -> bool:
+        mended = self._problem._replace(leaks_counters=False)
+        try:
+            return Search(self._wanted, mended, self._before, self._order, self._effort).run(self._requests) == picks
+        except AttemptError:
+            return False
 
     def _error(self, option: Option, text: str) -> AttemptError:
         return AttemptError(f"claim {self._wanted.claims[option.claim].name}, request {option.name}: {text}")
@@ -138,7 +149,10 @@ class Search:
     def _take_all(self, position: int, number: int, option: Option) -> bool:
         undos = []
         for ordinal, item in enumerate(self._all[number]):
-            if not (self._is_free(option, item) and self._items[item].matches[number] == Match.YES):
+            if not self._is_free(option, item):
+                break
+            if self._items[item].matches[number] == Match.BARRED:
+                self._refuse(number, item)
                 break
             if self._has_counters(item) and not self._meets_constraints(option, item):
                 raise self._error(option, "cannot add a device because a claim constraint would not be satisfied")
@@ -153,11 +167,12 @@ class Search:
         return False
 
     def _take_some(self, position: int, number: int, option: Option) -> bool:
-        items = self._items
-        tested = (each for each in self._order if items[each].matches[number] in (Match.YES, Match.ERROR))
+        items, leaks = self._items, self._problem.leaks_counters
+        passed_over = (Match.NO,) if leaks else (Match.NO, Match.BARRED)
+        tested = (each for each in self._order if items[each].matches[number] not in passed_over)
         candidates = [each for each in tested if self._is_free(option, each)]
-        if len(candidates) < option.number and not any(
-            items[each].is_shareable or items[each].error for each in candidates
+        if len(candidates) < option.number and not (
+            leaks or any(items[each].is_shareable or items[each].error for each in candidates)
         ):
             self._wasted += 2 ** len(candidates) if self._problem.is_ordered else factorial(len(candidates))
             return False
@@ -171,22 +186,29 @@ class Search:
         if ordinal == option.number:
             return self._from_request(position + 1)
         in_vain: dict[object, int] = {}  # the kinds of device that led nowhere, and at what cost to the scheduler
-        for index in range(start, len(candidates)):
+        # Before 1.36 the scheduler starts over for each device, which changes the outcome only by leaking again.
+        starts_over = self._problem.leaks_counters and not self._problem.is_ordered
+        for index in range(0 if starts_over else start, len(candidates)):
             self._effort.spend(2)
             device = self._items[item := candidates[index]]
             if device.matches[number] == Match.ERROR:
                 raise AttemptError(device.error)
-            kind = device, self._before.is_held[item], self._capacity[item], item in self._users
+            if starts_over and not self._is_free(option, item):
+                continue
+            kind = device, self._before.is_held[item], self._capacity[item], item in self._users, self._leaks
             if kind in in_vain and not self._problem.checks_first_device:
                 self._wasted += in_vain[kind]
                 continue
-            if not (self._meets_constraints(option, item) and (undo := self._take(number, option, item, ordinal))):
+            if device.matches[number] == Match.BARRED or not self._meets_constraints(option, item):
+                self._refuse(number, item)
+                continue
+            if not (undo := self._take(number, option, item, ordinal)):
                 continue
             before, may_repeat = self._wasted, device.is_shareable and not self._problem.is_ordered
             if self._take_from(position, number, candidates, index + (not may_repeat), ordinal + 1):
                 return True
             undo()
-            self._wasted += 1 if self._problem.is_ordered else factorial(ordinal + 1)
+            self._wasted += 1 if self._problem.is_ordered or starts_over else factorial(ordinal + 1)
             in_vain[kind] = self._wasted - before
         return False
 
@@ -209,6 +231,13 @@ class Search:
 
     def _has_counters(self, item: int) -> bool:
         return all(amount <= self._counters[counter] for counter, amount in self._counters_for(item))
+
+    def _refuse(self, number: int, item: int) -> None:
+        """For a taint or a constraint, which the scheduler checks after it has taken the device's counters."""
+        if self._problem.leaks_counters and self._has_capacity(number, item) and self._has_counters(item):
+            for counter, amount in self._counters_for(item):
+                self._counters[counter] -= amount
+                self._leaks += amount
 
     def _meets_constraints(self, option: Option, item: int) -> bool:
         for number in option.constraints:

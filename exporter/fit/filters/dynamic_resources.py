@@ -16,9 +16,9 @@ from exporter.cluster.devices.pod_claims import (
     Served,
     allocations_of,
     are_devices_known,
+    claimed_from_devices,
     claims_of,
     extended_claim,
-    served_by_devices,
 )
 from exporter.cluster.devices.replay import TOO_COSTLY
 from exporter.cluster.devices.wanted import Claim, UnusableClaimError, wanted_for
@@ -162,7 +162,7 @@ def rules(state: CycleState) -> Iterator[Rule]:
     if not (is_on and are_devices_known(snapshot)):
         _doubt_unknown_devices(state)
         return
-    served = served_by_devices(snapshot, pod.requests)
+    served = claimed_from_devices(snapshot, pod.spec, pod.requests)
     if not (pod.spec.resource_claims or any(each.nodes.any() for each in served.values())):
         return
     allocations = allocations_of(snapshot)

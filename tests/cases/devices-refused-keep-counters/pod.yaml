@@ -1,0 +1,18 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: app
+  namespace: shop
+  labels:
+    app: web
+    version: v2
+spec:
+  containers:
+  - name: c
+    image: registry.example/app:1
+    resources:
+      requests:
+        cpu: '1'
+  resourceClaims:
+  - name: own-0
+    resourceClaimTemplateName: own-0

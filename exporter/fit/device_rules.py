@@ -69,6 +69,14 @@ class DeviceCap(NodeCap):
 class SharedDeviceCap(DomainCap):
     wanted: Wanted
     outcomes: Outcomes
+    later: Outcomes | None  # for a copy that finds the shared claims allocated
+
+    def refused(self, placement: Placement) -> Mask:
+        refused = super().refused(placement)
+        if self.later is None or placement.first == NONE:
+            return refused
+        is_with_first = self.domain == self.domain[placement.first]
+        return np.logical_and(refused, is_with_first | (self.later.column("least") <= 0))
 
     def details(self, placement: Placement) -> Detail:
         outcome = self.outcomes.of
@@ -179,6 +187,9 @@ def rules_for(state: CycleState, supply: Supply, among: Mask) -> Iterator[Rule]:
         option = shared.distinct[0].lacking if shared.distinct else 0
         reason = CANNOT_ALLOCATE._replace(resource=wanted.options[option].device_class)
         domain = np.where(among, shared.which, NONE)
-        yield SharedDeviceCap(reason, "device pool", domain, np.zeros_like(caps), caps, wanted=wanted, outcomes=shared)
+        after_first = supply.by_domain(wanted.of_later_copies(supply.of_shared_pools)) if has_shared_claims else None
+        yield SharedDeviceCap(
+            reason, "device pool", domain, np.zeros_like(caps), caps, wanted=wanted, outcomes=shared, later=after_first
+        )
     if has_shared_claims:
         yield _anchor(state, supply)

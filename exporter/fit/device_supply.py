@@ -49,7 +49,7 @@ class Supply:
         self._nodes, self._table, self._wanted = nodes, holdings.table, matcher.wanted
         self.of_shared_pools = self._served_from(slice(self._table.first_shared, None))
         self._is_separable = self._can_separate()
-        self.per_domain = self._by_domain() if self._is_separable and self.of_shared_pools else None
+        self.per_domain = self.by_domain(self.of_shared_pools) if self._is_separable and self.of_shared_pools else None
         self._is_separable &= not self.of_shared_pools or self.per_domain is not None
 
     @property
@@ -83,7 +83,7 @@ class Supply:
         here, there = ({one for each in chain(*part) for one in options[each].constraints} for part in (shared, others))
         return not shared or (set(shared).isdisjoint(self.of_local_pools) and here.isdisjoint(there))
 
-    def _by_domain(self) -> Outcomes | None:
+    def by_domain(self, requests: Sequence[Request]) -> Outcomes | None:
         """None if domains overlap, or one's total is in doubt."""
         domains: dict[frozenset[int], int] = {}
         owners: dict[object, int] = {}  # of each device, and of each pool's counters
@@ -99,7 +99,7 @@ class Supply:
                 counted = (each.name for each in pools if any(one.counters for one in each.all_slices))
                 if any(owners.setdefault(each, number) != number for each in (*usable, *counted)):
                     return None
-                outcomes.append(self._replayed(posed, self.of_shared_pools))
+                outcomes.append(self._replayed(posed, requests))
             numbers.append(domains[usable])
         if any(each.error or each.least < each.most for each in outcomes):
             return None

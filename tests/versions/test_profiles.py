@@ -216,3 +216,10 @@ def test_a_slip_is_an_error_that_names_it(ask, config, profile, more, words):
     done = ask.run([node("a")], pod(), config(profile, **more))
     assert (done.exit_code, done.stdout) == (2, "")
     assert words in done.stderr
+
+
+@pytest.mark.parametrize(("policy", "is_exact"), [("Honor", False), ("Ignore", True)])
+def test_copies_that_their_spread_does_not_count_are_not_exact(ask, config, policy, is_exact):
+    nodes = [node("b", zone="x"), node("c", zone="y"), node("a", zone="x", taints=TAINTED["spec"]["taints"])]
+    subject = pod(**spread(nodeTaintsPolicy=policy))
+    assert ask.json(nodes, subject, config(LENIENT))["exact"] == is_exact

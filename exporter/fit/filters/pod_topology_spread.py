@@ -39,6 +39,19 @@ def counted_domains(state: CycleState, constraint: SpreadConstraint, counted: Ma
     return domains[:0] if len(domains) < (constraint.min_domains or 1) else domains
 
 
+def _doubt_uncounted_copies(state: CycleState, constraint: SpreadConstraint) -> None:
+    """Without their filters, copies can land on the nodes that a constraint's policies leave out."""
+    for plugin, policy, accepted in (
+        ("NodeAffinity", constraint.node_affinity_policy, selected_nodes),
+        ("TaintToleration", constraint.node_taints_policy, tolerated_nodes),
+    ):
+        mask = accepted(state) if policy == "Honor" and plugin not in state.profile.filters else None
+        if mask is not None and not mask.all():
+            state.diagnostics.mark_inexact(
+                f"with no {plugin} filter, copies can land where their spread does not count them"
+            )
+
+
 def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rule:
     pod, selector, pods = state.pod, constraint.label_selector, state.snapshot.pods
     topology = state.nodes.topology(constraint.topology_key)
@@ -63,6 +76,7 @@ def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rul
         step=int(selector is not None and selector.matches(pod.labels)),
     )
     if rule.step and requirements:
+        _doubt_uncounted_copies(state, constraint)
         return rule
     # Copies are never counted, so each node is simply open or shut.
     nowhere = Placement(np.zeros(len(state.nodes), np.int64))

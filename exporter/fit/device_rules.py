@@ -76,7 +76,7 @@ class SharedDeviceCap(DomainCap):
         if self.later is None or placement.first == NONE:
             return refused
         is_with_first = self.domain == self.domain[placement.first]
-        return np.logical_and(refused, is_with_first | (self.later.column("least") <= 0))
+        return np.where(is_with_first, refused, refused & (self.later.column("least") <= 0))
 
     def details(self, placement: Placement) -> Detail:
         outcome = self.outcomes.of

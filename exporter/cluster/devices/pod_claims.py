@@ -75,7 +75,8 @@ def extended_resources(snapshot: Snapshot) -> Mapping[str, str]:
 
 
 def served_by_devices(snapshot: Snapshot, resources: Iterable[str]) -> dict[str, Served]:
-    if not ((classes := extended_resources(snapshot)) and are_devices_known(snapshot)):
+    extended = {each for each in resources if "/" in each}
+    if not (extended and (classes := extended_resources(snapshot)) and are_devices_known(snapshot)):
         return {}
 
     def without_plugin(resource: str) -> Mask:
@@ -86,7 +87,7 @@ def served_by_devices(snapshot: Snapshot, resources: Iterable[str]) -> dict[str,
             lambda nodes: np.array([resource not in each.status.allocatable for each in nodes.objects], np.bool_),
         )
 
-    return {each: Served(classes[each], without_plugin(each)) for each in sorted(classes.keys() & set(resources))}
+    return {each: Served(classes[each], without_plugin(each)) for each in sorted(classes.keys() & extended)}
 
 
 def claimed_from_devices(snapshot: Snapshot, spec: PodSpec, resources: Iterable[str]) -> dict[str, Served]:

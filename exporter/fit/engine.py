@@ -60,12 +60,13 @@ class Fit:
         self._stages: list[tuple[Plugin, list[Rule]]] = []
         nodes = state.nodes
         try:
-            state.earlier_rules = []
             for plugin in run_by(state, plugins):
                 self._stages.append((plugin, rules := list(plugin.rules(state))))
                 state.earlier_rules += rules
         except PodUnschedulableError as error:
             self.failure = error.reason
+        finally:
+            state.earlier_rules = []  # rules refer to the state, and the cycle would keep their arrays alive
         barred = [NodeMask(self.failure, nodes.everywhere(False))] if self.failure else []
         self.room = room_under([*barred, *self.rules], len(nodes), within)
         for _, rules in self._stages:

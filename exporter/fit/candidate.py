@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from exporter.model.meta import Labels
 from exporter.model.pod import PodSpec
@@ -20,6 +20,3 @@ class Candidate:
     owner: str = ""  # KIND/NAME of its controller
     owner_selector: LabelSelector | None = None  # where that is known without looking the owner up
     name: str = ""  # of a Pending pod, whose ResourceClaims have been made already
-
-    def with_spec(self, spec: PodSpec) -> Candidate:
-        return self if spec is self.spec else replace(self, spec=spec)

@@ -15,7 +15,7 @@ from exporter.cluster.devices.effort import Effort, TooCostlyError
 from exporter.cluster.devices.matcher import Matcher
 from exporter.cluster.devices.posing import Posed, Shelf, pose
 from exporter.cluster.devices.replay import NO_LIMIT, TOO_COSTLY, Outcome, replay
-from exporter.cluster.devices.wanted import ALL, Request
+from exporter.cluster.devices.wanted import Request
 from exporter.cluster.nodes import NodeTable
 
 _MIXER = 0x5851F42D4C957F2D  # any large odd number
@@ -76,8 +76,7 @@ class Supply:
             return True
         options, shared = self._wanted.options, self.of_shared_pools
         pools = chain(*map(self._table.shared, self.outreaches[0]), *(self._table.local if shared else ()))
-        asks_for_all = any(each.number == ALL for each in options)
-        if any(each.fault or (asks_for_all and each.is_incomplete) for each in pools):
+        if any(each.fault or (each.is_incomplete and self._wanted.asks_for_all) for each in pools):
             return False
         others = [each for each in self._wanted.requests if each not in shared]
         here, there = ({one for each in chain(*part) for one in options[each].constraints} for part in (shared, others))

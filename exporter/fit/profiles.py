@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics
@@ -79,4 +81,4 @@ def as_scheduled(pod: Candidate, profile: Profile, snapshot: Snapshot, diagnosti
     if "InterPodAffinity" not in profile.filters:
         near, apart = (replace(each, required=()) for each in (affinity.pod_affinity, affinity.pod_anti_affinity))
         spec = replace(spec, affinity=replace(affinity, pod_affinity=near, pod_anti_affinity=apart))
-    return pod.with_spec(spec if profile.preempts else replace(spec, preemption_policy="Never"))
+    return dataclasses.replace(pod, spec=spec if profile.preempts else replace(spec, preemption_policy="Never"))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-OLDEST_MINOR, NEWEST_MINOR = 32, 37  # of those that are modelled
+NEWEST_MINOR = 37  # of those that are modelled
 
 FEATURES: dict[str, Feature] = {}
 
@@ -17,7 +17,7 @@ class Feature:
     until: int | None = None  # the first that no longer has it
     is_gate: bool = True  # a gate follows the emulated version, and anything else the binary
     # For a fault: by minor release, the last patch that is known to have it. A later one may have the fix.
-    confirmed: Mapping[int, int] | None = field(default=None)
+    confirmed: Mapping[int, int] | None = None
 
     def __post_init__(self) -> None:
         FEATURES[self.name] = self

@@ -30,9 +30,8 @@ from exporter.pools.scalable import (
 
 _BY_URGENCY = (UNKNOWN, BACKOFF, UNLIMITED, CLUSTER_LIMIT, POOL_LIMIT, EXPENDABLE)
 _WITHIN_LIMITS = {State.UNKNOWN: UNKNOWN, State.BLOCKED: BACKOFF, State.GROWING: UNLIMITED}
-_OF_THE_MACHINE = frozenset(
-    {"InsufficientResource", "InsufficientDevices", "NodeAffinity"}
-)  # reasons that another instance type may mend
+# Reasons that another instance type may mend.
+_OF_THE_MACHINE = frozenset({"InsufficientResource", "InsufficientDevices", "NodeAffinity"})
 _OF_THE_POOL = _OF_THE_MACHINE | {"UntoleratedTaint", "NodeUnschedulable"}
 _UNSEEN = "none of its nodes would take the pod, though it may launch others; what they are is not known"
 

@@ -51,6 +51,11 @@ from tests.support.pools import capacity_pool
 NO_DEVICE = "0/2 nodes are available: 2 cannot allocate all claims."
 
 
+def two_zones_sharing(devices):
+    nodes = node("a", "100", "x"), node("b", "100", "y")
+    return [*nodes, device_class(), gpu_template(), resource_slice("all", devices, allNodes=True)]
+
+
 def gpu_nodes(devices=2, **zones):
     slices = [resource_slice(each, devices) for each in zones]
     return [*(node(name, "100", zone) for name, zone in zones.items()), *slices, device_class(), gpu_template()]
@@ -82,13 +87,7 @@ def test_a_displaced_pod_without_a_device_is_unplaced(ask):
 
 
 def test_a_lost_pod_frees_its_device_in_a_pool_that_spans_zones(ask):
-    objects = [
-        node("a", "100", "x"),
-        node("b", "100", "y"),
-        device_class(),
-        gpu_template(),
-        resource_slice("all", 3, allNodes=True),
-    ]
+    objects = two_zones_sharing(3)
     objects += [*holder("one", "a", "gpu-0", pool="all"), *holder("two", "b", "gpu-1", pool="all")]
     assert after_loss(ask, objects, **OWN_GPU) == (1, 0)
 
@@ -100,13 +99,7 @@ def test_a_claim_that_pods_share_moves_with_them_and_takes_one_device(ask):
 
 
 def test_a_claim_stays_while_one_of_its_pods_does(ask):
-    objects = [
-        node("a", "100", "x"),
-        node("b", "100", "y"),
-        device_class(),
-        gpu_template(),
-        resource_slice("all", 2, allNodes=True),
-    ]
+    objects = two_zones_sharing(2)
     objects += [running("one", "a", owner=None, **COMMON_GPU), running("two", "b", owner=None, **COMMON_GPU)]
     objects.append(allocated("common", None, "gpu-0", pool="all", users=["one", "two"]))
     assert ask.count(objects, pod(**OWN_GPU), "--exclude-nodes=a") == 1

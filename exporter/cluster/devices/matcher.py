@@ -13,7 +13,7 @@ from exporter.cluster.devices.effort import Effort, TooCostlyError
 from exporter.cluster.devices.resource_pools import PoolView, Traits
 from exporter.cluster.devices.search import Amounts
 from exporter.cluster.devices.table import DeviceTable
-from exporter.cluster.devices.wanted import ALL, Option, Wanted
+from exporter.cluster.devices.wanted import Option, Wanted
 from exporter.model import features
 from exporter.model.devices import MAX_DEVICES_PER_CLAIM
 from exporter.model.errors import shown
@@ -65,10 +65,10 @@ class Matcher:
             self._doubt_if_undecided(table.version, features.DRA_DISTINCT_FAULT, "ignore distinctAttribute")
         if any(map(table.attributes.has_unknown_type, fields)):
             self.doubts.append("a constraint names an attribute of a type that is not modelled")
-        self.sees_held = any(each.is_admin or each.number == ALL for each in wanted.options)
-        version, asks_capacity = table.version, any(each.capacity for each in wanted.options)
+        self.sees_held = wanted.asks_for_all or any(each.is_admin for each in wanted.options)
+        version = table.version
         self.checks_first_device = version.has(features.DRA_FIRST_DEVICE_FAULT) and (
-            table.attributes.knows_sharing or asks_capacity
+            table.attributes.knows_sharing or wanted.asks_capacity
         )
         if self.checks_first_device and table.has_shareable:
             self._doubt_if_undecided(version, features.DRA_FIRST_DEVICE_FAULT, "stop at a slice's first full device")

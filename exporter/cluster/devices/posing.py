@@ -11,7 +11,7 @@ from exporter.cluster.devices.matcher import Matcher
 from exporter.cluster.devices.resource_pools import PoolView, Slice
 from exporter.cluster.devices.search import Amounts, Item, Pick, Place, Problem, Stock
 from exporter.cluster.devices.table import DeviceTable
-from exporter.cluster.devices.wanted import ALL, Wanted
+from exporter.cluster.devices.wanted import Wanted
 from exporter.model import features
 from exporter.model.devices import MAX_DEVICES_PER_CLAIM, Reach
 
@@ -96,12 +96,11 @@ class _Posing:
             self._add_pool(pool)
         stock = Stock(tuple(self._is_held), tuple(self._capacity), tuple(self._left))
         checks_first_device = self._matcher.checks_first_device and any(each.needs for each in self._items)
-        asks_for_all = any(each.number == ALL for each in self._matcher.wanted.options)
         problem = Problem(
             tuple(self._items),
             tuple(self._places),
             stock,
-            unsettled * asks_for_all,
+            unsettled if self._matcher.wanted.asks_for_all else "",
             is_ordered,
             checks_first_device,
             *self._counter_fault(),
@@ -145,9 +144,8 @@ class _Posing:
         matcher, table = self._matcher, self._table
         rows = matcher.matches[of.devices.start : of.devices.stop].tolist()
         keeps_all = matcher.checks_first_device and any(map(any, rows))
-        asks_capacity = any(each.capacity for each in matcher.wanted.options)
         is_short = any((each.number or MAX_DEVICES_PER_CLAIM) > len(of.devices) for each in matcher.wanted.options)
-        if keeps_all and not (asks_capacity or is_short):
+        if keeps_all and not (matcher.wanted.asks_capacity or is_short):
             keeps_all = any(table.traits[each].is_shareable for each in of.devices)
         groups = matcher.groups[of.devices.start : of.devices.stop].tolist()
         for device, identity, matches, values in zip(of.devices, self._identities(pool, of), rows, groups, strict=True):

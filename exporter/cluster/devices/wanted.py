@@ -55,6 +55,14 @@ class Wanted(NamedTuple):
     options: tuple[Option, ...]
     constraints: tuple[Constraint, ...]
 
+    @property
+    def asks_for_all(self) -> bool:
+        return any(each.number == ALL for each in self.options)
+
+    @property
+    def asks_capacity(self) -> bool:
+        return any(each.capacity for each in self.options)
+
     def of_later_copies(self, requests: Iterable[Request]) -> tuple[Request, ...]:
         return tuple(each for each in requests if not self.claims[self.options[each[0]].claim].is_shared)
 

@@ -42,9 +42,10 @@ def free_amounts(state: CycleState, resource: str) -> Ints:
 
 def _doubt_doubled_overhead(state: CycleState, resource: str, needed: int) -> None:
     """Only if a node would take a further copy were the overhead of its pods counted once."""
-    snapshot, version = state.snapshot, state.snapshot.version
-    pods, rule = snapshot.pods, resize_rule(version)
-    if not (rule and pods.table.shapes.resizing and version.is_undecided(OVERHEAD_COUNTED_TWICE)):
+    pods, version = state.snapshot.pods, state.snapshot.version
+    if not (
+        pods.table.shapes.resizing and version.is_undecided(OVERHEAD_COUNTED_TWICE) and (rule := resize_rule(version))
+    ):
         return
     shapes, rows = pods.table.shapes, pods.table.shaped(pods.table.shapes.resizing.keys())
     surplus = shapes.requests(resource, rule) - shapes.requests(resource, rule._replace(doubles_overhead=False))

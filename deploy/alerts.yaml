@@ -24,7 +24,8 @@ groups:
             It requires {{ printf "%.0f" .Value }}
             {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
             {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
+            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
@@ -59,7 +60,8 @@ groups:
             It requires {{ printf "%.0f" .Value }}
             {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
             {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
+            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
@@ -94,7 +96,8 @@ groups:
             It requires {{ printf "%.0f" .Value }}
             {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
             {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
+            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
@@ -132,7 +135,8 @@ groups:
             It requires {{ printf "%.0f" .Value }}
             {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
             {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to start a rolling update).
+            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
+            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
             {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
             {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
             It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}

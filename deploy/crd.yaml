@@ -107,19 +107,31 @@ spec:
                   type: object
                   required: [kind, name]
                   properties:
-                    apiVersion:
-                      description: The workload's API version. Optional, since the kind implies it.
-                      type: string
-                      maxLength: 317
-                    kind:
-                      description: The workload's kind.
-                      type: string
-                      enum: [Deployment, StatefulSet, ReplicaSet, Job, CronJob]
                     name:
                       description: The workload's name.
                       type: string
                       minLength: 1
                       maxLength: 253
+                    apiVersion:
+                      description: The workload's API version. Needed for a kind that is not named under kind.
+                      type: string
+                      maxLength: 317
+                    kind:
+                      description: >-
+                        Deployment, StatefulSet, ReplicaSet, DaemonSet, Job, CronJob, ReplicationController, Rollout or
+                        DeploymentConfig. With apiVersion, any other kind that has a pod template at spec.template.
+                      type: string
+                      minLength: 1
+                      maxLength: 63
+                  x-kubernetes-validations:
+                    - rule: >-
+                        (has(self.apiVersion) && self.apiVersion.contains('.')) || self.kind in ['Deployment',
+                        'StatefulSet', 'ReplicaSet', 'Job', 'CronJob', 'DaemonSet', 'ReplicationController', 'Rollout',
+                        'DeploymentConfig']
+                      fieldPath: .kind
+                      message: >-
+                        expected Deployment, StatefulSet, ReplicaSet, DaemonSet, Job, CronJob, ReplicationController,
+                        Rollout or DeploymentConfig, or another project's kind with its apiVersion
                 minHeadroom:
                   description: >-
                     How many more copies must fit. Below it, SufficientHeadroom turns False, an Event is posted and
@@ -276,9 +288,9 @@ spec:
                   description: >-
                     Where requiredInstances comes from: spec (minHeadroom), hpa (the pods that the workload's
                     HorizontalPodAutoscaler may still need placed), replicas (wanted replicas that hold no node) or
-                    surge (the extra pod that a rolling update needs).
+                    surge (the extra pods that an update needs), or nodes (each of a DaemonSet's).
                   type: string
-                  enum: [spec, hpa, replicas, surge]
+                  enum: [spec, hpa, replicas, surge, nodes]
                 limitedBy:
                   description: What runs out first, as a resource such as cpu, or else a reason such as TopologySpread.
                   type: string
@@ -529,12 +541,15 @@ spec:
                         required: [kind, name]
                         properties:
                           apiVersion:
-                            description: Optional; only the apps group is known.
+                            description: Needed for a kind that is not named under kind.
                             type: string
                           kind:
-                            description: The workload's kind.
+                            description: >-
+                              Deployment, StatefulSet, ReplicaSet, ReplicationController, Rollout or DeploymentConfig.
+                              With apiVersion, any other kind that has a pod template at spec.template.
                             type: string
-                            enum: [Deployment, StatefulSet, ReplicaSet]
+                            minLength: 1
+                            maxLength: 63
                           name:
                             description: The workload's name.
                             type: string

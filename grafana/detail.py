@@ -51,7 +51,7 @@ def _answer() -> _Panels:
         figure(
             "Required",
             "The largest requirement: spec (minHeadroom), hpa (up to maxReplicas), "
-            "replicas (wanted, and holding no node) or surge (a rolling update).",
+            "replicas (wanted, and holding no node), surge (an update) or nodes (those of a DaemonSet).",
             Query(_PROBE.largest("required_instances", "source"), "{{source}}"),
         ).no_value("None"),
         figure(

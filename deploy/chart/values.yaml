@@ -111,6 +111,9 @@ rbac:
   create: true
   # Let the built-in view role read probes, scenarios and pools, and the edit and admin roles write probes.
   aggregateRoles: true
+  # Further kinds that a workloadRef may name, as PLURAL.GROUP: rollouts.argoproj.io, services.serving.knative.dev,
+  # deploymentconfigs.apps.openshift.io, replicationcontrollers, or any kind with a pod template at spec.template.
+  workloadKinds: []
 
 service:
   port: 9480

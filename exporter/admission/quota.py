@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from exporter.admission.classes import storage_class_name
-from exporter.admission.device_quota import costs_of_new_claims, resource_claim_cost
+from exporter.admission.device_quota import costs_of_new_claims
 from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
@@ -18,14 +17,12 @@ from exporter.model.kinds import (
     CLUSTER_QUOTAS,
     NAMESPACES,
     PRIORITY_CLASSES,
-    PVCS,
     QUOTAS,
-    RESOURCE_CLAIMS,
     STORAGE_CLASSES,
 )
-from exporter.model.objects import ChargedNamespace, ClusterResourceQuota, Namespace, QuotaStatus, ResourceQuota, Scope
+from exporter.model.objects import ChargedNamespace, ClusterResourceQuota, Namespace, QuotaSpec, ResourceQuota, Scope
 from exporter.model.pod import PodSpec
-from exporter.model.quantity import INT64_MAX, ZERO, Quantity, Resources, parse_quantity
+from exporter.model.quantity import INT64_MAX, Quantity, Resources, parse_quantity
 from exporter.model.requests import added, is_extended, of_pod
 from exporter.model.selectors import Requirement
 from exporter.model.version import Version
@@ -52,7 +49,7 @@ def _charges(requests: Resources, limits: Resources) -> Resources:
     return charges | {f"limits.{name}": amount for name, amount in limits.items() if name in _COMPUTE}
 
 
-def _pod_cost(spec: PodSpec) -> Resources:
+def pod_cost(spec: PodSpec) -> Resources:
     limits = of_pod(spec, "limits")
     overhead_on_limits = {name: amount for name, amount in spec.overhead.items() if limits.get(name)}
     return _charges(added(of_pod(spec, "requests"), spec.overhead), added(limits, overhead_on_limits))
@@ -73,7 +70,7 @@ def is_best_effort(spec: PodSpec, version: Version) -> bool:
     return not any(each.requests.get(name) or each.limits.get(name) for each in stated for name in ("cpu", "memory"))
 
 
-def _in_scope(scope: Scope, spec: PodSpec, version: Version, diagnostics: Diagnostics) -> bool:
+def in_scope(scope: Scope, spec: PodSpec, version: Version, diagnostics: Diagnostics) -> bool:
     match scope.scope_name:
         case "Terminating" | "NotTerminating":
             return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
@@ -91,8 +88,8 @@ def _in_scope(scope: Scope, spec: PodSpec, version: Version, diagnostics: Diagno
     return False
 
 
-def _scopes(quota: ResourceQuota) -> list[Scope]:
-    return [*map(Scope, quota.spec.scopes), *quota.spec.scope_selector.match_expressions]
+def scopes_of(spec: QuotaSpec) -> list[Scope]:
+    return [*map(Scope, spec.scopes), *spec.scope_selector.match_expressions]
 
 
 def _unstated(quota: ResourceQuota, spec: PodSpec) -> str | None:
@@ -149,21 +146,22 @@ def _decoded(quotas: Catalog[ClusterResourceQuota]) -> list[ClusterResourceQuota
     return list(quotas)
 
 
+def selects_namespace(quota: ClusterResourceQuota, name: str, snapshot: Snapshot) -> bool:
+    labels, annotations = quota.spec.selector.labels, quota.spec.selector.annotations or {}
+    return ChargedNamespace(name) in (quota.status.namespaces or ()) or (
+        bool(labels or annotations)
+        and (labels is None or labels.matches(snapshot.namespace_labels(name)))
+        and annotations.items() <= (snapshot[NAMESPACES].get(name) or Namespace()).metadata.annotations.items()
+    )
+
+
 def _cluster_quotas(name: str, snapshot: Snapshot) -> list[ResourceQuota]:
     """OpenShift admits a pod against each that selects its namespace, as if that were the namespace's own quota."""
-
-    def applies(quota: ClusterResourceQuota) -> bool:
-        labels, annotations = quota.spec.selector.labels, quota.spec.selector.annotations or {}
-        return ChargedNamespace(name) in (quota.status.namespaces or ()) or (
-            bool(labels or annotations)
-            and (labels is None or labels.matches(snapshot.namespace_labels(name)))
-            and annotations.items() <= namespace.metadata.annotations.items()
-        )
-
-    if not (quotas := snapshot[CLUSTER_QUOTAS].derived(_decoded)):
-        return []
-    namespace = snapshot[NAMESPACES].get(name) or Namespace()
-    return [ResourceQuota(each.metadata, each.spec.quota, each.status.total) for each in filter(applies, quotas)]
+    return [
+        ResourceQuota(each.metadata, each.spec.quota, each.status.total)
+        for each in snapshot[CLUSTER_QUOTAS].derived(_decoded)
+        if selects_namespace(each, name, snapshot)
+    ]
 
 
 def quotas_of(namespace: str, snapshot: Snapshot) -> list[ResourceQuota]:
@@ -178,7 +176,7 @@ def charges(
     matching = [
         quota
         for quota in quotas
-        if all(_in_scope(scope, spec, snapshot.version, diagnostics) for scope in _scopes(quota))
+        if all(in_scope(scope, spec, snapshot.version, diagnostics) for scope in scopes_of(quota.spec))
     ]
     for quota in matching:
         if refusal := _unstated(quota, spec) or _unknown_usage(quota):
@@ -186,9 +184,12 @@ def charges(
     claims = [each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral]
     if claims:
         diagnostics.require_kind(STORAGE_CLASSES)
-    for_pod, for_claims = [_pod_cost(spec)], [claim_cost(each, snapshot) for each in claims]
+    for_pod, for_claims = [pod_cost(spec)], [claim_cost(each, snapshot) for each in claims]
     for_claims += costs_of_new_claims(namespace, spec, quotas, snapshot, diagnostics)
-    return [*((quota, for_pod) for quota in matching), *((quota, for_claims) for quota in quotas if not _scopes(quota))]
+    return [
+        *((quota, for_pod) for quota in matching),
+        *((quota, for_claims) for quota in quotas if not scopes_of(quota.spec)),
+    ]
 
 
 def quota_allowance(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> Allowance | None:
@@ -207,7 +208,7 @@ def quota_allowance(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnosti
 
 
 def claim_refusal(claim: PersistentVolumeClaim, snapshot: Snapshot) -> str | None:
-    quotas = (each for each in quotas_of(claim.metadata.namespace, snapshot) if not _scopes(each))
+    quotas = (each for each in quotas_of(claim.metadata.namespace, snapshot) if not scopes_of(each.spec))
     allowances = (_allowance(each, [claim_cost(claim, snapshot)]) for each in quotas)
     return next((each.refusal for each in allowances if each and not each.copies), None)
 
@@ -217,22 +218,5 @@ def charged_for_claim(claim: PersistentVolumeClaim, snapshot: Snapshot) -> list[
     return [
         replace(each, status=replace(each.status, used=added(each.status.used, claim_cost(claim, snapshot))))
         for each in snapshot[QUOTAS].in_namespace(claim.metadata.namespace)
-        if not _scopes(each)
+        if not scopes_of(each.spec)
     ]
-
-
-def with_usage(quota: ResourceQuota, snapshot: Snapshot) -> ResourceQuota:
-    """With the status that the quota controller would give it, as far as pods and claims go."""
-    table, namespace, costs = snapshot.pods.table, quota.metadata.namespace, []
-    for shape, count in Counter(table.shape[table.selected([namespace], ())].tolist()).items():
-        spec = table.shapes.shapes[shape].spec
-        if all(_in_scope(scope, spec, snapshot.version, Diagnostics()) for scope in _scopes(quota)):
-            costs.append({key: amount * count for key, amount in _pod_cost(spec).items()})
-    if not _scopes(quota):
-        costs += (claim_cost(each, snapshot) for each in snapshot[PVCS].in_namespace(namespace))
-        costs += (
-            resource_claim_cost(each.spec.devices, snapshot)
-            for each in snapshot[RESOURCE_CLAIMS].in_namespace(namespace)
-        )
-    used = added(*costs)
-    return replace(quota, status=QuotaStatus(quota.spec.hard, {key: used.get(key, ZERO) for key in quota.spec.hard}))

@@ -17,8 +17,12 @@ from exporter.cli.options import (
 
 
 @click.command()
-@click.option("--podspec", metavar="FILE", help="A Pod, PodTemplate, workload or CapacityProbe; - is standard input.")
-@click.option("--workload", metavar="KIND/NAME", help="A workload of the cluster instead, such as deployment/web.")
+@click.option(
+    "--podspec", metavar="FILE", help="A Pod, workload, CapacityProbe or whole manifest; - is standard input."
+)
+@click.option(
+    "--workload", metavar="KIND/NAME", help="A workload of the cluster or of --podspec, such as deployment/web."
+)
 @click.option("-n", "--namespace", metavar="NAME", help="Otherwise the file's own, or default.")
 @cluster_options
 @files_options
@@ -51,7 +55,7 @@ from exporter.cli.options import (
 @click.option("--default-config", metavar="FILE", help="cluster-capacity's name for --scheduler-config.")
 def check(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
     """Print how many more copies of one pod fit, and exit: 0 answered, 1 too few, 2 could not answer."""
-    if (options["podspec"] is None) == (options["workload"] is None):
+    if options["podspec"] is None and options["workload"] is None:
         raise click.UsageError("give either --podspec FILE or --workload KIND/NAME")
     if options["dry_run"] == "server" and files:
         raise click.UsageError("--dry-run=server needs an API server, and --from reads files")

@@ -21,16 +21,19 @@ from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.selectors import Requirement
 from exporter.outputs.reports import Report, Sections
-from exporter.probes.evaluation import Admission, Premise, evaluate, simulated_admission
+from exporter.probes.evaluation import Premise
+from exporter.probes.pipeline import Admission, evaluate, simulated_admission
 from exporter.probes.resolve import resolve
 from exporter.probes.result import Result
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
 from exporter.probes.status import timestamp
-from exporter.probes.workloads import CHILD_KINDS
+from exporter.scenarios.release import Release, with_policies
 from exporter.schema.reader import closest
-from exporter.sources.documents import STDIN
-from exporter.sources.podspec import read_podspec
+from exporter.sources.archives import STDIN
+from exporter.sources.podspec import Podspec, read_podspec
 from exporter.whatif.clones import add_clones
+
+_READ_BY_ADMISSION = (kinds.LIMIT_RANGES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.NAMESPACES)
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,18 @@ class Question:
     config: ClusterConfig
 
 
-def _probe(question: Question) -> Probe:
-    if question.podspec is None:
-        reference = parse_workload(question.workload or "", kinds.WORKLOAD_KINDS, "--workload")
-        probe = Probe(question.namespace or "default", reference.name, ProbeSpec(workload_ref=reference))
-    elif question.podspec == STDIN and STDIN in question.files:
+def _subject(question: Question, reader: ClusterReader) -> Podspec:
+    typed = None if question.workload is None else parse_workload(question.workload)
+    if question.podspec == STDIN and STDIN in question.files:
         raise InputError("--podspec and --from cannot both read standard input")
-    else:
-        probe = read_podspec(question.podspec, question.namespace)
+    if question.podspec is not None:
+        return read_podspec(question.podspec, question.namespace, typed.picks if typed else None, warn)
+    assert typed
+    spec = ProbeSpec(workload_ref=typed.reference("--workload", reader.kinds_called))
+    return Podspec(Probe(question.namespace or "default", typed.name, spec), Release(), bool(question.namespace))
+
+
+def _with_flags(probe: Probe, question: Question) -> Probe:
     group_by = label_keys(question.group_by + probe.spec.group_by, MAX_GROUP_KEYS, "--group-by")
     survive = label_keys(question.survive + probe.spec.survive, MAX_SURVIVE_KEYS, "--survive")
     if question.required_after_loss and not survive:
@@ -75,10 +82,21 @@ def _probe(question: Question) -> Probe:
 
 def _snapshot(reader: ClusterReader, question: Question, probe: Probe) -> Snapshot:
     wanted = [*kinds.FIT_KINDS, *kinds.POOL_SOURCES, *([kinds.DAEMON_SETS] if question.add_nodes else [])]
-    if reference := probe.spec.workload_ref:
-        children = [CHILD_KINDS[reference.kind]] if reference.kind in CHILD_KINDS else []
-        wanted += [kinds.WORKLOAD_KINDS[reference.kind], *children, kinds.HPAS]
-    return reader.read(wanted, lambda snapshot: resolve(probe, snapshot, Diagnostics()).demand.rows)
+    wanted += [*probe.kinds_needed, kinds.HPAS] if probe.spec.workload_ref else []
+    return reader.read(
+        list(dict.fromkeys(wanted)), lambda snapshot: resolve(probe, snapshot, Diagnostics()).demand.rows
+    )
+
+
+def _once_installed(release: Release, cluster: Snapshot, question: Question, diagnostics: Diagnostics) -> Snapshot:
+    """With the manifest's own claims, classes, quotas and autoscalers."""
+    if not release.objects:
+        return cluster
+    installed = with_policies(release, cluster, diagnostics)
+    for kind in _READ_BY_ADMISSION if question.dry_run == "server" else ():
+        if list(installed[kind]) != list(cluster[kind]):
+            diagnostics.mark_inexact(f"the API server admits the pod without the manifest's own {kind.name}")
+    return installed
 
 
 def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
@@ -133,12 +151,17 @@ def _passes_losses(question: Question, result: Result) -> bool:
 
 def answer(question: Question) -> bool:
     """Print the answer, and return whether it is enough."""
-    probe = _probe(question)
     reader = ClusterReader(question.kubeconfig, question.context, question.files, question.config)
-    snapshot, admission = _snapshot(reader, question, probe), _admission(reader, question, probe)
+    subject = _subject(question, reader)
+    probe = _with_flags(subject.probe, question)
+    if not subject.is_namespace_given:
+        reader.warn_of_default_namespace()
+    cluster, admission = _snapshot(reader, question, probe), _admission(reader, question, probe)
+    diagnostics = Diagnostics(cluster.unreadable)
+    snapshot = _once_installed(subject.release, cluster, question, diagnostics)
     _warn_of_gaps(question, probe, snapshot)
 
-    what_if, diagnostics, without_clones = WhatIf(snapshot), Diagnostics(snapshot.unreadable), None
+    what_if, without_clones = WhatIf(snapshot), None
     if question.exclude_nodes:
         what_if.remove_nodes(snapshot.nodes.by_name.accepted(Requirement("", "In", question.exclude_nodes)))
     if question.add_nodes:
@@ -158,7 +181,7 @@ def answer(question: Question) -> bool:
     )
     if question.required_after_loss:
         _check_losses_are_known(result, counted_in)
-    for note in result.notes:
+    for note in (*diagnostics.notes, *result.notes):
         warn(note)
     for doubt in result.doubts:
         warn(f"not exact: {doubt}")

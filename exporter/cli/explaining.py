@@ -35,22 +35,27 @@ def explain_pending(
     pod: str | None,
     files: tuple[str, ...],
     *,
-    namespace: str,
+    namespace: str | None,
     all_namespaces: bool,
     kubeconfig: str | None,
     context: str | None,
     output: str | None,
     config: ClusterConfig,
 ) -> None:
+    reader = ClusterReader(kubeconfig, context, files, config)
+    if not (namespace or all_namespaces):
+        reader.warn_of_default_namespace()
+    namespace = namespace or "default"
+
     def asked_for(snapshot: Snapshot) -> Ints:
         keys = {row: key_of(snapshot, row) for row in snapshot.pods.table.pending}
         rows = [row for row, key in keys.items() if (all_namespaces or key[0] == namespace) and pod in (None, key[1])]
         return np.array(rows, np.int64)
 
-    snapshot = ClusterReader(kubeconfig, context, files, config).read((*kinds.FIT_KINDS, kinds.DAEMON_SETS), asked_for)
+    snapshot = reader.read((*kinds.FIT_KINDS, kinds.DAEMON_SETS), asked_for)
     warn_of_unreadable(list(snapshot.unreadable.intersection((*kinds.FIT_KINDS, kinds.DAEMON_SETS))))
-    if snapshot.version.warning:
-        warn(snapshot.version.warning)
+    for text in filter(None, (snapshot.version.warning, *snapshot.gaps)):
+        warn(text)
     rows, pending = asked_for(snapshot), snapshot.pods.table.pending
     where = "in any namespace" if all_namespaces else f"in namespace {shown(namespace)}"
     if pod and not len(rows):

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import logging
 import sys
+from typing import Any
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
+
+from exporter.model.redaction import redacted
 
 
 def _error_in_one_line(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
     """A library's traceback for a refused connection says nothing that its last line does not."""
     if error := event.pop("exc_info", None):
-        event["error"] = repr(error[1])[:300]
+        event["error"] = redacted(repr(error[1]))[:300]
     return event
+
+
+def _without_credentials(_logger: WrappedLogger, _method: str, line: Any) -> str:
+    return redacted(line)
 
 
 def configure(level: str, log_format: str) -> None:
@@ -36,7 +43,7 @@ def configure(level: str, log_format: str) -> None:
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[*shared, structlog.stdlib.ExtraAdder(["k8s_ref"]), _error_in_one_line],
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *rendering],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *rendering, _without_credentials],
         )
     )
     wanted = logging.getLevelNamesMapping()[level.upper()]

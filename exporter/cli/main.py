@@ -16,6 +16,7 @@ from exporter.cli.plan_command import plan
 from exporter.cli.serve_command import demo, serve
 from exporter.cli.snapshot_command import snapshot
 from exporter.model.errors import InputError
+from exporter.model.redaction import redacted
 
 
 class _Commands(click.Group):
@@ -36,7 +37,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
             raise CannotAnswer("standard output was closed before the answer was written") from error
         except Exception as error:
-            traceback.print_exc()
+            click.echo(redacted(traceback.format_exc()), err=True, nl=False)
             raise CannotAnswer(f"crashed with {type(error).__name__}, so there is no answer") from error
 
 

@@ -1,17 +1,37 @@
 """Workloads and label selectors as kubectl's users type them."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Collection
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
+from exporter.model.kinds import Kind
 from exporter.model.selectors import LabelSelector, Requirement
+from exporter.model.workload_kinds import (
+    BY_NAME,
+    DEPLOYMENT_CONFIGS,
+    KNATIVE_SERVICES,
+    ROLLOUTS,
+    WorkloadKind,
+    reference_to,
+)
 from exporter.model.workloads import WorkloadRef
 from exporter.schema.selectors import check_label_selector
 
-_SHORT_NAMES = {"deploy": "Deployment", "sts": "StatefulSet", "rs": "ReplicaSet", "cj": "CronJob"}
-_WORKLOAD_NAMES = _SHORT_NAMES | {
-    word: name for name, kind in kinds.WORKLOAD_KINDS.items() for word in (name.lower(), kind.plural)
+_SHORT_NAMES: dict[str, WorkloadKind] = {
+    "deploy": kinds.DEPLOYMENTS,
+    "sts": kinds.STATEFUL_SETS,
+    "rs": kinds.REPLICA_SETS,
+    "ds": kinds.DAEMON_SETS,
+    "cj": kinds.CRON_JOBS,
+    "rc": kinds.REPLICATION_CONTROLLERS,
+    "ro": ROLLOUTS,
+    "dc": DEPLOYMENT_CONFIGS,
+    "ksvc": KNATIVE_SERVICES,
+    "kservice": KNATIVE_SERVICES,
 }
 _REQUIREMENT = re.compile(
     r"""\s*(?: !\s*(?P<absent>[^\s,=!()]+)
@@ -22,12 +42,44 @@ _REQUIREMENT = re.compile(
 )
 
 
-def parse_workload(text: str, allowed: Collection[str], flag: str) -> WorkloadRef:
-    word, _, name = text.partition("/")
-    kind = _WORKLOAD_NAMES.get(word.lower().partition(".")[0], "")
-    if kind not in allowed or not name:
-        raise InputError(f"{flag}: expected KIND/NAME, where KIND is one of {', '.join(allowed)}")
-    return WorkloadRef(kind, name)
+class TypedWorkload(NamedTuple):
+    """KIND[.VERSION][.GROUP]/NAME, where the kind may be a plural or a short name."""
+
+    word: str
+    group: str
+    name: str
+
+    def is_of(self, kind: Kind[Any]) -> bool:
+        name = kind.name.lower()
+        is_named = (
+            self.word in (name, kind.plural, f"{name}es", f"{name[:-1]}ies") or _SHORT_NAMES.get(self.word) == kind
+        )
+        return is_named and self.group in ("", kind.group)
+
+    def picks(self, kind: Kind[Any], name: str) -> bool:
+        return name == self.name and (not self.word or self.is_of(kind))
+
+    def reference(self, flag: str, others: Callable[[TypedWorkload], list[WorkloadKind]]) -> WorkloadRef:
+        """`others` gives the cluster's further kinds that go by this word."""
+        known = [each for each in (*BY_NAME.values(), KNATIVE_SERVICES) if self.is_of(each)]
+        found = known or (others(self) if self.word else [])
+        if found[1:]:
+            raise InputError(
+                f"{flag}: say which is meant: {', '.join(f'{each.resource}/{self.name}' for each in found)}"
+            )
+        if not (found and self.name):
+            raise InputError(
+                f"{flag}: expected KIND/NAME, where KIND is one of {', '.join(BY_NAME)}, ksvc, "
+                "or another kind of the cluster that has a pod template"
+            )
+        return reference_to(found[0], self.name)
+
+
+def parse_workload(text: str) -> TypedWorkload:
+    kind, _, name = text.rpartition("/")
+    word, _, group = kind.lower().partition(".")
+    group = re.sub(r"^v\d\w*(\.|$)", "", group)
+    return TypedWorkload(word, group if "." in group else "", name)
 
 
 def _requirement(match: re.Match[str]) -> Requirement:

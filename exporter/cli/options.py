@@ -19,6 +19,7 @@ from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, POD_NODE_SELECTOR
 from exporter.model.kinds import ON_DEMAND_KINDS
 from exporter.model.profile import Schedulers
 from exporter.model.version import Version
+from exporter.model.workload_kinds import POD_TEMPLATES
 
 if TYPE_CHECKING:
     from exporter.model.kinds import Kind
@@ -109,7 +110,7 @@ def _schedulers(path: str | None, equivalent: tuple[str, ...]) -> Schedulers:
     from exporter.schema.profiles import schedulers_of
     from exporter.sources.scheduler_config import read_scheduler_config
 
-    return schedulers_of(read_scheduler_config(path) if path else {}, equivalent)
+    return schedulers_of(read_scheduler_config(path, warn) if path else {}, equivalent)
 
 
 def config_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -157,20 +158,24 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_config
 
 
-def connect(kubeconfig: str | None, context: str | None) -> Connection:
-    from exporter.sources.connection import Connection
-    from exporter.sources.credentials import Login
-
-    return Connection(Login(kubeconfig, context, in_cluster=os.environ.get("CC_INCLUSTER", "").lower() == "true"))
-
-
 def warn(text: str) -> None:
     click.echo(f"Warning: {text}", err=True)
 
 
+def connect(kubeconfig: str | None, context: str | None, warn: Callable[[str], object] = warn) -> Connection:
+    from exporter.sources.connection import Connection
+    from exporter.sources.credentials import Login
+
+    login = Login(kubeconfig, context, in_cluster=os.environ.get("CC_INCLUSTER", "").lower() == "true")
+    connection = Connection(login)
+    if login.warning:
+        warn(login.warning)
+    return connection
+
+
 def warn_of_unreadable(kinds: list[Kind[Any]]) -> None:
     """A pod that needs a kind which few do has a doubt that names it."""
-    if kinds := [each for each in kinds if each not in ON_DEMAND_KINDS]:
+    if kinds := [each for each in kinds if each not in ON_DEMAND_KINDS and each != POD_TEMPLATES]:
         warn(
             f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; grant list on them to count them in"
         )

@@ -12,22 +12,24 @@ from exporter.cli.notation import parse_selector, parse_workload
 from exporter.cli.options import show_line, warn, warn_of_unreadable
 from exporter.cli.printing import print_data
 from exporter.cli.reading import ClusterReader
+from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.config import AUTOSCALER, ClusterConfig
 from exporter.model.errors import InputError, shown
+from exporter.model.workload_kinds import kind_named, kinds_behind
 from exporter.outputs.plan_report import PlanReport
 from exporter.pending.diagnosis import refused_rows
 from exporter.scenarios.evaluation import ScenarioQuestion, kinds_needed, prepare
-from exporter.scenarios.release import WITH_PODS, Release
+from exporter.scenarios.release import Release
 from exporter.scenarios.result import ScenarioResult
 from exporter.scenarios.selection import select_nodes
 from exporter.scenarios.sizing import MAX_REMOVAL_CANDIDATES, nodes_needed, removable_nodes
-from exporter.scenarios.spec import SCALABLE, DrainSpec, ScaleRule, Scenario, ScenarioSpec, check_rule
+from exporter.scenarios.spec import DrainSpec, ScaleRule, Scenario, ScenarioSpec, check_rule
 from exporter.scenarios.verdict import FITS
 from exporter.schema.values import at_most, check_syntax
-from exporter.sources.documents import STDIN
-from exporter.sources.manifests import read_manifests
+from exporter.sources.archives import STDIN
+from exporter.sources.release_files import read_release
 from exporter.whatif.steps import finish
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.1, 15  # between two reports of progress
@@ -53,17 +55,18 @@ class Flags:
     config: ClusterConfig
 
 
-def _rule(text: str, flags: Flags) -> ScaleRule:
+def _rule(text: str, flags: Flags, reader: ClusterReader) -> ScaleRule:
     subject, _, amount = text.rpartition("=")
     if subject:
-        rule = ScaleRule(flags.namespaces or ("default",), workload_ref=parse_workload(subject, SCALABLE, "--scale"))
+        reference = parse_workload(subject).reference("--scale", reader.kinds_called)
+        rule = ScaleRule(flags.namespaces or ("default",), workload_ref=reference)
     else:
         rule = ScaleRule(
             flags.namespaces, None if flags.selector is None else parse_selector(flags.selector, "--selector")
         )
     if amount.lower() == "hpa-max":
-        return replace(rule, to_hpa_max=True)
-    if re.fullmatch(r"\d{1,9}%", amount, re.ASCII):
+        rule = replace(rule, to_hpa_max=True)
+    elif re.fullmatch(r"\d{1,9}%", amount, re.ASCII):
         rule = replace(rule, percent=int(amount[:-1]))
     # A bare number for every workload is far more likely a percentage without its sign.
     elif re.fullmatch(r"\d{1,9}", amount, re.ASCII) and (subject or flags.selector):
@@ -76,7 +79,7 @@ def _rule(text: str, flags: Flags) -> ScaleRule:
     return rule
 
 
-def _question(flags: Flags) -> ScenarioQuestion:
+def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
     """Flags add to a CapacityScenario's `scale`, and replace its other parts."""
     if STDIN in flags.manifests and STDIN in flags.files:
         raise InputError("-f and --from cannot both read standard input")
@@ -86,7 +89,7 @@ def _question(flags: Flags) -> ScenarioQuestion:
         check_syntax("namespace", name, "-n")
     release, spec = Release(), None
     if flags.manifests:
-        release, spec = read_manifests(flags.manifests, next(iter(flags.namespaces), "default"))
+        release, spec = read_release(flags.manifests, next(iter(flags.namespaces), "default"), warn)
     spec = spec or ScenarioSpec()
     drain = spec.drain
     if flags.drain or flags.drain_selector is not None:
@@ -99,7 +102,7 @@ def _question(flags: Flags) -> ScenarioQuestion:
     if flags.lose is not None:
         check_syntax("label key", flags.lose, "--lose")
     spec = ScenarioSpec(
-        (*spec.scale, *(_rule(each, flags) for each in flags.scale)),
+        (*spec.scale, *(_rule(each, flags, reader) for each in flags.scale)),
         flags.lose or spec.lose,
         drain,
         flags.config.count_on or spec.count_on,
@@ -107,20 +110,31 @@ def _question(flags: Flags) -> ScenarioQuestion:
     return ScenarioQuestion(spec, release, flags.add_nodes)
 
 
-def _snapshot(flags: Flags, question: ScenarioQuestion) -> Snapshot:
-    wanted = {*kinds.FIT_KINDS, *kinds_needed(question.spec)}
-    if question.release.workloads or question.release.objects:
-        wanted |= {*WITH_PODS.values(), kinds.HPAS}
+def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -> Snapshot:
+    release, no_autoscalers = question.release, Catalog(kinds.HPAS, {})
+    wanted = {*kinds.FIT_KINDS, *kinds_needed(question.spec, no_autoscalers)}
+    if release.workloads or release.objects:
+        wanted |= {
+            kinds.DEPLOYMENTS,
+            kinds.STATEFUL_SETS,
+            kinds.REPLICA_SETS,
+            kinds.DAEMON_SETS,
+            kinds.JOBS,
+            kinds.HPAS,
+        }
+    named = [each.key.workload_kind for each in release.workloads]
+    named += (kind_named(each.spec.scale_target_ref) for each in release.objects.get(kinds.HPAS, ()))
+    wanted.update(each for kind in filter(None, named) for each in kinds_behind(kind))
     if flags.add_nodes or flags.nodes_needed:
         wanted.add(kinds.DAEMON_SETS)
     if AUTOSCALER in (question.spec.count_on or ()):
         wanted.update(kinds.POOL_SOURCES)
     if flags.removable:
         wanted.add(kinds.BUDGETS)
-    reader = ClusterReader(flags.kubeconfig, flags.context, flags.files, flags.config, bool(question.release.workloads))
-    snapshot = reader.read(
-        [each for each in (*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES) if each in wanted], refused_rows
-    )
+    reader.digests = bool(release.workloads)
+    reader.further = lambda state: kinds_needed(question.spec, state.catalog(kinds.HPAS))
+    in_order = dict.fromkeys((*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES, *wanted))
+    snapshot = reader.read([each for each in in_order if each in wanted], refused_rows)
     warn_of_unreadable(list(snapshot.unreadable & wanted))
     if flags.files and len(snapshot.nodes) and not len(snapshot.pods.node):
         warn("the files hold no running pods, so every node is taken to be empty")
@@ -165,8 +179,12 @@ def _report(flags: Flags, question: ScenarioQuestion, snapshot: Snapshot) -> Pla
 
 def answer(flags: Flags) -> bool:
     """Print the answer, and return whether the scenario fits."""
-    question = _question(flags)
-    snapshot = _snapshot(flags, question)
+    reader = ClusterReader(flags.kubeconfig, flags.context, flags.files, flags.config)
+    question = _question(flags, reader)
+    is_for_default = any(each.key.namespace == "default" for each in question.release.workloads)
+    if not flags.namespaces and (is_for_default or any("=" in each for each in flags.scale)):
+        reader.warn_of_default_namespace()
+    snapshot = _snapshot(flags, question, reader)
     try:
         report = _report(flags, question, snapshot)
     finally:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from exporter.cli.options import connect, show_progress, warn
+from exporter.cli.notation import TypedWorkload
+from exporter.cli.options import connect, show_line, show_progress, warn
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
+from exporter.model.errors import InputError, shown
 from exporter.model.kinds import REPLICA_SETS, SPREAD_KINDS, STATEFUL_SETS, Kind
+from exporter.model.workload_kinds import FurtherKind, WorkloadKind
 from exporter.pending.audit import MAX_KINDS
 from exporter.pending.diagnosis import refused_rows, unexplained_pods
 from exporter.sources.files import load_files
@@ -25,17 +29,44 @@ if TYPE_CHECKING:
 _SECOND_LOOK_SECONDS = 12  # the scheduler's longest backoff is 10 s
 
 
-@dataclass(frozen=True)
+@dataclass
 class ClusterReader:
     kubeconfig: str | None
     context: str | None
     files: tuple[str, ...]
     config: ClusterConfig
     digests: bool = False
+    further: Callable[[ClusterState], Iterable[Kind[Any]]] = lambda _: ()  # as for `read_cluster`
 
     @cached_property
     def connection(self) -> Connection:
         return connect(self.kubeconfig, self.context)
+
+    @cached_property
+    def _from_files(self) -> Snapshot:
+        try:
+            loaded = load_files(self.files, self.config, show_line)
+        finally:
+            show_line()
+        for text in loaded.warnings:
+            warn(text)
+        return loaded.state.snapshot(time.time())
+
+    def kinds_called(self, typed: TypedWorkload) -> list[WorkloadKind]:
+        if self.files:
+            return [each for each in self._from_files.catalogs if isinstance(each, FurtherKind) and typed.is_of(each)]
+        from exporter.sources.connection import ApiError
+        from exporter.sources.discovery import Discovery
+
+        try:
+            return Discovery(self.connection).kinds_called(typed.word, typed.group)
+        except ApiError as error:
+            raise InputError(f"cannot look up the kind {shown(typed.word)}: {error}") from error
+
+    def warn_of_default_namespace(self) -> None:
+        """For a question that names none. kubectl would take the context's."""
+        if not self.files and (other := self.connection.access.namespace) not in ("", "default"):
+            warn(f"this is for namespace default, and not for the kubeconfig's {shown(other)}; choose with -n")
 
     def read(self, kinds: Collection[Kind[Any]], pods_in_question: Callable[[Snapshot], Ints]) -> Snapshot:
         """One look cannot tell a pod that the scheduler goes on refusing from one whose room has only just appeared.
@@ -43,10 +74,7 @@ class ClusterReader:
         So where one of the pods in question looks unexplained, a live cluster is read again a little later.
         """
         if self.files:
-            loaded = load_files(self.files, self.config)
-            for text in loaded.warnings:
-                warn(text)
-            return loaded.state.snapshot(time.time())
+            return self._from_files
         if self.config.schedulers.spread_by_default:
             kinds = list(dict.fromkeys((*kinds, *SPREAD_KINDS, REPLICA_SETS, STATEFUL_SETS)))
         snapshot = self._look(kinds)
@@ -63,8 +91,9 @@ class ClusterReader:
         from exporter.sources.once import read_cluster
 
         try:
-            return read_cluster(self.connection, self.config, kinds, show_progress, digests=self.digests).snapshot(
-                time.time()
+            state = read_cluster(
+                self.connection, self.config, kinds, show_progress, digests=self.digests, further=self.further
             )
+            return state.snapshot(time.time())
         finally:
             show_progress()

@@ -21,6 +21,7 @@ from exporter.cli.options import (
     config_options,
     connect,
     files_options,
+    show_line,
 )
 from exporter.cli.setting import F, setting
 from exporter.model.config import ClusterConfig
@@ -71,7 +72,7 @@ def _serving_options(log_level: str) -> Callable[[F], F]:
 
 def _exit(status: int) -> NoReturn:
     """Nothing needs finishing, and the interpreter's clean-up can hang or abort while other threads run."""
-    atexit._run_exitfuncs()  # the Kubernetes client removes its temporary copies of a kubeconfig's keys here
+    atexit._run_exitfuncs()  # the Kubernetes client removes its temporary files here
     os._exit(status)
 
 
@@ -118,7 +119,8 @@ def _run(
         from exporter.sources.files import load_files
         from exporter.sources.health import FixedSource
 
-        loaded = load_files(files, config)
+        loaded = load_files(files, config, show_line)
+        show_line()
         for text in loaded.warnings:
             structlog.get_logger().warning(text)
         service = Service(FixedSource(loaded.state), settings)
@@ -126,7 +128,7 @@ def _run(
     else:
         from exporter.controller.live_service import LiveService
 
-        service = LiveService(connect(kubeconfig, context), settings, config)
+        service = LiveService(connect(kubeconfig, context, structlog.get_logger().warning), settings, config)
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     runtime.tune_for_serving()

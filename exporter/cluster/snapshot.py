@@ -24,6 +24,7 @@ from exporter.model.version import Version
 if TYPE_CHECKING:
     from exporter.cluster.devices.allocations import Allocations
 
+NOT_READ_YET = "not read yet"
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
@@ -59,13 +60,19 @@ class Snapshot:
     # Refused pods that have been seen to stay Pending beside room. None where there is only this one look.
     overdue: frozenset[PodKey] | None = None
     omitted: frozenset[Kind[Any]] = frozenset()  # kinds of which plain files have nothing, and so may have left out
+    # Workload kinds that are read on demand, each with why it could not be, or NOT_READ_YET.
+    unavailable: Mapping[Kind[Any], str] = field(default_factory=dict)
+    gaps: tuple[str, ...] = ()  # how the files that it was read from fall short of the whole cluster
     allocations: Allocations | None = None  # None until a what-if frees or takes a device
     # For what is derived from a snapshot. What depends on where the pods are belongs in `pods.memo`.
     memo: Memo = field(default_factory=Memo)
     object_memo: Memo = field(default_factory=Memo)  # for what does not even depend on the nodes
 
     def __getitem__(self, kind: Kind[ObjectT]) -> Catalog[ObjectT]:
-        return self.catalogs[kind]
+        try:
+            return self.catalogs[kind]
+        except KeyError:  # another project's kind, of which nothing has been read
+            return Catalog(kind, {})
 
     @property
     def nodes(self) -> NodeTable:
@@ -84,7 +91,10 @@ class Snapshot:
     def doubts(self) -> list[str]:
         """Those that bear on every answer."""
         faulty = ((kind, count) for kind, count in self.undecodable.items() if kind not in ON_DEMAND_KINDS)
-        return [f"{count} of the cluster's {kind.resource} could not be decoded" for kind, count in faulty]
+        return [
+            *self.gaps,
+            *(f"{count} of the cluster's {kind.resource} could not be decoded" for kind, count in faulty),
+        ]
 
     @property
     def has_inter_pod_rules(self) -> Mask:

@@ -13,7 +13,7 @@ from exporter.cluster.columns import NONE
 from exporter.cluster.nodes import NodeStore
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.pods import PodStore
-from exporter.cluster.snapshot import PoolSources, Snapshot
+from exporter.cluster.snapshot import NOT_READ_YET, PoolSources, Snapshot
 from exporter.model.autoscaling import StatusConfigMap
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import AUTOSCALER_STATUS, CLUSTER_KINDS, NODES, PODS, POOL_KINDS, SCENARIOS, Kind, ObjectT
@@ -53,14 +53,22 @@ class ClusterState:
         self.version = Version()  # a source replaces it with what the API server or a file says
         self.taken_at: float | None = None  # of a snapshot file
         self.omitted: frozenset[Kind[Any]] = frozenset()
+        self.gaps: tuple[str, ...] = ()
         self.config = config
         self._lock = threading.Lock()
         self._stores = {kind: Store(kind, config) for kind in (*CLUSTER_KINDS, *POOL_KINDS, SCENARIOS)}
         self._unreadable: set[Kind[Any]] = set()
+        self._unavailable: dict[Kind[Any], str] = {}
+
+    def _store(self, kind: Kind[Any]) -> Store:
+        """Other projects' workload kinds get theirs when they first come."""
+        if kind not in self._stores:
+            self._stores[kind] = Store(kind, self.config)
+        return self._stores[kind]
 
     def put(self, kind: Kind[Any], obj: Object) -> None:
         with self._lock:
-            self._stores[kind].put(obj)
+            self._store(kind).put(obj)
 
     def remove(self, kind: Kind[Any], namespace: str, name: str) -> None:
         with self._lock:
@@ -68,12 +76,13 @@ class ClusterState:
 
     def put_undecodable(self, kind: Kind[Any], namespace: str, name: str, fault: str = "") -> None:
         with self._lock:
-            self._stores[kind].put_undecodable(namespace, name, fault)
+            self._store(kind).put_undecodable(namespace, name, fault)
 
     def successor(self, kind: Kind[Any]) -> Store:
         """An empty store that reuses the present one's equal values, so that a relist does not double the memory."""
         store = Store(kind, self.config)
-        store.objects.earlier = self._stores[kind].objects
+        with self._lock:
+            store.objects.earlier = self._store(kind).objects
         return store
 
     def replace(self, kind: Kind[Any], store: Store) -> None:
@@ -81,11 +90,24 @@ class ClusterState:
         with self._lock:
             self._stores[kind] = store
             self._unreadable.discard(kind)
+            self._unavailable.pop(kind, None)
 
     def mark_unreadable(self, kind: Kind[Any]) -> None:
         with self._lock:
             self._stores[kind] = Store(kind, self.config)
             self._unreadable.add(kind)
+            self._unavailable.pop(kind, None)
+
+    def set_unavailable(self, kind: Kind[Any], problem: str | None) -> bool:
+        """Returns whether that is news. None forgets the kind."""
+        with self._lock:
+            before = self._unavailable.pop(kind, None)
+            if problem:
+                self._unavailable[kind] = problem
+            return problem != before
+
+    def is_awaited(self, kind: Kind[Any]) -> bool:
+        return self._unavailable.get(kind) == NOT_READ_YET
 
     def count(self, kind: Kind[Any]) -> int:
         """Without the lock, so that a scrape never waits for a snapshot."""
@@ -103,6 +125,7 @@ class ClusterState:
             faulty = {kind: store.undecodable for kind, store in self._stores.items() if store.undecodable}
             undecodable = {kind: len(each) for kind, each in faulty.items() if kind not in POOL_KINDS}
             unreadable = frozenset(self._unreadable - {SCENARIOS, *POOL_KINDS})
+            unavailable = dict(self._unavailable)
             pool_sources = PoolSources(
                 frozenset(self._unreadable.intersection(POOL_KINDS)),
                 {kind: next(iter(each.values())) for kind, each in faulty.items() if kind in POOL_KINDS},
@@ -125,4 +148,6 @@ class ClusterState:
             self.taken_at,
             pool_sources,
             omitted=self.omitted,
+            unavailable=unavailable,
+            gaps=self.gaps,
         )

@@ -46,6 +46,7 @@ class LiveService(Service):
         self.source.start()
         period = min(max(self.settings.interval, _SHORTEST_HEARTBEAT_SECONDS), _LONGEST_HEARTBEAT_SECONDS)
         self.spawn("heartbeat", lambda: self.source.ask_for_signs_of_life(period))
+        self.spawn("kinds", self.source.finder.run)
         self.spawn("probes", self.supervisor.run)
         self.spawn("status", self.writer.run)
         self.spawn("scenario status", self.scenario_writer.run)

@@ -13,6 +13,7 @@ from exporter.controller.registry import ProbeRegistry
 from exporter.controller.results import Results
 from exporter.controller.scenario_work import ScenarioWork
 from exporter.controller.work import Work
+from exporter.model.workload_kinds import WorkloadKind, is_read_on_demand
 from exporter.outputs.result_store import ResultStore
 from exporter.pending.audit import Audit
 from exporter.probes.result import NOT_SYNCED, STALE, Result
@@ -66,6 +67,7 @@ class EvaluationLoop:
         self.scenarios = ScenarioWork(source, self._work.snapshot_since, settings.interval, settings.max_age)
         self._wake = threading.Event()
         self._probes: Mapping[ProbeKey, Probe] = {}
+        self._kinds_on_demand: set[WorkloadKind] = set()
         self._have_probes_changed = True
         self._unavailable_reason: str | None = NOT_SYNCED
         self._round: _Round | None = None
@@ -135,6 +137,9 @@ class EvaluationLoop:
         self._have_probes_changed = False
         before, self._probes = self._probes, self._registry.probes()
         self._never_counted = {key for key in self._probes if key not in before or key in self._never_counted}
+        named = (kind for probe in self._probes.values() for kind in probe.kinds_needed)
+        self._kinds_on_demand = set(filter(is_read_on_demand, named))
+        self._follow_kinds()
         self._results.follow(self._probes)
         self._work.follow(self._probes)
         if reason:
@@ -148,7 +153,13 @@ class EvaluationLoop:
             self._start_cycle()
         self._unavailable_reason = reason
 
+    def _follow_kinds(self) -> None:
+        """Each cycle asks again, and so notices a kind that has been installed or granted since."""
+        for kind in self._kinds_on_demand:
+            self._source.follow(kind)
+
     def _start_cycle(self) -> None:
+        self._follow_kinds()
         now = time.monotonic()
         self._next_cycle = now + self._settings.interval
         self._round = self._round or _Round(now, set(self._probes))

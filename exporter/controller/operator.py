@@ -9,14 +9,17 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from urllib.parse import urlsplit
 
+import aiohttp
 import kopf
 import structlog
+from aiohttp_socks import ProxyConnector
 
 from exporter.controller.registry import ProbeRegistry
-from exporter.model.errors import InputError
 from exporter.model.kinds import PROBES
-from exporter.sources.credentials import Login
+from exporter.model.redaction import redacted
+from exporter.sources.connection import Connection
 
 log = structlog.get_logger()
 
@@ -24,31 +27,29 @@ log = structlog.get_logger()
 logging.getLogger("kopf._core.reactor.running").addFilter(lambda record: "OS signals" not in str(record.msg))
 
 
-def _connection_info(login: Login) -> kopf.ConnectionInfo | None:
-    try:
-        configuration = login.load()
-    except InputError as error:
-        log.warning(str(error))
-        return None  # ends kopf; raising would make it hang
-    scheme, _, token = (configuration.get_api_key_with_prefix("BearerToken") or "").strip().partition(" ")
-    return kopf.ConnectionInfo(
-        server=configuration.host,
-        ca_path=configuration.ssl_ca_cert,
-        insecure=not configuration.verify_ssl,
-        scheme=scheme or None,
-        token=token or None,
-        certificate_path=configuration.cert_file,
-        private_key_path=configuration.key_file,
-        proxy_url=configuration.proxy,
-    )
+def session_for(connection: Connection) -> kopf.AiohttpSession:
+    """kopf's own session knows neither impersonation, nor tls-server-name, nor a token that rotates."""
+    access = connection.access
+    proxy = access.proxy.geturl() if access.proxy else None
+
+    async def as_our_user(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if request.url.host == urlsplit(access.server).hostname:  # and not where a redirect leads
+            request.headers.extend(connection.access.headers())
+        return await send(request)
+
+    connector = aiohttp.TCPConnector(ssl=access.tls, limit=0)
+    if proxy and proxy.startswith("socks5:"):
+        connector, proxy = ProxyConnector.from_url(proxy, ssl=access.tls, limit=0), None
+    session = aiohttp.ClientSession(connector=connector, proxy=proxy, middlewares=[as_our_user])
+    return kopf.AiohttpSession(server=access.server, aiohttp_session=session)
 
 
 class Operator:
     """Can be started again after it stops or dies. It gives up quickly: its supervisor does the retrying."""
 
-    def __init__(self, login: Login, probes: ProbeRegistry, on_exit: Callable[[], None]) -> None:
+    def __init__(self, connection: Connection, probes: ProbeRegistry, on_exit: Callable[[], None]) -> None:
         self.events_seen = 0
-        self._login = login
+        self._connection = connection
         self._probes = probes
         self._on_exit = on_exit
         self._executor = ThreadPoolExecutor(1, "kopf")
@@ -75,7 +76,9 @@ class Operator:
         try:
             asyncio.run(self._operate())
         except BaseException as error:
-            log.warning("kopf stopped; probes are followed by listing until it is back", error=repr(error)[:300])
+            log.warning(
+                "kopf stopped; probes are followed by listing until it is back", error=redacted(repr(error))[:300]
+            )
         finally:
             self._running = False
             self._on_exit()
@@ -83,11 +86,15 @@ class Operator:
     async def _operate(self) -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         self._ask_to_stop = lambda: loop.call_soon_threadsafe(stop.set)
-        registry = kopf.OperatorRegistry()
+        registry, tried = kopf.OperatorRegistry(), None
 
         @kopf.on.login(registry=registry)
-        async def log_in(**_: Any) -> kopf.ConnectionInfo | None:
-            return _connection_info(self._login)
+        async def log_in(**_: Any) -> kopf.AiohttpSession | None:
+            nonlocal tried
+            if tried is self._connection.access:
+                return None  # ends kopf, which would otherwise offer rejected credentials without a pause
+            tried = self._connection.access
+            return session_for(self._connection)
 
         # Only on.event, returning nothing: every other handler writes finalizers, annotations or status.
         @kopf.on.event(PROBES.api_version, PROBES.plural, registry=registry)

@@ -9,7 +9,7 @@ import structlog
 from exporter.cluster.catalog import Catalog
 from exporter.controller.results import Taken
 from exporter.model.errors import InputError
-from exporter.model.kinds import SCENARIOS
+from exporter.model.kinds import HPAS, SCENARIOS
 from exporter.model.objects import CustomObject
 from exporter.probes.result import STALE
 from exporter.scenarios.evaluation import evaluate_scenario, kinds_needed
@@ -111,7 +111,8 @@ class ScenarioWork:
         for entry in sorted(self._entries.values(), key=lambda each: each.due_at):
             if entry.due_at > now:
                 break
-            if not all(map(self._source.follow, kinds_needed(entry.scenario.spec))):
+            needed = kinds_needed(entry.scenario.spec, self._source.state.catalog(HPAS))
+            if not all([self._source.follow(each) for each in needed]):  # noqa: C419 (each has to be asked for)
                 entry.not_before = now
                 continue
             taken = self._snapshot_since(max(entry.not_before, now - self._interval))

@@ -28,7 +28,7 @@ class Supervisor:
         self._probes = probes
         self._period = min(max(2 * interval, _SHORTEST_PERIOD), _LONGEST_PERIOD)
         self._wake = threading.Event()
-        self.operator = Operator(api.connection.login, probes, self.list_soon)
+        self.operator = Operator(api.connection, probes, self.list_soon)
         self._started_at = self._may_start_at = 0.0
         self._restarts = Backoff(first=1, longest=300)
         self._events_at_last_list = 0

@@ -16,8 +16,8 @@ from exporter.controller.surveys import Survey, Surveys
 from exporter.model.errors import InputError
 from exporter.pending.audit import Audit
 from exporter.pools.pools import pools_of
-from exporter.probes.evaluation import evaluate
 from exporter.probes.failover import Failover, worst_loss
+from exporter.probes.pipeline import evaluate
 from exporter.probes.result import losable_keys
 from exporter.probes.spec import Probe, ProbeKey
 from exporter.whatif.steps import Steps, finish

@@ -17,14 +17,11 @@ from exporter.model.selectors import LabelSelector, Requirement, equalities
 from exporter.model.workloads import PER_POD_LABELS, REVISION_HASH, TEMPLATE_HASH
 
 _CHECKED_BY_THE_KUBELET = ("NodeResourcesFit", "NodePorts", "NodeAffinity", "TaintToleration")
-_OWNER_KINDS = {kind.name: kind for kind in (kinds.REPLICA_SETS, kinds.STATEFUL_SETS)}
+_OWNER_KINDS = {kind.name: kind for kind in (kinds.REPLICA_SETS, kinds.STATEFUL_SETS, kinds.REPLICATION_CONTROLLERS)}
 
 
 def _owner_selector(pod: Candidate, snapshot: Snapshot, diagnostics: Diagnostics) -> tuple[Requirement, ...]:
     kind, _, name = pod.owner.partition("/")
-    if kind == kinds.REPLICATION_CONTROLLERS.name and diagnostics.require_kind(kinds.REPLICATION_CONTROLLERS):
-        controller = snapshot[kinds.REPLICATION_CONTROLLERS].get(name, pod.namespace)
-        return equalities(controller.spec.selector or {}) if controller else ()
     if kind not in _OWNER_KINDS:
         return ()
     if pod.owner_selector is not None:

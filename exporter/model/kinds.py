@@ -77,7 +77,7 @@ PROBES = Kind("CapacityProbe", "capacity-exporter.io/v1alpha1", "capacityprobes"
 SCENARIOS = Kind("CapacityScenario", PROBES.api_version, "capacityscenarios", objects.CustomObject, add_on=True)
 
 SERVICES = Kind("Service", "v1", "services", objects.Selecting, namespaced=True)
-REPLICATION_CONTROLLERS = Kind("ReplicationController", "v1", "replicationcontrollers", objects.Selecting, True)
+REPLICATION_CONTROLLERS = Kind("ReplicationController", "v1", "replicationcontrollers", workloads.Workload, True)
 
 
 def _of_devices(name: str, plural: str, view: type[ObjectT], *, namespaced: bool = False) -> Kind[ObjectT]:

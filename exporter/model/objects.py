@@ -159,7 +159,7 @@ class SelectingSpec(View, frozen=True):
 
 
 class Selecting(Object, frozen=True):
-    """A Service or a ReplicationController, of which a default spread constraint takes its selector."""
+    """A Service, of which a default spread constraint takes its selector."""
 
     spec: SelectingSpec = SelectingSpec()
 

@@ -85,6 +85,10 @@ class Schedulers:
         """For a scheduler that is not known, the default one's."""
         return self.profiles.get(spec.scheduler_name) or self.profiles[DEFAULT_SCHEDULER]
 
+    @property
+    def are_default(self) -> bool:
+        return self.profiles == {DEFAULT_SCHEDULER: DEFAULT_PROFILE}
+
     @cached_property
     def spread_by_default(self) -> bool:
         return any(each.hard_default_spread for each in self.profiles.values())

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from exporter.model.meta import Int32, Labels, Object, View
 from exporter.model.pod import Present, Template
+from exporter.model.rollouts import BlueGreen, Canary
 from exporter.model.selectors import LabelSelector, as_integer
 from exporter.model.volumes import PersistentVolumeClaim
 
@@ -11,6 +14,8 @@ TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
 ORDINAL_LABELS = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
 PER_POD_LABELS = (*ORDINAL_LABELS, "batch.kubernetes.io/job-completion-index")
+KNATIVE_SERVICE = "serving.knative.dev/service"
+QUEUE_PROXY = "queue-proxy"  # the sidecar that Knative gives each pod
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
 
@@ -36,6 +41,26 @@ class RollingUpdate(View, frozen=True):
 class Strategy(View, frozen=True):
     type: str = "RollingUpdate"
     rolling_update: RollingUpdate = RollingUpdate()
+    canary: Canary | None = None
+    blue_green: BlueGreen | None = None
+
+    def surge(self, replicas: int) -> int:
+        """The least room beside the running pods with which an update completes."""
+        if not replicas or self.type != "RollingUpdate":
+            return 0
+        if self.blue_green:
+            return self.blue_green.surge(replicas)
+        limits = self.limits(replicas)
+        return self.canary.surge(replicas, *limits) if self.canary else int(not limits[1])
+
+    def side_by_side(self, replicas: int) -> int:
+        """How many new pods must all be ready before an old one goes; 0 for an update that goes pod by pod."""
+        return self.surge(replicas) if self.blue_green or (self.canary and self.canary.traffic_routing) else 0
+
+    @property
+    def keeps_revisions_apart(self) -> bool:
+        rollout = self.canary or self.blue_green
+        return bool(rollout and rollout.anti_affinity.required_during_scheduling_ignored_during_execution)
 
     def limits(self, replicas: int) -> tuple[int, int]:
         """The surge, and how many may be unavailable. With neither allowed, the controller lets one pod go first."""
@@ -67,6 +92,12 @@ class Ordinals(View, frozen=True):
     start: Int32 = 0
 
 
+class WorkloadRef(View, frozen=True):
+    kind: str = ""
+    name: str = ""
+    api_version: str = ""
+
+
 class WorkloadSpec(View, frozen=True):
     template: Template = Template()
     selector: LabelSelector | None = None
@@ -83,6 +114,11 @@ class WorkloadSpec(View, frozen=True):
     job_template: JobTemplate | None = None
     scheduling: Present | None = None  # by which a Job asks for a gang
     template_digest: str = ""  # our own, of the template's other fields; see sources/template_digest.py
+    # These are for other projects' kinds; see sources/further_workloads.py.
+    workload_ref: WorkloadRef | None = None  # whose template a Rollout uses
+    max_replicas: Int32 | None = None  # where it has an autoscaler of its own
+    surge: Int32 | None = None  # where it has no strategy that tells
+    fault: str = ""  # why the object cannot be read
 
 
 class WorkloadCondition(View, frozen=True):
@@ -102,7 +138,7 @@ class WorkloadStatus(View, frozen=True):
 
 
 class Workload(Object, frozen=True):
-    """A Deployment, StatefulSet, ReplicaSet, DaemonSet, Job or CronJob: each fills its own share of these fields."""
+    """Anything that creates pods from a template. Each kind fills its own share of these fields."""
 
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()
@@ -115,16 +151,16 @@ class Workload(Object, frozen=True):
     def template(self) -> Template:
         return self.spec.job_template.spec.template if self.spec.job_template else self.spec.template
 
-
-class WorkloadRef(View, frozen=True):
-    kind: str = ""
-    name: str = ""
-    api_version: str = ""
-
     @property
-    def is_in_apps(self) -> bool:
-        """Other groups have StatefulSets of their own."""
-        return self.api_version.partition("/")[0] in ("", "apps")
+    def surges_on_each_node(self) -> bool:
+        """Of a DaemonSet."""
+        strategy = self.spec.update_strategy
+        return strategy.type == "RollingUpdate" and scaled(strategy.rolling_update.max_surge, 1, round_up=True) > 0
+
+    def with_template_of(self, other: Workload) -> Workload:
+        """As a Rollout takes it from its workloadRef."""
+        spec = replace(self.spec, template=other.template, template_digest=other.spec.template_digest)
+        return replace(self, spec=replace(spec, selector=spec.selector or other.spec.selector, workload_ref=None))
 
 
 class HPASpec(View, frozen=True):

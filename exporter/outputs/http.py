@@ -19,8 +19,8 @@ from exporter.outputs import page
 from exporter.outputs.exposition import CONTENT_TYPE
 from exporter.outputs.result_store import Published, ResultStore
 from exporter.outputs.summaries import Json, node_summary, pending_summary, scenario_summaries, summary, worst_first
-from exporter.probes.evaluation import evaluate
 from exporter.probes.explain import explain
+from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
 
 T = TypeVar("T")

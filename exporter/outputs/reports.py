@@ -11,6 +11,7 @@ from exporter.model.quantity import approximate_units, format_units
 from exporter.outputs.summaries import Json, figures, node_summary, worst_first
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT
 from exporter.probes.answer import ADMISSION, QUOTA, further_counts
+from exporter.probes.daemon_evaluation import DaemonSetEvaluation
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
@@ -104,6 +105,8 @@ class Report:
     def remarks(self) -> Iterable[str]:
         """What someone who is shown the count alone must still be told."""
         answer = self._answer
+        if isinstance(self._evaluation, DaemonSetEvaluation):
+            yield answer.message
         if self._without_clones is not None:
             yield self._gain
         if scalable := answer.scalable:
@@ -200,6 +203,11 @@ class Report:
             ]
         if self._without_clones is not None:
             status["replicasWithoutAddedNodes"] = self._without_clones
+        if isinstance(evaluation, DaemonSetEvaluation):
+            status["refusingNodes"] = [
+                {"nodeName": node, "reasons": [each.text for each in reasons]}
+                for node, reasons in evaluation.refusing_nodes.items()
+            ]
         if sections.explain:
             status["nodes"] = [node_summary(node) for node in explain(evaluation)]
         template = (

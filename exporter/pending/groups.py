@@ -11,6 +11,7 @@ from exporter.cluster.pending import Stage
 from exporter.cluster.pods import PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.rules import Reason
+from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.workloads import deployment_name
 from exporter.pending.audit import MAX_KINDS
 from exporter.pending.diagnosis import UNEXPLAINED, Diagnosis, cause_of, diagnose, key_of, refused_rows
@@ -33,6 +34,8 @@ def workload_of(table: PodTable, row: int) -> str:
     kind, _, name = table.label_set_of(row).owner.partition("/")
     if kind == "ReplicaSet" and (deployment := deployment_name(name, table.labels_of(row)[1])):
         kind, name = "Deployment", deployment
+    elif kind == "ReplicaSet" and (revision := table.labels_of(row)[1].get(ROLLOUT_HASH)):
+        kind, name = "Rollout", name.removesuffix(f"-{revision}")
     return f"{kind.lower()}/{name}" if kind else ""
 
 

@@ -12,7 +12,7 @@ import msgspec
 from exporter.model.autoscaling import StatusConfigMap
 from exporter.model.errors import InputError
 from exporter.model.meta import View
-from exporter.schema.yaml_reader import yaml_documents
+from exporter.schema.yaml_reader import first_yaml_document
 
 _Size = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _STARTING = "the autoscaler is starting, and has not listed its groups"
@@ -94,7 +94,7 @@ def _from_yaml(text: str) -> Status:
         except msgspec.ValidationError:
             return Group(name)
 
-    document = msgspec.convert(next((value for _, value in yaml_documents(text)), None), _Document)
+    document = msgspec.convert(first_yaml_document(text), _Document)
     if document.autoscaler_status != "Running":
         return Status(problem=_STARTING)
     health = (document.cluster_wide or _Section()).health

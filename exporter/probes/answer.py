@@ -20,6 +20,7 @@ from exporter.probes.headroom import Objection
 
 QUOTA = Reason("Quota", "")
 ADMISSION = Reason("Admission", "")
+ONE_PER_NODE = Reason("OnePerNode", "takes the DaemonSet's pod")
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
+from exporter.model.rollouts import ROLLOUT_HASH
+from exporter.model.workload_kinds import DEPLOYMENT_CONFIGS, ROLLOUTS, WorkloadKind, is_daemon_set, kind_named
 from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
 from exporter.probes.revisions import label_keys_used
 from exporter.whatif.backlog import NO_ROWS
@@ -22,6 +24,7 @@ class Demand:
     max_replicas: int | None = None
     replicas: int | None = None
     surge: int | None = None
+    nodes: int | None = None  # of a DaemonSet
     rows: Ints = field(default_factory=lambda: NO_ROWS)  # the workload's pods
 
     def required(self, snapshot: Snapshot) -> dict[str, int]:
@@ -32,23 +35,33 @@ class Demand:
             "hpa": None if self.max_replicas is None else max(0, self.max_replicas - placed),
             "replicas": None if self.replicas is None else max(0, self.replicas - placed),
             "surge": self.surge,
+            "nodes": self.nodes,
         }
         return {source: count for source, count in by_source.items() if count is not None}
 
 
-def _max_replicas(autoscalers: Catalog[HPA]) -> dict[tuple[str, str, str], int]:
-    most: dict[tuple[str, str, str], int] = {}
+def _max_replicas(autoscalers: Catalog[HPA]) -> dict[tuple[str, WorkloadKind, str], int]:
+    most: dict[tuple[str, WorkloadKind, str], int] = {}
     for each in autoscalers:
         target = each.spec.scale_target_ref
-        if target.is_in_apps:
-            key = each.metadata.namespace, target.kind, target.name
+        if kind := kind_named(target):
+            key = each.metadata.namespace, kind, target.name
             most[key] = max(most.get(key, 0), each.spec.max_replicas)
     return most
 
 
-def _needs_surge(workload: Workload) -> bool:
-    strategy, replicas = workload.spec.strategy, workload.replicas
-    return strategy.type == "RollingUpdate" and replicas > 0 and strategy.limits(replicas)[1] == 0
+def _surge(kind: WorkloadKind, workload: Workload, replicas: int, diagnostics: Diagnostics) -> int:
+    spec = workload.spec
+    if kind not in (kinds.DEPLOYMENTS, ROLLOUTS, DEPLOYMENT_CONFIGS):
+        return spec.surge or 0
+    surge = max(map(spec.strategy.surge, (replicas, workload.replicas)))  # they differ if a manifest names no number
+    for label in label_keys_used(workload.template.spec) & {TEMPLATE_HASH, ROLLOUT_HASH} if surge else ():
+        diagnostics.note(f"the count is for the current revision; by {label}, a new one may have other room")
+    if surge and spec.strategy.keeps_revisions_apart:
+        diagnostics.mark_inexact(
+            "antiAffinity keeps a new revision off the old one's nodes, so an update has less room"
+        )
+    return surge
 
 
 def parallel_pods(job: Workload) -> int:
@@ -60,29 +73,34 @@ def parallel_pods(job: Workload) -> int:
     return max(0, min(spec.parallelism, spec.completions - succeeded))
 
 
-def _wanted(kind: str, workload: Workload, children: list[Workload], snapshot: Snapshot) -> int:
+def _wanted(kind: WorkloadKind, workload: Workload, children: list[Workload], snapshot: Snapshot) -> int:
     meta = workload.metadata
     if meta.deletion_timestamp:
         return 0
-    if kind in ("Job", "CronJob"):
-        return sum(map(parallel_pods, children if kind == "CronJob" else [workload]))
+    if kind in (kinds.JOBS, kinds.CRON_JOBS):
+        return sum(map(parallel_pods, children if kind is kinds.CRON_JOBS else [workload]))
     if workload.spec.replicas is not None:
         return workload.spec.replicas
-    return (snapshot[kinds.WORKLOAD_KINDS[kind]].get(meta.name, meta.namespace) or workload).replicas
+    return (snapshot[kind].get(meta.name, meta.namespace) or workload).replicas
 
 
 def demand_of(
-    kind: str, workload: Workload, children: list[Workload], rows: Ints, snapshot: Snapshot, diagnostics: Diagnostics
+    kind: WorkloadKind,
+    workload: Workload,
+    children: list[Workload],
+    rows: Ints,
+    snapshot: Snapshot,
+    diagnostics: Diagnostics,
 ) -> Demand:
-    meta = workload.metadata
+    if is_daemon_set(kind):
+        return Demand(rows=rows)
+    meta, replicas = workload.metadata, _wanted(kind, workload, children, snapshot)
     if kinds.HPAS in snapshot.unreadable:
         diagnostics.note(f"{kinds.HPAS.resource} may not be listed, so no requirement is taken from them")
-    surge = kind == "Deployment" and _needs_surge(workload)
-    if surge and TEMPLATE_HASH in label_keys_used(workload.template.spec):
-        diagnostics.note(f"the count is for the current revision; by {TEMPLATE_HASH}, a new one may have other room")
+    by_autoscaler = snapshot[kinds.HPAS].derived(_max_replicas).get((meta.namespace, kind, meta.name))
     return Demand(
-        max_replicas=snapshot[kinds.HPAS].derived(_max_replicas).get((meta.namespace, kind, meta.name)),
-        replicas=_wanted(kind, workload, children, snapshot),
-        surge=int(surge),
+        max_replicas=workload.spec.max_replicas if by_autoscaler is None else by_autoscaler,
+        replicas=replicas,
+        surge=_surge(kind, workload, replicas, diagnostics),
         rows=rows,
     )

@@ -1,15 +1,15 @@
-"""The pipeline for one probe: resolve, admit, simulate. Publishing starts from the Answer that comes out."""
+"""The pipeline's third step: an admitted pod is simulated, and the figures are gathered into an Answer."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from exporter.admission.chain import Admitted, admit
+from exporter.admission.chain import Admitted
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, UNLIMITED, Ints
 from exporter.cluster.snapshot import Snapshot
@@ -17,6 +17,7 @@ from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
+from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.filters.node_resources_fit import checked_requests, free_amounts
 from exporter.fit.rules import Reason
 from exporter.model.config import AUTOSCALER
@@ -28,22 +29,14 @@ from exporter.pools.outlook import outlook_for
 from exporter.pools.pools import pools_of
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
-from exporter.probes.headroom import Counted, objection_to, victims_below
-from exporter.probes.resolve import Subject, resolve
-from exporter.probes.revisions import NextPod
+from exporter.probes.headroom import Counted, Objection, objection_to, victims_below
+from exporter.probes.resolve import Subject
 from exporter.probes.scaling import NO_POOL_FOUND, notes_on, scaled
 from exporter.probes.spec import Probe
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.preemption import fit_by_preempting
 
 MAX_DOMAINS = 500
-
-
-Admission = Callable[[NextPod, Snapshot, Diagnostics], list[Admitted]]
-
-
-def simulated_admission(pod: NextPod, snapshot: Snapshot, diagnostics: Diagnostics) -> list[Admitted]:
-    return admit(pod.template, snapshot, diagnostics, pod.siblings)
 
 
 @dataclass(frozen=True)
@@ -53,30 +46,6 @@ class Premise:
     snapshot: Snapshot
     makes_room: bool = False
     doubts: Sequence[str] = ()
-
-
-def evaluate(
-    probe: Probe, snapshot: Snapshot, premise: Premise | None = None, admission: Admission = simulated_admission
-) -> Evaluation:
-    """The pod is resolved and admitted in the real cluster, and counted in the what-if where there is one.
-
-    Raises InputError where the probe has no answer.
-    """
-    premise = premise or Premise(snapshot)
-    diagnostics = Diagnostics(snapshot.unreadable, [*premise.doubts, *snapshot.doubts])
-    if snapshot.version.warning:
-        diagnostics.note(snapshot.version.warning)
-    subject = resolve(probe, snapshot, diagnostics)
-    evaluations = [
-        Evaluation(probe, pod.template, subject, admitted, snapshot, premise)
-        for pod in subject.pods
-        for admitted in admission(pod, snapshot, diagnostics)
-    ]
-    return (
-        min(evaluations, key=lambda each: (each.answer.counted_on, each.answer.instances))
-        if evaluations[1:]
-        else evaluations[0]
-    )
 
 
 class Evaluation:
@@ -109,7 +78,16 @@ class Evaluation:
             self.snapshot = self._backlog.placed(premise.snapshot, ahead, self._diagnostics)
             if placed := np.count_nonzero(self.snapshot.pods.node[ahead] != NONE):
                 self._diagnostics.note(f"{placed} of {len(ahead)} Pending pod(s) take their room before any copy")
-        self.fit = Fit(CycleState(self.snapshot, self.pod, self._diagnostics, Budget()))
+        self.fit = Fit(CycleState(self.snapshot, self.pod, self._diagnostics, Budget()), self._plugins())
+
+    def _plugins(self) -> tuple[Plugin, ...]:
+        return PLUGINS
+
+    def _total(self, fit: Fit) -> int:
+        return fit.total()
+
+    def _objection(self, headroom: int, refused: Ints, counted: Counted) -> Objection | None:
+        return objection_to(headroom, refused, self._cluster, self.snapshot, counted)
 
     @cached_property
     def copies(self) -> Ints:
@@ -140,7 +118,7 @@ class Evaluation:
         if growth and AUTOSCALER in count_on:
             counted = growth if cleared is self.snapshot else self._scaled(cleared, room, asked=True) or counted
         headroom, refused = min(counted.instances, most), refused_rows(self._cluster, self._demand.rows)
-        objection = objection_to(headroom, refused, self._cluster, self.snapshot, counted) if len(refused) else None
+        objection = self._objection(headroom, refused, counted) if len(refused) else None
         if objection and objection.is_unexplained:
             self._diagnostics.mark_inexact(str(objection))
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
@@ -212,7 +190,7 @@ class Evaluation:
             return 0, self.snapshot
         inside = Diagnostics(self.snapshot.unreadable)
         fit = fit_by_preempting(CycleState(self.snapshot, self.pod, inside, Budget()), below, self._backlog)
-        total = fit.total() if fit else 0
+        total = self._total(fit) if fit else 0
         for doubt in inside.doubts:
             if asked:
                 self._diagnostics.mark_inexact(doubt)

@@ -8,34 +8,47 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
+from exporter.model import kinds
 from exporter.model.errors import InputError
 from exporter.model.pod import Template
 from exporter.model.selectors import LabelSelector
-from exporter.model.workloads import TEMPLATE_HASH
+from exporter.model.workload_kinds import DEPLOYMENT_CONFIGS, WorkloadKind, is_daemon_set, kind_named
+from exporter.model.workloads import TEMPLATE_HASH, Workload
+from exporter.probes.daemons import next_daemon_pod
 from exporter.probes.demand import Demand, demand_of
-from exporter.probes.revisions import NextPod, next_pods
+from exporter.probes.revisions import REVISION_LABELS, NextPod, is_same_pod, next_pods
 from exporter.probes.spec import Probe
 from exporter.probes.template import check_comparisons, check_spec
-from exporter.probes.workloads import children_of, find_workload, pods_of
+from exporter.probes.workloads import children_of, find_workload, pods_of, with_own_template
 
 
 @dataclass(frozen=True)
 class Subject:
     pods: list[NextPod]  # several where the controller may create any of them
     demand: Demand
-    kind: str = ""  # of the workload
-    selector: LabelSelector | None = None
+    kind: WorkloadKind | None = None
+    workload: Workload | None = None
 
     def owner_of(self, template: Template) -> tuple[str, LabelSelector | None]:
         """The pod's controller as KIND/NAME, and its selector where that is known without its name."""
-        if not self.kind:
+        if not (self.kind and self.workload):
             owner = template.metadata.controller
             return f"{owner.kind}/{owner.name}" if owner else "", None
-        if self.kind != "Deployment":
-            return f"{self.kind}/", self.selector
-        selector, revision = self.selector or LabelSelector(), template.metadata.labels[TEMPLATE_HASH]
-        return "ReplicaSet/", replace(selector, match_labels=selector.match_labels | {TEMPLATE_HASH: revision})
+        selector = self.workload.spec.selector
+        label = TEMPLATE_HASH if self.kind is kinds.DEPLOYMENTS else REVISION_LABELS.get(self.kind)
+        if label is None:
+            return f"{self.kind.name}/", selector
+        selector, revision = selector or LabelSelector(), {label: template.metadata.labels[label]}
+        child = kinds.REPLICATION_CONTROLLERS if self.kind == DEPLOYMENT_CONFIGS else kinds.REPLICA_SETS
+        return f"{child.name}/", replace(selector, match_labels=selector.match_labels | revision)
+
+
+def _next_of_daemon_set(kind: WorkloadKind, workload: Workload, rows: Ints, snapshot: Snapshot) -> NextPod:
+    stored = snapshot[kind].get(workload.metadata.name, workload.metadata.namespace)
+    is_edit = stored is not None and not is_same_pod(stored.template.spec, workload.template.spec)
+    return next_daemon_pod(workload, rows, snapshot.pods.table, is_edit=is_edit)
 
 
 def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subject:
@@ -50,18 +63,28 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subje
     if spec.template:
         check_comparisons(spec.template.spec, snapshot.version, is_stored=False)
         return Subject([_named(NextPod(spec.template), probe)], Demand(spec.min_headroom))
-    assert spec.workload_ref
-    kind = spec.workload_ref.kind
-    workload = probe.manifest or find_workload(spec.workload_ref, probe.namespace, snapshot)
+    reference = spec.workload_ref
+    assert reference
+    kind = kind_named(reference)
+    assert kind
+    if is_daemon_set(kind) and spec.survive:
+        raise InputError("survive does not apply to a DaemonSet, whose pods go with their nodes")
+    if probe.manifest:
+        workload = with_own_template(probe.manifest, snapshot)
+    else:
+        workload = find_workload(kind, reference.name, probe.namespace, snapshot)
     children = children_of(kind, workload, snapshot)
     rows = pods_of(kind, workload, children, snapshot)
     demand = demand_of(kind, workload, children, rows, snapshot, diagnostics)
-    pods = next_pods(kind, workload, children, rows, snapshot, diagnostics)
+    if is_daemon_set(kind):
+        pods = [_next_of_daemon_set(kind, workload, rows, snapshot)]
+    else:
+        pods = next_pods(kind, workload, children, rows, snapshot, diagnostics)
     for each in pods:
-        check_spec(each.template.spec, f"{kind} {workload.metadata.name}: template.spec")
+        check_spec(each.template.spec, f"{kind.name} {workload.metadata.name}: template.spec")
         check_comparisons(each.template.spec, snapshot.version, is_stored=probe.manifest is None)
     demand = dataclasses.replace(demand, min_headroom=spec.min_headroom)
-    return Subject([_named(each, probe) for each in pods], demand, kind, workload.spec.selector)
+    return Subject([_named(each, probe) for each in pods], demand, kind, workload)
 
 
 def _named(pod: NextPod, probe: Probe) -> NextPod:

@@ -11,10 +11,10 @@ from exporter.fit.budget import OverBudgetError
 from exporter.model.errors import InputError
 from exporter.pools.pools import Pools, pools_of
 from exporter.probes.answer import Answer
-from exporter.probes.evaluation import evaluate
 from exporter.probes.failover import Failover, worst_loss
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import Probe
-from exporter.probes.workloads import WorkloadMissingError
+from exporter.probes.workloads import KindNotReadError, WorkloadMissingError
 from exporter.whatif.domain_loss import DomainLosses
 from exporter.whatif.steps import finish
 
@@ -84,6 +84,8 @@ class Result:
     def evaluated(self, snapshot: Snapshot) -> Result:
         try:
             answer = evaluate(self.probe, snapshot).answer
+        except KindNotReadError as error:
+            return self.withheld(NOT_SYNCED, str(error))
         except WorkloadMissingError as error:
             return self._failed("WorkloadNotFound", str(error))
         except OverBudgetError as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +15,15 @@ from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
+from exporter.model.errors import InputError
 from exporter.model.meta import Labels
 from exporter.model.pod import Container, PodSpec, Template, TemplateContainer, TemplateSpec
+from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.selectors import Requirement, as_integer, equalities
 from exporter.model.volumes import Ephemeral, PersistentVolumeClaim, Volume
-from exporter.model.workloads import ORDINAL_LABELS, PER_POD_LABELS, REVISION_HASH, TEMPLATE_HASH, Workload
-from exporter.probes.workloads import JOB_NAME
+from exporter.model.workload_kinds import DEPLOYMENT_CONFIGS, KNATIVE_SERVICES, ROLLOUTS, WorkloadKind
+from exporter.model.workloads import ORDINAL_LABELS, PER_POD_LABELS, QUEUE_PROXY, REVISION_HASH, TEMPLATE_HASH, Workload
+from exporter.probes.workloads import JOB_NAME, with_own_template
 
 _JOB_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid", JOB_NAME, "job-name")
 FRESH = "(new)"  # not a valid label value, so no pod has it
@@ -34,7 +37,7 @@ class NextPod:
     is_frozen: bool = False  # the template is that ReplicaSet's, and the Deployment's own may differ
 
 
-def _is_same_pod(stored: TemplateSpec, written: TemplateSpec) -> bool:
+def is_same_pod(stored: TemplateSpec, written: TemplateSpec) -> bool:
     def without_defaults(spec: TemplateSpec) -> TemplateSpec:
         def plain(containers: tuple[TemplateContainer, ...]) -> tuple[TemplateContainer, ...]:
             return tuple(
@@ -89,11 +92,18 @@ def label_keys_used(spec: TemplateSpec) -> set[str]:
 
 
 class _Revisions:
-    def __init__(self, kind: str, workload: Workload, children: list[Workload], rows: Ints, snapshot: Snapshot) -> None:
+    def __init__(
+        self, kind: WorkloadKind, workload: Workload, children: list[Workload], rows: Ints, snapshot: Snapshot
+    ) -> None:
         self._workload, self._children, self._rows, self._table = workload, children, rows, snapshot.pods.table
         meta = workload.metadata
-        stored = snapshot[kinds.WORKLOAD_KINDS[kind]].get(meta.name, meta.namespace)
-        is_edit = stored and stored != workload and not _is_same_pod(stored.template.spec, workload.template.spec)
+        stored = snapshot[kind].get(meta.name, meta.namespace)
+        if stored and stored.spec.workload_ref:
+            try:
+                stored = with_own_template(stored, snapshot)
+            except InputError:  # the manifest brings the object that it refers to
+                stored = None
+        is_edit = stored and stored != workload and not is_same_pod(stored.template.spec, workload.template.spec)
         self._stored = None if is_edit else stored  # a manifest has no status, and may be an edit of what runs
         self._before_edit = stored
         self._unproven = Revision.OTHER if is_edit else Revision.UNPROVEN
@@ -154,7 +164,7 @@ class _Revisions:
     def _is_current(self, replica_set: Workload) -> bool:
         ours, theirs = self._workload.template, replica_set.template
         labels = {key: value for key, value in theirs.metadata.labels.items() if key != TEMPLATE_HASH}
-        return labels == ours.metadata.labels and _is_same_pod(theirs.spec, ours.spec)
+        return labels == ours.metadata.labels and is_same_pod(theirs.spec, ours.spec)
 
     def deployment(self) -> list[NextPod]:
         newest_first = sorted(self._children, key=lambda each: -(as_integer(each.metadata.annotations.revision) or 0))
@@ -169,11 +179,15 @@ class _Revisions:
         revision = Revision.OTHER if newest_first else Revision.CURRENT if is_paused else self._unproven
         return [self._next({TEMPLATE_HASH: value}, revision, *unhashed)]
 
-    def stateful_set(self) -> list[NextPod]:
+    def by_status(self, label: str, per_pod: tuple[str, ...] = (), *, is_proof: bool = True) -> list[NextPod]:
+        """For a kind whose status names the revision that it creates pods of."""
         known = self._stored.status.update_revision if self._stored else ""
-        value = known or self._workload.status.update_revision or self._commonest(REVISION_HASH)
-        added = {REVISION_HASH: value} | dict.fromkeys(ORDINAL_LABELS, FRESH)
-        return [self._next(added, Revision.CURRENT if known else self._unproven)]
+        value = known or self._workload.status.update_revision or self._commonest(label)
+        added = {label: value} | dict.fromkeys(per_pod, FRESH)
+        return [self._next(added, Revision.CURRENT if known and is_proof else self._unproven)]
+
+    def any_kind(self) -> list[NextPod]:
+        return [self._next({}, self._unproven)]
 
     def replica_set(self) -> list[NextPod]:
         """Editing one leaves its pods as they are. A Deployment's is never edited."""
@@ -189,28 +203,42 @@ class _Revisions:
 
     def cron_job(self) -> list[NextPod]:
         template = self._workload.template
-        alike = [each for each in self._children if _is_same_pod(each.template.spec, template.spec)]
+        alike = [each for each in self._children if is_same_pod(each.template.spec, template.spec)]
         jobs = Requirement(JOB_NAME, "In", tuple(each.metadata.name for each in alike or self._children))
         added = dict.fromkeys(_JOB_LABELS, FRESH) | template.metadata.labels
         return [self._next(added, Revision.CURRENT if alike else Revision.OTHER, jobs)]
 
 
-_BY_KIND = {
-    "Deployment": _Revisions.deployment,
-    "StatefulSet": _Revisions.stateful_set,
-    "ReplicaSet": _Revisions.replica_set,
-    "Job": _Revisions.job,
-    "CronJob": _Revisions.cron_job,
+REVISION_LABELS: dict[WorkloadKind, str] = {
+    ROLLOUTS: ROLLOUT_HASH,
+    DEPLOYMENT_CONFIGS: "deployment",
+    KNATIVE_SERVICES: "serving.knative.dev/revision",
+}
+_BY_KIND: dict[WorkloadKind, Callable[[_Revisions], list[NextPod]]] = {
+    kinds.DEPLOYMENTS: _Revisions.deployment,
+    kinds.STATEFUL_SETS: lambda each: each.by_status(REVISION_HASH, ORDINAL_LABELS),
+    kinds.REPLICA_SETS: _Revisions.replica_set,
+    kinds.JOBS: _Revisions.job,
+    kinds.CRON_JOBS: _Revisions.cron_job,
+    ROLLOUTS: lambda each: each.by_status(REVISION_LABELS[ROLLOUTS]),
+    # Without a ConfigChange trigger, its template may have been edited since its latest version.
+    DEPLOYMENT_CONFIGS: lambda each: each.by_status(REVISION_LABELS[DEPLOYMENT_CONFIGS], is_proof=False),
+    KNATIVE_SERVICES: lambda each: each.by_status(REVISION_LABELS[KNATIVE_SERVICES]),
 }
 
 
 def next_pods(
-    kind: str, workload: Workload, children: list[Workload], rows: Ints, snapshot: Snapshot, diagnostics: Diagnostics
+    kind: WorkloadKind,
+    workload: Workload,
+    children: list[Workload],
+    rows: Ints,
+    snapshot: Snapshot,
+    diagnostics: Diagnostics,
 ) -> list[NextPod]:
     """One, unless a Deployment was paused in the middle of a rollout."""
-    pods = _BY_KIND[kind](_Revisions(kind, workload, children, rows, snapshot))
+    pods = _BY_KIND.get(kind, _Revisions.any_kind)(_Revisions(kind, workload, children, rows, snapshot))
     keys_used = set().union(*(label_keys_used(each.template.spec) for each in pods))
-    if kind == "Deployment" and (TEMPLATE_HASH in keys_used or workload.spec.paused):
+    if kind is kinds.DEPLOYMENTS and (TEMPLATE_HASH in keys_used or workload.spec.paused):
         diagnostics.require_kind(kinds.REPLICA_SETS)
     if keys_used.intersection(PER_POD_LABELS):
         diagnostics.mark_inexact("matchLabelKeys names a label that differs for each replica")
@@ -218,12 +246,16 @@ def next_pods(
         diagnostics.mark_inexact("scheduling: pods that are placed as a group are not modelled")
     if any(each.is_frozen for each in pods):
         diagnostics.note("the Deployment is paused, so the count is for its running revision and not its template")
-    if not all(_is_same_pod(each.template.spec, pods[0].template.spec) for each in pods[1:]):
+    if not all(is_same_pod(each.template.spec, pods[0].template.spec) for each in pods[1:]):
         diagnostics.mark_inexact(
             "several revisions would be scaled; the count is for the most demanding", leans_low=True
         )
-    if kind == "StatefulSet":
-        (pod,) = pods
+    if kind == KNATIVE_SERVICES and not any(each.revision is Revision.CURRENT for each in pods[0].siblings):
+        diagnostics.mark_inexact(
+            f"no pod of this revision runs, so Knative's {QUEUE_PROXY} is counted at its default size"
+        )
+    if workload.spec.volume_claim_templates:
+        pod = pods[0]
         spec = _with_claim_templates(pod.template.spec, workload, snapshot, diagnostics)
         return [NextPod(replace(pod.template, spec=spec), pod.siblings)]
     return pods

@@ -19,6 +19,7 @@ _SOURCES = {
     "hpa": "the autoscaler's maxReplicas",
     "replicas": "placing the wanted replicas",
     "surge": "a rolling update",
+    "nodes": "a pod on each of its nodes",
 }
 
 

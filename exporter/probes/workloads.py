@@ -2,34 +2,83 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+
 import numpy as np
 
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints
 from exporter.cluster.labels import unpack_labels
-from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.snapshot import NOT_READ_YET, Snapshot
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.model.meta import Labels
+from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.selectors import Requirement, equalities
-from exporter.model.workloads import Workload, WorkloadRef, deployment_name
+from exporter.model.workload_kinds import (
+    BY_NAME,
+    DEPLOYMENT_CONFIGS,
+    KNATIVE_SERVICES,
+    POD_TEMPLATES,
+    ROLLOUTS,
+    FurtherKind,
+    WorkloadKind,
+    is_read_on_demand,
+    kind_named,
+    kinds_behind,
+    missing_right,
+)
+from exporter.model.workloads import Workload, deployment_name
 
 JOB_NAME = "batch.kubernetes.io/job-name"
-CHILD_KINDS = {"Deployment": kinds.REPLICA_SETS, "CronJob": kinds.JOBS}  # through which these make their pods
+# Through which these make their pods.
+CHILD_KINDS = {kinds.DEPLOYMENTS: kinds.REPLICA_SETS, kinds.CRON_JOBS: kinds.JOBS, ROLLOUTS: kinds.REPLICA_SETS}
 
 
 class WorkloadMissingError(InputError):
     pass
 
 
-def find_workload(reference: WorkloadRef, namespace: str, snapshot: Snapshot) -> Workload:
-    kind = kinds.WORKLOAD_KINDS[reference.kind]
+class KindNotReadError(WorkloadMissingError):
+    """The exporter has only just been asked for it."""
+
+
+def check_is_readable(kind: WorkloadKind, snapshot: Snapshot) -> None:
+    problem = snapshot.unavailable.get(kind)
+    if problem == NOT_READ_YET:
+        raise KindNotReadError(f"the cluster's {kind.name}s have not been read yet")
+    if problem:
+        raise WorkloadMissingError(problem)
     if kind in snapshot.unreadable:
-        raise WorkloadMissingError(f"{kind.resource} may not be listed; grant list and watch on them")
-    workload = snapshot[kind].get(reference.name, namespace)
+        served = next(each for each in snapshot.unreadable if each == kind)
+        plain = f"{kind.resource} may not be listed; grant list and watch on them"
+        raise WorkloadMissingError(missing_right(served) if is_read_on_demand(kind) else plain)
+
+
+def _stored(kind: WorkloadKind, name: str, namespace: str, snapshot: Snapshot) -> Workload:
+    check_is_readable(kind, snapshot)
+    workload = snapshot[kind].get(name, namespace)
     if workload is None:
-        raise WorkloadMissingError(f"there is no {kind.name} {shown(reference.name)} in namespace {namespace}")
+        raise WorkloadMissingError(f"there is no {kind.name} {shown(name)} in namespace {namespace}")
+    if workload.spec.fault:
+        raise InputError(f"{kind.name} {name} cannot be read: {workload.spec.fault}")
     return workload
+
+
+def with_own_template(workload: Workload, snapshot: Snapshot) -> Workload:
+    """A Rollout may have another object's."""
+    reference, meta = workload.spec.workload_ref, workload.metadata
+    if reference is None:
+        return workload
+    kind = kind_named(reference)
+    if not kind or kind not in (kinds.DEPLOYMENTS, kinds.REPLICA_SETS, POD_TEMPLATES):
+        raise InputError(f"Rollout {meta.name}: spec.workloadRef must name a Deployment, ReplicaSet or PodTemplate")
+    return workload.with_template_of(_stored(kind, reference.name, meta.namespace, snapshot))
+
+
+def find_workload(kind: WorkloadKind, name: str, namespace: str, snapshot: Snapshot) -> Workload:
+    return with_own_template(_stored(kind, name, namespace, snapshot), snapshot)
 
 
 def _by_owner(catalog: Catalog[Workload]) -> dict[tuple[str, str, str], list[str]]:
@@ -40,34 +89,56 @@ def _by_owner(catalog: Catalog[Workload]) -> dict[tuple[str, str, str], list[str
     return owned
 
 
-def children_of(owner_kind: str, owner: Workload, snapshot: Snapshot) -> list[Workload]:
-    namespace, kind = owner.metadata.namespace, CHILD_KINDS.get(owner_kind)
-    if kind is None:
-        return []
+def _owned(kind: WorkloadKind, owner_kind: str, owner: Workload, snapshot: Snapshot) -> list[Workload]:
+    namespace = owner.metadata.namespace
     names = snapshot[kind].derived(_by_owner).get((namespace, owner_kind, owner.metadata.name), [])
     return [each for name in names if (each := snapshot[kind].get(name, namespace))]
 
 
-def _belongs_elsewhere(kind: str, workload: Workload, owner: str, labels: Labels, snapshot: Snapshot) -> bool:
+def children_of(kind: WorkloadKind, owner: Workload, snapshot: Snapshot) -> list[Workload]:
+    return _owned(CHILD_KINDS[kind], kind.name, owner, snapshot) if kind in CHILD_KINDS else []
+
+
+def _pod_owners(kind: WorkloadKind, workload: Workload, children: list[Workload], snapshot: Snapshot) -> Iterator[str]:
+    if kind in CHILD_KINDS:
+        yield from (f"{CHILD_KINDS[kind].name}/{each.metadata.name}" for each in children)
+        return
+    yield f"{kind.name}/{workload.metadata.name}"
+    for inner in kinds_behind(kind)[1:]:  # an operator often makes a Deployment or a StatefulSet
+        for each in _owned(inner, kind.name, workload, snapshot):
+            yield from _pod_owners(inner, each, children_of(inner, each, snapshot), snapshot)
+
+
+def _belongs_elsewhere(kind: WorkloadKind, workload: Workload, owner: str, labels: Labels, snapshot: Snapshot) -> bool:
     """For a pod that the workload's selector matches. Selectors overlap, as `web`'s and `web-canary`'s often do."""
     (owner_kind, _, name), meta = owner.partition("/"), workload.metadata
-    if owner_kind != (CHILD_KINDS[kind].name if kind in CHILD_KINDS else kind):
+    if kind == KNATIVE_SERVICES:
+        return False
+    if kind == DEPLOYMENT_CONFIGS:
+        return not re.fullmatch(rf"ReplicationController/{re.escape(meta.name)}-\d+", owner)
+    if kind == ROLLOUTS:
+        return owner != f"ReplicaSet/{meta.name}-{labels.get(ROLLOUT_HASH)}"
+    if isinstance(kind, FurtherKind):  # it may make its pods through further kinds of its own
+        return owner_kind in (kind.name, *BY_NAME) or workload.spec.selector is None
+    direct = CHILD_KINDS.get(kind, kind)
+    if owner_kind != direct.name:
         return True
-    if found := snapshot[kinds.WORKLOAD_KINDS[owner_kind]].get(name, meta.namespace):
-        return kind != "Deployment" or found.metadata.controller is not None
-    return kind == "Deployment" and deployment_name(name, labels) not in (None, meta.name)
+    if found := snapshot[direct].get(name, meta.namespace):
+        return kind is not kinds.DEPLOYMENTS or found.metadata.controller is not None
+    return kind is kinds.DEPLOYMENTS and (
+        ROLLOUT_HASH in labels or deployment_name(name, labels) not in (None, meta.name)
+    )
 
 
-def pods_of(kind: str, workload: Workload, children: list[Workload], snapshot: Snapshot) -> Ints:
+def pods_of(kind: WorkloadKind, workload: Workload, children: list[Workload], snapshot: Snapshot) -> Ints:
     """The rows of its pods, bound or not, without the terminating. `children` are its ReplicaSets or Jobs."""
     table, meta, selector = snapshot.pods.table, workload.metadata, workload.spec.selector
-    child_kind = CHILD_KINDS.get(kind)
-    owners = {f"{child_kind.name}/{each.metadata.name}" for each in children} if child_kind else {f"{kind}/{meta.name}"}
+    owners = _pod_owners(kind, workload, children, snapshot)
     own = {number for owner in owners for number in table.label_sets_of_owner(meta.namespace, owner)}
 
     # Files that people write or cut down may lack the owners, and so may a cluster's view without ReplicaSets.
     requirements = selector.requirements if selector else equalities(workload.template.metadata.labels)
-    if kind in ("Job", "CronJob"):
+    if kind in (kinds.JOBS, kinds.CRON_JOBS):
         jobs = Requirement(JOB_NAME, "In", tuple(each.metadata.name for each in children or [workload]))
         own.update(table.selected_label_sets([meta.namespace], [jobs]))
         requirements = selector.requirements if selector else ()

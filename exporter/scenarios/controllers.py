@@ -80,6 +80,27 @@ class RollingDeployment:
 
 
 @dataclass(frozen=True, slots=True)
+class SideBySide:
+    """Traffic moves, and old pods go, only once a whole batch of new ones is ready. Blue-green has one batch."""
+
+    old: Ints
+    new: Ints
+    batch: int
+
+    def steps(self, trial: Trial) -> Iterator[bool]:
+        old = self.old
+        for start in range(0, len(self.new), self.batch):
+            trial.create(batch := self.new[start : start + self.batch])
+            yield True
+            while not trial.is_ready(batch).all():
+                yield False
+            going, old = np.split(_in_order_of_deletion(old, trial), [len(batch)])
+            trial.delete(going)
+        trial.delete(old)
+        yield True
+
+
+@dataclass(frozen=True, slots=True)
 class RollingStatefulSet:
     """One pod at a time from the highest ordinal, each once those that it waits for are ready."""
 

@@ -5,17 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.kinds import Kind
+from exporter.model.workload_kinds import kinds_behind
+from exporter.model.workloads import HPA
 from exporter.scenarios.demands import Demands
 from exporter.scenarios.outcome import Outcome, outcome_of
 from exporter.scenarios.playing import Player
 from exporter.scenarios.release import Release
 from exporter.scenarios.resolving import resolve_demands
-from exporter.scenarios.selection import NotFoundError, check_label_key, select_nodes
+from exporter.scenarios.selection import NotFoundError, check_label_key, kinds_scaled, select_nodes
 from exporter.scenarios.setting import Disruptions, Drain, Setting
-from exporter.scenarios.spec import SCALABLE, ScenarioSpec
+from exporter.scenarios.spec import ScenarioSpec
 from exporter.scenarios.verdict import FITS, judge
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.steps import Progress, Steps
@@ -32,10 +35,10 @@ class ScenarioQuestion:
     clones: Mapping[str, int] = field(default_factory=dict)  # added nodes, by the node that they are like
 
 
-def kinds_needed(spec: ScenarioSpec) -> list[Kind[Any]]:
+def kinds_needed(spec: ScenarioSpec, autoscalers: Catalog[HPA]) -> list[Kind[Any]]:
     """Besides those of the fit."""
-    for_scaling = [*SCALABLE.values(), kinds.HPAS] if spec.scale else []
-    return [*for_scaling, *[kinds.BUDGETS] * bool(spec.drain)]
+    scaled = (each for rule in spec.scale for kind in kinds_scaled(rule, autoscalers) for each in kinds_behind(kind))
+    return [*dict.fromkeys(scaled), *[kinds.HPAS] * bool(spec.scale), *[kinds.BUDGETS] * bool(spec.drain)]
 
 
 class Plan:

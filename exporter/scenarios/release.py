@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from exporter.admission.classes import storage_class_name
 from exporter.admission.diagnostics import Diagnostics
-from exporter.admission.quota import charged_for_claim, claim_refusal, with_usage
+from exporter.admission.quota import charged_for_claim, claim_refusal
+from exporter.admission.quota_usage import with_usage
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.storage import bound_before_scheduling, may_be_zonal
@@ -19,17 +20,17 @@ from exporter.model.kinds import Kind
 from exporter.model.meta import Annotations
 from exporter.model.objects import QuotaStatus
 from exporter.model.volumes import ClaimReference, DatedMeta, PersistentVolumeClaim, Phase, StorageClass
+from exporter.model.workload_kinds import KNATIVE_SERVICES, has_replicas
 from exporter.model.workloads import BudgetStatus, Workload
 from exporter.probes.template import check_comparisons
+from exporter.probes.workloads import with_own_template
 from exporter.scenarios.selection import NotFoundError, WorkloadKey, autoscalers_of
-from exporter.scenarios.spec import SCALABLE
 
 APPLIED_KINDS = (
     *(kinds.NAMESPACES, kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES),
     *(kinds.STORAGE_CLASSES, kinds.CSI_DRIVERS, kinds.PVS, kinds.PVCS, kinds.HPAS, kinds.BUDGETS),
     *(kinds.DEVICE_CLASSES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS, kinds.SERVICES),
 )
-WITH_PODS = SCALABLE | {kind.name: kind for kind in (kinds.DAEMON_SETS, kinds.JOBS)}
 _NEWEST = "9999"  # a creationTimestamp: of several default classes, the newest is used
 
 
@@ -113,9 +114,12 @@ def _create_claims(what_if: WhatIf, claims: list[PersistentVolumeClaim], diagnos
 def _with_replicas(manifest: Manifest, snapshot: Snapshot) -> Workload:
     """A manifest that leaves them out keeps those that run. An autoscaler soon undoes a number that is too low."""
     key, workload, _ = manifest
-    if key.kind not in SCALABLE:
+    if not (key.workload_kind and has_replicas(key.workload_kind)):
         return workload
-    stored, written = snapshot[SCALABLE[key.kind]].get(key.name, key.namespace), workload.spec.replicas
+    workload = with_own_template(workload, snapshot)
+    stored, written = key.stored_in(snapshot), workload.spec.replicas
+    if key.workload_kind == KNATIVE_SERVICES:  # a new revision starts with its initial scale
+        written = workload.spec.surge
     replicas = (stored or workload).replicas if written is None else written
     if replicas and (autoscaler := autoscalers_of(snapshot).get(key)):
         replicas = max(replicas, autoscaler.spec.min_replicas, stored.replicas if stored else 0)
@@ -147,8 +151,7 @@ def manifests_of(release: Release, snapshot: Snapshot) -> dict[WorkloadKey, Mani
     own = {(each.metadata.namespace, each.metadata.name) for each in release.objects.get(kinds.HPAS, ())}
     for key, autoscaler in autoscalers_of(snapshot).items() if own else ():
         if (key.namespace, autoscaler.metadata.name) in own and key not in manifests:
-            stored = snapshot[SCALABLE[key.kind]].get(key.name, key.namespace) if key.kind in SCALABLE else None
-            if stored is None:
+            if (stored := key.stored_in(snapshot)) is None:
                 raise NotFoundError(
                     f"HorizontalPodAutoscaler {autoscaler.metadata.name} scales {key.label}, "
                     f"which is neither in the manifests nor in namespace {key.namespace}"

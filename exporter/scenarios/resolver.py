@@ -11,19 +11,23 @@ from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, Ints
+from exporter.model.kinds import DEPLOYMENTS, JOBS, STATEFUL_SETS
+from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.selectors import as_integer
-from exporter.model.workloads import REVISION_HASH, TEMPLATE_HASH, Workload, scaled
+from exporter.model.workload_kinds import KNATIVE_SERVICES, ROLLOUTS, is_daemon_set
+from exporter.model.workloads import REVISION_HASH, TEMPLATE_HASH, Workload
+from exporter.probes.daemons import daemon_nodes, next_daemon_pod
 from exporter.probes.demand import parallel_pods
-from exporter.probes.revisions import FRESH, NextPod, next_pods
+from exporter.probes.revisions import FRESH, REVISION_LABELS, NextPod, next_pods
 from exporter.probes.workloads import children_of, pods_of
 from exporter.scenarios.controllers import (
     Recreate,
     RollingDeployment,
     RollingStatefulSet,
     ScaleDown,
+    SideBySide,
     SurgingDaemonSet,
 )
-from exporter.scenarios.daemons import daemon_nodes, next_daemon_pod
 from exporter.scenarios.demands import check_size_of_scenario
 from exporter.scenarios.pod_maker import Created, PodMaker
 from exporter.scenarios.release import HookPhase, Manifest
@@ -44,44 +48,48 @@ class Resolver:
         """`stored` is the workload as it runs now, where the manifest changes its template."""
         key, workload, phase = manifest
         self._demands.workloads += 1
-        if key.kind == "Pod":
+        if (kind := key.workload_kind) is None:
             self._create(PodMaker(self._created, key, [NextPod(workload.template)], "").rows(1), phase)
             return
-        is_rolling, children = stored is not None, children_of(key.kind, workload, self._snapshot)
-        present = (
-            pods_of(key.kind, stored or workload, children, self._snapshot) if phase is HookPhase.MAIN else NO_ROWS
-        )
+        is_rolling, children = stored is not None, children_of(kind, workload, self._snapshot)
+        present = pods_of(kind, stored or workload, children, self._snapshot) if phase is HookPhase.MAIN else NO_ROWS
         owners = sorted({self._table.label_set_of(row).owner for row in present.tolist()})
         for owner in owners:
             self._demands.labels[key.namespace, owner] = key.label
 
         def maker(of: Workload, *, is_new_revision: bool) -> PodMaker:
-            owner = f"{key.kind}/{key.name}"
-            if key.kind == "DaemonSet":
+            owner = f"{kind.name}/{key.name}"
+            if is_daemon_set(kind):
                 pods = [next_daemon_pod(of, present, self._table, is_edit=is_new_revision)]
             else:
                 inside = Diagnostics(self._snapshot.unreadable)
-                pods = next_pods(key.kind, of, children, present, self._snapshot, inside)
+                pods = next_pods(kind, of, children, present, self._snapshot, inside)
                 for doubt in inside.doubts:
                     self._demands.diagnostics.mark_inexact(doubt, leans_low=doubt in inside.cautious)
-            if key.kind == "Deployment":
+            if kind in (DEPLOYMENTS, ROLLOUTS, KNATIVE_SERVICES):
                 current = f"ReplicaSet/{pods[0].replica_set}" if pods[0].replica_set else next(iter(owners), "")
                 owner = current if current and not is_new_revision else f"ReplicaSet/{key.name}-{FRESH}"
             return PodMaker(self._created, key, list(map(_as_new_revision, pods)) if is_new_revision else pods, owner)
 
         self._demands.required.append(present)
         new = cache(partial(maker, workload, is_new_revision=is_rolling))
-        if key.kind == "StatefulSet":
+        if kind is STATEFUL_SETS:
             self._stateful_set(workload, present, new, is_rolling=is_rolling)
-        elif key.kind == "DaemonSet":
+        elif is_daemon_set(kind):
             self._daemon_set(workload, present, new(), is_rolling=is_rolling)
-        elif key.kind == "Deployment" and stored and len(present):
+        elif stored and len(present):
+            if kind is not DEPLOYMENTS and kind not in REVISION_LABELS:
+                self._demands.diagnostics.mark_inexact(f"{key.label} is taken to be updated as a Deployment would be")
+            if workload.spec.strategy.keeps_revisions_apart:
+                self._demands.diagnostics.mark_inexact(
+                    f"{key.label}: antiAffinity between its revisions is not modelled"
+                )
             self._deployment(workload, present, new(), partial(maker, stored, is_new_revision=False), stored.replicas)
         else:
-            missing = (parallel_pods(workload) if key.kind == "Job" else workload.replicas) - len(present)
+            missing = (parallel_pods(workload) if kind is JOBS else workload.replicas) - len(present)
             if missing > 0:
                 self._create(new().rows(missing), phase)
-            elif missing and key.kind != "Job":
+            elif missing and kind is not JOBS:
                 self._demands.controllers.append(ScaleDown(present, -missing))
 
     def _create(self, rows: Ints, phase: HookPhase = HookPhase.MAIN) -> None:
@@ -97,6 +105,9 @@ class Resolver:
         self._demands.required.append(rows)
         if strategy.type == "Recreate":
             self._demands.controllers.append(Recreate(old, rows))
+            return
+        if at_once := workload.spec.surge or strategy.side_by_side(replicas):
+            self._demands.controllers.append(SideBySide(old, rows, at_once))
             return
         added = earlier().rows(replicas - len(old)) if replicas > max(had, len(old)) else NO_ROWS
         self._demands.controllers.append(RollingDeployment(old, added, rows, *strategy.limits(replicas)))
@@ -149,11 +160,15 @@ class Resolver:
         old, rows = _rows(map(by_node.__getitem__, updated)), rows_for(updated)
         self._demands.required.append(rows)
         self._demands.deleted.append(np.setdiff1d(present, old))
-        surges = scaled(strategy.rolling_update.max_surge, len(names), round_up=True)
-        self._demands.controllers.append(SurgingDaemonSet(old, rows) if surges else Recreate(old, rows))
+        self._demands.controllers.append(
+            SurgingDaemonSet(old, rows) if workload.surges_on_each_node else Recreate(old, rows)
+        )
 
 
 def _as_new_revision(pod: NextPod) -> NextPod:
     meta = pod.template.metadata
-    labels = {key: FRESH if key in (TEMPLATE_HASH, REVISION_HASH) else value for key, value in meta.labels.items()}
+    labels = {
+        key: FRESH if key in (TEMPLATE_HASH, REVISION_HASH, ROLLOUT_HASH) else value
+        for key, value in meta.labels.items()
+    }
     return dataclasses.replace(pod, template=replace(pod.template, metadata=replace(meta, labels=labels)))

@@ -8,28 +8,34 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model.kinds import PVCS
-from exporter.model.workloads import Workload, WorkloadRef
-from exporter.probes.workloads import find_workload
+from exporter.model.workload_kinds import rolls_out
+from exporter.model.workloads import Workload
+from exporter.probes.workloads import find_workload, with_own_template
 from exporter.scenarios.demands import Demands, check_size_of_scenario
 from exporter.scenarios.pod_maker import Created
-from exporter.scenarios.release import WITH_PODS, HookPhase, Manifest, Release, manifests_of, with_policies
+from exporter.scenarios.release import HookPhase, Manifest, Release, manifests_of, with_policies
 from exporter.scenarios.resolver import Resolver
-from exporter.scenarios.selection import scale_targets
+from exporter.scenarios.selection import WorkloadKey, scale_targets
 from exporter.scenarios.spec import ScenarioSpec
 from exporter.whatif.steps import Progress, Steps
-
-_ROLLED = ("Deployment", "StatefulSet", "DaemonSet")
 
 
 def _edited(manifest: Manifest, cluster: Snapshot, diagnostics: Diagnostics) -> Workload | None:
     """The stored workload, if the manifest makes its controller replace the pods."""
     key, workload, _ = manifest
-    stored = cluster[WITH_PODS[key.kind]].get(key.name, key.namespace) if key.kind in _ROLLED else None
+    kind = key.workload_kind
+    stored = key.stored_in(cluster) if kind and rolls_out(kind) else None
+    stored = stored and with_own_template(stored, cluster)
     if stored is None or stored.spec.template_digest == workload.spec.template_digest or workload.spec.paused:
         return None
     if not stored.spec.template_digest:
         diagnostics.note("the snapshot does not say which templates the release changes, so all are rolled out")
     return stored
+
+
+def _as_stored(key: WorkloadKey, snapshot: Snapshot) -> Manifest:
+    assert key.workload_kind
+    return Manifest(key, find_workload(key.workload_kind, key.name, key.namespace, snapshot))
 
 
 def _runs_already(manifest: Manifest, cluster: Snapshot) -> bool:
@@ -44,10 +50,9 @@ def resolve_demands(spec: ScenarioSpec, release: Release, cluster: Snapshot, pro
     )
     before = with_policies(release, cluster, diagnostics)
     manifests, applied = manifests_of(release, before), WhatIf(before)
-    for name, kind in WITH_PODS.items():
-        if own := [each.workload for key, each in manifests.items() if key.kind == name]:
-            diagnostics.require_kind(kind)
-            applied.create(kind, own)
+    for kind in dict.fromkeys(filter(None, (key.workload_kind for key in manifests))):
+        diagnostics.require_kind(kind)
+        applied.create(kind, (each.workload for key, each in manifests.items() if key.workload_kind == kind))
     targets = yield from scale_targets(spec.scale, applied.snapshot, diagnostics)
     check_size_of_scenario(sum(targets.values()) - len(cluster.pods.node))
     demands, keys = Demands(before, diagnostics), sorted({*manifests, *targets})
@@ -57,9 +62,7 @@ def resolve_demands(spec: ScenarioSpec, release: Release, cluster: Snapshot, pro
         progress("Resolving workloads", done, len(keys))
         yield
         stored = _edited(manifests[key], cluster, diagnostics) if key in manifests else None
-        manifest = manifests.get(key) or Manifest(
-            key, find_workload(WorkloadRef(key.kind, key.name), key.namespace, before)
-        )
+        manifest = manifests.get(key) or _as_stored(key, before)
         if key in targets:
             workload = manifest.workload
             manifest = manifest._replace(workload=replace(workload, spec=replace(workload.spec, replicas=targets[key])))

@@ -11,20 +11,42 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.model.selectors import LabelSelector
-from exporter.model.workloads import HPA, TEMPLATE_HASH
-from exporter.scenarios.spec import SCALABLE, ScaleRule
+from exporter.model.workload_kinds import (
+    DEPLOYMENT_CONFIGS,
+    ROLLOUTS,
+    WorkloadKind,
+    has_replicas,
+    kind_named,
+    kind_qualified_as,
+    not_installed,
+    qualified_name,
+)
+from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
+from exporter.probes.workloads import WorkloadMissingError, check_is_readable, with_own_template
+from exporter.scenarios.spec import ScaleRule
 from exporter.schema.reader import closest
 from exporter.whatif.steps import Steps
+
+_OWN_KINDS = (kinds.DEPLOYMENTS, kinds.STATEFUL_SETS, kinds.REPLICA_SETS)
 
 
 class WorkloadKey(NamedTuple):
     namespace: str
-    kind: str
+    kind: str  # with its group, where the name alone does not tell
     name: str
 
     @property
     def label(self) -> str:
         return f"{self.kind.lower()}/{self.name}"
+
+    @property
+    def workload_kind(self) -> WorkloadKind | None:
+        """None for a Pod."""
+        return kind_qualified_as(self.kind)
+
+    def stored_in(self, snapshot: Snapshot) -> Workload | None:
+        kind = self.workload_kind
+        return snapshot[kind].get(self.name, self.namespace) if kind else None
 
 
 class NotFoundError(InputError):
@@ -37,12 +59,13 @@ def _advice(word: str, known: Iterable[str]) -> str:
 
 
 def _by_target(autoscalers: Catalog[HPA]) -> dict[WorkloadKey, HPA]:
-    """Of several for one workload, the one that scales furthest. A kind of another group is named with that."""
+    """Of several for one workload, the one that scales furthest."""
     found = {}
     for each in sorted(autoscalers, key=lambda each: each.spec.max_replicas):
         target = each.spec.scale_target_ref
-        kind = target.kind if target.is_in_apps else f"{target.kind}.{target.api_version.partition('/')[0]}"
-        found[WorkloadKey(each.metadata.namespace, kind, target.name)] = each
+        kind = kind_named(target)
+        name = qualified_name(kind) if kind else f"{target.kind}.{target.api_version.partition('/')[0]}"
+        found[WorkloadKey(each.metadata.namespace, name, target.name)] = each
     return found
 
 
@@ -53,27 +76,52 @@ def autoscalers_of(snapshot: Snapshot) -> dict[WorkloadKey, HPA]:
 def _is_in_scope(rule: ScaleRule, key: WorkloadKey) -> bool:
     reference = rule.workload_ref
     return (not rule.namespaces or key.namespace in rule.namespaces) and (
-        reference is None or (reference.kind, reference.name) == key[1:]
+        reference is None or (kind_named(reference), reference.name) == (key.workload_kind, key.name)
     )
 
 
-def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -> Iterator[WorkloadKey]:
-    needed = [SCALABLE[rule.workload_ref.kind]] if rule.workload_ref else list(SCALABLE.values())
-    for kind in (*needed, *[kinds.HPAS] * rule.to_hpa_max):
-        if kind in snapshot.unreadable:
-            raise NotFoundError(f"{kind.resource} may not be listed; grant list and watch on them")
+def kinds_scaled(rule: ScaleRule, autoscalers: Catalog[HPA]) -> list[WorkloadKind]:
+    if rule.workload_ref:
+        return list(filter(None, [kind_named(rule.workload_ref)]))
     if not rule.to_hpa_max:
-        for kind in needed:
-            keys = (WorkloadKey(namespace, kind.name, name) for namespace, name in snapshot[kind].qualified_names())
+        return [*_OWN_KINDS, ROLLOUTS, DEPLOYMENT_CONFIGS]
+    targets = (key.workload_kind for key in autoscalers.derived(_by_target) if _is_in_scope(rule, key))
+    return list(dict.fromkeys((*_OWN_KINDS, *filter(None, targets))))
+
+
+def _unreadable(kind: WorkloadKind, snapshot: Snapshot) -> str:
+    try:
+        check_is_readable(kind, snapshot)
+    except WorkloadMissingError as error:
+        return str(error)
+    return ""
+
+
+def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -> Iterator[WorkloadKey]:
+    scaled = kinds_scaled(rule, snapshot[kinds.HPAS])
+    if rule.to_hpa_max and kinds.HPAS in snapshot.unreadable:
+        raise NotFoundError(f"{kinds.HPAS.resource} may not be listed; grant list and watch on them")
+    for kind in scaled:
+        if (problem := _unreadable(kind, snapshot)) and (rule.workload_ref or kind in _OWN_KINDS):
+            raise NotFoundError(problem)
+        if problem not in ("", not_installed(kind)) and not rule.to_hpa_max:
+            diagnostics.note(f"{kind.name}s are not scaled: {problem}")
+    if not rule.to_hpa_max:
+        for kind in scaled:
+            names = snapshot[kind].qualified_names()
+            keys = (WorkloadKey(namespace, qualified_name(kind), name) for namespace, name in names)
             yield from sorted(key for key in keys if _is_in_scope(rule, key))
         return
     for key, autoscaler in sorted(autoscalers_of(snapshot).items()):
         if not _is_in_scope(rule, key):
             continue
-        if key.kind in SCALABLE and snapshot[SCALABLE[key.kind]].get(key.name, key.namespace):
+        target, stored = key.workload_kind, key.stored_in(snapshot)
+        if target and has_replicas(target) and stored and (stored.template.spec.containers or stored.spec.workload_ref):
             yield key
             continue
-        why = "which does not exist" if key.kind in SCALABLE else "a kind that is not modelled"
+        why = "which has no pod template or no replicas" if stored or not target else "which does not exist"
+        if target and (cause := _unreadable(target, snapshot)):
+            why = f"but {cause}"
         problem = f"HorizontalPodAutoscaler {key.namespace}/{autoscaler.metadata.name} scales {key.label}, {why}"
         if rule.selector is None:
             raise NotFoundError(f"{problem}; mend it, or leave it out with namespaces or a selector")
@@ -85,7 +133,7 @@ def _check_found(rule: ScaleRule, namespaces: set[str], snapshot: Snapshot) -> N
     missing = next((each for each in rule.namespaces if each not in namespaces), None)
     if namespaces and missing is None:
         return
-    what = "no Deployment, StatefulSet or ReplicaSet"
+    what = "no workload with replicas"
     advice = _advice(missing, snapshot[kinds.NAMESPACES].names()) if missing else ""
     advice = "" if missing in snapshot[kinds.NAMESPACES].names() else advice
     if reference := rule.workload_ref:
@@ -106,10 +154,13 @@ def scale_targets(
         for count, key in enumerate(_candidates(rule, snapshot, diagnostics)):
             if not count % 200:
                 yield
-            workload = snapshot[SCALABLE[key.kind]].get(key.name, key.namespace)
+            workload = key.stored_in(snapshot)
             assert workload
+            workload = with_own_template(workload, snapshot)
             meta, labels = workload.metadata, workload.template.metadata.labels | workload.metadata.labels
-            is_a_revision = key.kind == "ReplicaSet" and (meta.controller or TEMPLATE_HASH in labels)
+            is_a_revision = key.kind in ("ReplicaSet", "ReplicationController") and (
+                meta.controller or TEMPLATE_HASH in labels
+            )
             if is_a_revision or meta.deletion_timestamp or (rule.selector and not rule.selector.matches(labels)):
                 continue
             namespaces.add(key.namespace)

@@ -4,21 +4,20 @@ from dataclasses import dataclass
 
 from msgspec import field
 
-from exporter.model import kinds
 from exporter.model.config import COUNT_ON
 from exporter.model.errors import InputError
 from exporter.model.meta import LabelValues, View
 from exporter.model.objects import CustomObject
 from exporter.model.selectors import LabelSelector
+from exporter.model.workload_kinds import has_replicas
 from exporter.model.workloads import WorkloadRef
-from exporter.probes.spec import SEVERITIES
+from exporter.probes.spec import SEVERITIES, check_reference
 from exporter.schema.reader import Reader, check_size, invalid
 from exporter.schema.selectors import check_label_selector
 from exporter.schema.values import at_most, check_each, check_syntax, one_of
 
 MAX_RULES = 64
 MAX_PERCENT = 10_000
-SCALABLE = {kind.name: kind for kind in (kinds.DEPLOYMENTS, kinds.STATEFUL_SETS, kinds.REPLICA_SETS)}
 
 
 class ScaleRule(View, frozen=True):
@@ -65,11 +64,9 @@ def check_rule(rule: ScaleRule, path: str) -> None:
     check_each("namespace", rule.namespaces, f"{path}.namespaces")
     check_label_selector(rule.selector, f"{path}.selector")
     if reference := rule.workload_ref:
-        one_of(reference.kind, SCALABLE, f"{path}.workloadRef.kind")
-        if not reference.name:
-            raise invalid(f"{path}.workloadRef.name", "is required")
-        if not reference.is_in_apps:
-            raise invalid(f"{path}.workloadRef.apiVersion", f"only the {reference.kind} of the apps group is known")
+        kind = check_reference(reference, f"{path}.workloadRef")
+        if not has_replicas(kind):
+            raise invalid(f"{path}.workloadRef.kind", f"a {reference.kind} has no replicas to scale")
 
 
 def read_spec(data: object) -> ScenarioSpec:

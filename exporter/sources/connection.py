@@ -5,24 +5,28 @@ from __future__ import annotations
 import re
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 import msgspec
 import urllib3
-from kubernetes.client import ApiClient, ApiException
-from kubernetes.config import ConfigException
+from kubernetes.client import ApiClient, ApiException, Configuration
 
 from exporter.model.errors import InputError
 from exporter.model.meta import from_json
+from exporter.model.redaction import redacted
+from exporter.sources.access import Access, basic
 from exporter.sources.credentials import Login
 
 T = TypeVar("T")
 
 ANSWER_SECONDS = 60  # the API server's own --request-timeout
 _CONNECT_SECONDS = 10  # client-go's, for the TLS handshake
+_CONNECTIONS = 48  # a watch per kind, and a few to spare
 _MAX_RETRY_AFTER = 60
 _DEEPEST_JSON = 10_000  # that the API server stores; one such probe must not spoil the page that the others are on
 
@@ -31,7 +35,7 @@ class ApiError(Exception):
     """`status` is 0 where no HTTP answer came."""
 
     def __init__(self, message: str, status: int = 0, retry_after: float = 0) -> None:
-        super().__init__(message)
+        super().__init__(redacted(message))
         self.status = status
         self.retry_after = retry_after
 
@@ -71,16 +75,42 @@ def _refusal(response: Any) -> ApiError:
     return ApiError(f"HTTP {response.status}: {message or response.reason}", response.status, retry_after)
 
 
+class _Session(NamedTuple):
+    access: Access
+    client: Any
+
+
+def _session(access: Access) -> _Session:
+    configuration = Configuration(host=access.server, proxy="", no_proxy="")  # or it reads the variables itself
+    if proxy := access.proxy:
+        configuration.proxy = proxy.geturl().replace("socks5:", "socks5h:", 1)  # the proxy resolves the name
+        configuration.proxy_ssl_context = access.tls if proxy.scheme == "https" else None
+        if proxy.username and proxy.scheme != "socks5":
+            credentials = basic(unquote(proxy.username), unquote(proxy.password or ""))
+            configuration.proxy_headers = {"Proxy-Authorization": credentials}
+    configuration.verify_ssl = access.tls.check_hostname
+    configuration.tls_server_name = access.server_name
+    configuration.retries = False
+    configuration.keep_alive = True
+    configuration.connection_pool_maxsize = _CONNECTIONS
+    client = ApiClient(configuration)
+    client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = access.tls
+    if not configuration.verify_ssl:  # the kubeconfig asks for it, and each request would warn
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    return _Session(access, client)
+
+
 class Connection:
     def __init__(self, login: Login) -> None:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 1_000))
-        self.login = login
+        self._login = login
         self._lock = threading.Lock()
-        self._client = ApiClient(login.load())
+        self._session = _session(login.load())
 
     @property
-    def host(self) -> str:
-        return str(self._client.configuration.host)
+    def access(self) -> Access:
+        """Another object once the credentials have been renewed."""
+        return self._session.access
 
     @contextmanager
     def open(
@@ -95,42 +125,41 @@ class Connection:
         gzip: bool = False,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """`timeout` bounds each read, not the whole answer."""
-        client = self._client
+        if time.time() >= (session := self._session).access.expires_at:
+            self._log_in_again(session)
+        access, client = session = self._session
         headers = {"Accept": "application/json", "Content-Type": content_type}
-        if gzip and not client.configuration.disable_compression:
+        if gzip and access.compresses:
             headers["Accept-Encoding"] = "gzip"
         try:
-            request = client.param_serialize(
-                method,
-                path,
-                query_params=list((query or {}).items()),
-                header_params=headers,
-                body=body,
-                auth_settings=["BearerToken"],
+            _, url, headers, body, _ = client.param_serialize(
+                method, path, query_params=list((query or {}).items()), header_params=headers, body=body
             )
-            response = client.call_api(*request, _request_timeout=(_CONNECT_SECONDS, timeout)).response
+            sent = urllib3.HTTPHeaderDict(headers)
+            sent.extend((name, value.encode().decode("latin-1")) for name, value in access.headers())  # as UTF-8
+            response = client.call_api(method, url, sent, body, _request_timeout=(_CONNECT_SECONDS, timeout)).response
             try:
                 if response.status >= HTTPStatus.MULTIPLE_CHOICES:
                     if response.status == HTTPStatus.UNAUTHORIZED:
-                        self._log_in_again(client)
+                        self._log_in_again(session)
                     raise _refusal(response)
                 yield response
             finally:
                 response.close()
                 response.release_conn()
-        except (urllib3.exceptions.HTTPError, ApiException, ConfigException, OSError) as error:
+        except (urllib3.exceptions.HTTPError, ApiException, InputError, OSError) as error:
             cause = re.sub(r"^\w*Connection\w*\(host=.*?\): ", "", " ".join(str(error).split()))
-            raise ApiError(f"no answer from the API server at {self.host}: {cause}") from error
+            raise ApiError(f"no answer from the API server at {access.server}: {cause}") from error
 
     def fetch(self, view: type[T], path: str, query: Mapping[str, object] | None = None, **options: Any) -> T:
         with self.open(path, query, **options) as response:
             data = response.data
         return decode(data, view)
 
-    def _log_in_again(self, rejected: Any) -> None:
+    def _log_in_again(self, rejected: _Session) -> None:
         with self._lock:
-            if self._client is rejected:  # many requests fail at once, and one new login serves them all
+            if self._session is rejected:  # many requests fail at once, and one new login serves them all
                 try:
-                    self._client = ApiClient(self.login.load())
+                    self._session = _session(self._login.load())
                 except InputError as error:
                     raise ApiError(str(error), HTTPStatus.UNAUTHORIZED) from error

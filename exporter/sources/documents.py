@@ -1,36 +1,48 @@
-"""From a file's bytes to the Kubernetes objects in it, as plain data."""
+"""The Kubernetes objects in a file, as plain data and one at a time."""
 
 from __future__ import annotations
 
 import gzip
 import io
-import json
-import re
-import sys
-import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import msgspec
-import webencodings
 
 from exporter.model.errors import InputError, shown
-from exporter.model.kinds import Kind
-from exporter.schema.yaml_reader import MAX_DEPTH, yaml_documents
+from exporter.model.kinds import CLUSTER_KINDS, Kind
+from exporter.schema.parts import ITEMS, End, Item
+from exporter.sources.archives import File, UnreadableError, files_in
+from exporter.sources.text import Text
 
-STDIN = "-"
 MAX_CLUSTER_BYTES = 2 * 1024**3
 MAX_PODSPEC_BYTES = 16 * 1024**2
 SNAPSHOT_KIND = "ClusterSnapshot"
+SNAPSHOT_FORMAT = 1
+SCHEDULER_CONFIG_KIND = "KubeSchedulerConfiguration"
 
-_SUFFIXES = tuple(f"{plain}{packed}" for plain in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
-_CHUNK = 4 * 1024**2
-_STARTS_AS_JSON = re.compile(r'[\s\[]*\{\s*"')
-_SPACE = re.compile(r"\s*")
+# kube-scheduler-simulator exports one map of these, and its objects have no kind.
+_SIMULATOR_LISTS = {
+    "pods": "Pod",
+    "nodes": "Node",
+    "pvs": "PersistentVolume",
+    "pvcs": "PersistentVolumeClaim",
+    "storageClasses": "StorageClass",
+    "priorityClasses": "PriorityClass",
+    "namespaces": "Namespace",
+}
+_LIST_KEYS = frozenset({ITEMS, *_SIMULATOR_LISTS})
+_MOST_REPEATS_TOLD = 3
+
+Warn = Callable[[str], object]
+
+
+def value_at(data: object, path: str) -> Any:
+    for key in filter(None, path.split(".")):
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
 
 
 @dataclass(frozen=True)
@@ -39,153 +51,214 @@ class Document:
     kind: str
     body: dict[str, Any]
     is_stored: bool = False  # from a snapshot, so exactly as the API server had it
+    is_listed: bool = False
 
     @property
     def name(self) -> str:
-        return self._meta_text("name")
+        return self.meta_text("name")
 
     @property
     def namespace(self) -> str:
-        return self._meta_text("namespace")
+        return self.meta_text("namespace")
+
+    @property
+    def api_version(self) -> str:
+        return str(self.body.get("apiVersion") or "")
 
     @property
     def has_uid(self) -> bool:
         """Only an API server gives an object one."""
-        return bool(self._meta_text("uid"))
+        return bool(self.meta_text("uid"))
 
-    def _meta_text(self, key: str) -> str:
+    def meta_text(self, key: str) -> str:
         meta = self.body.get("metadata")
         value = meta.get(key) if isinstance(meta, dict) else None
         return value if isinstance(value, str) else ""
+
+    def annotation(self, key: str) -> str:
+        annotations = value_at(self.body, "metadata.annotations")
+        return str(annotations.get(key) or "") if isinstance(annotations, dict) else ""
 
     def is_a(self, kind: Kind[Any] | str) -> bool:
         """Case is ignored; the API group is not, since other projects have a Node or a Job too."""
         name, group = (kind, "") if isinstance(kind, str) else (kind.name, kind.group)
         if self.kind.lower() != name.lower():
             return False
-        written = str(self.body.get("apiVersion") or "").rpartition("/")[0]
+        written = self.api_version.rpartition("/")[0]
         return written == group or "." not in written
 
     def error(self, problem: object) -> InputError:
         return InputError(f"{self.where}: {self.kind[:80]} {self.name[:253]}".rstrip() + f": {problem}")
 
 
-def files_in(paths: Iterable[str]) -> Iterator[str]:
-    for path in paths:
-        if path == STDIN or not Path(path).is_dir():
-            yield path
-            continue
-        visible = (
-            each for each in Path(path).rglob("*") if not any(p.startswith(".") for p in each.relative_to(path).parts)
+@dataclass(frozen=True)
+class Stray:
+    """A value that is no Kubernetes object."""
+
+    where: str
+    value: object
+
+    @property
+    def error(self) -> InputError:
+        if isinstance(self.value, dict):
+            return InputError(f"{self.where}: kind is missing")
+        return InputError(f"{self.where}: expected a Kubernetes object, got {shown(self.value)}")
+
+
+class PartialListError(InputError):
+    pass
+
+
+def _kind_in(value: object) -> str:
+    kind = value_at(value, "kind")
+    return kind if isinstance(kind, str) else ""
+
+
+def _is_list(body: Mapping[str, Any]) -> bool:
+    kind = _kind_in(body).lower()
+    return (kind.endswith("list") and (ITEMS in body or not value_at(body, "metadata.name"))) or (
+        not kind and ITEMS in body
+    )
+
+
+def _is_snapshot(head: Mapping[str, Any]) -> bool:
+    """With sorted keys, its kind comes after its items."""
+    return head.get("kind") == SNAPSHOT_KIND or "formatVersion" in head
+
+
+def _check_is_whole(body: Mapping[str, Any], where: str) -> None:
+    if value_at(body, "metadata.continue") or value_at(body, "metadata.remainingItemCount"):
+        name = _kind_in(body)[: -len("List")][:63]
+        kind = next((each.plural for each in CLUSTER_KINDS if each.name == name), name.lower() or "nodes,pods")
+        raise PartialListError(
+            f"{where}: this is only one page of a list, as metadata.continue or remainingItemCount shows; "
+            f"`kubectl get {kind} --all-namespaces -o json` gets all of it"
         )
-        found = sorted(str(each) for each in visible if each.name.lower().endswith(_SUFFIXES) and each.is_file())
-        if not found:
-            raise InputError(f"{path}: the folder has no .yaml, .yml or .json files")
-        yield from found
 
 
-def _too_large(limit: int) -> InputError:
-    return InputError(f"larger than the limit of {limit // 1024**2:,} MiB")
+class _Waiting:
+    """Items without a kind, until their list names it: kubectl sorts `kind` after `items`. They are held compressed."""
+
+    def __init__(self) -> None:
+        self._buffer = io.BytesIO()
+        self._writer = gzip.GzipFile(fileobj=self._buffer, mode="wb", compresslevel=1)
+
+    def add(self, where: str, key: str, value: object) -> None:
+        self._writer.write(msgspec.json.encode((where, key, value)) + b"\n")
+
+    def __iter__(self) -> Iterator[tuple[str, str, object]]:
+        self._writer.close()
+        self._buffer.seek(0)
+        return map(msgspec.json.decode, gzip.GzipFile(fileobj=self._buffer, mode="rb"))
 
 
-def _read_limited(stream: IO[bytes] | gzip.GzipFile, limit: int, *, keep: bool = True) -> bytes:
-    chunks, size = [], 0
-    while chunk := stream.read(_CHUNK):
-        size += len(chunk)
-        if size > limit:
-            raise _too_large(limit)
-        if keep:
-            chunks.append(chunk)
-    return b"".join(chunks)
+class FileReader:
+    """Lists are flattened. A snapshot's header comes after its objects."""
 
+    def __init__(self, file: File, warn: Warn, *, is_manifest: bool) -> None:
+        self.lists: Counter[str] = Counter()  # by kind
+        self.is_empty = True
+        self.text = Text(file.chunks)
+        self._name, self._warn, self._is_manifest = file.name, warn, is_manifest
+        self._repeats = 0
 
-def _read_text(path: str, limit: int) -> str:
-    try:
-        if path != STDIN and Path(path).stat().st_size > limit:
-            raise _too_large(limit)
-        with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as stream:
-            data = _read_limited(stream, limit)
-        if data.startswith(b"\x1f\x8b"):
-            # Measured first, so that a small file that unpacks past the limit costs no memory.
-            _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, keep=False)
-            data = gzip.decompress(data)
-        return webencodings.decode(data, "utf-8", errors="strict")[0]
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"not a whole gzip file: {error}") from error
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from error
+    def _repeated(self, line: int, key: str) -> None:
+        self._repeats += 1
+        if self._repeats <= _MOST_REPEATS_TOLD:
+            hint = "; is a --- missing between two objects?" if key == "kind" else ""
+            self._warn(f"{self._name}: line {line}: key {shown(key)} appears twice, and the last is used{hint}")
 
+    def __iter__(self) -> Iterator[Document | Stray]:
+        waiting, numbers = None, Counter[str]()
+        for part in self._parts():
+            where = f"{self._name}: line {part.line}"
+            if isinstance(part, End):
+                if part.value is not None:
+                    self.is_empty = False
+                    yield from self._ended(part, where, waiting or ())
+                waiting, numbers = None, Counter()
+                continue
+            if part.head.get("formatVersion", SNAPSHOT_FORMAT) != SNAPSHOT_FORMAT and not numbers:
+                yield Document(where, SNAPSHOT_KIND, part.head)  # so that it is refused before its objects are
+            numbers[part.key] += 1
+            where += f", {'item' if part.key == ITEMS else part.key} {numbers[part.key]}"
+            if _kind_in(part.head) or (_kind_in(part.value) and part.key == ITEMS):
+                yield from self._item(part.value, where, part.head, part.key)
+            else:
+                (waiting := waiting or _Waiting()).add(where, part.key, part.value)
 
-def _json_object(pairs: list[tuple[str, object]]) -> dict[str, object] | msgspec.Raw:
-    """A Kubernetes object is held as bytes until its turn: a large list as dictionaries takes ten times the memory."""
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise InputError(f"key {shown(repeated)} appears twice")
-    is_object = ("metadata" in mapping or "kind" in mapping) and "items" not in mapping
-    return msgspec.Raw(msgspec.json.encode(mapping)) if is_object else mapping
-
-
-def _json_documents(text: str) -> list[tuple[int, object]]:
-    """One value, or several in a row as `>>` leaves them."""
-    decoder = json.JSONDecoder(object_pairs_hook=_json_object)
-    documents: list[tuple[int, object]] = []
-    line, start, end = 1, 0, 0
-    while (following := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        line, start = line + text.count("\n", start, following), following
+    def _parts(self) -> Iterator[Item | End]:
         try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from error
-        documents.append((line, value))
-    return documents
+            yield from self.text.parts(_LIST_KEYS, self._repeated)
+        except UnreadableError:
+            raise
+        except ValueError as error:
+            raise InputError(f"{self._name}: {error}") from error
+
+    def _ended(self, end: End, where: str, waiting: Iterable[tuple[str, str, object]]) -> Iterator[Document | Stray]:
+        is_joined = ITEMS in end.repeated
+        if is_joined and isinstance(end.value, dict) and _is_list(end.value):
+            self._warn(f"{where}: more follows this List without a ---; all is read, where kubectl keeps only the last")
+        elif is_joined or ({"kind", "metadata"} <= end.repeated and not self._is_manifest):
+            raise InputError(f"{where}: two objects run together; is a --- missing between them?")
+        body, is_export = end.value, False
+        for at, key, value in waiting:
+            assert isinstance(body, dict)
+            is_export |= key != ITEMS and not _kind_in(body) and bool(value_at(value, "metadata.name"))
+            yield from self._item(value, at, body, key)
+        if not is_export:
+            yield from self._objects(body, where)
+        elif isinstance(config := value_at(body, "schedulerConfig"), dict):
+            yield Document(f"{where}, schedulerConfig", SCHEDULER_CONFIG_KIND, config, is_listed=True)
+
+    def _item(self, value: object, where: str, head: Mapping[str, Any], key: str) -> Iterator[Document | Stray]:
+        kind = _kind_in(head)
+        if key != ITEMS:
+            if not kind:
+                implied = _SIMULATOR_LISTS[key] if value_at(value, "metadata") else ""
+                yield from self._objects(value, where, implied, is_listed=True)
+        elif _is_snapshot(head):
+            yield from self._objects(value, where, is_stored=True)
+        elif _is_list(head):
+            if kind[: -len("List")] and isinstance(value, dict) and "apiVersion" in head:
+                value.setdefault("apiVersion", head["apiVersion"])
+            yield from self._objects(value, where, kind[: -len("List")], is_listed=True)
+
+    def _objects(
+        self, value: object, where: str, implied_kind: str = "", *, is_stored: bool = False, is_listed: bool = False
+    ) -> Iterator[Document | Stray]:
+        if isinstance(value, list):
+            value = {ITEMS: value}
+        if not isinstance(value, dict):
+            yield Stray(where, value)
+            return
+        if _is_list(value) or _kind_in(value) == SNAPSHOT_KIND:
+            _check_is_whole(value, where)
+            self.lists[_kind_in(value)] += 1
+            if not isinstance(items := value.get(ITEMS) or [], list):
+                raise InputError(f"{where}: items must be a list")
+            for number, item in enumerate(items, 1):
+                yield from self._item(item, f"{where}, item {number}", value, ITEMS)
+            if _is_list(value):
+                return
+        if isinstance(meta := value.get("metadata"), dict):
+            meta.pop("managedFields", None)  # no view reads it, and it is most of an object
+        kind = _kind_in(value) or implied_kind
+        yield Document(where, kind, value, is_stored, is_listed) if kind else Stray(where, value)
 
 
-def _values(text: str) -> Iterable[tuple[int, object]]:
-    """YAML could read JSON too, but far more slowly, and not several values in a row."""
-    is_json = _STARTS_AS_JSON.match(text) and "\n---" not in text and "\n#" not in text
-    return _json_documents(text) if is_json else yaml_documents(text)
+def empty_file(file: File) -> InputError:
+    """What a failed `kubectl get > file` leaves. Reading it as "no pods" would overstate the room."""
+    return InputError(f"{file.name}: the file is empty")
 
 
-def _objects(value: object, where: str, implied_kind: str = "", *, is_stored: bool = False) -> Iterator[Document]:
-    if isinstance(value, msgspec.Raw):
-        value = msgspec.json.decode(value)
-    if isinstance(value, list):
-        value = {"kind": "List", "items": value}
-    if not isinstance(value, dict):
-        raise InputError(f"{where}: expected a Kubernetes object, got {shown(value)}")
-    kind = value.get("kind") or implied_kind
-    if not isinstance(kind, str) or not kind:
-        raise InputError(f"{where}: kind is missing")
-    if kind == SNAPSHOT_KIND:
-        yield Document(where, kind, value)
-    elif not kind.lower().endswith("list") or ("items" not in value and kind.lower() != "list"):
-        yield Document(where, kind, value, is_stored)
-        return
-    items = value.get("items") or []
-    if not isinstance(items, list):
-        raise InputError(f"{where}: items must be a list")
-    implied = "" if kind == SNAPSHOT_KIND else kind[: -len("List")]
-    for index, item in enumerate(items):
-        yield from _objects(item, f"{where}, item {index + 1}", implied, is_stored=kind == SNAPSHOT_KIND)
-
-
-def read_documents(path: str, limit: int) -> Iterator[Document]:
-    """Lists are flattened. A snapshot yields its own header before its objects."""
-    name = "standard input" if path == STDIN else path
-    is_empty = True
-    try:
-        for line, value in _values(_read_text(path, limit)):
-            if value is not None:
-                is_empty = False
-                yield from _objects(value, f"{name}: line {line}")
-    except RecursionError as error:
-        raise InputError(f"{name}: nested more than {MAX_DEPTH} levels deep") from error
-    except ValueError as error:
-        problem = str(error)
-        raise InputError(problem if problem.startswith(f"{name}: ") else f"{name}: {problem}") from error
-    if is_empty:  # what a failed `kubectl get > file` leaves; reading it as "no pods" would overstate the room
-        raise InputError(f"{name}: the file is empty")
+def read_documents(path: str, limit: int, warn: Warn) -> Iterator[Document]:
+    """Of manifests, where everything has to be an object."""
+    for file in files_in(path, limit):
+        for found in (reader := FileReader(file, warn, is_manifest=True)):
+            if isinstance(found, Document):
+                yield found
+            elif not (isinstance(found.value, dict) and found.value.keys() == {"Pulled", "Digest"}):
+                raise found.error  # those two lines are how `helm template oci://...` starts
+        if reader.is_empty:
+            raise empty_file(file)

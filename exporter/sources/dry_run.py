@@ -17,15 +17,19 @@ from exporter.admission.observed import differences
 from exporter.admission.quota import Allowance
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
+from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.features import SPREAD_KEYS_MERGED
-from exporter.model.meta import to_plain
+from exporter.model.meta import convert, to_plain
 from exporter.model.pod import Template
+from exporter.model.workload_kinds import WorkloadKind, is_daemon_set, is_read_on_demand, kind_named
+from exporter.model.workloads import WorkloadRef
 from exporter.probes.revisions import FRESH, NextPod
 from exporter.probes.spec import Probe
 from exporter.probes.workloads import CHILD_KINDS
 from exporter.sources.connection import ApiError, Connection
-from exporter.sources.listing import advice
+from exporter.sources.further_workloads import reshaped
+from exporter.sources.listing import advice, located
 from exporter.sources.probe_api import Body
 
 # The request was understood and turned down. Anything else says nothing about the pod.
@@ -64,6 +68,7 @@ class ServerAdmission:
         """By a list, the only verb that the other reads need."""
         query = {"fieldSelector": f"metadata.name={name}"}
         try:
+            kind = located(self._connection, kind, AutoscalerConfig()) or kind
             found: list[Body] = self._connection.fetch(Body, kind.path(self._probe.namespace), query)["items"]
         except ApiError as error:
             raise InputError(advice(error, kind)) from error
@@ -71,16 +76,24 @@ class ServerAdmission:
             raise InputError(f"{kind.name} {shown(name)} has just been deleted")
         return found[0]
 
+    def _template_in(self, kind: WorkloadKind, source: Body) -> Body:
+        spec = (reshaped(kind, source) if is_read_on_demand(kind) else source)["spec"]
+        if "workloadRef" in spec and (lender := kind_named(reference := convert(spec["workloadRef"], WorkloadRef))):
+            return self._template_in(lender, self._get(lender, reference.name))
+        template: Body = spec["jobTemplate"]["spec"]["template"] if "jobTemplate" in spec else spec["template"]
+        return template
+
     def _manifest(self, pod: NextPod) -> Body:
         """The views keep only what the fit reads, and a webhook may look at anything, so start from the source."""
         probe, reference = self._probe, self._probe.spec.workload_ref
         written, owner = probe.written_template, None
-        if reference and (pod.replica_set or written is None):
-            kind = kinds.REPLICA_SETS if pod.replica_set else kinds.WORKLOAD_KINDS[reference.kind]
+        own_kind = reference and kind_named(reference)
+        if reference and own_kind and (pod.replica_set or written is None):
+            kind = kinds.REPLICA_SETS if pod.replica_set else own_kind
             source = self._get(kind, pod.replica_set or reference.name)
             if written is None or pod.is_frozen:
-                written = source["spec"].get("jobTemplate", source)["spec"]["template"]
-            if kind.name not in CHILD_KINDS:  # a vertical autoscaler goes by the owner
+                written = self._template_in(kind, source)
+            if kind not in CHILD_KINDS:  # a vertical autoscaler goes by the owner
                 identity = {key: source["metadata"][key] for key in ("name", "uid")}
                 owner = {"apiVersion": kind.api_version, "kind": kind.name, "controller": True} | identity
         assert written is not None
@@ -91,7 +104,10 @@ class ServerAdmission:
             "annotations": (written.get("metadata") or {}).get("annotations"),
             "ownerReferences": [owner] if owner else None,
         }
-        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _with_claims(written["spec"], pod)}
+        spec = _with_claims(written["spec"], pod)
+        if own_kind and is_daemon_set(own_kind):  # with those that its controller adds
+            spec["tolerations"] = to_plain(pod.template.spec.tolerations)
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
     def _create(self, manifest: Body) -> Template | str:
         path = kinds.PODS.path(self._probe.namespace)

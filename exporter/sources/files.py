@@ -1,62 +1,42 @@
-"""Fills a state from files: the output of kubectl, manifests as written, or a snapshot."""
+"""Fills a state from files: the output of kubectl, a support tool's dump, manifests as written, or a snapshot."""
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Iterable
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from exporter.admission.classes import priority_class
 from exporter.admission.defaults import with_api_defaults
 from exporter.admission.label_keys import with_label_keys_merged
+from exporter.admission.quota_usage import quotas_without_status
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
-from exporter.model.config import AutoscalerConfig, ClusterConfig
-from exporter.model.errors import InputError
-from exporter.model.kinds import (
-    AUTOSCALER_STATUS,
-    CAPACITY_POOLS,
-    CLUSTER_KINDS,
-    DEVICE_KINDS,
-    NODE_POOLS,
-    NODES,
-    PODS,
-    POOL_KINDS,
-    PRIORITY_CLASSES,
-    PROBES,
-    RUNTIME_CLASSES,
-    SCENARIOS,
-    SPREAD_KINDS,
-    Kind,
-)
-from exporter.model.meta import Object, convert, pack
-from exporter.model.objects import CustomObject
+from exporter.model import kinds
+from exporter.model.config import ClusterConfig
+from exporter.model.errors import InputError, shown
+from exporter.model.kinds import Kind
+from exporter.model.meta import Object, pack, unpack
 from exporter.model.pod import Pod
-from exporter.model.trim import trimmed
-from exporter.model.workloads import Workload
+from exporter.model.selectors import as_integer
+from exporter.model.version import Version
 from exporter.probes.spec import Probe, read_probe
-from exporter.schema.reader import closest
-from exporter.sources.documents import (
-    MAX_CLUSTER_BYTES,
-    SNAPSHOT_KIND,
-    Document,
-    files_in,
-    read_documents,
-)
+from exporter.schema.nulls import without_nulls
+from exporter.sources.archives import STDIN
+from exporter.sources.coverage import ADD_ALL_PODS
+from exporter.sources.documents import SCHEDULER_CONFIG_KIND, SNAPSHOT_KIND, Document
+from exporter.sources.dumps import Dump, Progress, passed_over_warning
 from exporter.sources.file_versions import FileVersions, NodeVersion
+from exporter.sources.scheduler_config import schedulers_in_export
 from exporter.sources.snapshot_file import apply_header
-from exporter.sources.template_digest import DIGESTED_KINDS, with_template_digest
+from exporter.sources.views import as_autoscaler, kind_of, object_of, view_of
 
-T = TypeVar("T")
 _Key = tuple[Kind[Any], str, str]  # with the namespace and the name
-_LABEL_MAPS = frozenset({"labels", "matchLabels", "nodeSelector"})
-_BY_NAME = {kind.name.lower(): kind for kind in (*CLUSTER_KINDS, PROBES, SCENARIOS)}
-_CHECKED_POOL_KINDS = (CAPACITY_POOLS, NODE_POOLS)  # for slips. The machine APIs have many kinds with like names
-_POOL_KIND_NAMES = {kind.name.lower() for kind in POOL_KINDS}
 
 
 @dataclass
@@ -66,56 +46,11 @@ class Loaded:
     warnings: list[str] = field(default_factory=list)
 
 
-def _without_nulls(value: Any) -> Any:
-    """A null field is an absent one, and a null label an empty one."""
-    if type(value) is list:
-        return list(map(_without_nulls, value))
-    if type(value) is not dict:
-        return value
-    return {
-        key: {name: "" if text is None else text for name, text in item.items()}
-        if key in _LABEL_MAPS and type(item) is dict
-        else _without_nulls(item)
-        for key, item in value.items()
-        if item is not None and key != "managedFields"  # no view reads it, and it is most of an object
-    }
-
-
-def view_of(document: Document, view: type[T]) -> T:
-    try:
-        return convert(_without_nulls(document.body), view)
-    except msgspec.ValidationError as error:
-        problem, _, path = str(error).partition(" - at `$.")
-        raise document.error(f"{path.rstrip('`')}: {problem}" if path else problem) from error
-    except RecursionError as error:
-        raise document.error("nested too deeply") from error
-
-
-def kind_of(document: Document) -> Kind[Any] | None:
-    """For a document that `pool_kind_of` has not claimed."""
-    if kind := _BY_NAME.get(document.kind.lower()):
-        return kind if document.is_a(kind) else None
-    # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
-    in_group = [
-        each.name
-        for each in (*_BY_NAME.values(), *_CHECKED_POOL_KINDS)
-        if each.api_version == document.body.get("apiVersion")
-    ]
-    if meant := closest(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
-        raise document.error(f"unknown kind; did you mean {meant}?")
-    return None
-
-
-def object_of(document: Document, kind: Kind[Any], default_namespace: str = "default") -> Object:
-    obj: Object = view_of(document, kind.view)
-    if not obj.metadata.name:
-        raise document.error("metadata.name is missing")
-    if isinstance(obj, CustomObject):
-        obj = replace(obj, spec=document.body.get("spec"), status=None)
-    if kind in DIGESTED_KINDS and not document.is_stored:
-        obj = with_template_digest(cast(Workload, obj), document.body)
-    namespace = (obj.metadata.namespace or default_namespace) if kind.namespaced else ""
-    return trimmed(replace(obj, metadata=replace(obj.metadata, namespace=namespace)))
+class _Seen(NamedTuple):
+    content: int
+    where: str
+    dump: Dump
+    resource_version: int | None
 
 
 def _with_defaults(pod: Pod, document: Document) -> Pod:
@@ -127,82 +62,162 @@ def _with_defaults(pod: Pod, document: Document) -> Pod:
 def _with_classes(pod: Pod, snapshot: Snapshot) -> Pod:
     """What admission copies from a pod's classes, for one that has not been through it."""
     spec = pod.spec
-    if found := priority_class(spec.priority_class_name, snapshot[PRIORITY_CLASSES]):
+    if found := priority_class(spec.priority_class_name, snapshot[kinds.PRIORITY_CLASSES]):
         spec = replace(spec, priority=found.value)
-    if not spec.overhead and (runtime := snapshot[RUNTIME_CLASSES].get(spec.runtime_class_name)):
+    if not spec.overhead and (runtime := snapshot[kinds.RUNTIME_CLASSES].get(spec.runtime_class_name)):
         spec = replace(spec, overhead=runtime.overhead.pod_fixed)
     return replace(pod, spec=spec)
 
 
-def pool_kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
-    """Other projects have a NodePool or a MachineSet too, so only the API group tells."""
-    if document.kind.lower() not in _POOL_KIND_NAMES:
-        return None
-    if document.is_a(AUTOSCALER_STATUS):
-        is_named = document.name == config.status_config_map and config.namespace in ("", document.namespace)
-        return AUTOSCALER_STATUS if is_named or (document.is_stored and config.status_config_map) else None
-    return next(filter(document.is_a, POOL_KINDS), None)
+class _Loader:
+    def __init__(self, config: ClusterConfig) -> None:
+        self.loaded = Loaded(ClusterState(config))
+        self.scheduler_config: Document | None = None
+        self._state, self._config = self.loaded.state, config
+        self._versions = FileVersions(self._state)
+        self._dumps: list[Dump] = []
+        self._seen: dict[_Key, _Seen] = {}
+        self._unadmitted: dict[_Key, bytes] = {}
+        self._of_keda: list[Document] = []
+        self._finished: set[_Key] = set()
+        self._listed_namespaces: set[str] = set()
+        self._pod_namespaces: set[str] = set()
 
+    def read(self, paths: Sequence[str], progress: Progress) -> _Loader:
+        for path in paths:
+            self._dumps.append(Dump(path, self.loaded.warnings.append, progress))
+            self._read(self._dumps[-1])
+        return self
 
-def _check_is_consistent(document: Document, key: _Key, content: object, seen: dict[_Key, tuple[int, str]]) -> None:
-    first = seen.setdefault(key, (hash(content), document.where))
-    if first[0] != hash(content):
-        raise document.error(f"differs from the one of that name at {first[1]}")
+    def _read(self, dump: Dump) -> None:
+        for document in dump:
+            if document.kind == SNAPSHOT_KIND:
+                apply_header(document, self._state)
+            elif document.kind == SCHEDULER_CONFIG_KIND and document.is_listed:  # in the simulator's export
+                self.scheduler_config = document
+            elif (kind := kind_of(document, self._config.autoscaler)) in kinds.POOL_KINDS:
+                self._put_pool_object(document, kind)
+            elif kind is None:
+                self._of_keda += filter(None, [as_autoscaler(document)])
+            elif kind is not kinds.SERVICES or self._config.schedulers.spread_by_default:
+                self._put(document, kind)
 
+    def _is_news(self, document: Document, key: _Key, content: object) -> bool:
+        """Tools that take minutes to collect a dump save some objects twice. Nodes of one name may be redacted ones."""
+        version = as_integer(document.meta_text("resourceVersion"))
+        now = _Seen(hash(content), document.where, self._dumps[-1], version)
+        first = self._seen.setdefault(key, now)
+        if first.content == now.content:
+            return first is now
+        is_of_one_dump = first.dump is now.dump and not now.dump.is_one_file and key[0] is not kinds.NODES
+        if not is_of_one_dump or version is None or first.resource_version is None:
+            raise document.error(f"differs from the one of that name at {first.where}")
+        if version > first.resource_version:
+            self._seen[key] = now
+        return version > first.resource_version
 
-def _put_pool_object(
-    document: Document, kind: Kind[Any], state: ClusterState, seen: dict[_Key, tuple[int, str]]
-) -> None:
-    """A faulty one makes the pools unknown, as it would in a cluster. It takes nothing from today's count."""
-    try:
-        obj = object_of(document, kind)
-        _check_is_consistent(document, (kind, document.namespace, document.name), pack(obj), seen)
-        state.put(kind, obj)
-    except InputError as error:
-        state.put_undecodable(kind, document.namespace, document.name, str(error))
+    def _put_pool_object(self, document: Document, kind: Kind[Any]) -> None:
+        """A faulty one makes the pools unknown, as it would in a cluster. It takes nothing from today's count."""
+        try:
+            obj = object_of(document, kind)
+            if self._is_news(document, (kind, document.namespace, document.name), pack(obj)):
+                self._state.put(kind, obj)
+        except InputError as error:
+            self._state.put_undecodable(kind, document.namespace, document.name, str(error))
 
+    def _put(self, document: Document, kind: Kind[Any]) -> None:
+        if kind in kinds.DEVICE_KINDS and not self._versions.is_readable(document, kind):
+            return
+        obj: Object = object_of(document, kind)
+        if kind in kinds.DEVICE_KINDS:
+            obj = self._versions.as_stored(document, obj)
+        if kind is kinds.NODES:
+            self._versions.see_node(view_of(document, NodeVersion))
+        key = kind, obj.metadata.namespace, obj.metadata.name
+        if kind is kinds.PROBES:
+            body = document.body if document.has_uid else without_nulls(document.body)  # as `kubectl apply` sends it
+            probe = read_probe(body | {"metadata": {"name": key[2], "namespace": key[1]}})
+            if self._is_news(document, key, repr(probe)):
+                self.loaded.probes.append(probe)
+        elif isinstance(obj, Pod):
+            self._put_pod(document, key, obj)
+        elif self._is_news(document, key, pack(obj)):
+            self._state.put(kind, obj)
 
-def load_files(paths: Iterable[str], config: ClusterConfig = ClusterConfig()) -> Loaded:
-    """Kinds that the fit does not read are passed over."""
-    loaded = Loaded(ClusterState(config))
-    seen: dict[_Key, tuple[int, str]] = {}
-    unadmitted: list[Pod] = []
-    versions = FileVersions(loaded.state)
-    for document in (each for path in files_in(paths) for each in read_documents(path, MAX_CLUSTER_BYTES)):
-        if document.kind == SNAPSHOT_KIND:
-            apply_header(document, loaded.state)
-            continue
-        if pool_kind := pool_kind_of(document, config.autoscaler):
-            _put_pool_object(document, pool_kind, loaded.state, seen)
-            continue
-        kind = kind_of(document)
-        if kind is None or (kind in SPREAD_KINDS and not config.schedulers.spread_by_default):
-            continue
-        if kind in DEVICE_KINDS and not versions.is_readable(document, kind):
-            continue
-        obj = object_of(document, kind)
-        if kind in DEVICE_KINDS:
-            obj = versions.as_stored(document, obj)
-        meta = obj.metadata
-        probe = None
-        if kind is NODES:
-            versions.see_node(view_of(document, NodeVersion))
-        if kind is PROBES:
-            probe = read_probe(document.body | {"metadata": {"name": meta.name, "namespace": meta.namespace}})
-        _check_is_consistent(document, (kind, meta.namespace, meta.name), repr(probe) if probe else pack(obj), seen)
-        if probe:
-            loaded.probes.append(probe)
-        elif isinstance(obj, Pod) and not document.is_stored:
-            pod = _with_defaults(obj, document)
-            if pod.spec.priority is None:
-                unadmitted.append(pod)
-            else:
-                loaded.state.put(PODS, pod)
+    def _put_pod(self, document: Document, key: _Key, pod: Pod) -> None:
+        self._dumps[-1].coverage.has_pods = True
+        self._pod_namespaces.add(pod.metadata.namespace)
+        if not document.is_stored and (document.is_listed or document.has_uid):
+            self._listed_namespaces.add(pod.metadata.namespace)
+        if not self._is_news(document, key, pack(pod)):
+            return
+        if pod.status.phase in ("Succeeded", "Failed"):
+            self._finished.add(key)
+        self._unadmitted.pop(key, None)
+        pod = pod if document.is_stored else _with_defaults(pod, document)
+        if pod.spec.priority is None and not document.is_stored:
+            self._unadmitted[key] = pack(pod)
         else:
-            loaded.state.put(kind, obj)
-    loaded.warnings = versions.finish()
-    if unadmitted:
-        classes = loaded.state.snapshot()
-        for pod in unadmitted:
-            loaded.state.put(PODS, _with_classes(pod, classes))
-    return loaded
+            self._state.put(kinds.PODS, pod)
+
+    def _admit_pods(self) -> None:
+        classes = self._state.snapshot() if self._unadmitted else None
+        for packed in self._unadmitted.values():
+            assert classes
+            self._state.put(kinds.PODS, _with_classes(unpack(packed, Pod), classes))
+
+    def _fill_in_quotas(self) -> None:
+        """A snapshot is left as it was: until the controller has seen a quota, admission goes by its empty status."""
+        if self._state.taken_at is not None and len(self._dumps) == 1:
+            return
+        if self._state.count(kinds.QUOTAS) or self._state.count(kinds.CLUSTER_QUOTAS):
+            finished = Counter(namespace for _, namespace, _ in self._finished)
+            for kind, quota in quotas_without_status(self._state.snapshot(), finished):
+                self._state.put(kind, quota)
+
+    def _tell_of_gaps(self) -> None:
+        state, warnings = self._state, self.loaded.warnings
+        if names := [name for each in self._dumps for name in each.passed_over]:
+            warnings.append(passed_over_warning(names))
+        coverages = [each.coverage for each in self._dumps]
+        for kind in {kind for each in coverages for kind in each.failed} - {kinds.NODES, kinds.PODS}:
+            if state.count(kind):
+                state.gaps += (f"the support bundle could not list all {kind.resource}",)
+            else:
+                state.mark_unreadable(kind)
+        is_made_up_for = len(self._pod_namespaces) > 1 and any(
+            each.has_pods and not each.missing_pods for each in coverages
+        )
+        if (why := next((each.missing_pods for each in coverages if each.missing_pods), "")) and not is_made_up_for:
+            state.gaps += (f"{why}, so the count may be too high; {ADD_ALL_PODS}",)
+        elif len(self._pod_namespaces) == 1 and self._listed_namespaces:
+            warnings.append(
+                f"all pods in the files are in namespace {shown(min(self._pod_namespaces))}; "
+                f"if the cluster has others, the count is too high: {ADD_ALL_PODS}"
+            )
+
+    def finish(self) -> Loaded:
+        for document in self._of_keda:  # where the files lack the autoscaler that KEDA has made
+            if (kinds.HPAS, document.namespace or "default", document.name) not in self._seen:
+                self._put(document, kinds.HPAS)
+        if not self._state.version.is_known:
+            self._state.version = Version.parse(max(each.coverage.version for each in self._dumps))
+        self.loaded.warnings += self._versions.finish()
+        self._admit_pods()
+        self._fill_in_quotas()
+        self._tell_of_gaps()
+        return self.loaded
+
+
+def load_files(
+    paths: Sequence[str], config: ClusterConfig = ClusterConfig(), progress: Progress = lambda _: None
+) -> Loaded:
+    """Kinds that the fit does not read are passed over."""
+    loader = _Loader(config).read(paths, progress)
+    if loader.scheduler_config and config.schedulers.are_default:
+        if any(each == STDIN or Path(each).is_fifo() for each in paths):
+            loader.loaded.state.gaps += ("the export's schedulerConfig is not read from a pipe; give the file's path",)
+        else:  # the profiles decide how pods are stored, so the files are read again
+            config = dataclasses.replace(config, schedulers=schedulers_in_export(loader.scheduler_config))
+            loader = _Loader(config).read(paths, progress)
+    return loader.finish()

@@ -22,10 +22,13 @@ from exporter.model.kinds import (
 )
 from exporter.model.meta import Object
 from exporter.model.version import Version
+from exporter.model.workload_kinds import FurtherKind, is_read_on_demand, rolls_out
 from exporter.model.workloads import Workload
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection, decode
-from exporter.sources.template_digest import DIGESTED_KINDS, with_template_digest
+from exporter.sources.discovery import Discovery
+from exporter.sources.further_workloads import further_workload
+from exporter.sources.template_digest import with_template_digest
 
 MAX_PAGE_ITEMS = 500
 _PAGE_BYTES = 3 * 1024**2  # aimed at
@@ -121,8 +124,9 @@ def identity_of(raw: bytes) -> Identity:
 
 def decode_object(raw: Any, kind: Kind[Any], *, digest: bool = False) -> Object | Undecodable:
     try:
-        obj: Object = decode(raw, kind.view)
-        if digest and kind in DIGESTED_KINDS:
+        is_foreign = is_read_on_demand(kind)
+        obj: Object = further_workload(kind, decode(raw, dict[str, Any])) if is_foreign else decode(raw, kind.view)
+        if digest and rolls_out(kind):
             obj = with_template_digest(cast(Workload, obj), decode(raw, dict[str, Any]))
     except ApiError as error:
         identity = identity_of(raw)
@@ -153,22 +157,8 @@ def server_version(connection: Connection) -> Version:
         raise
 
 
-class _Served(msgspec.Struct):
-    name: str = ""
-
-
-class _ApiResources(msgspec.Struct):
-    resources: list[_Served] | None = None
-
-
 def _is_served(connection: Connection, kind: Kind[Any]) -> bool:
-    """Discovery is open to all, whereas a list is forbidden alike whether or not the kind exists."""
-    try:
-        return _Served(kind.plural) in (connection.fetch(_ApiResources, kind.api_path).resources or ())
-    except ApiError as error:
-        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-            return False
-        raise
+    return any(each.name == kind.plural for each in Discovery(connection).resources(kind.api_version))
 
 
 def located(connection: Connection, kind: Kind[Any], config: AutoscalerConfig) -> Kind[Any] | None:
@@ -180,6 +170,8 @@ def located(connection: Connection, kind: Kind[Any], config: AutoscalerConfig) -
             OPENSHIFT_NAMESPACE if _is_served(connection, CLUSTER_AUTOSCALERS) else "kube-system"
         )
         return replace(kind, namespace=namespace, field_selector=f"metadata.name={config.status_config_map}")
+    if isinstance(kind, FurtherKind):
+        return Discovery(connection).served_as(kind)
     if not kind.add_on:
         return kind
     if kind in CLUSTER_API_KINDS:

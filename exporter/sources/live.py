@@ -12,7 +12,9 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import DAEMON_SETS, DEVICE_KINDS, POOL_KINDS, SCENARIOS, SPREAD_KINDS, WATCHED_KINDS, Kind
+from exporter.model.workload_kinds import is_read_on_demand
 from exporter.sources.connection import ApiError, Connection
+from exporter.sources.kind_finder import KindFinder
 from exporter.sources.listing import server_version
 from exporter.sources.reflector import Reflector
 
@@ -40,9 +42,10 @@ class LiveSource:
             ).health
             for kind in (*POOL_KINDS, DAEMON_SETS)
         ]
+        self.finder = KindFinder(connection, self.state, self._add_watch, lambda: self.on_listed())
 
     def start(self) -> None:
-        for kind in self._reflectors:
+        for kind in list(self._reflectors):
             self._watch(kind)
 
     def _watch(self, kind: Kind[Any]) -> None:
@@ -50,10 +53,17 @@ class LiveSource:
 
     def follow(self, kind: Kind[Any]) -> bool:
         """Such a kind stays out of `health`, so that no probe waits for it."""
-        if kind not in self._reflectors:
-            self._reflectors[kind] = Reflector(kind, self._connection, self.state, self._max_staleness, lambda: None)
-            self._watch(kind)
+        if kind not in self._reflectors and is_read_on_demand(kind):
+            self.finder.ask(kind)
+            return not self.state.is_awaited(kind)
+        self._add_watch(kind)
         return self._reflectors[kind].health.is_known
+
+    def _add_watch(self, kind: Kind[Any]) -> None:
+        if kind not in self._reflectors:
+            on_listed = self.on_listed if is_read_on_demand(kind) else lambda: None
+            self._reflectors[kind] = Reflector(kind, self._connection, self.state, self._max_staleness, on_listed)
+            self._watch(kind)
 
     @property
     def is_synced(self) -> bool:

@@ -1,125 +1,146 @@
-"""Reads what `plan -f` is given: manifests to apply, a CapacityScenario, or both."""
+"""Reads manifests, as `helm template` or `kustomize build` prints them, with the meaning that `kubectl apply` gives."""
+
+from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
-from typing import Any, cast
-
-from msgspec.structs import replace
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, cast
 
 from exporter.model import kinds
 from exporter.model.config import AutoscalerConfig
-from exporter.model.errors import InputError
+from exporter.model.errors import InputError, shown
 from exporter.model.kinds import Kind
-from exporter.model.meta import Meta
 from exporter.model.pod import Template
-from exporter.model.workloads import Workload, WorkloadSpec, WorkloadStatus
-from exporter.scenarios.release import APPLIED_KINDS, WITH_PODS, HookPhase, Manifest, Release
-from exporter.scenarios.selection import WorkloadKey
-from exporter.scenarios.spec import ScenarioSpec, read_spec
-from exporter.schema.reader import Reader
-from exporter.sources.documents import SNAPSHOT_KIND, Document, files_in, read_documents
-from exporter.sources.files import kind_of, object_of, pool_kind_of, view_of
-from exporter.sources.podspec import read_template, value_at
+from exporter.model.volumes import PersistentVolumeClaim
+from exporter.model.workload_kinds import BY_NAME, POD_TEMPLATES, ROLLOUTS, FurtherKind, is_read_on_demand, kind_named
+from exporter.model.workloads import Workload, WorkloadRef
+from exporter.probes.template import check_template
+from exporter.scenarios.release import APPLIED_KINDS, HookPhase
+from exporter.schema.nulls import without_nulls
+from exporter.schema.reader import Reader, check_size
+from exporter.sources.documents import Document, Warn, read_documents, value_at
+from exporter.sources.further_workloads import reshaped
+from exporter.sources.views import as_autoscaler, kind_of, object_of
 
-MAX_MANIFEST_BYTES = 64 * 1024**2
-_HOOK = "helm.sh/hook"
+HELM_HOOK = "helm.sh/hook"
 _PHASES = {
     "pre-install": HookPhase.BEFORE,
     "pre-upgrade": HookPhase.BEFORE,
     "post-install": HookPhase.AFTER,
     "post-upgrade": HookPhase.AFTER,
 }
-_OF_THE_CLUSTER = (kinds.NODES, kinds.CSI_NODES, kinds.ATTACHMENTS, kinds.CAPACITIES, kinds.RESOURCE_SLICES)
-_WITHOUT_PODS = ("k8s.io", "capacity-exporter.io")  # the ends of API groups
-_MOST_NAMED = 8
+_TEMPLATE_PATHS: dict[Kind[Any], str] = {
+    kinds.PODS: "",
+    POD_TEMPLATES: "template",
+    kinds.CRON_JOBS: "spec.jobTemplate.spec.template",
+    kinds.PROBES: "spec.template",
+}
 
 
-def _phase(document: Document, kind: Kind[Any]) -> HookPhase | None:
-    """None for a Helm hook that neither an install nor an upgrade runs, such as a test."""
-    annotations = value_at(document.body, "metadata.annotations")
-    if not (isinstance(annotations, dict) and annotations.get(_HOOK)):
-        return HookPhase.MAIN
-    phase = min(
-        (_PHASES[each] for each in map(str.strip, str(annotations[_HOOK]).split(",")) if each in _PHASES), default=None
-    )
-    return phase if phase is None or kind in (kinds.JOBS, kinds.PODS) else HookPhase.MAIN
+class Entry(NamedTuple):
+    document: Document
+    kind: Kind[Any] | None  # None for one that bears on no answer
+    default_name: str = ""  # what is only asked about needs no name of its own
+
+    @property
+    def name(self) -> str:
+        return self.document.name or self.default_name
+
+    @property
+    def is_workload(self) -> bool:
+        return self.kind != POD_TEMPLATES and (isinstance(self.kind, FurtherKind) or self.kind in BY_NAME.values())
+
+    @property
+    def phase(self) -> HookPhase | None:
+        """None for a Helm hook that neither an install nor an upgrade runs, such as a test."""
+        if not (hooks := self.document.annotation(HELM_HOOK)):
+            return HookPhase.MAIN
+        phase = min((_PHASES[each] for each in map(str.strip, hooks.split(",")) if each in _PHASES), default=None)
+        return phase if phase is None or self.kind in (kinds.JOBS, kinds.PODS) else HookPhase.MAIN
+
+    @property
+    def template_path(self) -> str:
+        return _TEMPLATE_PATHS.get(cast(Kind[Any], self.kind), "spec.template")
+
+    @property
+    def written_template(self) -> Any:
+        """With what its controller adds, where that is another project's."""
+        if self.kind and is_read_on_demand(self.kind):
+            return value_at(reshaped(self.kind, self.document.body), "spec.template")
+        return value_at(self.document.body, self.template_path)
 
 
-def _manifest(document: Document, kind: Kind[Any], namespace: str, phase: HookPhase) -> Manifest:
-    try:
-        read_template(document, kind.name, Reader())
-    except InputError as error:
-        raise document.error(error) from error
-    if kind is kinds.PODS:
-        meta = object_of(document, kind, namespace).metadata
-        workload = Workload(Meta(meta.name, meta.namespace), WorkloadSpec(view_of(document, Template)))
-    else:
-        # A manifest that was saved from a cluster still has its status, which applying it ignores.
-        workload = replace(cast(Workload, object_of(document, kind, namespace)), status=WorkloadStatus())
-    if workload.replicas < 0:
-        raise document.error("spec.replicas: must not be negative")
-    return Manifest(WorkloadKey(workload.metadata.namespace, kind.name, workload.metadata.name), workload, phase)
-
-
-def _has_pod_template(document: Document) -> bool:
-    return any(value_at(document.body, path) for path in ("spec.template.spec.containers", "spec.workloadRef.name"))
-
-
-def _scenario(document: Document) -> ScenarioSpec:
-    try:
-        return read_spec(document.body.get("spec"))
-    except InputError as error:
-        raise document.error(error) from error
-
-
-def _with_generated_name(document: Document, number: int) -> Document:
-    prefix = value_at(document.body, "metadata.generateName")
-    if document.name or not prefix:
-        return document
-    return dataclasses.replace(
-        document, body=document.body | {"metadata": document.body["metadata"] | {"name": f"{prefix}{number}"}}
-    )
-
-
-def read_manifests(paths: Iterable[str], namespace: str) -> tuple[Release, ScenarioSpec | None]:
-    """`namespace` is for the objects that name none. Of two with one name, the later is applied last."""
-    release, scenarios, workloads, passed_over = Release(), [], {}, set()
-    for number, written in enumerate(
-        each for path in files_in(paths) for each in read_documents(path, MAX_MANIFEST_BYTES)
-    ):
-        document = _with_generated_name(written, number)
-        if pool_kind_of(document, AutoscalerConfig()):
-            release.notes.append(f"{document.kind} {document.name} is not applied; the pools are the cluster's own")
-            continue
-        kind = kind_of(document)
-        if kind in _OF_THE_CLUSTER or document.kind == SNAPSHOT_KIND:
-            raise document.error("this describes a cluster; give it with --from, and manifests to apply with -f")
-        if kind is None or kind is kinds.REPLICATION_CONTROLLERS:
-            if _has_pod_template(document):
-                raise document.error("this kind of workload is not modelled, so there is no answer for the release")
-            group = str(document.body.get("apiVersion", "")).rpartition("/")[0]
-            if "." in group and not group.endswith(_WITHOUT_PODS):
-                passed_over.add(document.kind[:63])
-        elif kind is kinds.SCENARIOS:
-            scenarios.append(document)
-        elif (phase := _phase(document, kind)) is None:
-            continue
-        elif kind in APPLIED_KINDS:
-            release.objects.setdefault(kind, []).append(object_of(document, kind, namespace))
-        elif kind is kinds.PODS or kind.name in WITH_PODS:
-            manifest = _manifest(document, kind, namespace, phase)
-            workloads[manifest.key] = manifest
-        elif kind is kinds.CRON_JOBS:
-            release.notes.append(f"CronJob {document.name} starts no pod when it is applied, and is not counted")
-    if scenarios[1:]:
-        raise InputError(
-            f"-f: expected one CapacityScenario, but found {', '.join(each.name for each in scenarios[:_MOST_NAMED])}"
+def _as_applied(written: Entry, number: int, warn: Warn) -> Entry:
+    document, path = written.document, f"{written.template_path}.spec.nodeSelector".lstrip(".")
+    selector = value_at(document.body, path)
+    for key in (key for key, value in selector.items() if value is None) if isinstance(selector, dict) else ():
+        advice = 'write "" for an empty value'
+        warn(
+            document.error(f"{path}: {shown(key)} is null, which `kubectl apply` drops and Helm keeps; {advice}").args[
+                0
+            ]
         )
-    if passed_over:
-        release.notes.append(
-            f"pods that an operator may create for {', '.join(sorted(passed_over)[:_MOST_NAMED])} are not counted"
-        )
-    release.workloads = list(workloads.values())
-    if not (release.workloads or release.objects or scenarios):
-        raise InputError("-f: the files hold no workload, no CapacityScenario, and nothing else that bears on the fit")
-    return release, _scenario(scenarios[0]) if scenarios else None
+    try:
+        body = without_nulls(document.body)
+    except RecursionError as error:
+        raise document.error("nested too deeply") from error
+    if not document.name and (prefix := document.meta_text("generateName")) and written.kind is not kinds.PROBES:
+        body["metadata"]["name"] = f"{prefix}{number}"
+    return Entry(dataclasses.replace(document, body=body), written.kind)
+
+
+def read_entries(paths: Iterable[str], limit: int, warn: Warn) -> list[Entry]:
+    documents = (as_autoscaler(each) or each for path in paths for each in read_documents(path, limit, warn))
+    entries = (Entry(each, kind_of(each, AutoscalerConfig())) for each in documents)
+    return [_as_applied(each, number, warn) if each.kind else each for number, each in enumerate(entries)]
+
+
+def policies_in(entries: Iterable[Entry], namespace: str) -> Iterator[tuple[Kind[Any], Any]]:
+    """The objects that bear on the workloads' pods, such as claims, quotas and autoscalers."""
+    for each in entries:
+        if each.kind in APPLIED_KINDS and each.phase is not None:
+            yield each.kind, object_of(each.document, each.kind, namespace)
+
+
+def read_template(entry: Entry, reader: Reader) -> Template:
+    """Strictly, and its claim templates too."""
+    path, claims = entry.template_path, "spec.volumeClaimTemplates"
+    try:
+        check_size(written := entry.written_template, path)
+        template = reader.read(written, Template, path)
+        check_template(template, path)
+        reader.read(value_at(entry.document.body, claims) or [], tuple[PersistentVolumeClaim, ...], claims)
+    except InputError as error:
+        raise entry.document.error(error) from error
+    return template
+
+
+def template_source(entry: Entry, entries: Iterable[Entry]) -> Entry | None:
+    """The entry itself, or the one that its workloadRef names. None if that is only in the cluster."""
+    reference = value_at(entry.document.body, "spec.workloadRef") if entry.is_workload else None
+    if not isinstance(reference, dict) or entry.kind != ROLLOUTS:
+        return entry
+    kind = kind_named(WorkloadRef(str(reference.get("kind")), api_version=str(reference.get("apiVersion", ""))))
+    namespaces = {entry.document.namespace, ""}
+    return next(
+        (
+            each
+            for each in entries
+            if each is not entry
+            and (each.kind, each.document.name) == (kind, reference.get("name"))
+            and (each.document.namespace in namespaces or not entry.document.namespace)
+        ),
+        None,
+    )
+
+
+def read_workload(entry: Entry, entries: Iterable[Entry], namespace: str, reader: Reader) -> Workload:
+    def workload_in(each: Entry) -> Workload:
+        workload = cast(Workload, object_of(each.document, cast(Kind[Any], each.kind), namespace, each.default_name))
+        if workload.spec.fault or workload.replicas < 0:
+            raise each.document.error(workload.spec.fault or "spec.replicas: must not be negative")
+        return workload
+
+    if source := template_source(entry, entries):
+        read_template(source, reader)
+    return workload_in(entry) if source in (None, entry) else workload_in(entry).with_template_of(workload_in(source))

@@ -24,6 +24,8 @@ from exporter.model.kinds import (
 )
 from exporter.model.meta import pack, unpack
 from exporter.model.trim import trimmed
+from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS, POD_TEMPLATES, FurtherKind, kind_named, not_installed
+from exporter.model.workloads import HPA
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection
 from exporter.sources.listing import (
@@ -55,7 +57,7 @@ def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
             if error.status in _DENIED and not kind.essential:
                 return None
             if error.status in _DENIED or backoff.failures + 1 >= _ATTEMPTS:
-                if kind in POOL_KINDS:  # as when an autoscaler's conversion webhook is down
+                if kind in POOL_KINDS or isinstance(kind, FurtherKind):  # as when its conversion webhook is down
                     return None
                 raise InputError(advice(error, kind)) from error
             time.sleep(backoff.next_delay(error.retry_after))
@@ -76,8 +78,12 @@ def read_cluster(
     progress: Progress,
     *,
     digests: bool = False,
+    further: Callable[[ClusterState], Iterable[Kind[Any]]] = lambda _: (),
 ) -> ClusterState:
-    """Only a release needs the `digests` of templates. With POOL_SOURCES come the details of any pools that exist."""
+    """Only a release needs the `digests` of templates. With POOL_SOURCES come the details of any pools that exist.
+
+    `further` names the kinds that turn out to be needed, once the others have been read.
+    """
     state = ClusterState(config)
     state.version = _retrying(NODES, lambda: server_version(connection)) or state.version
 
@@ -89,12 +95,18 @@ def read_cluster(
 
     def read(wanted: Iterable[Kind[Any]]) -> None:
         for kind in wanted:
+            if isinstance(kind, FurtherKind):  # a missing right is told with the plural that discovery gives
+                if not (served := _retrying(kind, partial(located, connection, kind, config.autoscaler))):
+                    state.set_unavailable(kind, not_installed(kind))
+                    continue
+                kind = served
             if store := _retrying(kind, partial(listed, kind)):
                 state.replace(kind, store)
             else:
                 state.mark_unreadable(kind)
 
     read(kinds)
+    read(kind for kind in dict.fromkeys(further(state)) if kind not in kinds)
     if any(map(state.count, POOL_SOURCES)):
         read(kind for kind in (*POOL_DETAILS, DAEMON_SETS) if kind not in kinds)
     return state
@@ -109,7 +121,8 @@ def write_snapshot(
     writer = SnapshotWriter(stream)
     unreadable = []
     undecodable: Counter[Kind[Any]] = Counter()
-    for kind in (*CLUSTER_KINDS, *POOL_KINDS):
+    wanted = [*CLUSTER_KINDS, *POOL_KINDS, *KNOWN_FURTHER_KINDS]
+    for kind in wanted:  # it grows by the kinds that autoscalers scale
 
         def collect(kind: Kind[Any] = kind) -> list[bytes | None]:
             listed = (
@@ -126,6 +139,8 @@ def write_snapshot(
             if packed is None:
                 undecodable[kind] += 1
             else:
-                writer.add(kind, unpack(packed, kind.view))
+                writer.add(kind, obj := unpack(packed, kind.view))
+                target = kind_named(obj.spec.scale_target_ref) if isinstance(obj, HPA) else None
+                wanted += [target] if target and target not in wanted else []
     writer.finish(version, unreadable, undecodable)
-    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS)]
+    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS, POD_TEMPLATES)]

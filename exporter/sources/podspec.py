@@ -1,86 +1,136 @@
-"""Reads the question that `check` answers from a manifest."""
+"""Reads the question that `check` answers from a manifest, and the manifest's other objects that bear on it."""
 
 from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from exporter.admission.label_keys import with_label_keys_unmerged
+from exporter.model import kinds
 from exporter.model.errors import InputError
-from exporter.model.kinds import PROBES, WORKLOAD_KINDS
-from exporter.model.meta import Meta, Object
-from exporter.model.pod import Template
-from exporter.model.volumes import PersistentVolumeClaim
-from exporter.model.workloads import Workload, WorkloadRef
+from exporter.model.kinds import Kind
+from exporter.model.workload_kinds import POD_TEMPLATES, kind_named, qualified_name, reference_to
 from exporter.probes.spec import Probe, ProbeSpec, read_spec
-from exporter.probes.template import check_template
-from exporter.schema.reader import Reader, check_size
-from exporter.sources.documents import MAX_PODSPEC_BYTES, Document, read_documents
-from exporter.sources.files import view_of
+from exporter.scenarios.release import Release
+from exporter.schema.reader import Reader
+from exporter.sources.documents import MAX_PODSPEC_BYTES, Warn
+from exporter.sources.manifests import (
+    HELM_HOOK,
+    Entry,
+    policies_in,
+    read_entries,
+    read_template,
+    read_workload,
+    template_source,
+)
 
-_TEMPLATE_PATHS = {"Pod": "", "PodTemplate": "template"} | {
-    name: "spec.jobTemplate.spec.template" if name == "CronJob" else "spec.template" for name in WORKLOAD_KINDS
-}
+_PLAIN_KINDS = (kinds.PODS, POD_TEMPLATES, kinds.PROBES)
+_FIRST_KINDS = (*_PLAIN_KINDS, *kinds.WORKLOAD_KINDS.values())  # once the only ones, and pipelines rely on that
+_HOOKS = (HELM_HOOK, "argocd.argoproj.io/hook")
+_MOST_NAMED = 30
 
-
-def _kind_of(document: Document) -> str | None:
-    if document.is_a(PROBES):
-        return PROBES.name
-    return next((name for name in _TEMPLATE_PATHS if document.is_a(WORKLOAD_KINDS.get(name, name))), None)
-
-
-def value_at(data: object, path: str) -> object:
-    for key in filter(None, path.split(".")):
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
-
-
-def read_template(document: Document, kind: str, reader: Reader) -> Template:
-    """Strictly, and a StatefulSet's claim templates too."""
-    path = _TEMPLATE_PATHS.get(kind, "spec.template")
-    written = value_at(document.body, path)
-    check_size(written, path)
-    template = reader.read(written, Template, path)
-    check_template(template, path)
-    path = "spec.volumeClaimTemplates"
-    reader.read(value_at(document.body, path) or [], tuple[PersistentVolumeClaim, ...], path)
-    return template
+Choice = Callable[[Kind[Any], str], bool]  # by kind and name
 
 
-def _spec(document: Document, kind: str, reader: Reader) -> ProbeSpec:
-    if kind == PROBES.name:
-        return read_spec(document.body.get("spec"), reader)
-    template = read_template(document, kind, reader)
-    if kind == "Pod" and document.has_uid:
-        template = replace(template, spec=with_label_keys_unmerged(template.spec, template.metadata.labels))
-    return ProbeSpec(workload_ref=WorkloadRef(kind, document.name)) if kind in WORKLOAD_KINDS else ProbeSpec(template)
+class Podspec(NamedTuple):
+    probe: Probe
+    release: Release  # without workloads
+    is_namespace_given: bool
 
 
-def read_podspec(path: str, namespace: str | None) -> Probe:
-    documents = list(read_documents(path, MAX_PODSPEC_BYTES))
-    found = [(document, kind) for document in documents if (kind := _kind_of(document))]
-    if len(found) != 1:
-        listed = ", ".join(
-            f"{each.kind} {each.name}".strip()[:100] for each in ([each for each, _ in found] or documents)[:5]
+def _listed(entries: list[Entry]) -> str:
+    def label(entry: Entry) -> str:
+        kind = qualified_name(entry.kind) if entry.kind and entry.is_workload else entry.document.kind
+        return f"{kind.lower()}/{entry.document.name}".rstrip("/")[:200]
+
+    more = f" and {len(entries) - _MOST_NAMED} more" if entries[_MOST_NAMED:] else ""
+    return ", ".join(map(label, entries[:_MOST_NAMED])) + more
+
+
+def _candidates(entries: list[Entry]) -> list[Entry]:
+    """Of two with one name, the later is applied last."""
+    found = (each for each in entries if each.is_workload or each.kind in _PLAIN_KINDS)
+    return list({(each.kind, each.document.namespace, each.document.name or id(each)): each for each in found}.values())
+
+
+def _chosen(path: str, entries: list[Entry], choice: Choice | None, namespace: str | None, warn: Warn) -> Entry:
+    candidates = _candidates(entries)
+    if not candidates:
+        raise InputError(
+            f"{path}: expected a Pod, a CapacityProbe or a workload with a pod template, "
+            f"but found {_listed(entries[:5]) or 'nothing'}"
         )
-        wanted = ", ".join([*_TEMPLATE_PATHS, PROBES.name])
-        raise InputError(f"{path}: expected exactly one of {wanted}, but found {listed or 'nothing'}")
-    (document, kind), reader = found[0], Reader()
-    try:
-        spec = _spec(document, kind, reader)
-    except InputError as error:
-        raise document.error(error) from error
-    meta: Meta = view_of(document, Object).metadata
-    namespace = namespace or meta.namespace or "default"
-    manifest = None
-    if kind in WORKLOAD_KINDS:
-        workload = view_of(document, Workload)
-        manifest = replace(workload, metadata=replace(workload.metadata, namespace=namespace))
-    written = value_at(document.body, _TEMPLATE_PATHS.get(kind, "spec.template"))
+    lent = [id(source) for each in candidates if (source := template_source(each, entries)) is not each]
+    installed = [each for each in candidates if not any(map(each.document.annotation, _HOOKS))] or candidates
+    found = installed = [each for each in installed if id(each) not in lent] or installed
+    if choice:
+        found = [each for each in candidates if each.kind and choice(each.kind, each.document.name)]
+        if not found:
+            raise InputError(f"{path}: --workload names none of its workloads, which are {_listed(candidates)}")
+        found = [each for each in found if each.document.namespace == namespace] or found
+    elif len(first := [each for each in found if each.kind in _FIRST_KINDS]) == 1:
+        found = first
+    if found[1:]:
+        how = "KIND/NAME and -n" if choice else "KIND/NAME"
+        raise InputError(
+            f"{path}: there are {len(found)} workloads: {_listed(found)}. "
+            f"Pick one with --workload {how}, or ask whether all fit together: capacity-exporter plan -f {path}"
+        )
+    if others := [each for each in installed if each is not found[0] and each.kind is not kinds.PROBES]:
+        warn(f"the count is for {_listed(found)} alone, without {_listed(others)}; `plan -f` asks about all together")
+    return found[0]
+
+
+def _moved(entry: Entry, old: str, new: str) -> Entry:
+    """-n moves the workload, and its namespace's other objects with it."""
+    document = entry.document
+    if not (entry.kind and old and document.namespace == old):
+        return entry
+    body = document.body | {"metadata": document.body["metadata"] | {"namespace": new}}
+    return entry._replace(document=dataclasses.replace(document, body=body))
+
+
+def _probe(entry: Entry, entries: list[Entry], namespace: str) -> Probe:
+    document, kind, reader, workload = entry.document, entry.kind, Reader(), None
+    source: Entry | None = entry
+    if kind is kinds.PROBES:
+        try:
+            spec = read_spec(document.body.get("spec"), reader)
+        except InputError as error:
+            raise document.error(error) from error
+    elif kind and entry.is_workload:
+        spec = ProbeSpec(workload_ref=reference_to(kind, entry.name))
+    else:
+        template = read_template(entry, reader)
+        if kind is kinds.PODS and document.has_uid:
+            template = replace(template, spec=with_label_keys_unmerged(template.spec, template.metadata.labels))
+        spec = ProbeSpec(template)
+    if reference := spec.workload_ref:
+        wanted = kind_named(reference), reference.name
+        own = (each for each in (entry, *reversed(entries)) if (each.kind, each.name) == wanted)
+        if source := next((each for each in own if each.document.namespace in ("", namespace)), None):
+            workload, source = read_workload(source, entries, namespace, reader), template_source(source, entries)
+    written = source and source.written_template
     return Probe(
         namespace,
-        meta.name or kind.lower(),
+        entry.name,
         spec,
         unknown_fields=tuple(reader.unknown),
-        manifest=manifest,
+        manifest=workload,
         written_template=written if isinstance(written, dict) else None,
     )
+
+
+def read_podspec(path: str, namespace: str | None, choice: Choice | None, warn: Warn) -> Podspec:
+    entries = read_entries([path], MAX_PODSPEC_BYTES, warn)
+    chosen = _chosen(path, entries, choice, namespace, warn)
+    written = chosen.document.namespace
+    home = namespace or written or "default"
+    entries, release = [_moved(each, written, home) for each in entries], Release()
+    for kind, obj in policies_in((each for each in entries if each.name), home):
+        release.objects.setdefault(kind, []).append(obj)
+    probe = _probe(_moved(chosen, written, home)._replace(default_name=chosen.document.kind.lower()), entries, home)
+    return Podspec(probe, release, bool(namespace or written))

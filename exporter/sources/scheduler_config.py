@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 from exporter.model.errors import InputError, shown
-from exporter.model.profile import Profile
-from exporter.schema.profiles import read_profiles
-from exporter.sources.documents import MAX_PODSPEC_BYTES, read_documents
-
-_KIND = "KubeSchedulerConfiguration"
+from exporter.model.profile import Profile, Schedulers
+from exporter.schema.profiles import read_profiles, schedulers_of
+from exporter.sources.documents import MAX_PODSPEC_BYTES, SCHEDULER_CONFIG_KIND, Document, Warn, read_documents
 
 
-def read_scheduler_config(path: str) -> dict[str, Profile]:
-    documents = list(read_documents(path, MAX_PODSPEC_BYTES))
-    found = [each for each in documents if each.kind.lower() == _KIND.lower()]
+def _profiles(document: Document) -> dict[str, Profile]:
+    try:
+        return read_profiles(document.body)
+    except InputError as error:
+        raise document.error(error) from error
+
+
+def schedulers_in_export(document: Document) -> Schedulers:
+    """Of kube-scheduler-simulator's schedulerConfig."""
+    return schedulers_of(_profiles(document), ())
+
+
+def read_scheduler_config(path: str, warn: Warn) -> dict[str, Profile]:
+    documents = list(read_documents(path, MAX_PODSPEC_BYTES, warn))
+    found = [each for each in documents if each.kind.lower() == SCHEDULER_CONFIG_KIND.lower()]
     if len(found) != 1:
         kinds = ", ".join(shown(each.kind) for each in documents[:5]) or "nothing"
-        raise InputError(f"{path}: expected exactly one {_KIND}, but found {kinds}")
-    try:
-        return read_profiles(found[0].body)
-    except InputError as error:
-        raise found[0].error(error) from error
+        raise InputError(f"{path}: expected exactly one {SCHEDULER_CONFIG_KIND}, but found {kinds}")
+    return _profiles(found[0])

@@ -16,10 +16,10 @@ from exporter.model.meta import Object, to_plain
 from exporter.model.objects import ADMISSION_ANNOTATIONS, ClusterResourceQuota, Namespace
 from exporter.model.trim import trimmed
 from exporter.model.version import Version
-from exporter.sources.documents import SNAPSHOT_KIND, Document
+from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS
+from exporter.sources.documents import SNAPSHOT_FORMAT, SNAPSHOT_KIND, Document
 
-FORMAT_VERSION = 1
-_BY_RESOURCE = {kind.resource: kind for kind in (*CLUSTER_KINDS, *POOL_KINDS)}
+_BY_RESOURCE = {kind.resource: kind for kind in (*CLUSTER_KINDS, *POOL_KINDS, *KNOWN_FURTHER_KINDS)}
 
 
 class _Header(msgspec.Struct, rename="camel"):
@@ -40,7 +40,7 @@ class SnapshotWriter:
         self._separator = b"\n"
         self._taken_at = datetime.now(UTC).replace(microsecond=0)
         self._needed_annotations = set(ADMISSION_ANNOTATIONS)  # of namespaces; the others are nobody's business
-        start = {"apiVersion": PROBES.api_version, "kind": SNAPSHOT_KIND, "formatVersion": FORMAT_VERSION}
+        start = {"apiVersion": PROBES.api_version, "kind": SNAPSHOT_KIND, "formatVersion": SNAPSHOT_FORMAT}
         stream.write(msgspec.json.encode(start)[:-1] + b',"items":[')
 
     def add(self, kind: Kind[Any], obj: Object) -> None:
@@ -68,8 +68,8 @@ class SnapshotWriter:
 
 def apply_header(document: Document, state: ClusterState) -> None:
     version = document.body.get("formatVersion")
-    if version != FORMAT_VERSION:
-        raise document.error(f"formatVersion is {shown(version)}; this release reads {FORMAT_VERSION}")
+    if version != SNAPSHOT_FORMAT:
+        raise document.error(f"formatVersion is {shown(version)}; this release reads {SNAPSHOT_FORMAT}")
     try:
         header = msgspec.convert(document.body, _Header)
     except msgspec.ValidationError as error:

@@ -11,11 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from exporter.model.errors import InputError
-from exporter.model.kinds import DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS
 from exporter.model.quantity import parse_quantity
 from exporter.model.workloads import Workload
+from exporter.sources.documents import value_at
 
-DIGESTED_KINDS = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)
 _DEFAULTS: dict[str, object] = {
     "dnsPolicy": "ClusterFirst",
     "schedulerName": "default-scheduler",
@@ -73,5 +72,8 @@ def _plain(value: Any, key: str = "") -> Any:
 
 
 def with_template_digest(workload: Workload, body: dict[str, Any]) -> Workload:
-    template = msgspec.json.encode(_plain((body.get("spec") or {}).get("template")), order="sorted", enc_hook=str)
+    if workload.spec.fault:
+        return workload
+    written = value_at(body, "spec.template") or body.get("template")
+    template = msgspec.json.encode(_plain(written), order="sorted", enc_hook=str)
     return replace(workload, spec=replace(workload.spec, template_digest=blake2b(template, digest_size=8).hexdigest()))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import CLUSTER_KINDS, RESOURCE_CLAIMS, RESOURCE_SLICES
-from exporter.probes.evaluation import evaluate
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.listing import decode_object
 from tests.benchmarks import cluster, manifests

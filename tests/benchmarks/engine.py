@@ -13,7 +13,7 @@ from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.model.kinds import CLUSTER_KINDS, DEPLOYMENTS, NODES, PODS
 from exporter.model.meta import convert
-from exporter.probes.evaluation import evaluate
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.health import FixedSource
 from exporter.sources.listing import decode_object

@@ -12,7 +12,7 @@ from exporter.controller.service import Service
 from exporter.model.config import AutoscalerConfig, ClusterConfig
 from exporter.model.kinds import AUTOSCALER_STATUS, CLUSTER_KINDS, NODES, PODS
 from exporter.model.meta import convert
-from exporter.probes.evaluation import evaluate
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.scenarios.evaluation import evaluate_scenario
 from exporter.scenarios.spec import read_spec

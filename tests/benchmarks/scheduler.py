@@ -7,7 +7,7 @@ from datetime import datetime
 
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import FIT_KINDS
-from exporter.probes.evaluation import evaluate
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.connection import Connection
 from exporter.sources.credentials import Login

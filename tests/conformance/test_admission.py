@@ -11,7 +11,7 @@ from exporter.model.kinds import FIT_KINDS
 from exporter.model.meta import convert, to_plain
 from exporter.model.pod import Taint, TemplateSpec
 from exporter.model.requests import of_pod
-from exporter.probes.evaluation import evaluate
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.sources.connection import Connection
 from exporter.sources.credentials import Login

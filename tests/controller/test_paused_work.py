@@ -4,8 +4,8 @@ import gc
 
 from exporter.cluster.occupancy import Occupancy
 from exporter.pools.pools import pools_of
-from exporter.probes.evaluation import evaluate
 from exporter.probes.failover import worst_loss
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.whatif import domain_loss
 from exporter.whatif.steps import finish

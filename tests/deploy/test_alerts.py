@@ -67,7 +67,7 @@ def test_no_headroom_alert(s: Scenario, count: str, required: int | None) -> Non
     ("spec", "hpa", "named"),
     [
         (2, 1_500_000, "1500000 (hpa: to reach the HorizontalPodAutoscaler's maxReplicas)"),
-        (0, 0, "1 (surge: to start a rolling update)"),
+        (0, 0, "1 (surge: to complete an update)"),
         (9, 4, "9 (spec: minHeadroom)"),
     ],
 )

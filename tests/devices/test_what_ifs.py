@@ -14,7 +14,7 @@ from exporter.model.config import ClusterConfig
 from exporter.model.meta import pack, unpack
 from exporter.model.pod import Pod, PodMeta, PodSpec
 from exporter.model.version import Version
-from exporter.probes.evaluation import evaluate
+from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from tests.conformance.generator import generate_with_devices
 from tests.properties.seeds import SCALE

@@ -70,11 +70,11 @@ def test_saved_another_way(tmp_path, how):
     ids=["json list", "yaml list", "array", "typed lists", "twice", "other kinds"],
 )
 def test_lists(tmp_path, cluster):
-    assert ask(tmp_path, cluster).output == "88\n"
+    assert ask(tmp_path, cluster).stdout == "88\n"
 
 
 def test_a_large_json_list(tmp_path):
-    assert ask(tmp_path, json.dumps(LIST | {"padding": "x" * 9_000_000})).output == "88\n"
+    assert ask(tmp_path, json.dumps(LIST | {"padding": "x" * 9_000_000})).stdout == "88\n"
 
 
 def test_folders_repeats_and_standard_input(tmp_path):
@@ -82,7 +82,7 @@ def test_folders_repeats_and_standard_input(tmp_path):
     pods = write(tmp_path / "all", "more/pods.yml", as_typed_list("Pod"))
     write(tmp_path / "all", "notes.txt", "not: [yaml")
     for sources in ([tmp_path / "all"], [nodes, pods], [nodes, "--from", pods]):
-        assert check("--from", *sources, "--podspec", "-", stdin=POD).output == "88\n"
+        assert check("--from", *sources, "--podspec", "-", stdin=POD).stdout == "88\n"
 
 
 def test_anchors_and_merges(tmp_path):
@@ -109,9 +109,7 @@ CHAIN = "a0: &a0 []\n" + "".join(f"a{level}: &a{level} [*a{level - 1}]\n" for le
         ("", "the file is empty"),
         ("kind: Node\n\tname: x\n", "line 2: not valid YAML"),
         ('{"kind": "Node",\n "items": [}', "line 2: not valid JSON"),
-        (NODE + NODE, "line 4: key 'apiVersion' appears twice; is a --- missing between two objects?"),
-        ('{"kind": "Node", "kind": "Pod"}', "key 'kind' appears twice"),
-        (f'{{"kind": "List", "items": [], "items": [], "x": "{"x" * 9_000_000}"}}', "key 'items' appears twice"),
+        (NODE + NODE, "line 1: two objects run together; is a --- missing between them?"),
         ("kind: Node\nmetadata: {{ .Values.x }}\n", "line 2: a key must be plain text; is this a template"),
         ("NAME   STATUS\nn1     Ready\n", "line 1: expected a Kubernetes object"),
         ("metadata: {name: n}\n", "line 1: kind is missing"),

@@ -1,5 +1,6 @@
 """What is written in two places says the same: the CRD and our views, and our keys and the Kubernetes client's."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -9,9 +10,9 @@ from kubernetes import client
 
 from exporter.model import pod, volumes
 from exporter.model.config import COUNT_ON
-from exporter.model.kinds import WORKLOAD_KINDS
 from exporter.model.meta import Meta, Object, Owner
 from exporter.model.trim import trimmed
+from exporter.model.workload_kinds import BY_NAME
 from exporter.pools.declared import DeclaredNode, PoolSpec
 from exporter.probes.answer import FIGURES
 from exporter.probes.spec import SEVERITIES, ProbeSpec, read_probe
@@ -39,7 +40,8 @@ def test_the_crd_and_the_reader_have_the_same_fields_defaults_and_choices():
         name: each.default for name, each in fields.items() if each.default not in (None, ())
     }
     assert SPEC["severity"]["enum"] == list(SEVERITIES)
-    assert SPEC["workloadRef"]["properties"]["kind"]["enum"] == list(WORKLOAD_KINDS)
+    (rule,) = SPEC["workloadRef"]["x-kubernetes-validations"]
+    assert re.findall(r"'(\w+)'", rule["rule"]) == list(BY_NAME)
     assert SPEC["countOn"]["items"]["enum"] == list(COUNT_ON)
 
 

@@ -141,6 +141,6 @@ def test_no_copy_of_a_kubeconfigs_secrets_outlives_the_exporter(control_plane, s
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     exporter = start_exporter("--kubeconfig", tmp_path / "kubeconfig", env={"TMPDIR": str(scratch)})
-    assert list(scratch.iterdir())
+    assert list(scratch.iterdir()) == []
     assert exporter.stop() == 0
     assert list(scratch.iterdir()) == []

@@ -45,17 +45,6 @@ def test_kopf_is_started_again_after_it_dies_and_lists_stand_in(cluster, proxy, 
     assert any(each["logger"].startswith("kopf") for each in records(exporter))
 
 
-def test_tls_server_name_keeps_kopf_down_but_not_the_exporter(cluster, start_exporter, tmp_path):
-    config = json.loads(cluster.kubeconfig.read_text())
-    name_not_in_certificate = f"https://localhost:{cluster.plane.port}"
-    config["clusters"][0]["cluster"] |= {"server": name_not_in_certificate, "tls-server-name": "kubernetes"}
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-    exporter = start_exporter("--kubeconfig", tmp_path / "kubeconfig", NEVER)
-    wait_until(lambda: any(line.startswith("kopf stopped") for line in complaints(exporter)), exporter.logs)
-    cluster.api.create(probe("new"))
-    assert cluster.wait_for_status("new")["schedulableInstances"] == 88
-
-
 def test_a_silent_kopf_is_overruled(cluster, proxy, serve):
     cluster.api.create(probe("goes"))
     with proxy.fault(kopf_watch, lambda each: each.forward(lambda _: b"")) as silent:

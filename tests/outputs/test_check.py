@@ -113,8 +113,8 @@ def test_podspec_kinds_among_other_documents(tmp_path, manifest):
 @pytest.mark.parametrize(
     ("documents", "problem"),
     [
-        ([POD, POD], "but found Pod small-pod, Pod small-pod"),
-        ([{"kind": "Service"}], "but found Service"),
+        ([POD, POD | {"metadata": {"name": "b"}}], "pod/small-pod, pod/b. Pick one with --workload"),
+        ([{"kind": "Service"}], "but found service"),
         (
             [{"kind": "Deployment", "spec": {"template": {"spec": {"containers": [{"resources": {"reqests": {}}}]}}}}],
             "line 1: Deployment: spec.template.spec.containers[0].resources.reqests: "
@@ -125,7 +125,7 @@ def test_podspec_kinds_among_other_documents(tmp_path, manifest):
 def test_unusable_podspec(tmp_path, documents, problem):
     result = check(*OKD[:3], write_objects(tmp_path / "p.yaml", documents))
     assert (result.exit_code, result.stdout) == (2, "")
-    assert result.stderr.endswith(f"{problem}\n")
+    assert problem in result.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_unusable_podspec(tmp_path, documents, problem):
     [
         ((*OKD, "--default-config", "x.yaml"), "x.yaml: cannot be read"),
         (OKD[:2], "give either --podspec FILE or --workload KIND/NAME"),
-        ((*OKD[:2], "--workload", "daemonset/a"), "expected KIND/NAME"),
+        ((*OKD[:2], "--workload", "configmap/a"), "expected KIND/NAME"),
         ((*OKD, "--add-nodes", "m0"), "expected NODE:COUNT"),
     ],
 )

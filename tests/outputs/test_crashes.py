@@ -29,9 +29,9 @@ main(sys.argv[2:])
 @pytest.mark.parametrize(
     ("broken", "error", "arguments"),
     [
-        ("exporter.probes.evaluation.resolve", "ZeroDivisionError", CHECK),
-        ("exporter.probes.evaluation.resolve", "MemoryError", CHECK),
-        ("exporter.probes.evaluation.resolve", "EOFError", CHECK),
+        ("exporter.probes.pipeline.resolve", "ZeroDivisionError", CHECK),
+        ("exporter.probes.pipeline.resolve", "MemoryError", CHECK),
+        ("exporter.probes.pipeline.resolve", "EOFError", CHECK),
         ("exporter.cli.snapshot_command.connect", "ZeroDivisionError", ("snapshot",)),
         ("exporter.sources.files.load_files", "ZeroDivisionError", ("demo", LISTEN)),
         ("exporter.sources.files.load_files", "ZeroDivisionError", ("serve", LISTEN, *FILES)),
@@ -51,7 +51,7 @@ def run_sabotaged(broken, error, arguments):
 
 
 def test_an_interrupted_check_exits_with_2():
-    done = run_sabotaged("exporter.probes.evaluation.resolve", "KeyboardInterrupt", CHECK)
+    done = run_sabotaged("exporter.probes.pipeline.resolve", "KeyboardInterrupt", CHECK)
     assert (done.returncode, done.stderr) == (2, "Error: interrupted\n")
 
 

@@ -4,7 +4,7 @@ from exporter.cluster.state import ClusterState
 from exporter.model.kinds import CLUSTER_KINDS
 from exporter.model.meta import convert
 from exporter.model.pod import Template
-from exporter.probes import evaluation
+from exporter.probes import pipeline
 from exporter.probes.result import Result
 from exporter.probes.spec import Probe, ProbeSpec
 
@@ -28,7 +28,7 @@ def snapshot_of(objects):
 
 def evaluate(snapshot, pod, **fields):
     meta = pod["metadata"]
-    return evaluation.evaluate(
+    return pipeline.evaluate(
         Probe(meta["namespace"], meta["name"], ProbeSpec(convert(pod, Template), **fields)), snapshot
     )
 

@@ -12,7 +12,7 @@ from tests.support import objects
 
 
 class Asker:
-    """`subject` is a manifest for --podspec, or a KIND/NAME for --workload."""
+    """`subject` is an object or several for --podspec, or a KIND/NAME for --workload."""
 
     def __init__(self, folder):
         self._folder = folder
@@ -23,9 +23,8 @@ class Asker:
         return str(path)
 
     def run(self, objects, subject, *flags):
-        named = (
-            ("--workload", subject) if isinstance(subject, str) else ("--podspec", self._file("pod.json", [subject]))
-        )
+        listed = subject if isinstance(subject, list) else [subject]
+        named = ("--workload", subject) if isinstance(subject, str) else ("--podspec", self._file("pod.json", listed))
         return check("--from", self._file("cluster.json", objects), *named, *flags)
 
     def report(self, objects, subject, *flags):

@@ -47,7 +47,7 @@ def test_long_work_shows_progress_beside_the_answer(plan, monkeypatch):
         ("--scale 150% -n default,shpo", "in namespace shpo; did you mean shop?"),
         ("--scale deployment/api=3", "no Deployment 'api' in namespace default"),
         ("--scale 150", "a percentage such as 150%"),
-        ("--scale job/a=1", "expected KIND/NAME"),
+        ("--scale job/a=1", "a Job has no replicas"),
         ("--scale 10001%", "must be from 0 to 10000"),
         ("--scale deploy/web=999999999", "the limit of 200,000 pods"),
         ("--lose topology.kubernetes.io/zones", "did you mean topology.kubernetes.io/zone?"),
@@ -76,7 +76,17 @@ def test_a_question_that_names_nothing_has_no_answer(plan, flags, cause):
         ([deployment("web", 1, "lots")], "lots"),
         ([deployment("web", -1)], "must not be negative"),
         ([stateful_set("db", 10**30)], "replicas"),
-        ([deployment("a", 1) | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}], "is not modelled"),
+        (
+            [
+                deployment("a", 1)
+                | {
+                    "apiVersion": "argoproj.io/v1alpha1",
+                    "kind": "Rollout",
+                    "spec": {"workloadRef": {"kind": "Deployment", "name": "gone"}},
+                }
+            ],
+            "no Deployment 'gone'",
+        ),
         ([autoscaler(3, name="gone")], "deployment/gone"),
         ([scenario("a"), scenario("b")], "expected one CapacityScenario"),
         ([scenario(loose=ZONE)], "loose"),

@@ -163,3 +163,24 @@ def bound_claim(name, where=None, mode="ReadWriteOnce"):
 
 def mounting(claim):
     return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
+
+
+def custom(kind, api_version, of=None, *, name="web", meta=None, status=None, **spec):
+    """Another project's workload."""
+    return workload(kind, of, name=name, meta=meta, status=status, **spec) | {"apiVersion": api_version}
+
+
+def rollout(of=None, **fields):
+    return custom("Rollout", "argoproj.io/v1alpha1", of, **fields)
+
+
+def definition(kind, plural, group, version="v1", **names):
+    """A namespaced CustomResourceDefinition that takes any object."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural, **names},
+        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+    }
+    return manifest("CustomResourceDefinition", f"{plural}.{group}", apiVersion="apiextensions.k8s.io/v1", spec=spec)

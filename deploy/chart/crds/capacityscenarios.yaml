@@ -129,12 +129,15 @@ spec:
                         required: [kind, name]
                         properties:
                           apiVersion:
-                            description: Optional; only the apps group is known.
+                            description: Needed for a kind that is not named under kind.
                             type: string
                           kind:
-                            description: The workload's kind.
+                            description: >-
+                              Deployment, StatefulSet, ReplicaSet, ReplicationController, Rollout or DeploymentConfig.
+                              With apiVersion, any other kind that has a pod template at spec.template.
                             type: string
-                            enum: [Deployment, StatefulSet, ReplicaSet]
+                            minLength: 1
+                            maxLength: 63
                           name:
                             description: The workload's name.
                             type: string

@@ -59,6 +59,12 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  {{- range .Values.rbac.workloadKinds }}
+  {{- $parts := splitList "." . }}
+  - apiGroups: [{{ rest $parts | join "." | quote }}]
+    resources: [{{ first $parts | quote }}]
+    verbs: [list, watch]
+  {{- end }}
   # Watched only once a scenario has a drain.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

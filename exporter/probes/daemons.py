@@ -1,4 +1,4 @@
-"""The pod that a release's DaemonSet would create, and the nodes that get one."""
+"""The pod that a DaemonSet would create, and the nodes that get one."""
 
 import numpy as np
 from msgspec.structs import replace

@@ -1,0 +1,113 @@
+"""A DaemonSet's answer: which of its nodes would take its pod. It needs all of them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from exporter.admission.chain import Admitted
+from exporter.admission.quota_usage import quotas_after_deleting
+from exporter.cluster.columns import Ints, Mask
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf
+from exporter.fit.engine import Fit
+from exporter.fit.filters import PLUGINS, Plugin
+from exporter.fit.rules import NodeCap, Reason
+from exporter.model.pod import Template
+from exporter.probes.answer import ADMISSION, ONE_PER_NODE, QUOTA
+from exporter.probes.daemons import daemon_nodes
+from exporter.probes.evaluation import Evaluation, Premise
+from exporter.probes.headroom import Counted, Objection, objection_to
+from exporter.probes.resolve import Subject
+from exporter.probes.spec import Probe
+from exporter.probes.workloads import pods_of
+
+_MOST_NAMED = 10
+_AFTER_ELIGIBILITY = max(index for index, each in enumerate(PLUGINS) if each.decides_eligibility) + 1
+
+
+def with_its_quota_back(subject: Subject, snapshot: Snapshot) -> Snapshot:
+    """Its pods make way for those that are counted. With maxSurge, one more has to be admitted beside them."""
+    assert subject.workload
+    what_if, rows = WhatIf(snapshot), subject.demand.rows[int(subject.workload.surges_on_each_node) :]
+    for kind, quota in quotas_after_deleting(rows, subject.workload.metadata.namespace, snapshot):
+        what_if.create(kind, [quota])
+    return what_if.snapshot
+
+
+class DaemonSetEvaluation(Evaluation):
+    def __init__(
+        self,
+        probe: Probe,
+        template: Template,
+        subject: Subject,
+        admitted: Admitted,
+        cluster: Snapshot,
+        premise: Premise,
+    ) -> None:
+        assert subject.kind
+        assert subject.workload
+        what_if = WhatIf(premise.snapshot)
+        if not subject.workload.surges_on_each_node:  # a node's old pod goes before its new one comes
+            what_if.evict(pods_of(subject.kind, subject.workload, [], premise.snapshot))
+        else:
+            admitted.diagnostics.note(
+                "with maxSurge, a node takes the pod only if it fits beside the one that runs there"
+            )
+        self.own_nodes: Mask = daemon_nodes(template.spec, premise.snapshot)
+        subject = replace(subject, demand=replace(subject.demand, nodes=int(self.own_nodes.sum())))
+        # Its own Pending pods are part of the backlog, and must not take the room that is being counted.
+        super().__init__(probe, template, subject, admitted, cluster, Premise(what_if.snapshot))
+
+    def _plugins(self) -> tuple[Plugin, ...]:
+        most = self.own_nodes.astype(np.int64)
+        once = Plugin("DaemonSet", lambda _: [NodeCap(ONE_PER_NODE, most)])
+        return (*PLUGINS[:_AFTER_ELIGIBILITY], once, *PLUGINS[_AFTER_ELIGIBILITY:])
+
+    @cached_property
+    def refusing_nodes(self) -> dict[str, list[Reason]]:
+        """Those of its nodes that would not take the pod."""
+        names, rows = self.snapshot.nodes.names, self.own_nodes & (self.copies == 0)
+        stops = [(ADMISSION._replace(text="refused by admission"), rows)]
+        if not self.admitted.refusal:
+            stops = [(each.reason, each.nodes & rows) for each in self.fit.refusals]
+        found: dict[str, list[Reason]] = {names[row]: [] for row in np.flatnonzero(rows).tolist()}
+        for reason, nodes in stops:
+            for row in np.flatnonzero(nodes).tolist():
+                found[names[row]].append(reason)
+        return found
+
+    def _limit(self, fitting: int) -> tuple[Reason, str]:
+        reason, message = super()._limit(fitting)
+        total = int(self.own_nodes.sum())
+        if reason is ADMISSION or (
+            reason is QUOTA and self.admitted.allowance and self.admitted.allowance.copies < total
+        ):
+            return reason, message
+        by_reason: dict[Reason, list[str]] = {}
+        for name, reasons in self.refusing_nodes.items():
+            for each in reasons:
+                by_reason.setdefault(each, []).append(name)
+        ranked = sorted(by_reason, key=lambda each: (-len(by_reason[each]), each))
+        sentences = [f"{fitting} of the DaemonSet's {total} node(s) would take its pod."]
+        for each in ranked:
+            names = by_reason[each]
+            more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+            sentences.append(f"Not {', '.join(names[:_MOST_NAMED])}{more}: {each.text}.")
+        return ranked[0] if ranked else ONE_PER_NODE, " ".join(sentences)
+
+    def _rejected(self) -> dict[tuple[str, str], int]:
+        return {key: count for key, count in super()._rejected().items() if key[0] != ONE_PER_NODE.label}
+
+    def _total(self, fit: Fit) -> int:
+        return int(np.count_nonzero(fit.feasible & self.own_nodes))
+
+    def _objection(self, headroom: int, refused: Ints, counted: Counted) -> Objection | None:
+        """A pod that waits for its own node is one of the shortfall, and says nothing against the other nodes."""
+        return objection_to(0, refused, self._cluster, self.snapshot, counted)
+
+    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Counted | None:
+        """A new node needs a pod of its own, and makes no room on the others."""
+        return None

@@ -1,0 +1,19 @@
+"""What becomes of nulls on the way to the API server."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any
+
+_LISTS_OF_TEXT = frozenset({"values", "add", "drop"})  # of those that the fit reads
+
+
+def without_nulls(value: Any, blank_in: Container[str] = (), key: str = "") -> Any:
+    """`kubectl apply` drops every null field. In the maps that `blank_in` names it becomes "", as with Helm."""
+    if type(value) is list:
+        return ["" if each is None and key in _LISTS_OF_TEXT else without_nulls(each, blank_in) for each in value]
+    if type(value) is not dict:
+        return value
+    if key in blank_in:
+        return {name: "" if text is None else text for name, text in value.items()}
+    return {name: without_nulls(each, blank_in, name) for name, each in value.items() if each is not None}

@@ -1,0 +1,164 @@
+"""The files that a path stands for: itself, or those in its folder or archive. Nothing is unpacked to disk."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import sys
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any, NamedTuple
+
+from exporter.model.errors import InputError
+
+STDIN = "-"
+MAX_ARCHIVE_BYTES = 32 * 1024**3  # with the logs, which have to be unpacked to get past them
+MAX_ARCHIVE_FILES = 500_000
+
+_CHUNK = 1024**2
+_SUFFIXES = tuple(f"{plain}{packed}" for plain in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+
+
+class UnreadableError(InputError):
+    """The bytes cannot be had, so nothing is known of what they hold."""
+
+
+class File(NamedTuple):
+    name: str  # for messages
+    path: PurePath  # whose last parts may tell what it holds
+    chunks: Iterator[bytes]  # unpacked; good until the next file is asked for
+    is_named: bool = False  # by the user, rather than found
+
+
+def too_large(limit: int) -> str:
+    return f"larger than the limit of {limit // 1024**2:,} MiB"
+
+
+@contextmanager
+def _reading(name: str, form: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise UnreadableError(f"{name}: not a whole {form} file: {error}") from error
+    except OSError as error:
+        raise UnreadableError(f"{name}: cannot be read: {error.strerror or error}") from error
+
+
+class _Peeked(io.RawIOBase):
+    """A stream whose start has been looked at. A pipe cannot go back."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self.start = self._unread = stream.read(tarfile.BLOCKSIZE)
+
+    def read(self, size: int = -1) -> bytes:
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return bytes(data + self._stream.read(size - len(data)))
+
+
+def _unpacked(stream: Any) -> _Peeked:
+    peeked = _Peeked(stream)
+    unpack = next((each for magic, each in _UNPACKERS.items() if peeked.start.startswith(magic)), None)
+    return _Peeked(unpack(peeked)) if unpack else peeked
+
+
+class _Allowance:
+    """Of one file, or of all the YAML and JSON in one archive."""
+
+    def __init__(self, name: str, limit: int) -> None:
+        self._name, self._limit = name, limit
+        self._read = self._declared = self._files = 0
+
+    def check(self, size: int) -> None:
+        if self._read + size > self._limit:
+            raise UnreadableError(f"{self._name}: {too_large(self._limit)}")
+
+    def takes(self, path: PurePath, size: int) -> bool:
+        """Whether to read this member of the archive."""
+        self._declared, self._files = self._declared + size, self._files + 1
+        if self._declared > MAX_ARCHIVE_BYTES or self._files > MAX_ARCHIVE_FILES:
+            limits = f"{MAX_ARCHIVE_BYTES // 1024**3} GiB and {MAX_ARCHIVE_FILES:,} files"
+            raise UnreadableError(f"{self._name}: the archive holds more than the limit of {limits}")
+        if is_wanted := _is_wanted(path):
+            self.check(size)
+        return is_wanted
+
+    def chunks(self, name: str, open_stream: Callable[[], Any], form: str = "gzip") -> Iterator[bytes]:
+        with _reading(name, form), open_stream() as opened:
+            stream = _unpacked(opened)
+            while chunk := stream.read(_CHUNK):
+                self.check(len(chunk))
+                self._read += len(chunk)
+                yield chunk
+
+
+def _is_wanted(inner: PurePath) -> bool:
+    is_hidden = any(part.startswith(".") and part != ".." for part in inner.parts)
+    return inner.name.lower().endswith(_SUFFIXES) and not is_hidden
+
+
+def _in_tar(name: str, stream: _Peeked, allowance: _Allowance) -> Iterator[File]:
+    with _reading(name, "tar"), tarfile.open(fileobj=stream, mode="r|") as tar:
+        while member := tar.next():
+            tar.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+            if allowance.takes(path := PurePosixPath(member.name), member.size) and member.isfile():
+                inner = f"{name}: {path}"
+                yield File(inner, path, allowance.chunks(inner, lambda: tar.extractfile(member), "tar"))
+        # tarfile takes a missing or garbled header for the end. A whole archive ends with two empty blocks.
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("it ends too soon")
+        stream.read(_CHUNK)  # past the padding, where gzip compares its checksum
+
+
+def _in_zip(name: str, path: str, allowance: _Allowance) -> Iterator[File]:
+    if path == STDIN or not Path(path).is_file():
+        raise UnreadableError(f"{name}: a zip archive cannot be read from a pipe; give its path")
+    with _reading(name, "zip"), zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            inside = PurePosixPath(member.filename.replace("\\", "/"))
+            if allowance.takes(inside, member.file_size) and not member.is_dir():
+                inner = f"{name}: {inside}"
+                try:
+                    opened = archive.open(member)
+                except RuntimeError as error:  # encrypted, or packed in a way that zipfile lacks
+                    raise UnreadableError(f"{inner}: cannot be unpacked; unzip the archive first") from error
+                yield File(inner, inside, allowance.chunks(inner, lambda opened=opened: opened, "zip"))  # type: ignore[misc]
+
+
+def _in_folder(folder: Path, limit: int) -> Iterator[File]:
+    for each in sorted(folder.rglob("*"), key=str):
+        if _is_wanted(each.relative_to(folder)) and each.is_file():
+            (allowance := _Allowance(str(each), limit)).check(each.stat().st_size)
+            yield File(str(each), each.absolute(), allowance.chunks(str(each), lambda each=each: each.open("rb")))  # type: ignore[misc]
+
+
+def _in_file(path: str, name: str, limit: int) -> Iterator[File]:
+    allowance = _Allowance(name, limit)
+    with _reading(name, "gzip"), nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as opened:
+        stream = _unpacked(opened)
+        if stream.start.startswith(b"PK\x03\x04"):
+            yield from _in_zip(name, path, allowance)
+        elif stream.start[257:263] in (b"ustar\0", b"ustar "):
+            yield from _in_tar(name, stream, allowance)
+        else:
+            allowance.check(0 if path == STDIN else Path(path).stat().st_size)
+            yield File(name, Path(path).absolute(), allowance.chunks(name, lambda: stream), is_named=True)
+
+
+def files_in(path: str, limit: int) -> Iterator[File]:
+    """Of a folder or an archive, those that are named as YAML or JSON. Archives inside it are not opened."""
+    name, is_folder = "standard input" if path == STDIN else path, path != STDIN and Path(path).is_dir()
+    found = False
+    for file in _in_folder(Path(path), limit) if is_folder else _in_file(path, name, limit):
+        found = True
+        yield file
+    if not found:
+        raise InputError(f"{name}: the {'folder' if is_folder else 'archive'} has no .yaml, .yml or .json files")

@@ -1,0 +1,73 @@
+"""Finds out whether the workload kinds that probes name are installed and allowed. Only then is one watched.
+
+Anyone who may write a probe may name any kind, so one that is not gets no thread and no retries of its own.
+"""
+
+from __future__ import annotations
+
+import queue
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any, NoReturn
+
+from exporter.cluster.snapshot import NOT_READ_YET
+from exporter.cluster.state import ClusterState
+from exporter.model.kinds import Kind
+from exporter.model.workload_kinds import FurtherKind, missing_right, not_installed
+from exporter.sources.connection import ApiError, Connection
+from exporter.sources.discovery import Discovery
+from exporter.sources.listing import latest_resource_version
+
+_SECONDS_BETWEEN_LOOKS = 2  # at one kind. It is looked at again only when a cycle asks for it
+_MOST_REMEMBERED = 4_096
+
+
+class KindFinder:
+    def __init__(
+        self,
+        connection: Connection,
+        state: ClusterState,
+        watch: Callable[[Kind[Any]], None],
+        on_news: Callable[[], None],
+    ) -> None:
+        self._connection, self._state, self._watch, self._on_news = connection, state, watch, on_news
+        self._asked_at: dict[Kind[Any], float] = {}
+        self._queue: queue.SimpleQueue[Kind[Any]] = queue.SimpleQueue()
+
+    def ask(self, kind: Kind[Any]) -> None:
+        if kind not in self._asked_at:
+            self._state.set_unavailable(kind, NOT_READ_YET)
+        elif time.monotonic() - self._asked_at[kind] < _SECONDS_BETWEEN_LOOKS:
+            return
+        self._asked_at.pop(kind, None)
+        self._asked_at[kind] = time.monotonic()
+        if len(self._asked_at) > _MOST_REMEMBERED:
+            del self._asked_at[oldest := next(iter(self._asked_at))]
+            self._state.set_unavailable(oldest, None)
+        self._queue.put(kind)
+
+    def run(self) -> NoReturn:
+        while True:
+            asked = {self._queue.get()}
+            asked.update(self._queue.get() for _ in range(self._queue.qsize()))
+            discovery, has_news = Discovery(self._connection), False
+            for kind in asked:
+                if problem := self._look(kind, discovery):
+                    has_news |= self._state.set_unavailable(kind, problem)
+            if has_news:
+                self._on_news()
+
+    def _look(self, kind: Kind[Any], discovery: Discovery) -> str | None:
+        """Why it cannot be watched."""
+        served: Kind[Any] | None = kind
+        try:
+            if not (served := discovery.served_as(kind) if isinstance(kind, FurtherKind) else kind):
+                return not_installed(kind)
+            latest_resource_version(self._connection, served)
+        except ApiError as error:
+            if served and error.status == HTTPStatus.FORBIDDEN:
+                return missing_right(served)
+            return f"{kind.name}s cannot be read: {f'HTTP {error.status}' if error.status else 'no answer'}"
+        self._watch(served)
+        return None

@@ -19,7 +19,7 @@ from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, POD_NODE_SELECTOR
 from exporter.model.kinds import ON_DEMAND_KINDS
 from exporter.model.profile import Schedulers
 from exporter.model.version import Version
-from exporter.model.workload_kinds import POD_TEMPLATES
+from exporter.model.workload_kinds import FurtherKind
 
 if TYPE_CHECKING:
     from exporter.model.kinds import Kind
@@ -174,8 +174,8 @@ def connect(kubeconfig: str | None, context: str | None, warn: Callable[[str], o
 
 
 def warn_of_unreadable(kinds: list[Kind[Any]]) -> None:
-    """A pod that needs a kind which few do has a doubt that names it."""
-    if kinds := [each for each in kinds if each not in ON_DEMAND_KINDS and each != POD_TEMPLATES]:
+    """A question that needs a kind which few do has a doubt or an error that names it."""
+    if kinds := [each for each in kinds if each not in ON_DEMAND_KINDS and not isinstance(each, FurtherKind)]:
         warn(
             f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; grant list on them to count them in"
         )

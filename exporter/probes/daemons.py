@@ -18,12 +18,15 @@ from exporter.model.workloads import Workload
 from exporter.probes.revisions import NextPod
 from exporter.whatif.node_pods import DAEMON_TOLERATIONS
 
+_NOT_EVICTED = tuple(
+    Toleration(f"node.kubernetes.io/{each}", "Exists", effect="NoExecute") for each in ("not-ready", "unreachable")
+)
 _NO_NETWORK = Toleration("node.kubernetes.io/network-unavailable", "Exists", effect="NoSchedule")
 
 
 def next_daemon_pod(daemon_set: Workload, rows: Ints, table: PodTable, *, is_edit: bool) -> NextPod:
     spec = daemon_set.template.spec
-    tolerations = (*spec.tolerations, *DAEMON_TOLERATIONS, *[_NO_NETWORK] * spec.host_network)
+    tolerations = (*spec.tolerations, *DAEMON_TOLERATIONS, *_NOT_EVICTED, *[_NO_NETWORK] * spec.host_network)
     template = replace(daemon_set.template, spec=replace(spec, tolerations=tolerations))
     bound = _bound(rows, table)  # a Pending one names its own node in its affinity
     return NextPod(template, siblings_of(table, bound, Revision.OTHER if is_edit else Revision.UNPROVEN))

@@ -12,6 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -35,7 +36,12 @@ class File(NamedTuple):
     name: str  # for messages
     path: PurePath  # whose last parts may tell what it holds
     chunks: Iterator[bytes]  # unpacked; good until the next file is asked for
-    is_named: bool = False  # by the user, rather than found
+    inner: str = ""  # its path within the folder or archive
+
+    @property
+    def is_named(self) -> bool:
+        """By the user, rather than found."""
+        return not self.inner
 
 
 def too_large(limit: int) -> str:
@@ -100,6 +106,11 @@ class _Allowance:
                 yield chunk
 
 
+def _printable(path: PurePath | str) -> str:
+    """Whoever made the archive chose its names."""
+    return str(path) if str(path).isprintable() else ascii(str(path))
+
+
 def _is_wanted(inner: PurePath) -> bool:
     is_hidden = any(part.startswith(".") and part != ".." for part in inner.parts)
     return inner.name.lower().endswith(_SUFFIXES) and not is_hidden
@@ -110,8 +121,10 @@ def _in_tar(name: str, stream: _Peeked, allowance: _Allowance) -> Iterator[File]
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]  # it would keep every header
             if allowance.takes(path := PurePosixPath(member.name), member.size) and member.isfile():
-                inner = f"{name}: {path}"
-                yield File(inner, path, allowance.chunks(inner, lambda: tar.extractfile(member), "tar"))
+                inner = f"{name}: {_printable(path)}"
+                yield File(
+                    inner, path, allowance.chunks(inner, partial(tar.extractfile, member), "tar"), _printable(path)
+                )
         # tarfile takes a missing or garbled header for the end. A whole archive ends with two empty blocks.
         if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise tarfile.ReadError("it ends too soon")
@@ -125,19 +138,32 @@ def _in_zip(name: str, path: str, allowance: _Allowance) -> Iterator[File]:
         for member in archive.infolist():
             inside = PurePosixPath(member.filename.replace("\\", "/"))
             if allowance.takes(inside, member.file_size) and not member.is_dir():
-                inner = f"{name}: {inside}"
+                inner = f"{name}: {_printable(inside)}"
                 try:
                     opened = archive.open(member)
                 except RuntimeError as error:  # encrypted, or packed in a way that zipfile lacks
                     raise UnreadableError(f"{inner}: cannot be unpacked; unzip the archive first") from error
-                yield File(inner, inside, allowance.chunks(inner, lambda opened=opened: opened, "zip"))  # type: ignore[misc]
+                yield File(
+                    inner, inside, allowance.chunks(inner, partial(nullcontext, opened), "zip"), _printable(inside)
+                )
+
+
+def _measure(path: Path, name: str, limit: int) -> None:
+    """Unpacking is many times faster than parsing, so a file past the limit is refused before any is parsed."""
+    allowance = _Allowance(name, limit)
+    allowance.check(path.stat().st_size)
+    with _reading(name, "gzip"), path.open("rb") as opened:
+        is_packed = opened.read(tarfile.BLOCKSIZE).startswith(tuple(_UNPACKERS))
+    for _ in allowance.chunks(name, partial(path.open, "rb")) if is_packed else ():
+        pass
 
 
 def _in_folder(folder: Path, limit: int) -> Iterator[File]:
     for each in sorted(folder.rglob("*"), key=str):
-        if _is_wanted(each.relative_to(folder)) and each.is_file():
-            (allowance := _Allowance(str(each), limit)).check(each.stat().st_size)
-            yield File(str(each), each.absolute(), allowance.chunks(str(each), lambda each=each: each.open("rb")))  # type: ignore[misc]
+        if _is_wanted(inner := each.relative_to(folder)) and each.is_file():
+            _measure(each, name := _printable(each), limit)
+            chunks = _Allowance(name, limit).chunks(name, partial(each.open, "rb"))
+            yield File(name, each.absolute(), chunks, _printable(inner))
 
 
 def _in_file(path: str, name: str, limit: int) -> Iterator[File]:
@@ -149,13 +175,14 @@ def _in_file(path: str, name: str, limit: int) -> Iterator[File]:
         elif stream.start[257:263] in (b"ustar\0", b"ustar "):
             yield from _in_tar(name, stream, allowance)
         else:
-            allowance.check(0 if path == STDIN else Path(path).stat().st_size)
-            yield File(name, Path(path).absolute(), allowance.chunks(name, lambda: stream), is_named=True)
+            if path != STDIN and Path(path).is_file():
+                _measure(Path(path), name, limit)
+            yield File(name, Path(path).absolute(), allowance.chunks(name, lambda: stream))
 
 
 def files_in(path: str, limit: int) -> Iterator[File]:
     """Of a folder or an archive, those that are named as YAML or JSON. Archives inside it are not opened."""
-    name, is_folder = "standard input" if path == STDIN else path, path != STDIN and Path(path).is_dir()
+    name, is_folder = "standard input" if path == STDIN else _printable(path), path != STDIN and Path(path).is_dir()
     found = False
     for file in _in_folder(Path(path), limit) if is_folder else _in_file(path, name, limit):
         found = True

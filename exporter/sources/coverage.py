@@ -13,6 +13,7 @@ from exporter.sources.layouts import TROUBLESHOOT
 
 ADD_ALL_PODS = "add `kubectl get pods --all-namespaces -o json`"
 
+_FEWEST_NAMESPACES = 4  # that a cluster has
 _VERSION = re.compile(r"(?:^|/)cluster-info/cluster_version\.json$")
 _ERRORS = re.compile(r"(?:^|/)cluster-resources/([\w-]+)-errors\.json$")
 _BUNDLE_PODS = re.compile(r"(?:^|/)cluster-resources/pods/([^/]+)\.json$")
@@ -42,6 +43,11 @@ class Coverage:
             self.failed.add(TROUBLESHOOT[errors[1]])
 
     @property
+    def has_empty_namespaces(self) -> bool:
+        """Whether the tool is seen to have asked for the pods of every namespace, even if only one has any."""
+        return len(self._bundled) > 1 or self._lists["PodList"] >= _FEWEST_NAMESPACES
+
+    @property
     def missing_pods(self) -> str:
         """Why the dump has only some of the cluster's pods. Empty where nothing suggests that."""
         if PODS in self.failed:
@@ -54,7 +60,10 @@ class Coverage:
             )
         if self._is_insights:
             return "an Insights archive has only a few of the cluster's pods"
-        # The tool writes these lists for each namespace, and every cluster has at least four.
-        if self._lists["PodList"] == self._lists["ReplicationControllerList"] and self._lists["PodList"] in (2, 3):
+        # `kubectl cluster-info dump` writes these lists for each namespace.
+        if (
+            self._lists["PodList"] == self._lists["ReplicationControllerList"]
+            and 1 < self._lists["PodList"] < _FEWEST_NAMESPACES
+        ):
             return "the dump was made without --all-namespaces"
         return ""

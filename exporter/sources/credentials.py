@@ -49,7 +49,12 @@ class Login:
                     self._first_context if self._first_context in config.contexts else self.context
                 )
                 self._first_context = context.name
-                return Access(context)
+                access, user = Access(context), context.user
+                if access.server.startswith("http:") and (
+                    user.token or user.token_file or user.plugin or user.username
+                ):
+                    self.warning = "the kubeconfig's server is not https, so as with kubectl no credentials are sent"
+                return access
         except InputError as error:
             raise InputError(f"cannot use kubeconfig {paths}: {error}") from None
         return _service_account()

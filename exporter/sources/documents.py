@@ -14,6 +14,7 @@ import msgspec
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import CLUSTER_KINDS, Kind
 from exporter.schema.parts import ITEMS, End, Item
+from exporter.schema.yaml_reader import MAX_DEPTH
 from exporter.sources.archives import File, UnreadableError, files_in
 from exporter.sources.text import Text
 
@@ -115,10 +116,15 @@ def _kind_in(value: object) -> str:
 
 
 def _is_list(body: Mapping[str, Any]) -> bool:
-    kind = _kind_in(body).lower()
-    return (kind.endswith("list") and (ITEMS in body or not value_at(body, "metadata.name"))) or (
-        not kind and ITEMS in body
-    )
+    """As for kubectl, whatever has items is one, so that a slip in its kind drops none of them."""
+    if _kind_in(body).lower().endswith("list"):
+        return ITEMS in body or not value_at(body, "metadata.name")
+    return isinstance(body.get(ITEMS), list) and _kind_in(body) != SNAPSHOT_KIND
+
+
+def _kind_of_items(body: Mapping[str, Any]) -> str:
+    kind = _kind_in(body)
+    return kind[: -len("List")] if kind.lower().endswith("list") else ""
 
 
 def _is_snapshot(head: Mapping[str, Any]) -> bool:
@@ -128,7 +134,7 @@ def _is_snapshot(head: Mapping[str, Any]) -> bool:
 
 def _check_is_whole(body: Mapping[str, Any], where: str) -> None:
     if value_at(body, "metadata.continue") or value_at(body, "metadata.remainingItemCount"):
-        name = _kind_in(body)[: -len("List")][:63]
+        name = _kind_of_items(body)[:63]
         kind = next((each.plural for each in CLUSTER_KINDS if each.name == name), name.lower() or "nodes,pods")
         raise PartialListError(
             f"{where}: this is only one page of a list, as metadata.continue or remainingItemCount shows; "
@@ -169,6 +175,12 @@ class FileReader:
             self._warn(f"{self._name}: line {line}: key {shown(key)} appears twice, and the last is used{hint}")
 
     def __iter__(self) -> Iterator[Document | Stray]:
+        try:
+            yield from self._documents()
+        except RecursionError as error:
+            raise InputError(f"{self._name}: nested more than {MAX_DEPTH} levels deep") from error
+
+    def _documents(self) -> Iterator[Document | Stray]:
         waiting, numbers = None, Counter[str]()
         for part in self._parts():
             where = f"{self._name}: line {part.line}"
@@ -197,7 +209,7 @@ class FileReader:
 
     def _ended(self, end: End, where: str, waiting: Iterable[tuple[str, str, object]]) -> Iterator[Document | Stray]:
         is_joined = ITEMS in end.repeated
-        if is_joined and isinstance(end.value, dict) and _is_list(end.value):
+        if is_joined and not value_at(end.value, "metadata.name"):
             self._warn(f"{where}: more follows this List without a ---; all is read, where kubectl keeps only the last")
         elif is_joined or ({"kind", "metadata"} <= end.repeated and not self._is_manifest):
             raise InputError(f"{where}: two objects run together; is a --- missing between them?")
@@ -212,17 +224,16 @@ class FileReader:
             yield Document(f"{where}, schedulerConfig", SCHEDULER_CONFIG_KIND, config, is_listed=True)
 
     def _item(self, value: object, where: str, head: Mapping[str, Any], key: str) -> Iterator[Document | Stray]:
-        kind = _kind_in(head)
         if key != ITEMS:
-            if not kind:
+            if not _kind_in(head):
                 implied = _SIMULATOR_LISTS[key] if value_at(value, "metadata") else ""
                 yield from self._objects(value, where, implied, is_listed=True)
         elif _is_snapshot(head):
             yield from self._objects(value, where, is_stored=True)
-        elif _is_list(head):
-            if kind[: -len("List")] and isinstance(value, dict) and "apiVersion" in head:
+        else:
+            if (implied := _kind_of_items(head)) and isinstance(value, dict) and "apiVersion" in head:
                 value.setdefault("apiVersion", head["apiVersion"])
-            yield from self._objects(value, where, kind[: -len("List")], is_listed=True)
+            yield from self._objects(value, where, implied, is_listed=True)
 
     def _objects(
         self, value: object, where: str, implied_kind: str = "", *, is_stored: bool = False, is_listed: bool = False

@@ -126,7 +126,7 @@ class Dump:
         if is_side_file and file.is_named:
             raise empty_file(file)
         if is_side_file:
-            self.passed_over.append(file.name)
+            self.passed_over.append(file.inner)
         for text in () if is_side_file else warnings:
             self._warn(text)
 

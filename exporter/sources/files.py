@@ -190,7 +190,11 @@ class _Loader:
         )
         if (why := next((each.missing_pods for each in coverages if each.missing_pods), "")) and not is_made_up_for:
             state.gaps += (f"{why}, so the count may be too high; {ADD_ALL_PODS}",)
-        elif len(self._pod_namespaces) == 1 and self._listed_namespaces:
+        elif (
+            len(self._pod_namespaces) == 1
+            and self._listed_namespaces
+            and not any(each.has_empty_namespaces for each in coverages)
+        ):
             warnings.append(
                 f"all pods in the files are in namespace {shown(min(self._pod_namespaces))}; "
                 f"if the cluster has others, the count is too high: {ADD_ALL_PODS}"
@@ -214,10 +218,13 @@ def load_files(
 ) -> Loaded:
     """Kinds that the fit does not read are passed over."""
     loader = _Loader(config).read(paths, progress)
-    if loader.scheduler_config and config.schedulers.are_default:
+    if not (loader.scheduler_config and config.schedulers.are_default):
+        return loader.finish()
+    try:
         if any(each == STDIN or Path(each).is_fifo() for each in paths):
-            loader.loaded.state.gaps += ("the export's schedulerConfig is not read from a pipe; give the file's path",)
-        else:  # the profiles decide how pods are stored, so the files are read again
-            config = dataclasses.replace(config, schedulers=schedulers_in_export(loader.scheduler_config))
-            loader = _Loader(config).read(paths, progress)
-    return loader.finish()
+            raise InputError("it comes through a pipe; give the file's path")
+        config = dataclasses.replace(config, schedulers=schedulers_in_export(loader.scheduler_config))
+    except InputError as error:
+        loader.loaded.state.gaps += (f"the export's schedulerConfig is not used: {error}",)
+        return loader.finish()
+    return _Loader(config).read(paths, progress).finish()  # again, as the profiles decide how pods are stored

@@ -10,7 +10,14 @@ import msgspec
 from exporter.model import kinds
 from exporter.model.errors import InputError
 from exporter.model.meta import Meta, convert
-from exporter.model.workload_kinds import DEPLOYMENT_CONFIGS, KNATIVE_SERVICES, POD_TEMPLATES, ROLLOUTS, WorkloadKind
+from exporter.model.workload_kinds import (
+    DEPLOYMENT_CONFIGS,
+    KNATIVE_SERVICES,
+    POD_TEMPLATES,
+    ROLLOUTS,
+    WorkloadKind,
+    further_kind,
+)
 from exporter.model.workloads import KNATIVE_SERVICE, QUEUE_PROXY, Workload, WorkloadSpec
 from exporter.schema.nulls import without_nulls
 from exporter.schema.reader import check_size
@@ -114,6 +121,7 @@ _SPECS: dict[WorkloadKind, Callable[[Body], Body]] = {
     ROLLOUTS: _rollout,
     DEPLOYMENT_CONFIGS: _deployment_config,
     KNATIVE_SERVICES: _knative_service,
+    further_kind("Configuration", KNATIVE_SERVICES.api_version): _knative_service,
     POD_TEMPLATES: lambda body: {"template": body.get("template")},
     # A snapshot has ours already, and an early one only the selector.
     kinds.REPLICATION_CONTROLLERS: lambda body: (

@@ -157,8 +157,8 @@ def existing(paths: str) -> list[Path]:
     names = paths.split(os.pathsep)
     if "\n" in paths or paths.startswith("{") or any(len(each) > _LONGEST_NAME for each in re.split("[/:]", paths)):
         raise InputError("--kubeconfig and KUBECONFIG take the path of a file, and not its content")
-    candidates = [Path(paths)] if os.path.exists(paths) else [Path(each).expanduser() for each in names if each]  # noqa: PTH110 (Path.exists raises for a long name)
-    return [each for each in dict.fromkeys(candidates) if os.path.exists(each)]  # noqa: PTH110
+    candidates = [Path(paths)] if os.access(paths, os.F_OK) else [Path(each).expanduser() for each in names if each]
+    return [each for each in dict.fromkeys(candidates) if os.access(each, os.F_OK)]
 
 
 class Kubeconfig:

@@ -24,10 +24,11 @@ from exporter.model.kinds import (
 )
 from exporter.model.meta import pack, unpack
 from exporter.model.trim import trimmed
-from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS, POD_TEMPLATES, FurtherKind, kind_named, not_installed
+from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS, FurtherKind, kind_named, not_installed
 from exporter.model.workloads import HPA
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection
+from exporter.sources.discovery import Discovery
 from exporter.sources.listing import (
     Page,
     Undecodable,
@@ -57,7 +58,7 @@ def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
             if error.status in _DENIED and not kind.essential:
                 return None
             if error.status in _DENIED or backoff.failures + 1 >= _ATTEMPTS:
-                if kind in POOL_KINDS or isinstance(kind, FurtherKind):  # as when its conversion webhook is down
+                if kind in POOL_KINDS:  # as when an autoscaler's conversion webhook is down
                     return None
                 raise InputError(advice(error, kind)) from error
             time.sleep(backoff.next_delay(error.retry_after))
@@ -93,17 +94,25 @@ def read_cluster(
             store_page(page, kind, store, digest=digests)
         return store
 
+    def read_one(kind: Kind[Any]) -> None:
+        if store := _retrying(kind, partial(listed, kind)):
+            state.replace(kind, store)
+        else:
+            state.mark_unreadable(kind)
+
+    def read_further(kind: FurtherKind) -> None:
+        """Whatever is wrong with it concerns only the questions that need it."""
+        try:
+            if served := _retrying(kind, partial(Discovery(connection).served_as, kind)):
+                read_one(served)
+            else:
+                state.set_unavailable(kind, not_installed(kind))
+        except InputError as error:
+            state.set_unavailable(kind, str(error))
+
     def read(wanted: Iterable[Kind[Any]]) -> None:
         for kind in wanted:
-            if isinstance(kind, FurtherKind):  # a missing right is told with the plural that discovery gives
-                if not (served := _retrying(kind, partial(located, connection, kind, config.autoscaler))):
-                    state.set_unavailable(kind, not_installed(kind))
-                    continue
-                kind = served
-            if store := _retrying(kind, partial(listed, kind)):
-                state.replace(kind, store)
-            else:
-                state.mark_unreadable(kind)
+            read_further(kind) if isinstance(kind, FurtherKind) else read_one(kind)
 
     read(kinds)
     read(kind for kind in dict.fromkeys(further(state)) if kind not in kinds)
@@ -132,7 +141,12 @@ def write_snapshot(
             )
             return [None if isinstance(obj, Undecodable) else pack(trimmed(obj)) for obj in listed]
 
-        objects = _retrying(kind, collect)  # held back until the list is whole, since it may have to start over
+        try:
+            objects = _retrying(kind, collect)  # held back until the list is whole, since it may have to start over
+        except InputError:
+            if not isinstance(kind, FurtherKind):
+                raise
+            objects = None
         if objects is None:
             unreadable.append(kind)
         for packed in objects or ():
@@ -143,4 +157,4 @@ def write_snapshot(
                 target = kind_named(obj.spec.scale_target_ref) if isinstance(obj, HPA) else None
                 wanted += [target] if target and target not in wanted else []
     writer.finish(version, unreadable, undecodable)
-    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS, POD_TEMPLATES)]
+    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS)]

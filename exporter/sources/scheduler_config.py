@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from exporter.model.errors import InputError, shown
 from exporter.model.profile import Profile, Schedulers
 from exporter.schema.profiles import read_profiles, schedulers_of
@@ -16,8 +18,9 @@ def _profiles(document: Document) -> dict[str, Profile]:
 
 
 def schedulers_in_export(document: Document) -> Schedulers:
-    """Of kube-scheduler-simulator's schedulerConfig."""
-    return schedulers_of(_profiles(document), ())
+    """Of kube-scheduler-simulator's schedulerConfig. Old ones have settings of the process that are no longer known."""
+    body = {key: document.body.get(key) for key in ("profiles", "extenders")}
+    return schedulers_of(_profiles(replace(document, body=body)), ())
 
 
 def read_scheduler_config(path: str, warn: Warn) -> dict[str, Profile]:

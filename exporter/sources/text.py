@@ -11,26 +11,25 @@ import webencodings
 from exporter.model.errors import InputError
 from exporter.schema.json_reader import JsonParser
 from exporter.schema.parts import OnRepeat, Part, parts_of
-from exporter.schema.yaml_reader import MAX_DEPTH, YamlParser
+from exporter.schema.yaml_reader import YamlParser
 from exporter.sources.archives import too_large
 
 MAX_OBJECT_BYTES = 32 * 1024**2  # etcd stores at most 1.5 MiB, but indentation can multiply that
 
 _LONGEST_MARKER = 4096
 _STARTS_AS_JSON = re.compile(r'[\s\[]*\{\s*"')
-_LOGS_BEGIN = re.compile(r"^==== START (logs for container \S+ of pod \S+) ====(?=\r?$)", re.MULTILINE)
+_LOGS_BEGIN = re.compile(r"^==== START (logs for container \S+ of pod \S+) ====(?=[ \t\r]*$)", re.MULTILINE)
 _LAST_WORDS = re.compile(r"^Cluster info dumped to .*\s*\Z", re.MULTILINE)
 
 
 def _in_whole_lines(pieces: Iterable[str]) -> Iterator[str]:
     """No cut falls inside a short line, or in the end of a long one."""
-    rest = ""
+    text = ""
     for piece in pieces:
-        text = rest + piece
         cut = max(text.rfind("\n") + 1, len(text) - _LONGEST_MARKER)
         yield text[:cut]
-        rest = text[cut:]
-    yield rest
+        text = text[cut:] + piece
+    yield text
 
 
 def _without_logs(pieces: Iterable[str]) -> Iterator[str]:
@@ -100,5 +99,3 @@ class Text:
                 yield part
         except UnicodeError as error:
             raise InputError(f"line {self._line}: not UTF-8 or UTF-16 text; save it as UTF-8") from error
-        except RecursionError as error:
-            raise InputError(f"nested more than {MAX_DEPTH} levels deep") from error

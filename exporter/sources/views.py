@@ -29,7 +29,7 @@ T = TypeVar("T")
 _LABEL_MAPS = frozenset({"labels", "matchLabels", "nodeSelector"})
 _BY_NAME = {kind.name.lower(): kind for kind in (*kinds.CLUSTER_KINDS, kinds.PROBES, kinds.SCENARIOS)}
 # The machine APIs have many kinds with like names, so those are not checked.
-_CHECKED_FOR_SLIPS = (*_BY_NAME.values(), kinds.CAPACITY_POOLS, kinds.NODE_POOLS)
+_CHECKED_FOR_SLIPS = (*_BY_NAME.values(), kinds.CAPACITY_POOLS, kinds.NODE_POOLS, *KNOWN_FURTHER_KINDS)
 _POOL_KIND_NAMES = {kind.name.lower() for kind in kinds.POOL_KINDS}
 
 
@@ -54,8 +54,6 @@ def _pool_kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | N
 
 
 def _further_kind_of(document: Document) -> Kind[Any] | None:
-    if known := next(filter(document.is_a, KNOWN_FURTHER_KINDS), None):
-        return known
     kind = kind_named(WorkloadRef(document.kind, api_version=document.api_version))
     has_template = value_at(document.body, "spec.template.spec.containers") or document.is_stored
     return kind if isinstance(kind, FurtherKind) and has_template else None
@@ -66,13 +64,15 @@ def kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
     name = document.kind.lower()
     if name in _BY_NAME and document.is_a(_BY_NAME[name]):
         return _BY_NAME[name]
-    if kind := (name in _POOL_KIND_NAMES and _pool_kind_of(document, config)) or _further_kind_of(document):
-        return kind
+    if name in _POOL_KIND_NAMES and (of_pools := _pool_kind_of(document, config)):
+        return of_pools
+    if known := next((each for each in KNOWN_FURTHER_KINDS if document.is_a(each)), None):
+        return known
     # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
     in_group = [each.name for each in _CHECKED_FOR_SLIPS if each.api_version == document.api_version]
     if meant := closest(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
         raise document.error(f"unknown kind; did you mean {meant}?")
-    return None
+    return _further_kind_of(document)
 
 
 def as_autoscaler(document: Document) -> Document | None:

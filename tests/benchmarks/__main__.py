@@ -3,7 +3,7 @@ import os
 import click
 
 from exporter.cli import logs
-from tests.benchmarks import churn, devices, engine, live, neighbours, pools, scenarios, scheduler
+from tests.benchmarks import churn, devices, dumps, engine, live, neighbours, pools, scenarios, scheduler
 
 _PARTS = {
     "engine": engine.run,
@@ -11,6 +11,7 @@ _PARTS = {
     "scenarios": scenarios.run,
     "pools": pools.run,
     "devices": devices.run,
+    "dumps": dumps.run,
     "churn": churn.run,
     "live": live.run,
     "neighbours": neighbours.run,

@@ -245,7 +245,9 @@ def test_the_simulators_export_brings_its_scheduler_profile(ask):
         EXPORT | {"schedulerConfig": {"profiles": [{"pluginConfig": [{"name": "NodeAffinity", "args": arguments}]}]}},
     )
     assert ask(export).output == "3\n"
-    assert "not exact: the export's schedulerConfig is not read from a pipe" in ask("-", stdin=export).stderr
+    assert "not exact: the export's schedulerConfig is not used: it comes" in ask("-", stdin=export).stderr
+    odd = ask(encoded("", EXPORT | {"schedulerConfig": {"healthzBindAddress": "", "profiles": [{"plugins": 1}]}}))
+    assert (odd.stdout, "is not used: " in odd.stderr, "healthz" in odd.stderr) == (f"{ROOM}\n", True, False)
 
 
 @pytest.mark.parametrize("name", [".json", ".yaml"])
@@ -326,3 +328,14 @@ def test_a_cluster_resource_quota_without_status_adds_up_its_namespaces(ask):
     spec = {"selector": {"labels": {"matchLabels": {"team": "a"}}}, "quota": {"hard": {"pods": "3"}}}
     shared = manifest("ClusterResourceQuota", "a", apiVersion="quota.openshift.io/v1", spec=spec)
     assert ask(encoded("", [*team, *NODES, SYSTEM, WEB, shared])).output == "2\n"
+
+
+def test_an_archives_names_stay_text(ask, tmp_path):
+    files = BUNDLE | {"a\x1b[2J\udcff.json": {"items": [{"a": 1}]}}
+    result = ask(save(tmp_path, dict(sorted(files.items())), "tar"))
+    assert (result.stdout, "'top/a\\x1b[2J\\udcff.json'" in result.stderr) == (f"{ROOM}\n", True)
+
+
+def test_a_packed_file_past_the_limit_is_refused_before_it_is_parsed(ask, monkeypatch):
+    monkeypatch.setattr(dumps, "MAX_CLUSTER_BYTES", 4 * 1024**2)
+    assert "larger than the limit of 4 MiB" in refusal(ask(gzip.compress(b"\t:" + b" " * 5 * 1024**2)))

@@ -114,6 +114,8 @@ CHAIN = "a0: &a0 []\n" + "".join(f"a{level}: &a{level} [*a{level - 1}]\n" for le
         ("NAME   STATUS\nn1     Ready\n", "line 1: expected a Kubernetes object"),
         ("metadata: {name: n}\n", "line 1: kind is missing"),
         ("apiVersion: v1\nkind: Pods\n", "line 1: Pods: unknown kind; did you mean Pod?"),
+        ("apiVersion: argoproj.io/v1alpha1\nkind: Rolout\n", "line 1: Rolout: unknown kind; did you mean Rollout?"),
+        ("kind: PodLst\nitems: [metadata: {name: a}]\n", "line 1, item 1: kind is missing"),
         ("kind: Node\n", "line 1: Node: metadata.name is missing"),
         (
             f"{NODE}status: {{allocatable: {{cpu: many}}}}",

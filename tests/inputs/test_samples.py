@@ -26,7 +26,7 @@ APP = "--podspec app.yaml --from cluster.yaml"
             "--podspec pod.yaml --from bundle",
             5,
             "passed over 2 file(s) without Kubernetes objects: "
-            "bundle/cluster-info/cluster_version.json, bundle/cluster-resources/auth-cani-list/default.json",
+            "cluster-info/cluster_version.json, cluster-resources/auth-cani-list/default.json",
         ),
         ("objects-without-kind", "--podspec pod.yaml --from archive", 5, ""),
         ("quota-without-status", "--podspec pod.yaml --from cluster.yaml quota.yaml", 3, ""),

@@ -54,7 +54,8 @@ class TypedWorkload(NamedTuple):
         is_named = (
             self.word in (name, kind.plural, f"{name}es", f"{name[:-1]}ies") or _SHORT_NAMES.get(self.word) == kind
         )
-        return is_named and self.group in ("", kind.group)
+        is_ambiguous = kind == KNATIVE_SERVICES and self.word.startswith("service")  # with Kubernetes' own
+        return is_named and self.group in ((kind.group,) if is_ambiguous else ("", kind.group))
 
     def picks(self, kind: Kind[Any], name: str) -> bool:
         return name == self.name and (not self.word or self.is_of(kind))

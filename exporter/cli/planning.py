@@ -17,7 +17,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.config import AUTOSCALER, ClusterConfig
 from exporter.model.errors import InputError, shown
-from exporter.model.workload_kinds import kind_named, kinds_behind
+from exporter.model.workload_kinds import ROLLOUTS, kind_named, kinds_behind
 from exporter.outputs.plan_report import PlanReport
 from exporter.pending.diagnosis import refused_rows
 from exporter.scenarios.evaluation import ScenarioQuestion, kinds_needed, prepare
@@ -123,6 +123,7 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
             kinds.HPAS,
         }
     named = [each.key.workload_kind for each in release.workloads]
+    named += [ROLLOUTS] if kinds.DEPLOYMENTS in named else []  # which may take their templates from those
     named += (kind_named(each.spec.scale_target_ref) for each in release.objects.get(kinds.HPAS, ()))
     wanted.update(each for kind in filter(None, named) for each in kinds_behind(kind))
     if flags.add_nodes or flags.nodes_needed:

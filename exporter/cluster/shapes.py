@@ -80,7 +80,10 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
         requests, ports = effective_requests(spec), spec.host_ports(of_sidecars=True)
         resizing = {rule: held_requests(spec, source.resize, rule) for rule in RESIZE_RULES} if source.resize else None
         held, claimed_in = resizing and list(resizing.values()), source.namespace if spec.resource_claims else ""
-        size = pack((sorted(requests.items()), held, ports, claimed_in, _remainder(spec)))
+        amounts = [
+            sorted((name, min(each, INT64_MAX)) for name, each in one.items()) for one in (requests, *(held or ()))
+        ]
+        size = pack((amounts, ports, claimed_in, _remainder(spec)))
         return cls(
             packed,
             source.namespace,

@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 import aiohttp
 import kopf
 import structlog
-from aiohttp_socks import ProxyConnector
 
 from exporter.controller.registry import ProbeRegistry
 from exporter.model.kinds import PROBES
@@ -39,6 +38,8 @@ def session_for(connection: Connection) -> kopf.AiohttpSession:
 
     connector = aiohttp.TCPConnector(ssl=access.tls, limit=0)
     if proxy and proxy.startswith("socks5:"):
+        from aiohttp_socks import ProxyConnector
+
         connector, proxy = ProxyConnector.from_url(proxy, ssl=access.tls, limit=0), None
     session = aiohttp.ClientSession(connector=connector, proxy=proxy, middlewares=[as_our_user])
     return kopf.AiohttpSession(server=access.server, aiohttp_session=session)

@@ -142,7 +142,7 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "capacity_probe_limited_by",
         _WHY,
         "Always 1; the labels name what runs out: Quota, Admission, NoEligibleNodes, "
-        "or the reason that stops most eligible nodes. OnePerNode is a DaemonSet that all its nodes would take.",
+        "or the reason that stops most eligible nodes. OnePerNode where each of its nodes would take a daemon's pod.",
         _answered(lambda answer: [((answer.limited_by.label, answer.limited_by.resource), 1)]),
     ),
     MetricSpec(
@@ -215,7 +215,7 @@ PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "capacity_probe_required_instances",
         ("source",),
         "Headroom needed, by source: spec (minHeadroom), hpa (up to maxReplicas), "
-        "replicas (wanted, and holding no node), surge (an update) or nodes (those of a DaemonSet).",
+        "replicas (wanted, and holding no node), surge (an update) or nodes (one pod on each, for a daemon).",
         _answered(lambda answer: (((source,), count) for source, count in answer.required.items())),
     ),
     MetricSpec(

@@ -24,17 +24,19 @@ class Demand:
     max_replicas: int | None = None
     replicas: int | None = None
     surge: int | None = None
+    surges_at_once: bool = False  # so that the pods of an update under way are part of its surge
     nodes: int | None = None  # of a DaemonSet
     rows: Ints = field(default_factory=lambda: NO_ROWS)  # the workload's pods
 
     def required(self, snapshot: Snapshot) -> dict[str, int]:
         """By source, in the cluster or in a what-if of it."""
         placed = int(np.count_nonzero(snapshot.pods.node[self.rows] != NONE))
+        surging = max(0, placed - (self.replicas or 0)) if self.surges_at_once else 0
         by_source = {
             "spec": self.min_headroom,
             "hpa": None if self.max_replicas is None else max(0, self.max_replicas - placed),
             "replicas": None if self.replicas is None else max(0, self.replicas - placed),
-            "surge": self.surge,
+            "surge": self.surge and max(0, self.surge - surging),
             "nodes": self.nodes,
         }
         return {source: count for source, count in by_source.items() if count is not None}
@@ -102,5 +104,6 @@ def demand_of(
         max_replicas=workload.spec.max_replicas if by_autoscaler is None else by_autoscaler,
         replicas=replicas,
         surge=_surge(kind, workload, replicas, diagnostics),
+        surges_at_once=bool(workload.spec.strategy.side_by_side(replicas)),
         rows=rows,
     )

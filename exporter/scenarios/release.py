@@ -1,5 +1,6 @@
 """Applies a release's manifests over the cluster, as a what-if. Its pods come later."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -20,11 +21,10 @@ from exporter.model.kinds import Kind
 from exporter.model.meta import Annotations
 from exporter.model.objects import QuotaStatus
 from exporter.model.volumes import ClaimReference, DatedMeta, PersistentVolumeClaim, Phase, StorageClass
-from exporter.model.workload_kinds import KNATIVE_SERVICES, has_replicas
+from exporter.model.workload_kinds import ROLLOUTS, has_replicas
 from exporter.model.workloads import BudgetStatus, Workload
 from exporter.probes.template import check_comparisons
-from exporter.probes.workloads import with_own_template
-from exporter.scenarios.selection import NotFoundError, WorkloadKey, autoscalers_of
+from exporter.scenarios.selection import NotFoundError, WorkloadKey, as_it_runs, autoscalers_of
 
 APPLIED_KINDS = (
     *(kinds.NAMESPACES, kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES),
@@ -116,10 +116,8 @@ def _with_replicas(manifest: Manifest, snapshot: Snapshot) -> Workload:
     key, workload, _ = manifest
     if not (key.workload_kind and has_replicas(key.workload_kind)):
         return workload
-    workload = with_own_template(workload, snapshot)
+    workload = as_it_runs(key, workload, snapshot)
     stored, written = key.stored_in(snapshot), workload.spec.replicas
-    if key.workload_kind == KNATIVE_SERVICES:  # a new revision starts with its initial scale
-        written = workload.spec.surge
     replicas = (stored or workload).replicas if written is None else written
     if replicas and (autoscaler := autoscalers_of(snapshot).get(key)):
         replicas = max(replicas, autoscaler.spec.min_replicas, stored.replicas if stored else 0)
@@ -143,11 +141,21 @@ def with_policies(release: Release, cluster: Snapshot, diagnostics: Diagnostics)
     return what_if.snapshot
 
 
+def _borrowers(manifests: dict[WorkloadKey, Manifest], snapshot: Snapshot) -> Iterator[tuple[WorkloadKey, Manifest]]:
+    """The cluster's Rollouts that take their template from one of these, and so are updated with it."""
+    for each in snapshot[ROLLOUTS]:
+        meta, reference = each.metadata, each.spec.workload_ref
+        if reference and (lender := manifests.get(WorkloadKey(meta.namespace, reference.kind, reference.name))):
+            key = WorkloadKey(meta.namespace, ROLLOUTS.name, meta.name)
+            yield key, Manifest(key, each.with_template_of(lender.workload))
+
+
 def manifests_of(release: Release, snapshot: Snapshot) -> dict[WorkloadKey, Manifest]:
     """Its workloads, and those whose autoscaler alone it changes. `snapshot` has its policies."""
     manifests = {each.key: each for each in release.workloads}
     for key, each in manifests.items():
         check_comparisons(each.workload.template.spec, snapshot.version, f"{key.kind} {key.name}: ", is_stored=False)
+    manifests = dict(_borrowers(manifests, snapshot)) | manifests
     own = {(each.metadata.namespace, each.metadata.name) for each in release.objects.get(kinds.HPAS, ())}
     for key, autoscaler in autoscalers_of(snapshot).items() if own else ():
         if (key.namespace, autoscaler.metadata.name) in own and key not in manifests:

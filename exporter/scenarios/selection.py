@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE
@@ -10,19 +12,22 @@ from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
-from exporter.model.selectors import LabelSelector
+from exporter.model.rollouts import ROLLOUT_HASH
+from exporter.model.selectors import LabelSelector, Requirement
 from exporter.model.workload_kinds import (
     DEPLOYMENT_CONFIGS,
+    KNATIVE_SERVICES,
+    KNOWN_FURTHER_KINDS,
     ROLLOUTS,
+    FurtherKind,
     WorkloadKind,
     has_replicas,
     kind_named,
     kind_qualified_as,
-    not_installed,
     qualified_name,
 )
 from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
-from exporter.probes.workloads import WorkloadMissingError, check_is_readable, with_own_template
+from exporter.probes.workloads import WorkloadMissingError, check_is_readable, pods_of, with_own_template
 from exporter.scenarios.spec import ScaleRule
 from exporter.schema.reader import closest
 from exporter.whatif.steps import Steps
@@ -51,6 +56,16 @@ class WorkloadKey(NamedTuple):
 
 class NotFoundError(InputError):
     pass
+
+
+def as_it_runs(key: WorkloadKey, workload: Workload, snapshot: Snapshot) -> Workload:
+    """With its template, and with its replicas where its spec does not say how many it has."""
+    kind, workload = key.workload_kind, with_own_template(workload, snapshot)
+    is_unstated = isinstance(kind, FurtherKind) and kind not in KNOWN_FURTHER_KINDS and workload.spec.replicas is None
+    if not (kind and (is_unstated or kind == KNATIVE_SERVICES)):
+        return workload
+    replicas = max(workload.spec.surge or 1, len(pods_of(kind, workload, [], snapshot)))
+    return replace(workload, spec=replace(workload.spec, replicas=replicas))
 
 
 def _advice(word: str, known: Iterable[str]) -> str:
@@ -97,6 +112,12 @@ def _unreadable(kind: WorkloadKind, snapshot: Snapshot) -> str:
     return ""
 
 
+def _has_pods_of(kind: WorkloadKind, rule: ScaleRule, snapshot: Snapshot) -> bool:
+    """OpenShift always serves DeploymentConfigs, and few clusters have any."""
+    table, label = snapshot.pods.table, ROLLOUT_HASH if kind == ROLLOUTS else "deploymentconfig"
+    return bool(table.selected_label_sets(rule.namespaces or table.labels, [Requirement(label, "Exists")]))
+
+
 def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -> Iterator[WorkloadKey]:
     scaled = kinds_scaled(rule, snapshot[kinds.HPAS])
     if rule.to_hpa_max and kinds.HPAS in snapshot.unreadable:
@@ -104,8 +125,8 @@ def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -
     for kind in scaled:
         if (problem := _unreadable(kind, snapshot)) and (rule.workload_ref or kind in _OWN_KINDS):
             raise NotFoundError(problem)
-        if problem not in ("", not_installed(kind)) and not rule.to_hpa_max:
-            diagnostics.note(f"{kind.name}s are not scaled: {problem}")
+        if problem and not rule.to_hpa_max and _has_pods_of(kind, rule, snapshot):
+            diagnostics.mark_inexact(f"{kind.name}s are not scaled: {problem}")
     if not rule.to_hpa_max:
         for kind in scaled:
             names = snapshot[kind].qualified_names()
@@ -156,7 +177,7 @@ def scale_targets(
                 yield
             workload = key.stored_in(snapshot)
             assert workload
-            workload = with_own_template(workload, snapshot)
+            workload = as_it_runs(key, workload, snapshot)
             meta, labels = workload.metadata, workload.template.metadata.labels | workload.metadata.labels
             is_a_revision = key.kind in ("ReplicaSet", "ReplicationController") and (
                 meta.controller or TEMPLATE_HASH in labels

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
+import msgspec
 from kubernetes.client import Configuration
 from kubernetes.client.rest import should_bypass_proxies
 from kubernetes.config.kube_config import KubeConfigLoader
@@ -22,7 +23,7 @@ from kubernetes.config.kube_config import KubeConfigLoader
 from exporter.model.errors import InputError, shown
 from exporter.model.redaction import remember
 from exporter.sources.exec_plugin import Credential, run_plugin
-from exporter.sources.kubeconfig import Cluster, Context, User
+from exporter.sources.kubeconfig import AuthProvider, Cluster, Context, User
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f]")
 _PORTS = {"http": 80, "https": 443, "socks5": 1080}
@@ -131,13 +132,15 @@ class _TokenFile:
         return self._header
 
 
-def _auth_provider(provider: dict[str, Any]) -> Callable[[], str]:
+def _auth_provider(provider: AuthProvider) -> Callable[[], str]:
     """The Python client knows oidc and gcp. Its errors quote the user's entry, so they are not passed on."""
     configuration = Configuration(host="")
-    remember(
-        *(str(each) for key, each in dict(provider.get("config") or {}).items() if key.endswith(("token", "secret")))
-    )
-    entries = {"user": {"auth-provider": provider}, "cluster": {}, "context": {"cluster": "-", "user": "-"}}
+    remember(*(each for key, each in provider.config.items() if key.endswith(("token", "secret"))))
+    entries = {
+        "user": {"auth-provider": msgspec.to_builtins(provider)},
+        "cluster": {},
+        "context": {"cluster": "-", "user": "-"},
+    }
     config = {f"{key}s": [{"name": "-", key: entry}] for key, entry in entries.items()}
 
     def header() -> str:
@@ -146,7 +149,7 @@ def _auth_provider(provider: dict[str, Any]) -> Callable[[], str]:
                 KubeConfigLoader(config, "-").load_and_set(configuration)
             return _bearer(configuration.get_api_key_with_prefix("BearerToken").removeprefix("Bearer"))
         except Exception:
-            name = shown(provider.get("name"))
+            name = shown(provider.name)
             raise InputError(f"the auth-provider {name} gave no token; make `kubectl get nodes` work first") from None
 
     header()

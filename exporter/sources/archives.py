@@ -24,7 +24,7 @@ MAX_ARCHIVE_FILES = 500_000
 
 _CHUNK = 1024**2
 _SUFFIXES = tuple(f"{plain}{packed}" for plain in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
-_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 
 

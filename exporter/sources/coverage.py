@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from exporter.model.kinds import PODS, Kind
-from exporter.sources.documents import value_at
+from exporter.schema.plain_data import value_at
 from exporter.sources.layouts import TROUBLESHOOT
 
 ADD_ALL_PODS = "add `kubectl get pods --all-namespaces -o json`"

@@ -14,6 +14,7 @@ import msgspec
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import CLUSTER_KINDS, Kind
 from exporter.schema.parts import ITEMS, End, Item
+from exporter.schema.plain_data import value_at
 from exporter.schema.yaml_reader import MAX_DEPTH
 from exporter.sources.archives import File, UnreadableError, files_in
 from exporter.sources.text import Text
@@ -38,12 +39,6 @@ _LIST_KEYS = frozenset({ITEMS, *_SIMULATOR_LISTS})
 _MOST_REPEATS_TOLD = 3
 
 Warn = Callable[[str], object]
-
-
-def value_at(data: object, path: str) -> Any:
-    for key in filter(None, path.split(".")):
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
 
 
 @dataclass(frozen=True)
@@ -106,10 +101,6 @@ class Stray:
         return InputError(f"{self.where}: expected a Kubernetes object, got {shown(self.value)}")
 
 
-class PartialListError(InputError):
-    pass
-
-
 def _kind_in(value: object) -> str:
     kind = value_at(value, "kind")
     return kind if isinstance(kind, str) else ""
@@ -136,7 +127,7 @@ def _check_is_whole(body: Mapping[str, Any], where: str) -> None:
     if value_at(body, "metadata.continue") or value_at(body, "metadata.remainingItemCount"):
         name = _kind_of_items(body)[:63]
         kind = next((each.plural for each in CLUSTER_KINDS if each.name == name), name.lower() or "nodes,pods")
-        raise PartialListError(
+        raise InputError(
             f"{where}: this is only one page of a list, as metadata.continue or remainingItemCount shows; "
             f"`kubectl get {kind} --all-namespaces -o json` gets all of it"
         )

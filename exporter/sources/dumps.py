@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
+from exporter.schema.plain_data import value_at
 from exporter.sources.archives import File, UnreadableError, files_in
 from exporter.sources.coverage import Coverage
 from exporter.sources.documents import (
@@ -16,11 +17,9 @@ from exporter.sources.documents import (
     SNAPSHOT_KIND,
     Document,
     FileReader,
-    PartialListError,
     Stray,
     Warn,
     empty_file,
-    value_at,
 )
 from exporter.sources.layouts import kind_by_path
 
@@ -116,7 +115,7 @@ class Dump:
             if reader.is_empty and reader.text.start.strip() != "null":  # how Go writes an empty list
                 raise empty_file(file)
             is_side_file = not has_objects and bool(stray or not reader.lists)
-        except (UnreadableError, PartialListError):
+        except UnreadableError:
             raise
         except InputError:
             if file.is_named or matters or _may_bear_on_the_fit(file, reader.text.start):

@@ -82,6 +82,8 @@ def run_plugin(plugin: Plugin, cluster: Cluster) -> Credential:
         )
     except subprocess.TimeoutExpired:
         raise InputError(f"{name} gave no answer in {_UNATTENDED_SECONDS} s") from None
+    except ValueError:
+        raise InputError(f"{name} has an argument or a variable that no program can be given") from None
     except OSError as error:
         raise InputError(" ".join(f"{name} cannot be run: {error.strerror}. {plugin.install_hint}".split())) from None
     if done.returncode:

@@ -26,7 +26,7 @@ from exporter.model.pod import Pod
 from exporter.model.selectors import as_integer
 from exporter.model.version import Version
 from exporter.probes.spec import Probe, read_probe
-from exporter.schema.nulls import without_nulls
+from exporter.schema.plain_data import without_nulls
 from exporter.sources.archives import STDIN
 from exporter.sources.coverage import ADD_ALL_PODS
 from exporter.sources.documents import SCHEDULER_CONFIG_KIND, SNAPSHOT_KIND, Document
@@ -51,6 +51,7 @@ class _Seen(NamedTuple):
     where: str
     dump: Dump
     resource_version: int | None
+    node_uid: str
 
 
 def _with_defaults(pod: Pod, document: Document) -> Pod:
@@ -103,14 +104,18 @@ class _Loader:
                 self._put(document, kind)
 
     def _is_news(self, document: Document, key: _Key, content: object) -> bool:
-        """Tools that take minutes to collect a dump save some objects twice. Nodes of one name may be redacted ones."""
+        """Tools that take minutes to collect a dump save some objects twice. Redaction can give two nodes one name."""
         version = as_integer(document.meta_text("resourceVersion"))
-        now = _Seen(hash(content), document.where, self._dumps[-1], version)
+        is_node = key[0] is kinds.NODES
+        now = _Seen(
+            hash(content), document.where, self._dumps[-1], version, document.meta_text("uid") if is_node else ""
+        )
         first = self._seen.setdefault(key, now)
         if first.content == now.content:
             return first is now
-        is_of_one_dump = first.dump is now.dump and not now.dump.is_one_file and key[0] is not kinds.NODES
-        if not is_of_one_dump or version is None or first.resource_version is None:
+        is_of_one_dump = first.dump is now.dump and not now.dump.is_one_file
+        is_same_object = not is_node or (document.has_uid and now.node_uid == first.node_uid)
+        if not (is_of_one_dump and is_same_object) or version is None or first.resource_version is None:
             raise document.error(f"differs from the one of that name at {first.where}")
         if version > first.resource_version:
             self._seen[key] = now

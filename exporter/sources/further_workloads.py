@@ -10,6 +10,7 @@ import msgspec
 from exporter.model import kinds
 from exporter.model.errors import InputError
 from exporter.model.meta import Meta, convert
+from exporter.model.pod import Template
 from exporter.model.workload_kinds import (
     DEPLOYMENT_CONFIGS,
     KNATIVE_SERVICES,
@@ -19,13 +20,19 @@ from exporter.model.workload_kinds import (
     further_kind,
 )
 from exporter.model.workloads import KNATIVE_SERVICE, QUEUE_PROXY, Workload, WorkloadSpec
-from exporter.schema.nulls import without_nulls
-from exporter.schema.reader import check_size
-from exporter.sources.documents import value_at
+from exporter.schema.plain_data import value_at, without_nulls
+from exporter.schema.reader import Reader, check_size
 
 Body = dict[str, Any]
 
 _KNATIVE_ONLY = ("containerConcurrency", "timeoutSeconds", "responseStartTimeoutSeconds", "idleTimeoutSeconds")
+
+
+class _ValueReader(Reader):
+    """Holds values to what the API server would ask of a pod. A controller drops the keys that it does not know."""
+
+    def _unknown_key(self, key: str, view: type, path: str) -> None:
+        pass
 
 
 def _map_at(data: object, path: str) -> Body:
@@ -151,7 +158,9 @@ def further_workload(kind: WorkloadKind, body: Body) -> Workload:
     """Never fails for the spec's sake: few CRDs check it, and one team's slip must not cast doubt on all answers."""
     try:
         check_size(value_at(body, "spec.template"), "spec.template")
-        return convert(reshaped(kind, body), Workload)
+        whole = reshaped(kind, body)
+        _ValueReader().read(whole["spec"].get("template", {}), Template, "spec.template")
+        return convert(whole, Workload)
     except (InputError, msgspec.ValidationError, RecursionError) as error:
         name, namespace = (str(value_at(body, f"metadata.{key}") or "") for key in ("name", "namespace"))
         return Workload(Meta(name, namespace), WorkloadSpec(fault=str(error).replace("`$.", "`")[:300]))

@@ -33,6 +33,7 @@ class KindFinder:
     ) -> None:
         self._connection, self._state, self._watch, self._on_news = connection, state, watch, on_news
         self._asked_at: dict[Kind[Any], float] = {}
+        self._watched: set[Kind[Any]] = set()
         self._queue: queue.SimpleQueue[Kind[Any]] = queue.SimpleQueue()
 
     def ask(self, kind: Kind[Any]) -> None:
@@ -52,7 +53,7 @@ class KindFinder:
             asked = {self._queue.get()}
             asked.update(self._queue.get() for _ in range(self._queue.qsize()))
             discovery, has_news = Discovery(self._connection), False
-            for kind in asked:
+            for kind in asked - self._watched:
                 if problem := self._look(kind, discovery):
                     has_news |= self._state.set_unavailable(kind, problem)
             if has_news:
@@ -69,5 +70,6 @@ class KindFinder:
             if served and error.status == HTTPStatus.FORBIDDEN:
                 return missing_right(served)
             return f"{kind.name}s cannot be read: {f'HTTP {error.status}' if error.status else 'no answer'}"
+        self._watched.add(kind)
         self._watch(served)
         return None

@@ -15,7 +15,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from exporter.model.errors import InputError, shown
-from exporter.schema.nulls import without_nulls
+from exporter.schema.plain_data import without_nulls
 from exporter.schema.yaml_reader import first_yaml_document
 
 _MAX_BYTES = 16 * 1024**2
@@ -58,6 +58,11 @@ class Plugin(_Section, frozen=True, rename="camel"):
     interactive_mode: str = "IfAvailable"
 
 
+class AuthProvider(_Section, frozen=True):
+    name: str
+    config: dict[str, str] = field(default_factory=dict)
+
+
 class User(_Section, frozen=True):
     client_certificate: str = ""
     client_certificate_data: str = ""
@@ -71,7 +76,7 @@ class User(_Section, frozen=True):
     as_uid: str = ""
     as_groups: tuple[str, ...] = ()
     as_user_extra: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    auth_provider: dict[str, Any] | None = None
+    auth_provider: AuthProvider | None = None
     plugin: Plugin | None = field(default=None, name="exec")
 
 

@@ -16,9 +16,9 @@ from exporter.model.workload_kinds import BY_NAME, POD_TEMPLATES, ROLLOUTS, Furt
 from exporter.model.workloads import Workload, WorkloadRef
 from exporter.probes.template import check_template
 from exporter.scenarios.release import APPLIED_KINDS, HookPhase
-from exporter.schema.nulls import without_nulls
+from exporter.schema.plain_data import value_at, without_nulls
 from exporter.schema.reader import Reader, check_size
-from exporter.sources.documents import Document, Warn, read_documents, value_at
+from exporter.sources.documents import Document, Warn, read_documents
 from exporter.sources.further_workloads import reshaped
 from exporter.sources.views import as_autoscaler, kind_of, object_of
 

@@ -42,9 +42,12 @@ class Podspec(NamedTuple):
 
 
 def _listed(entries: list[Entry]) -> str:
+    namespaces = {each.document.namespace for each in entries} - {""}
+
     def label(entry: Entry) -> str:
         kind = qualified_name(entry.kind) if entry.kind and entry.is_workload else entry.document.kind
-        return f"{kind.lower()}/{entry.document.name}".rstrip("/")[:200]
+        where = f" in {entry.document.namespace}" if entry.document.namespace and len(namespaces) > 1 else ""
+        return f"{kind.lower()}/{entry.document.name}{where}".rstrip("/")[:200]
 
     more = f" and {len(entries) - _MOST_NAMED} more" if entries[_MOST_NAMED:] else ""
     return ", ".join(map(label, entries[:_MOST_NAMED])) + more
@@ -74,7 +77,7 @@ def _chosen(path: str, entries: list[Entry], choice: Choice | None, namespace: s
     elif len(first := [each for each in found if each.kind in _FIRST_KINDS]) == 1:
         found = first
     if found[1:]:
-        how = "KIND/NAME and -n" if choice else "KIND/NAME"
+        how = "KIND/NAME and -n" if len({(each.kind, each.name) for each in found}) < len(found) else "KIND/NAME"
         raise InputError(
             f"{path}: there are {len(found)} workloads: {_listed(found)}. "
             f"Pick one with --workload {how}, or ask whether all fit together: capacity-exporter plan -f {path}"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from exporter.model.errors import InputError
 from exporter.model.quantity import parse_quantity
 from exporter.model.workloads import Workload
-from exporter.sources.documents import value_at
+from exporter.schema.plain_data import value_at
 
 _DEFAULTS: dict[str, object] = {
     "dnsPolicy": "ClusterFirst",

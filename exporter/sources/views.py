@@ -18,9 +18,9 @@ from exporter.model.objects import CustomObject
 from exporter.model.trim import trimmed
 from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS, FurtherKind, is_read_on_demand, kind_named, rolls_out
 from exporter.model.workloads import Workload, WorkloadRef
-from exporter.schema.nulls import without_nulls
+from exporter.schema.plain_data import value_at, without_nulls
 from exporter.schema.reader import closest
-from exporter.sources.documents import Document, value_at
+from exporter.sources.documents import Document
 from exporter.sources.further_workloads import autoscaler_of_scaled_object, further_workload
 from exporter.sources.template_digest import with_template_digest
 

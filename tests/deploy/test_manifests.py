@@ -19,7 +19,7 @@ WORKLOAD = {"kind": "Deployment", "name": "web"}
 def test_the_crd_keeps_a_template_as_typed_and_refuses_a_bad_spec(installed: ControlPlane) -> None:
     refusals = {
         "exactly one of template and workloadRef": [{}, {"template": TEMPLATE, "workloadRef": WORKLOAD}],
-        "spec.workloadRef.kind": [{"workloadRef": WORKLOAD | {"kind": "DaemonSet"}}],
+        "spec.workloadRef.kind": [{"workloadRef": WORKLOAD | {"kind": "Deploymnet"}}],
         "spec.minHeadroom": [{"workloadRef": WORKLOAD, "minHeadroom": -1}],
         "spec.severity": [{"workloadRef": WORKLOAD, "severity": "warning"}],
         "spec.groupBy": [{"workloadRef": WORKLOAD, "groupBy": list("abcdefghi")}],

@@ -339,3 +339,19 @@ def test_an_archives_names_stay_text(ask, tmp_path):
 def test_a_packed_file_past_the_limit_is_refused_before_it_is_parsed(ask, monkeypatch):
     monkeypatch.setattr(dumps, "MAX_CLUSTER_BYTES", 4 * 1024**2)
     assert "larger than the limit of 4 MiB" in refusal(ask(gzip.compress(b"\t:" + b" " * 5 * 1024**2)))
+
+
+def test_a_node_that_was_saved_twice_is_the_newer_unless_it_is_another(ask, tmp_path):
+    def saved(uid, number, cpu):
+        return versioned(node("a", cpu), number) | {
+            "metadata": {"name": "a", "uid": uid, "resourceVersion": str(number)}
+        }
+
+    for name, uid in (("same", "1"), ("other", "2")):
+        result = ask(save(tmp_path / name, {"a.json": saved("1", 10, "9"), "b.json": saved(uid, 9, "2")}))
+        assert result.stdout == "9\n" if name == "same" else "differs from the one" in refusal(result)
+
+
+def test_one_page_of_a_kind_that_is_not_read_spoils_no_folder(ask, tmp_path):
+    page = {"cluster-resources/events/idle.json": typed("Event", remainingItemCount=9)}
+    assert ask(save(tmp_path, BUNDLE | page)).stdout == f"{ROOM}\n"

@@ -78,3 +78,8 @@ def test_selectors_that_search_every_pod_again_and_again_count_against_the_budge
         return Result(probe).evaluated(state.snapshot()).reason
 
     assert (reason_with(100), reason_with(2000)) == ("", "TooComplex")
+
+
+def test_a_running_pod_whose_containers_add_up_to_more_than_64_bits(tmp_path):
+    huge = running("r", "a", containers=[container(name, cpu="9e18") for name in "abc"])
+    assert answer(tmp_path, [node("a"), node("b"), huge], asking({"cpu": "1"})) == (4, True)

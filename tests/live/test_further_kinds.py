@@ -8,7 +8,7 @@ from tests.deploy import helm
 from tests.live.cluster import COUNT, NAME, OFTEN, READY, Cluster, complaints, condition
 from tests.support.exporter import run
 from tests.support.manifests import write_objects
-from tests.support.objects import autoscaler, custom, definition, node, probe, rollout, template, workload
+from tests.support.objects import autoscaler, custom, definition, node, probe, rollout, running, template, workload
 from tests.support.proxy import FaultProxy
 from tests.support.waiting import wait_until
 
@@ -70,6 +70,7 @@ def test_serve_follows_a_kind_from_when_it_is_installed_and_granted(start_contro
         cluster.api.request("PATCH", path, {"spec": {"template": template("8")}}, "application/merge-patch+json")
         exporter.wait_for(COUNT, 1, probe="proxy")
         assert exporter.metrics().value(READY, probe="never") == 0
+        assert exporter.status("/probes/default/rollout") == exporter.status("/api/v1/probes/default/never") == 200
         assert not proxy.seen(lambda each: "nowhere" in each.path)
         assert all(each.startswith("probe") for each in complaints(exporter)), complaints(exporter)
 
@@ -91,5 +92,10 @@ def test_check_plan_and_a_snapshot_find_them_by_discovery(start_control_plane, t
     for source in (live, ("--from", saved)):
         answer = json.loads(run("plan", "--scale", "hpa-max", *source, "-o", "json").stdout)
         assert [(each["workload"], each["pods"]) for each in answer["shortfalls"]] == [("proxy.example.com/web", 1)]
+    as_exporter = ("plan", "--scale", "100%", "--kubeconfig", cluster.kubeconfig)
+    assert run(*as_exporter).stdout.startswith("Fits")
+    cluster.api.load([running("canary", "a", labels={"rollouts-pod-template-hash": "7d"})])
+    unsure = run(*as_exporter)
+    assert (unsure.stdout[:5], "Rollouts are not scaled" in unsure.stdout + unsure.stderr) == ("Tight", True)
     denied = run("check", "--workload", "proxy/web", "--kubeconfig", cluster.kubeconfig)
     assert (denied.returncode, "resources: [proxies], verbs: [list, watch]" in denied.stderr) == (2, True)

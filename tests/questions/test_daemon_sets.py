@@ -5,7 +5,18 @@ import json
 from tests.checking import check
 from tests.questions.asking import condition, split
 from tests.support.manifests import write_objects
-from tests.support.objects import WEB, node, owned_by, pending, priority_class, quota, running, template, workload
+from tests.support.objects import (
+    WEB,
+    node,
+    owned_by,
+    pending,
+    priority_class,
+    probe,
+    quota,
+    running,
+    template,
+    workload,
+)
 from tests.support.waiting import wait_until
 
 LINUX = {"os": "linux"}
@@ -98,3 +109,12 @@ def test_added_nodes_need_it_too(ask):
 
 def test_survive_is_refused(ask):
     assert "does not apply to a DaemonSet" in ask.run(NODES, AGENT, "--survive", "os").stderr
+
+
+def test_serve_shows_its_nodes(start_exporter, tmp_path):
+    asking = probe(workloadRef={"kind": "DaemonSet", "name": "web"})
+    exporter = start_exporter("--from", write_objects(tmp_path / "all.yaml", [*NODES, *RESIDENTS, AGENT, asking]))
+    exporter.wait_for("capacity_probe_required_instances", 4, source="nodes")
+    by_node = exporter.metrics().by("node", "capacity_probe_node_schedulable_instances")
+    assert by_node == {"roomy": 1, "cordoned": 1, "full": 0, "ported": 0}
+    assert exporter.status("/probes/default/web") == 200

@@ -209,3 +209,14 @@ def test_a_word_that_two_groups_have_is_refused(ask):
 )
 def test_a_reference_that_names_no_kind(reference, problem, ask):
     assert problem in ask.status(NODES, workloadRef=reference | {"name": "web"})["message"]
+
+
+def test_values_that_no_crd_has_checked_are_checked(ask):
+    assert "requests.cpu: must not be negative" in ask.run([*NODES, rollout(template("-1"))], "rollout/web").stderr
+
+
+def test_an_update_under_way_has_part_of_its_surge(ask):
+    subject = rollout(replicas=4, strategy={"blueGreen": {}})
+    for placed, surge in ((4, 4), (7, 1), (8, 0)):
+        own = pods(placed, "ReplicaSet/web-7d", {ROLLOUT_HASH: "7d"})
+        assert ask.json([*NODES, *own], subject)["required"]["surge"] == surge

@@ -56,7 +56,7 @@ def test_a_kind_may_be_spelled_as_for_kubectl(ask, name):
     assert ask.count([*NODES, workload("Deployment")], name) == 12
 
 
-@pytest.mark.parametrize("name", ["web", "service.v1/web", "deployment/"])
+@pytest.mark.parametrize("name", ["web", "secret/web", "deployment/"])
 def test_any_other_reference_is_refused(ask, name):
     result = ask.run([*NODES, workload("Deployment")], name)
 

@@ -101,6 +101,9 @@ def served(release: Path) -> Iterator[str]:
 def _schema(schema: dict, path: str) -> Iterator[str]:
     yield from (f"{path} has {fact} {schema[fact]}" for fact in _SCHEMA_FACTS if fact in schema)
     yield from (f"{path} may be {value}" for value in schema.get("enum", ()))
+    for validation in schema.get("x-kubernetes-validations", ()):  # where a rule has taken an enum's place
+        for field, values in re.findall(r"\|\| self\.(\w+) in \[(.*)\]$", validation["rule"]):
+            yield from (f"{path}.{field} may be {value}" for value in re.findall(r"\w+", values))
     if schema.get("x-kubernetes-preserve-unknown-fields"):
         yield f"{path} keeps unknown fields"
     if "properties" in schema:

@@ -51,3 +51,18 @@ def test_any_other_kind_is_installed_and_its_update_is_a_guess(plan):
     own = [each | {"metadata": each["metadata"] | owned_by("CloneSet", "web")} for each in PODS]
     result = plan.run([*nodes(1, "9"), *own, clone_set()], release=[clone_set(EDITED)])
     assert "is taken to be updated as a Deployment would be" in result.output
+
+
+def test_a_rollout_is_updated_with_the_deployment_that_it_refers_to(plan):
+    reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    borrower = rollout() | {"spec": {"workloadRef": reference, "replicas": 4, "strategy": {"blueGreen": {}}}}
+    cluster = [*nodes(1, "7"), *PODS, borrower, workload("Deployment", replicas=0)]
+    assert plan.lacking(cluster, release=[workload("Deployment", EDITED, replicas=0)]) == {"rollout/web": (1, "cpu")}
+
+
+@pytest.mark.parametrize(("kind", "version"), [("Service", "serving.knative.dev/v1"), ("App", "example.com/v1")])
+def test_a_workload_that_states_no_replicas_keeps_its_pods(kind, version, plan):
+    subject, meta = custom(kind, version), owned_by(kind, "web")
+    own = [running(f"web-{each}", "n0", "1", {"serving.knative.dev/service": "web"}, meta=meta) for each in range(4)]
+    release = [subject, workload("Deployment", template("2", {"app": "new"}), name="new")]
+    assert plan.lacking([*nodes(1, "5"), *own, subject], release=release) == {"deployment/new": (1, "cpu")}

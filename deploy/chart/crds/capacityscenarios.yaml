@@ -127,10 +127,17 @@ spec:
                         description: Only the workload of this kind and name.
                         type: object
                         required: [kind, name]
+                        x-kubernetes-validations:
+                          - rule: >-
+                              (has(self.apiVersion) && self.apiVersion.contains('.')) || self.kind in ['Deployment',
+                              'StatefulSet', 'ReplicaSet', 'ReplicationController', 'Rollout', 'DeploymentConfig']
+                            fieldPath: .kind
+                            message: expected a kind that has replicas, with its apiVersion if it is another project's
                         properties:
                           apiVersion:
                             description: Needed for a kind that is not named under kind.
                             type: string
+                            maxLength: 317
                           kind:
                             description: >-
                               Deployment, StatefulSet, ReplicaSet, ReplicationController, Rollout or DeploymentConfig.

@@ -1,4 +1,4 @@
-"""What becomes of nulls on the way to the API server."""
+"""Decoded YAML or JSON, before it has a view."""
 
 from __future__ import annotations
 
@@ -6,6 +6,12 @@ from collections.abc import Container
 from typing import Any
 
 _LISTS_OF_TEXT = frozenset({"values", "add", "drop"})  # of those that the fit reads
+
+
+def value_at(data: object, path: str) -> Any:
+    for key in filter(None, path.split(".")):
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
 
 
 def without_nulls(value: Any, blank_in: Container[str] = (), key: str = "") -> Any:

@@ -78,13 +78,14 @@ def _parts_of_map(
 
 
 def parts_of(parser: Parser, list_keys: Container[str] = ()) -> Iterator[Part]:
-    """The lists under `list_keys` come item by item. With `items` among those, so does a bare list."""
+    """The lists under `list_keys` come item by item. With `items` among those, so does a bare list, as a List."""
     for event in parser.documents():
         line = parser.line
         if entries := parser.entries(event):
             yield from _parts_of_map(parser, entries, list_keys)
         elif ITEMS in list_keys and (elements := parser.elements(event)):
-            yield from (Item(line, {ITEMS: []}, ITEMS, parser.value(each, 1)) for each in elements)
-            yield End(line, {ITEMS: []})
+            head = {"kind": "List", ITEMS: []}
+            yield from (Item(line, head, ITEMS, parser.value(each, 1)) for each in elements)
+            yield End(line, head)
         else:
             yield End(line, parser.value(event, 0))

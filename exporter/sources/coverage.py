@@ -7,11 +7,14 @@ from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
-from exporter.model.kinds import PODS, Kind
+from exporter.cluster.state import ClusterState
+from exporter.model.errors import shown
+from exporter.model.kinds import NODES, PODS, Kind
 from exporter.schema.plain_data import value_at
+from exporter.sources.documents import Document
 from exporter.sources.layouts import TROUBLESHOOT
 
-ADD_ALL_PODS = "add `kubectl get pods --all-namespaces -o json`"
+_ADD_ALL_PODS = "add `kubectl get pods --all-namespaces -o json`"
 
 _FEWEST_NAMESPACES = 4  # that a cluster has
 _VERSION = re.compile(r"(?:^|/)cluster-info/cluster_version\.json$")
@@ -25,7 +28,8 @@ class Coverage:
     def __init__(self) -> None:
         self.version = ""
         self.failed: set[Kind[Any]] = set()  # kinds that the tool could not list, in some namespace or in all
-        self.has_pods = False
+        self.pod_namespaces: set[str] = set()
+        self.has_listed_pods = False  # rather than written by hand, or from a snapshot
         self._lists: Counter[str] = Counter()
         self._bundled: set[str] = set()
         self._gathered: set[str] = set()
@@ -42,8 +46,12 @@ class Coverage:
         if other_content and (errors := _ERRORS.search(text)) and errors[1] in TROUBLESHOOT:
             self.failed.add(TROUBLESHOOT[errors[1]])
 
+    def see_pod(self, namespace: str, document: Document) -> None:
+        self.pod_namespaces.add(namespace)
+        self.has_listed_pods |= not document.is_stored and (document.is_listed or document.has_uid)
+
     @property
-    def has_empty_namespaces(self) -> bool:
+    def covers_namespaces(self) -> bool:
         """Whether the tool is seen to have asked for the pods of every namespace, even if only one has any."""
         return len(self._bundled) > 1 or self._lists["PodList"] >= _FEWEST_NAMESPACES
 
@@ -67,3 +75,24 @@ class Coverage:
         ):
             return "the dump was made without --all-namespaces"
         return ""
+
+
+def mark_gaps(coverages: list[Coverage], state: ClusterState) -> list[str]:
+    """What is known to be missing makes answers not exact. What only may be is returned as a warning."""
+    for kind in {kind for each in coverages for kind in each.failed} - {NODES, PODS}:
+        if state.count(kind):
+            state.gaps += (f"the support bundle could not list all {kind.resource}",)
+        else:
+            state.mark_unreadable(kind)
+    why = next(filter(None, (each.missing_pods for each in coverages)), "")
+    is_made_up_for = any(len(each.pod_namespaces) > 1 and not each.missing_pods for each in coverages)
+    if why and not is_made_up_for:
+        state.gaps += (f"{why}, so the count may be too high; {_ADD_ALL_PODS}",)
+        return []
+    namespaces = {name for each in coverages for name in each.pod_namespaces}
+    if len(namespaces) != 1 or not any(each.has_listed_pods and not each.covers_namespaces for each in coverages):
+        return []
+    return [
+        f"all pods in the files are in namespace {shown(min(namespaces))}; "
+        f"if the cluster has others, the count is too high: {_ADD_ALL_PODS}"
+    ]

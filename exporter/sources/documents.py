@@ -83,8 +83,11 @@ class Document:
         written = self.api_version.rpartition("/")[0]
         return written == group or "." not in written
 
+    def about(self, problem: object) -> str:
+        return f"{self.where}: {self.kind[:80]} {self.name[:253]}".rstrip() + f": {problem}"
+
     def error(self, problem: object) -> InputError:
-        return InputError(f"{self.where}: {self.kind[:80]} {self.name[:253]}".rstrip() + f": {problem}")
+        return InputError(self.about(problem))
 
 
 @dataclass(frozen=True)
@@ -205,6 +208,8 @@ class FileReader:
         elif is_joined or ({"kind", "metadata"} <= end.repeated and not self._is_manifest):
             raise InputError(f"{where}: two objects run together; is a --- missing between them?")
         body, is_export = end.value, False
+        if isinstance(body, dict) and body.keys() >= {"apiVersion", ITEMS} and "kind" not in body:
+            raise InputError(f"{where}: kind is missing; kubectl writes it after the items, so is the file cut short?")
         for at, key, value in waiting:
             assert isinstance(body, dict)
             is_export |= key != ITEMS and not _kind_in(body) and bool(value_at(value, "metadata.name"))

@@ -27,8 +27,8 @@ _MOST_NAMED = 5
 _READ = {kind.name for kind in (*kinds.CLUSTER_KINDS, *kinds.POOL_KINDS, kinds.PROBES, kinds.SCENARIOS)}
 _MATTER = (_READ - {"ConfigMap", "Service"}) | {SNAPSHOT_KIND}  # bundles have many of those two, and we need few
 _NAMES_A_KIND = re.compile(rf"""\bkind["']?\s*:\s*["']?(?:{"|".join(_MATTER)})(?:List)?\b""")
-_HAS_THEIR_FIELDS = re.compile(r"""(?s)\bmetadata["']?\s*:.*?\b(?:containers|allocatable)["']?\s*:""")
-_OF_NODES_OR_PODS = re.compile(r"(?:^|/)(?:[^/]*[-_.])?(?:nodes|pods)(?:/[^/]*|\.[^/]*)$|/(?:node|pod)[./][^/]*$", re.I)
+_FIELD_OF_A_NODE_OR_POD = re.compile(r"""\b(?:containers|allocatable)["']?\s*:""")
+
 
 Progress = Callable[[str], None]
 
@@ -56,17 +56,19 @@ def _identified(found: Document | Stray, file: File) -> Document | Stray:
 
 
 def _is_of_nodes_or_pods(path: PurePath) -> bool:
-    return bool(_OF_NODES_OR_PODS.search(path.as_posix())) or kind_by_path(path) in (kinds.NODES, kinds.PODS)
+    """As are pods.json, all-pods.yaml.gz and nodes/a.json."""
+    last_word = re.split("[-_]", path.name.lower().partition(".")[0])[-1]
+    is_named_so = {last_word, path.parent.name.lower()} & {"nodes", "pods"}
+    return bool(is_named_so) or kind_by_path(path) in (kinds.NODES, kinds.PODS)
 
 
 def _may_bear_on_the_fit(file: File, start: str) -> bool:
     """Of a file that cannot be parsed, going by its name and its first megabyte."""
     if _is_of_nodes_or_pods(file.path) or kind_by_path(file.path):
         return True
-    is_about_objects = "involvedObject" in start or "CustomResourceDefinition" in start
-    return not is_about_objects and bool(
-        _NAMES_A_KIND.search(start) or _HAS_THEIR_FIELDS.match(start, max(0, start.find("metadata")))
-    )
+    if "involvedObject" in start or "CustomResourceDefinition" in start:  # Events and schemas only mention them
+        return False
+    return bool(_NAMES_A_KIND.search(start) or ("metadata" in start and _FIELD_OF_A_NODE_OR_POD.search(start)))
 
 
 class Dump:

@@ -26,6 +26,11 @@ class NodeVersion(View, frozen=True):
     status: _Status = _Status()
 
 
+def is_in_known_version(document: Document, kind: Kind[Any]) -> bool:
+    """The first versions of the device API have other fields."""
+    return document.api_version.rpartition("/")[2] in ("", "v1", *kind.older_versions)
+
+
 class FileVersions:
     def __init__(self, state: ClusterState) -> None:
         self._state, self._stated = state, state.config.version
@@ -38,11 +43,9 @@ class FileVersions:
         self._kubelets.add(node.status.node_info.kubelet_version)
 
     def is_readable(self, document: Document, kind: Kind[Any]) -> bool:
-        """The first versions of the device API have other fields."""
         self._has_devices = True
-        written = str(document.body.get("apiVersion") or kind.api_version)
-        if written.rpartition("/")[2] not in ("v1", *kind.older_versions):
-            self._old_apis.add(written[:80])
+        if not is_in_known_version(document, kind):
+            self._old_apis.add(document.api_version[:80])
         return not self._old_apis
 
     def as_stored(self, document: Document, obj: Object) -> Object:

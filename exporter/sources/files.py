@@ -19,7 +19,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model import kinds
 from exporter.model.config import ClusterConfig
-from exporter.model.errors import InputError, shown
+from exporter.model.errors import InputError
 from exporter.model.kinds import Kind
 from exporter.model.meta import Object, pack, unpack
 from exporter.model.pod import Pod
@@ -28,7 +28,7 @@ from exporter.model.version import Version
 from exporter.probes.spec import Probe, read_probe
 from exporter.schema.plain_data import without_nulls
 from exporter.sources.archives import STDIN
-from exporter.sources.coverage import ADD_ALL_PODS
+from exporter.sources.coverage import mark_gaps
 from exporter.sources.documents import SCHEDULER_CONFIG_KIND, SNAPSHOT_KIND, Document
 from exporter.sources.dumps import Dump, Progress, passed_over_warning
 from exporter.sources.file_versions import FileVersions, NodeVersion
@@ -81,8 +81,6 @@ class _Loader:
         self._unadmitted: dict[_Key, bytes] = {}
         self._of_keda: list[Document] = []
         self._finished: set[_Key] = set()
-        self._listed_namespaces: set[str] = set()
-        self._pod_namespaces: set[str] = set()
 
     def read(self, paths: Sequence[str], progress: Progress) -> _Loader:
         for path in paths:
@@ -113,9 +111,9 @@ class _Loader:
         first = self._seen.setdefault(key, now)
         if first.content == now.content:
             return first is now
-        is_of_one_dump = first.dump is now.dump and not now.dump.is_one_file
+        is_collected = not (first.dump.is_one_file and now.dump.is_one_file)
         is_same_object = not is_node or (document.has_uid and now.node_uid == first.node_uid)
-        if not (is_of_one_dump and is_same_object) or version is None or first.resource_version is None:
+        if not (is_collected and is_same_object) or version is None or first.resource_version is None:
             raise document.error(f"differs from the one of that name at {first.where}")
         if version > first.resource_version:
             self._seen[key] = now
@@ -150,10 +148,7 @@ class _Loader:
             self._state.put(kind, obj)
 
     def _put_pod(self, document: Document, key: _Key, pod: Pod) -> None:
-        self._dumps[-1].coverage.has_pods = True
-        self._pod_namespaces.add(pod.metadata.namespace)
-        if not document.is_stored and (document.is_listed or document.has_uid):
-            self._listed_namespaces.add(pod.metadata.namespace)
+        self._dumps[-1].coverage.see_pod(pod.metadata.namespace, document)
         if not self._is_news(document, key, pack(pod)):
             return
         if pod.status.phase in ("Succeeded", "Failed"):
@@ -166,9 +161,8 @@ class _Loader:
             self._state.put(kinds.PODS, pod)
 
     def _admit_pods(self) -> None:
-        classes = self._state.snapshot() if self._unadmitted else None
+        classes = self._state.snapshot()
         for packed in self._unadmitted.values():
-            assert classes
             self._state.put(kinds.PODS, _with_classes(unpack(packed, Pod), classes))
 
     def _fill_in_quotas(self) -> None:
@@ -180,31 +174,6 @@ class _Loader:
             for kind, quota in quotas_without_status(self._state.snapshot(), finished):
                 self._state.put(kind, quota)
 
-    def _tell_of_gaps(self) -> None:
-        state, warnings = self._state, self.loaded.warnings
-        if names := [name for each in self._dumps for name in each.passed_over]:
-            warnings.append(passed_over_warning(names))
-        coverages = [each.coverage for each in self._dumps]
-        for kind in {kind for each in coverages for kind in each.failed} - {kinds.NODES, kinds.PODS}:
-            if state.count(kind):
-                state.gaps += (f"the support bundle could not list all {kind.resource}",)
-            else:
-                state.mark_unreadable(kind)
-        is_made_up_for = len(self._pod_namespaces) > 1 and any(
-            each.has_pods and not each.missing_pods for each in coverages
-        )
-        if (why := next((each.missing_pods for each in coverages if each.missing_pods), "")) and not is_made_up_for:
-            state.gaps += (f"{why}, so the count may be too high; {ADD_ALL_PODS}",)
-        elif (
-            len(self._pod_namespaces) == 1
-            and self._listed_namespaces
-            and not any(each.has_empty_namespaces for each in coverages)
-        ):
-            warnings.append(
-                f"all pods in the files are in namespace {shown(min(self._pod_namespaces))}; "
-                f"if the cluster has others, the count is too high: {ADD_ALL_PODS}"
-            )
-
     def finish(self) -> Loaded:
         for document in self._of_keda:  # where the files lack the autoscaler that KEDA has made
             if (kinds.HPAS, document.namespace or "default", document.name) not in self._seen:
@@ -212,9 +181,12 @@ class _Loader:
         if not self._state.version.is_known:
             self._state.version = Version.parse(max(each.coverage.version for each in self._dumps))
         self.loaded.warnings += self._versions.finish()
-        self._admit_pods()
+        if self._unadmitted:
+            self._admit_pods()
         self._fill_in_quotas()
-        self._tell_of_gaps()
+        if names := [name for each in self._dumps for name in each.passed_over]:
+            self.loaded.warnings.append(passed_over_warning(names))
+        self.loaded.warnings += mark_gaps([each.coverage for each in self._dumps], self._state)
         return self.loaded
 
 

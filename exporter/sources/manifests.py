@@ -19,6 +19,7 @@ from exporter.scenarios.release import APPLIED_KINDS, HookPhase
 from exporter.schema.plain_data import value_at, without_nulls
 from exporter.schema.reader import Reader, check_size
 from exporter.sources.documents import Document, Warn, read_documents
+from exporter.sources.file_versions import is_in_known_version
 from exporter.sources.further_workloads import reshaped
 from exporter.sources.views import as_autoscaler, kind_of, object_of
 
@@ -74,12 +75,7 @@ def _as_applied(written: Entry, number: int, warn: Warn) -> Entry:
     document, path = written.document, f"{written.template_path}.spec.nodeSelector".lstrip(".")
     selector = value_at(document.body, path)
     for key in (key for key, value in selector.items() if value is None) if isinstance(selector, dict) else ():
-        advice = 'write "" for an empty value'
-        warn(
-            document.error(f"{path}: {shown(key)} is null, which `kubectl apply` drops and Helm keeps; {advice}").args[
-                0
-            ]
-        )
+        warn(document.about(f'{path}: {shown(key)} is null, which `kubectl apply` drops and Helm keeps as ""'))
     try:
         body = without_nulls(document.body)
     except RecursionError as error:
@@ -98,6 +94,8 @@ def read_entries(paths: Iterable[str], limit: int, warn: Warn) -> list[Entry]:
 def policies_in(entries: Iterable[Entry], namespace: str) -> Iterator[tuple[Kind[Any], Any]]:
     """The objects that bear on the workloads' pods, such as claims, quotas and autoscalers."""
     for each in entries:
+        if each.kind in kinds.DEVICE_KINDS and not is_in_known_version(each.document, each.kind):
+            raise each.document.error(f"{shown(each.document.api_version)} has other fields; v1 or v1beta2 is needed")
         if each.kind in APPLIED_KINDS and each.phase is not None:
             yield each.kind, object_of(each.document, each.kind, namespace)
 
@@ -143,4 +141,5 @@ def read_workload(entry: Entry, entries: Iterable[Entry], namespace: str, reader
 
     if source := template_source(entry, entries):
         read_template(source, reader)
-    return workload_in(entry) if source in (None, entry) else workload_in(entry).with_template_of(workload_in(source))
+    workload = workload_in(entry)
+    return workload.with_template_of(workload_in(source)) if source and source is not entry else workload

@@ -136,8 +136,8 @@ def test_each_tools_layout(files, side_files, doubt, form, ask, tmp_path):
 
 
 def test_all_the_pods_beside_a_must_gather_make_it_whole(ask, tmp_path):
-    every = encoded("", typed("Pod", SYSTEM, WEB, running("db", "a", meta={"namespace": "data"})))
-    result = ask(save(tmp_path, MUST_GATHER), every)
+    grown = versioned(running("web", "b", "3", meta={"namespace": "shop"}), 11)
+    result = ask(save(tmp_path, MUST_GATHER), encoded("", typed("Pod", SYSTEM, grown)))
     assert (result.stdout, "not exact" in result.stderr) == (f"{ROOM - 1}\n", False)
 
 
@@ -285,6 +285,8 @@ def test_what_the_real_kubectl_gets_in_part_or_joins(control_plane, ask):
     nodes = get("nodes", "-o", "yaml")
     assert "only one page of a list" in refusal(ask(nodes, get("--raw", "/api/v1/pods?limit=1")))
     assert "all pods in the files are in namespace 'shop'" in ask(nodes, get("pods", "-n", "shop", "-o", "yaml")).stderr
+    every = get("pods", "-A", "-o", "yaml")
+    assert "is the file cut short?" in refusal(ask(nodes, every[: every.rindex(b"- apiVersion: v1")]))
     joined = ask(nodes + get("pods", "-A", "-o", "yaml", "--chunk-size=1"))
     assert (joined.stdout, joined.stderr.count("more follows this List")) == (f"{ROOM}\n", 1)
     assert "two objects run together" in refusal(ask(get("node", "a", "-o", "yaml") + get("pods", "-A", "-o", "yaml")))
@@ -355,3 +357,8 @@ def test_a_node_that_was_saved_twice_is_the_newer_unless_it_is_another(ask, tmp_
 def test_one_page_of_a_kind_that_is_not_read_spoils_no_folder(ask, tmp_path):
     page = {"cluster-resources/events/idle.json": typed("Event", remainingItemCount=9)}
     assert ask(save(tmp_path, BUNDLE | page)).stdout == f"{ROOM}\n"
+
+
+def test_an_old_bundles_lists_have_no_kind_at_all(ask, tmp_path):
+    old = {"cluster-resources/pods/shop.json": {"metadata": {"resourceVersion": "1"}, "items": [bare(WEB)]}}
+    assert ask(save(tmp_path, BUNDLE | old)).stdout == f"{ROOM}\n"

@@ -128,3 +128,8 @@ def test_a_dry_run_says_that_the_server_lacks_the_manifests_limit_range(control_
     path = write_objects(tmp_path / "app.yaml", [DEFAULTS, WEB])
     result = check("--podspec", path, "--kubeconfig", control_plane.kubeconfig, "--dry-run=server")
     assert "not exact: the API server admits the pod without the manifest's own LimitRange" in result.stderr
+
+
+def test_a_claim_template_of_an_early_version_is_refused_and_not_misread(ask):
+    early = manifest("ResourceClaimTemplate", "gpu", apiVersion="resource.k8s.io/v1beta1")
+    assert "v1 or v1beta2 is needed" in ask.run(CLUSTER, [early, WEB]).stderr

@@ -22,7 +22,7 @@ from exporter.model.kinds import (
 )
 from exporter.model.meta import Object
 from exporter.model.version import Version
-from exporter.model.workload_kinds import FurtherKind, is_read_on_demand, rolls_out
+from exporter.model.workload_kinds import FurtherKind, is_read_on_demand, missing_right, rolls_out
 from exporter.model.workloads import Workload
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError, Connection, decode
@@ -182,6 +182,8 @@ def located(connection: Connection, kind: Kind[Any], config: AutoscalerConfig) -
 
 def advice(error: ApiError, kind: Kind[Any]) -> str:
     """One line that says what to do."""
+    if error.status == HTTPStatus.FORBIDDEN and isinstance(kind, FurtherKind):
+        return missing_right(kind)
     if error.status == HTTPStatus.FORBIDDEN:
         return f"may not read {kind.resource}: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"
     if error.status == HTTPStatus.NOT_FOUND and kind is PROBES:

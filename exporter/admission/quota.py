@@ -155,12 +155,14 @@ def selects_namespace(quota: ClusterResourceQuota, name: str, snapshot: Snapshot
     )
 
 
+def cluster_quotas_of(name: str, snapshot: Snapshot) -> list[ClusterResourceQuota]:
+    return [each for each in snapshot[CLUSTER_QUOTAS].derived(_decoded) if selects_namespace(each, name, snapshot)]
+
+
 def _cluster_quotas(name: str, snapshot: Snapshot) -> list[ResourceQuota]:
     """OpenShift admits a pod against each that selects its namespace, as if that were the namespace's own quota."""
     return [
-        ResourceQuota(each.metadata, each.spec.quota, each.status.total)
-        for each in snapshot[CLUSTER_QUOTAS].derived(_decoded)
-        if selects_namespace(each, name, snapshot)
+        ResourceQuota(each.metadata, each.spec.quota, each.status.total) for each in cluster_quotas_of(name, snapshot)
     ]
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from exporter.admission.device_quota import resource_claim_cost
 from exporter.admission.diagnostics import Diagnostics
-from exporter.admission.quota import claim_cost, in_scope, pod_cost, scopes_of, selects_namespace
+from exporter.admission.quota import claim_cost, cluster_quotas_of, in_scope, pod_cost, scopes_of, selects_namespace
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import CLUSTER_QUOTAS, NAMESPACES, PVCS, QUOTAS, RESOURCE_CLAIMS, Kind
@@ -69,7 +69,6 @@ def quotas_after_deleting(rows: Ints, namespace: str, snapshot: Snapshot) -> Ite
 
     for quota in snapshot[QUOTAS].in_namespace(namespace):
         yield QUOTAS, replace(quota, status=relieved(quota.spec, quota.status))
-    for each in snapshot[CLUSTER_QUOTAS]:
-        if selects_namespace(each, namespace, snapshot):
-            total = relieved(each.spec.quota, each.status.total)
-            yield CLUSTER_QUOTAS, replace(each, status=replace(each.status, total=total))
+    for each in cluster_quotas_of(namespace, snapshot):
+        total = relieved(each.spec.quota, each.status.total)
+        yield CLUSTER_QUOTAS, replace(each, status=replace(each.status, total=total))

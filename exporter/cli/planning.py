@@ -132,10 +132,13 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
         wanted.update(kinds.POOL_SOURCES)
     if flags.removable:
         wanted.add(kinds.BUDGETS)
-    reader.digests = bool(release.workloads)
-    reader.further = lambda state: kinds_needed(question.spec, state.catalog(kinds.HPAS))
     in_order = dict.fromkeys((*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES, *wanted))
-    snapshot = reader.read([each for each in in_order if each in wanted], refused_rows)
+    snapshot = reader.read(
+        [each for each in in_order if each in wanted],
+        refused_rows,
+        digests=bool(release.workloads),
+        further=lambda state: kinds_needed(question.spec, state.catalog(kinds.HPAS)),
+    )
     warn_of_unreadable(list(snapshot.unreadable & wanted))
     if flags.files and len(snapshot.nodes) and not len(snapshot.pods.node):
         warn("the files hold no running pods, so every node is taken to be empty")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,6 @@ from exporter.cli.notation import TypedWorkload
 from exporter.cli.options import connect, show_line, show_progress, warn
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
-from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import REPLICA_SETS, SPREAD_KINDS, STATEFUL_SETS, Kind
@@ -25,18 +24,17 @@ from exporter.sources.files import load_files
 
 if TYPE_CHECKING:
     from exporter.sources.connection import Connection
+    from exporter.sources.once import Further
 
 _SECOND_LOOK_SECONDS = 12  # the scheduler's longest backoff is 10 s
 
 
-@dataclass
+@dataclass(frozen=True)
 class ClusterReader:
     kubeconfig: str | None
     context: str | None
     files: tuple[str, ...]
     config: ClusterConfig
-    digests: bool = False
-    further: Callable[[ClusterState], Iterable[Kind[Any]]] = lambda _: ()  # as for `read_cluster`
 
     @cached_property
     def connection(self) -> Connection:
@@ -68,32 +66,38 @@ class ClusterReader:
         if not self.files and (other := self.connection.access.namespace) not in ("", "default"):
             warn(f"this is for namespace default, and not for the kubeconfig's {shown(other)}; choose with -n")
 
-    def read(self, kinds: Collection[Kind[Any]], pods_in_question: Callable[[Snapshot], Ints]) -> Snapshot:
+    def read(
+        self,
+        kinds: Collection[Kind[Any]],
+        pods_in_question: Callable[[Snapshot], Ints],
+        *,
+        digests: bool = False,
+        further: Further = lambda _: (),
+    ) -> Snapshot:
         """One look cannot tell a pod that the scheduler goes on refusing from one whose room has only just appeared.
 
         So where one of the pods in question looks unexplained, a live cluster is read again a little later.
+        `digests` and `further` are as for `read_cluster`.
         """
         if self.files:
             return self._from_files
         if self.config.schedulers.spread_by_default:
             kinds = list(dict.fromkeys((*kinds, *SPREAD_KINDS, REPLICA_SETS, STATEFUL_SETS)))
-        snapshot = self._look(kinds)
+        snapshot = self._look(kinds, digests, further)
         if not snapshot.pods.table.pending:
             return snapshot
         suspects = unexplained_pods(snapshot, refused_rows(snapshot, pods_in_question(snapshot)), MAX_KINDS)
         if suspects:
             click.echo(f"{len(suspects)} refused pod(s) would fit; giving the scheduler time to try again.", err=True)
             time.sleep(_SECOND_LOOK_SECONDS)
-            snapshot = self._look(kinds)
+            snapshot = self._look(kinds, digests, further)
         return replace(snapshot, overdue=suspects)
 
-    def _look(self, kinds: Collection[Kind[Any]]) -> Snapshot:
+    def _look(self, kinds: Collection[Kind[Any]], digests: bool, further: Further) -> Snapshot:
         from exporter.sources.once import read_cluster
 
         try:
-            state = read_cluster(
-                self.connection, self.config, kinds, show_progress, digests=self.digests, further=self.further
-            )
+            state = read_cluster(self.connection, self.config, kinds, show_progress, digests=digests, further=further)
             return state.snapshot(time.time())
         finally:
             show_progress()

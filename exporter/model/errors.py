@@ -13,3 +13,8 @@ def shown(value: object) -> str:
     if len(text) > _SHOWN_CHARACTERS:
         text = text[:_SHOWN_CHARACTERS] + "..."
     return repr(text) if isinstance(value, str) else text
+
+
+def first_few(names: list[str], most: int) -> str:
+    """As in "a, b and 3 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

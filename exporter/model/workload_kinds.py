@@ -39,6 +39,8 @@ KNOWN_FURTHER_KINDS = (ROLLOUTS, DEPLOYMENT_CONFIGS, KNATIVE_SERVICES, POD_TEMPL
 BY_NAME: dict[str, WorkloadKind] = kinds.WORKLOAD_KINDS | {
     kind.name: kind for kind in (kinds.DAEMON_SETS, kinds.REPLICATION_CONTROLLERS, ROLLOUTS, DEPLOYMENT_CONFIGS)
 }
+# Through which these make their pods.
+CHILD_KINDS = {kinds.DEPLOYMENTS: kinds.REPLICA_SETS, kinds.CRON_JOBS: kinds.JOBS, ROLLOUTS: kinds.REPLICA_SETS}
 _KNOWN: dict[WorkloadKind, WorkloadKind] = {kind: kind for kind in KNOWN_FURTHER_KINDS}
 
 
@@ -87,13 +89,17 @@ def is_read_on_demand(kind: Kind[Any]) -> bool:
     return isinstance(kind, FurtherKind) or kind is kinds.REPLICATION_CONTROLLERS
 
 
+def has_unknown_controller(kind: WorkloadKind | None) -> bool:
+    return isinstance(kind, FurtherKind) and kind not in _KNOWN
+
+
 def kinds_behind(kind: WorkloadKind) -> list[WorkloadKind]:
     """The kind, and those through which it may make its pods or take its template."""
     if kind == ROLLOUTS:
         return [kind, kinds.REPLICA_SETS, kinds.DEPLOYMENTS, POD_TEMPLATES]
-    if isinstance(kind, FurtherKind) and kind not in _KNOWN:
+    if has_unknown_controller(kind):
         return [kind, kinds.DEPLOYMENTS, kinds.REPLICA_SETS, kinds.STATEFUL_SETS, kinds.JOBS]
-    return [kind, *{kinds.DEPLOYMENTS: [kinds.REPLICA_SETS], kinds.CRON_JOBS: [kinds.JOBS]}.get(kind, ())]
+    return [kind, CHILD_KINDS[kind]] if kind in CHILD_KINDS else [kind]
 
 
 def not_installed(kind: Kind[Any]) -> str:

@@ -20,6 +20,7 @@ from exporter.probes.headroom import Objection
 
 QUOTA = Reason("Quota", "")
 ADMISSION = Reason("Admission", "")
+REFUSED_BY_ADMISSION = ADMISSION._replace(text="refused by admission")  # as it is told of a node
 ONE_PER_NODE = Reason("OnePerNode", "takes the DaemonSet's pod")
 
 

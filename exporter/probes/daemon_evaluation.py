@@ -15,8 +15,9 @@ from exporter.cluster.what_if import WhatIf
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.rules import NodeCap, Reason
+from exporter.model.errors import first_few
 from exporter.model.pod import Template
-from exporter.probes.answer import ADMISSION, ONE_PER_NODE, QUOTA
+from exporter.probes.answer import ADMISSION, ONE_PER_NODE, QUOTA, REFUSED_BY_ADMISSION
 from exporter.probes.daemons import daemon_nodes
 from exporter.probes.evaluation import Evaluation, Premise
 from exporter.probes.headroom import Counted, Objection, objection_to
@@ -70,7 +71,7 @@ class DaemonSetEvaluation(Evaluation):
     def refusing_nodes(self) -> dict[str, list[Reason]]:
         """Those of its nodes that would not take the pod."""
         names, rows = self.snapshot.nodes.names, self.own_nodes & (self.copies == 0)
-        stops = [(ADMISSION._replace(text="refused by admission"), rows)]
+        stops = [(REFUSED_BY_ADMISSION, rows)]
         if not self.admitted.refusal:
             stops = [(each.reason, each.nodes & rows) for each in self.fit.refusals]
         found: dict[str, list[Reason]] = {names[row]: [] for row in np.flatnonzero(rows).tolist()}
@@ -92,10 +93,7 @@ class DaemonSetEvaluation(Evaluation):
                 by_reason.setdefault(each, []).append(name)
         ranked = sorted(by_reason, key=lambda each: (-len(by_reason[each]), each))
         sentences = [f"{fitting} of the DaemonSet's {total} node(s) would take its pod."]
-        for each in ranked:
-            names = by_reason[each]
-            more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-            sentences.append(f"Not {', '.join(names[:_MOST_NAMED])}{more}: {each.text}.")
+        sentences += (f"Not {first_few(by_reason[each], _MOST_NAMED)}: {each.text}." for each in ranked)
         return ranked[0] if ranked else ONE_PER_NODE, " ".join(sentences)
 
     def _rejected(self) -> dict[tuple[str, str], int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from exporter.fit.rules import Reason
 from exporter.model.quantity import approximate_units
-from exporter.probes.answer import ADMISSION
+from exporter.probes.answer import REFUSED_BY_ADMISSION
 from exporter.probes.evaluation import Evaluation
 
 
@@ -30,7 +30,7 @@ def explain(evaluation: Evaluation) -> list[NodeExplanation]:
     nodes, fit = evaluation.snapshot.nodes, evaluation.fit
     stops: list[list[tuple[Reason, str]]] = [[] for _ in nodes.names]
     if evaluation.admitted.refusal:
-        stops = [[(ADMISSION._replace(text="refused by admission"), "")] for _ in nodes.names]
+        stops = [[(REFUSED_BY_ADMISSION, "")] for _ in nodes.names]
     else:
         for refusal in fit.refusals:
             describe = refusal.rule.details(fit.solution.placement)

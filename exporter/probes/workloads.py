@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from exporter.cluster.labels import unpack_labels
 from exporter.cluster.snapshot import NOT_READ_YET, Snapshot
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
+from exporter.model.kinds import Kind
 from exporter.model.meta import Labels
 from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.selectors import Requirement, equalities
 from exporter.model.workload_kinds import (
     BY_NAME,
+    CHILD_KINDS,
     DEPLOYMENT_CONFIGS,
     KNATIVE_SERVICES,
     POD_TEMPLATES,
@@ -32,8 +35,6 @@ from exporter.model.workload_kinds import (
 from exporter.model.workloads import Workload, deployment_name
 
 JOB_NAME = "batch.kubernetes.io/job-name"
-# Through which these make their pods.
-CHILD_KINDS = {kinds.DEPLOYMENTS: kinds.REPLICA_SETS, kinds.CRON_JOBS: kinds.JOBS, ROLLOUTS: kinds.REPLICA_SETS}
 
 
 class WorkloadMissingError(InputError):
@@ -44,20 +45,20 @@ class KindNotReadError(WorkloadMissingError):
     """The exporter has only just been asked for it."""
 
 
-def check_is_readable(kind: WorkloadKind, snapshot: Snapshot) -> None:
-    problem = snapshot.unavailable.get(kind)
-    if problem == NOT_READ_YET:
-        raise KindNotReadError(f"the cluster's {kind.name}s have not been read yet")
-    if problem:
-        raise WorkloadMissingError(problem)
-    if kind in snapshot.unreadable:
-        served = next(each for each in snapshot.unreadable if each == kind)
-        plain = f"{kind.resource} may not be listed; grant list and watch on them"
-        raise WorkloadMissingError(missing_right(served) if is_read_on_demand(kind) else plain)
+def why_unreadable(kind: Kind[Any], snapshot: Snapshot) -> str:
+    """Empty for a kind that has been read."""
+    if problem := snapshot.unavailable.get(kind):
+        return f"the cluster's {kind.name}s have not been read yet" if problem == NOT_READ_YET else problem
+    if kind not in snapshot.unreadable:
+        return ""
+    if is_read_on_demand(kind):  # the snapshot's own has the plural that discovery gave
+        return missing_right(next(each for each in snapshot.unreadable if each == kind))
+    return f"{kind.resource} may not be listed; grant list and watch on them"
 
 
 def _stored(kind: WorkloadKind, name: str, namespace: str, snapshot: Snapshot) -> Workload:
-    check_is_readable(kind, snapshot)
+    if problem := why_unreadable(kind, snapshot):
+        raise (KindNotReadError if snapshot.unavailable.get(kind) == NOT_READ_YET else WorkloadMissingError)(problem)
     workload = snapshot[kind].get(name, namespace)
     if workload is None:
         raise WorkloadMissingError(f"there is no {kind.name} {shown(name)} in namespace {namespace}")

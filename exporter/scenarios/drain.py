@@ -10,6 +10,7 @@ from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pods import DAEMON, REPLACEABLE, STATIC, TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import pods_on
+from exporter.model.errors import first_few
 from exporter.scenarios.budgets import Budgets
 from exporter.scenarios.failure import Failure, failure_of, worse
 from exporter.scenarios.setting import Drain, Setting
@@ -62,9 +63,7 @@ class Drainer:
         if not trial.order.number:
             self.tied |= tied
         blocked = yield from self._evict(trial, names)
-        during = ", ".join(names[:_NAMED_NODES]) + (
-            f" and {len(names) - _NAMED_NODES} more" if names[_NAMED_NODES:] else ""
-        )
+        during = first_few(names, _NAMED_NODES)
         failure = worse(failure_of(trial, during, np.array(list(tied), np.int64)), blocked)
         trial.cordon(trial.snapshot.nodes.everywhere(False))
         yield from trial.settle()

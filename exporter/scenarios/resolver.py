@@ -14,11 +14,11 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.model.kinds import DEPLOYMENTS, JOBS, STATEFUL_SETS
 from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.selectors import as_integer
-from exporter.model.workload_kinds import KNATIVE_SERVICES, ROLLOUTS, is_daemon_set
+from exporter.model.workload_kinds import KNATIVE_SERVICES, ROLLOUTS, has_unknown_controller, is_daemon_set
 from exporter.model.workloads import REVISION_HASH, TEMPLATE_HASH, Workload
 from exporter.probes.daemons import daemon_nodes, next_daemon_pod
 from exporter.probes.demand import parallel_pods
-from exporter.probes.revisions import FRESH, REVISION_LABELS, NextPod, next_pods
+from exporter.probes.revisions import FRESH, NextPod, next_pods
 from exporter.probes.workloads import children_of, pods_of
 from exporter.scenarios.controllers import (
     Recreate,
@@ -78,7 +78,7 @@ class Resolver:
         elif is_daemon_set(kind):
             self._daemon_set(workload, present, new(), is_rolling=is_rolling)
         elif stored and len(present):
-            if kind is not DEPLOYMENTS and kind not in REVISION_LABELS:
+            if has_unknown_controller(kind):
                 self._demands.diagnostics.mark_inexact(f"{key.label} is taken to be updated as a Deployment would be")
             if workload.spec.strategy.keeps_revisions_apart:
                 self._demands.diagnostics.mark_inexact(

@@ -17,17 +17,16 @@ from exporter.model.selectors import LabelSelector, Requirement
 from exporter.model.workload_kinds import (
     DEPLOYMENT_CONFIGS,
     KNATIVE_SERVICES,
-    KNOWN_FURTHER_KINDS,
     ROLLOUTS,
-    FurtherKind,
     WorkloadKind,
     has_replicas,
+    has_unknown_controller,
     kind_named,
     kind_qualified_as,
     qualified_name,
 )
 from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
-from exporter.probes.workloads import WorkloadMissingError, check_is_readable, pods_of, with_own_template
+from exporter.probes.workloads import pods_of, why_unreadable, with_own_template
 from exporter.scenarios.spec import ScaleRule
 from exporter.schema.reader import closest
 from exporter.whatif.steps import Steps
@@ -61,7 +60,7 @@ class NotFoundError(InputError):
 def as_it_runs(key: WorkloadKey, workload: Workload, snapshot: Snapshot) -> Workload:
     """With its template, and with its replicas where its spec does not say how many it has."""
     kind, workload = key.workload_kind, with_own_template(workload, snapshot)
-    is_unstated = isinstance(kind, FurtherKind) and kind not in KNOWN_FURTHER_KINDS and workload.spec.replicas is None
+    is_unstated = has_unknown_controller(kind) and workload.spec.replicas is None
     if not (kind and (is_unstated or kind == KNATIVE_SERVICES)):
         return workload
     replicas = max(workload.spec.surge or 1, len(pods_of(kind, workload, [], snapshot)))
@@ -104,14 +103,6 @@ def kinds_scaled(rule: ScaleRule, autoscalers: Catalog[HPA]) -> list[WorkloadKin
     return list(dict.fromkeys((*_OWN_KINDS, *filter(None, targets))))
 
 
-def _unreadable(kind: WorkloadKind, snapshot: Snapshot) -> str:
-    try:
-        check_is_readable(kind, snapshot)
-    except WorkloadMissingError as error:
-        return str(error)
-    return ""
-
-
 def _has_pods_of(kind: WorkloadKind, rule: ScaleRule, snapshot: Snapshot) -> bool:
     """OpenShift always serves DeploymentConfigs, and few clusters have any."""
     table, label = snapshot.pods.table, ROLLOUT_HASH if kind == ROLLOUTS else "deploymentconfig"
@@ -120,10 +111,10 @@ def _has_pods_of(kind: WorkloadKind, rule: ScaleRule, snapshot: Snapshot) -> boo
 
 def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -> Iterator[WorkloadKey]:
     scaled = kinds_scaled(rule, snapshot[kinds.HPAS])
-    if rule.to_hpa_max and kinds.HPAS in snapshot.unreadable:
-        raise NotFoundError(f"{kinds.HPAS.resource} may not be listed; grant list and watch on them")
+    if rule.to_hpa_max and (problem := why_unreadable(kinds.HPAS, snapshot)):
+        raise NotFoundError(problem)
     for kind in scaled:
-        if (problem := _unreadable(kind, snapshot)) and (rule.workload_ref or kind in _OWN_KINDS):
+        if (problem := why_unreadable(kind, snapshot)) and (rule.workload_ref or kind in _OWN_KINDS):
             raise NotFoundError(problem)
         if problem and not rule.to_hpa_max and _has_pods_of(kind, rule, snapshot):
             diagnostics.mark_inexact(f"{kind.name}s are not scaled: {problem}")
@@ -141,7 +132,7 @@ def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -
             yield key
             continue
         why = "which has no pod template or no replicas" if stored or not target else "which does not exist"
-        if target and (cause := _unreadable(target, snapshot)):
+        if target and (cause := why_unreadable(target, snapshot)):
             why = f"but {cause}"
         problem = f"HorizontalPodAutoscaler {key.namespace}/{autoscaler.metadata.name} scales {key.label}, {why}"
         if rule.selector is None:

@@ -36,8 +36,8 @@ class _Stream:
 
 
 class YamlParser:
-    def __init__(self, pieces: Iterable[str], on_repeat: OnRepeat, first_line: int = 1) -> None:
-        self.line = self._first_line = first_line
+    def __init__(self, pieces: Iterable[str], on_repeat: OnRepeat) -> None:
+        self.line = 1
         self.on_repeat = on_repeat
         self._stream = _Stream(pieces)
         self._get_event = _Loader(self._stream).get_event
@@ -53,12 +53,12 @@ class YamlParser:
             line, column = (error.problem_mark.line, error.problem_mark.column) if error.problem_mark else (0, 0)
             text = "".join(self._stream.first.splitlines()[line : line + 1])[column : column + 20]
             near = f", at {shown(text)}" if text else ""
-            raise InputError(f"line {line + self._first_line}: not valid YAML: {error.problem}{near}") from error
+            raise InputError(f"line {line + 1}: not valid YAML: {error.problem}{near}") from error
         except yaml.YAMLError as error:
             raise InputError(f"not valid YAML: {str(error).splitlines()[0]}") from error
 
     def _line_of(self, event: Any) -> int:
-        return int(event.start_mark.line) + self._first_line
+        return int(event.start_mark.line) + 1
 
     def _refuse(self, event: Any, problem: str) -> InputError:
         return InputError(f"line {self._line_of(event)}: {problem}")

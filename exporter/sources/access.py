@@ -38,9 +38,9 @@ def _content(field: str, path: str, data: str = "") -> bytes:
         raise InputError(f"{field}-data is not base64" if data else f"{field} is not a path") from None
 
 
-def _url(field: str, text: str, default_scheme: str) -> SplitResult:
+def _url(field: str, text: str) -> SplitResult:
     with suppress(ValueError):
-        url = urlsplit(text if "://" in text else f"{default_scheme}://{text}")
+        url = urlsplit(text if "://" in text else f"http://{text}")
         remember(url.password or "", unquote(url.password or ""))
         url = url._replace(scheme=url.scheme.removesuffix("h"), query="", fragment="")  # socks5h is Go's socks5
         if url.hostname and url.scheme in _PORTS and url.port != 0:
@@ -61,12 +61,12 @@ def _proxy(cluster: Cluster, server: SplitResult) -> SplitResult | None:
         return os.environ.get(name.upper()) or os.environ.get(name.lower(), "")
 
     if cluster.proxy_url:
-        return _url("proxy-url", cluster.proxy_url, "http")
+        return _url("proxy-url", cluster.proxy_url)
     name, host = f"{server.scheme.upper()}_PROXY", server.hostname or ""
     address = f"//{f'[{host}]' if ':' in host else host}:{server.port or _PORTS[server.scheme]}"
     if _is_loopback(host) or should_bypass_proxies(address, variable("NO_PROXY").replace("*.", ".")):
         return None
-    return _url(name, variable(name), "http") if variable(name) else None
+    return _url(name, variable(name)) if variable(name) else None
 
 
 class _TlsContext(ssl.SSLContext):
@@ -157,8 +157,10 @@ def _auth_provider(provider: AuthProvider) -> Callable[[], str]:
 
 
 def _impersonation(user: User) -> Iterator[tuple[str, str]]:
-    yield from (("Impersonate-User", user.as_user),) if user.as_user else ()
-    yield from (("Impersonate-Uid", user.as_uid),) if user.as_uid else ()
+    if user.as_user:
+        yield "Impersonate-User", user.as_user
+    if user.as_uid:
+        yield "Impersonate-Uid", user.as_uid
     yield from (("Impersonate-Group", each) for each in user.as_groups)
     for key, values in user.as_user_extra.items():
         yield from ((f"Impersonate-Extra-{quote(key, safe='')}", each) for each in values)
@@ -169,7 +171,7 @@ class Access:
 
     def __init__(self, context: Context) -> None:
         cluster, user = context.cluster, context.user
-        server = _url("server", cluster.server, "http")
+        server = _url("server", cluster.server)
         self.server = server._replace(netloc=server.netloc.rpartition("@")[2]).geturl().rstrip("/")
         self.server_name = cluster.tls_server_name or None
         self.proxy = _proxy(cluster, server)

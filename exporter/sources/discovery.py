@@ -41,14 +41,14 @@ class Discovery:
     """It asks each thing once, so make a new one to look again."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self.connection = connection
         self._resources: dict[str, list[Resource]] = {}
 
     def resources(self, api_version: str) -> list[Resource]:
         if api_version not in self._resources:
             path = f"/{'apis' if '/' in api_version else 'api'}/{api_version}"
             try:
-                self._resources[api_version] = self._connection.fetch(_Resources, path).resources or []
+                self._resources[api_version] = self.connection.fetch(_Resources, path).resources or []
             except ApiError as error:
                 if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
                     raise
@@ -57,7 +57,7 @@ class Discovery:
 
     @cached_property
     def _versions(self) -> dict[str, list[str]]:
-        groups = self._connection.fetch(_Groups, "/apis").groups or ()
+        groups = self.connection.fetch(_Groups, "/apis").groups or ()
         return {"": ["v1"]} | {each.name: [version.group_version for version in each.versions] for each in groups}
 
     def _namespaced(self, versions: list[str]) -> Iterator[tuple[FurtherKind, Resource]]:

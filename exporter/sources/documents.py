@@ -75,13 +75,12 @@ class Document:
         annotations = value_at(self.body, "metadata.annotations")
         return str(annotations.get(key) or "") if isinstance(annotations, dict) else ""
 
-    def is_a(self, kind: Kind[Any] | str) -> bool:
+    def is_a(self, kind: Kind[Any]) -> bool:
         """Case is ignored; the API group is not, since other projects have a Node or a Job too."""
-        name, group = (kind, "") if isinstance(kind, str) else (kind.name, kind.group)
-        if self.kind.lower() != name.lower():
+        if self.kind.lower() != kind.name.lower():
             return False
         written = self.api_version.rpartition("/")[0]
-        return written == group or "." not in written
+        return written == kind.group or "." not in written
 
     def about(self, problem: object) -> str:
         return f"{self.where}: {self.kind[:80]} {self.name[:253]}".rstrip() + f": {problem}"

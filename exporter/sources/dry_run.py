@@ -22,12 +22,12 @@ from exporter.model.errors import InputError, shown
 from exporter.model.features import SPREAD_KEYS_MERGED
 from exporter.model.meta import convert, to_plain
 from exporter.model.pod import Template
-from exporter.model.workload_kinds import WorkloadKind, is_daemon_set, is_read_on_demand, kind_named
+from exporter.model.workload_kinds import CHILD_KINDS, WorkloadKind, is_daemon_set, is_read_on_demand, kind_named
 from exporter.model.workloads import WorkloadRef
 from exporter.probes.revisions import FRESH, NextPod
 from exporter.probes.spec import Probe
-from exporter.probes.workloads import CHILD_KINDS
 from exporter.sources.connection import ApiError, Connection
+from exporter.sources.discovery import Discovery
 from exporter.sources.further_workloads import reshaped
 from exporter.sources.listing import advice, located
 from exporter.sources.probe_api import Body
@@ -68,7 +68,7 @@ class ServerAdmission:
         """By a list, the only verb that the other reads need."""
         query = {"fieldSelector": f"metadata.name={name}"}
         try:
-            kind = located(self._connection, kind, AutoscalerConfig()) or kind
+            kind = located(Discovery(self._connection), kind, AutoscalerConfig()) or kind
             found: list[Body] = self._connection.fetch(Body, kind.path(self._probe.namespace), query)["items"]
         except ApiError as error:
             raise InputError(advice(error, kind)) from error

@@ -157,27 +157,27 @@ def server_version(connection: Connection) -> Version:
         raise
 
 
-def _is_served(connection: Connection, kind: Kind[Any]) -> bool:
-    return any(each.name == kind.plural for each in Discovery(connection).resources(kind.api_version))
+def _is_served(discovery: Discovery, kind: Kind[Any]) -> bool:
+    return any(each.name == kind.plural for each in discovery.resources(kind.api_version))
 
 
-def located(connection: Connection, kind: Kind[Any], config: AutoscalerConfig) -> Kind[Any] | None:
+def located(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig) -> Kind[Any] | None:
     """The kind with the version, namespace and selector to ask this cluster for. None if it has no such kind."""
     if kind is AUTOSCALER_STATUS:
         if not config.status_config_map:
             return None
         namespace = config.namespace or (
-            OPENSHIFT_NAMESPACE if _is_served(connection, CLUSTER_AUTOSCALERS) else "kube-system"
+            OPENSHIFT_NAMESPACE if _is_served(discovery, CLUSTER_AUTOSCALERS) else "kube-system"
         )
         return replace(kind, namespace=namespace, field_selector=f"metadata.name={config.status_config_map}")
     if isinstance(kind, FurtherKind):
-        return Discovery(connection).served_as(kind)
+        return discovery.served_as(kind)
     if not kind.add_on:
         return kind
     if kind in CLUSTER_API_KINDS:
         kind = replace(kind, namespace=config.machine_namespace)
     older = (replace(kind, api_version=f"{kind.group}/{version}") for version in kind.older_versions)
-    return next((each for each in (kind, *older) if _is_served(connection, each)), None)
+    return next((each for each in (kind, *older) if _is_served(discovery, each)), None)
 
 
 def advice(error: ApiError, kind: Kind[Any]) -> str:

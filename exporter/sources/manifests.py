@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple, cast
 
 from exporter.model import kinds
@@ -91,13 +91,15 @@ def read_entries(paths: Iterable[str], limit: int, warn: Warn) -> list[Entry]:
     return [_as_applied(each, number, warn) if each.kind else each for number, each in enumerate(entries)]
 
 
-def policies_in(entries: Iterable[Entry], namespace: str) -> Iterator[tuple[Kind[Any], Any]]:
+def policies_in(entries: Iterable[Entry], namespace: str) -> dict[Kind[Any], list[Any]]:
     """The objects that bear on the workloads' pods, such as claims, quotas and autoscalers."""
+    policies: dict[Kind[Any], list[Any]] = {}
     for each in entries:
         if each.kind in kinds.DEVICE_KINDS and not is_in_known_version(each.document, each.kind):
             raise each.document.error(f"{shown(each.document.api_version)} has other fields; v1 or v1beta2 is needed")
         if each.kind in APPLIED_KINDS and each.phase is not None:
-            yield each.kind, object_of(each.document, each.kind, namespace)
+            policies.setdefault(each.kind, []).append(object_of(each.document, each.kind, namespace))
+    return policies
 
 
 def read_template(entry: Entry, reader: Reader) -> Template:

@@ -43,6 +43,7 @@ from exporter.sources.snapshot_file import SnapshotWriter
 
 T = TypeVar("T")
 Progress = Callable[[Kind[Any], int], None]
+Further = Callable[[ClusterState], Iterable[Kind[Any]]]
 
 _ATTEMPTS = 4
 _DENIED = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
@@ -64,9 +65,9 @@ def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
             time.sleep(backoff.next_delay(error.retry_after))
 
 
-def _pages(connection: Connection, kind: Kind[Any], config: AutoscalerConfig, progress: Progress) -> Iterable[Page]:
-    count, served_as = 0, located(connection, kind, config)
-    for page in pages(connection, served_as) if served_as else ():
+def _pages(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig, progress: Progress) -> Iterable[Page]:
+    count, served_as = 0, located(discovery, kind, config)
+    for page in pages(discovery.connection, served_as) if served_as else ():
         yield page
         count += len(page.items or ())
         progress(kind, count)
@@ -79,18 +80,18 @@ def read_cluster(
     progress: Progress,
     *,
     digests: bool = False,
-    further: Callable[[ClusterState], Iterable[Kind[Any]]] = lambda _: (),
+    further: Further = lambda _: (),
 ) -> ClusterState:
     """Only a release needs the `digests` of templates. With POOL_SOURCES come the details of any pools that exist.
 
     `further` names the kinds that turn out to be needed, once the others have been read.
     """
-    state = ClusterState(config)
+    state, discovery = ClusterState(config), Discovery(connection)
     state.version = _retrying(NODES, lambda: server_version(connection)) or state.version
 
     def listed(kind: Kind[Any]) -> Store:
         store = Store(kind, config)
-        for page in _pages(connection, kind, config.autoscaler, progress):
+        for page in _pages(discovery, kind, config.autoscaler, progress):
             store_page(page, kind, store, digest=digests)
         return store
 
@@ -103,7 +104,7 @@ def read_cluster(
     def read_further(kind: FurtherKind) -> None:
         """Whatever is wrong with it concerns only the questions that need it."""
         try:
-            if served := _retrying(kind, partial(Discovery(connection).served_as, kind)):
+            if served := _retrying(kind, partial(discovery.served_as, kind)):
                 read_one(served)
             else:
                 state.set_unavailable(kind, not_installed(kind))
@@ -127,7 +128,7 @@ def write_snapshot(
     """Returns the kinds that could not be read, other than those that few questions need."""
     version = _retrying(NODES, lambda: server_version(connection))
     assert version
-    writer = SnapshotWriter(stream)
+    writer, discovery = SnapshotWriter(stream), Discovery(connection)
     unreadable = []
     undecodable: Counter[Kind[Any]] = Counter()
     wanted = [*CLUSTER_KINDS, *POOL_KINDS, *KNOWN_FURTHER_KINDS]
@@ -136,7 +137,7 @@ def write_snapshot(
         def collect(kind: Kind[Any] = kind) -> list[bytes | None]:
             listed = (
                 decode_object(raw, kind, digest=True)
-                for page in _pages(connection, kind, config, progress)
+                for page in _pages(discovery, kind, config, progress)
                 for raw in page.items or ()
             )
             return [None if isinstance(obj, Undecodable) else pack(trimmed(obj)) for obj in listed]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from exporter.admission.label_keys import with_label_keys_unmerged
 from exporter.model import kinds
-from exporter.model.errors import InputError
+from exporter.model.errors import InputError, first_few
 from exporter.model.kinds import Kind
 from exporter.model.workload_kinds import POD_TEMPLATES, kind_named, qualified_name, reference_to
 from exporter.probes.spec import Probe, ProbeSpec, read_spec
@@ -49,8 +49,7 @@ def _listed(entries: list[Entry]) -> str:
         where = f" in {entry.document.namespace}" if entry.document.namespace and len(namespaces) > 1 else ""
         return f"{kind.lower()}/{entry.document.name}{where}".rstrip("/")[:200]
 
-    more = f" and {len(entries) - _MOST_NAMED} more" if entries[_MOST_NAMED:] else ""
-    return ", ".join(map(label, entries[:_MOST_NAMED])) + more
+    return first_few(list(map(label, entries)), _MOST_NAMED)
 
 
 def _candidates(entries: list[Entry]) -> list[Entry]:
@@ -132,8 +131,7 @@ def read_podspec(path: str, namespace: str | None, choice: Choice | None, warn: 
     chosen = _chosen(path, entries, choice, namespace, warn)
     written = chosen.document.namespace
     home = namespace or written or "default"
-    entries, release = [_moved(each, written, home) for each in entries], Release()
-    for kind, obj in policies_in((each for each in entries if each.name), home):
-        release.objects.setdefault(kind, []).append(obj)
+    entries = [_moved(each, written, home) for each in entries]
+    release = Release(objects=policies_in((each for each in entries if each.name), home))
     probe = _probe(_moved(chosen, written, home)._replace(default_name=chosen.document.kind.lower()), entries, home)
     return Podspec(probe, release, bool(namespace or written))

@@ -16,6 +16,7 @@ from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, Kind
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ANSWER_SECONDS, ApiError, Connection, Failure, decode, limit_silence
+from exporter.sources.discovery import Discovery
 from exporter.sources.health import KindHealth
 from exporter.sources.listing import (
     Undecodable,
@@ -114,7 +115,7 @@ class Reflector:
         if self._kind is NODES:
             self._cluster.version = server_version(self._connection)
         store = self._cluster.successor(self._kind)
-        if not (served_as := located(self._connection, self._kind, self._cluster.config.autoscaler)):
+        if not (served_as := located(Discovery(self._connection), self._kind, self._cluster.config.autoscaler)):
             self._cluster.replace(self._kind, store)
             was_absent, self._trouble = self.health.absent, None
             self.health.absent, self.health.synced, self.health.unreadable = True, False, False

@@ -60,8 +60,7 @@ def read_release(paths: Iterable[str], namespace: str, warn: Warn) -> tuple[Rele
         elif (kind is kinds.PODS or entry.is_workload) and entry.phase is not None:
             manifest = _manifest(entry, entries, namespace, entry.phase)
             workloads[manifest.key] = manifest
-    for kind, obj in policies_in(entries, namespace):
-        release.objects.setdefault(kind, []).append(obj)
+    release.objects = policies_in(entries, namespace)
     if scenarios[1:]:
         raise InputError(
             f"-f: expected one CapacityScenario, but found {', '.join(each.name for each in scenarios[:_MOST_NAMED])}"

@@ -4,20 +4,9 @@ from tests.live.cluster import COUNT, OFTEN, Cluster, complaints
 from tests.live.objects import case_cluster, probe
 from tests.support.exporter import run
 from tests.support.manifests import write_objects
-from tests.support.objects import manifest, pod
+from tests.support.objects import definition, manifest, pod
 
-SCHEMA = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-DEFINITION = manifest(
-    "CustomResourceDefinition",
-    "clusterresourcequotas.quota.openshift.io",
-    apiVersion="apiextensions.k8s.io/v1",
-    spec={
-        "group": "quota.openshift.io",
-        "scope": "Cluster",
-        "names": {"kind": "ClusterResourceQuota", "plural": "clusterresourcequotas"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": SCHEMA, "subresources": {"status": {}}}],
-    },
-)
+DEFINITION = definition("ClusterResourceQuota", "quota.openshift.io/v1")
 QUOTA = manifest(
     "ClusterResourceQuota",
     "team",

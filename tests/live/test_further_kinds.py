@@ -14,8 +14,8 @@ from tests.support.waiting import wait_until
 
 PROXY = custom("Proxy", "example.com/v2", template("2"))
 DEFINITIONS = [
-    definition("Rollout", "rollouts", "argoproj.io", "v1alpha1"),
-    definition("Proxy", "proxies", "example.com", "v2", shortNames=["px"]),
+    definition("Rollout", "argoproj.io/v1alpha1", "Namespaced"),
+    definition("Proxy", "example.com/v2", "Namespaced", plural="proxies", shortNames=["px"]),
 ]
 CONTROLLER = workload("ReplicationController", template("4"))
 CONTROLLER["spec"]["selector"] = {"app": "web"}

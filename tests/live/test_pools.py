@@ -8,7 +8,7 @@ from tests.live.cluster import COUNT, EXACT, NAME, OFTEN, Cluster, complaints, c
 from tests.support.api import ApiError
 from tests.support.exporter import run
 from tests.support.manifests import write_objects
-from tests.support.objects import manifest, probe, scenario, workload
+from tests.support.objects import definition, manifest, probe, scenario, workload
 from tests.support.pools import (
     INSTANCE_TYPE,
     NODE_POOL,
@@ -29,17 +29,6 @@ SCALABLE = "capacity_probe_scalable_instances"
 HEADROOM = "capacity_probe_headroom_instances"
 STATUS = "cluster-autoscaler-status"
 COUNTING = probe(template=app(), minHeadroom=5, countOn=["Autoscaler"])
-
-
-def definition(kind, api_version, scope="Cluster"):
-    """It accepts any object, and stands in for the autoscaler's own."""
-    (api_group, version), plural = api_version.split("/"), f"{kind.lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    served = {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
-    spec = {"group": api_group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [served]}
-    return manifest(
-        "CustomResourceDefinition", f"{plural}.{api_group}", apiVersion="apiextensions.k8s.io/v1", spec=spec
-    )
 
 
 def check(tmp_path, *source, stdin=None):

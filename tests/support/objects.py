@@ -174,13 +174,11 @@ def rollout(of=None, **fields):
     return custom("Rollout", "argoproj.io/v1alpha1", of, **fields)
 
 
-def definition(kind, plural, group, version="v1", **names):
-    """A namespaced CustomResourceDefinition that takes any object."""
+def definition(kind, api_version, scope="Cluster", **names):
+    """A CustomResourceDefinition that accepts any object, and stands in for another project's own."""
+    (group, version), names = api_version.split("/"), {"kind": kind, "plural": f"{kind.lower()}s"} | names
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": group,
-        "scope": "Namespaced",
-        "names": {"kind": kind, "plural": plural, **names},
-        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
-    }
-    return manifest("CustomResourceDefinition", f"{plural}.{group}", apiVersion="apiextensions.k8s.io/v1", spec=spec)
+    served = {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    spec = {"group": group, "scope": scope, "names": names, "versions": [served]}
+    name = f"{names['plural']}.{group}"
+    return manifest("CustomResourceDefinition", name, apiVersion="apiextensions.k8s.io/v1", spec=spec)

@@ -8,15 +8,18 @@ KUBERNETES ?= 1.34.3
 # The tests start the command hundreds of times, and without bytecode each start compiles its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint sandbox generate conformance bench image-test env
+.PHONY: demo test test-quick lint sandbox generate conformance bench image-test env
 
 demo: $(UV)  ## The exporter on a bundled sample cluster
 	$(UV) sync --quiet --locked --no-dev --inexact
 	$(BIN)/capacity-exporter demo $(ARGS)
 
 # In the order of collection, so that the alert budget, which has few tests and takes longest, starts first.
-test: env  ## Every test; fetches a control plane and Prometheus on first use
+test: env  ## Every test; fetches a control plane, Prometheus, Alertmanager and Chromium on first use
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder $(ARGS)
+
+test-quick: env  ## The tests that need no server
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal --no-servers $(ARGS)
 
 lint: env
 	$(BIN)/ruff check .

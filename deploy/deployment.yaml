@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: capacity-exporter
     app.kubernetes.io/name: capacity-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   selector:
@@ -19,7 +19,7 @@ spec:
       labels:
         app.kubernetes.io/instance: capacity-exporter
         app.kubernetes.io/name: capacity-exporter
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: capacity-exporter
       automountServiceAccountToken: true
@@ -33,7 +33,7 @@ spec:
         kubernetes.io/os: linux
       containers:
         - name: exporter
-          image: "capacity-exporter:0.1.0"
+          image: "capacity-exporter:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import textwrap
+import tomllib
 from pathlib import Path
 
 import yaml
@@ -16,6 +17,7 @@ NAME = "capacity-exporter"
 
 _HEADER = "# Generated from deploy/chart by `make generate`. Do not edit.\n"
 _HELM_ONLY = re.compile(r"^(# Source: | *helm\.sh/chart: | *app\.kubernetes\.io/managed-by: ).*\n", re.MULTILINE)
+_VERSION = re.compile(rf'(^version: |^appVersion: "|{NAME}:)\d+\.\d+\.\d+', re.MULTILINE)
 _TEMPLATES = {
     "rbac.yaml": "rbac.yaml",
     "user-roles.yaml": "user-roles.yaml",
@@ -40,6 +42,13 @@ def rules(*settings: str) -> str:
     return textwrap.dedent(render("prometheusrule.yaml", *settings).partition("\nspec:\n")[2])
 
 
+def with_this_version() -> dict[Path, str]:
+    """The files that people edit and that name the release, with the version that pyproject.toml gives."""
+    version = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]["version"]
+    paths = (CHART / "Chart.yaml", DEPLOY / "examples/job.yaml", DEPLOY / "../README.md", DEPLOY / "../docs/install.md")
+    return {path: _VERSION.sub(rf"\g<1>{version}", path.read_text()) for path in paths}
+
+
 def files() -> dict[Path, str]:
     """Every generated file's path and content."""
     texts = {name: render(template) for name, template in _TEMPLATES.items()}
@@ -55,5 +64,6 @@ def files() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
-    for path, content in files().items():
-        path.write_text(content)
+    for generate in (with_this_version, files):  # the manifests take the version from the chart
+        for path, content in generate().items():
+            path.write_text(content)

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: capacity-exporter
     app.kubernetes.io/name: capacity-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app.kubernetes.io/name: capacity-exporter

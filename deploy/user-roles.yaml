@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: capacity-exporter
     app.kubernetes.io/name: capacity-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -26,7 +26,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: capacity-exporter
     app.kubernetes.io/name: capacity-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:

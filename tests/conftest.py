@@ -1,6 +1,7 @@
 """Fixtures for tests that run real programs. Whatever one starts ends with its test."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import binaries
 from tests.support.binaries import UnavailableError
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import Exporter
@@ -21,13 +23,32 @@ settings.register_profile("thorough", settings.get_profile("quick"), derandomize
 settings.load_profile("quick")  # or: pytest --hypothesis-profile=thorough
 
 
+_UNAVAILABLE = "unavailable: "
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--no-servers", action="store_true", help="Skip the tests that start a server or fetch a program.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    binaries.are_servers_wanted = not config.getoption("--no-servers")
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    reasons = (report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
+    if missing := Counter(reason.partition(_UNAVAILABLE)[2] for reason in reasons if _UNAVAILABLE in reason):
+        terminalreporter.section("How to run the tests that were skipped", yellow=True)
+        for advice, tests in missing.items():
+            terminalreporter.line(f"{tests} skipped: {advice}")
+
+
 def _skip_where_unavailable() -> Generator[None, Any, Any]:
     try:
         return (yield)
     except UnavailableError as error:
         if os.environ.get("CI", "").lower() in ("true", "1"):
             raise
-        pytest.skip(str(error))
+        pytest.skip(f"{_UNAVAILABLE}{error}")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.binaries import UnavailableError
+from tests.support.binaries import UnavailableError, skip_unless_servers_are_wanted
 from tests.support.exporter import environment
 from tests.support.process import Process
 from tests.support.web import fetch
@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def uv(*arguments):
+    skip_unless_servers_are_wanted()
     program = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools" / "bin")
     if not program:
         raise UnavailableError("uv is not on PATH; `make test` installs it")

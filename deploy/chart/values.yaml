@@ -46,8 +46,6 @@ exporter:
   countOn: []
   # Which of ExtendedResourceToleration, PodNodeSelector and PodTolerationRestriction the API server runs.
   admissionPlugins: []
-  # The same as naming PodNodeSelector there.
-  podNodeSelector: false
   # The version whose rules apply, such as "1.36.2". Empty means the API server's own.
   kubernetesVersion: ""
   # The control plane's gates, where they differ from that version's defaults, such as {DRAExtendedResource: true}.

@@ -114,4 +114,4 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          image: capacity-exporter:0.1.0
+          image: capacity-exporter:0.2.0

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: capacity-exporter
     app.kubernetes.io/name: capacity-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   groups:
     - name: capacity-exporter
@@ -16,7 +16,7 @@ spec:
         - record: probe:capacity_probe_spare_instances:max
           expr: |
             max without (instance, pod, node, namespace) (
-              (capacity_probe_headroom_instances or capacity_probe_schedulable_instances) - (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
+              capacity_probe_headroom_instances - (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
             )
         - alert: CapacityShortage
           for: 10m
@@ -86,7 +86,7 @@ spec:
           expr: |
             min without (instance, pod, node, namespace) (last_over_time((
               (
-                (capacity_probe_headroom_instances or capacity_probe_schedulable_instances)
+                capacity_probe_headroom_instances
                 < (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
                 unless ignoring (source) (
                   capacity_probe_counts_on{source="Autoscaler"} unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
@@ -122,7 +122,7 @@ spec:
           expr: |
             min without (instance, pod, node, namespace) (last_over_time((
               (
-                (capacity_probe_headroom_instances or capacity_probe_schedulable_instances) == 0
+                capacity_probe_headroom_instances == 0
                 and (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
                 unless ignoring (source) (
                   capacity_probe_counts_on{source="Autoscaler"} unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
@@ -159,7 +159,7 @@ spec:
           # since this time yesterday, so that the daily rush is none either.
           expr: |
             min without (instance, pod, node, namespace) (last_over_time((
-              (capacity_probe_headroom_instances or capacity_probe_schedulable_instances)
+              capacity_probe_headroom_instances
               * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
             )[5m:]))
             and ignoring (severity) last_over_time((
@@ -214,10 +214,10 @@ spec:
             description: >-
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} finds that losing one {{ $labels.topology_key }}
               would leave {{ printf "%.0f" $value }} running pod(s) with no node to go to. Its status names the domain.
-          # Never critical: the pods may be anyone's. An earlier exporter has no stranded_pods, and counts tied pods too.
+          # Never critical: the pods may be anyone's.
           expr: |
             max without (instance, pod, node, namespace) (last_over_time(label_replace(
-              ((capacity_probe_failover_stranded_pods or capacity_probe_failover_unplaced_pods) > 0)
+              (capacity_probe_failover_stranded_pods > 0)
               * ignoring (topology_key, severity) group_left (severity)
                 topk without (severity) (1, max without (workload_kind, workload_name) (capacity_probe_info)),
               "severity", "warning", "severity", "critical"

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: capacity-exporter
     app.kubernetes.io/name: capacity-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   # So that the job is the same whatever the release is called.
   jobLabel: app.kubernetes.io/name

@@ -16,7 +16,7 @@ import click
 from exporter.cli.autoscaler_options import autoscaler_options
 from exporter.cli.setting import F, setting
 from exporter.cli.version_options import version_options
-from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, POD_NODE_SELECTOR, AutoscalerConfig, ClusterConfig
+from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, AutoscalerConfig, ClusterConfig
 from exporter.model.kinds import ON_DEMAND_KINDS
 from exporter.model.profile import Schedulers
 from exporter.model.version import Version
@@ -129,7 +129,6 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
         type=Words(*ADMISSION_PLUGINS),
         help=f"Which of these the API server runs: {', '.join(ADMISSION_PLUGINS)}.",
     )
-    @setting("--pod-node-selector", is_flag=True, help=f"The same as --admission-plugins={POD_NODE_SELECTOR}.")
     @autoscaler_options
     @version_options
     @setting("--scheduler-config", metavar="FILE", help="The KubeSchedulerConfiguration that the scheduler runs with.")
@@ -144,14 +143,13 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_config(
         count_on: Iterable[tuple[str, ...]],
         admission_plugins: Iterable[tuple[str, ...]],
-        pod_node_selector: bool,
         autoscaler: AutoscalerConfig,
         version: Version,
         scheduler_config: str | None,
         equivalent_scheduler: tuple[str, ...],
         **options: Any,
     ) -> None:
-        plugins = frozenset(chain(*admission_plugins, [POD_NODE_SELECTOR] if pod_node_selector else []))
+        plugins = frozenset(chain(*admission_plugins))
         counted_on = tuple(dict.fromkeys(chain(*count_on)))
         schedulers = _schedulers(options.pop("default_config", None) or scheduler_config, equivalent_scheduler)
         config = ClusterConfig(version, plugins, counted_on, autoscaler, schedulers)

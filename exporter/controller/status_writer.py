@@ -19,7 +19,7 @@ from exporter.probes.spec import ProbeKey
 from exporter.probes.status import EVALUATED, SUFFICIENT, Status, conditions_in, content_of, dated, timestamp, undated
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ApiError
-from exporter.sources.probe_api import Body, Event, ProbeApi
+from exporter.sources.probe_api import Event, ProbeApi
 
 log = structlog.get_logger()
 
@@ -151,7 +151,7 @@ class StatusWriter:
     def _write(self, result: Result, stored: Stored, status: Status) -> None:
         key = result.probe.key
         try:
-            self._probes.observe(self._write_what_the_crd_allows(key, stored, status))
+            self._probes.observe(self._api.write_status(*key, stored.resource_version, status))
         except ApiError as error:
             if error.status not in _CONFLICT:
                 raise
@@ -162,16 +162,6 @@ class StatusWriter:
             self._pending.add(key, _urgency(status, current.get("status") or {}))
             return
         self._note_crossing(result, stored.status, status)
-
-    def _write_what_the_crd_allows(self, key: ProbeKey, stored: Stored, status: Status) -> Body:
-        """An earlier CRD drops the fields that it does not know, but refuses a new value of `requiredBy`."""
-        try:
-            return self._api.write_status(*key, stored.resource_version, status)
-        except ApiError as error:
-            if error.status != HTTPStatus.UNPROCESSABLE_ENTITY or "requiredBy: Unsupported value" not in str(error):
-                raise
-        allowed = {name: value for name, value in status.items() if name != "requiredBy"}
-        return self._api.write_status(*key, stored.resource_version, allowed)
 
     def _note_crossing(self, result: Result, before: Status, after: Status) -> None:
         """The write tested the resourceVersion, so of several replicas exactly one sees the flip."""

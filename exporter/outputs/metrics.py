@@ -133,7 +133,7 @@ def _after_losses(result: Result) -> Iterator[Sample]:
 def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[ExporterStats], Iterable[Sample]]:
     def samples(stats: ExporterStats) -> Iterator[Sample]:
         for kind, health in stats.source.health.items():
-            if health.is_reported(kind) and (found := value(health)) is not None:
+            if not health.absent and (found := value(health)) is not None:
                 yield (kind.name,), found
 
     return samples
@@ -141,9 +141,7 @@ def _per_kind(value: Callable[[KindHealth], float | None]) -> Callable[[Exporter
 
 def _objects(stats: ExporterStats) -> Iterator[Sample]:
     source = stats.source
-    return (
-        ((kind.name,), source.state.count(kind)) for kind, health in source.health.items() if health.is_reported(kind)
-    )
+    return (((kind.name,), source.state.count(kind)) for kind, health in source.health.items() if not health.absent)
 
 
 _WHY = ("reason", "resource")
@@ -268,15 +266,10 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         _after_losses,
     ),
     MetricSpec(
-        "capacity_probe_failover_unplaced_pods",
-        ("topology_key",),
-        "For each survive key, the pods of that domain that find no other place.",
-        lambda result: (((key,), each.unplaced) for key, each in result.failovers.items()),
-    ),
-    MetricSpec(
         "capacity_probe_failover_stranded_pods",
         ("topology_key",),
-        "The same, less those that a volume or a node selector ties to that domain by design.",
+        "For each survive key, the pods of the worst domain that no other node would take. "
+        "Pods that a volume or a node selector ties to that domain by design are not counted.",
         lambda result: (((key,), each.stranded) for key, each in result.failovers.items()),
     ),
     MetricSpec(

@@ -38,16 +38,6 @@ def _message(answer: Answer) -> str:
     return f"{text[0].upper()}{text[1:]}." if text else answer.message
 
 
-def _released_state(result: Result) -> str:
-    """`state` in the JSON keeps its released meaning, which is of today's room alone. `verdict` says more."""
-    answer = result.answer
-    if answer is None:
-        return "NotReady"
-    if answer.is_undecided or answer.known_headroom is None:
-        return "Unknown"
-    return "Full" if not answer.headroom else "Ok" if answer.is_sufficient else "Low"
-
-
 def worst_first(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=rank)
 
@@ -69,7 +59,6 @@ def summary(result: Result) -> Json:
     common = {
         "namespace": probe.namespace,
         "name": probe.name,
-        "state": _released_state(result),
         "verdict": state.value,
         "summary": in_words(result),
         "shortage": shortage

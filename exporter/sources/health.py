@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
-from exporter.model.kinds import DEVICE_KINDS, WATCHED_KINDS, Kind
+from exporter.model.kinds import WATCHED_KINDS, Kind
 
 
 @dataclass
@@ -33,10 +33,6 @@ class KindHealth:
     @property
     def is_in_touch(self) -> bool:
         return time.monotonic() < self.out_of_touch_from
-
-    def is_reported(self, kind: Kind[Any]) -> bool:
-        """A role from before device claims must not raise an alert. The probes that need them say what is missing."""
-        return not (self.absent or (self.unreadable and kind in DEVICE_KINDS))
 
     @property
     def is_known(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import DAEMON_SETS, DEVICE_KINDS, POOL_KINDS, SCENARIOS, SPREAD_KINDS, WATCHED_KINDS, Kind
+from exporter.model.kinds import DAEMON_SETS, POOL_KINDS, SCENARIOS, SPREAD_KINDS, WATCHED_KINDS, Kind
 from exporter.model.workload_kinds import is_read_on_demand
 from exporter.sources.connection import ApiError, Connection
 from exporter.sources.kind_finder import KindFinder
@@ -29,9 +29,7 @@ class LiveSource:
         self._max_staleness = max_staleness
         self._heard_at = self._as_of = 0.0
         self._reflectors = {
-            kind: Reflector(
-                kind, connection, self.state, max_staleness, lambda: self.on_listed(), is_quiet=kind in DEVICE_KINDS
-            )
+            kind: Reflector(kind, connection, self.state, max_staleness, lambda: self.on_listed())
             for kind in (*WATCHED_KINDS, SCENARIOS, *(SPREAD_KINDS if config.schedulers.spread_by_default else ()))
         }
         self.health = {kind: reflector.health for kind, reflector in self._reflectors.items()}

@@ -32,7 +32,7 @@ def web(
     s: Scenario, count: str, during: str = "{}x60", required: int | None = 10, severity: str = "warning", **labels: str
 ) -> None:
     """A probe limited by cpu. `during` is the pattern of its constant series."""
-    s.probe("schedulable_instances", count, **labels)
+    s.probe("headroom_instances", count, **labels)
     s.probe("info", during.replace("{}", "1"), severity=severity, **labels)
     s.probe("limited_by", during.replace("{}", "1"), reason="InsufficientResource", resource="cpu", **labels)
     if required is not None:
@@ -72,7 +72,7 @@ def test_no_headroom_alert(s: Scenario, count: str, required: int | None) -> Non
     ],
 )
 def test_the_largest_requirement_is_named(s: Scenario, spec: int, hpa: int, named: str) -> None:
-    s.probe("schedulable_instances", "0x20")
+    s.probe("headroom_instances", "0x20")
     s.probe("info", "1x20", severity="info", workload_kind="Deployment", workload_name="web")
     s.probe("limited_by", "1x20", reason="PodAntiAffinity")
     for source, value in {"spec": spec, "hpa": hpa, "surge": 1}.items():
@@ -96,7 +96,7 @@ def test_alerts_outlive_a_restart(s: Scenario) -> None:
     for pod, during in {"old": "{}x39 stale", "new": "_x43 {}x20"}.items():
         target = {"pod": pod, "node": f"node-of-{pod}"}
         web(s, during.format(0), during, **target)
-        for name, value in {"failover_instances": 0, "failover_unplaced_pods": 2}.items():
+        for name, value in {"failover_instances": 0, "failover_stranded_pods": 2}.items():
             s.probe(name, during.format(value), topology_key="zone", **target)
         s.probe("ready", during.format(0), probe="broken", **target)
     for alert in (LOW, EXHAUSTED, FAILOVER, UNPLACED, NOT_READY):
@@ -119,7 +119,7 @@ def test_a_count_that_hovers_around_the_requirement_does_not_flap(s: Scenario) -
 
 
 def test_a_change_in_what_runs_out_changes_only_the_text(s: Scenario) -> None:
-    s.probe("schedulable_instances", "3x40")
+    s.probe("headroom_instances", "3x40")
     s.probe("required_instances", "10x40", source="spec")
     s.probe("info", "1x40", severity="warning")
     s.probe("limited_by", "1x19 stale", reason="InsufficientResource", resource="cpu")
@@ -134,9 +134,9 @@ def test_a_change_in_what_runs_out_changes_only_the_text(s: Scenario) -> None:
 
 def test_an_edited_severity_breaks_no_rule(s: Scenario) -> None:
     """With no staleness marker, as after remote write, both severities are seen at once."""
-    s.probe("schedulable_instances", "0x60")
+    s.probe("headroom_instances", "0x60")
     s.probe("failover_instances", "0x60", topology_key="zone")
-    s.probe("failover_unplaced_pods", "1x60", topology_key="zone")
+    s.probe("failover_stranded_pods", "1x60", topology_key="zone")
     s.probe("required_instances", "10x60", source="spec")
     s.probe("limited_by", "1x60", reason="InsufficientResource", resource="cpu")
     s.probe("info", "1x19", severity="warning")
@@ -191,7 +191,7 @@ def test_failover_alerts_name_the_key_and_only_headroom_is_critical(s: Scenario)
     web(s, "50x60", severity="critical")
     for key, (count, unplaced) in {"zone": (0, 4), "hostname": (30, 0)}.items():
         s.probe("failover_instances", f"{count}x60", topology_key=key)
-        s.probe("failover_unplaced_pods", f"{unplaced}x60", topology_key=key)
+        s.probe("failover_stranded_pods", f"{unplaced}x60", topology_key=key)
     zone = WEB | {"topology_key": "zone"}
     s.expect(FAILOVER, [29], 0)
     text = f"Probe shop/web would have room for 0 more pod(s) after losing one zone. {TEN_BY_CPU}"

@@ -43,7 +43,7 @@ def test_values_reach_the_pod() -> None:
             "host": "::",
             "port": 9000,
             "maxNodeSeries": 2_000_000,  # Helm would print it as 2e+06
-            "podNodeSelector": True,
+            "admissionPlugins": ["PodNodeSelector"],
             "extraArgs": ["--log-format=json"],
         },
         "serviceAccount": {"create": False, "name": "mine"},
@@ -59,7 +59,12 @@ def test_values_reach_the_pod() -> None:
     (container,) = pod["containers"]
     assert container["image"] == f"registry.example.com/exporter@{digest}"
     assert container["ports"] == [{"name": "http", "containerPort": 9000}]
-    expected = {"--listen=[::]:9000", "--max-node-series=2000000", "--pod-node-selector", "--log-format=json"}
+    expected = {
+        "--listen=[::]:9000",
+        "--max-node-series=2000000",
+        "--admission-plugins=PodNodeSelector",
+        "--log-format=json",
+    }
     assert expected <= set(container["args"])
 
 

@@ -54,7 +54,11 @@ def test_the_exporter_runs_as_the_chart_runs_it(control_plane: ControlPlane, tmp
     plane, port = control_plane, free_port()
     plane.install_crd(DEPLOY / "crd.yaml")
     plane.api.create(node("a", "3", "a", memory="32Gi"))
-    release(plane, "install", PROBES | {"exporter": {"host": "127.0.0.1", "port": port, "podNodeSelector": True}})
+    release(
+        plane,
+        "install",
+        PROBES | {"exporter": {"host": "127.0.0.1", "port": port, "admissionPlugins": ["PodNodeSelector"]}},
+    )
     pod = plane.api.get("Deployment", "room-capacity-exporter", "ops")["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     variables = in_cluster(plane, "ops", pod["serviceAccountName"], tmp_path / "account")

@@ -89,7 +89,6 @@ def test_a_discovered_probe_without_an_answer_names_a_command_that_works_for_it(
 
 def test_pods_that_are_tied_to_their_zone_raise_no_failover_alert(s):
     s.probe("info", "1x90", severity="warning")
-    s.probe("failover_unplaced_pods", "6x90", topology_key="zone")
     s.probe("failover_stranded_pods", "0x39 2x50", topology_key="zone")
     s.expect("CapacityProbeFailoverUnplacedPods", range(70), 0)
     s.expect("CapacityProbeFailoverUnplacedPods", range(70, 90), 1)

@@ -26,9 +26,12 @@ def test_generated_files_are_current(generator: ModuleType) -> None:
     assert not stale, "run `make generate`"
 
 
-def test_the_chart_and_the_job_name_this_version() -> None:
+def test_the_chart_the_job_and_the_changelog_name_this_version() -> None:
+    stale = [path for path, content in deploy.generate.with_this_version().items() if path.read_text() != content]
+    assert not stale, "run `make generate`"
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[0] == version
     job = only(read_objects(DEPLOY / "examples" / "job.yaml"), "Job")
     assert job["spec"]["template"]["spec"]["containers"][0]["image"] == f"capacity-exporter:{version}"
 

@@ -30,7 +30,7 @@ def test_the_count_follows_slices_and_what_the_real_scheduler_allocates(control_
     api.create(resource_slice("b", 6))
     wait_until(lambda: all(each["spec"].get("nodeName") for each in api.items("Pod")), "the fourth pod to be bound")
     exporter.wait_for("capacity_probe_schedulable_instances", 5, probe="web")
-    exporter.wait_for("capacity_probe_failover_unplaced_pods", 1, probe="web")
+    exporter.wait_for("capacity_probe_failover_stranded_pods", 1, probe="web")
     assert exporter.metrics().by("probe", "capacity_probe_exact") == {"web": 1}
 
 

@@ -213,7 +213,7 @@ def test_where_the_quota_and_the_nodes_both_fall_short_one_step_mends_both(advis
 
 def test_a_misspelt_priority_class_is_refused_and_the_template_is_not_quoted(advised):
     found, steps = advised([member("a")], template=template(priorityClassName="hihg"))
-    assert (found["verdict"], found["state"]) == ("Refused", "Full")
+    assert found["verdict"] == "Refused"
     assert found["summary"] == "The API server refuses the pod: its PriorityClass does not exist, or contradicts it."
     assert steps[0].endswith("kubectl describe cprobe -n default probe")
     assert "hihg" not in f"{found} {steps}"
@@ -229,7 +229,7 @@ def test_pending_pods_are_part_of_the_replicas_but_not_of_the_headroom_on_top(ad
 def test_too_little_after_a_loss_is_not_green_and_the_nodes_to_add_are_outside_that_zone(advised):
     nodes = [member("a", cpu="8", zone="x"), member("b", zone="y"), member("c", zone="z")]
     found, (step,) = advised(nodes, template=template(), minHeadroom=11, survive=[ZONE])
-    assert (found["verdict"], found["state"]) == ("AtRisk", "Ok")  # `state` keeps its released meaning
+    assert found["verdict"] == "AtRisk"
     assert found["summary"] == "Without x, there would be room for 8 of the 11 that it needs."
     assert re.fullmatch(r"Add 1 node like [bc], to get through the loss of x\.", step)
 

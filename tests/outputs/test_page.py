@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -10,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from exporter.cli.main import main
 from tests.live.objects import ROOT
-from tests.support.binaries import UnavailableError
+from tests.support.debian import program
 from tests.support.exporter import Exporter
 from tests.support.objects import node, probe, template, workload
 from tests.support.waiting import PATIENCE
@@ -30,9 +29,7 @@ def demo():
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        raise UnavailableError("Chromium is not on PATH")
+    chromium = program("chromium")
     flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
@@ -55,7 +52,6 @@ def get_json(url):
 
 def test_json_lists_the_worst_first(demo):
     probes = get_json(f"{demo.url}/api/v1/probes")["probes"]
-    assert [each["state"] for each in probes] == ["Full"] * 3 + ["Ok", "NotReady"] + ["Ok"] * 9
     assert [each["verdict"] for each in probes] == ["Exhausted"] * 3 + ["AtRisk", "NotReady"] + ["Ok"] * 9
     assert demo.metrics().by("probe", "capacity_probe_state", state="AtRisk") == {"web": 1}
     counts = demo.metrics().by("probe", "capacity_probe_schedulable_instances")

@@ -47,7 +47,7 @@ def test_pod_node_selector_applies_only_behind_its_flag(ask):
     cluster = annotated(UPSTREAM, "disk=ssd")
 
     assert ask.count(cluster, pod()) == 12
-    assert split(ask.json(cluster, pod(), "--pod-node-selector")) == {"n1": 4}
+    assert split(ask.json(cluster, pod(), "--admission-plugins=PodNodeSelector")) == {"n1": 4}
     assert (
         ask.status(cluster, template=template(), config=ClusterConfig(admission_plugins={"PodNodeSelector"}))[
             "schedulableInstances"

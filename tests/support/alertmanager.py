@@ -9,7 +9,7 @@ from pathlib import Path
 
 import urllib3
 
-from tests.support.binaries import UnavailableError
+from tests.support.debian import program
 from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.server import Server
@@ -20,9 +20,7 @@ class Alertmanager(Server):
     """Every receiver of the configuration becomes a webhook, whose bodies gather in `notifications`."""
 
     def __init__(self, config: dict) -> None:
-        program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
-        if not program:
-            raise UnavailableError("Alertmanager is not on PATH; Debian's prometheus-alertmanager package has it")
+        alertmanager = program("alertmanager")
         self.notifications = notifications = []
 
         class Hook(BaseHTTPRequestHandler):
@@ -42,7 +40,7 @@ class Alertmanager(Server):
         (self._folder / "config.json").write_text(json.dumps(config | {"receivers": receivers}))
         flags = [f"--config.file={self._folder / 'config.json'}", f"--storage.path={self._folder}"]
         flags += [f"--web.listen-address={self.address}", "--cluster.listen-address="]
-        self.process = Process([program, *flags], self._folder / "log")
+        self.process = Process([alertmanager, *flags], self._folder / "log")
 
     def start(self) -> None:
         self.process.wait_until(lambda: answers(f"http://{self.address}/-/ready"), "Alertmanager to start")

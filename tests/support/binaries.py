@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.locks import locked
 
 KUBERNETES = "1.34.3"
@@ -26,12 +28,21 @@ class UnavailableError(Exception):
     """This platform has no build of a program. tests/conftest.py turns it into a skip, except in CI."""
 
 
+are_servers_wanted = True  # off under `make test-quick`
+
+
+def skip_unless_servers_are_wanted() -> None:
+    if not are_servers_wanted:
+        pytest.skip("it needs a server, and --no-servers is given")
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "capacity-exporter-tests"
 
 
 def binary(name: str, kubernetes: str | None = None) -> Path:
     """The path of a program. `kubernetes` ("1.33" or "1.33.4") picks the server's version, over KUBEBUILDER_ASSETS."""
+    skip_unless_servers_are_wanted()
     assets = os.environ.get("KUBEBUILDER_ASSETS")
     if assets and kubernetes is None and (Path(assets) / name).is_file():
         return Path(assets) / name

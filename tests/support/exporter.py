@@ -10,6 +10,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.binaries import skip_unless_servers_are_wanted
 from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.server import Server
@@ -61,6 +62,7 @@ class Exporter(Server):
     """`capacity-exporter serve ARGUMENTS` on a free port. As a context manager, it waits for /healthz."""
 
     def __init__(self, *arguments: str | Path, command: str = "serve", env: Mapping[str, str] | None = None) -> None:
+        skip_unless_servers_are_wanted()
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
         self._folder = Path(tempfile.mkdtemp(prefix="exporter-"))

@@ -36,9 +36,9 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- toYaml $labels -}}
 {{- end }}
 
-{{/* The autoscaler values as YAML, with the defaults that `helm upgrade --reuse-values` does not bring. */}}
+{{/* The autoscaler values as YAML, with the namespace of its status worked out. */}}
 {{- define "capacity-exporter.autoscaler" -}}
-{{- $values := .Values.autoscaler | default (dict "statusConfigMap" "cluster-autoscaler-status") | deepCopy }}
+{{- $values := .Values.autoscaler | deepCopy }}
 {{- $isOpenShift := or (.Capabilities.APIVersions.Has "autoscaling.openshift.io/v1") (eq (toString $values.namespace) "openshift-machine-api") }}
 {{- $_ := set $values "isOpenShift" $isOpenShift }}
 {{- $_ = set $values "statusNamespace" ($values.namespace | default (ternary "openshift-machine-api" "kube-system" $isOpenShift)) }}
@@ -81,6 +81,6 @@ rules:
 
 {{- define "capacity-exporter.schedulerConfig" -}}
 {{- $typed := dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration" }}
-{{- $config := (.Values.scheduler).config }}
+{{- $config := .Values.scheduler.config }}
 {{- kindIs "string" $config | ternary (toString $config) (toYaml (merge (kindIs "map" $config | ternary $config dict | deepCopy) $typed)) }}
 {{- end }}

@@ -13,9 +13,8 @@ The severity is joined with group_right, so that editing it cannot fail a rule o
 {{- $required := "(max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~\".+/.+\"} or capacity_probe_required_instances{source=\"spec\"}))" }}
 {{- $shortage := "capacity_probe_shortage_instances" }}
 {{- $why := "cause, where, limited_by, source" }}
-{{- $nodeStartTime := $config.nodeStartTime | default "10m" }}
-{{- /* An exporter from before countOn has no headroom series, and its count is its headroom. */}}
-{{- $headroom := "(capacity_probe_headroom_instances or capacity_probe_schedulable_instances)" }}
+{{- $nodeStartTime := $config.nodeStartTime }}
+{{- $headroom := "capacity_probe_headroom_instances" }}
 {{- $severity := "max without (workload_kind, workload_name) (capacity_probe_info)" }}
 {{- $spare := "probe:capacity_probe_spare_instances:max" }}
 {{- $onAutoscaler := "capacity_probe_counts_on{source=\"Autoscaler\"}" }}
@@ -152,10 +151,10 @@ groups:
           description: >-
             Probe << $labels.probe_namespace >>/<< $labels.probe >> finds that losing one << $labels.topology_key >>
             would leave << printf "%.0f" $value >> running pod(s) with no node to go to. Its status names the domain.
-        # Never critical: the pods may be anyone's. An earlier exporter has no stranded_pods, and counts tied pods too.
+        # Never critical: the pods may be anyone's.
         expr: |
           max without ({{ $replica }}) (last_over_time(label_replace(
-            ((capacity_probe_failover_stranded_pods or capacity_probe_failover_unplaced_pods) > 0)
+            (capacity_probe_failover_stranded_pods > 0)
             * ignoring (topology_key, severity) group_left (severity)
               topk without (severity) (1, {{ $severity }}),
             "severity", "warning", "severity", "critical"
@@ -305,8 +304,7 @@ groups:
 {{- define "capacity-exporter.alert" -}}
 {{- $config := index . 0 }}
 {{- $name := index . 1 }}
-{{- /* `helm upgrade --reuse-values` brings no entry for an alert that is new. */}}
-{{- $alert := get $config.alerts $name | default (dict "enabled" true "for" (get (dict "CapacityPoolCannotGrow" "30m" "CapacityShortage" "10m") $name | default "15m")) }}
+{{- $alert := get $config.alerts $name }}
 {{- if $alert.enabled -}}
 - alert: {{ $name }}
   for: {{ $alert.for }}

@@ -1,5 +1,4 @@
-{{- /* In brackets, a key may be missing, as it is after `helm upgrade --reuse-values`. */}}
-{{- $secret := (.Values.tls).secretName -}}
+{{- $secret := .Values.tls.secretName -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,7 +16,7 @@ spec:
       labels:
         {{- include "capacity-exporter.labels" (list . .Values.podLabels) | nindent 8 }}
       {{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
-      {{- if (.Values.scheduler).config }}
+      {{- if .Values.scheduler.config }}
       {{- /* The file is read once, so a change must restart the pod. */}}
       {{- $_ := set $annotations "checksum/scheduler-config" (include "capacity-exporter.schedulerConfig" . | sha256sum) }}
       {{- end }}
@@ -53,7 +52,7 @@ spec:
             - --max-staleness={{ int64 .maxStalenessSeconds }}
             - --max-node-series={{ int64 .maxNodeSeries }}
             - --log-level={{ .logLevel }}
-            {{- if ($.Values.discover).enabled }}
+            {{- if $.Values.discover.enabled }}
             - --discover
             {{- with $.Values.discover.namespaceSelector }}
             - {{ printf "--discover-namespace-selector=%s" . | quote }}
@@ -69,11 +68,8 @@ spec:
             - --tls-cert-file=/etc/capacity-exporter-tls/tls.crt
             - --tls-key-file=/etc/capacity-exporter-tls/tls.key
             {{- end }}
-            {{- if ($.Values.auth).enabled }}
+            {{- if $.Values.auth.enabled }}
             - --auth
-            {{- end }}
-            {{- if .podNodeSelector }}
-            - --pod-node-selector
             {{- end }}
             {{- with .admissionPlugins }}
             - --admission-plugins={{ join "," . }}
@@ -87,10 +83,10 @@ spec:
             {{- range $name, $isOn := .featureGates }}
             - --feature-gates={{ $name }}={{ $isOn }}
             {{- end }}
-            {{- if ($.Values.scheduler).config }}
+            {{- if $.Values.scheduler.config }}
             - --scheduler-config=/etc/capacity-exporter/scheduler.yaml
             {{- end }}
-            {{- range ($.Values.scheduler).equivalent }}
+            {{- range $.Values.scheduler.equivalent }}
             - {{ printf "--equivalent-scheduler=%s" . | quote }}
             {{- end }}
             {{- $autoscaler := include "capacity-exporter.autoscaler" $ | fromYaml }}
@@ -136,16 +132,16 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
-      {{- if or (.Values.scheduler).config $secret }}
+      {{- if or .Values.scheduler.config $secret }}
           volumeMounts:
-            {{- if (.Values.scheduler).config }}
+            {{- if .Values.scheduler.config }}
             - {name: scheduler-config, mountPath: /etc/capacity-exporter, readOnly: true}
             {{- end }}
             {{- if $secret }}
             - {name: tls, mountPath: /etc/capacity-exporter-tls, readOnly: true}
             {{- end }}
       volumes:
-        {{- if (.Values.scheduler).config }}
+        {{- if .Values.scheduler.config }}
         - name: scheduler-config
           configMap:
             name: {{ include "capacity-exporter.fullname" . }}-scheduler

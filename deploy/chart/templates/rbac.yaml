@@ -93,7 +93,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if (.Values.auth).enabled }}
+  {{- if .Values.auth.enabled }}
   # To check the callers. These store nothing.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

@@ -1,4 +1,4 @@
-{{- if and .Values.rbac.create (.Values.auth).enabled }}
+{{- if and .Values.rbac.create .Values.auth.enabled }}
 {{- $name := printf "%s-reader" (include "capacity-exporter.fullname" .) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,4 +1,4 @@
-{{- with (.Values.scheduler).config }}
+{{- with .Values.scheduler.config }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -15,14 +15,14 @@ spec:
   endpoints:
     - port: http
       path: /metrics
-      {{- with (.Values.tls).secretName }}
+      {{- with .Values.tls.secretName }}
       scheme: https
       {{- $serverName := printf "%s.%s.svc" (include "capacity-exporter.fullname" $) $.Release.Namespace }}
       {{- $fromSecret := dict "serverName" $serverName "ca" (dict "secret" (dict "name" . "key" "ca.crt")) }}
       tlsConfig:
         {{- $.Values.serviceMonitor.tlsConfig | default $fromSecret | toYaml | nindent 8 }}
       {{- end }}
-      {{- if (.Values.auth).enabled }}
+      {{- if .Values.auth.enabled }}
       {{- with .Values.serviceMonitor.authorization }}
       authorization:
         {{- toYaml . | nindent 8 }}

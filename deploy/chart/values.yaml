@@ -27,7 +27,10 @@ tls:
 
 # Let in only the tokens that may get the non-resource URL /metrics. The health routes stay open.
 auth:
+  # It needs tls.secretName, since callers would otherwise send their tokens unencrypted.
   enabled: false
+  # Set this instead if a service mesh encrypts the traffic to the pod.
+  encryptedByMesh: false
   # Who gets that right, as the subjects of a binding: [{kind: ServiceAccount, name: prometheus, namespace: monitoring}].
   readers: []
 

@@ -28,9 +28,7 @@ def _check_all(files: tuple[str, ...], all_namespaces: bool, selector: str | Non
     from exporter.cli.reading import ClusterReader
 
     reader = ClusterReader(options["kubeconfig"], options["context"], files, options["config"])
-    if not (options["namespace"] or all_namespaces):
-        reader.warn_of_default_namespace()
-    namespace = None if all_namespaces else options["namespace"] or "default"
+    namespace = None if all_namespaces else options["namespace"] or reader.default_namespace()
     if not check_all(reader, namespace, selector, options["output"], is_gated=options["required"]):
         raise click.exceptions.Exit(1)
 
@@ -43,7 +41,7 @@ def _check_all(files: tuple[str, ...], all_namespaces: bool, selector: str | Non
     "--workload", metavar="KIND/NAME", help="A workload of the cluster or of --podspec, such as deployment/web."
 )
 @click.option("--all", "every_workload", is_flag=True, help="Every workload of the namespace, in a table, worst first.")
-@click.option("-n", "--namespace", metavar="NAME", help="Otherwise the file's own, or default.")
+@click.option("-n", "--namespace", metavar="NAME", help="Otherwise the file's own, or else the context's.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="With --all: in every namespace.")
 @click.option("-l", "--selector", metavar="SELECTOR", help="With --all: only the workloads with these labels.")
 @cluster_options

@@ -5,14 +5,13 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, replace
 
-import click
 import msgspec
 
 from exporter.admission.chain import POLICY_KINDS
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cli.notation import parse_workload
-from exporter.cli.options import warn, warn_of_unreadable
-from exporter.cli.printing import print_data
+from exporter.cli.options import warn_of_unreadable
+from exporter.cli.printing import print_data, print_text, remark, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import NONE
 from exporter.cluster.snapshot import Snapshot
@@ -65,10 +64,12 @@ def _subject(question: Question, reader: ClusterReader) -> Podspec:
     if question.podspec == STDIN and STDIN in question.files:
         raise InputError("--podspec and --from cannot both read standard input")
     if question.podspec is not None:
-        return read_podspec(question.podspec, question.namespace, typed.picks if typed else None, warn)
+        return read_podspec(
+            question.podspec, question.namespace, reader.default_namespace, typed.picks if typed else None, warn
+        )
     assert typed
     spec = ProbeSpec(workload_ref=typed.reference("--workload", reader.kinds_called))
-    return Podspec(Probe(question.namespace or "default", typed.name, spec), Release(), bool(question.namespace))
+    return Podspec(Probe(question.namespace or reader.default_namespace(), typed.name, spec), Release())
 
 
 def _with_flags(probe: Probe, question: Question) -> Probe:
@@ -141,7 +142,7 @@ def _passes_losses(question: Question, result: Result) -> bool:
     ]
     if question.required_after_loss:
         for text in shortfalls:
-            click.echo(f"Too few after a loss: {text}", err=True)
+            remark(f"Too few after a loss: {text}")
         return not shortfalls
     if question.required and result.probe.spec.survive:
         warn("; ".join([*shortfalls, "--required does not gate on a loss, as --required-after-loss does"]))
@@ -153,8 +154,6 @@ def answer(question: Question) -> bool:
     reader = ClusterReader(question.kubeconfig, question.context, question.files, question.config)
     subject = _subject(question, reader)
     probe = _with_flags(subject.probe, question)
-    if not subject.is_namespace_given:
-        reader.warn_of_default_namespace()
     cluster, admission = _snapshot(reader, question, probe), _admission(reader, question, probe)
     diagnostics = Diagnostics(cluster.unreadable)
     snapshot = _once_installed(subject.release, cluster, question, diagnostics)
@@ -194,8 +193,8 @@ def answer(question: Question) -> bool:
         print_data(report.data(sections, timestamp(time.time())), question.output)
     else:
         bare = not (question.verbose or question.group_by or question.survive or sections != Sections())
-        click.echo(report.text(sections, verbose=question.verbose, bare=bare))
-        for remark in report.remarks if bare else ():
-            click.echo(remark, err=True)
+        print_text(report.text(sections, verbose=question.verbose, bare=bare))
+        for line in report.remarks if bare else ():
+            remark(line)
     is_enough = found.instances >= (question.minimum or 0) and (found.is_sufficient or not is_gated)
     return _passes_losses(question, result) and is_enough

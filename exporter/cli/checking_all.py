@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import click
 import numpy as np
 
 from exporter.cli.notation import parse_selector
-from exporter.cli.options import CannotAnswer, warn, warn_of_unreadable
-from exporter.cli.printing import print_data
+from exporter.cli.options import warn_of_unreadable
+from exporter.cli.printing import CannotAnswer, print_data, print_text, remark, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
@@ -92,11 +91,11 @@ def check_all(
         probes = [summary(each) | more for each, more in zip(results, details, strict=True)]
         print_data({"probes": probes, "causes": [each.fields for each in causes]}, output)
     elif results:
-        click.echo("\n\n".join(filter(None, (probes_table(results), causes_text(causes)))))
+        print_text("\n\n".join(filter(None, (probes_table(results), causes_text(causes)))))
     elif not is_gated:
-        click.echo(f"No workload was found{where}.", err=True)
-    for remark in _remarks(results, snapshot, namespace):
-        click.echo(remark, err=True)
+        remark(f"No workload was found{where}.")
+    for line in _remarks(results, snapshot, namespace):
+        remark(line)
     if not is_gated:
         return True
     for each in results:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import click
 import numpy as np
 
-from exporter.cli.options import warn, warn_of_unreadable
-from exporter.cli.printing import print_data
+from exporter.cli.options import warn_of_unreadable
+from exporter.cli.printing import print_data, print_text, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
@@ -43,9 +42,7 @@ def explain_pending(
     config: ClusterConfig,
 ) -> None:
     reader = ClusterReader(kubeconfig, context, files, config)
-    if not (namespace or all_namespaces):
-        reader.warn_of_default_namespace()
-    namespace = namespace or "default"
+    namespace = namespace or reader.default_namespace()
 
     def asked_for(snapshot: Snapshot) -> Ints:
         keys = {row: key_of(snapshot, row) for row in snapshot.pods.table.pending}
@@ -69,10 +66,10 @@ def explain_pending(
         remedies = [] if group.state != REFUSED else _remedies(snapshot, group) if advised <= MAX_ADVISED else None
         groups.append(group_data(snapshot, group, remedies))
         if not output:  # at once, since a large cluster's remedies take seconds each
-            click.echo("\n" * bool(groups[1:]) + group_text(groups[-1]))
+            print_text("\n" * bool(groups[1:]) + group_text(groups[-1]))
     if output:
         data = {"refusedPods": sum(each["count"] for each in groups if each["refused"]), "groups": groups}
         print_data(data, output)
     elif not groups:
         others = f" {len(pending)} are in others; -A lists them." if pending else ""
-        click.echo(f"No pod is waiting for a node {where}.{others}")
+        print_text(f"No pod is waiting for a node {where}.{others}")

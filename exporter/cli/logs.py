@@ -9,6 +9,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
+from exporter.model.errors import printable
 from exporter.model.redaction import redacted
 
 
@@ -23,6 +24,11 @@ def _without_credentials(_logger: WrappedLogger, _method: str, line: Any) -> str
     return redacted(line)
 
 
+def _escaped(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    """The console renderer escapes every field but the message."""
+    return {**event, "event": printable(str(event["event"]))}
+
+
 def configure(level: str, log_format: str) -> None:
     shared: list[Processor] = [
         structlog.stdlib.add_log_level,
@@ -33,7 +39,8 @@ def configure(level: str, log_format: str) -> None:
     rendering: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     if log_format == "text" or (log_format == "auto" and on_terminal):
         plain = structlog.dev.plain_traceback
-        rendering = [structlog.dev.ConsoleRenderer(colors=on_terminal, repr_native_str=True, exception_formatter=plain)]
+        console = structlog.dev.ConsoleRenderer(colors=on_terminal, repr_native_str=True, exception_formatter=plain)
+        rendering = [_escaped, console]
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, *shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),

@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from exporter.cli.check_command import check
-from exporter.cli.options import CannotAnswer
 from exporter.cli.pending_command import pending
 from exporter.cli.plan_command import plan
+from exporter.cli.printing import CannotAnswer, print_text
 from exporter.cli.serve_command import demo, serve
 from exporter.cli.snapshot_command import snapshot
 from exporter.model.errors import InputError
@@ -37,7 +37,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
             raise CannotAnswer("standard output was closed before the answer was written") from error
         except Exception as error:
-            click.echo(redacted(traceback.format_exc()), err=True, nl=False)
+            print_text(redacted(traceback.format_exc()).rstrip(), err=True)
             raise CannotAnswer(f"crashed with {type(error).__name__}, so there is no answer") from error
 
 

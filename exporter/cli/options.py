@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import os
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from exporter.cli.autoscaler_options import autoscaler_options
+from exporter.cli.printing import show_line, warn
 from exporter.cli.setting import F, setting
 from exporter.cli.version_options import version_options
 from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, AutoscalerConfig, ClusterConfig
@@ -27,10 +27,6 @@ if TYPE_CHECKING:
     from exporter.sources.connection import Connection
 
 MAX_ADDED_NODES = 10_000
-
-
-class CannotAnswer(click.ClickException):
-    exit_code = 2
 
 
 class Seconds(click.FloatRange):
@@ -48,7 +44,7 @@ class Seconds(click.FloatRange):
 
 def cluster_options(command: F) -> F:
     command = setting("--context", metavar="NAME", help="The kubeconfig's context to use.")(command)
-    text = "Otherwise $KUBECONFIG, then the pod's service account, then ~/.kube/config."
+    text = "Otherwise $KUBECONFIG, ~/.kube/config, or the pod's service account. serve prefers the account to ~/.kube."
     return setting("--kubeconfig", metavar="FILE", help=text)(command)
 
 
@@ -158,15 +154,14 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_config
 
 
-def warn(text: str) -> None:
-    click.echo(f"Warning: {text}", err=True)
-
-
-def connect(kubeconfig: str | None, context: str | None, warn: Callable[[str], object] = warn) -> Connection:
+def connect(
+    kubeconfig: str | None, context: str | None, warn: Callable[[str], object] = warn, *, to_serve: bool = False
+) -> Connection:
     from exporter.sources.connection import Connection
     from exporter.sources.credentials import Login
 
-    login = Login(kubeconfig, context, in_cluster=os.environ.get("CC_INCLUSTER", "").lower() == "true")
+    in_cluster = os.environ.get("CC_INCLUSTER", "").lower() == "true"
+    login = Login(kubeconfig, context, in_cluster, prefers_service_account=to_serve)
     connection = Connection(login)
     if login.warning:
         warn(login.warning)
@@ -179,12 +174,6 @@ def warn_of_unreadable(kinds: list[Kind[Any]]) -> None:
         warn(
             f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; grant list on them to count them in"
         )
-
-
-def show_line(text: str = "") -> None:
-    """One line that rewrites itself, on a terminal only. Without text it is cleared."""
-    if sys.stderr.isatty():
-        click.echo(f"\r\x1b[K{text}", err=True, nl=False)
 
 
 def show_progress(kind: Kind[Any] | None = None, count: int = 0) -> None:

@@ -13,7 +13,7 @@ from exporter.cli.options import cluster_options, config_options, from_option
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[POD]")
-@click.option("-n", "--namespace", metavar="NAME", help="Otherwise default.")
+@click.option("-n", "--namespace", metavar="NAME", help="Otherwise the context's.")
 @click.option("-A", "--all-namespaces", is_flag=True)
 @cluster_options
 @from_option

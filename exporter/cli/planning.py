@@ -5,12 +5,11 @@ import sys
 import time
 from dataclasses import dataclass
 
-import click
 from msgspec.structs import replace
 
 from exporter.cli.notation import parse_selector, parse_workload
-from exporter.cli.options import show_line, warn, warn_of_unreadable
-from exporter.cli.printing import print_data
+from exporter.cli.options import warn_of_unreadable
+from exporter.cli.printing import print_data, print_text, remark, show_line, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
@@ -59,7 +58,7 @@ def _rule(text: str, flags: Flags, reader: ClusterReader) -> ScaleRule:
     subject, _, amount = text.rpartition("=")
     if subject:
         reference = parse_workload(subject).reference("--scale", reader.kinds_called)
-        rule = ScaleRule(flags.namespaces or ("default",), workload_ref=reference)
+        rule = ScaleRule(flags.namespaces or (reader.default_namespace(),), workload_ref=reference)
     else:
         rule = ScaleRule(
             flags.namespaces, None if flags.selector is None else parse_selector(flags.selector, "--selector")
@@ -89,7 +88,9 @@ def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
         check_syntax("namespace", name, "-n")
     release, spec = Release(), None
     if flags.manifests:
-        release, spec = read_release(flags.manifests, next(iter(flags.namespaces), "default"), warn)
+        release, spec = read_release(
+            flags.manifests, flags.namespaces[0] if flags.namespaces else reader.default_namespace(), warn
+        )
     spec = spec or ScenarioSpec()
     drain = spec.drain
     if flags.drain or flags.drain_selector is not None:
@@ -159,7 +160,7 @@ class _ProgressReport:
         if sys.stderr.isatty():
             show_line(text)
         else:
-            click.echo(text, err=True)
+            remark(text)
 
 
 def _report(flags: Flags, question: ScenarioQuestion, snapshot: Snapshot) -> PlanReport:
@@ -185,9 +186,6 @@ def answer(flags: Flags) -> bool:
     """Print the answer, and return whether the scenario fits."""
     reader = ClusterReader(flags.kubeconfig, flags.context, flags.files, flags.config)
     question = _question(flags, reader)
-    is_for_default = any(each.key.namespace == "default" for each in question.release.workloads)
-    if not flags.namespaces and (is_for_default or any("=" in each for each in flags.scale)):
-        reader.warn_of_default_namespace()
     snapshot = _snapshot(flags, question, reader)
     try:
         report = _report(flags, question, snapshot)
@@ -196,5 +194,5 @@ def answer(flags: Flags) -> bool:
     if flags.output:
         print_data(report.data(time.time()), flags.output)
     else:
-        click.echo(report.text())
+        print_text(report.text())
     return report.outcome.verdict == FITS

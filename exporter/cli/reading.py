@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from exporter.cli.notation import TypedWorkload
-from exporter.cli.options import connect, show_line, show_progress, warn
+from exporter.cli.options import connect, show_progress
+from exporter.cli.printing import remark, show_line, warn
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.config import ClusterConfig
@@ -61,10 +60,9 @@ class ClusterReader:
         except ApiError as error:
             raise InputError(f"cannot look up the kind {shown(typed.word)}: {error}") from error
 
-    def warn_of_default_namespace(self) -> None:
-        """For a question that names none. kubectl would take the context's."""
-        if not self.files and (other := self.connection.access.namespace) not in ("", "default"):
-            warn(f"this is for namespace default, and not for the kubeconfig's {shown(other)}; choose with -n")
+    def default_namespace(self) -> str:
+        """For a question that names none: the one that kubectl would use. Files have no context."""
+        return "default" if self.files else self.connection.access.namespace
 
     def read(
         self,
@@ -88,7 +86,7 @@ class ClusterReader:
             return snapshot
         suspects = unexplained_pods(snapshot, refused_rows(snapshot, pods_in_question(snapshot)), MAX_KINDS)
         if suspects:
-            click.echo(f"{len(suspects)} refused pod(s) would fit; giving the scheduler time to try again.", err=True)
+            remark(f"{len(suspects)} refused pod(s) would fit; giving the scheduler time to try again.")
             time.sleep(_SECOND_LOOK_SECONDS)
             snapshot = self._look(kinds, digests, further)
         return replace(snapshot, overdue=suspects)

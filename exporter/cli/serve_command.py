@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import ipaddress
 import os
 import signal
 import threading
@@ -15,18 +16,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from exporter.cli.discover_options import discover_options
-from exporter.cli.options import (
-    CannotAnswer,
-    Seconds,
-    all_files,
-    cluster_options,
-    config_options,
-    connect,
-    files_options,
-    show_line,
-)
+from exporter.cli.options import Seconds, all_files, cluster_options, config_options, connect, files_options
+from exporter.cli.printing import CannotAnswer, print_text, show_line
 from exporter.cli.setting import F, setting
 from exporter.model.config import ClusterConfig
+from exporter.model.errors import InputError
 
 if TYPE_CHECKING:
     from exporter.controller.service import Service
@@ -105,6 +99,7 @@ def _run(
     tls_cert_file: str | None = None,
     tls_key_file: str | None = None,
     auth: bool = False,
+    encrypted_by_mesh: bool = False,
     on_started: Callable[[Service, str], None] = lambda _service, _url: None,
 ) -> None:
     for each in (signal.SIGTERM, signal.SIGINT):  # before the imports, which take a moment
@@ -124,6 +119,12 @@ def _run(
     settings = Settings(interval, max_node_series, max_staleness, discover)
     certificate, guard = Certificate(tls_cert_file, tls_key_file) if tls_cert_file and tls_key_file else None, None
     listener = http.listen(*listen)
+    host, port = listener.getsockname()[:2]
+    if auth and not (certificate or encrypted_by_mesh or ipaddress.ip_address(host).is_loopback):
+        raise InputError(
+            "--auth without TLS would have callers send their tokens unencrypted. Give --tls-cert-file and "
+            "--tls-key-file, or --encrypted-by-mesh if a service mesh encrypts this port"
+        )
     if files:
         from exporter.sources.files import load_files
         from exporter.sources.health import FixedSource
@@ -139,12 +140,9 @@ def _run(
         from exporter.outputs.auth import Guard
         from exporter.sources.access_review import review
 
-        connection = connect(kubeconfig, context, structlog.get_logger().warning)
+        connection = connect(kubeconfig, context, structlog.get_logger().warning, to_serve=True)
         service = LiveService(connection, settings, config)
         guard = Guard(partial(review, connection)) if auth else None
-    if auth and not certificate:
-        structlog.get_logger().warning("without --tls-cert-file, the callers' tokens cross the network unencrypted")
-    host, port = listener.getsockname()[:2]
     url = f"{'https' if certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
     runtime.tune_for_serving()
     service.start(listener, http.Protection(certificate, guard))
@@ -163,6 +161,9 @@ def _run(
 @setting("--tls-cert-file", metavar="FILE", help="Serve HTTPS with this certificate. It is read again when it changes.")
 @setting("--tls-key-file", metavar="FILE", help="Its key.")
 @setting("--auth", is_flag=True, help="Let in only the tokens that may get /metrics. The health routes stay open.")
+@setting(
+    "--encrypted-by-mesh", is_flag=True, help="Allow --auth without TLS, because a service mesh encrypts the port."
+)
 @config_options
 def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
     """Evaluate the probes and scenarios all day, and serve /metrics, /healthz, /readyz and a page at /."""
@@ -182,20 +183,20 @@ def _print_answers(service: Service, url: str) -> None:
 
     while not service.loop.is_settled:
         time.sleep(0.02)
-    click.echo(probes_table(service.store.published.results.values()))
+    print_text(probes_table(service.store.published.results.values()))
     for each in pending_summary(service.store.published.census) or ():
         cause = each["resource"] or each["reason"]
-        click.echo(f"\n{each['pods']} pod(s) are Pending in {each['namespace']}, stopped by {cause}. For the remedies:")
-        click.echo(f"  capacity-exporter pending -n {each['namespace']} --from {_SAMPLE}")
+        print_text(f"\n{each['pods']} pod(s) are Pending in {each['namespace']}, stopped by {cause}. For the remedies:")
+        print_text(f"  capacity-exporter pending -n {each['namespace']} --from {_SAMPLE}")
     while any(each.reason == NOT_SYNCED for each in service.store.published.scenarios.values()):
         time.sleep(0.02)
-    click.echo("\nScenarios, in which all workloads share the room:")
+    print_text("\nScenarios, in which all workloads share the room:")
     for name, result in service.store.published.scenarios.items():
-        click.echo(
+        print_text(
             f"  {name}: {f'{result.outcome.verdict}, {headline(result.outcome)}' if result.outcome else result.problem}"
         )
-    click.echo(f"To ask your own:\n  capacity-exporter plan --scale 200% --drain worker-a1 --from {_SAMPLE}")
-    click.echo(f"\nPage:    {url}/\nMetrics: {url}/metrics\nCtrl-C stops it.")
+    print_text(f"To ask your own:\n  capacity-exporter plan --scale 200% --drain worker-a1 --from {_SAMPLE}")
+    print_text(f"\nPage:    {url}/\nMetrics: {url}/metrics\nCtrl-C stops it.")
 
 
 @click.command()

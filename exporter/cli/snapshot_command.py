@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import gzip
-import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import IO, cast
 
 import click
 
@@ -14,6 +16,22 @@ from exporter.cli.autoscaler_options import autoscaler_location_options
 from exporter.cli.options import cluster_options, connect, show_progress, warn_of_unreadable
 from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError
+
+
+@contextmanager
+def _destination(output: str) -> Iterator[IO[bytes]]:
+    """Nothing reaches the output until the snapshot is whole, so that a failure leaves an earlier file as it was."""
+    from exporter.sources.atomic_file import replacing
+
+    if output != "-" and (Path(output).is_file() or not Path(output).exists()):
+        with replacing(Path(output)) as file:
+            yield file
+        return
+    with tempfile.SpooledTemporaryFile(64 * 1024**2) as whole:  # for a pipe or a device
+        yield whole
+        whole.seek(0)
+        with click.open_file(output, "wb") as pipe:
+            shutil.copyfileobj(whole, pipe)
 
 
 @click.command()
@@ -26,20 +44,12 @@ def snapshot(kubeconfig: str | None, context: str | None, output: str, autoscale
 
     connection = connect(kubeconfig, context)
     try:
-        if output != "-" and not os.access(Path(output).parent, os.W_OK):
-            raise InputError(f"cannot write {output}: its folder is missing or read-only")
-        with tempfile.SpooledTemporaryFile(64 * 1024**2) as whole:  # so that a failed listing leaves an old file alone
-            try:
-                unreadable = write_snapshot(connection, autoscaler, whole, show_progress)
-            finally:
-                show_progress()
-            whole.seek(0)
-            with (
-                gzip.open(output, "wb", compresslevel=6)
-                if output.endswith(".gz")
-                else click.open_file(output, "wb") as out
-            ):
-                shutil.copyfileobj(whole, out)
+        with _destination(output) as file:
+            is_packed = output.endswith(".gz")
+            with gzip.GzipFile("", "wb", 6, file) if is_packed else nullcontext(file) as stream:
+                unreadable = write_snapshot(connection, autoscaler, cast(IO[bytes], stream), show_progress)
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from error
+    finally:
+        show_progress()
     warn_of_unreadable(unreadable)

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from exporter.cli.printing import warn
 from exporter.cli.setting import setting
 from exporter.model.features import FEATURES
 from exporter.model.version import Version
@@ -39,7 +40,7 @@ def _gates(_context: click.Context, _option: click.Parameter, values: tuple[str,
         elif meant := difflib.get_close_matches(name.lower(), by_spelling, n=1, cutoff=0.9):
             raise click.BadParameter(f"unknown gate {name!r}; did you mean {by_spelling[meant[0]]}?")
         else:
-            click.echo(f"Warning: --feature-gates: {name[:80]!r} is not modelled, and is ignored", err=True)
+            warn(f"--feature-gates: {name[:80]!r} is not modelled, and is ignored")
     return gates
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
+from exporter.model.errors import printable
 from exporter.model.quantity import format_units
 from exporter.outputs.summaries import Json
 from exporter.pending.groups import PREEMPTING, REFUSED, RETRYING, UNEXPLAINED_STATE, Group
@@ -69,9 +68,4 @@ def group_text(group: Json) -> str:
             if is_tried
             else "  Name one of these pods to see what would place it."
         )
-    return for_terminal(lines)
-
-
-def for_terminal(lines: list[str]) -> str:
-    """A message can quote what any user wrote, and must not steer the terminal."""
-    return "\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in lines)
+    return "\n".join(map(printable, lines))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from exporter.outputs.pending_report import for_terminal
+from exporter.model.errors import printable
 from exporter.outputs.summaries import Json
 from exporter.scenarios.outcome import EMPTY_DIR, Outcome, limit_name
 from exporter.scenarios.result import ScenarioResult, headline, scenario_status
@@ -92,4 +92,4 @@ class PlanReport:
         lines += _section("Tied to their domain by design, and not counted:", tied)
         lines += _section("Not modelled:", outcome.doubts)
         lines += _section("Notes:", outcome.notes)
-        return for_terminal(lines)
+        return "\n".join(map(printable, lines))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from exporter.model.errors import first_few
+from exporter.model.errors import first_few, printable
 from exporter.model.meta import to_plain
 from exporter.model.quantity import approximate_units, format_units
 from exporter.outputs.overview import CommonCause
@@ -25,7 +25,7 @@ _MOST_STOPS = _MOST_NAMED = 3
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
@@ -114,7 +114,7 @@ class Report:
         if self.count:
             lines += ["", "Pod distribution among nodes:", name]
             lines += [f"\t- {node}: {copies} instance(s)" for node, copies in self._distribution()]
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))
 
     @property
     def _gain(self) -> str:

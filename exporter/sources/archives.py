@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
 
-from exporter.model.errors import InputError
+from exporter.model.errors import InputError, printable
 
 STDIN = "-"
 MAX_ARCHIVE_BYTES = 32 * 1024**3  # with the logs, which have to be unpacked to get past them
@@ -107,8 +107,7 @@ class _Allowance:
 
 
 def _printable(path: PurePath | str) -> str:
-    """Whoever made the archive chose its names."""
-    return str(path) if str(path).isprintable() else ascii(str(path))
+    return printable(str(path))
 
 
 def _is_wanted(inner: PurePath) -> bool:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import unquote
 
 import msgspec
 import urllib3
@@ -19,8 +18,9 @@ from kubernetes.client import ApiClient, ApiException, Configuration
 from exporter.model.errors import InputError
 from exporter.model.meta import from_json
 from exporter.model.redaction import redacted
-from exporter.sources.access import Access, basic
+from exporter.sources.access import Access
 from exporter.sources.credentials import Login
+from exporter.sources.transport import proxy_settings
 
 T = TypeVar("T")
 
@@ -83,11 +83,8 @@ class _Session(NamedTuple):
 def _session(access: Access) -> _Session:
     configuration = Configuration(host=access.server, proxy="", no_proxy="")  # or it reads the variables itself
     if proxy := access.proxy:
-        configuration.proxy = proxy.geturl().replace("socks5:", "socks5h:", 1)  # the proxy resolves the name
+        configuration.proxy, configuration.proxy_headers = proxy_settings(proxy)
         configuration.proxy_ssl_context = access.tls if proxy.scheme == "https" else None
-        if proxy.username and proxy.scheme != "socks5":
-            credentials = basic(unquote(proxy.username), unquote(proxy.password or ""))
-            configuration.proxy_headers = {"Proxy-Authorization": credentials}
     configuration.verify_ssl = access.tls.check_hostname
     configuration.tls_server_name = access.server_name
     configuration.retries = False

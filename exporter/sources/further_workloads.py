@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,7 @@ from exporter.schema.reader import Reader, check_size
 
 Body = dict[str, Any]
 
+_QUOTE = "['\"]"
 _KNATIVE_ONLY = ("containerConcurrency", "timeoutSeconds", "responseStartTimeoutSeconds", "idleTimeoutSeconds")
 
 
@@ -154,6 +156,18 @@ def reshaped(kind: WorkloadKind, body: Body) -> Body:
     return whole
 
 
+def _without_values(error: Exception) -> str:
+    """The field and what is wrong with it. A misplaced value may be a whole container with its environment.
+
+    The text goes into snapshots, statuses and the log, and `shown` puts every value of the object in quotes.
+    """
+    problem, _, path = str(error).partition(" - at `$.")
+    path, _, problem = (path.rstrip("`"), "", problem) if path else problem.partition(": ")
+    problem = problem.partition(", got ")[0]
+    path = re.split(_QUOTE, path)[0].rstrip(".")
+    return f"{path}: {'its value is not valid' if re.search(_QUOTE, problem) else problem}"[:300]
+
+
 def further_workload(kind: WorkloadKind, body: Body) -> Workload:
     """Never fails for the spec's sake: few CRDs check it, and one team's slip must not cast doubt on all answers."""
     try:
@@ -163,7 +177,7 @@ def further_workload(kind: WorkloadKind, body: Body) -> Workload:
         return convert(whole, Workload)
     except (InputError, msgspec.ValidationError, RecursionError) as error:
         name, namespace = (str(value_at(body, f"metadata.{key}") or "") for key in ("name", "namespace"))
-        return Workload(WorkloadMeta(name, namespace), WorkloadSpec(fault=str(error).replace("`$.", "`")[:300]))
+        return Workload(WorkloadMeta(name, namespace), WorkloadSpec(fault=_without_values(error)))
 
 
 def autoscaler_of_scaled_object(body: Body) -> Body | None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import webencodings
@@ -106,12 +106,14 @@ class Context:
     cluster: Cluster
     user: User
     namespace: str = ""
+    user_entry: tuple[Path, str] | None = None  # the file that defines the user, and the name there
 
 
 S = TypeVar("S", Cluster, User)
 
 
-def _read(path: Path) -> _File:
+def read_kubeconfig(path: Path) -> dict[str, Any]:
+    """The file as plain data, with every field."""
     try:
         with path.open("rb") as stream:
             content = stream.read(_MAX_BYTES + 1)
@@ -121,12 +123,17 @@ def _read(path: Path) -> _File:
         raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MiB")
     try:
         text = webencodings.decode(content, "utf-8", errors="strict")[0]
-        found = msgspec.convert(without_nulls(first_yaml_document(text)) or {}, _File)
-    except msgspec.ValidationError as error:  # it names types and fields, and no values
-        raise InputError(f"{path}: {error}") from None
+        return cast(dict[str, Any], first_yaml_document(text) or {})
     except ValueError as error:
         where = re.match(r"line \d+", str(error))
         raise InputError(f"{path} is not valid YAML{f' at {where[0]}' if where else ''}") from None
+
+
+def _read(path: Path) -> _File:
+    try:
+        found = msgspec.convert(without_nulls(read_kubeconfig(path)), _File)
+    except msgspec.ValidationError as error:  # it names types and fields, and no values
+        raise InputError(f"{path}: {error}") from None
     for section in ("clusters", "users", "contexts"):
         names = [each.name for each in getattr(found, section)]
         if len(set(names)) < len(names):
@@ -177,6 +184,7 @@ class Kubeconfig:
         self.contexts: dict[str, _Context] = {}
         self._clusters: dict[str, Cluster] = {}
         self._users: dict[str, User] = {}
+        self._user_files: dict[str, Path] = {}
         self._current = ""
         for path in paths:
             found, folder = _read(path), path.absolute().parent
@@ -190,6 +198,7 @@ class Kubeconfig:
                 if user.plugin and os.sep in user.plugin.command:
                     user = replace(user, plugin=replace(user.plugin, command=str(folder / user.plugin.command)))
                 self._users.setdefault(each.name, user)
+                self._user_files.setdefault(each.name, path.absolute())
 
     @property
     def is_empty(self) -> bool:
@@ -209,4 +218,5 @@ class Kubeconfig:
         if context.user and context.user not in self._users and cluster.server.startswith("https:"):
             raise InputError(f"it has no user {shown(context.user)}")
         _check(cluster, user)
-        return Context(name, cluster, user, context.namespace)
+        file = self._user_files.get(context.user)
+        return Context(name, cluster, user, context.namespace, (file, context.user) if file else None)

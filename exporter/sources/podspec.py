@@ -38,7 +38,6 @@ Choice = Callable[[Kind[Any], str], bool]  # by kind and name
 class Podspec(NamedTuple):
     probe: Probe
     release: Release  # without workloads
-    is_namespace_given: bool
 
 
 def _listed(entries: list[Entry]) -> str:
@@ -126,12 +125,14 @@ def _probe(entry: Entry, entries: list[Entry], namespace: str) -> Probe:
     )
 
 
-def read_podspec(path: str, namespace: str | None, choice: Choice | None, warn: Warn) -> Podspec:
+def read_podspec(
+    path: str, namespace: str | None, default_namespace: Callable[[], str], choice: Choice | None, warn: Warn
+) -> Podspec:
     entries = read_entries([path], MAX_PODSPEC_BYTES, warn)
     chosen = _chosen(path, entries, choice, namespace, warn)
     written = chosen.document.namespace
-    home = namespace or written or "default"
+    home = namespace or written or default_namespace()
     entries = [_moved(each, written, home) for each in entries]
     release = Release(objects=policies_in((each for each in entries if each.name), home))
     probe = _probe(_moved(chosen, written, home)._replace(default_name=chosen.document.kind.lower()), entries, home)
-    return Podspec(probe, release, bool(namespace or written))
+    return Podspec(probe, release)

@@ -27,6 +27,7 @@ def test_helm_lint_passes() -> None:
         ({"prometheusRule": {"alerts": {"CapacityProbeLow": {"enabled": False}}}}, "CapacityProbeLow"),
         ({"probes": [{"name": "web", "spec": {"minHeadRoom": 1}}]}, "minHeadRoom"),
         ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
+        ({"auth": {"enabled": True}}, "Set tls.secretName, or auth.encryptedByMesh"),
     ],
 )
 def test_a_mistake_in_the_values_is_named(values: Object, named: str) -> None:

@@ -24,7 +24,7 @@ from tests.support.binaries import binary
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import run
 from tests.support.manifests import write_objects
-from tests.support.objects import manifest, pod
+from tests.support.objects import manifest, node, pod, quota
 from tests.support.tunnel import Tunnel
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -340,10 +340,42 @@ def test_the_running_kopf_impersonates_through_a_proxy_with_tls_server_name(worl
         exporter.stop()
 
 
-def test_a_contexts_namespace_is_not_used_and_a_question_without_one_is_told(world, tmp_path):
-    path, small = world.write({"token": world.plane.token}, context={"namespace": "shop"}), tmp_path / "pod.yaml"
-    warning = "this is for namespace default, and not for the kubeconfig's 'shop'"
-    questions = [("check", "--podspec", write_objects(small, [pod()])), ("pending",), ("plan", "-f", small)]
-    for question in questions:
-        assert warning in run(*question, "--kubeconfig", path).stderr
-        assert warning not in run(*question, "--kubeconfig", path, "-n", "default").stderr
+@pytest.mark.parametrize(
+    ("context", "is_in_pod", "has_kubeconfig", "expected"),
+    [
+        ({"namespace": "shop"}, False, True, "shop"),
+        ({}, False, True, "default"),
+        ({"namespace": "shop"}, True, True, "shop"),
+        ({"namespace": "default"}, True, True, "default"),
+        ({}, True, True, "ci"),
+        ({}, True, False, "ci"),
+    ],
+)
+def test_a_question_without_a_namespace_is_about_kubectls(
+    context, is_in_pod, has_kubeconfig, expected, world, tmp_path
+):
+    """The pod's service account has no rights, so an answer also shows that ~/.kube/config came first."""
+    account = {"token": world.ann if has_kubeconfig else world.plane.token, "namespace": "ci"}
+    for name, text in (account | {"ca.crt": world.plane.ca_file.read_text()}).items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / ".kube").mkdir()
+    if has_kubeconfig:
+        cluster = {"certificate-authority": str(world.plane.ca_file)}
+        world.write({"token": world.plane.token}, cluster, name=tmp_path / ".kube" / "config", context=context)
+    env = {"HOME": str(tmp_path), "KUBECONFIG": ""}
+    if is_in_pod:
+        env |= {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(world.plane.port)}
+        env |= {"CAPACITY_EXPORTER_SERVICE_ACCOUNT_DIR": str(tmp_path)}
+    assert run("pending", env=env).stdout == f"No pod is waiting for a node in namespace '{expected}'.\n"
+    assert f"no Deployment 'gone' in namespace {expected}" in run("check", "--workload", "deploy/gone", env=env).stderr
+
+
+def test_a_release_is_held_to_the_quota_of_the_contexts_namespace(world, tmp_path):
+    full = quota({"pods": "0"})
+    full["metadata"]["namespace"] = "full"
+    world.plane.api.load([node("roomy", "64"), full])
+    path = world.write({"token": world.plane.token}, context={"namespace": "full"})
+    small = write_objects(tmp_path / "pod.yaml", [pod()])
+    for question in (("check", "--min=1", "--podspec", small), ("plan", "-f", small)):
+        assert run(*question, "--kubeconfig", path).returncode == 1
+        assert run(*question, "--kubeconfig", path, "-n", "default").returncode == 0

@@ -185,7 +185,6 @@ def test_it_is_closed_when_the_api_server_cannot_say_and_asks_once_a_token(contr
         assert [get(reader), get(reader), get(as_password, "Basic"), get("no"), get("no")] == [200] * 3 + [401] * 2
         assert len([each for each in proxy.requests if each.resource == "tokenreviews"]) == asked + 2
     assert (get("é"), get("!", "Basic")) == (401, 401)
-    assert "cross the network unencrypted" in exporter.logs()
 
 
 def test_without_the_right_to_review_it_says_which_to_grant(control_plane, start_exporter):
@@ -235,3 +234,12 @@ def test_a_flood_of_junk_tokens_is_bounded_and_does_not_shut_out_a_known_caller(
 
     asyncio.run(story())
     assert len(reviewed) == 2 + MOST_WAITING
+
+
+def test_auth_without_tls_is_refused_beyond_loopback_unless_a_mesh_encrypts_it(tmp_path):
+    flags = ("serve", "--auth", "--listen=:0", "--kubeconfig", tmp_path / "missing")
+    assert "--auth without TLS would have callers send their tokens unencrypted" in run(*flags).stderr
+    for allowed in ("--encrypted-by-mesh", "--listen=localhost:0"):  # it gets as far as the kubeconfig
+        assert "no kubeconfig at" in run(*flags, allowed).stderr
+    objects = template({"auth": {"enabled": True, "encryptedByMesh": True}})
+    assert "--encrypted-by-mesh" in only(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0]["args"]

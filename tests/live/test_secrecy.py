@@ -56,7 +56,7 @@ FAULTS = {
     "a plugin that is missing": (kubeconfig(plugin(SECRET, command="no-such-plugin")), "cannot be run"),
     "an auth-provider": (
         kubeconfig({"auth-provider": {"name": "oidc", "config": {"client-secret": SECRET}}}),
-        "gave no token",
+        "has no idp-issuer-url",
     ),
 }
 

@@ -70,6 +70,11 @@ spec:
             {{- end }}
             {{- if $.Values.auth.enabled }}
             - --auth
+            {{- if $.Values.auth.encryptedByMesh }}
+            - --encrypted-by-mesh
+            {{- else if not (or $secret (has .host (list "127.0.0.1" "::1"))) }}
+            {{- fail "auth.enabled without TLS would have Prometheus send its token unencrypted. Set tls.secretName, or auth.encryptedByMesh if a service mesh encrypts the port" }}
+            {{- end }}
             {{- end }}
             {{- with .admissionPlugins }}
             - --admission-plugins={{ join "," . }}

@@ -23,6 +23,13 @@ inhibit_rules:
   - source_matchers: [alertname = CapacityShortage, cause =~ "PoolLimit|ClusterLimit|PoolStuck", severity != info]
     target_matchers: [alertname = CapacityPoolCannotGrow]
     equal: [cluster, where]
+  # The alert about the workloads says the same, and names them.
+  - source_matchers: [alertname = CapacityProbeUnknown, reason = Pool, severity != info]
+    target_matchers: [alertname = CapacityPoolCannotGrow, reason = Unknown]
+    equal: [cluster, where]
+  - source_matchers: [alertname = CapacityProbeUnknown, reason = Peak, severity != info]
+    target_matchers: [alertname = CapacityScenarioNotReady, scenario = discovered/hpa-max]
+    equal: [cluster]
   # What another loss would do can wait until the zone is back, unless it pages.
   - source_matchers: [alertname = CapacityShortage, cause = ZoneDown, severity != info]
     target_matchers:

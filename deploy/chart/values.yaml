@@ -179,6 +179,7 @@ prometheusRule:
     CapacityProbeFailoverHeadroomLow: {enabled: true, for: 30m}
     CapacityProbeFailoverUnplacedPods: {enabled: true, for: 30m}
     CapacityProbeNotReady: {enabled: true, for: 15m}
+    CapacityProbeUnknown: {enabled: true, for: 15m}
     CapacityScenarioAtRisk: {enabled: true, for: 30m}
     CapacityScenarioNotReady: {enabled: true, for: 15m}
     CapacityPoolCannotGrow: {enabled: true, for: 30m}

@@ -89,7 +89,7 @@ spec:
                 capacity_probe_headroom_instances
                 < (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
                 unless ignoring (source) (
-                  capacity_probe_counts_on{source="Autoscaler"} unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
+                  (capacity_probe_counts_on{source="Autoscaler"} and ignoring (source, reason, pool, basis) capacity_probe_scale_limited_by) unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
                 )
               )
               * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
@@ -125,7 +125,7 @@ spec:
                 capacity_probe_headroom_instances == 0
                 and (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
                 unless ignoring (source) (
-                  capacity_probe_counts_on{source="Autoscaler"} unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
+                  (capacity_probe_counts_on{source="Autoscaler"} and ignoring (source, reason, pool, basis) capacity_probe_scale_limited_by) unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
                 )
               )
               * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
@@ -241,6 +241,26 @@ spec:
                 capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
               ) == 0
             )[5m:])
+        - alert: CapacityProbeUnknown
+          for: 15m
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "{{ $labels.severity }}"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityprobeunknown"
+            summary: It is unknown whether workloads have the room that they need, so a shortage would go unnoticed.
+            description: >-
+              {{ if eq $labels.reason "Unreadable" }}The exporter cannot read the cluster's {{ $labels.where }}.
+              {{- else if eq $labels.reason "Pool" }}The node size or the limit of {{ with $labels.where }}pool {{ . }}{{ else }}a pool{{ end }} is unknown.
+              {{- else if eq $labels.reason "Loss" }}The room that is left after losing one {{ $labels.where }} is unknown.
+              {{- else if eq $labels.reason "Peak" }}Whether all HPAs can reach their maximums at once is unknown.
+              {{- else if eq $labels.reason "Queue" }}Kueue has to admit the pods, and queues are not modelled.
+              {{- else }}The exporter's files hold only a part of the cluster.{{ end }}
+              In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} probe(s) may lack room:
+              {{- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[5m])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" }}
+              {{- if $number }},{{ end }} {{ $probe.Labels.probe }}{{ end }}.
+          expr: |
+            count without (probe) (max without (instance, pod, node, namespace) (last_over_time((capacity_probe_unknown)[5m:])))
         - alert: CapacityScenarioAtRisk
           for: 30m
           labels:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from exporter.model.kinds import Kind
+from exporter.model.missing import MissingData
 
 
 class RefusedError(Exception):
@@ -26,7 +27,7 @@ def aggregate(messages: list[str]) -> str:
 
 @dataclass
 class Diagnostics:
-    unreadable: frozenset[Kind[Any]] = frozenset()
+    unreadable: Mapping[Kind[Any], MissingData] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)  # each makes the answer not exact
     notes: list[str] = field(default_factory=list)  # worth telling; the answer stands
     cautious: frozenset[str] = frozenset()  # those of the doubts that were settled by assuming the worst
@@ -53,5 +54,5 @@ class Diagnostics:
     def require_kind(self, kind: Kind[Any]) -> bool:
         """Record that the answer depends on this kind, and say whether it could be read."""
         if kind in self.unreadable:
-            self.mark_inexact(f"{kind.resource} may not be listed")
+            self.mark_inexact(self.unreadable[kind])
         return kind not in self.unreadable

@@ -22,7 +22,7 @@ from exporter.model.kinds import (
 )
 from exporter.model.objects import ChargedNamespace, ClusterResourceQuota, Namespace, QuotaSpec, ResourceQuota, Scope
 from exporter.model.pod import PodSpec
-from exporter.model.quantity import INT64_MAX, Quantity, Resources, parse_quantity
+from exporter.model.quantity import INT64_MAX, Quantity, Resources, parse_stored_quantity
 from exporter.model.requests import added, is_extended, of_pod
 from exporter.model.selectors import Requirement
 from exporter.model.version import Version
@@ -135,7 +135,7 @@ def _allowance(quota: ResourceQuota, costs: list[Resources]) -> Allowance | None
     fits = {key: max(0, (hard[key].milli - used[key].milli) // cost[key].milli) for key in keys}
     copies = min(fits.values())
     if copies:  # usage is stored as text after each copy, which can change its notation once
-        used = {key: parse_quantity(str(used[key] + cost[key])) + cost[key] * (copies - 1) for key in keys}
+        used = {key: parse_stored_quantity(str(used[key] + cost[key])) + cost[key] * (copies - 1) for key in keys}
     for requested in costs:
         if exceeded := [key for key in keys if requested.get(key) and used[key] + requested[key] > hard[key]]:
             break

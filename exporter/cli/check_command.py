@@ -63,8 +63,11 @@ def _check_all(files: tuple[str, ...], all_namespaces: bool, selector: str | Non
 )
 @click.option("--preempting", is_flag=True, help="Add the count if lower-priority pods give way.")
 @click.option("--largest-request", is_flag=True, help="Add the most that one more copy could ask for.")
-@click.option("--required", is_flag=True, help="Add the headroom that the workload needs, and exit with 1 below it.")
-@click.option("--required-after-loss", is_flag=True, help="As --required, and after each --survive loss too.")
+@click.option(
+    "--required",
+    is_flag=True,
+    help="Exit with 1 unless the workload has the headroom that it needs, also after each --survive loss.",
+)
 @click.option(
     "--dry-run",
     type=click.Choice(["none", "server"]),

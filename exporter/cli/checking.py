@@ -11,15 +11,18 @@ from exporter.admission.chain import POLICY_KINDS
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cli.notation import parse_workload
 from exporter.cli.options import warn_of_unreadable
-from exporter.cli.printing import print_data, print_text, remark, warn
+from exporter.cli.printing import CannotAnswer, print_data, print_text, remark, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import NONE
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
+from exporter.discover.annotations import tuned
 from exporter.model import kinds
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
+from exporter.model.missing import MissingData
 from exporter.model.selectors import Requirement
+from exporter.model.workload_kinds import kind_named
 from exporter.outputs.reports import Report, Sections
 from exporter.probes.pipeline import Admission, evaluate, simulated_admission
 from exporter.probes.resolve import resolve
@@ -28,7 +31,6 @@ from exporter.probes.simulation import Premise
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
 from exporter.probes.status import timestamp
 from exporter.scenarios.release import Release, with_policies
-from exporter.schema.reader import closest
 from exporter.sources.archives import STDIN
 from exporter.sources.podspec import Podspec, read_podspec
 from exporter.whatif.clones import add_clones
@@ -54,7 +56,6 @@ class Question:
     preempting: bool
     largest_request: bool
     required: bool
-    required_after_loss: bool
     dry_run: str
     config: ClusterConfig
 
@@ -75,8 +76,6 @@ def _subject(question: Question, reader: ClusterReader) -> Podspec:
 def _with_flags(probe: Probe, question: Question) -> Probe:
     group_by = label_keys(question.group_by + probe.spec.group_by, MAX_GROUP_KEYS, "--group-by")
     survive = label_keys(question.survive + probe.spec.survive, MAX_SURVIVE_KEYS, "--survive")
-    if question.required_after_loss and not survive:
-        raise InputError("--required-after-loss needs a loss: add --survive KEY, such as topology.kubernetes.io/zone")
     return replace(probe, spec=msgspec.structs.replace(probe.spec, group_by=group_by, survive=survive))
 
 
@@ -84,7 +83,9 @@ def _snapshot(reader: ClusterReader, question: Question, probe: Probe) -> Snapsh
     wanted = [*kinds.FIT_KINDS, *kinds.POOL_SOURCES, *([kinds.DAEMON_SETS] if question.add_nodes else [])]
     wanted += [*probe.kinds_needed, kinds.HPAS] if probe.spec.workload_ref else []
     return reader.read(
-        list(dict.fromkeys(wanted)), lambda snapshot: resolve(probe, snapshot, Diagnostics()).demand.rows
+        list(dict.fromkeys(wanted)),
+        lambda snapshot: resolve(probe, snapshot, Diagnostics()).demand.rows,
+        digests=probe.manifest is not None,
     )
 
 
@@ -101,7 +102,7 @@ def _once_installed(release: Release, cluster: Snapshot, question: Question, dia
 
 def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
     unneeded = {kinds.BUDGETS} if question.add_nodes else {kinds.BUDGETS, kinds.DAEMON_SETS}
-    warn_of_unreadable(list(snapshot.unreadable - unneeded))
+    warn_of_unreadable(snapshot.unreadable.keys() - unneeded, is_from_files=bool(question.files))
     for name in question.exclude_nodes:
         if snapshot.nodes.row(name) == NONE:
             warn(f"--exclude-nodes: there is no node {shown(name)}")
@@ -122,30 +123,36 @@ def _admission(reader: ClusterReader, question: Question, probe: Probe) -> Admis
     return ServerAdmission(reader.connection, probe)
 
 
-def _check_losses_are_known(result: Result, snapshot: Snapshot) -> None:
-    for key in result.probe.spec.survive:
-        if key in result.missing_failovers:
-            raise InputError(f"--required-after-loss: there is no figure for {key}, as {result.missing_failovers[key]}")
-        if key not in result.failovers:
-            meant = closest(key, {each for node in snapshot.nodes.objects for each in node.metadata.labels}, 0.8)
-            advice = f"; did you mean {meant}?" if meant else ""
-            raise InputError(f"--required-after-loss: no node has the label {key}{advice}")
+def _with_annotations(probe: Probe, snapshot: Snapshot, question: Question) -> Probe:
+    """A workload's annotations tune this question as they do its discovered probe."""
+    reference = probe.spec.workload_ref
+    kind = reference and kind_named(reference)
+    workload = probe.manifest or (reference and kind and snapshot[kind].get(reference.name, probe.namespace))
+    try:
+        return replace(probe, spec=tuned(probe.spec, workload)) if workload else probe
+    except InputError as error:
+        if question.required:
+            raise
+        warn(str(error))
+        return probe
 
 
-def _passes_losses(question: Question, result: Result) -> bool:
-    """`--required` has always compared the count before any loss, and pipelines rely on that."""
-    shortfalls = [
-        f"without {key}={each.shortfall.domain} there is room for {each.shortfall.instances}, "
-        f"and {each.shortfall.required} are required"
-        for key, each in result.failovers.items()
-        if each.shortfall
-    ]
-    if question.required_after_loss:
-        for text in shortfalls:
-            remark(f"Too few after a loss: {text}")
-        return not shortfalls
-    if question.required and result.probe.spec.survive:
-        warn("; ".join([*shortfalls, "--required does not gate on a loss, as --required-after-loss does"]))
+def _passes(question: Question, result: Result) -> bool:
+    """Whether the answer is enough for --min and --required. Raises CannotAnswer where that is unknown."""
+    found = result.answer
+    assert found
+    shortfalls = result.loss_shortfalls if question.required else {}
+    for key, (domain, instances, required) in shortfalls.items():
+        remark(
+            f"Too few after a loss: without {key}={domain} there is room for {instances}, and {required} are required"
+        )
+    if shortfalls or found.instances < (question.minimum or 0) or (question.required and not found.is_sufficient):
+        return False
+    doubts = [*found.doubts, *(doubt for loss in result.failovers.values() for doubt in loss.doubts)]
+    for missing in (doubt for doubt in doubts if isinstance(doubt, MissingData)):
+        # HPAs bear on the requirement, and not on the count that --min is compared with.
+        if question.required or (question.minimum and missing.where != kinds.HPAS.resource):
+            raise CannotAnswer(f"it is unknown whether there is enough room: {missing}")
     return True
 
 
@@ -158,6 +165,8 @@ def answer(question: Question) -> bool:
     diagnostics = Diagnostics(cluster.unreadable)
     snapshot = _once_installed(subject.release, cluster, question, diagnostics)
     _warn_of_gaps(question, probe, snapshot)
+    if not subject.is_probe:
+        probe = _with_annotations(probe, snapshot, question)
 
     what_if, without_clones = WhatIf(snapshot), None
     if question.exclude_nodes:
@@ -175,10 +184,10 @@ def answer(question: Question) -> bool:
     result = (
         Result(probe)
         .answered(found, counted_in)
-        .with_all_failovers(counted_in, evaluation.pools, every_domain=question.required_after_loss)
+        .with_all_failovers(counted_in, evaluation.pools, every_domain=question.required)
     )
-    if question.required_after_loss:
-        _check_losses_are_known(result, counted_in)
+    for key, why in result.missing_failovers.items() if question.required else ():
+        raise InputError(f"--required cannot judge the loss of {key}, as {why}")
     for note in (*diagnostics.notes, *result.notes):
         warn(note)
     for doubt in result.doubts:
@@ -186,9 +195,8 @@ def answer(question: Question) -> bool:
     if found.objection and not found.objection.is_unexplained:
         warn(f"no headroom: {found.objection}")
 
-    is_gated = question.required or question.required_after_loss
     report = Report(evaluation, result, question.max_limit, without_clones)
-    sections = Sections(question.preempting, question.largest_request, is_gated, question.explain)
+    sections = Sections(question.preempting, question.largest_request, question.required, question.explain)
     if question.output:
         print_data(report.data(sections, timestamp(time.time())), question.output)
     else:
@@ -196,5 +204,4 @@ def answer(question: Question) -> bool:
         print_text(report.text(sections, verbose=question.verbose, bare=bare))
         for line in report.remarks if bare else ():
             remark(line)
-    is_enough = found.instances >= (question.minimum or 0) and (found.is_sufficient or not is_gated)
-    return _passes_losses(question, result) and is_enough
+    return _passes(question, result)

@@ -17,10 +17,11 @@ from exporter.discover.evaluator import Evaluator
 from exporter.discover.finder import OWN_KINDS, Finder, Scope, gaps_in
 from exporter.discover.peak import evaluate_peak, peak_replicas, with_peak
 from exporter.model import kinds
-from exporter.model.errors import InputError, shown
+from exporter.model.errors import InputError, first_few, shown
 from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS, WorkloadKind, is_read_on_demand, kind_named
-from exporter.outputs.overview import by_cause
+from exporter.outputs.overview import by_cause, by_unknown
 from exporter.outputs.reports import causes_text, probes_table
+from exporter.outputs.sentences import unknown_in_words
 from exporter.outputs.summaries import summary, worst_first
 from exporter.pending.diagnosis import refused_rows
 from exporter.probes.result import Result
@@ -40,8 +41,10 @@ def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
 
     wanted = [*kinds.FIT_KINDS, *OWN_KINDS, kinds.HPAS]
     snapshot = reader.read([*wanted, *kinds.POOL_SOURCES], waiting, further=_further_kinds)
-    warn_of_unreadable(list(snapshot.unreadable.intersection(wanted)))
-    for text in filter(None, (snapshot.version.warning, *snapshot.doubts)):
+    warn_of_unreadable(snapshot.unreadable.keys() & wanted, is_from_files=bool(reader.files))
+    for text in filter(
+        None, (snapshot.version.warning, *snapshot.doubts_in(None if namespace is None else [namespace]))
+    ):
         warn(text)
     for kind in filter(is_read_on_demand, snapshot.unreadable):
         warn(f"{kind.resource} may not be listed, and so are left out")
@@ -91,7 +94,7 @@ def check_all(
         probes = [summary(each) | more for each, more in zip(results, details, strict=True)]
         print_data({"probes": probes, "causes": [each.fields for each in causes]}, output)
     elif results:
-        print_text("\n\n".join(filter(None, (probes_table(results), causes_text(causes)))))
+        print_text("\n\n".join(filter(None, (probes_table(results), causes_text(causes, by_unknown(results))))))
     elif not is_gated:
         remark(f"No workload was found{where}.")
     for line in _remarks(results, snapshot, namespace):
@@ -103,6 +106,13 @@ def check_all(
         if is_short and each.probe.spec.severity != "Info":
             return False
     gaps += [f"{'/'.join(each.probe.key)} has no answer" for each in results if not each.answer]
+    for unknown, found in by_unknown(results).items():
+        if unknown.is_at_stake and (
+            names := ["/".join(each.probe.key) for each in found if each.probe.spec.severity != "Info"]
+        ):
+            gaps.append(
+                f"it is unknown whether there is enough room for {first_few(names, 3)}. {unknown_in_words(unknown)}"
+            )
     if gaps or not results:
         raise CannotAnswer(gaps[0] if gaps else f"no workload was found{where}")
     return True

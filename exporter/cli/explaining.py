@@ -50,7 +50,7 @@ def explain_pending(
         return np.array(rows, np.int64)
 
     snapshot = reader.read((*kinds.FIT_KINDS, kinds.DAEMON_SETS), asked_for)
-    warn_of_unreadable(list(snapshot.unreadable.intersection((*kinds.FIT_KINDS, kinds.DAEMON_SETS))))
+    warn_of_unreadable(snapshot.unreadable.keys() & (*kinds.FIT_KINDS, kinds.DAEMON_SETS), is_from_files=bool(files))
     for text in filter(None, (snapshot.version.warning, *snapshot.gaps)):
         warn(text)
     rows, pending = asked_for(snapshot), snapshot.pods.table.pending

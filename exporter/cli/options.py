@@ -149,7 +149,7 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
         counted_on = tuple(dict.fromkeys(chain(*count_on)))
         schedulers = _schedulers(options.pop("default_config", None) or scheduler_config, equivalent_scheduler)
         config = ClusterConfig(version, plugins, counted_on, autoscaler, schedulers)
-        command(config=replace(config, discovered_count_on=counted_on) if count_on else config, **options)
+        command(config=replace(config, workload_count_on=counted_on) if count_on else config, **options)
 
     return with_config
 
@@ -168,12 +168,13 @@ def connect(
     return connection
 
 
-def warn_of_unreadable(kinds: list[Kind[Any]]) -> None:
+def warn_of_unreadable(kinds: Iterable[Kind[Any]], *, is_from_files: bool = False) -> None:
     """A question that needs a kind which few do has a doubt or an error that names it."""
     if kinds := [each for each in kinds if each not in ON_DEMAND_KINDS and not isinstance(each, FurtherKind)]:
-        warn(
-            f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; grant list on them to count them in"
+        advice = (
+            "a snapshot has them, if its user may list them" if is_from_files else "grant list on them to count them in"
         )
+        warn(f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; {advice}")
 
 
 def show_progress(kind: Kind[Any] | None = None, count: int = 0) -> None:

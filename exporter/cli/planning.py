@@ -1,5 +1,6 @@
 """What `plan` does."""
 
+import dataclasses
 import re
 import sys
 import time
@@ -19,17 +20,20 @@ from exporter.model.errors import InputError, shown
 from exporter.model.workload_kinds import ROLLOUTS, kind_named, kinds_behind
 from exporter.outputs.plan_report import PlanReport
 from exporter.pending.diagnosis import refused_rows
-from exporter.scenarios.evaluation import ScenarioQuestion, kinds_needed, prepare
+from exporter.pools.pools import pools_of
+from exporter.scenarios.evaluation import kinds_needed, prepare
+from exporter.scenarios.outcome import Outcome
+from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.release import Release
 from exporter.scenarios.result import ScenarioResult
 from exporter.scenarios.selection import select_nodes
 from exporter.scenarios.sizing import MAX_REMOVAL_CANDIDATES, nodes_needed, removable_nodes
 from exporter.scenarios.spec import DrainSpec, ScaleRule, Scenario, ScenarioSpec, check_rule
-from exporter.scenarios.verdict import FITS
+from exporter.scenarios.verdict import FITS, SHORT
 from exporter.schema.values import at_most, check_syntax
 from exporter.sources.archives import STDIN
 from exporter.sources.release_files import read_release
-from exporter.whatif.steps import finish
+from exporter.whatif.steps import Progress, finish
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.1, 15  # between two reports of progress
 
@@ -108,12 +112,12 @@ def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
         drain,
         flags.config.count_on or spec.count_on,
     )
-    return ScenarioQuestion(spec, release, flags.add_nodes)
+    return ScenarioQuestion(spec, release, flags.add_nodes, is_sizing=flags.nodes_needed is not None)
 
 
 def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -> Snapshot:
     release, no_autoscalers = question.release, Catalog(kinds.HPAS, {})
-    wanted = {*kinds.FIT_KINDS, *kinds_needed(question.spec, no_autoscalers)}
+    wanted = {*kinds.FIT_KINDS, *kinds.POOL_SOURCES, *kinds_needed(question.spec, no_autoscalers)}
     if release.workloads or release.objects:
         wanted |= {
             kinds.DEPLOYMENTS,
@@ -129,8 +133,6 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
     wanted.update(each for kind in filter(None, named) for each in kinds_behind(kind))
     if flags.add_nodes or flags.nodes_needed:
         wanted.add(kinds.DAEMON_SETS)
-    if AUTOSCALER in (question.spec.count_on or ()):
-        wanted.update(kinds.POOL_SOURCES)
     if flags.removable:
         wanted.add(kinds.BUDGETS)
     in_order = dict.fromkeys((*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES, *wanted))
@@ -140,7 +142,7 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
         digests=bool(release.workloads),
         further=lambda state: kinds_needed(question.spec, state.catalog(kinds.HPAS)),
     )
-    warn_of_unreadable(list(snapshot.unreadable & wanted))
+    warn_of_unreadable(snapshot.unreadable.keys() & wanted, is_from_files=bool(flags.files))
     if flags.files and len(snapshot.nodes) and not len(snapshot.pods.node):
         warn("the files hold no running pods, so every node is taken to be empty")
     return snapshot
@@ -163,6 +165,25 @@ class _ProgressReport:
             remark(text)
 
 
+def _with_autoscaler(
+    question: ScenarioQuestion, snapshot: Snapshot, outcome: Outcome, progress: Progress
+) -> Outcome | None:
+    """For a scenario that is Short on today's nodes: its outcome if the pools grow. None where no pool can."""
+    count_on = question.count_on(snapshot.config)
+    if outcome.verdict != SHORT or not outcome.unplaced_pods or AUTOSCALER in count_on:
+        return None
+    pools = pools_of(snapshot)
+    if not (pools.are_visible and (pools.most_nodes().any() or pools.may_hide_room)):
+        return None
+    spec = replace(question.spec, count_on=(*count_on, AUTOSCALER))
+    try:
+        plan = finish(prepare(dataclasses.replace(question, spec=spec), snapshot, progress))
+        return finish(plan.outcome(plan.player(plan.setting())))
+    except InputError as error:
+        warn(f"there is no verdict with the autoscaler: {error}")
+        return None
+
+
 def _report(flags: Flags, question: ScenarioQuestion, snapshot: Snapshot) -> PlanReport:
     progress, candidates, like = _ProgressReport(), None, flags.nodes_needed
     if like is not None:
@@ -179,6 +200,7 @@ def _report(flags: Flags, question: ScenarioQuestion, snapshot: Snapshot) -> Pla
         ScenarioResult(Scenario("", question.spec), outcome, as_of=snapshot.taken_at or snapshot.as_of),
         nodes_needed(plan, like, outcome, progress) if like else None,
         removable,
+        _with_autoscaler(question, snapshot, outcome, progress),
     )
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,8 +17,9 @@ from exporter.cluster.nodes import NodeTable
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.pending import PodKey
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import NAMESPACES, ON_DEMAND_KINDS, Kind, ObjectT
+from exporter.model.kinds import NAMESPACES, ON_DEMAND_KINDS, PODS, Kind, ObjectT
 from exporter.model.meta import Labels
+from exporter.model.missing import MissingData, UnknownReason
 from exporter.model.objects import Namespace
 from exporter.model.version import Version
 
@@ -52,8 +54,8 @@ class Snapshot:
     nominations: Mapping[int, str]  # the rows of Pending pods, each with its nominated node
     catalogs: Mapping[Kind[Any], Catalog[Any]]
     config: ClusterConfig
-    unreadable: frozenset[Kind[Any]]  # kinds that may not be listed, and so look empty
-    undecodable: Mapping[Kind[Any], int]
+    unreadable: Mapping[Kind[Any], MissingData]  # the kinds that could not be read, and so look empty
+    undecodable: Mapping[Kind[Any], Counter[str]]  # by namespace, which is empty where it is not known
     as_of: float  # when the cluster was last known to be like this, in seconds since the epoch
     taken_at: float | None = None  # of the file that it was read from, where the file says
     pool_sources: PoolSources = field(default_factory=PoolSources)
@@ -87,14 +89,19 @@ class Snapshot:
         """The moment against which ages are measured."""
         return self.taken_at or self.as_of or time.time()
 
-    @property
-    def doubts(self) -> list[str]:
-        """Those that bear on every answer."""
-        faulty = ((kind, count) for kind, count in self.undecodable.items() if kind not in ON_DEMAND_KINDS)
-        return [
-            *self.gaps,
-            *(f"{count} of the cluster's {kind.resource} could not be decoded" for kind, count in faulty),
-        ]
+    def doubts_in(self, namespaces: Container[str] | None) -> list[str]:
+        """The doubts about every answer in these namespaces, or with None in any."""
+        doubts: list[str] = [MissingData(gap, reason=UnknownReason.PARTIAL_DUMP) for gap in self.gaps]
+        for kind, by_namespace in self.undecodable.items():
+            # A pod takes room from every namespace. Other namespaced objects concern their own.
+            is_shared = namespaces is None or kind is PODS or "" in by_namespace
+            if kind not in ON_DEMAND_KINDS and (is_shared or any(name in (namespaces or ()) for name in by_namespace)):
+                doubts.append(self.doubt_about_undecodable(kind))
+        return doubts
+
+    def doubt_about_undecodable(self, kind: Kind[Any]) -> MissingData:
+        count = self.undecodable[kind].total()
+        return MissingData(f"{count} of the cluster's {kind.resource} could not be decoded", kind.resource)
 
     @property
     def has_inter_pod_rules(self) -> Mask:

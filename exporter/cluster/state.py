@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import threading
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from exporter.model.autoscaling import StatusConfigMap
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import AUTOSCALER_STATUS, CLUSTER_KINDS, NODES, PODS, POOL_KINDS, SCENARIOS, Kind, ObjectT
 from exporter.model.meta import Object
+from exporter.model.missing import FORBIDDEN, MissingData
 from exporter.model.version import Version
 
 
@@ -57,7 +59,7 @@ class ClusterState:
         self.config = config
         self._lock = threading.Lock()
         self._stores = {kind: Store(kind, config) for kind in (*CLUSTER_KINDS, *POOL_KINDS, SCENARIOS)}
-        self._unreadable: set[Kind[Any]] = set()
+        self._unreadable: dict[Kind[Any], MissingData] = {}
         self._unavailable: dict[Kind[Any], str] = {}
 
     def _store(self, kind: Kind[Any]) -> Store:
@@ -89,13 +91,13 @@ class ClusterState:
         store.objects.earlier = None
         with self._lock:
             self._stores[kind] = store
-            self._unreadable.discard(kind)
+            self._unreadable.pop(kind, None)
             self._unavailable.pop(kind, None)
 
-    def mark_unreadable(self, kind: Kind[Any]) -> None:
+    def mark_unreadable(self, kind: Kind[Any], why: str = FORBIDDEN) -> None:
         with self._lock:
             self._stores[kind] = Store(kind, self.config)
-            self._unreadable.add(kind)
+            self._unreadable[kind] = MissingData(f"{kind.resource} {why}", kind.resource)
             self._unavailable.pop(kind, None)
 
     def set_unavailable(self, kind: Kind[Any], problem: str | None) -> bool:
@@ -111,7 +113,7 @@ class ClusterState:
 
     def count(self, kind: Kind[Any]) -> int:
         """Without the lock, so that a scrape never waits for a snapshot."""
-        return len(self._stores[kind].objects)
+        return len(self._stores[kind].objects) if kind in self._stores else 0
 
     def catalog(self, kind: Kind[ObjectT]) -> Catalog[ObjectT]:
         """The same object until the kind changes."""
@@ -123,11 +125,15 @@ class ClusterState:
         with self._lock:
             frozen = {kind: store.objects.freeze() for kind, store in self._stores.items() if kind is not SCENARIOS}
             faulty = {kind: store.undecodable for kind, store in self._stores.items() if store.undecodable}
-            undecodable = {kind: len(each) for kind, each in faulty.items() if kind not in POOL_KINDS}
-            unreadable = frozenset(self._unreadable - {SCENARIOS, *POOL_KINDS})
+            undecodable = {
+                kind: Counter(namespace for namespace, _ in names)
+                for kind, names in faulty.items()
+                if kind not in (SCENARIOS, *POOL_KINDS)
+            }
+            unreadable = {kind: why for kind, why in self._unreadable.items() if kind not in (SCENARIOS, *POOL_KINDS)}
             unavailable = dict(self._unavailable)
             pool_sources = PoolSources(
-                frozenset(self._unreadable.intersection(POOL_KINDS)),
+                frozenset(self._unreadable.keys() & POOL_KINDS),
                 {kind: next(iter(each.values())) for kind, each in faulty.items() if kind in POOL_KINDS},
                 dict(self._stores[AUTOSCALER_STATUS].last_updated),
             )

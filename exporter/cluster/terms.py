@@ -1,10 +1,17 @@
 """Finds the affinity terms of other pods that select a given pod, without testing each."""
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from exporter.model.meta import Labels
 from exporter.model.pod import AffinityTerm
+
+_MOST_ENTRIES = 8  # of one term in the index. A term may list thousands of namespaces and of values
+
+_Label = tuple[str, str | None]  # a key, and a value or None for any
 
 
 class ShapeTerm(NamedTuple):
@@ -14,23 +21,34 @@ class ShapeTerm(NamedTuple):
     weight: int = 0
 
 
+def _demanded_labels(term: AffinityTerm) -> Sequence[_Label | None]:
+    """A selected pod has one of these. None stands for any pod."""
+    assert term.label_selector
+    for requirement in term.label_selector.requirements:
+        if requirement.operator == "In" and len(requirement.values) <= _MOST_ENTRIES:
+            return [(requirement.key, value) for value in set(requirement.values)]
+    present = (each.key for each in term.label_selector.match_expressions if each.operator in ("In", "Exists"))
+    return [(key, None) if (key := next(present, None)) else None]
+
+
 class TermIndex:
-    """Terms are filed under the namespace and one label that they demand; None where they demand none."""
+    """Terms are filed under the namespace and one label that they demand; None where they demand none, or many."""
 
     def __init__(self, terms: Iterable[ShapeTerm]) -> None:
-        self._filed: dict[tuple[str | None, tuple[str, str] | None], list[ShapeTerm]] = {}
-        for each in terms:
-            term = each.term
+        self._filed: dict[tuple[str | None, _Label | None], list[ShapeTerm]] = {}
+        for filed in terms:
+            term = filed.term
             if term.label_selector is None:
                 continue
-            demanded = next((one for one in term.label_selector.requirements if one.operator == "In"), None)
-            for namespace in (None,) if term.namespace_selector else set(term.namespaces or (each.namespace,)):
-                for label in {(demanded.key, value) for value in demanded.values} if demanded else [None]:
-                    self._filed.setdefault((namespace, label), []).append(each)
+            labels, namespaces = _demanded_labels(term), term.namespaces or (filed.namespace,)
+            is_in_any = term.namespace_selector or len(namespaces) * len(labels) > _MOST_ENTRIES
+            for key in product([None] if is_in_any else set(namespaces), labels):
+                self._filed.setdefault(key, []).append(filed)
 
     def selecting(self, namespace: str, namespace_labels: Labels, labels: Labels) -> Iterator[ShapeTerm]:
-        for scope in (namespace, None):
-            for label in (*labels.items(), None):
-                for each in self._filed.get((scope, label), ()):
-                    if each.term.selects(each.namespace, namespace, namespace_labels, labels):
-                        yield each
+        if not self._filed:
+            return
+        for key in product((namespace, None), (*labels.items(), *((name, None) for name in labels), None)):
+            for filed in self._filed.get(key, ()):
+                if filed.term.selects(filed.namespace, namespace, namespace_labels, labels):
+                    yield filed

@@ -203,7 +203,8 @@ class EvaluationLoop:
     @property
     def _has_first_answers(self) -> bool:
         is_overdue = time.monotonic() - self._available_since > _READY_AFTER_SECONDS
-        return not self._unavailable_reason and (not self._never_counted or is_overdue)
+        is_waiting = self._never_counted or self.scenarios.awaits_peak
+        return not self._unavailable_reason and (not is_waiting or is_overdue)
 
     def _publish_before_turn(self, turn_seconds: float) -> None:
         """Results do not wait through a turn that may be long, nor are they rendered again after every short one."""

@@ -101,7 +101,7 @@ class Operator:
         @kopf.on.event(PROBES.api_version, PROBES.plural, registry=registry)
         async def apply(event: Any, **_: Any) -> None:
             self.events_seen += 1
-            self._probes.observe(event["object"], deleted=event["type"] == "DELETED")
+            self._probes.observe(event["object"], deleted=event["type"] == "DELETED", is_from_watch=True)
 
         await kopf.operator(
             registry=registry,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import structlog
 
 from exporter.probes.spec import Probe, ProbeKey, read_probe
@@ -20,6 +21,7 @@ class Stored:
     probe: Probe
     resource_version: str = ""
     status: Status = field(default_factory=dict)
+    spec_digest: int = 0
 
     @property
     def order(self) -> int:
@@ -59,17 +61,21 @@ class ProbeRegistry:
     def get(self, key: ProbeKey) -> Stored | None:
         return self._stored.get(key)
 
-    def read(self, body: dict[str, Any]) -> Stored:
-        meta = body["metadata"]
+    def read(self, body: dict[str, Any], *, is_from_watch: bool = False) -> Stored:
+        """A watch that was opened before the CRD gained a field drops that field. So of two different specs with one
+        generation, the one from a list or a write is the whole one.
+        """
+        meta, digest = body["metadata"], hash(msgspec.json.encode(body.get("spec")))
         known = self.get((meta["namespace"], meta["name"]))
-        if known and (known.probe.uid, known.probe.generation) == (meta["uid"], meta["generation"]):
-            probe = known.probe
+        is_same = known and (known.probe.uid, known.probe.generation) == (meta["uid"], meta["generation"])
+        if known and is_same and (is_from_watch or digest == known.spec_digest):
+            probe, digest = known.probe, known.spec_digest
         else:
             probe = _read_safely(body)
-        return Stored(probe, meta["resourceVersion"], body.get("status") or {})
+        return Stored(probe, meta["resourceVersion"], body.get("status") or {}, digest)
 
-    def observe(self, body: dict[str, Any], *, deleted: bool = False) -> None:
-        seen = self.read(body)
+    def observe(self, body: dict[str, Any], *, deleted: bool = False, is_from_watch: bool = False) -> None:
+        seen = self.read(body, is_from_watch=is_from_watch)
         key = seen.probe.key
         with self._lock:
             known = self._stored.get(key)

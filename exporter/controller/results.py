@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import structlog
@@ -46,7 +46,7 @@ class Results:
         result = self._results.get(probe.key)
         return result if result and result.probe is probe else None
 
-    def all(self) -> Iterable[Result]:
+    def all(self) -> Collection[Result]:
         return self._results.values()
 
     def counted_at(self, probe: Probe) -> float | None:

@@ -13,7 +13,7 @@ from exporter.discover.peak import PEAK_SCENARIO, evaluate_peak
 from exporter.model.errors import InputError
 from exporter.model.kinds import HPAS, SCENARIOS, Kind
 from exporter.model.objects import CustomObject
-from exporter.probes.result import STALE
+from exporter.probes.result import NOT_SYNCED, STALE
 from exporter.scenarios.evaluation import evaluate_scenario, kinds_needed
 from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.result import ScenarioResult, reason_for
@@ -37,6 +37,7 @@ class _Entry:
     not_before: float  # for its snapshot. All times are monotonic
     due_at: float = 0
     taken_at: float = 0  # of the snapshot behind the result
+    has_timed_out: bool = False  # it then gets only the time that the other scenarios leave
 
 
 @dataclass
@@ -57,17 +58,24 @@ class ScenarioWork:
         self._interval, self._max_age = interval, max_age
         self._catalog: Catalog[CustomObject] | None = None
         self._entries: dict[str, _Entry] = {}
-        self._running: _Running | None = None
+        self._running: dict[bool, _Running] = {}  # by whether the scenario has timed out before
         self._peak: Mapping[WorkloadKey, int] = {}
         self._listed_by: dict[Kind[Any], float] = {}  # an earlier snapshot may lack that kind's objects
 
     def ask_of_peak(self, replicas: Mapping[WorkloadKey, int]) -> bool:
-        """The scenario exists while any workload may grow. Returns whether it has just come."""
-        had, self._peak = bool(self._peak), replicas
-        if had != bool(replicas):
+        """The scenario exists while any workload may grow. Returns whether it has become due for a new workload."""
+        before, self._peak = self._peak, replicas
+        if bool(before) != bool(replicas):
             self._catalog = None
             self.follow()
-        return bool(replicas) and not had
+        if has_news := not replicas.keys() <= before.keys():
+            self._entries[PEAK_SCENARIO.name].due_at = 0
+        return has_news
+
+    @property
+    def awaits_peak(self) -> bool:
+        entry = self._entries.get(PEAK_SCENARIO.name)
+        return entry is not None and entry.result.reason == NOT_SYNCED
 
     def to_publish(self) -> dict[str, ScenarioResult]:
         self.has_changed = False
@@ -91,11 +99,14 @@ class ScenarioWork:
         for entry in self._entries.values():
             if entry.result.outcome and now - entry.taken_at > self._max_age:
                 self._put(entry, entry.result.withheld(STALE, _TOO_SLOW))
-        if self._running and self._entries.get(self._running.entry.scenario.name) is not self._running.entry:
-            self._running = None
+        self._running = {
+            lane: running
+            for lane, running in self._running.items()
+            if self._entries.get(running.entry.scenario.name) is running.entry
+        }
 
     def withhold(self, reason: str, problem: str) -> None:
-        self._running = None
+        self._running = {}
         for entry in self._entries.values():
             entry.due_at, entry.not_before = 0, time.monotonic()
             if (entry.result.reason, entry.result.scenario) != (reason, entry.scenario):
@@ -110,24 +121,30 @@ class ScenarioWork:
 
     def take_turn(self) -> bool:
         """Returns whether there was anything to do."""
-        self._running = running = self._running or self._start_next()
-        if running is None:
+        for lane in (False, True):
+            if running := self._running.get(lane) or self._start_next(has_timed_out=lane):
+                self._running[lane] = running
+                break
+        else:
             return False
         started, result = time.monotonic(), self._advance(running)
         running.seconds += time.monotonic() - started
         if result:
-            rest = running.seconds / _SHARE
-            wait = max(self._interval, min(rest, self._max_age / 3) if result.outcome else rest)
-            entry, self._running = running.entry, None
-            entry.due_at, entry.taken_at = time.monotonic() - running.seconds + wait, running.taken.at
+            entry = self._running.pop(lane).entry
+            entry.has_timed_out = result.outcome is None and result.problem == _TOO_SLOW
+            wait = max(self._interval, min(running.seconds / _SHARE, self._max_age / 3))
+            entry.due_at = time.monotonic() + wait - (0 if entry.has_timed_out else running.seconds)
+            entry.taken_at = running.taken.at
             self._put(entry, result)
         return True
 
-    def _start_next(self) -> _Running | None:
+    def _start_next(self, *, has_timed_out: bool) -> _Running | None:
         now = time.monotonic()
-        for entry in sorted(self._entries.values(), key=lambda each: each.due_at):
+        for entry in sorted(self._entries.values(), key=lambda each: (each.due_at, each.scenario is not PEAK_SCENARIO)):
             if entry.due_at > now:
                 break
+            if entry.has_timed_out != has_timed_out:
+                continue
             needed = kinds_needed(entry.scenario.spec, self._source.state.catalog(HPAS))
             for kind in needed:
                 if self._source.follow(kind):

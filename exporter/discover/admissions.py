@@ -139,6 +139,6 @@ def _admitted(probe: Probe, snapshot: Snapshot) -> tuple[Workload, Demand, tuple
                 tuple(each.diagnostics.notes),
             )
             for pod in subject.pods
-            for each in before_quota(pod.template, snapshot, diagnostics, pod.siblings)
+            for each in map(pod.unless_refused, before_quota(pod.template, snapshot, diagnostics, pod.siblings))
         ),
     )

@@ -7,11 +7,9 @@ from msgspec.structs import replace
 from exporter.model.config import COUNT_ON
 from exporter.model.errors import InputError, shown
 from exporter.model.selectors import as_integer
-from exporter.model.workloads import OUR_ANNOTATIONS, Workload
+from exporter.model.workloads import OUR_ANNOTATION_KEYS, OUR_ANNOTATIONS, Workload
 from exporter.probes.spec import SEVERITIES, ProbeSpec
 from exporter.schema.reader import closest
-
-_KEYS = ("min-headroom", "severity", "count-on", "ignore")
 
 
 def _bad(key: str, problem: str) -> InputError:
@@ -45,6 +43,9 @@ def tuned(spec: ProbeSpec, workload: Workload) -> ProbeSpec:
             case "ignore":
                 _word(text, ("true", "false"), key)
             case _:
-                meant = closest(key, _KEYS, 0.6)
-                raise _bad(key, f"unknown; did you mean {meant}?" if meant else f"expected one of {', '.join(_KEYS)}")
+                meant = closest(key, OUR_ANNOTATION_KEYS, 0.6)
+                raise _bad(
+                    key,
+                    f"unknown; did you mean {meant}?" if meant else f"expected one of {', '.join(OUR_ANNOTATION_KEYS)}",
+                )
     return spec

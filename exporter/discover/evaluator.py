@@ -43,27 +43,34 @@ class _SharedRoom(NamedTuple):
         return self.room.scarcest or self.room.limited_by
 
 
+class _Namespace(NamedTuple):
+    policies: int  # a hash of what admission reads there before quota
+    may_have_quota: bool
+    diagnostics: Diagnostics
+
+
 class _Cycle:
     """What the workloads share on one snapshot."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.diagnostics = snapshot, first_diagnostics(snapshot)
+        self.snapshot = snapshot
         self.rooms: dict[Hashable, _SharedRoom] = {}
-        self._namespaces: dict[str, tuple[int, bool]] = {}
+        self._namespaces: dict[str, _Namespace] = {}
         of_all = [list(snapshot[kind]) for kind in POLICY_KINDS if not kind.namespaced and kind is not kinds.NAMESPACES]
         self._policies = pack((of_all, repr(snapshot.config), sorted(kind.resource for kind in snapshot.unreadable)))
         pools = pools_of(snapshot)
         with_new_nodes = autoscaler_of(pools, snapshot).snapshot if pools.all else snapshot
         self._anti_affinity = with_new_nodes.pods.table.shapes.anti_affinity
 
-    def of_namespace(self, name: str) -> tuple[int, bool]:
-        """A hash of what admission reads there before quota, and whether there is any quota."""
+    def of_namespace(self, name: str) -> _Namespace:
         if name not in self._namespaces:
             own = self.snapshot[kinds.NAMESPACES].get(name), self.snapshot[kinds.LIMIT_RANGES].in_namespace(name)
-            may_have_quota = not self.snapshot.unreadable.isdisjoint((kinds.QUOTAS, kinds.CLUSTER_QUOTAS))
-            self._namespaces[name] = (
-                hash((self._policies, pack(own), bool(self.snapshot.nominees(0)))),
-                may_have_quota or bool(quotas_of(name, self.snapshot)),
+            may_have_quota = not self.snapshot.unreadable.keys().isdisjoint((kinds.QUOTAS, kinds.CLUSTER_QUOTAS))
+            has_quota = bool(quotas_of(name, self.snapshot))
+            self._namespaces[name] = _Namespace(
+                hash((self._policies, pack(own), bool(self.snapshot.nominees(0)), has_quota)),
+                may_have_quota or has_quota,
+                first_diagnostics(self.snapshot, [name]),
             )
         return self._namespaces[name]
 
@@ -94,7 +101,7 @@ class Evaluator:
         if self._cycle is None or self._cycle.snapshot is not snapshot:
             self._cycle = _Cycle(snapshot)
         cycle = self._cycle
-        demand, pods = self.admissions.of(probe, kind, cycle.of_namespace(probe.namespace)[0], snapshot)
+        demand, pods = self.admissions.of(probe, kind, cycle.of_namespace(probe.namespace).policies, snapshot)
         answers = [_answer(probe, demand, each, cycle) for each in pods]
         return min(answers, key=lambda each: (each.counted_on, each.instances)) if answers[1:] else answers[0]
 
@@ -103,13 +110,14 @@ def _simulation(probe: Probe, pod: AdmittedPod, snapshot: Snapshot, diagnostics:
     stored, labels = unpack(pod.stored, Stored), unpack(pod.labels, Labels)
     requests = effective_requests(stored.spec)
     candidate = Candidate(probe.namespace, labels, stored.spec, requests, stored.owner, stored.owner_selector)
-    return Simulation(candidate, probe.spec.count_on or (), snapshot, Premise(snapshot), diagnostics, pod.refusal)
+    return Simulation(candidate, probe.count_on(snapshot.config), snapshot, Premise(snapshot), diagnostics, pod.refusal)
 
 
 def _answer(probe: Probe, demand: Demand, pod: AdmittedPod, cycle: _Cycle) -> Answer:
-    snapshot, allowance, diagnostics = cycle.snapshot, None, cycle.diagnostics.copy()
+    namespace = cycle.of_namespace(probe.namespace)
+    snapshot, allowance, diagnostics = cycle.snapshot, None, namespace.diagnostics.copy()
     diagnostics.extend(pod.doubts, pod.notes)
-    if cycle.of_namespace(probe.namespace)[1] and not pod.refusal:
+    if namespace.may_have_quota and not pod.refusal:
         allowance = quota_allowance(probe.namespace, unpack(pod.stored, Stored).spec, snapshot, diagnostics)
     if not cycle.is_like_others(pod, probe.namespace):
         own = _simulation(probe, pod, snapshot, diagnostics)

@@ -140,7 +140,6 @@ class Finder:
                 workload_ref=reference_to(kind, meta.name),
                 severity="Info" if _is_placeholder(workload, snapshot) else "Warning",
                 per_node_metrics=False,
-                count_on=snapshot.config.discovered_count_on,
             ),
             "",
         )

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from exporter.cluster.snapshot import Snapshot
 from exporter.discover.finder import workload_of
 from exporter.model.workload_kinds import has_replicas
-from exporter.probes.answer import Answer
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
-from exporter.scenarios.evaluation import ScenarioQuestion, evaluate_question
+from exporter.scenarios.evaluation import evaluate_question
 from exporter.scenarios.outcome import Outcome
+from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.selection import WorkloadKey
 from exporter.scenarios.spec import Scenario, ScenarioSpec
 from exporter.whatif.steps import Steps
@@ -21,36 +21,51 @@ from exporter.whatif.steps import Steps
 PEAK_SCENARIO = Scenario("discovered/hpa-max", ScenarioSpec(severity="Info"))
 
 
-def peak_replicas(results: Iterable[Result]) -> dict[WorkloadKey, int]:
-    """Of the probed workloads that may still grow. One without an answer has an alert of its own, and is left out."""
-    growing = ((each.probe, each.answer) for each in results if each.answer and each.answer.required.get("hpa"))
+def _autoscaled_workload(result: Result) -> WorkloadKey | None:
+    key = workload_of(result.probe) if result.answer and result.answer.demand.max_replicas is not None else None
+    return key if key and key.workload_kind and has_replicas(key.workload_kind) else None
+
+
+def _may_grow(result: Result) -> bool:
+    return bool(result.answer and result.answer.required.get("hpa"))
+
+
+def peak_replicas(results: Collection[Result]) -> dict[WorkloadKey, int]:
+    """The maximum of each autoscaled workload; nothing where none may still grow.
+
+    A workload without an answer has an alert of its own, and is left out.
+    """
+    if not any(_may_grow(result) and _autoscaled_workload(result) for result in results):
+        return {}
     return {
-        key: _reachable(answer)
-        for probe, answer in growing
-        if (key := workload_of(probe)) and key.workload_kind and has_replicas(key.workload_kind)
+        key: max(result.answer.demand.max_replicas or 0, result.answer.demand.replicas or 0)
+        for result in results
+        if result.answer and (key := _autoscaled_workload(result))
     }
 
 
-def _reachable(answer: Answer) -> int:
-    """At most one more than would fit alone, so that one absurd maximum cannot make the scenario too large."""
-    beyond = max(0, answer.required["hpa"] - answer.counted_on - 1)
-    return max((answer.demand.max_replicas or 0) - beyond, answer.demand.replicas or 0)
-
-
 def evaluate_peak(replicas: Mapping[WorkloadKey, int], snapshot: Snapshot) -> Steps[Outcome]:
-    spec = ScenarioSpec(count_on=snapshot.config.discovered_count_on)
+    spec = ScenarioSpec(count_on=snapshot.config.workload_count_on)
     present = {key: count for key, count in replicas.items() if key.stored_in(snapshot)}
     return evaluate_question(ScenarioQuestion(spec, replicas=present), snapshot, of_pending_pods=False)
 
 
 def with_peak(results: Mapping[ProbeKey, Result], outcome: Outcome | None) -> dict[ProbeKey, Result]:
     """Each result with what its workload lacks at the peak. One that has not changed stays the same object."""
-    shortfalls = outcome.shortfalls if outcome and not outcome.is_undecided else ()
-    lacking = {(each.namespace, each.workload): (each.reason, each.pods) for each in shortfalls}
+    lacking = (
+        {(each.namespace, each.workload): (each.reason, each.pods) for each in outcome.shortfalls} if outcome else {}
+    )
+    judged = {(key.namespace, key.label) for key in outcome.scaled} if outcome else set()
+    if outcome and outcome.is_undecided:
+        lacking, judged = {}, judged.difference(lacking)
 
     def marked(key: ProbeKey, result: Result) -> Result:
-        if lacking and not result.probe.is_discovered:
+        if not result.probe.is_discovered:
             key = (key[0], workload.label if (workload := workload_of(result.probe)) else "")
-        return result if result.at_peak == lacking.get(key) else replace(result, at_peak=lacking.get(key))
+        at_peak = lacking.get(key)
+        is_unknown = key not in judged and _may_grow(result) and _autoscaled_workload(result) is not None
+        if (result.at_peak, result.is_peak_unknown) == (at_peak, is_unknown):
+            return result
+        return replace(result, at_peak=at_peak, is_peak_unknown=is_unknown)
 
     return {key: marked(key, each) for key, each in results.items()}

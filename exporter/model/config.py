@@ -39,8 +39,8 @@ class ClusterConfig:
 
     version: Version = field(default_factory=Version)
     admission_plugins: frozenset[str] = frozenset()  # enabled beyond the API server's defaults
-    count_on: tuple[str, ...] = ()  # for a probe that has no countOn of its own
+    count_on: tuple[str, ...] = ()  # for a scenario, or a probe with a template, that has no countOn of its own
     autoscaler: AutoscalerConfig = field(default_factory=AutoscalerConfig)
     schedulers: Schedulers = field(default_factory=Schedulers)
-    # Nobody tunes these probes one by one, so they count on what the cluster would do by itself, at nobody's cost.
-    discovered_count_on: tuple[str, ...] = (PLACEHOLDERS, AUTOSCALER)
+    # A workload gets what the cluster would do for it by itself, at nobody's cost.
+    workload_count_on: tuple[str, ...] = (PLACEHOLDERS, AUTOSCALER)

@@ -113,6 +113,7 @@ class Device(Reach, frozen=True):
     binding_conditions: tuple[str, ...] = ()
     node_allocatable_resource_mappings: Present | None = None
     node_allocatable_resources: Present | None = None
+    basic: Device | None = None  # v1beta1 has all but the name in here
 
 
 class ResourcePool(View, frozen=True):
@@ -172,8 +173,9 @@ class ExactRequest(View, frozen=True):
         return self.allocation_mode == "All"
 
 
-class DeviceRequest(View, frozen=True):
-    name: str = ""
+class DeviceRequest(ExactRequest, frozen=True):
+    """v1beta1 has the fields of `exactly` in the request itself."""
+
     exactly: ExactRequest | None = None
     first_available: tuple[ExactRequest, ...] = ()
 

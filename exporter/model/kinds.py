@@ -81,7 +81,9 @@ REPLICATION_CONTROLLERS = Kind("ReplicationController", "v1", "replicationcontro
 
 
 def _of_devices(name: str, plural: str, view: type[ObjectT], *, namespaced: bool = False) -> Kind[ObjectT]:
-    return Kind(name, "resource.k8s.io/v1", plural, view, namespaced, add_on=True, older_versions=("v1beta2",))
+    return Kind(
+        name, "resource.k8s.io/v1", plural, view, namespaced, add_on=True, older_versions=("v1beta2", "v1beta1")
+    )
 
 
 DEVICE_CLASSES = _of_devices("DeviceClass", "deviceclasses", devices.DeviceClass)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import field
 
-from exporter.model.quantity import parse_quantity
+from exporter.model.quantity import parse_stored_quantity
 
 T = TypeVar("T")
 Labels = dict[str, str]
@@ -59,7 +59,7 @@ class Object(View, frozen=True):
 
 
 def _decode_custom(_type: type, value: object) -> object:
-    return parse_quantity(value)  # Quantity is the only type that msgspec does not know
+    return parse_stored_quantity(value)  # Quantity is the only type that msgspec does not know
 
 
 @cache

@@ -16,6 +16,7 @@ _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 _SYNTAX = re.compile(r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|[eE]([+-]?\d+)|([numkMGTPE]?))", re.ASCII)
 _MAX_LENGTH = 64
 _MAX_DIGITS = 50  # keeps every accepted value printable within _MAX_LENGTH
+_LARGEST = 10**_MAX_DIGITS
 INT64_MAX = 2**63 - 1
 
 
@@ -82,28 +83,36 @@ Resources = dict[str, Quantity]
 
 def parse_quantity(value: object) -> Quantity:
     """Read a quantity written as text or as a number, rounding up to a thousandth as the API server does."""
+    quantity = parse_stored_quantity(value)
+    if abs(quantity.milli) == _LARGEST:
+        raise InputError(f"{shown(value)} is too large a quantity")
+    return quantity
+
+
+def parse_stored_quantity(value: object) -> Quantity:
+    """The API server stores an amount of any size, so here a huge one becomes the largest that we hold."""
     if type(value) is str:
-        return _parse(value)
+        return _parse_short(value) if len(value) <= _MAX_LENGTH else _parse(value)
     if type(value) is float or (type(value) is int and value.bit_length() < 4 * _MAX_LENGTH):
-        return _parse(repr(value))
+        return _parse_short(repr(value))
     raise InputError("expected a quantity such as 500m, 2 or 128Mi")
 
 
-@lru_cache(maxsize=4096)
 def _parse(text: str) -> Quantity:
-    match = _SYNTAX.fullmatch(text.strip()) if len(text) <= _MAX_LENGTH else None
-    if not match:
+    if not (match := _SYNTAX.fullmatch(text.strip())):
         raise InputError(f"{shown(text)} is not a quantity; write it like 500m, 2, 128Mi or 1G")
     sign, whole, fraction, binary, exponent, decimal = match.groups(default="")
-    amount = int(whole + fraction) * 1024 ** _BINARY.index(binary)
-    power = (int(exponent) if exponent else _DECIMAL[decimal]) + 3 - len(fraction)
-    power = max(-2 * _MAX_LENGTH, min(power, _MAX_DIGITS))  # beyond these the outcome no longer changes
-    milli = amount * 10**power if power >= 0 else -(-amount // 10**-power)
-    if binary:
-        milli = min(milli, INT64_MAX * 1000)
-    if milli >= 10**_MAX_DIGITS:
-        raise InputError(f"{shown(text)} is too large a quantity")
+    digits = (whole + fraction).lstrip("0")
+    dropped = digits[_MAX_LENGTH:]  # they can only round the amount up
+    amount = (int(digits[:_MAX_LENGTH] or 0) + bool(dropped.strip("0"))) * 1024 ** _BINARY.index(binary)
+    power = (max(-1e9, min(float(exponent), 1e9)) if exponent else _DECIMAL[decimal]) + 3 - len(fraction) + len(dropped)
+    shift = int(max(-2 * _MAX_LENGTH, min(power, _MAX_DIGITS)))  # beyond these the outcome no longer changes
+    milli = amount * 10**shift if shift >= 0 else -(-amount // 10**-shift)
+    milli = min(milli, INT64_MAX * 1000 if binary else _LARGEST)
     return Quantity(-milli if sign == "-" else milli, "binary" if binary else "exponent" if exponent else "decimal")
+
+
+_parse_short = lru_cache(maxsize=4096)(_parse)
 
 
 def to_units(resource: str, quantity: Quantity) -> int:

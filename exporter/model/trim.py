@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -13,7 +14,17 @@ from exporter.model.meta import Meta, Object, pack, unpack
 from exporter.model.objects import Node, NodeAnnotations, NodeMeta, NodeStatus
 from exporter.model.pod import Pod, PodCondition, PodStatus
 from exporter.model.resizes import RESIZE_PENDING, are_containers_resizing, does_pod_level_matter
-from exporter.model.workloads import HPA, OUR_ANNOTATIONS, REVISION, TEMPLATE_GENERATION, PodDisruptionBudget, Workload
+from exporter.model.workloads import (
+    HPA,
+    OUR_ANNOTATION_KEYS,
+    OUR_ANNOTATIONS,
+    QUEUE_NAME,
+    REVISION,
+    TEMPLATE_GENERATION,
+    PodDisruptionBudget,
+    Workload,
+    WorkloadCondition,
+)
 
 ObjectT = TypeVar("ObjectT", bound=Object)
 
@@ -22,6 +33,8 @@ POD_SCHEDULED = "PodScheduled"
 _UNREADY = (PodCondition("Ready", status="False"),)
 _LOCAL_DATA = (volumes.Volume(empty_dir=volumes.EmptyDir()),)
 _NO_MACHINE = NodeAnnotations()
+_REFUSED_POD = re.compile(r'^pods "[^"]*" is forbidden: ')
+_LONGEST_KEY, _LONGEST_ANNOTATION, _LONGEST_REFUSAL = 100, 100, 1_000
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -79,12 +92,34 @@ def _without_labels(obj: Object) -> Object:
     return replace(obj, metadata=replace(obj.metadata, labels={}))
 
 
+def _in_v1_form(spec: devices.ResourceClaimSpec) -> devices.ResourceClaimSpec:
+    def nested(request: devices.DeviceRequest) -> devices.DeviceRequest:
+        if not request.device_class_name:
+            return request
+        fields = {name: getattr(request, name) for name in devices.ExactRequest.__struct_fields__ if name != "name"}
+        return devices.DeviceRequest(request.name, exactly=devices.ExactRequest(**fields))
+
+    return replace(spec, devices=replace(spec.devices, requests=tuple(map(nested, spec.devices.requests))))
+
+
+def _trimmed_claim_template(template: devices.ResourceClaimTemplate) -> Object:
+    return _without_labels_and_owners(
+        replace(template, spec=devices.ClaimTemplateSpec(_in_v1_form(template.spec.spec)))
+    )
+
+
+def _trimmed_slice(resource_slice: devices.ResourceSlice) -> Object:
+    spec = resource_slice.spec
+    flat = tuple(replace(device.basic, name=device.name) if device.basic else device for device in spec.devices)
+    return _without_labels_and_owners(replace(resource_slice, spec=replace(spec, devices=flat)))
+
+
 def _trimmed_resource_claim(claim: devices.ResourceClaim) -> devices.ResourceClaim:
     """Once it is reserved, its status says whose it is."""
     meta = claim.metadata
     if claim.status.reserved_for:
         meta = devices.ClaimMeta(meta.name, meta.namespace, deletion_timestamp=meta.deletion_timestamp)
-    return replace(claim, metadata=replace(meta, labels={}))
+    return replace(claim, metadata=replace(meta, labels={}), spec=_in_v1_form(claim.spec))
 
 
 def _trimmed_namespace(namespace: objects.Namespace) -> objects.Namespace:
@@ -92,18 +127,35 @@ def _trimmed_namespace(namespace: objects.Namespace) -> objects.Namespace:
     return replace(namespace, metadata=replace(namespace.metadata, annotations=kept))
 
 
+def _workload_annotations(workload: Workload, *, is_child: bool) -> dict[str, str]:
+    """Of ours that are misspelt, one is enough to report. No valid value is long, and a cut one stays invalid."""
+    written = workload.metadata.annotations
+    keys = [key for key in (REVISION, TEMPLATE_GENERATION, QUEUE_NAME) if key in written]
+    if not is_child and (ours := sorted(key for key in written if key.startswith(OUR_ANNOTATIONS))):
+        misspelt = [key for key in ours if key.removeprefix(OUR_ANNOTATIONS) not in OUR_ANNOTATION_KEYS]
+        keys += sorted(set(ours).difference(misspelt[1:]))
+    return {key[:_LONGEST_KEY]: _cut(str(written[key]).strip(), _LONGEST_ANNOTATION) for key in keys}
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def _workload_conditions(conditions: tuple[WorkloadCondition, ...]) -> Iterator[WorkloadCondition]:
+    for condition in conditions:
+        if condition.ends_job:
+            yield WorkloadCondition(condition.type, condition.status)
+        elif condition.says_pods_are_refused:  # without the pod's name, which is another at each attempt
+            yield replace(condition, message=_cut(_REFUSED_POD.sub("", condition.message), _LONGEST_REFUSAL))
+
+
 def _trimmed_workload(workload: Workload) -> Workload:
-    endings = tuple(each for each in workload.status.conditions if each.ends_job)
-    status = replace(workload.status, conditions=endings)
+    status = replace(workload.status, conditions=tuple(_workload_conditions(workload.status.conditions)))
     # A scenario selects by labels. The many ReplicaSets and Jobs that other workloads own are never selected.
     meta = workload.metadata
     is_child = bool(meta.controller and meta.controller.kind in ("Deployment", "CronJob"))
-    annotations = {
-        key: str(value)
-        for key, value in meta.annotations.items()
-        if key in (REVISION, TEMPLATE_GENERATION) or (key.startswith(OUR_ANNOTATIONS) and not is_child)
-    }
-    meta = replace(meta, labels={} if is_child else meta.labels, annotations=annotations)
+    labels = {key: value for key, value in meta.labels.items() if key == QUEUE_NAME} if is_child else meta.labels
+    meta = replace(meta, labels=labels, annotations=_workload_annotations(workload, is_child=is_child))
     return replace(workload, metadata=meta, status=status)
 
 
@@ -122,6 +174,8 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
     autoscaling.MachineSet: _without_labels,
     autoscaling.Machine: _without_labels,
     devices.ResourceClaim: _trimmed_resource_claim,
+    devices.ResourceClaimTemplate: _trimmed_claim_template,
+    devices.ResourceSlice: _trimmed_slice,
     **dict.fromkeys(
         (
             *(Object, HPA, PodDisruptionBudget, objects.CustomObject),
@@ -130,7 +184,7 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
             *(autoscaling.NodePool, autoscaling.CapacityQuota, autoscaling.ClusterAutoscaler),
             *(volumes.PersistentVolumeClaim, volumes.StorageClass, volumes.VolumeAttachment),
             *(volumes.CsiNode, volumes.CsiDriver, volumes.CsiStorageCapacity),
-            *(devices.DeviceClass, devices.ResourceSlice, devices.ResourceClaimTemplate, devices.DeviceTaintRule),
+            *(devices.DeviceClass, devices.DeviceTaintRule),
             objects.Selecting,
         ),
         _without_labels_and_owners,

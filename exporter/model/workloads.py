@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
 
+from exporter.model.errors import shown
 from exporter.model.meta import Int32, Labels, Meta, Object, View
 from exporter.model.pod import Present, Template
 from exporter.model.rollouts import BlueGreen, Canary
@@ -22,6 +24,9 @@ QUEUE_PROXY = "queue-proxy"  # the sidecar that Knative gives each pod
 REVISION = "deployment.kubernetes.io/revision"
 TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 OUR_ANNOTATIONS = "capacity-exporter.io/"
+OUR_ANNOTATION_KEYS = ("min-headroom", "severity", "count-on", "ignore")
+QUEUE_NAME = "kueue.x-k8s.io/queue-name"
+_NUMBER_OR_PERCENTAGE = re.compile(r"[0-9]+%?")
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
 
@@ -40,9 +45,18 @@ def scaled(value: int | str, total: int, *, round_up: bool) -> int:
     return -(-hundredths // 100) if round_up else hundredths // 100
 
 
+def _check_amounts(**amounts: int | str | None) -> None:
+    for name, amount in amounts.items():
+        if amount is not None and not _NUMBER_OR_PERCENTAGE.fullmatch(str(amount)):
+            raise ValueError(f"{name} must be a number of pods or a percentage, such as 1 or 25%, got {shown(amount)}")
+
+
 class RollingUpdate(View, frozen=True):
     max_unavailable: Int32 | str = "25%"
     max_surge: Int32 | str = "25%"
+
+    def __post_init__(self) -> None:
+        _check_amounts(maxUnavailable=self.max_unavailable, maxSurge=self.max_surge)
 
 
 class Strategy(View, frozen=True):
@@ -92,6 +106,7 @@ class JobSpec(View, frozen=True):
 
 
 class JobTemplate(View, frozen=True):
+    metadata: Meta = Meta()
     spec: JobSpec = JobSpec()
 
 
@@ -131,6 +146,13 @@ class WorkloadSpec(View, frozen=True):
 class WorkloadCondition(View, frozen=True):
     type: str = ""
     status: str | bool = ""  # YAML reads True without quotes as a boolean
+    reason: str = ""
+    message: str = ""
+
+    @property
+    def says_pods_are_refused(self) -> bool:
+        """A ReplicaSet has such a condition while it fails to create pods, and its owner repeats it."""
+        return self.type == "ReplicaFailure" and self.status in ("True", True) and self.reason != "FailedDelete"
 
     @property
     def ends_job(self) -> bool:
@@ -167,6 +189,19 @@ class Workload(Object, frozen=True):
         return self.spec.job_template.spec.template if self.spec.job_template else self.spec.template
 
     @property
+    def queue(self) -> str:
+        """The Kueue LocalQueue that has to admit its pods; empty for none."""
+        of_jobs = self.spec.job_template.metadata.labels if self.spec.job_template else {}
+        labels = self.template.metadata.labels | of_jobs | self.metadata.labels
+        return labels.get(QUEUE_NAME) or self.annotation(QUEUE_NAME)
+
+    @property
+    def creation_failure(self) -> str:
+        """Why its controller cannot create pods, in the API server's words; empty while it can."""
+        failures = (each for each in self.status.conditions if each.says_pods_are_refused)
+        return next((each.message or "its status has the condition ReplicaFailure" for each in failures), "")
+
+    @property
     def surges_on_each_node(self) -> bool:
         """Of a DaemonSet."""
         strategy = self.spec.update_strategy
@@ -193,6 +228,9 @@ class BudgetSpec(View, frozen=True):
     min_available: Int32 | str | None = None
     max_unavailable: Int32 | str | None = None
     unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
+
+    def __post_init__(self) -> None:
+        _check_amounts(minAvailable=self.min_available, maxUnavailable=self.max_unavailable)
 
 
 class BudgetStatus(View, frozen=True):

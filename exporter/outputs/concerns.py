@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from exporter.outputs.metrics import ExporterStats
-from exporter.outputs.overview import by_cause
+from exporter.outputs.overview import by_cause, by_unknown
 from exporter.outputs.result_store import Published
-from exporter.outputs.sentences import counted, in_words
+from exporter.outputs.sentences import counted, in_words, unknown_in_words
 from exporter.pools.pool import State as PoolState
 from exporter.probes.advice import Step, details_command
 from exporter.probes.result import NOT_SYNCED, STALE, Result
@@ -59,9 +59,12 @@ def _of_probes(results: list[Result]) -> Iterator[Concern]:
         steps = [Step("Read the cause:", details_command(probes[0].probe))] * has_details
         text = f"{len(probes):,} probes have no answer: {reason}." if probes[1:] else in_words(probes[0])
         yield Concern(State.NOT_READY, text, probes, steps, f"{State.NOT_READY} {reason}")
-    if unknown := [each for each in results if state_of(each) is State.UNKNOWN]:
-        text = f"Whether {len(unknown):,} probes have enough room is unknown." if unknown[1:] else in_words(unknown[0])
-        yield Concern(State.UNKNOWN, text, unknown, [Step("Read why:", details_command(unknown[0].probe))], "Unknown")
+    for unknown, probes in by_unknown(results).items():
+        text = in_words(probes[0])
+        if probes[1:]:
+            text = f"{unknown_in_words(unknown)} So it is unknown whether {len(probes):,} probes have enough room."
+        steps = [Step("Read why:", details_command(probes[0].probe))]
+        yield Concern(State.UNKNOWN, text, probes, steps, State.UNKNOWN)
 
 
 def _of_scenario(result: ScenarioResult) -> Iterator[Concern]:
@@ -116,7 +119,9 @@ def attention(published: Published, stats: ExporterStats, results: list[Result],
     concerns = [*_of_probes(results), *_of_pending_pods(published, results, namespace)]
     concerns += () if namespace else _of_the_cluster(published, stats)
     short = sum(state_of(each).is_short and each.severity != "Info" for each in results)
-    if short:
+    if stats.source.silent_since():
+        lead = "The cluster's present state is unknown"
+    elif short:
         lead = f"{short:,} of {counted(len(results), 'probe')} {'falls' if short == 1 else 'fall'} short"
     elif concerns:
         lead = f"{counted(len(concerns), 'thing')} {'need' if concerns[1:] else 'needs'} attention"

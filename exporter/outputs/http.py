@@ -185,7 +185,9 @@ class HttpServer:
     async def _probe_page(self, request: web.Request) -> web.Response:
         found, search, number = self._find(request), _filter(request).search, _page_number(request)
         root = "../" * (request.rel_url.raw_path.count("/") - 1)  # links are relative, to work behind any proxy
-        return await self._off_loop(lambda: _html(probe_page(self._pages.probe_json(*found), root, search, number)))
+        return await self._off_loop(
+            lambda: _html(probe_page(self._pages.probe_json(*found), self._pages.freshness(), root, search, number))
+        )
 
     async def _probe_json(self, request: web.Request) -> web.Response:
         found = self._find(request)

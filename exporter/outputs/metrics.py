@@ -9,13 +9,14 @@ from typing import Generic, TypeVar
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from exporter.model.missing import UnknownReason
 from exporter.model.quantity import is_bytes
 from exporter.pending.audit import Census
 from exporter.pools.pool import PoolSummary
 from exporter.pools.pool import State as PoolState
 from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
-from exporter.probes.verdict import State, shortage_of, state_of
+from exporter.probes.verdict import State, shortage_of, state_of, unknown_of
 from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.result import MAX_LISTED, ScenarioResult
 from exporter.scenarios.verdict import FITS
@@ -78,6 +79,13 @@ def _of_figure(figure: Figure) -> MetricSpec[Result]:
 def _shortage(result: Result) -> list[Sample]:
     found = shortage_of(result)
     return [((found.cause.value, found.where, found.limited_by, found.source), found.instances)] if found else []
+
+
+def _unknown(result: Result) -> list[Sample]:
+    if not (unknown := unknown_of(result)):
+        return []
+    severity = "warning" if unknown.is_at_stake and result.probe.spec.severity != "Info" else "info"
+    return [((unknown.reason.value, unknown.where, severity), 1)]
 
 
 def _for_discovered(row: MetricSpec[Result]) -> MetricSpec[Result]:
@@ -147,7 +155,7 @@ def _objects(stats: ExporterStats) -> Iterator[Sample]:
 _WHY = ("reason", "resource")
 
 _OF_DISCOVERED = (
-    *("schedulable_instances", "headroom_instances", "state", "shortage_instances", "limited_by"),
+    *("schedulable_instances", "headroom_instances", "state", "shortage_instances", "unknown", "limited_by"),
     *("info", "ready", "exact", "last_evaluation_timestamp_seconds"),
 )
 
@@ -165,6 +173,13 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "Pods that lack room; there is a series only while some do. The cause and where are alike for all probes that "
         "one change would mend. The source is the requirement's, or peak for every HPA at its maximum at once.",
         _shortage,
+    ),
+    MetricSpec(
+        "capacity_probe_unknown",
+        ("reason", "where", "severity"),
+        f"Always 1, and only while the state is Unknown. The reason is one of {', '.join(UnknownReason)}, "
+        "and where names the resource, the pool or the topology key. The severity is that of its alert.",
+        _unknown,
     ),
     MetricSpec(
         "capacity_probe_node_schedulable_instances",
@@ -424,7 +439,7 @@ EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
     MetricSpec(
         "capacity_exporter_decode_errors_total",
         ("kind",),
-        "Objects that could not be decoded. While one exists, no answer is exact.",
+        "Objects that could not be decoded. While one exists, the answers that it may bear on are Unknown.",
         _per_kind(lambda health: health.decode_errors),
     ),
     MetricSpec(

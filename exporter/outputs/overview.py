@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from exporter.outputs.sentences import cause_in_words
 from exporter.probes.result import Result
-from exporter.probes.verdict import Cause, Shortage, shortage_of, state_of
+from exporter.probes.verdict import Cause, Shortage, Unknown, shortage_of, state_of, unknown_of
 
 
 @dataclass(frozen=True)
@@ -50,3 +50,12 @@ def by_cause(worst_first: Iterable[Result]) -> list[CommonCause]:
         if result.severity != "Info" and (shortage := shortage_of(result)):
             groups.setdefault((shortage.cause, shortage.where), []).append((result, shortage))
     return [CommonCause(*key, sorted(short, key=lambda each: -each[1].instances)) for key, short in groups.items()]
+
+
+def by_unknown(worst_first: Iterable[Result]) -> dict[Unknown, list[Result]]:
+    """The probes whose state is Unknown, by the reason."""
+    groups: dict[Unknown, list[Result]] = {}
+    for result in worst_first:
+        if unknown := unknown_of(result):
+            groups.setdefault(unknown, []).append(result)
+    return groups

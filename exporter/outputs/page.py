@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jinja2
 
-from exporter.model.quantity import approximate_units, parse_quantity, to_units
+from exporter.model.quantity import approximate_units, parse_stored_quantity, to_units
 from exporter.outputs.overview import Filter
 from exporter.outputs.sentences import counted
 from exporter.outputs.summaries import Json, summary
@@ -31,9 +31,10 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["count"] = "{:,}".format
+_TEMPLATES.filters["readable_time"] = lambda text: text.replace("T", " ").replace("Z", " UTC")
 _TEMPLATES.filters["counted"] = counted
 _TEMPLATES.filters["further_counts"] = further_counts
-_TEMPLATES.filters["roughly"] = lambda text, name: approximate_units(name, to_units(name, parse_quantity(text)))
+_TEMPLATES.filters["roughly"] = lambda text, name: approximate_units(name, to_units(name, parse_stored_quantity(text)))
 
 
 class Paged(NamedTuple):
@@ -98,7 +99,7 @@ def overview_page(results: list[Result], number: int, wanted: Filter, **parts: A
     )
 
 
-def probe_page(probe: Json, root: str, search: str, number: int) -> str:
+def probe_page(probe: Json, freshness: Json, root: str, search: str, number: int) -> str:
     nodes = probe.get("nodes", [])
     by_title: dict[str, list[Json]] = {}
     for node in nodes:
@@ -111,6 +112,7 @@ def probe_page(probe: Json, root: str, search: str, number: int) -> str:
     found = [node for node in nodes if search.lower() in f"{node['name']} {_title(node)}".lower()]
     rows, paged = _page_of(found, number)
     return _TEMPLATES.get_template("probe.html").render(
+        freshness,
         root=root,
         probe=probe,
         groups=sorted(groups, key=lambda group: (-group.instances, -group.nodes)),

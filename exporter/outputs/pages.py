@@ -18,6 +18,7 @@ from exporter.probes.explain import explain
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
+from exporter.probes.status import timestamp
 from exporter.probes.verdict import shortage_of, state_of
 
 _MOST_CONCERNS = 8
@@ -49,12 +50,20 @@ class Pages:
         self._store = store
         self._advice: dict[tuple[ProbeKey, object], tuple[float, list[Step]]] = {}
 
+    def freshness(self) -> Json:
+        """How old the figures are, which every page shows."""
+        snapshot, silent_since = self._store.published.snapshot, self._store.stats.source.silent_since()
+        return {
+            "asOf": timestamp(snapshot.taken_at or snapshot.as_of) if snapshot else None,
+            "apiServerSilentSince": timestamp(silent_since) if silent_since else None,
+        }
+
     def overview_json(self, wanted: Filter) -> Json:
         published = self._store.published
         results = list(filter(wanted.matches, published.worst_first))
         causes = [each.fields for each in by_cause(results)]
         probes = [partial(summary, each) for each in results]  # the encoder makes and drops one at a time
-        return {"probes": probes, "causes": causes} | _of_the_cluster(published)
+        return {"probes": probes, "causes": causes} | _of_the_cluster(published) | self.freshness()
 
     def overview_html(self, wanted: Filter, number: int) -> str:
         published = self._store.published
@@ -70,6 +79,7 @@ class Pages:
             wanted=wanted,
             namespaces=sorted({namespace for namespace, _ in published.results}),
             **_of_the_cluster(published),
+            **self.freshness(),
         )
 
     def probe_json(self, published: Published, result: Result) -> Json:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from exporter.model.errors import printable
 from exporter.outputs.summaries import Json
 from exporter.scenarios.outcome import EMPTY_DIR, Outcome, limit_name
-from exporter.scenarios.result import ScenarioResult, headline, scenario_status
+from exporter.scenarios.result import ScenarioResult, headline, scenario_figures, scenario_status
 from exporter.scenarios.sizing import MAX_NODES_NEEDED, NodesNeeded
 from exporter.whatif.ties import NO_CONTROLLER, NODE_SELECTOR, VOLUME
 
@@ -37,6 +37,7 @@ class PlanReport:
     result: ScenarioResult
     needed: NodesNeeded | None = None
     removable: list[str] | None = None
+    with_autoscaler: Outcome | None = None  # of a scenario that is Short without it
 
     @property
     def outcome(self) -> Outcome:
@@ -51,6 +52,8 @@ class PlanReport:
             data |= {"nodesNeededMessage": _why_no_number(needed)} if needed.count is None else {}
         if self.removable is not None:
             data["removableNodes"] = self.removable
+        if grown := self.with_autoscaler:
+            data["withAutoscaler"] = scenario_figures(grown, listed=None) | {"message": headline(grown)}
         pods = [
             {"namespace": each.namespace, "name": each.name or None, "workload": each.workload, "limitedBy": each.cause}
             for each in self.outcome.pods
@@ -80,6 +83,8 @@ class PlanReport:
         lines = [f"{outcome.verdict}: {headline(outcome)}.", *self._sizing(), *_section("", shortfalls)]
         if outcome.shortfalls:
             lines.append(f"For {outcome.shortfalls[0].workload}: {outcome.shortfalls[0].message}")
+        if grown := self.with_autoscaler:
+            lines.append(f"With --count-on Autoscaler it would be {grown.verdict}: {headline(grown)}.")
         others = [f"{name}: {pods:,} pod(s)" for name, pods in outcome.short_domains if name != outcome.lost_domain]
         budgets = [f"{each.namespace}/{each.name}: {each.pods:,} eviction(s)" for each in outcome.blocking_budgets]
         tied = [f"{each.namespace}/{each.workload}: {each.pods:,} pod(s), {_TIES[each.cause]}" for each in outcome.tied]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from exporter.model.errors import first_few, printable
 from exporter.model.meta import to_plain
 from exporter.model.quantity import approximate_units, format_units
 from exporter.outputs.overview import CommonCause
-from exporter.outputs.sentences import in_words
+from exporter.outputs.sentences import in_words, unknown_in_words
 from exporter.outputs.summaries import Json, figures, node_summary, worst_first
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT
 from exporter.probes.answer import ADMISSION, QUOTA
@@ -18,7 +18,7 @@ from exporter.probes.daemon_evaluation import DaemonSetEvaluation
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
-from exporter.probes.verdict import PEAK, shortage_of, state_of
+from exporter.probes.verdict import PEAK, Unknown, shortage_of, state_of
 
 _PRIMARY = ("cpu", "memory")
 _MOST_STOPS = _MOST_NAMED = 3
@@ -47,7 +47,9 @@ def probes_table(results: Iterable[Result]) -> str:
         remarks += [f"room for {answer.instances} at once"] if answer.instances != answer.counted_on else []
         remarks += [f"{answer.pending_pods} {waiting}"] if answer.pending_pods else []
         remarks += [f"{each.instances} without {each.domain}" for each in result.failovers.values()]
-        remarks += ["not exact"] if result.doubts else []
+        is_only_estimate = answer.is_estimate and len(result.doubts) == 1
+        remarks += ["an estimate"] if is_only_estimate and answer.counted_on != answer.instances else []
+        remarks += ["not exact"] if result.doubts and not is_only_estimate else []
         return [
             *start,
             "?" if headroom is None else headroom,
@@ -58,12 +60,16 @@ def probes_table(results: Iterable[Result]) -> str:
     return table(["PROBE", "STATE", "HEADROOM", "REQUIRED", "LIMITED BY"], map(row, worst_first(results)))
 
 
-def causes_text(causes: Iterable[CommonCause]) -> str:
+def causes_text(causes: Iterable[CommonCause], unknowns: Mapping[Unknown, list[Result]]) -> str:
     def line(common: CommonCause) -> str:
         names = ["/".join(result.probe.key) for result, _ in common.short]
         return f"{first_few(names, _MOST_NAMED)}: {common.sentence if names[1:] else in_words(common.short[0][0])}"
 
-    return "\n".join(map(line, causes))
+    lines = list(map(line, causes))
+    for unknown, results in unknowns.items():
+        names = ["/".join(result.probe.key) for result in results]
+        lines.append(f"{first_few(names, _MOST_NAMED)}: {unknown_in_words(unknown)}")
+    return "\n".join(map(printable, lines))
 
 
 @dataclass(frozen=True)
@@ -135,7 +141,7 @@ class Report:
             stops += f"; and {len(scalable.stops) - _MOST_STOPS} more" if scalable.stops[_MOST_STOPS:] else ""
             count = "unknown" if scalable.known_instances is None else f"{count} instance(s)"
             yield f"Once the pools have grown: {count}. Limited by: {stops}."
-        if answer.count_on:
+        if answer.count_on and (answer.counts_on_more or self._evaluation.names_count_on):
             count = f"{'at least ' * answer.is_lower_bound}{answer.headroom} instance(s)"
             count = "unknown" if answer.known_headroom is None else count
             yield f"Headroom, counting on {' and '.join(answer.count_on)}: {count}."
@@ -212,7 +218,8 @@ class Report:
             or (is_whole and evaluation.fit.solution.split_is_unique and not answer.doubts),
             "notes": self._result.notes,
             "required": answer.required,
-            "sufficientHeadroom": answer.is_sufficient,
+            "sufficientHeadroom": answer.is_sufficient and not answer.missing_data,
+            "verdict": state_of(self._result).value,
         }
         if answer.scalable:
             taking = {each[:2] for each in answer.scalable.pools}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from exporter.model.missing import UnknownReason
 from exporter.probes.answer import Answer
 from exporter.probes.failover import Failover
 from exporter.probes.result import BAD_ANNOTATION, NOT_SYNCED, STALE, Result
-from exporter.probes.verdict import PEAK, Cause, Shortage, State, shortage_of, state_of
+from exporter.probes.verdict import PEAK, Cause, Shortage, State, Unknown, shortage_of, state_of, unknown_of
 
 _PURPOSES = {
     "spec": "as its minimum headroom",
@@ -20,6 +21,13 @@ _POLICIES = {
     "LimitRange": "its resources are outside a LimitRange",
     "Namespace": "its namespace is being deleted, or forbids its node selector or tolerations",
     "Validation": "it is not a valid pod",
+    "PodSecurity": "it violates the namespace's Pod Security level",
+    "SecurityContextConstraints": "no SecurityContextConstraints allow it",
+    "ValidatingAdmissionPolicy": "a ValidatingAdmissionPolicy denies it",
+    "Webhook": "an admission webhook denies it, or cannot be reached",
+    "ServiceAccount": "its ServiceAccount does not exist",
+    "ResourceQuota": "a ResourceQuota denies it",
+    "ReplicaFailure": "its workload has the condition ReplicaFailure",
 }
 _RULES = {
     "NoEligibleNodes": "No node matches its selector, affinity and tolerations.",
@@ -81,6 +89,22 @@ def cause_in_words(cause: Cause, where: str, limited_by: str) -> str:
             return "The scheduler refuses pods that the exporter would place."
 
 
+def unknown_in_words(unknown: Unknown) -> str:
+    match unknown.reason:
+        case UnknownReason.UNREADABLE:
+            return f"The cluster's {unknown.where} could not be read."
+        case UnknownReason.PARTIAL_DUMP:
+            return "The files hold only a part of the cluster."
+        case UnknownReason.QUEUE:
+            return "Kueue has to admit the pods, and queues are not modelled."
+        case UnknownReason.POOL:
+            return f"The node size or the limit of {f'pool {unknown.where}' if unknown.where else 'a pool'} is unknown."
+        case UnknownReason.LOSS:
+            return f"The room that is left after losing one {unknown.where} is unknown."
+        case UnknownReason.PEAK:
+            return "Whether all HPAs can reach their maximums at once is unknown."
+
+
 def _room(answer: Answer) -> str:
     at_least = "at least " * answer.is_lower_bound
     room = (
@@ -122,9 +146,9 @@ def in_words(result: Result) -> str:
         return f"{_lack(answer, shortage)} {cause_in_words(*shortage[:3])}"
     if state is State.AT_RISK:
         return _losses(result, answer)
-    if state is State.UNKNOWN:
-        if answer.is_undecided or answer.known_headroom is None:
+    if unknown := unknown_of(result):
+        if answer.is_undecided or not unknown.is_at_stake:
             return f"No further room is known, and there may be more: {answer.headroom_limit}."
-        return f"{_room(answer)} What is left after a loss is not known."
+        return f"{unknown_in_words(unknown)} Going by the rest, t{_room(answer)[1:]}"
     limit = f"quota {answer.policy}".strip() if answer.limit_name == "Quota" else _resource(answer.limit_name)
     return f"{_room(answer)} It is limited by {limit}." if limit != "OnePerNode" else "Its pod fits on all its nodes."

@@ -15,7 +15,7 @@ from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.explain import NodeExplanation
 from exporter.probes.result import Result
 from exporter.probes.status import EVALUATED, timestamp
-from exporter.probes.verdict import Cause, rank, shortage_of, state_of
+from exporter.probes.verdict import Cause, rank, shortage_of, state_of, unknown_of
 from exporter.scenarios.result import ScenarioResult, scenario_figures
 from exporter.scenarios.verdict import FITS, SHORT, TIGHT
 
@@ -56,6 +56,7 @@ def figures(result: Result) -> Json:
 def summary(result: Result) -> Json:
     probe, answer = result.probe, result.answer
     workload, state, shortage = probe.spec.workload_ref, state_of(result), shortage_of(result)
+    unknown = unknown_of(result)
     common = {
         "namespace": probe.namespace,
         "name": probe.name,
@@ -63,6 +64,7 @@ def summary(result: Result) -> Json:
         "summary": in_words(result),
         "shortage": shortage
         and dict(zip(("cause", "where", "limitedBy", "source", "instances"), shortage, strict=True)),
+        "unknown": unknown and {"reason": unknown.reason.value, "where": unknown.where},
         "discovered": probe.is_discovered,
         "ready": answer is not None,
         "severity": probe.spec.severity,

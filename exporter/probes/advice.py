@@ -126,7 +126,7 @@ def _for_quota(evaluation: Evaluation, answer: Answer) -> Iterator[Step]:
 
 
 def _at_peak(evaluation: Evaluation, shortage: Shortage) -> Iterator[Step]:
-    counting = ",".join(evaluation.snapshot.config.discovered_count_on)
+    counting = ",".join(evaluation.snapshot.config.workload_count_on)
     command = f"capacity-exporter plan --scale hpa-max --count-on={counting}"
     model = None if shortage.cause is Cause.QUOTA else next(iter(models_for(evaluation.snapshot, evaluation.pod)), None)
     if model:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from exporter.cluster.columns import Mask
 from exporter.fit.candidate import Candidate
 from exporter.fit.rules import Reason
+from exporter.model.missing import MissingData
 from exporter.model.quantity import format_units
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.demand import Demand
@@ -37,6 +38,8 @@ class Answer:
     scalable: Scalable | None  # None where there is no pool, and in a discovered probe's answer
     growth_stop: Stop | None  # what keeps the pools from adding to `counted_on`, where they are counted on
     is_lower_bound: bool  # `counted_on` is, as it counts on a pool that is unknown or has no limit
+    basis: str | None  # of `counted_on`, where it counts on pools
+    is_estimate: bool  # `counted_on` rests on a guess at the nodes that the pools would add
     pending_pods: int | None  # None without a workload
     objection: Objection | None
     demand: Demand
@@ -82,6 +85,15 @@ class Answer:
         return self.is_lower_bound and not (self.objection or self.is_sufficient)
 
     @property
+    def counts_on_more(self) -> bool:
+        """Whether what the probe counts on makes its headroom another thing than today's count."""
+        return self.counted_on != self.instances or self.growth_stop is not None
+
+    @property
+    def missing_data(self) -> list[MissingData]:
+        return [doubt for doubt in self.doubts if isinstance(doubt, MissingData)]
+
+    @property
     def known_headroom(self) -> int | None:
         return None if self.is_lower_bound and not (self.counted_on or self.objection) else self.headroom
 
@@ -110,7 +122,7 @@ class Answer:
             "requiredBy": source,
             "limitedBy": self.limit_name,
             "scaleLimitedBy": self.scalable and self.scalable.stops[0].fields,
-            "scaleBasis": self.scalable and self.scalable.basis,
+            "scaleBasis": self.scalable.basis if self.scalable else self.basis,
             "requests": {name: format_units(name, amount) for name, amount in self.requests.items()},
             "largestRequests": {name: format_units(name, amount) for name, amount in self.largest.items()},
         }

@@ -12,7 +12,14 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.rollouts import ROLLOUT_HASH
-from exporter.model.workload_kinds import DEPLOYMENT_CONFIGS, ROLLOUTS, WorkloadKind, is_daemon_set, kind_named
+from exporter.model.workload_kinds import (
+    DEPLOYMENT_CONFIGS,
+    ROLLOUTS,
+    WorkloadKind,
+    has_replicas,
+    is_daemon_set,
+    kind_named,
+)
 from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
 from exporter.probes.revisions import label_keys_used
 from exporter.whatif.backlog import NO_ROWS
@@ -105,8 +112,10 @@ def demand_of(
     if is_daemon_set(kind):
         return Demand(rows=rows)
     meta, replicas = workload.metadata, _wanted(kind, workload, children, snapshot)
-    if kinds.HPAS in snapshot.unreadable:
-        diagnostics.note(f"{kinds.HPAS.resource} may not be listed, so no requirement is taken from them")
+    if has_replicas(kind):
+        diagnostics.require_kind(kinds.HPAS)
+    elif kind is kinds.CRON_JOBS:
+        diagnostics.require_kind(kinds.JOBS)
     by_autoscaler = autoscaled_to(kind, meta.namespace, meta.name, snapshot)
     return Demand(
         max_replicas=workload.spec.max_replicas if by_autoscaler is None else by_autoscaler,

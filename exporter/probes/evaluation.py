@@ -14,6 +14,7 @@ from exporter.cluster.columns import UNLIMITED, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.candidate import Candidate
 from exporter.fit.filters.node_resources_fit import checked_requests, free_amounts
+from exporter.model.config import AUTOSCALER
 from exporter.model.pod import Template
 from exporter.model.requests import effective_requests
 from exporter.pending.diagnosis import refused_rows
@@ -22,6 +23,7 @@ from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.demand import Demand
 from exporter.probes.headroom import objection_to, victims_below
 from exporter.probes.resolve import Subject
+from exporter.probes.scaling import NO_POOL_FOUND
 from exporter.probes.simulation import Obstacles, Premise, Room, Simulation
 from exporter.probes.site import Site
 from exporter.probes.spec import Probe
@@ -52,6 +54,7 @@ def brief_answer(
     most = allowance.copies if allowance else UNLIMITED
     if allowance and most <= room.fitting and (demand.nodes is None or most < demand.nodes):
         limited_by, message = QUOTA, allowance.refusal
+    is_estimate = bool(counted.scalable and counted.scalable.is_estimate) and most > room.fitting
     if counted.scalable:
         counted = counted._replace(scalable=_as_admitted(counted.scalable, allowance, diagnostics))
     scalable = _as_admitted(room.scalable, allowance, diagnostics)
@@ -71,6 +74,8 @@ def brief_answer(
         scalable=scalable,
         growth_stop=counted.scalable.stops[0] if counted.scalable else None,
         is_lower_bound=counted.is_lower_bound,
+        basis=counted.scalable.basis if counted.scalable else None,
+        is_estimate=is_estimate,
         pending_pods=len(refused) if demand.is_of_workload else None,
         objection=objection,
         demand=demand,
@@ -103,8 +108,12 @@ class Evaluation(Simulation):
         self.probe, self.template, self.admitted, self._demand = probe, template, admitted, subject.demand
         spec = admitted.spec
         pod = Candidate(probe.namespace, admitted.labels, spec, effective_requests(spec), *subject.owner_of(template))
-        count_on = cluster.config.count_on if probe.spec.count_on is None else probe.spec.count_on
-        super().__init__(pod, count_on, cluster, premise, admitted.diagnostics, admitted.refusal)
+        super().__init__(pod, probe.count_on(cluster.config), cluster, premise, admitted.diagnostics, admitted.refusal)
+
+    @property
+    def names_count_on(self) -> bool:
+        """Whether the probe or a flag has asked for what it counts on, rather than the default for workloads."""
+        return bool(self.probe.spec.count_on or self._cluster.config.count_on)
 
     @cached_property
     def free(self) -> dict[str, Ints]:
@@ -123,9 +132,8 @@ class Evaluation(Simulation):
         if victims_below(brief.count_on, self.pod) != priority:
             preempting = max(preempting, self._preempting(priority, brief.fitting, asked=False)[0])
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
-        for key in self.probe.spec.survive:
-            if not self.snapshot.nodes.topology(key).names:
-                self._diagnostics.note(f"survive: no node has the label {key}, so there is no domain to lose")
+        if self.names_count_on and AUTOSCALER in brief.count_on and not self.pools.all:
+            self._diagnostics.note(NO_POOL_FOUND)
         return replace(
             brief,
             preempting=brief.within_quota(preempting),

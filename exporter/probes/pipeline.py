@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from exporter.admission.chain import Admitted, admit
 from exporter.admission.diagnostics import Diagnostics
@@ -22,10 +22,10 @@ def simulated_admission(pod: NextPod, snapshot: Snapshot, diagnostics: Diagnosti
     return admit(pod.template, snapshot, diagnostics, pod.siblings)
 
 
-def first_diagnostics(snapshot: Snapshot, doubts: Sequence[str] = ()) -> Diagnostics:
-    """What bears on every answer."""
+def first_diagnostics(snapshot: Snapshot, namespaces: Container[str] | None, doubts: Sequence[str] = ()) -> Diagnostics:
+    """What bears on every answer in these namespaces, or with None in any."""
     warning = snapshot.version.warning
-    return Diagnostics(snapshot.unreadable, [*doubts, *snapshot.doubts], [warning] if warning else [])
+    return Diagnostics(snapshot.unreadable, [*doubts, *snapshot.doubts_in(namespaces)], [warning] if warning else [])
 
 
 def evaluate(
@@ -36,13 +36,13 @@ def evaluate(
     Raises InputError where the probe has no answer.
     """
     premise = premise or Premise(snapshot)
-    diagnostics = first_diagnostics(snapshot, premise.doubts)
+    diagnostics = first_diagnostics(snapshot, [probe.namespace], premise.doubts)
     subject = resolve(probe, snapshot, diagnostics)
     of_daemon_set = subject.kind is not None and is_daemon_set(subject.kind)
     admitted_in = with_its_quota_back(subject, snapshot) if of_daemon_set else snapshot
     evaluations = [
         (DaemonSetEvaluation if of_daemon_set else Evaluation)(
-            probe, pod.template, subject, admitted, snapshot, premise
+            probe, pod.template, subject, pod.unless_refused(admitted), snapshot, premise
         )
         for pod in subject.pods
         for admitted in admission(pod, admitted_in, diagnostics)

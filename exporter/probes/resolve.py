@@ -11,11 +11,12 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
-from exporter.model.errors import InputError
+from exporter.model.errors import InputError, shown
+from exporter.model.missing import MissingData, UnknownReason
 from exporter.model.pod import Template
 from exporter.model.selectors import LabelSelector
 from exporter.model.workload_kinds import DEPLOYMENT_CONFIGS, WorkloadKind, is_daemon_set, kind_named
-from exporter.model.workloads import TEMPLATE_HASH, Workload
+from exporter.model.workloads import QUEUE_NAME, TEMPLATE_HASH, Workload
 from exporter.probes.daemons import next_daemon_pod
 from exporter.probes.demand import Demand, demand_of
 from exporter.probes.revisions import REVISION_LABELS, NextPod, is_same_pod, next_pods
@@ -51,6 +52,18 @@ def _next_of_daemon_set(kind: WorkloadKind, workload: Workload, rows: Ints, snap
     return next_daemon_pod(workload, rows, snapshot.pods.table, is_edit=is_edit)
 
 
+def queue_doubt(queue: str) -> str:
+    return f"Kueue has to admit the pods through the queue {shown(queue)}, and queues are not modelled"
+
+
+def _doubt_queue(queue: str, probe: Probe, diagnostics: Diagnostics) -> None:
+    """For a job to wait in its queue is normal. Only a question about further jobs is left unknown."""
+    if queue:
+        is_unknown = probe.spec.min_headroom or probe.manifest
+        doubt = queue_doubt(queue)
+        diagnostics.mark_inexact(MissingData(doubt, reason=UnknownReason.QUEUE) if is_unknown else doubt)
+
+
 def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subject:
     if probe.problem:
         raise InputError(probe.problem)
@@ -62,6 +75,7 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subje
 
     if spec.template:
         check_comparisons(spec.template.spec, snapshot.version, is_stored=False)
+        _doubt_queue(spec.template.metadata.labels.get(QUEUE_NAME, ""), probe, diagnostics)
         return Subject([_named(NextPod(spec.template), probe)], Demand(spec.min_headroom))
     reference = spec.workload_ref
     assert reference
@@ -73,6 +87,7 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> Subje
         workload = with_own_template(probe.manifest, snapshot)
     else:
         workload = find_workload(kind, reference.name, probe.namespace, snapshot)
+    _doubt_queue(workload.queue, probe, diagnostics)
     children = children_of(kind, workload, snapshot)
     rows = pods_of(kind, workload, children, snapshot)
     demand = demand_of(kind, workload, children, rows, snapshot, diagnostics)

@@ -7,16 +7,18 @@ from dataclasses import dataclass, field, replace
 
 import structlog
 
+from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import OverBudgetError
 from exporter.fit.rules import Reason
 from exporter.model.errors import InputError
 from exporter.pools.pools import Pools, pools_of
 from exporter.probes.answer import Answer
-from exporter.probes.failover import Failover, worst_loss
+from exporter.probes.failover import Failover, Shortfall, worst_loss
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import Probe
 from exporter.probes.workloads import KindNotReadError, WorkloadMissingError
+from exporter.schema.reader import closest
 from exporter.whatif.domain_loss import DomainLosses
 from exporter.whatif.steps import finish
 
@@ -26,6 +28,8 @@ NOT_SYNCED = "NotSynced"
 STALE = "Stale"
 BAD_ANNOTATION = "InvalidAnnotation"
 _MAX_COUNTERS = 64  # edits can bring ever new resource names
+_ESTIMATE = "the headroom counts on an estimate of the nodes that the pools would add"
+_NO_LABEL = "no node has the label"
 _LEFT_OUT = {
     "node": "per-node series are left out: all probes together exceed --max-node-series",
     "domain": "groupBy series are left out: all probes together have too many",
@@ -46,6 +50,7 @@ class Result:
     missing_failovers: dict[str, str] = field(default_factory=dict)  # by survive key: why it has no figure
     left_out: tuple[str, ...] = ()  # which of its series exceed a budget: "node", "domain"
     at_peak: tuple[Reason, int] | None = None  # what stops how many of its pods with every HPA at its maximum
+    is_peak_unknown: bool = False  # it may grow, and discovery has no verdict on its pods at the peak
     as_of: float | None = None  # the time of the snapshot that last gave an answer
     successes: int = 0
     errors: int = 0
@@ -55,7 +60,9 @@ class Result:
     def doubts(self) -> list[str]:
         """Why the figures are not exact."""
         of_losses = [f"survive {key}: {doubt}" for key, each in self.failovers.items() for doubt in each.doubts]
-        return [*(self.answer.doubts if self.answer else ()), *of_losses]
+        if self.answer is None:
+            return []
+        return [*self.answer.doubts, *[_ESTIMATE] * self.answer.is_estimate, *of_losses]
 
     @property
     def notes(self) -> list[str]:
@@ -72,6 +79,10 @@ class Result:
     @property
     def failing_losses(self) -> dict[str, Failover]:
         return {key: each for key, each in self.failovers.items() if self.answer and each.fails(self.answer)}
+
+    @property
+    def loss_shortfalls(self) -> dict[str, Shortfall]:
+        return {key: each.shortfall for key, each in self.failovers.items() if each.shortfall}
 
     @property
     def severity(self) -> str:
@@ -113,7 +124,15 @@ class Result:
 
     def answered(self, answer: Answer, snapshot: Snapshot) -> Result:
         if self.probe.is_discovered:  # it has neither counters nor losses
-            return Result(self.probe, answer, "", "", at_peak=self.at_peak, as_of=snapshot.as_of)
+            return Result(
+                self.probe,
+                answer,
+                "",
+                "",
+                at_peak=self.at_peak,
+                is_peak_unknown=self.is_peak_unknown,
+                as_of=snapshot.as_of,
+            )
         rejections = {key: count for key, count in self.rejections.items() if key not in answer.rejected}
         rejections |= {key: self.rejections.get(key, 0) + count for key, count in answer.rejected.items()}
         keys = losable_keys(self.probe, snapshot)
@@ -123,7 +142,8 @@ class Result:
             reason="",
             problem="",
             failovers={key: each.beside(answer) for key, each in self.failovers.items() if key in keys},
-            missing_failovers={key: why for key, why in self.missing_failovers.items() if key in keys},
+            missing_failovers={key: why for key, why in self.missing_failovers.items() if not why.startswith(_NO_LABEL)}
+            | {key: no_such_label(key, snapshot.nodes) for key in self.probe.spec.survive if key not in keys},
             as_of=snapshot.as_of,
             successes=self.successes + 1,
             rejections=dict(list(rejections.items())[-_MAX_COUNTERS:]),
@@ -165,3 +185,10 @@ class Result:
 def losable_keys(probe: Probe, snapshot: Snapshot) -> list[str]:
     """The probe's survive keys that some node has."""
     return [key for key in probe.spec.survive if snapshot.nodes.topology(key).names]
+
+
+def no_such_label(key: str, nodes: NodeTable) -> str:
+    """Says that no node has this label, and which one may have been meant."""
+    by_ending = (known for known in sorted(nodes.label_keys, reverse=True) if known.endswith(f"/{key}"))
+    meant = next(by_ending, None) or closest(key, nodes.label_keys, 0.7)
+    return f"{_NO_LABEL} {key}{f'; did you mean {meant}?' if meant else ''}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,8 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from exporter.admission.chain import Admitted
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.observed import Revision, Sibling, siblings_of
+from exporter.admission.observed_refusal import RESOURCE_QUOTA, policy_behind
+from exporter.admission.quota import quotas_of
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
@@ -43,6 +47,15 @@ class NextPod:
     siblings: Sequence[Sibling] = ()
     replica_set: str = ""  # that would create it, for a Deployment
     is_frozen: bool = False  # the template is that ReplicaSet's, and the Deployment's own may differ
+    refusal: str = ""  # that the workload's status reports for such pods
+
+    def unless_refused(self, admitted: Admitted) -> Admitted:
+        """What the API server has told the controller outranks our own admission."""
+        if admitted.refusal or not self.refusal:
+            return admitted
+        return dataclasses.replace(
+            admitted, refusal=self.refusal, allowance=None, refused_by=policy_behind(self.refusal)
+        )
 
 
 def is_same_pod(stored: TemplateSpec, written: TemplateSpec) -> bool:
@@ -194,6 +207,24 @@ class _Revisions:
         added = {label: value} | dict.fromkeys(per_pod, FRESH)
         return [self._next(added, Revision.CURRENT if known and is_proof else self._unproven)]
 
+    def reported_refusal(self, pod: NextPod, snapshot: Snapshot, diagnostics: Diagnostics) -> str:
+        """The API server's refusal of this pod, from a ReplicaFailure condition; empty for none."""
+        # A Deployment repeats the condition of any of its ReplicaSets, even of one that is being replaced.
+        failing = {each.metadata.name: text for each in self._children if (text := each.creation_failure)}
+        refusal = self._before_edit.creation_failure if self._before_edit else ""
+        if failing:
+            refusal = failing.get(pod.replica_set, "") if pod.replica_set else refusal
+        if not refusal:
+            return ""
+        if self._stored is None or self._stored.spec.template_digest != self._workload.spec.template_digest:
+            diagnostics.note(
+                f"the API server refuses the pods of the running template, and may refuse these: {refusal}"
+            )
+            return ""
+        # A quota's usage moves faster than the condition, and says how many pods are still admitted.
+        is_known = policy_behind(refusal) == RESOURCE_QUOTA and quotas_of(self._workload.metadata.namespace, snapshot)
+        return "" if is_known else f"its controller cannot create pods: {refusal}"
+
     def any_kind(self) -> list[NextPod]:
         return [self._next({}, self._unproven)]
 
@@ -244,7 +275,13 @@ def next_pods(
     diagnostics: Diagnostics,
 ) -> list[NextPod]:
     """One, unless a Deployment was paused in the middle of a rollout."""
-    pods = _BY_KIND.get(kind, _Revisions.any_kind)(_Revisions(kind, workload, children, rows, snapshot))
+    revisions = _Revisions(kind, workload, children, rows, snapshot)
+    pods = [
+        dataclasses.replace(pod, refusal=refusal)
+        if (refusal := revisions.reported_refusal(pod, snapshot, diagnostics))
+        else pod
+        for pod in _BY_KIND.get(kind, _Revisions.any_kind)(revisions)
+    ]
     keys_used = set().union(*(label_keys_used(each.template.spec) for each in pods))
     if kind is kinds.DEPLOYMENTS and (TEMPLATE_HASH in keys_used or workload.spec.paused):
         diagnostics.require_kind(kinds.REPLICA_SETS)
@@ -265,5 +302,5 @@ def next_pods(
     if workload.spec.volume_claim_templates:
         pod = pods[0]
         spec = _with_claim_templates(pod.template.spec, workload, snapshot, diagnostics)
-        return [NextPod(replace(pod.template, spec=spec), pod.siblings)]
+        return [dataclasses.replace(pod, template=replace(pod.template, spec=spec))]
     return pods

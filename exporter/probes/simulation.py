@@ -27,7 +27,7 @@ from exporter.pools.pools import pools_of
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.answer import ADMISSION
 from exporter.probes.headroom import Counted, victims_below
-from exporter.probes.scaling import NO_POOL_FOUND, notes_on, scaled
+from exporter.probes.scaling import notes_on, scaled
 from exporter.probes.site import Site, site_of
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.preemption import fit_by_preempting
@@ -189,8 +189,6 @@ class Simulation:
     def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Counted | None:
         """Like preemption it comes unasked, and then leaves the answer exact, and in place if it is too complex."""
         if not (self.pools.are_visible or (asked and self.pools.all)):
-            if asked:
-                self._diagnostics.note(NO_POOL_FOUND)
             return None
         if self._refusal:
             return Counted(0, snapshot, snapshot, snapshot, Scalable(0, (Stop(ADMISSION.label),)))

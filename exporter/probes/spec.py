@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from exporter.model.config import COUNT_ON
+from exporter.model.config import COUNT_ON, ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.meta import Int64, View
 from exporter.model.pod import Template
@@ -58,6 +58,12 @@ class Probe:
     def is_discovered(self) -> bool:
         """It has no object, and is called KIND/NAME, which no object can be."""
         return "/" in self.name
+
+    def count_on(self, config: ClusterConfig) -> tuple[str, ...]:
+        """What its headroom includes. Every question about a workload has the same default."""
+        if self.spec.count_on is not None:
+            return self.spec.count_on
+        return config.workload_count_on if self.spec.workload_ref else config.count_on
 
     @property
     def kinds_needed(self) -> list[WorkloadKind]:

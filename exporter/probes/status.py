@@ -40,10 +40,12 @@ def _sufficiency(answer: Answer) -> Status:
         return condition(
             SUFFICIENT, "False", "Unexplained" if objection.is_unexplained else "PodsRefused", str(objection)
         )
+    if answer.is_sufficient and (missing := answer.missing_data):
+        return condition(SUFFICIENT, "Unknown", missing[0].reason.value, "; ".join(missing))
     if answer.requirement is None:
         return condition(SUFFICIENT, "True", "NoRequirement", "no headroom is required")
     source, required = answer.requirement
-    counting = f" counting on {' and '.join(answer.count_on)}" if answer.count_on else ""
+    counting = f" counting on {' and '.join(answer.count_on)}" if answer.counts_on_more else ""
     message = f"room for {answer.headroom}{counting}, and {_SOURCES[source]} requires {required}"
     if answer.is_sufficient:
         return condition(SUFFICIENT, "True", "HeadroomSufficient", message)

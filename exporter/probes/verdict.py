@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT
 from exporter.fit.rules import Reason
+from exporter.model.missing import MissingData, UnknownReason
 from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.result import Result
@@ -38,7 +39,7 @@ MEANINGS = {
     State.LOW: "Less room than is required.",
     State.AT_RISK: "Enough now, but not after a loss that it must survive, or with every HPA at its maximum.",
     State.NOT_READY: "There is no answer.",
-    State.UNKNOWN: "It depends on a pool that is unknown, or on a loss that could not be worked out.",
+    State.UNKNOWN: "It depends on something that could not be read or worked out, so the room may not be enough.",
     State.FULL: "No room, and none is required.",
     State.OK: "Enough room.",
 }
@@ -66,6 +67,35 @@ class Shortage(NamedTuple):
     instances: int  # that are lacking
 
 
+class Unknown(NamedTuple):
+    """Why it cannot be told whether a probe has enough room."""
+
+    reason: UnknownReason
+    where: str  # the resource, pool or topology key; empty where there is nothing to name
+    is_at_stake: bool = True  # False where only the size of the headroom is unknown, and none is required
+
+
+def _unknown(result: Result, answer: Answer) -> Unknown | None:
+    """For a probe that is not known to be short."""
+    pool = answer.growth_stop.pool if answer.growth_stop else ""
+    if answer.is_undecided:
+        return Unknown(UnknownReason.POOL, pool)
+    for missing in answer.missing_data:
+        return Unknown(missing.reason, missing.where)
+    for key in result.probe.spec.survive:
+        failover = result.failovers.get(key)
+        if not failover or failover.fails(answer) or any(isinstance(each, MissingData) for each in failover.doubts):
+            return Unknown(UnknownReason.LOSS, key)
+    if result.is_peak_unknown:
+        return Unknown(UnknownReason.PEAK, "")
+    return Unknown(UnknownReason.POOL, pool, is_at_stake=False) if answer.known_headroom is None else None
+
+
+def unknown_of(result: Result) -> Unknown | None:
+    """None unless the state is Unknown."""
+    return _unknown(result, result.answer) if result.answer and state_of(result) is State.UNKNOWN else None
+
+
 def state_of(result: Result) -> State:
     answer = result.answer
     if answer is None:
@@ -79,7 +109,7 @@ def state_of(result: Result) -> State:
     failing = result.failing_losses.values()
     if result.at_peak or not all(each.is_undecided for each in failing):
         return State.AT_RISK
-    if failing or result.missing_failovers or answer.known_headroom is None:
+    if _unknown(result, answer):
         return State.UNKNOWN
     return State.OK if answer.headroom else State.FULL
 

@@ -16,6 +16,7 @@ from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import Kind
 from exporter.model.meta import Labels, Object
+from exporter.model.missing import FORBIDDEN
 from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.selectors import Requirement, equalities
 from exporter.model.workload_kinds import (
@@ -53,7 +54,8 @@ def why_unreadable(kind: Kind[Any], snapshot: Snapshot) -> str:
         return ""
     if is_read_on_demand(kind):  # the snapshot's own has the plural that discovery gave
         return missing_right(next(each for each in snapshot.unreadable if each == kind))
-    return f"{kind.resource} may not be listed; grant list and watch on them"
+    why = snapshot.unreadable[kind]
+    return f"{why}; grant list and watch on them" if why.endswith(FORBIDDEN) else why
 
 
 def _stored(kind: WorkloadKind, name: str, namespace: str, snapshot: Snapshot) -> Workload:

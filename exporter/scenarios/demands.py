@@ -13,6 +13,7 @@ from exporter.scenarios.controllers import (
     Controller,
 )
 from exporter.scenarios.release import HookPhase
+from exporter.scenarios.selection import WorkloadKey
 
 MAX_NEW_PODS = 200_000
 
@@ -28,6 +29,9 @@ class Demands:
     workloads: int = 0
     required: list[Ints] = field(default_factory=list)  # the pods that must have a node in the end, unless deleted
     created: dict[HookPhase, list[Ints]] = field(default_factory=lambda: defaultdict(list))  # all at once
+    late_namespaces: set[str] = field(default_factory=set)  # their new pods are created after all others
+    unsimulated: dict[int, int] = field(default_factory=dict)  # by the row that stands for them: so many further pods
+    scaled: list[WorkloadKey] = field(default_factory=list)
     deleted: list[Ints] = field(default_factory=list)
     controllers: list[Controller] = field(default_factory=list)
     refusals: dict[int, str] = field(default_factory=dict)  # by row: why admission refuses the pod

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from exporter.cluster.catalog import Catalog
@@ -14,9 +13,9 @@ from exporter.model.workloads import HPA
 from exporter.scenarios.demands import Demands
 from exporter.scenarios.outcome import Outcome, outcome_of
 from exporter.scenarios.playing import Player
-from exporter.scenarios.release import Release
+from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.resolving import resolve_demands
-from exporter.scenarios.selection import NotFoundError, WorkloadKey, check_label_key, kinds_scaled, select_nodes
+from exporter.scenarios.selection import NotFoundError, check_label_key, kinds_scaled, select_nodes
 from exporter.scenarios.setting import Disruptions, Drain, Setting
 from exporter.scenarios.spec import ScenarioSpec
 from exporter.scenarios.verdict import FITS, judge
@@ -26,14 +25,6 @@ from exporter.whatif.steps import Progress, Steps
 
 def _silently(_what: str, _done: int, _total: int) -> None:
     pass
-
-
-@dataclass(frozen=True)
-class ScenarioQuestion:
-    spec: ScenarioSpec
-    release: Release = field(default_factory=Release)
-    clones: Mapping[str, int] = field(default_factory=dict)  # added nodes, by the node that they are like
-    replicas: Mapping[WorkloadKey, int] = field(default_factory=dict)  # besides those that the spec's rules give
 
 
 def kinds_needed(spec: ScenarioSpec, autoscalers: Catalog[HPA]) -> list[Kind[Any]]:
@@ -49,7 +40,7 @@ class Plan:
         self, question: ScenarioQuestion, demands: Demands, drains: tuple[Drain, ...], progress: Progress
     ) -> None:
         self.question, self.demands, self._drains, self._progress = question, demands, drains, progress
-        self._count_on = demands.snapshot.config.count_on if question.spec.count_on is None else question.spec.count_on
+        self._count_on = question.count_on(demands.snapshot.config)
 
     def setting(self, more_clones: Mapping[str, int] | None = None) -> Setting:
         clones = Counter(self.question.clones) + Counter(more_clones or {})
@@ -84,7 +75,7 @@ def prepare(
     if drain := spec.drain:
         names = select_nodes(drain.nodes, drain.node_selector, cluster.nodes, "drain")
         drains = (Drain(names, drain.batch, drain.node_selector),)
-    demands = yield from resolve_demands(spec, question.release, question.replicas, cluster, progress)
+    demands = yield from resolve_demands(question, cluster, progress)
     if of_pending_pods and not (
         spec.scale or spec.lose or drain or question.release.workloads or question.release.objects
     ):

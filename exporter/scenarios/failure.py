@@ -20,7 +20,7 @@ class Failure:
 
     @property
     def size(self) -> tuple[int, int]:
-        return len(self.unplaced), self.blocked.total()
+        return self.trial.count_pods(self.unplaced), self.blocked.total()
 
 
 def failure_of(trial: Trial, during: str = "", excused: Ints = NO_ROWS) -> Failure | None:

@@ -1,9 +1,13 @@
 """The first part of a trial: the release and the scaling, all at once."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 
+from exporter.cluster.columns import Ints
+from exporter.fit.engine import Fit
+from exporter.pools.outlook import Outlook
 from exporter.scenarios.failure import Failure, failure_of
 from exporter.scenarios.release import HookPhase
 from exporter.scenarios.trial import Trial
@@ -41,13 +45,43 @@ def _run_hooks(trial: Trial, phase: HookPhase) -> Steps[Failure | None]:
     return None
 
 
+def _room_for(trial: Trial, row: int) -> int:
+    """For more pods like this one, on the nodes and on those that the pools may still add."""
+    state = trial.setting.state(row, trial.snapshot)
+    today = Fit(state).total()
+    return max(today, Outlook(trial.scale_up, trial.snapshot).count(state).instances) if trial.scale_up else today
+
+
+def _grow_oversized(trial: Trial, rows: Ints) -> Steps[None]:
+    """Gives the room that is left to the namespaces that grow beyond reason. See oversized.py."""
+    setting, demands = trial.setting, trial.setting.demands
+    if len(rows):
+        trial.create(rows)
+        yield from trial.settle()
+    unused = Fraction(1)  # the share of the room that is left, as if all these workloads ran on the same nodes
+    for row, wanted in demands.unsimulated.items():
+        yield
+        placed = 0 if row in demands.refusals else min(wanted, trial.quotas.room_for(row))
+        if placed:
+            room = _room_for(trial, row) if unused else 0
+            placed = min(placed, int(unused * room))
+            unused -= Fraction(placed, room or 1)
+        if placed < wanted and not setting.expendable[row]:
+            trial.required[row], trial.stands_for[row] = True, wanted - placed
+
+
 def grow(trial: Trial) -> Steps[Failure | None]:
     demands = trial.setting.demands
     if failure := (yield from _run_hooks(trial, HookPhase.BEFORE)):
         return failure
     trial.delete(np.concatenate([NO_ROWS, *demands.deleted]))
-    trial.create(np.concatenate([NO_ROWS, *demands.created[HookPhase.MAIN]]))
+    first, last = [NO_ROWS], [NO_ROWS]
+    for rows in filter(len, demands.created[HookPhase.MAIN]):
+        is_late = trial.setting.table.namespace_of(rows.item(0)) in demands.late_namespaces
+        (last if is_late else first).append(rows)
+    trial.create(np.concatenate(first))
     yield from _run_controllers(trial)
+    yield from _grow_oversized(trial, np.concatenate(last))
     failure = failure_of(trial) or (yield from _run_hooks(trial, HookPhase.AFTER))
     yield from trial.settle()
     return failure or failure_of(trial)

@@ -18,6 +18,7 @@ from exporter.scenarios.drain import evicted_from, mask_of
 from exporter.scenarios.failure import Failure
 from exporter.scenarios.playing import Player
 from exporter.scenarios.pool_limits import PoolReport, added_by_pool, report_on_pools
+from exporter.scenarios.selection import WorkloadKey
 from exporter.scenarios.setting import Setting
 from exporter.scenarios.trial import Trial
 from exporter.scenarios.verdict import FITS, TIGHT, Judgement
@@ -81,6 +82,7 @@ class Outcome:
     notes: list[str]
     added_nodes: Mapping[str, int] = field(default_factory=dict)  # by pool, in the failure or else in the first order
     is_undecided: bool = False  # an unknown pool may have room for every pod that has none
+    scaled: Sequence[WorkloadKey] = ()
 
 
 def limit_name(reason: Reason) -> str:
@@ -98,7 +100,7 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> tuple[Reason, str]:
     if message := setting.unexplained.get(row):
         return UNEXPLAINED, f"the scheduler refuses such pods although they would fit: {message}"
     fit, allowed = trial.fit(row)
-    if not trial.exists[row] and (fit.feasible & allowed).any():
+    if not trial.exists[row] and row not in trial.stands_for and (fit.feasible & allowed).any():
         return ROLLOUT, "the rollout waits for a pod that is not ready"
     if not allowed.all():  # only these nodes' reasons count
         fit = Fit(
@@ -119,6 +121,7 @@ def _causes(failure: Failure) -> Steps[dict[int, tuple[Reason, str]]]:
     """Pods that a hung rollout never creates are stopped by what stops those that it did."""
     trial, setting = failure.trial, failure.trial.setting
     unadmitted, causes = set(trial.unadmitted.tolist()), {}
+    unadmitted.update(row for row in trial.stands_for if not trial.quotas.room_for(row))
     known: dict[Hashable, tuple[Reason, str]] = {}
     by_workload: dict[tuple[str, str], tuple[Reason, str]] = {}
     rows = failure.unplaced[(~trial.exists[failure.unplaced]).argsort(kind="stable")]
@@ -153,9 +156,8 @@ def _shortfalls(failure: Failure, causes: dict[int, tuple[Reason, str]]) -> list
     for (namespace, workload), rows in by_workload.items():
         counts = Counter(map(causes.__getitem__, rows))
         reason, message = min(counts, key=lambda each: (-counts[each], each))
-        found.append(
-            Shortfall(namespace, workload, len(rows), reason, message, int(failure.trial.preempted[rows].sum()))
-        )
+        pods, preempted = failure.trial.count_pods(np.array(rows)), int(failure.trial.preempted[rows].sum())
+        found.append(Shortfall(namespace, workload, pods, reason, message, preempted))
     return sorted(found, key=lambda each: (-each.pods, each.namespace, each.workload))
 
 
@@ -200,7 +202,7 @@ def outcome_of(player: Player, judgement: Judgement, *, with_pods: bool) -> Step
         is_by_order=judgement.verdict == TIGHT and not is_undecided,
         orders=judgement.orders,
         workloads=setting.demands.workloads,
-        unplaced_pods=len(causes),
+        unplaced_pods=failure.size[0] if failure else 0,
         lost_domain=judgement.lost_domain,
         nodes_out=failure.during if failure and not judgement.lost_domain else "",
         shortfalls=_shortfalls(failure, causes | pools.causes) if failure else [],
@@ -215,4 +217,5 @@ def outcome_of(player: Player, judgement: Judgement, *, with_pods: bool) -> Step
         notes=[*pools.notes, *notes],
         added_nodes=added_by_pool(failure.trial.scale_up) if failure else player.added_nodes,
         is_undecided=is_undecided,
+        scaled=setting.demands.scaled,
     )

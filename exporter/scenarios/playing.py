@@ -88,7 +88,7 @@ class Player:
             failure = worse(failure, (yield from self._drainer.drain(trial, each)))
         played.note(NO_LOSS, trial, failure)
         self._note_added_nodes(trial)
-        played.unplaced_before_loss = len(trial.unplaced)
+        played.unplaced_before_loss = trial.count_pods(trial.unplaced)
         if (key := self.disruptions.lose) and (cases is None or set(cases) != {NO_LOSS}):
             yield from self._lose_each(trial, key, cases, played)
         return played

@@ -28,6 +28,11 @@ class Created:
         self.new_pods = NewPods(demands.snapshot.pods.table)
         self.new_claims: list[PersistentVolumeClaim] = []
         self.admit = SharedAdmission(demands.snapshot, demands.diagnostics)
+        self.is_limited = True  # off while a workload is added whose growth has been limited already
+
+    def check_size(self, further_pods: int) -> None:
+        if self.is_limited:
+            check_size_of_scenario(len(self.new_pods) + further_pods)
 
 
 class PodMaker:
@@ -35,7 +40,8 @@ class PodMaker:
 
     def __init__(self, created: Created, key: WorkloadKey, pods: list[NextPod], owner: str) -> None:
         self._created, self._key = created, key
-        self.spec, self._refusal = created.admit(key, pods)
+        self.spec, self.refusal = created.admit(key, pods)
+        self.refusal = self.refusal or pods[0].refusal
         kind, _, name = owner.partition("/")
         owners = (Owner(kind, name, controller=True),) if owner else ()
         self._meta = PodMeta("", key.namespace, pods[0].template.metadata.labels, owner_references=owners)
@@ -44,7 +50,7 @@ class PodMaker:
 
     def rows(self, count: int) -> Ints:
         new_pods = self._created.new_pods
-        check_size_of_scenario(len(new_pods) + count)
+        self._created.check_size(count)
         if any(each.ephemeral for each in self.spec.volumes):
             return self._named(f"{self._key.name}-{FRESH}-{len(new_pods) + index}" for index in range(count))
         return self._noted(new_pods.add(Pod(self._meta, self.spec), count))
@@ -77,8 +83,8 @@ class PodMaker:
         return volume
 
     def _noted(self, rows: Sequence[int]) -> Ints:
-        if self._refusal:
-            self._created.demands.refusals.update(dict.fromkeys(rows, self._refusal))
+        if self.refusal:
+            self._created.demands.refusals.update(dict.fromkeys(rows, self.refusal))
         if not self._meta.owner_references:
             self._created.demands.pod_names.update(dict.fromkeys(rows, self._key.name))
         return np.array(rows, np.int64)

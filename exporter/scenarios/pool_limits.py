@@ -8,6 +8,7 @@ from exporter.fit.rules import Reason
 from exporter.pending.diagnosis import UNEXPLAINED
 from exporter.pools.outlook import Outlook
 from exporter.pools.scale_up import ScaleUp
+from exporter.probes.answer import QUOTA
 from exporter.probes.scaling import notes_on
 from exporter.scenarios.failure import Failure
 from exporter.whatif.steps import Steps
@@ -38,7 +39,8 @@ def report_on_pools(failure: Failure, causes: dict[int, Cause]) -> Steps[PoolRep
         return PoolReport()
     # Pods that a hung rollout never creates follow those that it did. Quota and admission are beyond any pool.
     refused = {*trial.unadmitted.tolist(), *setting.demands.refusals}
-    waiting = [row for row in causes if trial.exists[row] and row not in refused and causes[row][0] != UNEXPLAINED]
+    wanted = (row for row in causes if trial.exists[row] or (row in trial.stands_for and causes[row][0] != QUOTA))
+    waiting = [row for row in wanted if row not in refused and causes[row][0] != UNEXPLAINED]
     groups = {row: (setting.table.namespace_of(row), setting.workload_of(row), cause) for row, cause in causes.items()}
     outlook, unhelped = Outlook(trial.scale_up, trial.snapshot), set(setting.unhelped.tolist())
     report, explained, open_ended = PoolReport(), dict[Hashable, Cause](), set[Hashable]()

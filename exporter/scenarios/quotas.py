@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.admission.quota import charges, quotas_of
-from exporter.cluster.columns import Ints, Mask, Memo
+from exporter.cluster.columns import UNLIMITED, Ints, Mask, Memo
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import CLUSTER_QUOTAS, QUOTAS
 from exporter.model.objects import ResourceQuota
@@ -76,6 +76,13 @@ class QuotaLedger:
                 needed, free = (_readable(slot[2], each) for each in (amount, max(left, 0)))
                 return f"exceeded quota: {slot[1]}, which has {free} {slot[2]} left, and a pod needs {needed}"
         return None
+
+    def room_for(self, row: int) -> int:
+        """How many more such pods the quotas admit."""
+        if isinstance(cost := self._costs.of(row), str):
+            return 0
+        left = ((self._costs.room[slot] - self._spent[slot]) // amount for slot, amount in cost.items())
+        return max(0, min(left, default=UNLIMITED))
 
     def would_readmit(self, row: int) -> bool:
         """Whether a pod that is gone could be replaced. Not if its quota has been lowered, or came later."""

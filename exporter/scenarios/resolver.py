@@ -18,6 +18,7 @@ from exporter.model.workload_kinds import KNATIVE_SERVICES, ROLLOUTS, has_unknow
 from exporter.model.workloads import REVISION_HASH, TEMPLATE_HASH, Workload
 from exporter.probes.daemons import daemon_nodes, next_daemon_pod
 from exporter.probes.demand import parallel_pods
+from exporter.probes.resolve import queue_doubt
 from exporter.probes.revisions import FRESH, NextPod, next_pods
 from exporter.probes.workloads import children_of, pods_of
 from exporter.scenarios.controllers import (
@@ -28,7 +29,7 @@ from exporter.scenarios.controllers import (
     SideBySide,
     SurgingDaemonSet,
 )
-from exporter.scenarios.demands import check_size_of_scenario
+from exporter.scenarios.oversized import GrowthLimits
 from exporter.scenarios.pod_maker import Created, PodMaker
 from exporter.scenarios.release import HookPhase, Manifest
 from exporter.whatif.backlog import NO_ROWS
@@ -44,10 +45,16 @@ class Resolver:
         self._created, self._demands = created, created.demands
         self._snapshot, self._table = self._demands.snapshot, self._demands.snapshot.pods.table
 
-    def add(self, manifest: Manifest, stored: Workload | None) -> None:
-        """`stored` is the workload as it runs now, where the manifest changes its template."""
+    def add(self, manifest: Manifest, stored: Workload | None, limits: GrowthLimits | None = None) -> None:
+        """`stored` is the workload as it runs now, where the manifest changes its template.
+
+        `limits` are for a workload whose number of replicas comes from its own namespace, and not from the question.
+        """
         key, workload, phase = manifest
         self._demands.workloads += 1
+        self._created.is_limited = limits is None
+        if workload.queue:
+            self._demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {queue_doubt(workload.queue)}")
         if (kind := key.workload_kind) is None:
             self._create(PodMaker(self._created, key, [NextPod(workload.template)], "").rows(1), phase)
             return
@@ -71,8 +78,13 @@ class Resolver:
                 owner = current if current and not is_new_revision else f"ReplicaSet/{key.name}-{FRESH}"
             return PodMaker(self._created, key, list(map(_as_new_revision, pods)) if is_new_revision else pods, owner)
 
-        self._demands.required.append(present)
         new = cache(partial(maker, workload, is_new_revision=is_rolling))
+        if limits and (wanted := workload.replicas - len(present)) > 0:
+            simulated = limits.allot(key, wanted, new().spec, is_refused=bool(new().refusal))
+            workload = replace(workload, spec=replace(workload.spec, replicas=len(present) + simulated))
+            if simulated < wanted:
+                self._demands.unsimulated[new().rows(1).item()] = wanted - simulated
+        self._demands.required.append(present)
         if kind is STATEFUL_SETS:
             self._stateful_set(workload, present, new, is_rolling=is_rolling)
         elif is_daemon_set(kind):
@@ -116,7 +128,7 @@ class Resolver:
         self, workload: Workload, present: Ints, new: Callable[[], PodMaker], *, is_rolling: bool
     ) -> None:
         spec = workload.spec
-        check_size_of_scenario(len(self._created.new_pods) + workload.replicas - len(present))
+        self._created.check_size(workload.replicas - len(present))
         ordinals = range(spec.ordinals.start, spec.ordinals.start + workload.replicas)
         numbered = {row: as_integer(self._table.name_of(row).rpartition("-")[2]) for row in present.tolist()}
         by_ordinal = {number: row for row, number in numbered.items() if number is not None and number in ordinals}

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
-from exporter.model.kinds import PVCS
-from exporter.model.workload_kinds import rolls_out
+from exporter.model.config import AUTOSCALER
+from exporter.model.errors import InputError
+from exporter.model.kinds import CLUSTER_QUOTAS, HPAS, PVCS, QUOTAS
+from exporter.model.workload_kinds import has_replicas, rolls_out
 from exporter.model.workloads import Workload
 from exporter.probes.pipeline import first_diagnostics
 from exporter.probes.workloads import find_workload, with_own_template
 from exporter.scenarios.demands import Demands, check_size_of_scenario
+from exporter.scenarios.oversized import GrowthLimits
 from exporter.scenarios.pod_maker import Created
-from exporter.scenarios.release import HookPhase, Manifest, Release, manifests_of, with_policies
+from exporter.scenarios.question import ScenarioQuestion
+from exporter.scenarios.release import HookPhase, Manifest, manifests_of, with_policies
 from exporter.scenarios.resolver import Resolver
-from exporter.scenarios.selection import WorkloadKey, scale_targets
-from exporter.scenarios.spec import ScenarioSpec
+from exporter.scenarios.selection import ScaleTarget, WorkloadKey, scale_targets
 from exporter.whatif.steps import Progress, Steps
 
 
@@ -47,31 +48,60 @@ def _runs_already(manifest: Manifest, cluster: Snapshot) -> bool:
     return key.kind == "Pod" and phase is HookPhase.MAIN and f"{key.namespace}/{key.name}" in cluster.pods.table.keys
 
 
-def resolve_demands(
-    spec: ScenarioSpec, release: Release, replicas: Mapping[WorkloadKey, int], cluster: Snapshot, progress: Progress
-) -> Steps[Demands]:
-    diagnostics = first_diagnostics(cluster)
+def _namespaces_of(question: ScenarioQuestion) -> set[str] | None:
+    """Those whose pods the scenario creates; None where it may be any."""
+    spec = question.spec
+    if spec.lose or spec.drain or not all(rule.namespaces for rule in spec.scale):
+        return None
+    keys = (*question.replicas, *(manifest.key for manifest in question.release.workloads))
+    return {key.namespace for key in keys}.union(*(rule.namespaces for rule in spec.scale)) or None
+
+
+def resolve_demands(question: ScenarioQuestion, cluster: Snapshot, progress: Progress) -> Steps[Demands]:
+    spec, release, diagnostics = question.spec, question.release, first_diagnostics(cluster, _namespaces_of(question))
+    if spec.lose or spec.drain:  # a quota may refuse the replacements
+        diagnostics.require_kind(QUOTAS)
+        diagnostics.require_kind(CLUSTER_QUOTAS)
     diagnostics.notes += release.notes
     before = with_policies(release, cluster, diagnostics)
     manifests, applied = manifests_of(release, before), WhatIf(before)
     for kind in dict.fromkeys(filter(None, (key.workload_kind for key in manifests))):
         diagnostics.require_kind(kind)
+        if has_replicas(kind):
+            diagnostics.require_kind(HPAS)
         applied.create(kind, (each.workload for key, each in manifests.items() if key.workload_kind == kind))
-    targets = {**replicas, **(yield from scale_targets(spec.scale, applied.snapshot, diagnostics))}
-    check_size_of_scenario(sum(targets.values()) - len(cluster.pods.node))
+    targets = {key: ScaleTarget(replicas, is_from_cluster=True) for key, replicas in question.replicas.items()}
+    targets |= yield from scale_targets(spec.scale, applied.snapshot, diagnostics)
+    check_size_of_scenario(
+        sum(each.replicas for each in targets.values() if not each.is_from_cluster) - len(cluster.pods.node)
+    )
+
     demands, keys = Demands(before, diagnostics), sorted({*manifests, *targets})
     created = Created(demands)
     resolver = Resolver(created)
+    limits = GrowthLimits(
+        demands,
+        counts_on_pools=AUTOSCALER in question.count_on(cluster.config),
+        may_add_nodes=question.is_sizing or bool(question.clones),
+    )
     for done, key in enumerate(keys):
         progress("Resolving workloads", done, len(keys))
         yield
-        stored = _edited(manifests[key], cluster, diagnostics) if key in manifests else None
-        manifest = manifests.get(key) or _as_stored(key, before)
-        if key in targets:
-            workload = manifest.workload
-            manifest = manifest._replace(workload=replace(workload, spec=replace(workload.spec, replicas=targets[key])))
-        if not _runs_already(manifest, cluster):
-            resolver.add(manifest, stored)
+        is_tenants = key not in manifests and targets[key].is_from_cluster
+        try:
+            stored = _edited(manifests[key], cluster, diagnostics) if key in manifests else None
+            manifest = manifests.get(key) or _as_stored(key, before)
+            if key in targets:
+                spec_at_size = replace(manifest.workload.spec, replicas=targets[key].replicas)
+                manifest = manifest._replace(workload=replace(manifest.workload, spec=spec_at_size))
+            if not _runs_already(manifest, cluster):
+                resolver.add(manifest, stored, limits if is_tenants else None)
+        except InputError as error:
+            if not is_tenants:
+                raise
+            diagnostics.mark_inexact(f"{key.namespace}/{key.label} is not scaled: {error}")
+        else:
+            demands.scaled += [key] if key in targets else []
     if created.new_claims:
         applied.create(PVCS, created.new_claims)
     if len(created.new_pods):

@@ -1,6 +1,7 @@
 """Which workloads and nodes a scenario names. A name or a selector that finds nothing is an error."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,9 +24,11 @@ from exporter.model.workload_kinds import (
     has_unknown_controller,
     kind_named,
     kind_qualified_as,
+    not_installed,
     qualified_name,
 )
 from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
+from exporter.probes.result import no_such_label
 from exporter.probes.workloads import pods_of, why_unreadable, with_own_template
 from exporter.scenarios.spec import ScaleRule
 from exporter.schema.reader import closest
@@ -51,6 +54,11 @@ class WorkloadKey(NamedTuple):
     def stored_in(self, snapshot: Snapshot) -> Workload | None:
         kind = self.workload_kind
         return snapshot[kind].get(self.name, self.namespace) if kind else None
+
+
+class ScaleTarget(NamedTuple):
+    replicas: int
+    is_from_cluster: bool  # the number follows from an HPA or the present replicas, and the question names no workload
 
 
 class NotFoundError(InputError):
@@ -109,6 +117,18 @@ def _has_pods_of(kind: WorkloadKind, rule: ScaleRule, snapshot: Snapshot) -> boo
     return bool(table.selected_label_sets(rule.namespaces or table.labels, [Requirement(label, "Exists")]))
 
 
+def _why_not_scaled(key: WorkloadKey, snapshot: Snapshot) -> tuple[str, bool]:
+    """Why an HPA's target is left out, and whether the HPA may add pods all the same."""
+    kind = key.workload_kind
+    if kind is None or not has_replicas(kind):
+        return "which has no replicas", False
+    if (unread := why_unreadable(kind, snapshot)) and unread != not_installed(kind):
+        return f"but {unread}", True
+    if kind in snapshot.omitted:
+        return f"but the files have no {kind.name}s", True
+    return ("which has no pod template", True) if key.stored_in(snapshot) else ("which does not exist", False)
+
+
 def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -> Iterator[WorkloadKey]:
     scaled = kinds_scaled(rule, snapshot[kinds.HPAS])
     if rule.to_hpa_max and (problem := why_unreadable(kinds.HPAS, snapshot)):
@@ -131,13 +151,16 @@ def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -
         if target and has_replicas(target) and stored and (stored.template.spec.containers or stored.spec.workload_ref):
             yield key
             continue
-        why = "which has no pod template or no replicas" if stored or not target else "which does not exist"
-        if target and (cause := why_unreadable(target, snapshot)):
-            why = f"but {cause}"
+        why, may_add_pods = _why_not_scaled(key, snapshot)
         problem = f"HorizontalPodAutoscaler {key.namespace}/{autoscaler.metadata.name} scales {key.label}, {why}"
-        if rule.selector is None:
-            raise NotFoundError(f"{problem}; mend it, or leave it out with namespaces or a selector")
-        diagnostics.note(f"{problem}, so the selector is taken not to match it")
+        if rule.workload_ref:
+            raise NotFoundError(problem)
+        if not may_add_pods:
+            diagnostics.note(f"{problem}, so it adds no pods")
+        elif rule.selector is None:
+            diagnostics.mark_inexact(f"{problem}, so its pods are not counted")
+        else:
+            diagnostics.note(f"{problem}, so the selector is taken not to match it")
 
 
 def _check_found(rule: ScaleRule, namespaces: set[str], snapshot: Snapshot) -> None:
@@ -158,7 +181,7 @@ def _check_found(rule: ScaleRule, namespaces: set[str], snapshot: Snapshot) -> N
 
 def scale_targets(
     rules: Sequence[ScaleRule], snapshot: Snapshot, diagnostics: Diagnostics
-) -> Steps[dict[WorkloadKey, int]]:
+) -> Steps[dict[WorkloadKey, ScaleTarget]]:
     """The replicas that each workload is to have. Of several rules for one, the last holds."""
     targets = {}
     for rule in rules:
@@ -168,7 +191,8 @@ def scale_targets(
                 yield
             workload = key.stored_in(snapshot)
             assert workload
-            workload = as_it_runs(key, workload, snapshot)
+            with suppress(InputError):  # resolving the workload reports it
+                workload = as_it_runs(key, workload, snapshot)
             meta, labels = workload.metadata, workload.template.metadata.labels | workload.metadata.labels
             is_a_revision = key.kind in ("ReplicaSet", "ReplicationController") and (
                 meta.controller or TEMPLATE_HASH in labels
@@ -176,20 +200,19 @@ def scale_targets(
             if is_a_revision or meta.deletion_timestamp or (rule.selector and not rule.selector.matches(labels)):
                 continue
             namespaces.add(key.namespace)
+            replicas = rule.replicas or 0
             if rule.to_hpa_max:
-                targets[key] = max(workload.replicas, autoscalers_of(snapshot)[key].spec.max_replicas)
+                replicas = max(workload.replicas, autoscalers_of(snapshot)[key].spec.max_replicas)
             elif rule.percent is not None:
-                targets[key] = -(-workload.replicas * rule.percent // 100)
-            else:
-                targets[key] = rule.replicas or 0
+                replicas = -(-workload.replicas * rule.percent // 100)
+            targets[key] = ScaleTarget(replicas, is_from_cluster=rule.replicas is None and not rule.workload_ref)
         _check_found(rule, namespaces, snapshot)
     return targets
 
 
 def check_label_key(key: str, nodes: NodeTable, what: str) -> None:
     if not nodes.topology(key).names:
-        known = {each for node in nodes.objects for each in node.metadata.labels}
-        raise NotFoundError(f"{what}: no node has the label {key}{_advice(key, known)}")
+        raise NotFoundError(f"{what}: {no_such_label(key, nodes)}")
 
 
 def select_nodes(names: Sequence[str], selector: LabelSelector | None, nodes: NodeTable, what: str) -> list[str]:

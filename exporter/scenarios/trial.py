@@ -43,6 +43,7 @@ class Trial:
         self.required = setting.required & ~setting.expendable
         self.preempted = np.zeros_like(self.required)
         self.unadmitted = NO_ROWS  # a controller keeps asking for these, and admission refuses them
+        self.stands_for: dict[int, int] = {}  # by row, for one that stands for many unplaced pods: how many
         self.moved = 0  # pods that were given to the scheduler, as a measure of the work
         self.least_room = UNLIMITED  # that any pod found, as a measure of how close it was
         self._new: list[Ints] = []
@@ -75,6 +76,11 @@ class Trial:
         return int(self.snapshot.has_inter_pod_rules[self.setting.table.shape[self._waiting]].sum()) + len(
             self.unadmitted
         )
+
+    def count_pods(self, rows: Ints) -> int:
+        if not self.stands_for:
+            return len(rows)
+        return sum(self.stands_for.get(row, 1) for row in rows.tolist())
 
     def is_bound(self, rows: Ints) -> Mask:
         bound: Mask = self.snapshot.pods.node[rows] != NONE

@@ -17,6 +17,8 @@ from exporter.schema.yaml_scalars import BOOLEAN_FIELDS, LETTERS, LONGEST_NUMBER
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
+MAX_ALIASED_TEXT = 8 * 1024**2  # characters
+_ALIASED_TEXT_PER_VALUE = 256  # more, for each value that is written out
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
@@ -41,9 +43,10 @@ class YamlParser:
         self.on_repeat = on_repeat
         self._stream = _Stream(pieces)
         self._get_event = _Loader(self._stream).get_event
-        self._anchors: dict[str, tuple[object, int, int]] = {}  # value, size and height
+        self._anchors: dict[str, tuple[object, int, int, int]] = {}  # the value; and its values, characters and height
         self._values = 0
         self._aliased = 0
+        self._text = self._aliased_text = 0
         self._deepest = 0
 
     def _next(self) -> Any:
@@ -84,6 +87,7 @@ class YamlParser:
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             self.line = self._line_of(event)
             if isinstance(event, yaml.ScalarEvent) and event.anchor is None:
+                self._text += len(event.value)
                 key = plain_key(event.value) if event.implicit[0] else event.value
             elif isinstance(aliased := self.value(event, depth), str):
                 key = aliased
@@ -111,9 +115,9 @@ class YamlParser:
             return self._alias(event, depth)
         if event.anchor is None:
             return self._content(event, depth)
-        values, deepest, self._deepest = self._values, self._deepest, depth
+        values, text, deepest, self._deepest = self._values, self._text, self._deepest, depth
         value = self._content(event, depth)
-        self._anchors[event.anchor] = value, self._values - values, self._deepest - depth
+        self._anchors[event.anchor] = value, self._values - values, self._text - text, self._deepest - depth
         self._deepest = max(deepest, self._deepest)
         return value
 
@@ -125,18 +129,23 @@ class YamlParser:
     def _alias(self, event: Any, depth: int) -> object:
         if event.anchor not in self._anchors:
             raise self._refuse(event, f"alias {shown(event.anchor)} has no anchor before it")
-        value, size, height = self._anchors[event.anchor]
+        value, size, text, height = self._anchors[event.anchor]
         self._descend(event, depth + height)
         self._values += size
         self._aliased += size
         # Generous for files that alias a block in every object, and far below any exponential growth.
         if self._aliased > MAX_ALIASED_VALUES + 20 * (self._values - self._aliased):
             raise self._refuse(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+        self._text += text
+        self._aliased_text += text
+        if self._aliased_text > MAX_ALIASED_TEXT + _ALIASED_TEXT_PER_VALUE * (self._values - self._aliased):
+            raise self._refuse(event, f"aliases expand to more than {MAX_ALIASED_TEXT >> 20} MiB of text")
         return value
 
     def _content(self, event: Any, depth: int) -> object:
         self._values += 1
         if isinstance(event, yaml.ScalarEvent):
+            self._text += len(event.value)
             is_plain = event.implicit[0] or event.tag in _TYPED
             return plain_scalar(event.value) if is_plain and len(event.value) <= LONGEST_NUMBER else event.value
         self._descend(event, depth + 1)

@@ -6,6 +6,7 @@ import bz2
 import gzip
 import io
 import lzma
+import struct
 import sys
 import tarfile
 import zipfile
@@ -22,10 +23,13 @@ STDIN = "-"
 MAX_ARCHIVE_BYTES = 32 * 1024**3  # with the logs, which have to be unpacked to get past them
 MAX_ARCHIVE_FILES = 500_000
 
+MAX_TAR_HEADER_BYTES = 64 * 1024  # of one member, with its long name and PAX records, which tarfile holds whole
 _CHUNK = 1024**2
 _SUFFIXES = tuple(f"{plain}{packed}" for plain in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+# tarfile and zipfile let these through when a header has a field that they do not expect.
+_ODD_HEADERS = (*_DAMAGE, ValueError, IndexError, OverflowError, NotImplementedError, struct.error)
 
 
 class UnreadableError(InputError):
@@ -49,10 +53,12 @@ def too_large(limit: int) -> str:
 
 
 @contextmanager
-def _reading(name: str, form: str) -> Iterator[None]:
+def _reading(name: str, form: str, damage: tuple[type[Exception], ...] = _DAMAGE) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except InputError:
+        raise
+    except damage as error:
         raise UnreadableError(f"{name}: not a whole {form} file: {error}") from error
     except OSError as error:
         raise UnreadableError(f"{name}: cannot be read: {error.strerror or error}") from error
@@ -115,9 +121,27 @@ def _is_wanted(inner: PurePath) -> bool:
     return inner.name.lower().endswith(_SUFFIXES) and not is_hidden
 
 
+class _TarStream(io.RawIOBase):
+    """Lets tarfile read only up to `limit`, which is just past the header that it is due to read next."""
+
+    def __init__(self, name: str, stream: _Peeked) -> None:
+        self.limit = MAX_TAR_HEADER_BYTES
+        self._name, self._stream, self._position = name, stream, 0
+
+    def read(self, size: int = -1) -> bytes:
+        if self._position > self.limit:
+            raise UnreadableError(f"{self._name}: a file's tar headers are over {MAX_TAR_HEADER_BYTES // 1024} KiB")
+        self._position += size
+        return self._stream.read(size)
+
+
 def _in_tar(name: str, stream: _Peeked, allowance: _Allowance) -> Iterator[File]:
-    with _reading(name, "tar"), tarfile.open(fileobj=stream, mode="r|") as tar:
+    bounded = _TarStream(name, stream)
+    with _reading(name, "tar", _ODD_HEADERS), tarfile.open(fileobj=bounded, mode="r|") as tar:
         while member := tar.next():
+            bounded.limit, tar.pax_headers = tar.offset + MAX_TAR_HEADER_BYTES, {}  # global ones would pile up
+            if member.size < 0:
+                raise tarfile.ReadError("a file has a negative size")
             tar.members.clear()  # type: ignore[attr-defined]  # it would keep every header
             if allowance.takes(path := PurePosixPath(member.name), member.size) and member.isfile():
                 inner = f"{name}: {_printable(path)}"
@@ -133,7 +157,7 @@ def _in_tar(name: str, stream: _Peeked, allowance: _Allowance) -> Iterator[File]
 def _in_zip(name: str, path: str, allowance: _Allowance) -> Iterator[File]:
     if path == STDIN or not Path(path).is_file():
         raise UnreadableError(f"{name}: a zip archive cannot be read from a pipe; give its path")
-    with _reading(name, "zip"), zipfile.ZipFile(path) as archive:
+    with _reading(name, "zip", _ODD_HEADERS), zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             inside = PurePosixPath(member.filename.replace("\\", "/"))
             if allowance.takes(inside, member.file_size) and not member.is_dir():

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,6 +28,10 @@ ANSWER_SECONDS = 60  # the API server's own --request-timeout
 _CONNECT_SECONDS = 10  # client-go's, for the TLS handshake
 _CONNECTIONS = 48  # a watch per kind, and a few to spare
 _MAX_RETRY_AFTER = 60
+_DENIED = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+# Without the checks that can fail on a server that has long been running.
+_READINESS = "/readyz?exclude=etcd&exclude=etcd-readiness&exclude=kms-providers&exclude=shutdown"
+_STARTED_SECONDS = 1  # no API server restarts faster
 _DEEPEST_JSON = 10_000  # that the API server stores; one such probe must not spoil the page that the others are on
 
 
@@ -103,14 +107,51 @@ class Connection:
         self._login = login
         self._lock = threading.Lock()
         self._session = _session(login.load())
+        self._started_until = 0.0  # monotonic: until then, the API server is known to have finished starting
 
     @property
     def access(self) -> Access:
         """Another object once the credentials have been renewed."""
         return self._session.access
 
+    def check_started(self) -> None:
+        """Raises ApiError while the API server is starting. Until then it may deny any right, and lack any kind."""
+
+        def status_of(path: str) -> int:
+            try:
+                with self._send(path) as response:
+                    response.drain_conn()
+                    return response.status
+            except ApiError as error:
+                if not error.status:
+                    raise
+                return error.status
+
+        if time.monotonic() >= self._started_until:
+            status = status_of(_READINESS)
+            # Any account may get both paths, once the roles have been loaded.
+            if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.FORBIDDEN == status_of("/api"):
+                raise ApiError("the API server is still starting", HTTPStatus.SERVICE_UNAVAILABLE)
+            self._started_until = time.monotonic() + _STARTED_SECONDS
+
     @contextmanager
     def open(
+        self, path: str, query: Mapping[str, object] | None = None, **options: Any
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """As `_send`, but a read gets 403 or 404 only from an API server that had finished starting before it."""
+        with ExitStack() as stack:
+            had_started = time.monotonic() < self._started_until
+            try:
+                response = stack.enter_context(self._send(path, query, **options))
+            except ApiError as error:
+                if had_started or error.status not in _DENIED or "method" in options:
+                    raise
+                self.check_started()
+                response = stack.enter_context(self._send(path, query, **options))
+            yield response
+
+    @contextmanager
+    def _send(
         self,
         path: str,
         query: Mapping[str, object] | None = None,
@@ -145,6 +186,7 @@ class Connection:
                 response.close()
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, ApiException, InputError, OSError) as error:
+            self._started_until = 0  # it may be restarting
             cause = re.sub(r"^\w*Connection\w*\(host=.*?\): ", "", " ".join(str(error).split()))
             raise ApiError(f"no answer from the API server at {access.server}: {cause}") from error
 

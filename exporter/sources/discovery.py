@@ -57,6 +57,7 @@ class Discovery:
 
     @cached_property
     def _versions(self) -> dict[str, list[str]]:
+        self.connection.check_started()  # or the list may lack groups
         groups = self.connection.fetch(_Groups, "/apis").groups or ()
         return {"": ["v1"]} | {each.name: [version.group_version for version in each.versions] for each in groups}
 

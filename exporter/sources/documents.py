@@ -23,6 +23,7 @@ MAX_CLUSTER_BYTES = 2 * 1024**3
 MAX_PODSPEC_BYTES = 16 * 1024**2
 SNAPSHOT_KIND = "ClusterSnapshot"
 SNAPSHOT_FORMAT = 1
+NULL_WORD = "null"  # what support-bundle-kit writes for an empty value
 SCHEDULER_CONFIG_KIND = "KubeSchedulerConfiguration"
 
 # kube-scheduler-simulator exports one map of these, and its objects have no kind.
@@ -126,7 +127,9 @@ def _is_snapshot(head: Mapping[str, Any]) -> bool:
 
 
 def _check_is_whole(body: Mapping[str, Any], where: str) -> None:
-    if value_at(body, "metadata.continue") or value_at(body, "metadata.remainingItemCount"):
+    if value_at(body, "metadata.continue") not in (None, "", NULL_WORD) or value_at(
+        body, "metadata.remainingItemCount"
+    ):
         name = _kind_of_items(body)[:63]
         kind = next((each.plural for each in CLUSTER_KINDS if each.name == name), name.lower() or "nodes,pods")
         raise InputError(

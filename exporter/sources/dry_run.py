@@ -14,6 +14,7 @@ from exporter.admission.defaults import with_api_defaults, with_default_tolerati
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.admission.observed import differences
+from exporter.admission.observed_refusal import RESOURCE_QUOTA, policy_behind
 from exporter.admission.quota import Allowance
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
@@ -36,7 +37,6 @@ from exporter.sources.probe_api import Body
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 _REFUSALS_OF_ANY_STATUS = ("denied the request", "conflict with its namespace whitelist")
 _NOT_ABOUT_THE_POD = ("cannot create resource", "does not support dry run")
-_OF_A_QUOTA = ("exceeded quota", "failed quota", "status unknown for quota")
 
 
 class ServerAdmission:
@@ -53,7 +53,7 @@ class ServerAdmission:
         answer, meta = self._answers[pod.replica_set], pod.template.metadata
         if isinstance(answer, str):  # there is no stored pod, so the report shows the one that we expected
             expected = admit(pod.template, snapshot, diagnostics, pod.siblings)[0]
-            if any(words in answer for words in _OF_A_QUOTA):
+            if policy_behind(answer) == RESOURCE_QUOTA:
                 return [Admitted(expected.labels, expected.spec, expected.diagnostics, allowance=Allowance(0, answer))]
             return [Admitted(expected.labels, expected.spec, diagnostics.copy(), answer)]
         diagnostics = diagnostics.copy()

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.schema.plain_data import value_at
 from exporter.sources.archives import File, UnreadableError, files_in
-from exporter.sources.coverage import Coverage
+from exporter.sources.coverage import Coverage, is_from_support_bundle_kit
 from exporter.sources.documents import (
     MAX_CLUSTER_BYTES,
+    NULL_WORD,
     SCHEDULER_CONFIG_KIND,
     SNAPSHOT_KIND,
     Document,
@@ -24,6 +27,7 @@ from exporter.sources.documents import (
 from exporter.sources.layouts import kind_by_path
 
 _MOST_NAMED = 5
+_MAPS_OF_TEXT = ("labels", "annotations", "matchLabels", "nodeSelector", "selector")
 _READ = {kind.name for kind in (*kinds.CLUSTER_KINDS, *kinds.POOL_KINDS, kinds.PROBES, kinds.SCENARIOS)}
 _MATTER = (_READ - {"ConfigMap", "Service"}) | {SNAPSHOT_KIND}  # bundles have many of those two, and we need few
 _NAMES_A_KIND = re.compile(rf"""\bkind["']?\s*:\s*["']?(?:{"|".join(_MATTER)})(?:List)?\b""")
@@ -53,6 +57,19 @@ def _identified(found: Document | Stray, file: File) -> Document | Stray:
     kind = kind_by_path(file.path)
     name = kind.name if kind else _kind_by_fields(found.value)
     return Document(found.where, name, found.value, is_listed=True) if name else found
+
+
+def _without_null_words(value: Any, key: str = "") -> Any:
+    """support-bundle-kit writes both null and the empty string as "null"."""
+    if isinstance(value, list):
+        return ["" if item == NULL_WORD else _without_null_words(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: "" if item == NULL_WORD else _without_null_words(item, name)
+        for name, item in value.items()
+        if item != NULL_WORD or key in _MAPS_OF_TEXT or name == "storageClassName"  # there, empty differs from unset
+    }
 
 
 def _is_of_nodes_or_pods(path: PurePath) -> bool:
@@ -101,9 +118,11 @@ class Dump:
         warnings: list[str] = []
         reader, matters, has_objects = FileReader(file, warnings.append, is_manifest=False), False, False
         stray: Stray | None = None
+        is_of_kit = is_from_support_bundle_kit(file.path)
         try:
             for found in (_identified(each, file) for each in reader):
                 if isinstance(found, Document):
+                    found = replace(found, body=_without_null_words(found.body)) if is_of_kit else found
                     matters, has_objects = matters or found.kind in _MATTER, True
                     yield found
                 elif file.is_named or (

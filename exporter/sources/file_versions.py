@@ -27,7 +27,7 @@ class NodeVersion(View, frozen=True):
 
 
 def is_in_known_version(document: Document, kind: Kind[Any]) -> bool:
-    """The first versions of the device API have other fields."""
+    """The alpha versions of the device API have other fields."""
     return document.api_version.rpartition("/")[2] in ("", "v1", *kind.older_versions)
 
 
@@ -66,7 +66,7 @@ class FileVersions:
             state.version = replace(newest, patch=None)
         if self._old_apis:
             warnings.append(
-                f"devices are not counted: the files have {min(self._old_apis)}, and v1 or v1beta2 is needed"
+                f"devices are not counted: the files have {min(self._old_apis)}, and v1, v1beta2 or v1beta1 is needed"
             )
             for kind in DEVICE_KINDS:
                 state.mark_unreadable(kind)

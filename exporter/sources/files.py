@@ -25,10 +25,12 @@ from exporter.model.meta import Object, pack, unpack
 from exporter.model.pod import Pod
 from exporter.model.selectors import as_integer
 from exporter.model.version import Version
+from exporter.model.workload_kinds import has_replicas, kind_named
+from exporter.model.workloads import Workload
 from exporter.probes.spec import Probe, read_probe
 from exporter.schema.plain_data import without_nulls
 from exporter.sources.archives import STDIN
-from exporter.sources.coverage import mark_gaps
+from exporter.sources.coverage import ReadyPods, mark_gaps
 from exporter.sources.documents import SCHEDULER_CONFIG_KIND, SNAPSHOT_KIND, Document
 from exporter.sources.dumps import Dump, Progress, passed_over_warning
 from exporter.sources.file_versions import FileVersions, NodeVersion
@@ -81,6 +83,7 @@ class _Loader:
         self._unadmitted: dict[_Key, bytes] = {}
         self._of_keda: list[Document] = []
         self._finished: set[_Key] = set()
+        self._ready_pods = ReadyPods()
 
     def read(self, paths: Sequence[str], progress: Progress) -> _Loader:
         for path in paths:
@@ -132,6 +135,12 @@ class _Loader:
         if kind in kinds.DEVICE_KINDS and not self._versions.is_readable(document, kind):
             return
         obj: Object = object_of(document, kind)
+        coverage = self._dumps[-1].coverage
+        coverage.kinds.add(kind.name)
+        if kind is kinds.NAMESPACES:
+            coverage.namespaces.add(obj.metadata.name)
+        if isinstance(obj, Workload):
+            self._ready_pods.see(kind, obj.metadata.namespace, document)
         if kind in kinds.DEVICE_KINDS:
             obj = self._versions.as_stored(document, obj)
         if kind is kinds.NODES:
@@ -174,6 +183,13 @@ class _Loader:
             for kind, quota in quotas_without_status(self._state.snapshot(), finished):
                 self._state.put(kind, quota)
 
+    def _mark_unlisted_targets(self) -> None:
+        """An HPA whose target is missing is a leftover, unless the files have no object of that kind at all."""
+        state = self._state
+        for kind in {kind_named(hpa.spec.scale_target_ref) for hpa in state.catalog(kinds.HPAS)}:
+            if kind and has_replicas(kind) and state.taken_at is None and not state.count(kind):
+                state.omitted |= {kind}
+
     def finish(self) -> Loaded:
         for document in self._of_keda:  # where the files lack the autoscaler that KEDA has made
             if (kinds.HPAS, document.namespace or "default", document.name) not in self._seen:
@@ -186,7 +202,8 @@ class _Loader:
         self._fill_in_quotas()
         if names := [name for each in self._dumps for name in each.passed_over]:
             self.loaded.warnings.append(passed_over_warning(names))
-        self.loaded.warnings += mark_gaps([each.coverage for each in self._dumps], self._state)
+        self.loaded.warnings += mark_gaps([each.coverage for each in self._dumps], self._state, self._ready_pods)
+        self._mark_unlisted_targets()
         return self.loaded
 
 

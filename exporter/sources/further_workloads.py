@@ -26,7 +26,7 @@ from exporter.schema.reader import Reader, check_size
 
 Body = dict[str, Any]
 
-_QUOTE = "['\"]"
+_QUOTED = re.compile(r"""(['"])(?:\\.|(?!\1).)*\1?""")
 _KNATIVE_ONLY = ("containerConcurrency", "timeoutSeconds", "responseStartTimeoutSeconds", "idleTimeoutSeconds")
 
 
@@ -151,7 +151,13 @@ def _revision(kind: WorkloadKind, body: Body) -> object:
 
 def reshaped(kind: WorkloadKind, body: Body) -> Body:
     body = without_nulls(body)
-    spec, status = _SPECS.get(kind, _any_kind)(body), {"updateRevision": _revision(kind, body)}
+    conditions = value_at(body, "status.conditions")
+    failures = [
+        {key: str(condition.get(key, "")) for key in ("type", "status", "reason", "message")}
+        for condition in (conditions if isinstance(conditions, list) else ())
+        if value_at(condition, "type") == "ReplicaFailure"
+    ]
+    spec, status = _SPECS.get(kind, _any_kind)(body), {"updateRevision": _revision(kind, body), "conditions": failures}
     whole: Body = without_nulls({"metadata": body.get("metadata"), "spec": spec, "status": status})
     return whole
 
@@ -162,10 +168,8 @@ def _without_values(error: Exception) -> str:
     The text goes into snapshots, statuses and the log, and `shown` puts every value of the object in quotes.
     """
     problem, _, path = str(error).partition(" - at `$.")
-    path, _, problem = (path.rstrip("`"), "", problem) if path else problem.partition(": ")
-    problem = problem.partition(", got ")[0]
-    path = re.split(_QUOTE, path)[0].rstrip(".")
-    return f"{path}: {'its value is not valid' if re.search(_QUOTE, problem) else problem}"[:300]
+    text = f"{path.rstrip('`')}: {problem}" if path else problem
+    return _QUOTED.sub("<value>", text).partition(", got ")[0][:300]
 
 
 def further_workload(kind: WorkloadKind, body: Body) -> Workload:

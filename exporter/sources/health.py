@@ -56,6 +56,9 @@ class Source(Protocol):
 
     def snapshot(self) -> Snapshot: ...
 
+    def silent_since(self) -> float | None:
+        """When the API server last answered, if it does not answer now."""
+
     def follow(self, kind: Kind[Any]) -> bool:
         """Starts to watch a kind that only some questions need. Returns whether it is listed, or known to be denied."""
 
@@ -81,6 +84,9 @@ class FixedSource:
 
     def snapshot(self) -> Snapshot:
         return self.state.snapshot(time.time())
+
+    def silent_since(self) -> float | None:
+        return None
 
     def follow(self, kind: Kind[Any]) -> bool:
         return True

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from exporter.cluster.snapshot import Snapshot
@@ -18,6 +17,8 @@ from exporter.sources.kind_finder import KindFinder
 from exporter.sources.listing import server_version
 from exporter.sources.reflector import Reflector
 
+_LONGEST_SILENCE_SECONDS = 15  # three heartbeats
+
 
 class LiveSource:
     is_live = True
@@ -27,7 +28,7 @@ class LiveSource:
         self.on_listed: Callable[[], None] = lambda: None
         self._connection = connection
         self._max_staleness = max_staleness
-        self._heard_at = self._as_of = 0.0
+        self._heard_at = self._failed_at = self._as_of = 0.0
         self._reflectors = {
             kind: Reflector(kind, connection, self.state, max_staleness, lambda: self.on_listed())
             for kind in (*WATCHED_KINDS, SCENARIOS, *(SPREAD_KINDS if config.schedulers.spread_by_default else ()))
@@ -78,17 +79,27 @@ class LiveSource:
         """On a quiet cluster, watches say nothing for a minute, whether the API server is there or frozen."""
         while True:
             time.sleep(period)
-            with suppress(ApiError):  # the watches report it
+            try:
                 server_version(self._connection)
                 self.note_answer()
+            except ApiError:  # the watches log it
+                self._failed_at = time.time()
 
     def note_answer(self) -> None:
         self._heard_at = time.time()
 
-    def snapshot(self) -> Snapshot:
-        """As of the API server's last answer, or of the last contact for a kind whose watch is down."""
+    def _known_until(self) -> float:
+        """The API server's last answer, or the last contact for a kind whose watch is down."""
         followed = [each for each in self.health.values() if each.synced]
         heard_at = max([self._heard_at, *(each.last_contact for each in followed)])
-        known_until = min([heard_at, *(each.last_contact for each in followed if not each.is_in_touch)])
+        return min([heard_at, *(each.last_contact for each in followed if not each.is_in_touch)])
+
+    def silent_since(self) -> float | None:
+        known_until = self._known_until()
+        is_silent = self._failed_at > known_until or time.time() - known_until > _LONGEST_SILENCE_SECONDS
+        return known_until if known_until and is_silent else None
+
+    def snapshot(self) -> Snapshot:
+        known_until = self._known_until()
         self._as_of = min(max(self._as_of, known_until), time.time())  # it goes back only with the clock
         return self.state.snapshot(self._as_of)

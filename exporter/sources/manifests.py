@@ -96,7 +96,9 @@ def policies_in(entries: Iterable[Entry], namespace: str) -> dict[Kind[Any], lis
     policies: dict[Kind[Any], list[Any]] = {}
     for each in entries:
         if each.kind in kinds.DEVICE_KINDS and not is_in_known_version(each.document, each.kind):
-            raise each.document.error(f"{shown(each.document.api_version)} has other fields; v1 or v1beta2 is needed")
+            raise each.document.error(
+                f"{shown(each.document.api_version)} has other fields; v1, v1beta2 or v1beta1 is needed"
+            )
         if each.kind in APPLIED_KINDS and each.phase is not None:
             policies.setdefault(each.kind, []).append(object_of(each.document, each.kind, namespace))
     return policies

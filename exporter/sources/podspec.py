@@ -38,6 +38,7 @@ Choice = Callable[[Kind[Any], str], bool]  # by kind and name
 class Podspec(NamedTuple):
     probe: Probe
     release: Release  # without workloads
+    is_probe: bool = False  # the file has a CapacityProbe, rather than a workload or a pod
 
 
 def _listed(entries: list[Entry]) -> str:
@@ -135,4 +136,4 @@ def read_podspec(
     entries = [_moved(each, written, home) for each in entries]
     release = Release(objects=policies_in((each for each in entries if each.name), home))
     probe = _probe(_moved(chosen, written, home)._replace(default_name=chosen.document.kind.lower()), entries, home)
-    return Podspec(probe, release)
+    return Podspec(probe, release, chosen.kind is kinds.PROBES)

@@ -13,7 +13,9 @@ from typing import Any, NoReturn
 import structlog
 
 from exporter.cluster.state import ClusterState
-from exporter.model.kinds import NODES, Kind
+from exporter.model.kinds import DEVICE_KINDS, NODES, Kind
+from exporter.model.meta import Object
+from exporter.model.objects import CustomObject
 from exporter.sources.backoff import Backoff
 from exporter.sources.connection import ANSWER_SECONDS, ApiError, Connection, Failure, decode, limit_silence
 from exporter.sources.discovery import Discovery
@@ -165,9 +167,13 @@ class Reflector:
             self._latency = time.monotonic() - started
             limit_silence(response, seconds + _GRACE_SECONDS + self._latency)
             for line in event_lines(response):
-                self._apply(line)
+                if not self._apply(line):
+                    return State.LISTING
                 self._in_touch()
                 has_events = True
+        is_of_crd = self._kind.add_on and self._kind not in DEVICE_KINDS
+        if is_of_crd and has_events and time.monotonic() - started < seconds:
+            return State.LISTING  # a change to a CRD ends its watches, and their last events may have lacked fields
         if not has_events and time.monotonic() - started < seconds / 2:
             raise ApiError("the watch ended early")
         self._in_touch()
@@ -179,7 +185,8 @@ class Reflector:
             log.info("watch recovered", kind=self._kind.name)
         self._trouble = None
 
-    def _apply(self, line: bytes) -> None:
+    def _apply(self, line: bytes) -> bool:
+        """Returns False for an event that only a list can be trusted with."""
         try:
             event = decode(line, WatchEvent)
         except ApiError as error:
@@ -196,9 +203,19 @@ class Reflector:
             if isinstance(obj, Undecodable):
                 self._report(obj)
                 self._cluster.put_undecodable(self._kind, obj.namespace, obj.name, f"{obj.name}: {obj.problem}")
+            elif self._is_own_new_spec(obj):
+                return False
             else:
                 self._cluster.put(self._kind, obj)
         self._resource_version = identity.resource_version or self._resource_version
+        return True
+
+    def _is_own_new_spec(self, obj: Object) -> bool:
+        """A watch that was opened before our CRD gained a field drops that field. Such objects are few, so we list."""
+        if not isinstance(obj, CustomObject):
+            return False
+        known = self._cluster.catalog(self._kind).get(obj.metadata.name)
+        return not known or known.metadata.generation != obj.metadata.generation
 
     def _report(self, obj: Undecodable) -> None:
         self.health.decode_errors += 1

@@ -9,6 +9,7 @@ from typing import IO, Any
 import msgspec
 from msgspec.structs import replace
 
+from exporter.admission.observed_refusal import telling_words
 from exporter.cluster.state import ClusterState
 from exporter.model.errors import shown
 from exporter.model.kinds import BUDGETS, CLUSTER_KINDS, ON_DEMAND_KINDS, POOL_KINDS, PROBES, Kind
@@ -17,6 +18,7 @@ from exporter.model.objects import ADMISSION_ANNOTATIONS, ClusterResourceQuota, 
 from exporter.model.trim import trimmed
 from exporter.model.version import Version
 from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS
+from exporter.model.workloads import Workload
 from exporter.sources.documents import SNAPSHOT_FORMAT, SNAPSHOT_KIND, Document
 
 _BY_RESOURCE = {kind.resource: kind for kind in (*CLUSTER_KINDS, *POOL_KINDS, *KNOWN_FURTHER_KINDS)}
@@ -49,6 +51,9 @@ class SnapshotWriter:
         elif isinstance(obj, Namespace):
             kept = {key: text for key, text in obj.metadata.annotations.items() if key in self._needed_annotations}
             obj = replace(obj, metadata=replace(obj.metadata, annotations=kept))
+        elif isinstance(obj, Workload):
+            conditions = (replace(each, message=telling_words(each.message)) for each in obj.status.conditions)
+            obj = replace(obj, status=replace(obj.status, conditions=tuple(conditions)))
         item = {"apiVersion": kind.api_version, "kind": kind.name} | to_plain(trimmed(obj))
         self._stream.write(self._separator + msgspec.json.encode(item))
         self._separator = b",\n"

@@ -335,7 +335,7 @@ def test_a_cluster_resource_quota_without_status_adds_up_its_namespaces(ask):
 def test_an_archives_names_stay_text(ask, tmp_path):
     files = BUNDLE | {"a\x1b[2J\udcff.json": {"items": [{"a": 1}]}}
     result = ask(save(tmp_path, dict(sorted(files.items())), "tar"))
-    assert (result.stdout, "'top/a\\x1b[2J\\udcff.json'" in result.stderr) == (f"{ROOM}\n", True)
+    assert (result.stdout, "top/a\\x1b[2J\\udcff.json" in result.stderr) == (f"{ROOM}\n", True)
 
 
 def test_a_packed_file_past_the_limit_is_refused_before_it_is_parsed(ask, monkeypatch):

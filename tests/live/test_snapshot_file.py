@@ -54,7 +54,7 @@ def test_a_malformed_template_is_not_quoted(cluster):
         template = {"template": {"spec": spec}}
         cluster.api.create_when_served(manifest("Rollout", name, apiVersion=rollout()["apiVersion"], spec=template))
     wait_until(lambda: "argoproj.io" in str(cluster.api.request("GET", "/apis")), "discovery to list the group")
-    text = run("snapshot", "--kubeconfig", cluster.kubeconfig).stdout
+    text = run("snapshot", "--kubeconfig", cluster.plane.kubeconfig).stdout
     cluster.api.delete("CustomResourceDefinition", "rollouts.argoproj.io")
 
     faults = {

@@ -188,7 +188,7 @@ def test_one_teams_broken_object_spoils_only_its_own_answer(ask):
     assert ask.json(cluster, "deployment/web")["exact"]
     ready = condition(ask.status(cluster, workloadRef={"kind": "Rollout", "name": "web"}), "Ready")
     assert ready[:2] == ("False", "InvalidSpec")
-    assert "'lots' is not a quantity" in ready[2]
+    assert "resources.requests.cpu: <value> is not a quantity" in ready[2]
 
 
 def test_a_word_that_two_groups_have_is_refused(ask):

@@ -143,7 +143,7 @@ def test_a_pod_and_a_namespace_narrow_the_list(ask):
 def test_a_message_cannot_steer_the_terminal(ask):
     (group,) = ask.pending([*FULL, pending("p", said="0/1 nodes \x1b[2J are available")])
 
-    assert "nodes  [2J are" in group_text(group)
+    assert r"nodes \x1b[2J are" in group_text(group)
 
 
 @pytest.mark.parametrize(

@@ -47,11 +47,13 @@ def test_a_manifest_is_credited_with_the_replicas_that_already_run(ask):
     }
 
 
-def test_autoscalers_that_may_not_be_listed_are_mentioned(ask):
+def test_autoscalers_that_may_not_be_listed_leave_the_requirement_unknown(ask):
     status = ask.status([*NODES, workload("Deployment")], unreadable=[kinds.HPAS], workloadRef=DEPLOYMENT)
 
     assert status["schedulableInstances"] == 12
-    assert "horizontalpodautoscalers.autoscaling may not be listed" in status["notes"][0]
+    why = "horizontalpodautoscalers.autoscaling may not be listed"
+    assert condition(status, "Exact") == ("False", "Approximate", why)
+    assert condition(status, "SufficientHeadroom") == ("Unknown", "Unreadable", why)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from tests.support.objects import (
     node,
     pod,
     priority_class,
+    probe,
     quota,
     running,
     spread,
@@ -124,7 +125,7 @@ def test_a_key_that_no_node_has_gives_no_figure_and_says_why(ask):
     status = ask.status(TRIO, template=template(), survive=["rack"])
 
     assert "failover" not in status
-    assert status["notes"] == ["survive: no node has the label rack, so there is no domain to lose"]
+    assert status["notes"] == ["survive rack: there is no figure, as no node has the label rack"]
 
 
 @pytest.mark.parametrize(("crowd", "left"), [(0, 4497), (60, 4437)], ids=["empty", "full"])
@@ -144,22 +145,24 @@ SAMPLE = ("--from", files("exporter.cli") / "sample", "--workload", "deployment/
 
 
 @pytest.mark.parametrize(
-    ("key", "flag", "code", "said"),
+    ("key", "code", "said"),
     [
-        (ZONE, "--required", 0, "there is room for 6, and 34 are required; --required does not gate on a loss"),
-        (ZONE, "--required-after-loss", 1, "zone-b there is room for 6, and 34 are required"),
-        (ZONE[:-1], "--required", 0, "--required does not gate on a loss"),
-        (ZONE[:-1], "--required-after-loss", 2, f"no node has the label {ZONE[:-1]}; did you mean {ZONE}?"),
+        (ZONE, 1, "zone-b there is room for 6, and 34 are required"),
+        (ZONE[:-1], 2, f"no node has the label {ZONE[:-1]}; did you mean {ZONE}?"),
+        ("zone", 2, f"no node has the label zone; did you mean {ZONE}?"),
     ],
 )
-def test_a_pipeline_can_gate_on_a_loss(key, flag, code, said):
-    result = check(*SAMPLE, "--survive", key, flag)
+def test_a_pipeline_can_gate_on_a_loss(key, code, said):
+    result = check(*SAMPLE, "--survive", key, "--required", "--count-on=")
 
     assert (result.exit_code, said in result.stderr) == (code, True)
 
 
-def test_the_gate_needs_a_loss():
-    assert check(*SAMPLE, "--required-after-loss").exit_code == 2
+@pytest.mark.parametrize(("key", "code"), [(HOST, 0), (ZONE, 1), ("rack", 2)])
+def test_the_gate_covers_a_probes_own_survive(ask, key, code):
+    cluster = [node("a1", zone="a"), node("a2", zone="a"), node("b1", zone="b")]
+
+    assert ask.run(cluster, probe(template=template(), minHeadroom=6, survive=[key]), "--required").exit_code == code
 
 
 @pytest.mark.parametrize(("other_cpu", "code"), [("4", 0), ("1", 1)])
@@ -171,7 +174,7 @@ def test_replicas_that_the_loss_strands_fail_the_gate(ask, other_cpu, code):
     ]
     cluster += [running(f"web-{number}", "a", labels=WEB) for number in range(2)]
 
-    assert ask.run(cluster, "deployment/web", "--survive", ZONE, "--required-after-loss").exit_code == code
+    assert ask.run(cluster, "deployment/web", "--survive", ZONE, "--required").exit_code == code
 
 
 def test_the_gate_tries_every_domain(ask):
@@ -179,6 +182,6 @@ def test_the_gate_tries_every_domain(ask):
     cluster += [workload("StatefulSet", template(nodeSelector={"db": "yes"}))]
     cluster += [running("web-0", "only", labels=WEB, owner="StatefulSet", nodeSelector={"db": "yes"})]
     cluster += [running(f"other-{number}", f"n{number}", "60") for number in range(1_000)]
-    result = ask.run(cluster, "sts/web", "--survive", HOST, "--required-after-loss")
+    result = ask.run(cluster, "sts/web", "--survive", HOST, "--required")
 
     assert (result.exit_code, "likeliest" in result.stderr) == (1, False)

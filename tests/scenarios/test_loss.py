@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from exporter.scenarios.evaluation import ScenarioQuestion, prepare
+from exporter.scenarios.evaluation import prepare
 from exporter.scenarios.orders import PodOrder
+from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.spec import ScenarioSpec
 from exporter.whatif.steps import finish
 from tests.scenarios.planning import app, member, nodes, stateful_set

@@ -19,7 +19,7 @@ The severity is joined with group_right, so that editing it cannot fail a rule o
 {{- $spare := "probe:capacity_probe_spare_instances:max" }}
 {{- $onAutoscaler := "capacity_probe_counts_on{source=\"Autoscaler\"}" }}
 {{- /* While nodes start, the headroom dips: those on order are no room, and their pods are not placed yet. */}}
-{{- $nodesMayStart := printf "%s unless ignoring (source, %s) %s offset %s < 0" $onAutoscaler $replica $spare $nodeStartTime }}
+{{- $nodesMayStart := printf "(%s and ignoring (source, reason, pool, basis) capacity_probe_scale_limited_by) unless ignoring (source, %s) %s offset %s < 0" $onAutoscaler $replica $spare $nodeStartTime }}
 {{- $up := printf "up{job=%q}" $config.job }}
 {{- $probeLabels := dict "namespace" "<< $labels.probe_namespace >>" "severity" "<< $labels.severity >>" }}
 {{- $exporterLabels := dict "namespace" .Release.Namespace "severity" "warning" -}}
@@ -174,6 +174,22 @@ groups:
               capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
             ) == 0
           )[{{ $hold }}:])
+      {{- end }}
+      {{- with include "capacity-exporter.alert" (list $config "CapacityProbeUnknown" $probeLabels) }}
+      {{- . | nindent 6 }}
+          summary: It is unknown whether workloads have the room that they need, so a shortage would go unnoticed.
+          description: >-
+            << if eq $labels.reason "Unreadable" >>The exporter cannot read the cluster's << $labels.where >>.
+            <<- else if eq $labels.reason "Pool" >>The node size or the limit of << with $labels.where >>pool << . >><< else >>a pool<< end >> is unknown.
+            <<- else if eq $labels.reason "Loss" >>The room that is left after losing one << $labels.where >> is unknown.
+            <<- else if eq $labels.reason "Peak" >>Whether all HPAs can reach their maximums at once is unknown.
+            <<- else if eq $labels.reason "Queue" >>Kueue has to admit the pods, and queues are not modelled.
+            <<- else >>The exporter's files hold only a part of the cluster.<< end >>
+            In namespace << $labels.probe_namespace >>, << printf "%.0f" $value >> probe(s) may lack room:
+            <<- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[{{ $hold }}])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" >>
+            <<- if $number >>,<< end >> << $probe.Labels.probe >><< end >>.
+        expr: |
+          count without (probe) (max without ({{ $replica }}) (last_over_time((capacity_probe_unknown)[{{ $hold }}:])))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityScenarioAtRisk" (merge (dict "severity" "<< $labels.severity >>") $exporterLabels)) }}
       {{- . | nindent 6 }}

@@ -53,7 +53,7 @@ def allocations_of(snapshot: Snapshot) -> Allocations:
 
 
 def are_devices_known(snapshot: Snapshot) -> bool:
-    return snapshot.unreadable.isdisjoint(NEEDED_KINDS) and snapshot.omitted.isdisjoint(NEEDED_KINDS)
+    return snapshot.unreadable.keys().isdisjoint(NEEDED_KINDS) and snapshot.omitted.isdisjoint(NEEDED_KINDS)
 
 
 def _by_resource(classes: Catalog[DeviceClass]) -> dict[str, str]:

@@ -38,7 +38,8 @@ from exporter.fit.rules import (
 )
 from exporter.model import features
 from exporter.model.devices import IMPLICIT_RESOURCE, MAX_RESERVATIONS, DeviceClaim
-from exporter.model.kinds import DEVICE_CLASSES, DEVICE_KINDS, DEVICE_TAINT_RULES
+from exporter.model.kinds import DEVICE_CLASSES, DEVICE_KINDS, DEVICE_TAINT_RULES, RESOURCE_SLICES
+from exporter.model.missing import MissingData
 
 FULLY_RESERVED = Reason(
     "ClaimInUse", f'running PreBind plugin "DynamicResources": a claim is reserved for {MAX_RESERVATIONS} pods already'
@@ -51,15 +52,16 @@ _Claims = list[tuple[Claim, DeviceClaim]]
 def _doubt_unknown_devices(state: CycleState) -> None:
     snapshot, pod = state.snapshot, state.pod
     if pod.spec.resource_claims:
-        missing = ", ".join(each.plural for each in NEEDED_KINDS if each in snapshot.unreadable | snapshot.omitted)
+        missing = ", ".join(
+            each.plural for each in NEEDED_KINDS if each in snapshot.unreadable.keys() | snapshot.omitted
+        )
         cause = (
             f"{missing} may not be listed, or are not in the files"
             if missing
             else f"Kubernetes {snapshot.version} has them off"
         )
-        state.diagnostics.mark_inexact(
-            f"resourceClaims: devices are not counted, so the count may be too high: {cause}"
-        )
+        doubt = f"resourceClaims: devices are not counted, so the count may be too high: {cause}"
+        state.diagnostics.mark_inexact(MissingData(doubt, RESOURCE_SLICES.resource) if missing else doubt)
     elif snapshot.version.has(features.DRA_EXTENDED_RESOURCES):
         by_devices = (name for name in pod.requests if "/" in name and not snapshot.nodes.allocatable(name).all())
         for kind in NEEDED_KINDS if any(by_devices) else ():
@@ -75,9 +77,7 @@ def _doubt_gaps(state: CycleState, allocations: Allocations, served: dict[str, S
         )
     state.diagnostics.require_kind(DEVICE_TAINT_RULES)
     for kind in snapshot.undecodable.keys() & DEVICE_KINDS:
-        state.diagnostics.mark_inexact(
-            f"{snapshot.undecodable[kind]} of the cluster's {kind.resource} could not be decoded"
-        )
+        state.diagnostics.mark_inexact(snapshot.doubt_about_undecodable(kind))
     if allocations.table.has_selecting_rules:
         doubt = "a DeviceTaintRule selects by class or expression, and is taken to taint all the devices that it names"
         state.diagnostics.mark_inexact(doubt, leans_low=True)

@@ -1,0 +1,23 @@
+"""Everything that `plan` or a CapacityScenario asks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from exporter.model.config import ClusterConfig
+from exporter.scenarios.release import Release
+from exporter.scenarios.selection import WorkloadKey
+from exporter.scenarios.spec import ScenarioSpec
+
+
+@dataclass(frozen=True)
+class ScenarioQuestion:
+    spec: ScenarioSpec
+    release: Release = field(default_factory=Release)
+    clones: Mapping[str, int] = field(default_factory=dict)  # added nodes, by the node that they are like
+    replicas: Mapping[WorkloadKey, int] = field(default_factory=dict)  # besides those that the spec's rules give
+    is_sizing: bool = False  # it will be asked again with further clones
+
+    def count_on(self, config: ClusterConfig) -> tuple[str, ...]:
+        return config.count_on if self.spec.count_on is None else self.spec.count_on

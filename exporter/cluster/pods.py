@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE, Ids, Ints, RowIndex
 from exporter.cluster.labels import LabelIndex, lookups_for, unpack_labels
+from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pending import Pending
 from exporter.cluster.pool import Pool
 from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
@@ -220,6 +221,8 @@ class PodStore:
         self._shape_keys: Pool[bytes] = Pool()
         self._shapes: dict[int, Shape] = {}
         self._labels: dict[str, dict[int, bytes]] = {}
+        self._shortened: dict[int, Shape | None] = {}  # the shapes with many terms, as snapshots get them
+        self._shortened_for: set[str] = set()  # the nodes' label keys
         self._frozen: PodTable | None = None
         self._frozen_shapes: ShapeTable | None = None
         self._frozen_labels: dict[str, LabelIndex] = {}
@@ -268,10 +271,19 @@ class PodStore:
             self._keys[row] = ""
             self._free_rows.append(row)
 
-    def freeze(self) -> PodTable:
+    def _shapes_for(self, nodes: NodeTable) -> dict[int, Shape]:
+        shapes = dict(self._shapes)
+        for number, known in self._shortened.items():
+            shapes[number] = self._shortened[number] = known or shapes[number].on_nodes_with(nodes.label_keys)
+        return shapes
+
+    def freeze(self, nodes: NodeTable) -> PodTable:
+        if self._shortened and self._shortened_for != nodes.label_keys:
+            self._shortened, self._shortened_for = dict.fromkeys(self._shortened), nodes.label_keys
+            self._frozen = self._frozen_shapes = None
         if self._frozen is None:
             if self._frozen_shapes is None:
-                self._frozen_shapes = ShapeTable(dict(self._shapes), len(self._shape_keys.keys))
+                self._frozen_shapes = ShapeTable(self._shapes_for(nodes), len(self._shape_keys.keys))
             for namespace in self._labels.keys() - self._frozen_labels.keys():
                 self._frozen_labels[namespace] = LabelIndex(dict(self._labels[namespace]))
             node, label_set, shape, flags = (np.array(column, np.int32) for column in self._columns)
@@ -328,7 +340,9 @@ class PodStore:
             shape = self.earlier._shapes[held]
         number, is_new = self._shape_keys.acquire(shape.packed if shape else packed)
         if is_new:
-            self._shapes[number] = shape or Shape.of(source, packed)
+            shape = self._shapes[number] = shape or Shape.of(source, packed)
+            if shape.has_many_terms:  # they stay packed until it is known which matter
+                self._shapes[number], self._shortened[number] = replace(shape, anti_affinity=()), None
             self._frozen_shapes = None
         return number
 
@@ -345,5 +359,6 @@ class PodStore:
                 del self._labels[namespace]
         if self._shape_keys.release(shape):
             del self._shapes[shape]
+            self._shortened.pop(shape, None)
             self._frozen_shapes = None
         return node, label_set, shape, flags

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from hashlib import blake2b
 
@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from exporter.cluster.columns import Ints, Mask, Memo
+from exporter.cluster.idle_terms import MANY_TERMS, count_terms, without_idle_terms
 from exporter.cluster.terms import ShapeTerm, TermIndex
 from exporter.model.meta import View, pack, unpack
 from exporter.model.pod import Affinity, AffinityTerm, HostPort, NodeAffinity, PodSpec, PodStatus, Requirements
@@ -73,6 +74,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     has_scored_terms: bool
     attracts_pods: bool
     has_resource_claims: bool
+    has_many_terms: bool
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
@@ -100,7 +102,14 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             bool(affinity.scored_terms),
             any(weight > 0 for weight, _ in affinity.scored_terms),
             bool(spec.resource_claims),
+            count_terms(spec) > MANY_TERMS,
         )
+
+    def on_nodes_with(self, label_keys: Container[str]) -> Shape:
+        """The shape without the terms that change nothing on such nodes."""
+        source = unpack(self.packed, ShapeSource)
+        source = replace(source, spec=without_idle_terms(source.spec, label_keys))
+        return Shape.of(source, pack(source))
 
     @property
     def spec(self) -> PodSpec:

@@ -123,7 +123,13 @@ class ClusterState:
 
     def snapshot(self, as_of: float = 0) -> Snapshot:
         with self._lock:
-            frozen = {kind: store.objects.freeze() for kind, store in self._stores.items() if kind is not SCENARIOS}
+            nodes = self._stores[NODES].objects.freeze()
+            table = self._stores[PODS].objects.freeze(nodes)
+            catalogs = {
+                kind: store.objects.freeze()
+                for kind, store in self._stores.items()
+                if kind not in (NODES, PODS, SCENARIOS)
+            }
             faulty = {kind: store.undecodable for kind, store in self._stores.items() if store.undecodable}
             undecodable = {
                 kind: Counter(namespace for namespace, _ in names)
@@ -137,7 +143,6 @@ class ClusterState:
                 {kind: next(iter(each.values())) for kind, each in faulty.items() if kind in POOL_KINDS},
                 dict(self._stores[AUTOSCALER_STATUS].last_updated),
             )
-        nodes, table = frozen.pop(NODES), frozen.pop(PODS)
         node = np.append(nodes.rows(table.node_names), NONE).astype(np.int32).take(table.node)
         node[table.nominated] = NONE
         nominations = {row: table.node_names[table.node[row]] for row in table.nominated.tolist()}
@@ -146,7 +151,7 @@ class ClusterState:
         return Snapshot(
             pods,
             nominations,
-            frozen,
+            catalogs,
             config,
             unreadable,
             undecodable,

@@ -3,7 +3,19 @@ import os
 import click
 
 from exporter.cli import logs
-from tests.benchmarks import churn, devices, discovery, dumps, engine, live, neighbours, pools, scenarios, scheduler
+from tests.benchmarks import (
+    churn,
+    devices,
+    discovery,
+    dumps,
+    engine,
+    live,
+    neighbours,
+    pools,
+    scenarios,
+    scheduler,
+    tenants,
+)
 
 _PARTS = {
     "engine": engine.run,
@@ -13,6 +25,7 @@ _PARTS = {
     "pools": pools.run,
     "devices": devices.run,
     "dumps": dumps.run,
+    "tenants": tenants.run,
     "churn": churn.run,
     "live": live.run,
     "neighbours": neighbours.run,

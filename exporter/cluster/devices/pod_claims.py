@@ -110,7 +110,7 @@ def extended_claim(
     exact = {
         name: ExactRequest(device_class_name=each.device_class, count=count(name)) for name, each in served.items()
     }
-    return DeviceClaim(tuple(DeviceRequest(name, each) for name, each in exact.items()))
+    return DeviceClaim(tuple(DeviceRequest(name, exactly=each) for name, each in exact.items()))
 
 
 def _made_for_pods(claims: Catalog[ResourceClaim]) -> dict[tuple[str, str, str], str]:

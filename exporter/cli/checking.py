@@ -10,7 +10,7 @@ import msgspec
 from exporter.admission.chain import POLICY_KINDS
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cli.notation import parse_workload
-from exporter.cli.options import warn_of_unreadable
+from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import CannotAnswer, print_data, print_text, remark, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import NONE
@@ -102,7 +102,7 @@ def _once_installed(release: Release, cluster: Snapshot, question: Question, dia
 
 def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
     unneeded = {kinds.BUDGETS} if question.add_nodes else {kinds.BUDGETS, kinds.DAEMON_SETS}
-    warn_of_unreadable(snapshot.unreadable.keys() - unneeded, is_from_files=bool(question.files))
+    warn_of_unreadable(refused_kinds(snapshot) - unneeded, is_from_files=bool(question.files))
     for name in question.exclude_nodes:
         if snapshot.nodes.row(name) == NONE:
             warn(f"--exclude-nodes: there is no node {shown(name)}")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from exporter.cli.notation import parse_selector
-from exporter.cli.options import warn_of_unreadable
+from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import CannotAnswer, print_data, print_text, remark, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
@@ -41,7 +41,7 @@ def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
 
     wanted = [*kinds.FIT_KINDS, *OWN_KINDS, kinds.HPAS]
     snapshot = reader.read([*wanted, *kinds.POOL_SOURCES], waiting, further=_further_kinds)
-    warn_of_unreadable(snapshot.unreadable.keys() & wanted, is_from_files=bool(reader.files))
+    warn_of_unreadable(refused_kinds(snapshot).intersection(wanted), is_from_files=bool(reader.files))
     for text in filter(
         None, (snapshot.version.warning, *snapshot.doubts_in(None if namespace is None else [namespace]))
     ):

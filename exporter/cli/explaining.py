@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from exporter.cli.options import warn_of_unreadable
+from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import print_data, print_text, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
@@ -50,7 +50,7 @@ def explain_pending(
         return np.array(rows, np.int64)
 
     snapshot = reader.read((*kinds.FIT_KINDS, kinds.DAEMON_SETS), asked_for)
-    warn_of_unreadable(snapshot.unreadable.keys() & (*kinds.FIT_KINDS, kinds.DAEMON_SETS), is_from_files=bool(files))
+    warn_of_unreadable(refused_kinds(snapshot) & {*kinds.FIT_KINDS, kinds.DAEMON_SETS}, is_from_files=bool(files))
     for text in filter(None, (snapshot.version.warning, *snapshot.gaps)):
         warn(text)
     rows, pending = asked_for(snapshot), snapshot.pods.table.pending

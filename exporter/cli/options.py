@@ -16,8 +16,10 @@ from exporter.cli.autoscaler_options import autoscaler_options
 from exporter.cli.printing import show_line, warn
 from exporter.cli.setting import F, setting
 from exporter.cli.version_options import version_options
+from exporter.cluster.snapshot import Snapshot
 from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, AutoscalerConfig, ClusterConfig
 from exporter.model.kinds import ON_DEMAND_KINDS
+from exporter.model.missing import FORBIDDEN
 from exporter.model.profile import Schedulers
 from exporter.model.version import Version
 from exporter.model.workload_kinds import FurtherKind
@@ -166,6 +168,11 @@ def connect(
     if login.warning:
         warn(login.warning)
     return connection
+
+
+def refused_kinds(snapshot: Snapshot) -> set[Kind[Any]]:
+    """Leaves out the kinds that a support tool never collects. The answers that those bear on name them."""
+    return {kind for kind, why in snapshot.unreadable.items() if why.endswith(FORBIDDEN)}
 
 
 def warn_of_unreadable(kinds: Iterable[Kind[Any]], *, is_from_files: bool = False) -> None:

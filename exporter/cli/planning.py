@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from exporter.cli.notation import parse_selector, parse_workload
-from exporter.cli.options import warn_of_unreadable
+from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import print_data, print_text, remark, show_line, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.catalog import Catalog
@@ -142,7 +142,7 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
         digests=bool(release.workloads),
         further=lambda state: kinds_needed(question.spec, state.catalog(kinds.HPAS)),
     )
-    warn_of_unreadable(snapshot.unreadable.keys() & wanted, is_from_files=bool(flags.files))
+    warn_of_unreadable(refused_kinds(snapshot).intersection(wanted), is_from_files=bool(flags.files))
     if flags.files and len(snapshot.nodes) and not len(snapshot.pods.node):
         warn("the files hold no running pods, so every node is taken to be empty")
     return snapshot

@@ -107,10 +107,19 @@ class PodTable:
                 numbers += index.select(lookups)
         return numbers
 
-    def maybe_selected(self, term: AffinityTerm, owner_namespace: str) -> list[int]:
+    def maybe_selected(self, term: AffinityTerm, owner: Shape) -> list[int]:
         """The label sets that a term selects, if its namespaceSelector is taken to match every namespace."""
-        namespaces = self.labels if term.namespace_selector else term.namespaces or (owner_namespace,)
-        return self.selected_label_sets(namespaces, term.label_selector.requirements) if term.label_selector else []
+        if term.label_selector is None:
+            return []
+        if term.namespace_selector and owner.has_many_terms:
+            return list(self._labels_of_all_namespaces.select(lookups_for(term.label_selector.requirements)))
+        namespaces = self.labels if term.namespace_selector else term.namespaces or (owner.namespace,)
+        return self.selected_label_sets(namespaces, term.label_selector.requirements)
+
+    @cached_property
+    def _labels_of_all_namespaces(self) -> LabelIndex:
+        """Unlike the namespaces' own indexes it is made anew after each change, which pays only for many terms."""
+        return LabelIndex({number: packed for each in self.labels.values() for number, packed in each.packed.items()})
 
     def staying(self, rows: Ints) -> Ints:
         """Those of the rows that are not terminating."""

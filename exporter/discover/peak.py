@@ -10,7 +10,7 @@ from exporter.discover.finder import workload_of
 from exporter.model.workload_kinds import has_replicas
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
-from exporter.scenarios.evaluation import evaluate_question
+from exporter.scenarios.evaluation import evaluate_each_workload
 from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.selection import WorkloadKey
@@ -47,17 +47,17 @@ def peak_replicas(results: Collection[Result]) -> dict[WorkloadKey, int]:
 def evaluate_peak(replicas: Mapping[WorkloadKey, int], snapshot: Snapshot) -> Steps[Outcome]:
     spec = ScenarioSpec(count_on=snapshot.config.workload_count_on)
     present = {key: count for key, count in replicas.items() if key.stored_in(snapshot)}
-    return evaluate_question(ScenarioQuestion(spec, replicas=present), snapshot, of_pending_pods=False)
+    return evaluate_each_workload(ScenarioQuestion(spec, replicas=present), snapshot)
 
 
 def with_peak(results: Mapping[ProbeKey, Result], outcome: Outcome | None) -> dict[ProbeKey, Result]:
     """Each result with what its workload lacks at the peak. One that has not changed stays the same object."""
-    lacking = (
-        {(each.namespace, each.workload): (each.reason, each.pods) for each in outcome.shortfalls} if outcome else {}
-    )
+    shortfalls = [*outcome.in_other_orders, *outcome.shortfalls] if outcome else []
+    lacking = {
+        (each.namespace, each.workload): (each.reason, each.pods) for each in shortfalls if not each.is_undecided
+    }
     judged = {(key.namespace, key.label) for key in outcome.scaled} if outcome else set()
-    if outcome and outcome.is_undecided:
-        lacking, judged = {}, judged.difference(lacking)
+    judged -= {(each.namespace, each.workload) for each in shortfalls if each.is_undecided}
 
     def marked(key: ProbeKey, result: Result) -> Result:
         if not result.probe.is_discovered:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from exporter.cluster.columns import Ints, Mask
+from exporter.cluster.columns import NONE, Ints, Mask
 from exporter.cluster.shapes import ASSUMED
 from exporter.fit.cycle_state import CycleState
 from exporter.model.profile import BY_RATIO, LEAST_ALLOCATED, SYSTEM_SPREAD
@@ -40,7 +40,9 @@ class Scores:
         )
         if has_soft_spread or has_soft_default or not self._scoring.is_known or any(each.preferred for each in kinds):
             return False
-        return not any(self._state.selecting(self._state.snapshot.pods.table.shapes.scoring))
+        pods = self._state.snapshot.pods
+        shapes = {each.shape for each in self._state.selecting(pods.table.shapes.scoring)}
+        return not (pods.node[pods.table.shaped(shapes)] != NONE).any()
 
     @cached_property
     def _for_taints(self) -> Floats:

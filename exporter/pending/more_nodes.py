@@ -83,7 +83,7 @@ class _Growth:
         names = {model: add_clones(what_if, snapshot, model, each, Diagnostics()) for model in models}
         self._grown, self._ahead, self._rows = what_if.snapshot, ahead, rows
         self._clones = {model: self._grown.nodes.rows(clones) for model, clones in names.items()}
-        self._rescheduler = Rescheduler(self._grown)
+        self._rescheduler = Rescheduler(self._grown, asked_about=np.isin(np.arange(len(self._grown.pods.node)), rows))
 
     def placed(self, counts: dict[str, int]) -> tuple[int, int]:
         """Of the group, and of the pods ahead of it."""

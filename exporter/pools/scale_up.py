@@ -25,7 +25,7 @@ from exporter.fit.filters import PLUGINS
 from exporter.fit.samples import SAMPLES_PER_TEMPLATE, SampledFit
 from exporter.pools.autoscaler import Autoscaler
 from exporter.pools.node_templates import size_of
-from exporter.whatif.rescheduling import BY_SIZE, Batch, Rescheduler, candidate_of
+from exporter.whatif.rescheduling import BY_SIZE, Batch, Rescheduler
 from exporter.whatif.steps import Steps
 
 _MOST_ROUNDS = 64  # each places a good share of the pods that are left
@@ -82,7 +82,7 @@ class ScaleUp:
             if not (batches := rescheduler.batches(rows)):
                 break
             is_rough = not done and len(batches) > _FEW_BATCHES
-            needs, free = yield from self._needs(what_if.snapshot, batches, held_to, by_size=is_rough)
+            needs, free = yield from self._needs(what_if.snapshot, rescheduler, batches, held_to, by_size=is_rough)
             templates = self._share_out(needs, free, min(2 ** max(0, done - _CAREFUL_ROUNDS), len(batches)))
             if not (templates and (yield from self._try(what_if, templates, rows, place))) and not is_rough:
                 break
@@ -102,7 +102,13 @@ class ScaleUp:
         return bool(len(used))
 
     def _needs(
-        self, snapshot: Snapshot, batches: list[Batch], held_to: HeldTo | None, *, by_size: bool
+        self,
+        snapshot: Snapshot,
+        rescheduler: Rescheduler,
+        batches: list[Batch],
+        held_to: HeldTo | None,
+        *,
+        by_size: bool,
     ) -> Steps[tuple[_Needs, _Free]]:
         sampled, table, can_add = self.autoscaler.with_samples(snapshot), snapshot.pods.table, self._can_add
         samples = slice(len(snapshot.nodes), None, SAMPLES_PER_TEMPLATE)
@@ -112,7 +118,7 @@ class ScaleUp:
             row, shape = batch[0], table.shape_of(batch[0])
 
             def options(row: int = row) -> tuple[tuple[int, ...], Ints]:
-                pod = candidate_of(self.autoscaler.snapshot, row)
+                pod = rescheduler.candidate(row)
                 usable = can_add & (self._pools.cutoffs <= (pod.spec.priority or 0))
                 if held_to:
                     usable &= held_to(row, sampled.nodes)[samples]

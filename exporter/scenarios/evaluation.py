@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from exporter.cluster.catalog import Catalog
@@ -11,14 +12,14 @@ from exporter.model.kinds import Kind
 from exporter.model.workload_kinds import kinds_behind
 from exporter.model.workloads import HPA
 from exporter.scenarios.demands import Demands
-from exporter.scenarios.outcome import Outcome, outcome_of
+from exporter.scenarios.outcome import Outcome, Shortfall, outcome_of, shortfalls_in
 from exporter.scenarios.playing import Player
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.resolving import resolve_demands
 from exporter.scenarios.selection import NotFoundError, check_label_key, kinds_scaled, select_nodes
 from exporter.scenarios.setting import Disruptions, Drain, Setting
 from exporter.scenarios.spec import ScenarioSpec
-from exporter.scenarios.verdict import FITS, judge
+from exporter.scenarios.verdict import FITS, hidden_failures, judge
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.steps import Progress, Steps
 
@@ -85,11 +86,19 @@ def prepare(
 
 
 def evaluate_scenario(spec: ScenarioSpec, cluster: Snapshot) -> Steps[Outcome]:
-    return evaluate_question(ScenarioQuestion(spec), cluster)
-
-
-def evaluate_question(question: ScenarioQuestion, cluster: Snapshot, *, of_pending_pods: bool = True) -> Steps[Outcome]:
-    plan = yield from prepare(question, cluster, of_pending_pods=of_pending_pods)
+    plan = yield from prepare(ScenarioQuestion(spec), cluster)
     player = plan.player(plan.setting())
     yield
     return (yield from plan.outcome(player))
+
+
+def evaluate_each_workload(question: ScenarioQuestion, cluster: Snapshot) -> Steps[Outcome]:
+    """For growth, where every workload needs its own verdict whatever happens to the others."""
+    plan = yield from prepare(question, cluster, of_pending_pods=False)
+    player = plan.player(plan.setting())
+    yield
+    judgement = yield from judge(player, _silently)
+    outcome, further = (yield from outcome_of(player, judgement, with_pods=False)), list[Shortfall]()
+    for failure in (yield from hidden_failures(player, judgement.failure, _silently)) if judgement.failure else ():
+        further += yield from shortfalls_in(failure)
+    return replace(outcome, in_other_orders=further)

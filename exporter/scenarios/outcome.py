@@ -39,6 +39,7 @@ class Shortfall:
     reason: Reason
     message: str
     preempted: int  # of the pods
+    is_undecided: bool = False  # an unknown pool may have room for them
 
 
 class Tied(NamedTuple):
@@ -83,6 +84,7 @@ class Outcome:
     added_nodes: Mapping[str, int] = field(default_factory=dict)  # by pool, in the failure or else in the first order
     is_undecided: bool = False  # an unknown pool may have room for every pod that has none
     scaled: Sequence[WorkloadKey] = ()
+    in_other_orders: Sequence[Shortfall] = ()  # of further workloads, where they were looked for
 
 
 def limit_name(reason: Reason) -> str:
@@ -148,7 +150,8 @@ def _causes(failure: Failure) -> Steps[dict[int, tuple[Reason, str]]]:
     return causes
 
 
-def _shortfalls(failure: Failure, causes: dict[int, tuple[Reason, str]]) -> list[Shortfall]:
+def _shortfalls(failure: Failure, causes: dict[int, tuple[Reason, str]], pools: PoolReport) -> list[Shortfall]:
+    causes = causes | pools.causes
     setting, by_workload = failure.trial.setting, defaultdict(list)
     for row in causes:
         by_workload[setting.table.namespace_of(row), setting.workload_of(row)].append(row)
@@ -157,8 +160,14 @@ def _shortfalls(failure: Failure, causes: dict[int, tuple[Reason, str]]) -> list
         counts = Counter(map(causes.__getitem__, rows))
         reason, message = min(counts, key=lambda each: (-counts[each], each))
         pods, preempted = failure.trial.count_pods(np.array(rows)), int(failure.trial.preempted[rows].sum())
-        found.append(Shortfall(namespace, workload, pods, reason, message, preempted))
+        is_undecided = pools.may_have_room or (namespace, workload) in pools.open_ended
+        found.append(Shortfall(namespace, workload, pods, reason, message, preempted, is_undecided))
     return sorted(found, key=lambda each: (-each.pods, each.namespace, each.workload))
+
+
+def shortfalls_in(failure: Failure) -> Steps[list[Shortfall]]:
+    causes = yield from _causes(failure)
+    return _shortfalls(failure, causes, (yield from report_on_pools(failure, causes)))
 
 
 def _named(setting: Setting, row: int, cause: str) -> NamedPod:
@@ -205,7 +214,7 @@ def outcome_of(player: Player, judgement: Judgement, *, with_pods: bool) -> Step
         unplaced_pods=failure.size[0] if failure else 0,
         lost_domain=judgement.lost_domain,
         nodes_out=failure.during if failure and not judgement.lost_domain else "",
-        shortfalls=_shortfalls(failure, causes | pools.causes) if failure else [],
+        shortfalls=_shortfalls(failure, causes, pools) if failure else [],
         short_domains=judgement.short_domains,
         blocking_budgets=sorted(blocked, key=lambda each: (-each.pods, each)),
         tied=sorted((Tied(*key, pods) for key, pods in tied.items()), key=lambda each: (-each.pods, each)),

@@ -22,6 +22,7 @@ _UNHELPED = "The autoscaler has added no node for its Pending pods within --max-
 class PoolReport:
     causes: dict[int, Cause] = field(default_factory=dict)  # by row, with what stops the pools
     notes: dict[str, None] = field(default_factory=dict)
+    open_ended: set[tuple[str, str]] = field(default_factory=set)  # workloads for which an unknown pool may have room
     may_have_room: bool = False  # an unknown pool may, for every pod that waits for a node
 
 
@@ -55,6 +56,8 @@ def report_on_pools(failure: Failure, causes: dict[int, Cause]) -> Steps[PoolRep
         if scalable.is_open_ended:
             open_ended.add(group)
     report.causes = {row: explained[group] for row, group in groups.items() if group in explained}
+    stopped = {group[:2] for group in groups.values() if group not in open_ended}
+    report.open_ended = {group[:2] for group in groups.values()} - stopped
     # Of more kinds than were asked about, those that were stand for the rest.
     asked = explained if len(explained) == _MOST_KINDS else groups.values()
     report.may_have_room = bool(causes) and open_ended.issuperset(asked)

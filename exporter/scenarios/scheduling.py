@@ -69,7 +69,8 @@ class Pass:
             return
         fit, allowed = trial.fit(row)
         nodes = np.flatnonzero(fit.feasible & allowed)
-        trial.least_room = min(trial.least_room, int(fit.room[nodes].sum()))
+        if not (self._setting.has_failed[row] or self._setting.rescheduler.is_bystander(row)):
+            trial.least_room = min(trial.least_room, int(fit.room[nodes].sum()))
         if len(nodes) > 1:
             points = Scores(fit.state).of_next(nodes, np.zeros_like(nodes)) + trial.order.noise(len(nodes))
             trial.bind_one(

@@ -28,7 +28,7 @@ from exporter.scenarios.demands import Demands
 from exporter.scenarios.quotas import QuotaCosts
 from exporter.whatif.backlog import NO_ROWS, backlog_of
 from exporter.whatif.clones import add_clones
-from exporter.whatif.rescheduling import Rescheduler, candidate_of, doubt_unmodelled
+from exporter.whatif.rescheduling import Rescheduler, doubt_unmodelled
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,6 @@ class Setting:
         self.table = table = snapshot.pods.table
         self.to_come = np.arange(len(table.keys), len(demands.snapshot.pods.node))
         self.not_created = np.append(self.to_come, self.autoscaler.spare_rows if self.autoscaler else NO_ROWS)
-        self.rescheduler = Rescheduler(snapshot, self.not_created)
         self.backlog = backlog_of(snapshot).rows
         self.quota_costs = QuotaCosts(snapshot, self.diagnostics)
         self.counts_on_preemption = PREEMPTION in count_on
@@ -73,6 +72,8 @@ class Setting:
         self.expendable: Mask = (table.priority < 0) & (PLACEHOLDERS in count_on or PREEMPTION in count_on)
         self.required = np.zeros(len(table.shape), np.bool_)
         self.required[np.concatenate([NO_ROWS, *demands.required])] = True
+        self.has_failed = np.zeros_like(self.required)  # the pods of workloads that are known to fall short
+        self.rescheduler = Rescheduler(snapshot, self.not_created, self.required)
         self.priorities: list[int] = np.unique(table.priority[table.shape != NONE]).tolist()
         self.unexplained = self._unexplained()
         self._candidates, self._preferences, self._rooms, self._claims = (Memo(2_048) for _ in range(4))
@@ -104,7 +105,7 @@ class Setting:
         table = self.table
         selected = np.zeros(len(table.label_sets) + 1, np.bool_)
         for each in table.shapes.scored_terms(attracting_only=True):
-            selected[table.maybe_selected(each.term, each.namespace)] = True
+            selected[table.maybe_selected(each.term, table.shapes.shapes[each.shape])] = True
         is_drawn: Mask = table.shapes.prefers_nodes[table.shape] | selected[table.label_set]
         return is_drawn
 
@@ -130,14 +131,15 @@ class Setting:
 
     def candidate(self, row: int) -> Candidate:
         def checked() -> Candidate:
-            pod = candidate_of(self.snapshot, row)
-            doubt_unmodelled(pod, "a pod", self.snapshot, self.diagnostics)
+            pod = self.rescheduler.candidate(row)
+            doubt_unmodelled(pod, "a pod", self.snapshot, self.rescheduler.diagnostics_for(row, self.diagnostics))
             return pod
 
-        return self._candidates.get(self.identity(row), checked)
+        return self._candidates.get((self.identity(row), self.rescheduler.is_bystander(row)), checked)
 
     def state(self, row: int, snapshot: Snapshot) -> CycleState:
-        return CycleState(snapshot, self.candidate(row), self.diagnostics, Budget())
+        diagnostics = self.rescheduler.diagnostics_for(row, self.diagnostics)
+        return CycleState(snapshot, self.candidate(row), diagnostics, Budget())
 
     def preferences(self, row: int) -> Preferences:
         def made() -> Preferences:

@@ -4,6 +4,9 @@ import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
+
+from exporter.cluster.columns import UNLIMITED
 from exporter.scenarios.failure import Failure
 from exporter.scenarios.orders import PodOrder
 from exporter.scenarios.playing import NO_LOSS, Played, Player
@@ -83,3 +86,25 @@ def judge(player: Player, progress: Progress, *, fits_or_not: bool = False) -> S
     if fits_or_not:
         return _failed(player, TIGHT, 1, first, next(iter(first.failures)))
     return (yield from _look_for_success(player, first, progress))
+
+
+def hidden_failures(player: Player, known: Failure, progress: Progress) -> Steps[list[Failure]]:
+    """Those of other workloads that some order brings about. For a scenario without drains and losses.
+
+    `judge` stops looking once any workload fails, so one that always does would hide those that only sometimes do.
+    """
+    setting, found = player.setting, list[Failure]()
+    label_sets = setting.table.label_set
+    setting.has_failed |= np.isin(label_sets, label_sets[known.unplaced])
+    tried, orders, margin = 1, 2, UNLIMITED
+    while tried < orders and (setting.required & ~setting.has_failed).any():
+        progress("Trying other orders", tried, orders)
+        played = yield from player.play(PodOrder(tried))
+        if (failure := played.failures.get(NO_LOSS)) and len(
+            new := failure.unplaced[~setting.has_failed[failure.unplaced]]
+        ):
+            found.append(Failure(failure.trial, new))
+            setting.has_failed |= np.isin(label_sets, label_sets[new])
+        margin = min(margin, played.least_room[NO_LOSS])
+        tried, orders = tried + 1, _orders_for(played, (), margin)
+    return found

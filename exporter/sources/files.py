@@ -93,16 +93,22 @@ class _Loader:
 
     def _read(self, dump: Dump) -> None:
         for document in dump:
-            if document.kind == SNAPSHOT_KIND:
-                apply_header(document, self._state)
-            elif document.kind == SCHEDULER_CONFIG_KIND and document.is_listed:  # in the simulator's export
-                self.scheduler_config = document
-            elif (kind := kind_of(document, self._config.autoscaler)) in kinds.POOL_KINDS:
-                self._put_pool_object(document, kind)
-            elif kind is None:
-                self._of_keda += filter(None, [as_autoscaler(document)])
-            elif kind is not kinds.SERVICES or self._config.schedulers.spread_by_default:
-                self._put(document, kind)
+            try:
+                self._take(document)
+            except OverflowError:  # from packing a field of any type, such as the spec of one of our own resources
+                raise document.error("has an integer of more than 64 bits") from None
+
+    def _take(self, document: Document) -> None:
+        if document.kind == SNAPSHOT_KIND:
+            apply_header(document, self._state)
+        elif document.kind == SCHEDULER_CONFIG_KIND and document.is_listed:  # in the simulator's export
+            self.scheduler_config = document
+        elif (kind := kind_of(document, self._config.autoscaler)) in kinds.POOL_KINDS:
+            self._put_pool_object(document, kind)
+        elif kind is None:
+            self._of_keda += filter(None, [as_autoscaler(document)])
+        elif kind is not kinds.SERVICES or self._config.schedulers.spread_by_default:
+            self._put(document, kind)
 
     def _is_news(self, document: Document, key: _Key, content: object) -> bool:
         """Tools that take minutes to collect a dump save some objects twice. Redaction can give two nodes one name."""

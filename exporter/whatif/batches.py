@@ -29,7 +29,7 @@ def _selected_by_anti_affinity(snapshot: Snapshot, to_come: Ints | None) -> Mask
     selected = np.zeros(len(table.label_sets), np.bool_)
     for number, shape in table.shapes.shapes.items():
         for term in shape.anti_affinity if present[number] else ():
-            selected[table.maybe_selected(term, shape.namespace)] = True
+            selected[table.maybe_selected(term, shape)] = True
     return selected
 
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.label_keys import with_label_keys_merged
 from exporter.cluster.catalog import Catalog
-from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.columns import NONE, Ints, Mask, Memo
 from exporter.cluster.devices.pod_claims import device_users
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pending import Stage
@@ -29,6 +29,7 @@ from exporter.fit.filters import PLUGINS
 from exporter.fit.storage import reach_of
 from exporter.model.kinds import ATTACHMENTS, PVCS, PVS
 from exporter.model.meta import pack
+from exporter.model.pod import Affinity
 from exporter.model.volumes import PersistentVolume, Volume
 from exporter.whatif.batches import Batcher
 from exporter.whatif.spread_placer import SpreadOnly, SpreadPlacer, spread_only
@@ -37,6 +38,7 @@ from exporter.whatif.steps import Steps
 Batch = list[int]
 
 BY_SIZE = [each for each in PLUGINS if not each.reads_pod_labels]
+_LARGEST_BYSTANDER = 8_192  # bytes of a packed shape. Those of real pods have a few hundred
 _BY_LABELS = [each for each in PLUGINS if each.reads_pod_labels]
 
 
@@ -92,15 +94,22 @@ def doubt_unmodelled(pod: Candidate, noun: str, snapshot: Snapshot, diagnostics:
         diagnostics.mark_inexact(f"{noun} is placed as one of a group, which is not modelled")
 
 
+def _without_inter_pod_rules(pod: Candidate) -> Candidate:
+    affinity = Affinity(pod.spec.affinity.node_affinity)
+    return dataclasses.replace(pod, spec=replace(pod.spec, affinity=affinity, topology_spread_constraints=()))
+
+
 class Rescheduler:
     """Made for the snapshot in which the pods still have their nodes. It serves any number of what-ifs of that."""
 
-    def __init__(self, snapshot: Snapshot, to_come: Ints | None = None) -> None:
-        """`to_come` are the rows of created pods that are on no node yet."""
+    def __init__(self, snapshot: Snapshot, to_come: Ints | None = None, asked_about: Mask | None = None) -> None:
+        """`to_come` are the rows of created pods that are on no node yet. See `is_bystander` for `asked_about`."""
+        self._asked_about = asked_about
         self._snapshot = snapshot
         self._table = snapshot.pods.table
         self.batcher = Batcher(snapshot, to_come)
         self._has_rules, self._device_users = snapshot.has_inter_pod_rules, device_users(snapshot)
+        self._simplified = Memo(64)
         self._spread_only: dict[int, SpreadOnly | None] = {}  # by label set and shape
 
     def place(self, what_if: WhatIf, rows: Ints, diagnostics: Diagnostics) -> Steps[list[int]]:
@@ -120,13 +129,26 @@ class Rescheduler:
                     unplaced += batch
         return unplaced
 
+    def is_bystander(self, row: int) -> bool:
+        """A Pending pod that the question is not about. It takes room, but must not spoil the answer in other ways."""
+        return is_pending(self._snapshot, row) and not (self._asked_about is not None and self._asked_about[row])
+
+    def candidate(self, row: int) -> Candidate:
+        """A bystander with a great many rules about other pods takes room as if it had none."""
+        if self.is_bystander(row) and len(self._table.shape_of(row).packed) > _LARGEST_BYSTANDER:
+            return self._simplified.get(row, lambda: _without_inter_pod_rules(candidate_of(self._snapshot, row)))
+        return candidate_of(self._snapshot, row)
+
+    def diagnostics_for(self, row: int, diagnostics: Diagnostics) -> Diagnostics:
+        return Diagnostics(diagnostics.unreadable) if self.is_bystander(row) else diagnostics
+
     def batches(self, rows: Ints) -> list[Batch]:
         return self.batcher.batches(rows)
 
     def has_room_by_size(self, row: int) -> bool:
         """Whether some node would take the pod, were it not for the labels of the pods there."""
         try:
-            state = CycleState(self._snapshot, candidate_of(self._snapshot, row), Diagnostics(), Budget())
+            state = CycleState(self._snapshot, self.candidate(row), Diagnostics(), Budget())
             return bool(Fit(state, BY_SIZE).room.any())
         except OverBudgetError:
             return True
@@ -170,7 +192,7 @@ class Rescheduler:
         return "a Pending pod" if is_pending(self._snapshot, row) else "a displaced pod"
 
     def _state(self, what_if: WhatIf, row: int, diagnostics: Diagnostics) -> CycleState:
-        pod, snapshot = candidate_of(self._snapshot, row), what_if.snapshot
+        pod, snapshot, diagnostics = self.candidate(row), what_if.snapshot, self.diagnostics_for(row, diagnostics)
         doubt_unmodelled(pod, self._noun(row), snapshot, diagnostics)
         if pod.spec.volumes and not is_pending(self._snapshot, row):
             snapshot = _without_free_pvs(snapshot)
@@ -184,7 +206,7 @@ class Rescheduler:
         if key not in self._spread_only:
             self._spread_only[key] = None
             if self._has_rules[self._table.shape.item(row)]:
-                state = CycleState(self._snapshot, candidate_of(self._snapshot, row), inside := Diagnostics(), Budget())
+                state = CycleState(self._snapshot, self.candidate(row), inside := Diagnostics(), Budget())
                 self._spread_only[key] = None if inside.doubts else spread_only(state)
         return self._spread_only[key]
 
@@ -214,7 +236,9 @@ class Rescheduler:
                     len(batch), thorough=False
                 )
             except OverBudgetError:
-                diagnostics.mark_inexact(f"{self._noun(batch[0])}'s rules are too complex, so it counts as unplaced")
+                state.diagnostics.mark_inexact(
+                    f"{self._noun(batch[0])}'s rules are too complex, so it counts as unplaced"
+                )
                 left.append(batch)
                 continue
             if room is not None:

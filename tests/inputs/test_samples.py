@@ -1,9 +1,13 @@
 """Small inputs after real users' files. Each count is kube-scheduler's."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from exporter.cli.main import main
 from tests.checking import check, check_json
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -50,3 +54,14 @@ def test_one_page_of_a_list_is_refused(monkeypatch):
     result = check("--podspec", "pod.yaml", "--from", "nodes.json", "pods.json")
     assert (result.exit_code, result.stdout) == (2, "")
     assert "`kubectl get pods --all-namespaces -o json` gets all of it" in result.stderr
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*/expect.json")), ids=lambda path: path.parent.name)
+def test_the_command_gives_what_expect_json_says(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    expected = json.loads(path.read_text())
+    result = CliRunner().invoke(main, expected["args"], catch_exceptions=False)
+    statuses = expected["exit"] if isinstance(expected["exit"], list) else [expected["exit"]]
+    assert result.exit_code in statuses, f"{expected['why']}\n{result.output}"
+    assert [each for each in expected["stdout_has"] if not re.search(each, result.stdout)] == []
+    assert [each for each in expected["stdout_lacks"] if re.search(each, result.stdout)] == []

@@ -5,7 +5,7 @@ The API server takes a pod with 10,000 of them, and every question would pay for
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -24,31 +24,31 @@ def count_terms(spec: PodSpec) -> int:
 
 
 def without_idle_terms(spec: PodSpec, node_label_keys: Container[str]) -> PodSpec:
-    """Without repeats, and with only the first few terms over topology keys that no node has.
+    """Without repeats, and without the terms over topology keys that no node has.
 
-    One such term keeps the pod off every node, or off none, just as all of them do.
+    Such a term changes nothing, unless it is one that a node must satisfy. Then one keeps the pod off every node.
     """
 
-    def kept(terms: tuple[T, ...], key_of: Callable[[T], str]) -> tuple[T, ...]:
+    def kept(terms: Iterable[T], key_of: Callable[[T], str], *, must_hold: bool) -> tuple[T, ...]:
         distinct = {pack(term): term for term in terms}.values()
         on_no_node = [term for term in distinct if key_of(term) not in node_label_keys]
-        return (*(term for term in distinct if key_of(term) in node_label_keys), *on_no_node[:MANY_TERMS])
+        return (*(term for term in distinct if key_of(term) in node_label_keys), *on_no_node[: int(must_hold)])
 
-    def shortened(affinity: PodAffinity) -> PodAffinity:
+    def shortened(affinity: PodAffinity, *, attracts: bool) -> PodAffinity:
         return PodAffinity(
-            kept(affinity.required, lambda term: term.topology_key),
-            kept(affinity.preferred, lambda term: term.pod_affinity_term.topology_key),
+            kept(affinity.required, lambda term: term.topology_key, must_hold=attracts),
+            kept(affinity.preferred, lambda term: term.pod_affinity_term.topology_key, must_hold=False),
         )
 
-    affinity, hard = spec.affinity, tuple(spec.hard_spread)
-    soft = tuple(each for each in spec.topology_spread_constraints if each.when_unsatisfiable != "DoNotSchedule")
+    affinity = spec.affinity
+    soft = (each for each in spec.topology_spread_constraints if each.when_unsatisfiable != "DoNotSchedule")
     return replace(
         spec,
         affinity=replace(
             affinity,
-            pod_affinity=shortened(affinity.pod_affinity),
-            pod_anti_affinity=shortened(affinity.pod_anti_affinity),
+            pod_affinity=shortened(affinity.pod_affinity, attracts=True),
+            pod_anti_affinity=shortened(affinity.pod_anti_affinity, attracts=False),
         ),
-        topology_spread_constraints=kept(hard, lambda each: each.topology_key)
-        + kept(soft, lambda each: each.topology_key),
+        topology_spread_constraints=kept(spec.hard_spread, lambda each: each.topology_key, must_hold=True)
+        + kept(soft, lambda each: each.topology_key, must_hold=True),
     )

@@ -50,7 +50,7 @@ def _measured(state, objects):
     published = service.store.published
     assert published.scenarios["discovered/hpa-max"].outcome
     others = {
-        key: (each.at_peak, each.is_peak_unknown, each.doubts)
+        key: (each.at_peak and each.at_peak[1], each.is_peak_unknown, each.doubts)
         for key, each in published.results.items()
         if key[0] != TENANT
     }

@@ -15,6 +15,7 @@ from tests.properties.seeds import batches, naming
 from tests.scenarios.planning import app, nodes
 from tests.support import objects as o
 from tests.support import tenants
+from tests.support.manifests import write_objects
 from tests.support.pools import capacity_pool
 from tests.support.tenants import IN_TENANT, TENANT
 
@@ -146,3 +147,10 @@ def test_a_term_with_many_namespaces_and_values_is_filed_a_few_times_and_still_f
     assert sum(map(len, index._filed.values())) <= 8
     assert list(index.selecting("n7", {}, {"app": "n1499"})) == [filed]
     assert list(index.selecting("n7", {}, {"app": "web"})) == list(index.selecting("other", {}, {"app": "n1"})) == []
+
+
+@pytest.mark.parametrize(("rule", "finds_a_node"), [("podAntiAffinity", True), ("podAffinity", False)])
+def test_terms_over_unknown_keys_still_decide_where_their_own_pod_may_go(rule, finds_a_node, tmp_path):
+    affinity = {rule: {o.REQUIRED: tenants.terms_over_unknown_keys(100)}}
+    cluster = write_objects(tmp_path / "cluster.yaml", [*nodes(2), tenants.bound_pod("n0", affinity=affinity)])
+    assert run_plan("--drain", "n0", "--from", cluster).exit_code == (0 if finds_a_node else 1)

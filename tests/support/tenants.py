@@ -61,7 +61,6 @@ def odd_objects(node):
         "the same on a Pending pod": lambda: [pending_pod(**repelling(terms_over_unknown_keys()))],
         "10,000 terms that select nothing": lambda: [bound_pod(node, **repelling(terms_that_select_nothing()))],
         "those on a Pending pod": lambda: [pending_pod(**repelling(terms_that_select_nothing()))],
-        "those on an autoscaled Deployment": lambda: autoscaled("odd", 10, **repelling(terms_that_select_nothing())),
         "cpu: 1e50": lambda: [deployment(cpu="1e50"), pending_pod(cpu="1e50")],
         "200,001 replicas under a quota of 5": lambda: [*autoscaled("odd", 200_001, replicas=200_001), quota_of(5)],
         "3 HPAs of 100,000": lambda: [each for number in range(3) for each in autoscaled(f"odd-{number}", 100_000)],

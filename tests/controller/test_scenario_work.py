@@ -1,7 +1,9 @@
 """Budgets are listed only once a drain asks for them, and a snapshot from before that has none."""
 
 import time
+from types import SimpleNamespace
 
+from exporter.controller import scenario_work
 from exporter.controller.results import Taken
 from exporter.controller.scenario_work import ScenarioWork
 from exporter.model.kinds import BUDGETS, SCENARIOS
@@ -9,7 +11,7 @@ from exporter.model.meta import convert
 from exporter.sources.health import FixedSource
 from tests.properties.product import state_of
 from tests.scenarios.planning import app, nodes
-from tests.support.objects import budget, scenario
+from tests.support.objects import ZONE, budget, scenario
 
 
 class SlowToList(FixedSource):
@@ -38,3 +40,27 @@ def test_a_drain_is_not_judged_on_a_snapshot_from_before_the_budgets_were_listed
     while work.take_turn():
         pass
     assert work.to_publish()["peak"].outcome.verdict == "Short"
+
+
+def test_a_scenario_that_timed_out_is_tried_again_before_its_verdict_would_have_gone_stale(monkeypatch):
+    def endless(*_):
+        while True:
+            clock.now += 1
+            yield
+
+    clock = SimpleNamespace(now=1000.0)
+    monkeypatch.setattr(scenario_work, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    source = FixedSource(state_of([*nodes(2), *app("web", "n0")]))
+    source.state.put(SCENARIOS, convert(scenario(lose=ZONE), SCENARIOS.view))
+    work = ScenarioWork(source, lambda _: Taken(source.snapshot(), clock.now), 30, 300)
+    work.follow()
+    with monkeypatch.context() as slow:
+        slow.setattr(scenario_work, "evaluate_scenario", endless)
+        while work.take_turn():
+            pass
+    assert work.to_publish()["peak"].reason == "TooComplex"
+
+    clock.now += 100
+    while work.take_turn():
+        pass
+    assert work.to_publish()["peak"].outcome.verdict == "Fits"

@@ -1,5 +1,7 @@
 """The alerts that go with discovery, under promtool, and the shipped routes in a real Alertmanager."""
 
+from itertools import product
+
 import pytest
 import yaml
 
@@ -87,6 +89,19 @@ def test_a_discovered_probe_without_an_answer_names_a_command_that_works_for_it(
     assert not s.failures()
 
 
+def test_one_unknown_is_one_alert_in_a_namespace_and_outlasts_a_restart(s):
+    unknown = {"reason": "Pool", "where": "gpu", "severity": "warning"}
+    for pod, name in product("ab", ("cart", "web")):
+        s.probe("unknown", "1x19 stale _ 1x17 stale", probe=f"deployment/{name}", pod=pod, **unknown)
+    s.probe("unknown", "1x5 stale", probe="deployment/new", reason="Peak", where="", severity="warning")
+    s.expect("CapacityProbeUnknown", [*range(15), *range(47, 60)], 0)
+    s.expect("CapacityProbeUnknown", range(15, 40), 1)
+    text = "The node size or the limit of pool gpu is unknown. "
+    text += "In namespace shop, 2 probe(s) may lack room: deployment/cart, deployment/web."
+    s.expect_exactly("CapacityProbeUnknown", 16, (SHOP | unknown, text))
+    assert not s.failures()
+
+
 def test_pods_that_are_tied_to_their_zone_raise_no_failover_alert(s):
     s.probe("info", "1x90", severity="warning")
     s.probe("failover_stranded_pods", "0x39 2x50", topology_key="zone")
@@ -130,6 +145,16 @@ INHIBITIONS = {
         alert("Shortage", **ZONE_DOWN),
         [alert(each, "blog") for each in ("ScenarioAtRisk", "PodsPending", "ProbeFailoverUnplacedPods")],
         [alert("ScenarioAtRisk", severity="critical"), alert("ExporterDown"), alert("ProbeNotReady")],
+    ),
+    "an unknown pool": (
+        alert("ProbeUnknown", reason="Pool", where="gpu"),
+        [alert("PoolCannotGrow", reason="Unknown", where="gpu")],
+        [alert("PoolCannotGrow", reason="Backoff", where="gpu"), alert("PoolCannotGrow", reason="Unknown", where="a")],
+    ),
+    "an unknown peak": (
+        alert("ProbeUnknown", reason="Peak"),
+        [alert("ScenarioNotReady", scenario="discovered/hpa-max")],
+        [alert("ScenarioNotReady", scenario="upgrade")],
     ),
     "only placeholders": (alert("Shortage", severity="info", **ZONE_DOWN), [], [alert("ScenarioAtRisk")]),
     "an exhausted probe": (

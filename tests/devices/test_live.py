@@ -1,14 +1,19 @@
 """Devices through a real API server: watched by `serve`, and allocated by the real controller and scheduler."""
 
+import copy
+
 import pytest
 
+from tests.checking import check_json
 from tests.conformance.generator import DEVICE_RULES, PROFILE_RULES, generate_with_devices
 from tests.conformance.oracle import API_SERVER_FLAGS
 from tests.conformance.trial import try_case
 from tests.live.cluster import OFTEN, Cluster
 from tests.support.controlplane import ControlPlane
-from tests.support.devices import OWN_GPU, device_class, gpu_template, resource_slice
-from tests.support.objects import ZONE, node, probe, template, workload
+from tests.support.devices import ATTRIBUTES, OWN_GPU, device, device_class, gpu_template, request, resource_slice
+from tests.support.exporter import run
+from tests.support.manifests import write_objects
+from tests.support.objects import ZONE, node, pod, probe, template, workload
 from tests.support.waiting import wait_until
 
 
@@ -32,6 +37,38 @@ def test_the_count_follows_slices_and_what_the_real_scheduler_allocates(control_
     exporter.wait_for("capacity_probe_schedulable_instances", 5, probe="web")
     exporter.wait_for("capacity_probe_failover_stranded_pods", 1, probe="web")
     assert exporter.metrics().by("probe", "capacity_probe_exact") == {"web": 1}
+
+
+@pytest.mark.parametrize("version", ["v1beta1", "v1beta2"])
+def test_devices_are_read_from_a_server_that_has_only_a_beta_api(
+    version, start_control_plane, start_exporter, tmp_path
+):
+    def in_version(body):
+        spec = copy.deepcopy(body["spec"])
+        if version == "v1beta1":  # which nests a device's fields, and does not nest a request's
+            for each in spec.get("devices", ()):
+                each["basic"] = {"attributes": each.pop("attributes")}
+            for each in spec["spec"]["devices"]["requests"] if "spec" in spec else ():
+                each |= each.pop("exactly")
+        return body | {"apiVersion": f"resource.k8s.io/{version}", "spec": spec}
+
+    plane = start_control_plane(flags=[f"--runtime-config=resource.k8s.io/{version}=true,resource.k8s.io/v1=false"])
+    cluster = Cluster(plane)
+    devices = [device(f"gpu-{number}", model="large" if number % 4 else "small") for number in range(8)]
+    two_large = gpu_template(request(f'{ATTRIBUTES}.model == "large"', count=2))
+    cluster.api.load([node("a", "9"), *map(in_version, (device_class(), two_large, resource_slice("a", devices)))])
+    cluster.api.create(probe(template=template(**OWN_GPU)))
+    exporter = start_exporter("--kubeconfig", cluster.kubeconfig, OFTEN)
+    exporter.wait_for("capacity_probe_schedulable_instances", 3, probe="web")
+    cluster.api.create(in_version(resource_slice("a-more", devices[:3], nodeName="a")))
+    exporter.wait_for("capacity_probe_schedulable_instances", 4, probe="web")
+    assert exporter.metrics().by("probe", "capacity_probe_exact") == {"web": 1}
+
+    saved, asked = tmp_path / "snapshot.json", write_objects(tmp_path / "pod.yaml", [pod(**OWN_GPU)])
+    assert run("snapshot", "--kubeconfig", cluster.kubeconfig, "-o", saved).returncode == 0
+    for source in (("--kubeconfig", cluster.kubeconfig), ("--from", saved)):
+        status = check_json("--podspec", asked, *source)["status"]
+        assert (status["replicas"], status["exact"]) == (4, True)
 
 
 def _first_seeds(parity):

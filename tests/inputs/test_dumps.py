@@ -13,7 +13,7 @@ from exporter.sources import archives, dumps, text
 from tests.checking import check
 from tests.live.terminal import on_terminal
 from tests.support.manifests import write_objects
-from tests.support.objects import manifest, node, pod, quota, running
+from tests.support.objects import manifest, node, pod, quota, running, workload
 from tests.support.waiting import PATIENCE
 
 NODES = [node("a"), node("b")]
@@ -132,13 +132,28 @@ def test_each_tools_layout(files, side_files, doubt, form, ask, tmp_path):
     passed_over, *others = result.stderr.splitlines()
     assert result.stdout == f"{ROOM}\n"
     assert passed_over.startswith(f"Warning: passed over {side_files} file(s) without Kubernetes objects: ")
-    assert [each.startswith(f"Warning: not exact: {doubt}") for each in others] == [True] * bool(doubt)
+    doubts = [doubt, "limitranges are not in a dump", "resourcequotas are not in a dump"] if doubt else []
+    assert all(each.startswith(f"Warning: not exact: {start}") for each, start in zip(others, doubts, strict=True))
 
 
-def test_all_the_pods_beside_a_must_gather_make_it_whole(ask, tmp_path):
+def test_all_the_pods_and_policies_beside_a_must_gather_make_it_whole(ask, tmp_path):
     grown = versioned(running("web", "b", "3", meta={"namespace": "shop"}), 11)
-    result = ask(save(tmp_path, MUST_GATHER), encoded("", typed("Pod", SYSTEM, grown)))
+    with_pods = save(tmp_path, MUST_GATHER), encoded("", typed("Pod", SYSTEM, grown))
+    result = ask(*with_pods)
+    assert (result.stdout, "has the pods of only" in result.stderr) == (f"{ROOM - 1}\n", False)
+    assert "not exact: resourcequotas" in result.stderr
+    result = ask(*with_pods, encoded("", typed("ResourceQuota")), encoded("", typed("LimitRange")))
     assert (result.stdout, "not exact" in result.stderr) == (f"{ROOM - 1}\n", False)
+
+
+def test_pods_that_were_listed_with_a_selector_are_not_taken_for_all(ask):
+    def with_ready(pods):
+        deployment = workload("Deployment", name="cart", status={"readyReplicas": pods}, meta={"namespace": "shop"})
+        carts = running("cart", "a", "0", {"app": "web"}, meta={"namespace": "shop"})
+        return ask(encoded("", {"kind": "List", "items": [*NODES, SYSTEM, WEB, carts, deployment]})).stderr
+
+    assert "not exact: the files have 1 of the 5 ready pods of Deployment shop/cart" in with_ready(5)
+    assert with_ready(1) == ""
 
 
 @pytest.mark.parametrize(
@@ -269,10 +284,14 @@ def test_what_the_real_kubectl_dumps(output, control_plane, ask, tmp_path):
         # The nodes have no address, so each request for logs is refused at once.
         return control_plane.kubectl("cluster-info", "dump", "-o", output, *flags).stdout
 
-    assert "==== START logs" in (whole := dump("-A"))
-    assert ask(whole.encode()).output == ask(whole.replace("\n", "\r\n").encode("utf-16")).output == f"{ROOM}\n"
+    whole = dump("-A")
+    assert "==== START logs" in whole
     dump("-A", f"--output-directory={tmp_path / 'out'}")
-    assert ask(tmp_path / "out").output == f"{ROOM}\n"
+    for source in (whole.encode(), whole.replace("\n", "\r\n").encode("utf-16"), tmp_path / "out"):
+        result = ask(source)
+        assert result.stdout == f"{ROOM}\n"
+        assert "not exact: resourcequotas are not in `kubectl cluster-info dump`" in result.stderr
+        assert "--all-namespaces" not in result.stderr
     assert "not exact: the dump was made without --all-namespaces" in ask(dump().encode()).stderr
 
 

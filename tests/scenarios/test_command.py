@@ -100,10 +100,10 @@ def test_a_release_that_cannot_be_resolved_has_no_answer(plan, release, cause):
     assert cause in plan.error(CLUSTER, release=release)
 
 
-def test_an_autoscaler_whose_workload_is_missing_is_not_passed_over(plan):
-    assert "default/gone scales deployment/gone" in plan.error(
-        [*CLUSTER, autoscaler(3), autoscaler(3, name="gone")], "--scale", "hpa-max"
-    )
+def test_an_autoscaler_whose_workload_is_gone_scales_nothing_and_is_named(plan):
+    answer = plan([*CLUSTER, autoscaler(3), autoscaler(3, name="gone")], "--scale", "hpa-max")
+    assert answer["verdict"] == plan.verdict([*CLUSTER, autoscaler(3)], "--scale", "hpa-max")
+    assert [each for each in answer["notes"] if "default/gone scales deployment/gone" in each]
 
 
 def test_a_batch_larger_than_the_cluster_is_one_batch(plan):

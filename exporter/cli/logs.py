@@ -59,3 +59,12 @@ def configure(level: str, log_format: str) -> None:
     logging.getLogger("exporter").setLevel(wanted)
     if wanted == logging.DEBUG:  # kopf logs a line per event at INFO, and whole objects at DEBUG
         logging.getLogger("kopf").setLevel(logging.INFO)
+
+
+def configure_for_one_answer() -> None:
+    """Only a fault of ours is logged then. structlog would print it on standard output, with every local variable."""
+    console = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
+    structlog.configure(
+        processors=[_escaped, console, _without_credentials],
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from exporter.cli import logs
 from exporter.cli.notation import TypedWorkload
 from exporter.cli.options import connect, show_progress
 from exporter.cli.printing import remark, show_line, warn
@@ -34,6 +35,9 @@ class ClusterReader:
     context: str | None
     files: tuple[str, ...]
     config: ClusterConfig
+
+    def __post_init__(self) -> None:
+        logs.configure_for_one_answer()
 
     @cached_property
     def connection(self) -> Connection:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
+import msgspec
 from msgspec import field
 
 from exporter.model.meta import Meta, Object, View
@@ -123,7 +126,7 @@ class ResourcePool(View, frozen=True):
 
 
 class SliceHead(Reach, frozen=True):
-    driver: str = ""
+    driver: Annotated[str, msgspec.Meta(pattern="^[^/]*$")] = ""
     pool: ResourcePool = ResourcePool()
     per_device_node_selection: bool = False
     shared_counters: tuple[CounterSet, ...] = ()

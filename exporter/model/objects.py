@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import field
 
-from exporter.model.meta import Labels, Meta, Object, View
+from exporter.model.meta import Int32, Labels, Meta, Object, View
 from exporter.model.pod import Taint, Toleration
 from exporter.model.quantity import ZERO, Resources, to_units
 from exporter.model.selectors import LabelSelector
@@ -135,7 +135,7 @@ class ClusterResourceQuota(Object, frozen=True):
 
 
 class PriorityClass(Object, frozen=True):
-    value: int = 0
+    value: Int32 = 0
     global_default: bool = False
     preemption_policy: str = "PreemptLowerPriority"
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import field
 from msgspec.structs import force_setattr
 
-from exporter.model.meta import Int64, Labels, Meta, Object, View
+from exporter.model.meta import Int32, Int64, Labels, Meta, Object, View
 from exporter.model.quantity import Resources
 from exporter.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 from exporter.model.volumes import Volume
@@ -28,8 +28,8 @@ _NO_REQUIREMENTS = Requirements()
 
 
 class Port(View, frozen=True):
-    container_port: int = 0
-    host_port: int = 0
+    container_port: Int32 = 0
+    host_port: Int32 = 0
     host_ip: str = field(default="", name="hostIP")
     protocol: str = ""
 
@@ -101,7 +101,7 @@ class AffinityTerm(View, frozen=True):
 
 
 class PreferredTerm(View, frozen=True):
-    weight: int = 0
+    weight: Int32 = 0
     pod_affinity_term: AffinityTerm = AffinityTerm()
 
 
@@ -115,7 +115,7 @@ class Present(View, frozen=True):
 
 
 class PreferredNodeTerm(View, frozen=True):
-    weight: int = 0
+    weight: Int32 = 0
     preference: NodeSelectorTerm = NodeSelectorTerm()
 
 
@@ -142,11 +142,11 @@ class Affinity(View, frozen=True):
 
 
 class SpreadConstraint(View, frozen=True):
-    max_skew: int = 0
+    max_skew: Int32 = 0
     topology_key: str = ""
     when_unsatisfiable: str = ""
     label_selector: LabelSelector | None = None
-    min_domains: int | None = None
+    min_domains: Int32 | None = None
     node_affinity_policy: str = "Honor"
     node_taints_policy: str = "Ignore"
     match_label_keys: tuple[str, ...] = ()
@@ -174,7 +174,7 @@ class PodSpec(View, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     host_network: bool = False
-    priority: int | None = None
+    priority: Int32 | None = None
     priority_class_name: str = ""
     runtime_class_name: str = ""
     scheduler_name: str = ""

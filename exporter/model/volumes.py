@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import field
 
-from exporter.model.meta import Meta, Object, View
+from exporter.model.meta import Int32, Meta, Object, View
 from exporter.model.quantity import ZERO, Quantity, Resources
 from exporter.model.selectors import LabelSelector, NodeSelector
 
@@ -250,7 +250,7 @@ class StorageClass(Object, frozen=True):
 
 
 class AttachLimit(View, frozen=True):
-    count: int | None = None
+    count: Int32 | None = None
 
 
 class CsiNodeDriver(View, frozen=True):

@@ -20,7 +20,7 @@ from exporter.fit.engine import Fit
 from exporter.fit.filters.taint_toleration import untolerated
 from exporter.model.meta import to_plain
 from exporter.model.pod import Container, Pod, PodMeta, PodSpec, Requirements, Toleration
-from exporter.model.quantity import format_units, is_bytes, parse_quantity
+from exporter.model.quantity import INT64_MAX, format_units, is_bytes, parse_quantity
 from exporter.whatif.clones import is_passing
 from exporter.whatif.rescheduling import Rescheduler, candidate_of
 from exporter.whatif.steps import finish
@@ -99,7 +99,7 @@ class PodRemedies:
             return self._placed(requests=asked | smaller) >= reachable
 
         def most_of(name: str, others: dict[str, int]) -> int:
-            downwards = range(asked[name] // units[name] * units[name], 0, -units[name])
+            downwards = range(min(asked[name], INT64_MAX) // units[name] * units[name], 0, -units[name])
             return least(downwards, lambda amount: is_enough(others | {name: amount}))
 
         if alone := [name for name in asked if is_enough({name: units[name]})]:

@@ -44,6 +44,8 @@ class JsonParser:
         except (ijson.JSONError, UnicodeDecodeError) as error:
             where = f"line {self.line}" if text.count("\n") < 2 else f"after line {self.line}"
             raise InputError(f"{where}: not valid JSON: {str(error).splitlines()[0].rstrip('.')}") from error
+        except SystemError as error:  # ijson's, when Python refuses to convert a number
+            raise InputError(f"after line {self.line - 1}: a number has thousands of digits") from error
 
     def documents(self) -> Iterator[Event]:
         return self._events

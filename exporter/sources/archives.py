@@ -24,6 +24,7 @@ MAX_ARCHIVE_BYTES = 32 * 1024**3  # with the logs, which have to be unpacked to 
 MAX_ARCHIVE_FILES = 500_000
 
 MAX_TAR_HEADER_BYTES = 64 * 1024  # of one member, with its long name and PAX records, which tarfile holds whole
+_ENCRYPTED = 1  # among a zip member's flags
 _CHUNK = 1024**2
 _SUFFIXES = tuple(f"{plain}{packed}" for plain in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -162,10 +163,13 @@ def _in_zip(name: str, path: str, allowance: _Allowance) -> Iterator[File]:
             inside = PurePosixPath(member.filename.replace("\\", "/"))
             if allowance.takes(inside, member.file_size) and not member.is_dir():
                 inner = f"{name}: {_printable(inside)}"
-                try:
-                    opened = archive.open(member)
-                except RuntimeError as error:  # encrypted, or packed in a way that zipfile lacks
-                    raise UnreadableError(f"{inner}: cannot be unpacked; unzip the archive first") from error
+                # zipfile unpacks a bzip2 or LZMA block whole, and a few kilobytes of either can hold gigabytes.
+                if member.flag_bits & _ENCRYPTED or member.compress_type not in (
+                    zipfile.ZIP_STORED,
+                    zipfile.ZIP_DEFLATED,
+                ):
+                    raise UnreadableError(f"{inner}: cannot be unpacked; unzip the archive first")
+                opened = archive.open(member)
                 yield File(
                     inner, inside, allowance.chunks(inner, partial(nullcontext, opened), "zip"), _printable(inside)
                 )

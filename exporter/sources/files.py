@@ -36,7 +36,7 @@ from exporter.sources.dumps import Dump, Progress, passed_over_warning
 from exporter.sources.file_versions import FileVersions, NodeVersion
 from exporter.sources.scheduler_config import schedulers_in_export
 from exporter.sources.snapshot_file import apply_header
-from exporter.sources.views import as_autoscaler, kind_of, object_of, view_of
+from exporter.sources.views import as_autoscaler, kind_of, object_of, view_of, within_64_bits
 
 _Key = tuple[Kind[Any], str, str]  # with the namespace and the name
 
@@ -93,10 +93,8 @@ class _Loader:
 
     def _read(self, dump: Dump) -> None:
         for document in dump:
-            try:
+            with within_64_bits(document):
                 self._take(document)
-            except OverflowError:  # from packing a field of any type, such as the spec of one of our own resources
-                raise document.error("has an integer of more than 64 bits") from None
 
     def _take(self, document: Document) -> None:
         if document.kind == SNAPSHOT_KIND:

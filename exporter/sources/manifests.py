@@ -10,6 +10,7 @@ from exporter.model import kinds
 from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import Kind
+from exporter.model.meta import pack
 from exporter.model.pod import Template
 from exporter.model.volumes import PersistentVolumeClaim
 from exporter.model.workload_kinds import BY_NAME, POD_TEMPLATES, ROLLOUTS, FurtherKind, is_read_on_demand, kind_named
@@ -21,7 +22,7 @@ from exporter.schema.reader import Reader, check_size
 from exporter.sources.documents import Document, Warn, read_documents
 from exporter.sources.file_versions import is_in_known_version
 from exporter.sources.further_workloads import reshaped
-from exporter.sources.views import as_autoscaler, kind_of, object_of
+from exporter.sources.views import as_autoscaler, kind_of, object_of, within_64_bits
 
 HELM_HOOK = "helm.sh/hook"
 _PHASES = {
@@ -100,7 +101,9 @@ def policies_in(entries: Iterable[Entry], namespace: str) -> dict[Kind[Any], lis
                 f"{shown(each.document.api_version)} has other fields; v1, v1beta2 or v1beta1 is needed"
             )
         if each.kind in APPLIED_KINDS and each.phase is not None:
-            policies.setdefault(each.kind, []).append(object_of(each.document, each.kind, namespace))
+            with within_64_bits(each.document):
+                pack(policy := object_of(each.document, each.kind, namespace))
+            policies.setdefault(each.kind, []).append(policy)
     return policies
 
 

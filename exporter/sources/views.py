@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import unicodedata
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -96,3 +97,12 @@ def object_of(
         obj = with_template_digest(cast(Workload, obj), document.body)
     namespace = (obj.metadata.namespace or default_namespace) if kind.namespaced else ""
     return trimmed(replace(obj, metadata=replace(obj.metadata, name=name, namespace=namespace)))
+
+
+@contextmanager
+def within_64_bits(document: Document) -> Iterator[None]:
+    """Around the packing of the document's object, which is where a larger integer shows."""
+    try:
+        yield
+    except OverflowError:
+        raise document.error("has an integer of more than 64 bits") from None

@@ -10,10 +10,11 @@ import zipfile
 import pytest
 import yaml
 
-from tests.checking import check, run_plan
+from tests.checking import check, run_pending, run_plan
 from tests.inputs.test_dumps import refusal
+from tests.support.devices import resource_slice
 from tests.support.manifests import write_objects
-from tests.support.objects import budget, node, pod, running, workload
+from tests.support.objects import budget, node, pending, pod, priority_class, running, spread, workload
 from tests.support.pools import capacity_pool
 
 MIB = 1024**2
@@ -34,12 +35,12 @@ def tar_with_chained(kind):
     return (tar_header(kind, 10) + b"10 path=a\n".ljust(tarfile.BLOCKSIZE, b"\0")) * 3_000 + bytes(10_240)
 
 
-def zip_with(*, version=20, name=b"xx.json"):
+def zip_with(*, version=20, name=b"xx.json", method=zipfile.ZIP_DEFLATED):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         member = zipfile.ZipInfo("é.json")  # which marks the name as UTF-8
         member.extract_version = version
-        archive.writestr(member, NODE)
+        archive.writestr(member, NODE, method)
     return packed.getvalue().replace("é.json".encode(), name)
 
 
@@ -56,6 +57,10 @@ FILES = {
     "chained PAX headers": (lambda: tar_with_chained(tarfile.XHDTYPE), "tar headers are over 64 KiB"),
     "an unknown zip version": (lambda: zip_with(version=99), "not a whole zip file"),
     "a bad zip name": (lambda: zip_with(name=b"\xff\xfe.json"), "not a whole zip file"),
+    "a zip whose blocks have no limit": (lambda: zip_with(method=zipfile.ZIP_BZIP2), "unzip the archive first"),
+    "a number of 5,000 digits": (lambda: b'{"kind": "Pod", "spec": %s}' % (b"9" * 5_000), "thousands of digits"),
+    "a maxSkew of 64 bits": (lambda: json.dumps(pod(**spread(maxSkew=2**63))).encode(), "maxSkew"),
+    "a slash in a driver": (lambda: json.dumps(resource_slice("a", 1, driver="a/b")).encode(), "driver"),
     "an aliased string": (lambda: aliased("kind: Pod\nmetadata: {name: a}\nspec: {x: [%s]}"), "alias"),
     "a huge limit": (lambda: json.dumps(capacity_pool(limits={"nodes": 10**30})).encode(), "more than 64 bits"),
     "a huge node": (
@@ -92,3 +97,14 @@ def test_an_amount_that_the_api_server_would_refuse_is_refused(field, amount, tm
     faulty = rolling if field == "maxSurge" else budget(**{field: amount})
     path = write_objects(tmp_path / "cluster.yaml", [node("a"), node("b"), running("web", "a"), faulty])
     assert field in refusal(run_plan("--drain", "a", "--from", path))
+
+
+def test_a_huge_integer_in_a_release_is_refused(tmp_path):
+    cluster = write_objects(tmp_path / "cluster.yaml", [node("a"), running("web", "a")])
+    release = write_objects(tmp_path / "release.yaml", [priority_class("high", 10**30)])
+    assert "more than 64 bits" in refusal(run_plan("-f", release, "--from", cluster))
+
+
+def test_a_pending_pod_with_a_huge_request_is_told_what_would_fit(tmp_path):
+    cluster = write_objects(tmp_path / "cluster.yaml", [node("a"), pending("web", "1e50")])
+    assert "each asks for 4 cpu instead of" in run_pending("--from", cluster).stdout

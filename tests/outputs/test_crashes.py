@@ -1,5 +1,6 @@
 """Exit status 1 means that too few fit. A failure of any other kind must not be taken for that."""
 
+import json
 import os
 import subprocess
 import sys
@@ -43,6 +44,21 @@ def test_a_crash_exits_with_2_and_shows_its_traceback(broken, error, arguments):
     assert (done.returncode, done.stdout) == (2, "")
     assert "Traceback" in done.stderr
     assert error in done.stderr
+
+
+def test_a_crash_in_one_workloads_answer_is_logged_beside_the_json_and_not_in_it():
+    arguments = (
+        "check",
+        "--all",
+        "-A",
+        "-o",
+        "json",
+        "--from",
+        CASE.parents[1] / "inputs/samples/stale-hpa/cluster.yaml",
+    )
+    done = run_sabotaged("exporter.discover.evaluator.Evaluator.answer", "ZeroDivisionError", arguments)
+    assert [each["verdict"] for each in json.loads(done.stdout)["probes"]] == ["NotReady"]
+    assert "Traceback" in done.stderr
 
 
 def run_sabotaged(broken, error, arguments):

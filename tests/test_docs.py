@@ -8,10 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 from exporter.cli.main import main
+from exporter.model.missing import UnknownReason
 from exporter.probes.verdict import Cause, State
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(command, output, id=f"{page.stem}: {command[:30]}")
     for page in PAGES
@@ -42,5 +43,6 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_every_state_and_cause_is_explained():
-    first_cells = "".join(re.findall(r"^\|[^|]*", (ROOT / "docs" / "states.md").read_text(), re.MULTILINE))
-    assert set(re.findall(r"`(\w+)`", first_cells)) == {*State, *Cause}
+    tables = (ROOT / "docs" / "concepts.md").read_text().partition("## States")[2]
+    first_cells = "".join(re.findall(r"^\|[^|]*", tables, re.MULTILINE))
+    assert set(re.findall(r"`(\w+)`", first_cells)) == {*State, *Cause, *UnknownReason}

@@ -45,7 +45,7 @@ def test_demo(tmp_path, monkeypatch, source):
     try:
         demo.wait_until(lambda: "Ctrl-C" in demo.logs(), "the demo's answers")
         lines = {line.split()[0]: line.split()[1:] for line in demo.logs().splitlines() if line}
-        assert lines["shop/web"][:2] == ["AtRisk", "34"]
+        assert lines["shop/web"][:2] == ["AtRisk", "62"]
         assert b'schedulable_instances{probe="web",probe_namespace="shop"} 34.0' in fetch(lines["Metrics:"][0]).data
         assert b"shop/web" in fetch(lines["Page:"][0]).data
     finally:

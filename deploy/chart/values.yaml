@@ -14,7 +14,7 @@ replicaCount: 1
 # Replaces the name that the chart's objects take from the release.
 fullnameOverride: ""
 
-# A probe for every workload, with no object to write (docs/discovery.md). It covers rbac.workloadKinds too.
+# A probe for every workload, with no object to write (docs/probes.md). It covers rbac.workloadKinds too.
 discover:
   enabled: false
   # Label selectors as kubectl takes them, such as "kubernetes.io/metadata.name notin (dev,ci)". Empty means all.
@@ -46,6 +46,7 @@ exporter:
   # The budget of per-node series, over all probes.
   maxNodeSeries: 50000
   # What the headroom includes for probes and scenarios without a countOn: Placeholders, Preemption, Autoscaler.
+  # If it is empty, workloads count on Placeholders and Autoscaler, and templates and scenarios on nothing.
   countOn: []
   # Which of ExtendedResourceToleration, PodNodeSelector and PodTolerationRestriction the API server runs.
   admissionPlugins: []
@@ -59,7 +60,7 @@ exporter:
   extraArgs: []
   extraEnv: []
 
-# What no API object tells of the schedulers (docs/versions.md).
+# What no API object tells of the schedulers (docs/accuracy.md).
 scheduler:
   # The KubeSchedulerConfiguration, as a map or as text (--set-file scheduler.config=FILE). It goes into a ConfigMap.
   config: null

@@ -119,7 +119,8 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
         "--count-on",
         multiple=True,
         type=Words(*COUNT_ON),
-        help=f"What the headroom includes, unless a probe says otherwise: {', '.join(COUNT_ON)}.",
+        help=f"What the headroom includes, unless a probe says otherwise: {', '.join(COUNT_ON)}. "
+        "By default a workload's headroom includes Placeholders and Autoscaler, and other questions include nothing.",
     )
     @setting(
         "--admission-plugins",

@@ -136,7 +136,7 @@ CLUSTER_AUTOSCALERS = Kind(
 )
 
 WORKLOAD_KINDS = {kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS, JOBS, CRON_JOBS)}
-# Only pods that ask for devices need these, so it is no fault if they may not be read.
+# Only pods that ask for devices need these, so only their answers are Unknown if these may not be read.
 DEVICE_KINDS: tuple[Kind[Any], ...] = (
     DEVICE_CLASSES,
     RESOURCE_SLICES,

@@ -23,8 +23,8 @@ never runs a simulation. Zero means full: an unknown answer is an absent series 
 
 ## Probes
 
-Every series also has the labels `probe_namespace` and `probe`. A [discovered probe](discovery.md) has only those
-marked †, and no series for a requirement or a number of Pending pods that is 0. [States and causes](states.md) explains
+Every series also has the labels `probe_namespace` and `probe`. A [discovered probe](probes.md#discovery) has only those
+marked †, and no series for a requirement or a number of Pending pods that is 0. [Concepts](concepts.md) explains
 `state`, `cause` and `where`.
 
 {probes}

@@ -223,7 +223,7 @@ def test_no_alert_or_panel_names_a_metric_that_is_not_exported(replicas: list[Ex
     text = "\n".join(path.read_text() for path in [DEPLOY / "alerts.yaml", *(ROOT / "grafana").glob("*.json"), *pages])
     named = set(re.findall(r"(?<!:)\b(?:capacity_probe|capacity_exporter|process)_\w+", text))  # not recorded ones
     assert len(named) > 20
-    assert named - exported == {"capacity_exporter_outdated_crd"}  # which tests/live/test_unknown.py sees
+    assert named - exported == {"capacity_exporter_outdated_crd", "capacity_probe_unknown"}  # see live/test_unknown.py
 
 
 def test_promtool_finds_no_fault_in_a_scrape(replicas: list[Exporter]) -> None:

@@ -16,7 +16,10 @@ from tests.support import objects
 from tests.support.waiting import wait_until
 
 ARGO_CD, FLUX = map(
-    yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (DEPLOY.parent / "docs/upgrading.md").read_text(), re.S)
+    yaml.safe_load,
+    re.findall(
+        r"```yaml\n(.*?)```", (DEPLOY.parent / "docs/operations.md").read_text().partition("Argo CD and Flux")[2], re.S
+    ),
 )
 READERS = [
     {"kind": "ServiceAccount", "name": "prometheus", "namespace": "monitoring"},

@@ -21,6 +21,7 @@ def counting(s: Scenario, headroom: str, reason: str = "PoolLimit", during: str 
     web(s, "0x120", "{}x120", **labels)
     s.probe("counts_on", "1x120", source="Autoscaler", **labels)
     s.probe("headroom_instances", headroom, **labels)
+    s.probe("schedulable_instances", "0x120", **labels)
     s.probe("scalable_instances", headroom, **labels)
     s.probe("scale_limited_by", during, reason=reason, pool="general", basis="Limit", **labels)
 

@@ -327,9 +327,9 @@ def test_a_snapshot_from_before_devices(tmp_path, subject, version, is_exact):
 
 
 def test_the_first_api_versions_are_not_taken_for_the_present_one(ask):
-    old = resource_slice("a", [{"name": "gpu-0", "basic": {}}]) | {"apiVersion": "resource.k8s.io/v1beta1"}
+    old = resource_slice("a", [{"name": "gpu-0", "basic": {}}]) | {"apiVersion": "resource.k8s.io/v1alpha3"}
     done = ask.run([*BASE, old, gpu_template()], pod(**OWN_GPU))
-    assert "resource.k8s.io/v1beta1" in done.stderr
+    assert "resource.k8s.io/v1alpha3" in done.stderr
     assert "not exact" in done.stderr
 
 

@@ -12,9 +12,9 @@ import yaml
 
 from tests.checking import check, run_pending, run_plan
 from tests.inputs.test_dumps import refusal
-from tests.support.devices import resource_slice
+from tests.support.devices import gpu_template, request, resource_slice
 from tests.support.manifests import write_objects
-from tests.support.objects import budget, node, pending, pod, priority_class, running, spread, workload
+from tests.support.objects import budget, node, pending, pod, running, spread, workload
 from tests.support.pools import capacity_pool
 
 MIB = 1024**2
@@ -101,7 +101,7 @@ def test_an_amount_that_the_api_server_would_refuse_is_refused(field, amount, tm
 
 def test_a_huge_integer_in_a_release_is_refused(tmp_path):
     cluster = write_objects(tmp_path / "cluster.yaml", [node("a"), running("web", "a")])
-    release = write_objects(tmp_path / "release.yaml", [priority_class("high", 10**30)])
+    release = write_objects(tmp_path / "release.yaml", [gpu_template(request(count=10**30))])
     assert "more than 64 bits" in refusal(run_plan("-f", release, "--from", cluster))
 
 

@@ -78,7 +78,7 @@ def test_json_explains_each_node(demo):
     web = get_json(f"{demo.url}/api/v1/probes/shop/web")
     assert sum(node["instances"] for node in web["nodes"]) == web["fittingInstances"] == 34
     assert web["nodes"][0]["stoppedBy"][0]["detail"] == "needs 600m cpu, 510m free of 7910m"
-    assert web["failover"]["topology.kubernetes.io/zone"]["domain"] == "zone-b"
+    assert web["failover"]["topology.kubernetes.io/zone"]["domain"] == "zone-a"
 
 
 def test_it_is_read_only_and_knows_its_routes(demo):
@@ -106,7 +106,7 @@ def test_in_a_browser_the_overview_says_what_to_do_and_leads_to_a_picture(demo, 
     assert "Set maxUnavailable: 1" in concerns[2]
 
     tab.locator(".concerns").get_by_text("shop/web").click()
-    assert tab.inner_text(".lead").startswith("Without zone-b, there would be room for 6 of the 34 that it needs")
+    assert tab.inner_text(".lead").startswith("Without zone-a, there would be room for 32 of the 34 that it needs")
     assert tab.locator("rect").count() == 14
     assert "needs 600m cpu, 510m free of 7910m" in tab.inner_text("table")
 

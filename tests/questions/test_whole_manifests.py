@@ -131,5 +131,5 @@ def test_a_dry_run_says_that_the_server_lacks_the_manifests_limit_range(control_
 
 
 def test_a_claim_template_of_an_early_version_is_refused_and_not_misread(ask):
-    early = manifest("ResourceClaimTemplate", "gpu", apiVersion="resource.k8s.io/v1beta1")
-    assert "v1 or v1beta2 is needed" in ask.run(CLUSTER, [early, WEB]).stderr
+    early = manifest("ResourceClaimTemplate", "gpu", apiVersion="resource.k8s.io/v1alpha3")
+    assert "v1, v1beta2 or v1beta1 is needed" in ask.run(CLUSTER, [early, WEB]).stderr

@@ -339,4 +339,4 @@ def test_only_the_table_compares_versions_and_the_docs_list_all_of_it():
         each.name for each in (ROOT / "exporter").rglob("*.py") if re.search(r"\.minor\s*[<>=]", each.read_text())
     ]
     assert sorted(comparing) == ["file_versions.py", "version.py"]
-    assert [name for name in FEATURES if f"`{name}`" not in (ROOT / "docs" / "versions.md").read_text()] == []
+    assert [name for name in FEATURES if f"`{name}`" not in (ROOT / "docs" / "accuracy.md").read_text()] == []

@@ -142,7 +142,8 @@ spec:
                   description: >-
                     What the headroom includes besides free room. Placeholders: room held by pods of negative
                     priority that this pod may preempt. Preemption: by all pods of lower priority. Autoscaler: nodes
-                    that the pools may still add. If it is absent, the exporter's --count-on applies.
+                    that the pools may still add. If it is absent, the exporter's --count-on applies. Without that
+                    flag, a workloadRef counts on Placeholders and Autoscaler, and a template on nothing.
                   type: array
                   maxItems: 8
                   items:

@@ -46,12 +46,13 @@ spec:
         resources:
           requests: {cpu: '2', memory: 16Gi}
 ---
-# No autoscaler and no minHeadroom, but two of its pods have no node.
+# Two of its pods have no node, and it must not wait for new nodes.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe
 metadata: {name: finetune, namespace: ml}
 spec:
   workloadRef: {kind: Job, name: finetune}
+  countOn: []
 ---
 # Spread over zones and over spot and on-demand nodes: the scheduler's order of placement stops short of the best.
 apiVersion: capacity-exporter.io/v1alpha1

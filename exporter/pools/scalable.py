@@ -42,6 +42,10 @@ class Scalable:
         return any(each.reason in (UNKNOWN, UNLIMITED) for each in self.stops)
 
     @property
+    def rests_on_estimated_nodes(self) -> bool:
+        return self.is_estimate and any(each.reason != NO_POOL for each in self.stops)
+
+    @property
     def basis(self) -> str:
         return AT_LEAST if self.is_open_ended else ESTIMATE if self.is_estimate else LIMIT
 

@@ -54,7 +54,7 @@ def brief_answer(
     most = allowance.copies if allowance else UNLIMITED
     if allowance and most <= room.fitting and (demand.nodes is None or most < demand.nodes):
         limited_by, message = QUOTA, allowance.refusal
-    is_estimate = bool(counted.scalable and counted.scalable.is_estimate) and most > room.fitting
+    is_estimate = bool(counted.scalable and counted.scalable.rests_on_estimated_nodes) and most > room.fitting
     if counted.scalable:
         counted = counted._replace(scalable=_as_admitted(counted.scalable, allowance, diagnostics))
     scalable = _as_admitted(room.scalable, allowance, diagnostics)

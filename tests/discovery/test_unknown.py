@@ -102,3 +102,10 @@ def test_a_short_plan_says_what_the_autoscaler_would_make_of_it(tmp_path):
     assert (answer["verdict"], answer["withAutoscaler"]["verdict"]) == ("Short", "Fits")
     assert "With --count-on Autoscaler it would be Fits" in plan.run(pool, release=release).stdout
     assert "withAutoscaler" not in plan(full("a"), release=release)
+
+
+def test_a_workload_that_no_pool_would_take_rests_on_no_estimate(discovered):
+    apart = o.apart(labels={"app": "web"}) | {"nodeSelector": {"disk": "ssd"}}
+    cluster = [*members("a"), status(group("a", 1, 3)), o.node("ssd", labels={"disk": "ssd"})]
+    web = discovered([*cluster, *app("web", "ssd", pod=apart), o.pending("late", "2")])["deployment/web"]
+    assert (web["verdict"], web["exact"]) == ("Exhausted", True)

@@ -31,7 +31,7 @@ sandbox: env  ## A control plane with the sample cluster, the exporter and Prome
 	$(BIN)/python -m tests.support.sandbox
 
 generate: env  ## Rewrites the files that are made from others
-	$(BIN)/python -m exporter.outputs.reference > docs/metrics.md
+	$(BIN)/python -m exporter.outputs.reference docs/metrics.md
 	$(BIN)/python -m grafana.generate
 	PATH="$$($(BIN)/python -m tests.support.binaries helm):$$PATH" $(BIN)/python -m deploy.generate
 

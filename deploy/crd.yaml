@@ -21,10 +21,14 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - name: Schedulable
+        - name: State
+          type: string
+          jsonPath: .status.state
+          description: Ok, or the way in which the probe falls short.
+        - name: Headroom
           type: integer
-          jsonPath: .status.schedulableInstances
-          description: How many more copies of the pod the cluster would take.
+          jsonPath: .status.headroomInstances
+          description: How many more copies of the pod fit, with what the probe counts on.
         - name: Required
           type: integer
           jsonPath: .status.requiredInstances
@@ -33,10 +37,10 @@ spec:
           type: string
           jsonPath: .status.limitedBy
           description: What runs out first.
-        - name: Ready
+        - name: Cause
           type: string
-          jsonPath: .status.conditions[?(@.type=="Ready")].status
-          description: Whether the probe has a current answer.
+          jsonPath: .status.cause
+          description: Why the state is not Ok.
         - name: Evaluated
           type: date
           jsonPath: .status.lastEvaluationTime
@@ -44,11 +48,15 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
-        - name: Headroom
+        - name: Problem
+          type: string
+          jsonPath: .status.problem
+          description: What is wrong, in words.
+        - name: Schedulable
           type: integer
           priority: 1
-          jsonPath: .status.headroomInstances
-          description: What is compared with the requirement.
+          jsonPath: .status.schedulableInstances
+          description: How many more copies of the pod the cluster would take at once.
         - name: Scalable
           type: integer
           priority: 1
@@ -157,7 +165,7 @@ spec:
                   enum: [Info, Warning, Critical]
                   default: Warning
                 perNodeMetrics:
-                  description: Whether to export the count for each node, at one series a node.
+                  description: Whether to export the count and the limit of each node, at up to two series a node.
                   type: boolean
                   default: true
                 groupBy:
@@ -192,6 +200,20 @@ spec:
                   description: The metadata.generation that this status describes.
                   type: integer
                   format: int64
+                state:
+                  description: >-
+                    The verdict, worst first. Exhausted: no room, and some is required. Refused: the API server would
+                    refuse the pod. Low: less room than is required. AtRisk: enough now, but not after a loss or at
+                    the HPAs' peak. NotReady: no answer. Unknown: the room may not be enough. Full: no room, and none
+                    is required. Ok: enough room.
+                  type: string
+                cause:
+                  description: Why the state is not Ok, in one word, such as NodesFull, NodesCordoned or Quota.
+                  type: string
+                problem:
+                  description: >-
+                    What is wrong, in words. A probe that is Ok has one only if something in it is probably a mistake.
+                  type: string
                 schedulableInstances:
                   description: >-
                     How many more copies of the pod the cluster would take: the smaller of fittingInstances and
@@ -308,7 +330,9 @@ spec:
                   additionalProperties:
                     type: string
                 largestRequests:
-                  description: For each resource, the most that one more copy could request, all else unchanged.
+                  description: >-
+                    For each resource, the most that one more copy could request, all else unchanged. A resource is
+                    left out if no amount of it would fit.
                   type: object
                   additionalProperties:
                     type: string
@@ -374,7 +398,9 @@ spec:
                 conditions:
                   description: >-
                     Ready: the probe has a current answer. Exact: everything that bears on the count is modelled.
-                    SufficientHeadroom: the headroom meets requiredInstances.
+                    SufficientHeadroom: the headroom meets requiredInstances. SurvivesLoss, with spec.survive: it still
+                    would after each loss. FitsAtPeak, only while it is False: the workload's pods would all fit with
+                    every HorizontalPodAutoscaler at its maximum.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -384,7 +410,7 @@ spec:
                     required: [type, status, reason, message, lastTransitionTime]
                     properties:
                       type:
-                        description: Ready, Exact or SufficientHeadroom.
+                        description: Ready, Exact, SufficientHeadroom, SurvivesLoss or FitsAtPeak.
                         type: string
                         maxLength: 316
                       status:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.dashboard import RowPanel
 
-from grafana import detail, overview
+from grafana import overview, probe
 
 _HERE = Path(__file__).parent
 _FOLDERS = (_HERE, _HERE.parent / "deploy" / "chart" / "dashboards")
@@ -14,14 +15,16 @@ _FOLDERS = (_HERE, _HERE.parent / "deploy" / "chart" / "dashboards")
 
 def files() -> dict[Path, str]:
     """Every generated file's path and content."""
-    texts = {f"{module.UID}.json": _encode(module.build()) for module in (overview, detail)}
+    texts = {f"{module.UID}.json": _encode(module.build()) for module in (overview, probe)}
     return {folder / name: text for folder in _FOLDERS for name, text in texts.items()}
 
 
 def _encode(builder: Dashboard) -> str:
     dashboard = builder.build()
-    for number, panel in enumerate(dashboard.panels or [], start=1):
-        panel.id_val = number
+    top_level = dashboard.panels or []
+    in_rows = [panel for row in top_level if isinstance(row, RowPanel) for panel in row.panels]
+    for number, panel in enumerate([*top_level, *in_rows], start=1):
+        panel.id_val = panel.id_val or number
     for link in dashboard.links or []:
         # The SDK always sets this, to a value that hides the link in a menu.
         link.placement = None  # type: ignore[assignment]

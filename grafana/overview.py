@@ -1,135 +1,178 @@
-"""The overview: what falls short, the scenarios, pools and Pending pods, and the exporter's health."""
+"""The overview: whether anything needs attention, and the worst probes. The rest is in collapsed rows."""
 
-from grafana_foundation_sdk.builders import dashboard, stat, table, timeseries
-from grafana_foundation_sdk.models.common import BigValueTextMode
+from grafana_foundation_sdk.builders import common, dashboard, stat, table
+from grafana_foundation_sdk.models.common import GraphThresholdsStyleMode
 
-from grafana import pools, probe_tables, scenarios
+from exporter.probes.verdict import MEANINGS, State
+from grafana import exporter_health, pools, probe, scenarios
 from grafana.panels import (
+    BAR,
+    COLOURED_TEXT,
     EXPORTER,
+    AnyPanel,
     Query,
     board,
     colours,
     figure,
     graph,
-    in_words,
+    grid,
+    hidden_variable,
+    mapping,
     ranking,
+    settings,
+    timeline,
     variable,
+    with_panels,
 )
+from grafana.probes import IDENTITY, STATE_COLOURS, STATES, STATES_EXPLAINED, Probes
 
 UID = "capacity-exporter-overview"
+MOST_ROWS = 200
+_MOST_LINES = 8
+_LEGEND = "{{cluster}} {{probe_namespace}}/{{probe}}"
+# Backticks keep the backslashes by which Grafana makes the search plain text.
+_PROBES = Probes(f'{EXPORTER}, probe_namespace=~"$probe_namespace", probe=~`.*${{search:regex}}.*`')
+_PENDING_PODS = (
+    "max by (cluster, pod_namespace, reason, resource) "
+    f'(capacity_pending_pods{{{EXPORTER}, pod_namespace=~"$probe_namespace"}})'
+)
 
 
 def build() -> dashboard.Dashboard:
-    built = board("Capacity / Overview", UID, "What lacks room, and why.", many_clusters=True)
-    built.with_variable(variable("probe_namespace", "Namespace", f"capacity_probe_ready{{{EXPORTER}}}", ".+"))
+    built = board("Capacity / Overview", UID, "What lacks room, and why.")
+    built.with_variable(variable("probe_namespace", "Namespace", f"capacity_probe_ready{{{EXPORTER}}}", ".*"))
     built.with_variable(dashboard.TextBoxVariable("search").label("Search"))
-    for panel in probe_tables.panels():
-        built.with_panel(panel)
-    built.with_row(dashboard.Row("Scenarios"))
-    for panel in scenarios.panels():
-        built.with_panel(panel)
-    built.with_row(dashboard.Row("Node pools"))
-    for panel in pools.panels():
-        built.with_panel(panel)
-    built.with_row(dashboard.Row("Pending pods"))
-    for panel in _pending():
-        built.with_panel(panel)
-    built.with_row(dashboard.Row("Exporter"))
-    for each in (*_health(), *_costs()):
-        built.with_panel(each)
+    built.with_variable(hidden_variable("worst", _PROBES.worst(_MOST_LINES), "probe"))
+    collapsed: dict[str, list[AnyPanel]] = {
+        "Causes": _causes(),
+        "Pending pods": _pending_pods(),
+        "Scenarios": [*scenarios.panels()],
+        "Node pools": [*pools.panels()],
+        "Exporter": exporter_health.panels(),
+    }
+    return with_panels(built, [exporter_health.status(), *_totals(), _table(), *_history()], collapsed)
+
+
+def _totals() -> list[stat.Panel]:
+    def total(title: str, description: str, count: str, known_from: str, colour: str) -> stat.Panel:
+        """It is a green 0 only while `known_from` has a series, so that a dead exporter never reads as healthy."""
+        built = figure(title, description, Query(f"{count} or 0 * count({known_from})")).no_value("Unknown")
+        return built.thresholds(colours("purple", (0, "green"), (1, colour)))
+
+    def probes(title: str, colour: str, *states: State) -> stat.Panel:
+        in_state, meanings = _PROBES.in_state("|".join(states)), " ".join(f"{s}: {MEANINGS[s]}" for s in states)
+        if states[0].is_short:
+            in_state, meanings = f"{in_state} unless {_PROBES.minor}", f"{meanings} The severity Info is left out."
+        return total(title, f"Probes by state. {meanings}", f"count({in_state})", exporter_health.CURRENT, colour)
+
+    of_job = 'cluster=~"$cluster", job=~"$job"'
+    firing = f'alertname=~"Capacity.+", alertstate="firing", severity!="info", namespace=~"$probe_namespace", {of_job}'
+    return [
+        probes("Short", "red", State.EXHAUSTED, State.REFUSED, State.LOW),
+        probes("At risk", "orange", State.AT_RISK),
+        probes("No answer", "purple", State.NOT_READY, State.UNKNOWN),
+        total(
+            "Pending pods",
+            "Pods for which the scheduler finds no node.",
+            f"sum({_PENDING_PODS})",
+            f"capacity_pending_last_evaluation_timestamp_seconds{{{EXPORTER}}}",
+            "orange",
+        ),
+        total(
+            "Alerts firing",
+            "The exporter's alerts above info. Unknown if this data source does not have its alert rules.",
+            f"count(ALERTS{{{firing}}})",
+            f"job:capacity_exporter_current:group{{{of_job}}}",
+            "red",
+        ),
+    ]
+
+
+def _table() -> table.Panel:
+    worst = _PROBES.worst(MOST_ROWS)
+    headroom = f"({_PROBES.headroom} and {worst})"
+    required = f"({_PROBES.required} > 0 and {worst})"
+    rows = f"{_PROBES.row('state', 'problem')} and on ({IDENTITY}) {worst}"
+    rows = f'label_replace({rows}, "problem", "{MEANINGS[State.OK]}", "problem", "")'
+    # The link needs a field that is there even where no series has a cluster label.
+    rows = f'label_replace({rows}, "choice", "$1", "cluster", "(.+)")'
+    rows = f'label_replace({rows}, "choice", "All", "cluster", "")'
+    met = f"clamp_max({_PROBES.headroom} / {required}, 1)"
+    columns = {
+        "state": "State",
+        "cluster": "Cluster",
+        "probe_namespace": "Namespace",
+        "probe": "Probe",
+        "Value #B": "Headroom",
+        "Value #C": "Required",
+        "Value #D": "Requirement met",
+        "Value #E": "After a loss",
+        "problem": "Why",
+        "choice": "Choice",
+    }
+    description = (
+        f"The worst {MOST_ROWS}; Namespace and Search find the others. Click a probe for its nodes. "
+        f"Each probe sees all the free room, so the rows do not add up. {STATES_EXPLAINED}"
+    )
+    link = {
+        "title": "Open this probe",
+        "url": f"/d/{probe.UID}?${{datasource:queryparam}}&${{__url_time_range}}"
+        "&var-cluster=${__data.fields.Choice}&var-probe_namespace=${__data.fields.Namespace}"
+        "&var-probe=${__data.fields.Probe}",
+    }
+    met_or_not = colours("transparent", (0, "red"), (1, "green"))  # the first is for a probe that requires nothing
+    bar = BAR | {"max": 1, "unit": "percentunit", "decimals": 0, "thresholds": met_or_not.build()}
+    overrides: dict[str, dict[str, object]] = {
+        "State": {"mappings": mapping(STATE_COLOURS), "custom.width": 100, **COLOURED_TEXT},
+        "Cluster": {"custom.width": 110},
+        "Namespace": {"custom.width": 120},
+        "Probe": {"links": [link], "custom.width": 210},
+        **{name: {"custom.width": 100} for name in ("Headroom", "Required", "After a loss")},
+        "Requirement met": {"custom.width": 150, **bar},
+        "Why": {"custom.minWidth": 320, "custom.inspect": True},
+        "Choice": {"custom.hidden": True, "custom.hideFrom.viz": True},  # before and since Grafana 12
+    }
+    queries = [rows, headroom, required, met, f"{_PROBES.after_loss} and {worst}"]
+    built = grid("Probes, worst first", description, queries, columns, 24, 8, [("Value #A", False)])
+    for name, values in overrides.items():
+        built.override_by_name(name, settings(values))
     return built
 
 
-def _pending() -> list[table.Panel | timeseries.Panel]:
-    selected = f'capacity_pending_pods{{{EXPORTER}, pod_namespace=~"$probe_namespace"}}'
-    pods = f"max by (cluster, pod_namespace, reason, resource) ({selected})"
-    why = "Unexplained: the exporter would place them. `capacity-exporter pending` gives the remedies."
+def _history() -> list[AnyPanel]:
+    # With their names in the selector, Prometheus reads the history of these few probes and not of thousands.
+    few = _PROBES.having('probe=~"$worst"')
+    still_worst = f"bottomk({_MOST_LINES}, min by ({IDENTITY}) ({few.series('rank')} @ end()))"
+    which = f"For the {_MOST_LINES} probes that are worst now."
+    spare = Query(f"({few.headroom} - {few.required} or {few.headroom}) and {still_worst}", _LEGEND)
+    return [
+        timeline("State", f"{which} {STATES_EXPLAINED}", Query(f"{few.state} and {still_worst}", _LEGEND), STATES),
+        graph("Spare room", f"The headroom less the requirement. Below zero, the probe is short. {which}", spare)
+        .thresholds(colours("red", (0, "transparent")))
+        .thresholds_style(common.GraphThresholdsStyleConfig().mode(GraphThresholdsStyleMode.AREA))
+        .axis_soft_min(-5),
+    ]
+
+
+def _causes() -> list[AnyPanel]:
+    shortages = _PROBES.metric("shortage_instances", "cause", "where")
+    causes = f"count by (cluster, cause, where) ({shortages} unless on ({IDENTITY}) {_PROBES.minor})"
+    what = "Probes that lack room, by cause, as the alerts group them. The exporter's page has the next step for each."
+    columns = {"cluster": "Cluster", "cause": "Cause", "where": "Where", "Value": "Probes"}
+    return [
+        ranking("Causes", what, causes, columns, width=12),
+        graph("Causes over time", what, Query(causes, "{{cluster}} {{cause}} {{where}}")),
+    ]
+
+
+def _pending_pods() -> list[AnyPanel]:
+    what = (
+        "Pods that the scheduler has refused. Unexplained means that the exporter would place them. "
+        "`capacity-exporter pending` gives the remedies."
+    )
     columns = {"cluster": "Cluster", "pod_namespace": "Namespace", "reason": "Reason", "resource": "Resource"}
+    by_reason = Query(f"sum by (reason, resource) ({_PENDING_PODS})", "{{reason}} {{resource}}")
     return [
-        ranking(
-            "Refused now", f"Pods that the scheduler has refused. {why}", pods, columns | {"Value": "Pods"}, width=12
-        ),
-        graph(
-            "Refused, by cause",
-            f"Pods that the scheduler has refused, in the selected namespaces. {why}",
-            Query(f"sum by (reason, resource) ({pods})", "{{reason}} {{resource}}"),
-        ),
-    ]
-
-
-def _own(name: str) -> str:
-    return f"capacity_exporter_{name}{{{EXPORTER}}}"
-
-
-def _health() -> list[stat.Panel]:
-    zero_is_good = colours("green", (1, "orange"))
-    return [
-        figure("Replicas up", "Exporters that answer scrapes.", Query(f"count({_own('build_info')})"))
-        .no_value("0")
-        .thresholds(colours("red", (1, "green"))),
-        figure(
-            "View of the cluster",
-            "Stale while any replica has no complete view, or is out of touch with the API server.",
-            Query(f"max({_own('stale')})"),
-        ).mappings(in_words([("Current", "green"), ("Stale", "red")])),
-        figure(
-            "Kinds not synced",
-            "Kinds of object not listed yet, or that the exporter may not list. Its log names them.",
-            Query(f"sum(1 - min by (kind) ({_own('synced')}))"),
-        ).thresholds(zero_is_good),
-        figure(
-            "Since the last cycle",
-            "Time since the slowest replica evaluated every probe. Normally below --interval plus one scrape.",
-            Query(f"time() - min({_own('last_cycle_timestamp_seconds')})"),
-            unit="s",
-        ),
-        figure(
-            "Per-node series left out",
-            "Series over the --max-node-series budget. The counts themselves are unaffected.",
-            Query(f"max({_own('omitted_node_series')})"),
-        ).thresholds(zero_is_good),
-        figure(
-            "Version", "The versions running.", Query(f"max by (version) ({_own('build_info')})", "{{version}}")
-        ).text_mode(BigValueTextMode.NAME),
-    ]
-
-
-def _costs() -> list[timeseries.Panel]:
-    replica = "{{cluster}} {{instance}}"
-    errors = {
-        "watch_errors_total": "watch",
-        "decode_errors_total": "decode",
-        "status_write_errors_total": "status write",
-    }
-    return [
-        graph(
-            "Cycle time",
-            "How long evaluating every probe took. It should stay well below --interval.",
-            Query(_own("cycle_duration_seconds"), replica),
-            unit="s",
-            width=6,
-        ),
-        graph(
-            "Memory",
-            "Resident memory, which follows the number of nodes and pods.",
-            Query(
-                f"process_resident_memory_bytes{{{EXPORTER}}} and on (cluster, job, instance) {_own('build_info')}",
-                replica,
-            ),
-            unit="bytes",
-            width=6,
-        ),
-        graph(
-            "Objects held",
-            "Objects in the exporter's view, by kind.",
-            Query(f"max by (cluster, kind) ({_own('objects')}) > 0", "{{cluster}} {{kind}}"),
-            width=6,
-        ),
-        graph(
-            "Errors",
-            "Failed lists and watches, objects that could not be read, and failed status writes, per second.",
-            *(Query(f"sum(rate({_own(name)}[$__rate_interval]))", legend) for name, legend in errors.items()),
-            unit="ops",
-            width=6,
-        ),
+        ranking("Refused now", what, _PENDING_PODS, columns | {"Value": "Pods"}, width=12),
+        graph("Refused, by reason", what, by_reason),
     ]

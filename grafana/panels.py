@@ -4,7 +4,16 @@ from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple, TypeVar
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.builders import (
+    bargauge,
+    common,
+    dashboard,
+    prometheus,
+    stat,
+    statetimeline,
+    table,
+    timeseries,
+)
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
@@ -13,10 +22,13 @@ TAG = "capacity-exporter"
 EXPORTER = 'cluster=~"$cluster", job=~"$job", instance=~"$instance"'
 DATASOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 
-Panel = TypeVar("Panel", stat.Panel, table.Panel, timeseries.Panel)
+AnyPanel = stat.Panel | table.Panel | timeseries.Panel | statetimeline.Panel | bargauge.Panel
+Panel = TypeVar("Panel", stat.Panel, table.Panel, timeseries.Panel, statetimeline.Panel, bargauge.Panel)
 Words = Sequence[tuple[str, str]]
 """The text and colour that stand for 0, 1, 2 and so on."""
 
+COLOURED_TEXT = {"custom.cellOptions": {"type": "color-text"}}
+BAR = {"custom.cellOptions": {"type": "gauge", "mode": "basic"}, "min": 0}
 NO_OR_YES: Words = [("No", "orange"), ("Yes", "green")]
 
 
@@ -25,11 +37,11 @@ class Query(NamedTuple):
     legend: str = ""
 
 
-def board(title: str, uid: str, description: str, *, many_clusters: bool) -> dashboard.Dashboard:
+def board(title: str, uid: str, description: str) -> dashboard.Dashboard:
     """A dashboard with the variables that choose the exporters."""
     build = "capacity_exporter_build_info"
-    # ".*" and an empty choice both match series without a cluster label, as in a single cluster's Prometheus.
-    cluster = variable("cluster", "Cluster", build, everything=".*" if many_clusters else None)
+    # ".*" also matches series without a cluster label, as in a single cluster's Prometheus.
+    cluster = variable("cluster", "Cluster", build, everything=".*")
     return (
         dashboard.Dashboard(title)
         .uid(uid)
@@ -49,26 +61,49 @@ def board(title: str, uid: str, description: str, *, many_clusters: bool) -> das
     )
 
 
+def with_panels(
+    built: dashboard.Dashboard, at_first: Sequence[AnyPanel], collapsed: Mapping[str, Sequence[AnyPanel]]
+) -> dashboard.Dashboard:
+    """Grafana runs the queries of a collapsed row only when it is opened."""
+    for panel in at_first:
+        built.with_panel(panel)
+    for title, panels in collapsed.items():
+        row = dashboard.Row(title).collapsed(True)
+        for panel in panels:
+            row.with_panel(panel)
+        built.with_row(row)
+    return built
+
+
 def variable(name: str, label: str, series: str, everything: str | None = None) -> dashboard.QueryVariable:
     """A choice of one value of the label `name`; or, given the pattern for `everything`, of several."""
-    query = f"label_values({series}, {name})"
-    built = (
+    built = _query_variable(name, f"label_values({series}, {name})").label(label)
+    return _with_all(built).all_value(everything) if everything else built
+
+
+def hidden_variable(name: str, expression: str, label: str) -> dashboard.QueryVariable:
+    """All the values that a label has in the result of an expression."""
+    built = _query_variable(name, f"query_result({expression})").regex(f'/[{{ ]{label}="([^"]+)"/')
+    return _with_all(built).hide(model.VariableHide.HIDE_VARIABLE)
+
+
+def _with_all(built: dashboard.QueryVariable) -> dashboard.QueryVariable:
+    return built.multi(True).include_all(True).current(model.VariableOption(selected=True, text="All", value="$__all"))
+
+
+def _query_variable(name: str, query: str) -> dashboard.QueryVariable:
+    return (
         dashboard.QueryVariable(name)
-        .label(label)
         .datasource(DATASOURCE)
         .query(query)
         .definition(query)
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
     )
-    if everything:
-        chosen = model.VariableOption(selected=True, text="All", value="$__all")
-        built.multi(True).include_all(True).all_value(everything).current(chosen)
-    return built
 
 
 def graph(title: str, description: str, *queries: Query, unit: str = "short", width: int = 12) -> timeseries.Panel:
-    panel = _describe(timeseries.Panel(), title, description, unit, width, 8)
+    panel = _describe(timeseries.Panel(), title, description, unit, width, 7)
     return (
         panel.targets([target.range() for target in _targets(queries)])
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
@@ -84,12 +119,37 @@ def graph(title: str, description: str, *queries: Query, unit: str = "short", wi
 def figure(title: str, description: str, query: Query, unit: str = "none", width: int = 4) -> stat.Panel:
     """The value now. An instant query, so that an unknown answer never shows as the last known one."""
     return (
-        _describe(stat.Panel(), title, description, unit, width, 4)
+        _describe(stat.Panel(), title, description, unit, width, 3)
         .targets([target.instant() for target in _targets([query])])
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .graph_mode(options.BigValueGraphMode.NONE)
         .text_mode(options.BigValueTextMode.VALUE_AND_NAME if query.legend else options.BigValueTextMode.VALUE)
         .thresholds(colours("text"))
+    )
+
+
+def timeline(title: str, description: str, query: Query, words: Words) -> statetimeline.Panel:
+    return (
+        _describe(statetimeline.Panel(), title, description, "none", 12, 7)
+        .targets([target.range() for target in _targets([query])])
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("text"))
+        .mappings(in_words(words))
+        .show_value(options.VisibilityMode.AUTO)
+        .merge_values(True)
+        .legend(common.VizLegendOptions().show_legend(False))
+    )
+
+
+def bars(title: str, description: str, query: Query, width: int, height: int) -> bargauge.Panel:
+    return (
+        _describe(bargauge.Panel(), title, description, "none", width, height)
+        .targets([target.instant() for target in _targets([query])])
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .orientation(options.VizOrientation.HORIZONTAL)
+        .display_mode(options.BarGaugeDisplayMode.BASIC)
+        .display_name("${__series.name}")  # or a lone bar would have no name
+        .min(0)
+        .thresholds(colours("red", (1, "green")))
     )
 
 
@@ -100,37 +160,35 @@ def grid(
     columns: Mapping[str, str],
     width: int,
     height: int,
-    order: tuple[str, bool] | None = None,
+    order: Sequence[tuple[str, bool]] = (),
 ) -> table.Panel:
     """The queries' results, joined on their labels. `columns` titles, in order, the labels and values to show.
 
-    `order` is the value to sort by, which need not be shown, and whether the largest comes first.
+    `order` has the fields to sort by, which need not be shown, each with whether the largest comes first.
     """
-    sort = [{"field": order[0], "desc": order[1]}] if order else []
+    # Grafana's sort takes one field and is stable, so the most significant goes last.
+    sorts = [("sortBy", {"sort": [{"field": field, "desc": is_falling}]}) for field, is_falling in reversed(order)]
     values = [f"Value #{letter}" for letter in ascii_uppercase[: len(expressions)]] if expressions[1:] else ["Value"]
     organize = {
         "excludeByName": {name: True for name in ["Time", *values] if name not in columns},
         "indexByName": {name: index for index, name in enumerate(columns)},
         "renameByName": dict(columns),
     }
+    steps = [("merge", {}), *sorts, ("organize", organize)]
     targets = _targets([Query(expression) for expression in expressions])
     return (
         _describe(table.Panel(), title, description, "none", width, height)
         .targets([target.instant().format(PromQueryFormat.TABLE) for target in targets])
-        .with_transformation(model.DataTransformerConfig("merge", options={}))
-        .with_transformation(model.DataTransformerConfig("sortBy", options={"sort": sort}))
-        .with_transformation(model.DataTransformerConfig("organize", options=organize))
+        .transformations([model.DataTransformerConfig(name, options=step) for name, step in steps])
         .thresholds(colours("text"))
     )
 
 
 def ranking(title: str, description: str, expression: str, columns: Mapping[str, str], width: int) -> table.Panel:
     """A table of one query, largest first, with its values as bars."""
-    value = columns["Value"]
-    bar = {"custom.cellOptions": {"type": "gauge", "mode": "basic"}, "min": 0, "thresholds": colours("blue").build()}
-    return grid(title, description, [expression], columns, width, 8, ("Value", True)).override_by_name(
-        value, settings(bar)
-    )
+    bar = settings(BAR | {"thresholds": colours("blue").build()})
+    built = grid(title, description, [expression], columns, width, 7, [("Value", True)])
+    return built.override_by_name(columns["Value"], bar)
 
 
 def colours(base: str, *steps: tuple[float, str]) -> dashboard.ThresholdsConfig:
@@ -140,8 +198,20 @@ def colours(base: str, *steps: tuple[float, str]) -> dashboard.ThresholdsConfig:
 
 
 def in_words(words: Words) -> list[model.ValueMapping]:
-    results = {str(n): model.ValueMappingResult(text, colour, index=n) for n, (text, colour) in enumerate(words)}
+    return mapping({str(number): word for number, word in enumerate(words)})
+
+
+def mapping(words: Mapping[str, tuple[str, str]]) -> list[model.ValueMapping]:
+    """The text and the colour to show for each value."""
+    results = {
+        value: model.ValueMappingResult(text, colour, index=index)
+        for index, (value, (text, colour)) in enumerate(words.items())
+    }
     return [model.ValueMap(results)]
+
+
+def fixed_colour(colour: str) -> dict[str, object]:
+    return {"color": {"mode": "fixed", "fixedColor": colour}}
 
 
 def settings(values: Mapping[str, object]) -> list[model.DynamicConfigValue]:

@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders import table, timeseries
 
-from grafana.panels import EXPORTER, NO_OR_YES, Query, graph, grid, in_words, settings
+from grafana.panels import COLOURED_TEXT, EXPORTER, NO_OR_YES, Query, graph, grid, in_words, settings
 
 
 def _metric(name: str) -> str:
@@ -18,13 +18,11 @@ def panels() -> list[table.Panel | timeseries.Panel]:
         [_metric("ready"), _metric("nodes_left")],
         {"Value #A": "Ready", "cluster": "Cluster", "pool": "Pool", "source": "Source", "Value #B": "Nodes left"},
         width=12,
-        height=8,
-        order=("Value #A", False),
+        height=7,
+        order=[("Value #A", False)],
     )
     return [
-        pools.override_by_name(
-            "Ready", settings({"mappings": in_words(NO_OR_YES), "custom.cellOptions": {"type": "color-text"}})
-        ),
+        pools.override_by_name("Ready", settings({"mappings": in_words(NO_OR_YES), **COLOURED_TEXT})),
         graph(
             "Nodes left",
             "What each pool's limits, and the cluster's, still allow. Nodes on order are not among them.",

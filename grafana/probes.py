@@ -14,8 +14,8 @@ _COLOURS = {
     State.OK: "green",
 }
 STATES: Words = [(each.value, _COLOURS[each]) for each in State]
+STATE_COLOURS = {name: (name, colour) for name, colour in STATES}
 STATES_EXPLAINED = " ".join(f"{state}: {meaning}" for state, meaning in MEANINGS.items())
-SHORT = "|".join(each for each in State if each.is_short)
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Probes:
     def series(self, name: str) -> str:
         return f"capacity_probe_{name}{{{self.selector}}}"
 
-    def metric(self, name: str, *labels: str, modifier: str = "") -> str:
+    def metric(self, name: str, *labels: str) -> str:
         """A capacity_probe_ metric, by probe and `labels`. Replicas merge with max: a sum would double the room."""
-        return f"max by ({', '.join([IDENTITY, *labels])}) ({self.series(name)}{modifier})"
+        return f"max by ({', '.join([IDENTITY, *labels])}) ({self.series(name)})"
 
     def largest(self, name: str, *labels: str) -> str:
         """One series a probe: its largest, with the `labels` that name it."""
@@ -40,17 +40,18 @@ class Probes:
     def count(self) -> str:
         return self.metric("schedulable_instances")
 
-    def headroom(self, modifier: str = "") -> str:
-        return self.metric("headroom_instances", modifier=modifier)
+    @property
+    def headroom(self) -> str:
+        return self.metric("headroom_instances")
 
     @property
     def required(self) -> str:
         return self.metric("required_instances")
 
-    def spare(self, modifier: str = "") -> str:
-        """The headroom less the requirement, if there is one."""
-        count = self.headroom(modifier)
-        return f"({count} - {self.metric('required_instances', modifier=modifier)} or {count})"
+    @property
+    def after_loss(self) -> str:
+        """The headroom after the worst of the losses that it must survive."""
+        return f"min by ({IDENTITY}) ({self.series('failover_instances')})"
 
     @property
     def minor(self) -> str:
@@ -68,9 +69,10 @@ class Probes:
         )
         return f"min by ({IDENTITY}) ({' or '.join(indexes)})"
 
-    @property
-    def rank(self) -> str:
-        """Lowest for the worst, as on the page: by state, and then by what there is to spare."""
-        unknown = list(State).index(State.UNKNOWN)
-        by_state = f"({self.in_state(SHORT)} and {self.minor}) * {unknown} or {self.state}"
-        return f"(1e9 * ({by_state}) + ({self.spare()} or 0 * {self.metric('ready')}))"
+    def worst(self, how_many: int) -> str:
+        """The probes that the exporter's page lists first."""
+        return f"bottomk({how_many}, min by ({IDENTITY}) ({self.series('rank')}))"
+
+    def row(self, *labels: str) -> str:
+        """One series a probe, with these labels of its rank. Of replicas that disagree, the worse counts."""
+        return f"min by ({', '.join([IDENTITY, *labels])}) (bottomk by ({IDENTITY}) (1, {self.series('rank')}))"

@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders import table, timeseries
 
-from grafana.panels import EXPORTER, Query, Words, graph, grid, in_words, ranking, settings
+from grafana.panels import COLOURED_TEXT, EXPORTER, Query, Words, graph, grid, in_words, ranking, settings
 
 VERDICTS: Words = [("Short", "red"), ("Tight", "orange"), ("NotReady", "purple"), ("Fits", "green")]
 
@@ -29,13 +29,11 @@ def panels() -> list[table.Panel | timeseries.Panel]:
         [_verdict(), *map(_metric, ("unplaced_pods", "blocking_budgets", "tied_pods"))],
         {"Value #A": "Verdict"} | identity | figures,
         width=12,
-        height=8,
-        order=("Value #A", False),
+        height=7,
+        order=[("Value #A", False)],
     )
     return [
-        verdicts.override_by_name(
-            "Verdict", settings({"mappings": in_words(VERDICTS), "custom.cellOptions": {"type": "color-text"}})
-        ),
+        verdicts.override_by_name("Verdict", settings({"mappings": in_words(VERDICTS), **COLOURED_TEXT})),
         graph(
             "Unplaced pods",
             "Pods that would find no place in each scenario.",

@@ -165,9 +165,11 @@ prometheusRule:
   # Each alert's runbook_url is this, "#" and its name in lower case. The project has no public address, so the
   # default is the page's path in the source: set it to where your team can read that page.
   runbookUrl: docs/alerts.md
+  # Grafana's address, such as https://grafana.example.com. With it, each alert has a dashboard_url.
+  grafanaUrl: ""
   # The job label of the exporter's target. The default is what the ServiceMonitor gives.
   job: capacity-exporter
-  # A condition counts as true for this long after it was last seen. Keep it below every `for`.
+  # An alert outlasts its condition by this long, so a failed scrape does not resolve it. Keep it below every `for`.
   hold: 5m
   # The headroom alerts of a probe that counts on the autoscaler wait this much longer.
   nodeStartTime: 10m

@@ -12,11 +12,89 @@ spec:
   groups:
     - name: capacity-exporter
       rules:
-        # The headroom less the largest requirement, where there is one. Its history outlives the exporter's pods.
+        # The largest requirement of each probe with alerts of its own: a CapacityProbe, or a workload with a min-headroom.
+        - record: instance:capacity_probe_required_instances:max
+          expr: |
+            max without (source) (capacity_probe_required_instances > 0)
+            and ignoring (source) (
+              capacity_probe_required_instances{probe=~"[^/]+"} or capacity_probe_required_instances{source="spec"}
+            )
+        # The headroom less that requirement. Its history outlives the exporter's pods.
         - record: probe:capacity_probe_spare_instances:max
           expr: |
+            max without (instance, pod, node, namespace) (capacity_probe_headroom_instances - instance:capacity_probe_required_instances:max)
+        - record: instance:capacity_probe_info:timestamp
+          expr: |
+            max without (workload_kind, workload_name) (
+              timestamp(capacity_probe_info) and ignoring (severity, workload_kind, workload_name) instance:capacity_probe_required_instances:max
+            )
+        - record: instance:capacity_probe_headroom_low:timestamp
+          expr: |
+            instance:capacity_probe_info:timestamp and ignoring (severity) (
+              capacity_probe_headroom_instances < instance:capacity_probe_required_instances:max
+              unless ignoring (source) (
+                (capacity_probe_counts_on{source="Autoscaler"} and ignoring (source, reason, pool, basis) capacity_probe_scale_limited_by) unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
+              )
+            )
+        - record: instance:capacity_probe_headroom_exhausted:timestamp
+          expr: |
+            instance:capacity_probe_headroom_low:timestamp and ignoring (severity) capacity_probe_headroom_instances == 0
+        - record: instance:capacity_probe_failover_headroom_low:timestamp
+          expr: |
+            0 * (capacity_probe_failover_instances < ignoring (topology_key) group_left () instance:capacity_probe_required_instances:max)
+            + ignoring (topology_key, severity) group_left (severity) topk without (severity) (1, instance:capacity_probe_info:timestamp)
+        # Two periods must agree, so that one big deployment is no trend. And half of the spare room must have gone
+        # since this time yesterday, so that the daily rush is none either.
+        - record: probe:capacity_probe_spare_instances:running_out
+          expr: |
+            probe:capacity_probe_spare_instances:max >= 0
+            and predict_linear(probe:capacity_probe_spare_instances:max[3h], 86400) < 0
+            and predict_linear(probe:capacity_probe_spare_instances:max[3h] offset 3h, 86400) < 0
+            unless 2 * probe:capacity_probe_spare_instances:max >= min_over_time(probe:capacity_probe_spare_instances:max[2h] offset 23h)
+        # Only with --discover. Near a limit the headroom dips while nodes start, so such a cause must last longer.
+        - record: instance:capacity_probe_shortage_instances:lasting
+          expr: |
+            (
+              capacity_probe_shortage_instances{cause!~"PoolLimit|ClusterLimit"}
+              or capacity_probe_shortage_instances{cause=~"PoolLimit|ClusterLimit"}
+                and on (cluster, job, cause, where) capacity_probe_shortage_instances{cause=~"PoolLimit|ClusterLimit"} offset 10m
+            )
+            * ignoring (cause, where, limited_by, source, severity, workload_kind, workload_name) group_left (severity)
+              topk without (severity, workload_kind, workload_name) (1,
+                capacity_probe_info and ignoring (cause, where, limited_by, source, severity, workload_kind, workload_name) capacity_probe_shortage_instances
+              )
+            and on (cluster, job) capacity_exporter_discovered_probes
+        # A stale exporter makes every probe unready, and has one alert of its own.
+        - record: probe:capacity_probe_ready:none
+          expr: |
             max without (instance, pod, node, namespace) (
-              capacity_probe_headroom_instances - (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
+              capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
+            ) == 0
+        # Not for a namespace in which CapacityShortage accounts for every such pod.
+        - record: instance:capacity_pending_pods:unaccounted
+          expr: |
+            capacity_pending_pods > 0
+            unless ignoring (reason, resource) (
+              sum without (reason, resource) (capacity_pending_pods)
+              <= ignoring (probe_namespace) label_replace(
+                sum without (workload_kind, workload_name) (max without (probe, severity) (
+                  (capacity_probe_pending_pods and ignoring (cause, where, limited_by, source) capacity_probe_shortage_instances)
+                  * ignoring (severity, workload_kind, workload_name) group_right () capacity_probe_info
+                )),
+                "pod_namespace", "$1", "probe_namespace", "(.+)"
+              )
+              and on (cluster, job) capacity_exporter_discovered_probes
+            )
+        # The discovered scenario's shortfalls are in CapacityShortage.
+        - record: instance:capacity_scenario_at_risk:timestamp
+          expr: |
+            timestamp(capacity_scenario_info) and ignoring (severity) capacity_scenario_fits{scenario!~".+/.+"} == 0
+        # The overview dashboard reads this too, to tell "no alert fires" from "these rules are not loaded".
+        - record: job:capacity_exporter_current:group
+          expr: |
+            group by (cluster, job) (
+              capacity_exporter_stale == 0
+              unless time() - capacity_exporter_last_cycle_timestamp_seconds > 600
             )
         - alert: CapacityShortage
           for: 10m
@@ -27,18 +105,22 @@ spec:
             runbook_url: "docs/alerts.md#capacityshortage"
             summary: Workloads lack the room that they need, for one cause.
             description: >-
-              {{ $short := printf "{cluster=%q,probe_namespace=%q,cause=%q,where=%q}" $labels.cluster $labels.probe_namespace $labels.cause $labels.where -}}
+              {{ $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity -}}
               {{ if eq $labels.cause "ZoneDown" }}Zone {{ $labels.where }} is down.
+              {{- else if eq $labels.cause "NodesCordoned" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are cordoned.
+              {{- else if eq $labels.cause "NodesUnhealthy" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are not ready or under pressure.
               {{- else if eq $labels.cause "NodesFull" }}{{ with $labels.where }}Pool {{ . }} is{{ else }}The nodes are{{ end }} short of room.
               {{- else if eq $labels.cause "PoolLimit" }}The limit of pool {{ $labels.where }} leaves too little room.
               {{- else if eq $labels.cause "ClusterLimit" }}The autoscaler's limit for the whole cluster leaves too little room.
               {{- else if eq $labels.cause "PoolStuck" }}The autoscaler adds no node{{ with $labels.where }} to pool {{ . }}{{ end }}.
               {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
               {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
+              {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
+              {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
               {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
               {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
               In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} workload(s) fall short.
-              {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(capacity_probe_shortage_instances%s[5m]))))" $short | query }}
+              {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
               {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod(s)
               {{ if eq .Labels.source "hpa" }}to reach its autoscaler's maximum
               {{- else if eq .Labels.source "peak" }}with every HPA at its maximum
@@ -47,17 +129,10 @@ spec:
               {{- else if eq .Labels.source "nodes" }}to run on each of its nodes
               {{- else }}of its minimum headroom{{ end }} ({{ .Labels.limited_by }}).{{ end }}
               The exporter's page has the next step.
-          # Only with --discover. Near a limit the headroom dips while nodes start, so such a cause must last longer.
           expr: |
-            count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (last_over_time((
-              (
-                capacity_probe_shortage_instances{cause!~"PoolLimit|ClusterLimit"}
-                or capacity_probe_shortage_instances and on (cluster, job, cause, where) capacity_probe_shortage_instances offset 10m
-              )
-              * ignoring (cause, where, limited_by, source, severity) group_left (severity)
-                topk without (severity) (1, max without (workload_kind, workload_name) (capacity_probe_info))
-              and on (cluster, job) capacity_exporter_discovered_probes
-            )[5m:])))
+            count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
+              last_over_time(instance:capacity_probe_shortage_instances:lasting[5m])
+            ))
         - alert: CapacityProbeHeadroomLow
           for: 15m
           labels:
@@ -67,33 +142,30 @@ spec:
             runbook_url: "docs/alerts.md#capacityprobeheadroomlow"
             summary: The cluster has less room for a pod than its probe requires.
             description: >-
-              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
-              has room for {{ printf "%.0f" $value }} more pod(s).
-              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, last_over_time(instance:capacity_probe_headroom_low:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
+              {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
+              {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
+              {{ printf "has room for %.0f more pod(s)." .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
               {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
               {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
               Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
-              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
               The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
+              {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
+              {{- with .Labels.problem }} {{ . }}{{ end }}
+              {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
           expr: |
-            min without (instance, pod, node, namespace) (last_over_time((
-              (
-                capacity_probe_headroom_instances
-                < (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
-                unless ignoring (source) (
-                  (capacity_probe_counts_on{source="Autoscaler"} and ignoring (source, reason, pool, basis) capacity_probe_scale_limited_by) unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
-                )
-              )
-              * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
-            )[5m:]))
+            group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_headroom_low:timestamp[5m]))
         - alert: CapacityProbeHeadroomExhausted
           for: 10m
           labels:
@@ -103,33 +175,30 @@ spec:
             runbook_url: "docs/alerts.md#capacityprobeheadroomexhausted"
             summary: The cluster has no room for a pod that its probe requires room for.
             description: >-
-              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
-              has room for 0 more pods.
-              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, last_over_time(instance:capacity_probe_headroom_exhausted:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
+              {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
+              {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
+              {{ printf "has room for %.0f more pods." .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
               {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
               {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
               Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
-              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
               The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
+              {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
+              {{- with .Labels.problem }} {{ . }}{{ end }}
+              {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
           expr: |
-            min without (instance, pod, node, namespace) (last_over_time((
-              (
-                capacity_probe_headroom_instances == 0
-                and (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
-                unless ignoring (source) (
-                  (capacity_probe_counts_on{source="Autoscaler"} and ignoring (source, reason, pool, basis) capacity_probe_scale_limited_by) unless ignoring (source, instance, pod, node, namespace) probe:capacity_probe_spare_instances:max offset 10m < 0
-                )
-              )
-              * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
-            )[5m:]))
+            group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_headroom_exhausted:timestamp[5m]))
         - alert: CapacityProbeHeadroomRunningOut
           for: 1h
           labels:
@@ -139,36 +208,31 @@ spec:
             runbook_url: "docs/alerts.md#capacityprobeheadroomrunningout"
             summary: The room for a pod is on course to fall below its probe's requirement within a day.
             description: >-
-              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
-              has room for {{ printf "%.0f" $value }} more pod(s), and is on course to fall short within a day.
-              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, last_over_time(instance:capacity_probe_info:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
+              {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
+              {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
+              {{ printf "has room for %.0f more pod(s), and is on course to fall short within a day." .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
               {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
               {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
               Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
-              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
               The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
-          # Two periods must agree, so that one big deployment is no trend. And half of the spare room must have gone
-          # since this time yesterday, so that the daily rush is none either.
+              {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
+              {{- with .Labels.problem }} {{ . }}{{ end }}
+              {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
           expr: |
-            min without (instance, pod, node, namespace) (last_over_time((
-              capacity_probe_headroom_instances
-              * ignoring (severity) group_right () max without (workload_kind, workload_name) (capacity_probe_info)
-            )[5m:]))
-            and ignoring (severity) last_over_time((
-              probe:capacity_probe_spare_instances:max >= 0
-              and predict_linear(probe:capacity_probe_spare_instances:max[3h], 86400) < 0
-              and predict_linear(probe:capacity_probe_spare_instances:max[3h] offset 3h, 86400) < 0
-              unless 2 * probe:capacity_probe_spare_instances:max
-                >= min_over_time(probe:capacity_probe_spare_instances:max[2h] offset 23h)
-            )[30m:])
+            group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_info:timestamp[5m]))
+            and ignoring (severity) last_over_time(probe:capacity_probe_spare_instances:running_out[30m])
         - alert: CapacityProbeFailoverHeadroomLow
           for: 30m
           labels:
@@ -178,31 +242,30 @@ spec:
             runbook_url: "docs/alerts.md#capacityprobefailoverheadroomlow"
             summary: Losing one failure domain would leave less room for a pod than its probe requires.
             description: >-
-              {{ $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe -}}
+              {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
-              would have room for {{ printf "%.0f" $value }} more pod(s) after losing one {{ $labels.topology_key }}.
-              {{- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, last_over_time(instance:capacity_probe_failover_headroom_low:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
+              {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
+              {{- range printf "min(capacity_probe_failover_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
+              {{ printf "would have room for %.0f more pod(s)" .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
               {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
               {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
               {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
               {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
               It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
-              {{- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[5m]))" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
               Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
-              {{- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[5m]) > 0)" $probe | query }}
+              {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
               The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
+              {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
+              {{- with .Labels.problem }} {{ . }}{{ end }}
+              {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
           expr: |
-            min without (instance, pod, node, namespace) (last_over_time((
-              (
-                capacity_probe_failover_instances
-                < ignoring (topology_key) group_left () (max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~".+/.+"} or capacity_probe_required_instances{source="spec"}))
-              )
-              * ignoring (topology_key, severity) group_left (severity)
-                topk without (severity) (1, max without (workload_kind, workload_name) (capacity_probe_info))
-            )[5m:]))
+            group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_failover_headroom_low:timestamp[5m]))
         - alert: CapacityProbeFailoverUnplacedPods
           for: 30m
           labels:
@@ -213,13 +276,17 @@ spec:
             summary: Losing one failure domain would leave running pods with no node to go to.
             description: >-
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} finds that losing one {{ $labels.topology_key }}
-              would leave {{ printf "%.0f" $value }} running pod(s) with no node to go to. Its status names the domain.
+              would leave {{ printf "%.0f" $value }} running pod(s) with no node to go to.
+              {{- $now := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.probe }}
+              {{- range printf "topk(1, capacity_probe_rank{%s)" $now | query }}
+              {{- with .Labels.problem }} {{ . }}{{ end }}
+              {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}
           # Never critical: the pods may be anyone's.
           expr: |
             max without (instance, pod, node, namespace) (last_over_time(label_replace(
               (capacity_probe_failover_stranded_pods > 0)
-              * ignoring (topology_key, severity) group_left (severity)
-                topk without (severity) (1, max without (workload_kind, workload_name) (capacity_probe_info)),
+              * ignoring (topology_key, severity, workload_kind, workload_name) group_left (severity)
+                topk without (severity, workload_kind, workload_name) (1, capacity_probe_info{probe=~"[^/]+"}),
               "severity", "warning", "severity", "critical"
             )[5m:]))
         - alert: CapacityProbeNotReady
@@ -234,13 +301,8 @@ spec:
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} has no answer. For the reason, run:
               {{ if match "/" $labels.probe }}capacity-exporter check --all -n {{ $labels.probe_namespace }}
               {{- else }}kubectl describe cprobe -n {{ $labels.probe_namespace }} {{ $labels.probe }}{{ end }}
-          # A stale exporter makes every probe unready, and has one alert of its own.
           expr: |
-            last_over_time((
-              max without (instance, pod, node, namespace) (
-                capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
-              ) == 0
-            )[5m:])
+            last_over_time(probe:capacity_probe_ready:none[5m])
         - alert: CapacityProbeUnknown
           for: 15m
           labels:
@@ -260,7 +322,7 @@ spec:
               {{- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[5m])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" }}
               {{- if $number }},{{ end }} {{ $probe.Labels.probe }}{{ end }}.
           expr: |
-            count without (probe) (max without (instance, pod, node, namespace) (last_over_time((capacity_probe_unknown)[5m:])))
+            count without (probe) (max without (instance, pod, node, namespace) (last_over_time(capacity_probe_unknown[5m])))
         - alert: CapacityScenarioAtRisk
           for: 30m
           labels:
@@ -270,21 +332,19 @@ spec:
             runbook_url: "docs/alerts.md#capacityscenarioatrisk"
             summary: The workloads would not all find a place if a scenario came true, or that cannot be promised.
             description: >-
-              {{ $scenario := printf "{cluster=%q,scenario=%q}" $labels.cluster $labels.scenario -}}
+              {{ $scenario := printf "cluster=%q,job=%q,scenario=%q" $labels.cluster $labels.job $labels.scenario -}}
               Scenario {{ $labels.scenario }}
-              {{ range printf "topk(1, count_over_time(capacity_scenario_verdict%s[5m]))" (printf "{cluster=%q,scenario=%q,verdict!='Fits'}" $labels.cluster $labels.scenario) | query }}is {{ .Labels.verdict }}.{{ else }}does not fit.{{ end }}
-              {{- range printf "sort_desc(topk(3, max by (workload_namespace, workload, reason, resource) (last_over_time(capacity_scenario_workload_unplaced_pods%s[5m]))))" $scenario | query }}
+              {{- range printf "topk(1, last_over_time(instance:capacity_scenario_at_risk:timestamp{%s}[5m]))" $scenario | query }}
+              {{- $scrape := printf "{%s,instance=%q} @ %.3f" $scenario .Labels.instance .Value }}
+              {{ range printf "topk(1, capacity_scenario_verdict%s)" $scrape | query }}is {{ .Labels.verdict }}.{{ else }}does not fit.{{ end }}
+              {{- range printf "sort_desc(topk(3, capacity_scenario_workload_unplaced_pods%s))" $scrape | query }}
               {{ .Labels.workload_namespace }}/{{ .Labels.workload }} lacks {{ printf "%.0f" .Value }} pod(s) because of
               {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
-              {{- range printf "max(last_over_time(capacity_scenario_blocking_budgets%s[5m])) > 0" $scenario | query }}
-              {{ printf "%.0f" .Value }} PodDisruptionBudget(s) block the drain.{{ end }}
+              {{- range printf "max(capacity_scenario_blocking_budgets%s) > 0" $scrape | query }}
+              {{ printf "%.0f" .Value }} PodDisruptionBudget(s) block the drain.{{ end }}{{ end }}
               For the rest, run: kubectl describe cscenario {{ $labels.scenario }}
-          # The discovered scenario's shortfalls are in CapacityShortage.
           expr: |
-            max without (instance, pod, node, namespace) (last_over_time((
-              (capacity_scenario_unplaced_pods and capacity_scenario_fits{scenario!~".+/.+"} == 0)
-              * ignoring (severity) group_right () capacity_scenario_info
-            )[5m:]))
+            group without (instance, pod, node, namespace) (last_over_time(instance:capacity_scenario_at_risk:timestamp[5m]))
         - alert: CapacityScenarioNotReady
           for: 15m
           labels:
@@ -331,7 +391,7 @@ spec:
                   capacity_probe_scale_limited_by{reason="Unknown"}
                   or capacity_probe_scale_limited_by{reason=~"PoolLimit|ClusterLimit"}
                     and ignoring (reason, pool, basis)
-                    capacity_probe_scalable_instances <= capacity_probe_schedulable_instances
+                    capacity_probe_scalable_instances <= capacity_probe_schedulable_instances{probe=~"[^/]+"}
                 )
                 and ignoring (reason, pool, basis, source) capacity_probe_counts_on{source="Autoscaler"}
               )[5m:])
@@ -349,22 +409,8 @@ spec:
               {{- if eq $labels.reason "Unexplained" }} although the exporter would place them.
               {{- else }} because of {{ $labels.reason }}{{ with $labels.resource }} ({{ . }}){{ end }}.{{ end }}
               For its words and the remedies, run: capacity-exporter pending -n {{ $labels.pod_namespace }}
-          # Not for a namespace in which CapacityShortage accounts for every such pod.
           expr: |
-            max without (instance, pod, node, namespace) (last_over_time((
-              capacity_pending_pods > 0
-              unless ignoring (reason, resource) (
-                sum without (reason, resource) (capacity_pending_pods)
-                <= ignoring (probe_namespace) label_replace(
-                  sum without (workload_kind, workload_name) (max without (probe, severity) (
-                    (capacity_probe_pending_pods and ignoring (cause, where, limited_by, source) capacity_probe_shortage_instances)
-                    * ignoring (severity, workload_kind, workload_name) group_right () capacity_probe_info
-                  )),
-                  "pod_namespace", "$1", "probe_namespace", "(.+)"
-                )
-                and on (cluster, job) capacity_exporter_discovered_probes
-              )
-            )[5m:]))
+            max without (instance, pod, node, namespace) (last_over_time(instance:capacity_pending_pods:unaccounted[5m]))
         - alert: CapacityExporterOutdatedCRD
           for: 15m
           labels:
@@ -406,10 +452,4 @@ spec:
               Every replica of job {{ $labels.job }}{{ with $labels.cluster }} in cluster {{ . }}{{ end }}
               is out of touch with the API server, or has stopped evaluating probes.
           expr: |
-            last_over_time((
-              group by (cluster, job) (capacity_exporter_stale)
-              unless on (cluster, job) (
-                capacity_exporter_stale == 0
-                unless time() - capacity_exporter_last_cycle_timestamp_seconds > 600
-              )
-            )[5m:])
+            last_over_time((group by (cluster, job) (capacity_exporter_stale) unless job:capacity_exporter_current:group)[5m:])

@@ -21,10 +21,10 @@ from exporter.model.errors import InputError, first_few, shown
 from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS, WorkloadKind, is_read_on_demand, kind_named
 from exporter.outputs.overview import by_cause, by_unknown
 from exporter.outputs.reports import causes_text, probes_table
-from exporter.outputs.sentences import unknown_in_words
 from exporter.outputs.summaries import summary, worst_first
 from exporter.pending.diagnosis import refused_rows
 from exporter.probes.result import Result
+from exporter.probes.sentences import unknown_in_words
 from exporter.probes.verdict import state_of
 from exporter.whatif.steps import finish
 

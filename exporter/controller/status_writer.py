@@ -39,7 +39,7 @@ class _Queued:
 
 def _urgency(status: Status, stored: Status) -> Urgency:
     verdicts = [{kind: each.get("status") for kind, each in conditions_in(one).items()} for one in (status, stored)]
-    if verdicts[0] != verdicts[1]:
+    if verdicts[0] != verdicts[1] or status.get("state") != stored.get("state"):
         return Urgency.VERDICT
     figures = [undated(one) | {"conditions": None} for one in (status, stored)]
     return Urgency.REFRESH if figures[0] == figures[1] else Urgency.FIGURES
@@ -167,13 +167,13 @@ class StatusWriter:
         """The write tested the resourceVersion, so of several replicas exactly one sees the flip."""
         was_low = conditions_in(before).get(SUFFICIENT, {}).get("status") == "False"
         condition = conditions_in(after)[SUFFICIENT]
-        if condition["status"] != ("True" if was_low else "False"):
+        is_low, at = condition["status"] == "False", condition["lastTransitionTime"]
+        if was_low and is_low and before.get("cause") not in (None, after.get("cause")):
+            at = timestamp(time.time())  # it is low for another cause now, which needs another cure
+        elif condition["status"] != ("True" if was_low else "False"):
             return
-        probe = result.probe
-        reason = "HeadroomRestored" if was_low else "HeadroomLow"
-        self._events.add(
-            Event(*probe.key, probe.uid, not was_low, reason, condition["message"], condition["lastTransitionTime"])
-        )
+        probe, reason = result.probe, "HeadroomLow" if is_low else "HeadroomRestored"
+        self._events.add(Event(*probe.key, probe.uid, is_low, reason, condition["message"], at))
 
     def _post_event(self) -> None:
         event = self._events.first

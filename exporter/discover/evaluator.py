@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from exporter.admission.chain import POLICY_KINDS
@@ -23,18 +25,26 @@ from exporter.pools.pools import pools_of
 from exporter.probes.answer import Answer
 from exporter.probes.demand import Demand
 from exporter.probes.evaluation import brief_answer
+from exporter.probes.out_of_service import RoomRegained, room_regained
 from exporter.probes.pipeline import evaluate, first_diagnostics
 from exporter.probes.simulation import Premise, Room, Simulation
 from exporter.probes.site import Site
 from exporter.probes.spec import Probe
 
 
-class _SharedRoom(NamedTuple):
-    """Of pods that are alike, and have no rule about other pods."""
+@dataclass
+class _SharedRoom:
+    """The room of pods that are alike, and have no rule about other pods."""
 
     room: Room
     diagnostics: Diagnostics
     where: Site
+    namespace: str  # of the first of them
+    pod: AdmittedPod
+
+    @cached_property
+    def regained(self) -> RoomRegained:
+        return room_regained(_candidate(self.namespace, self.pod), self.room.counted.cleared)
 
     def site(self) -> Site:
         return self.where
@@ -106,10 +116,14 @@ class Evaluator:
         return min(answers, key=lambda each: (each.counted_on, each.instances)) if answers[1:] else answers[0]
 
 
-def _simulation(probe: Probe, pod: AdmittedPod, snapshot: Snapshot, diagnostics: Diagnostics) -> Simulation:
+def _candidate(namespace: str, pod: AdmittedPod) -> Candidate:
     stored, labels = unpack(pod.stored, Stored), unpack(pod.labels, Labels)
     requests = effective_requests(stored.spec)
-    candidate = Candidate(probe.namespace, labels, stored.spec, requests, stored.owner, stored.owner_selector)
+    return Candidate(namespace, labels, stored.spec, requests, stored.owner, stored.owner_selector)
+
+
+def _simulation(probe: Probe, pod: AdmittedPod, snapshot: Snapshot, diagnostics: Diagnostics) -> Simulation:
+    candidate = _candidate(probe.namespace, pod)
     return Simulation(candidate, probe.count_on(snapshot.config), snapshot, Premise(snapshot), diagnostics, pod.refusal)
 
 
@@ -124,7 +138,7 @@ def _answer(probe: Probe, demand: Demand, pod: AdmittedPod, cycle: _Cycle) -> An
         return brief_answer(own.room, demand, allowance, pod.refused_by, own, snapshot, diagnostics)
     if (key := (pod.likeness, probe.spec.count_on)) not in cycle.rooms:
         first = _simulation(probe, pod, snapshot, inside := Diagnostics(snapshot.unreadable))
-        cycle.rooms[key] = _SharedRoom(first.room, inside, first.site())
+        cycle.rooms[key] = _SharedRoom(first.room, inside, first.site(), probe.namespace, pod)
     shared = cycle.rooms[key]
     diagnostics.extend(shared.diagnostics.doubts, shared.diagnostics.notes)
     return brief_answer(shared.room, demand, allowance, "", shared, snapshot, diagnostics)

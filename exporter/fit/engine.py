@@ -137,7 +137,19 @@ class Fit:
     @cached_property
     def refusals(self) -> list[Refusal]:
         """Why each node refuses the first copy that does not fit: the first plugin to fail gives the reasons."""
-        found = [] if self.failure else list(self._refusals(self.solution.placement))
+        return self._refusals_after(self._no_copies if self.failure else self.solution.placement)
+
+    @property
+    def refusals_now(self) -> list[Refusal]:
+        """Why nodes refuse the very first copy. The nodes that are in no refusal would take it."""
+        return self._refusals_after(self._no_copies)
+
+    @property
+    def _no_copies(self) -> Placement:
+        return Placement(np.zeros(len(self.room), np.int64))
+
+    def _refusals_after(self, placement: Placement) -> list[Refusal]:
+        found = [] if self.failure else list(self._refusals(placement))
         if failure := self.failure or next((each.reason for each in found if each.reason.is_error), None):
             return [Refusal(failure, self.state.nodes.everywhere(), Rule(failure))]
         return found
@@ -192,8 +204,11 @@ class Fit:
         return f"0/{len(self.state.nodes)} nodes are available: {reasons}."
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:
-        """For each resource, the most that one more copy could ask of it with all else unchanged."""
-        empty = Placement(np.zeros(len(self.room), np.int64))
+        """For each resource, the most that one more copy could ask of it with all else unchanged.
+
+        A resource is left out if no amount of it would do, because something else keeps the copy off every node.
+        """
+        empty = self._no_copies
         usable = self.state.nodes.everywhere(not self.failure)
         enough: dict[str, Mask] = {}
         for rule in self.rules:
@@ -206,5 +221,6 @@ class Fit:
             nodes = usable
             for other, mask in enough.items():
                 nodes = nodes if other == resource else nodes & mask
-            largest[resource] = int((amounts * nodes).max(initial=0))
+            if nodes.any():
+                largest[resource] = int((amounts * nodes).max())
         return largest

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.overview import by_cause, by_unknown
 from exporter.outputs.result_store import Published
-from exporter.outputs.sentences import counted, in_words, unknown_in_words
 from exporter.pools.pool import State as PoolState
 from exporter.probes.advice import Step, details_command
 from exporter.probes.result import NOT_SYNCED, STALE, Result
+from exporter.probes.sentences import counted, in_words, unknown_in_words
 from exporter.probes.verdict import State, shortage_of, state_of
 from exporter.scenarios.result import ScenarioResult, headline
 from exporter.scenarios.verdict import FITS, SHORT, TIGHT

@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property, lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from prometheus_client import ProcessCollector, generate_latest
@@ -23,6 +24,7 @@ from exporter.outputs.metrics import (
     POOL_METRICS,
     PROBE_LABELS,
     PROBE_METRICS,
+    RANK,
     SCENARIO_METRICS,
     ExporterStats,
     MetricSpec,
@@ -32,11 +34,13 @@ from exporter.pending.audit import Census
 from exporter.pools.pool import PoolSummary
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
+from exporter.probes.verdict import Rank, rank
 from exporter.scenarios.result import ScenarioResult
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 _GZIP = 31  # zlib's window setting for the gzip format
 _Labels = tuple[str, ...]
+_WITH_BLANKS = (*PROBE_METRICS, RANK)
 _OF_WRITTEN = [(index, each.samples) for index, each in enumerate(PROBE_METRICS)]
 _OF_DISCOVERED = [(index, each.if_discovered) for index, each in enumerate(PROBE_METRICS) if each.if_discovered]
 
@@ -104,6 +108,9 @@ class Exposition:
             if any(lines):
                 yield _header(metric)
                 yield b"".join([each.replace(_NO_PROBE, own) for each, own in zip(lines, labels, strict=True) if each])
+        if self._probes:
+            yield _header(RANK)
+            yield b"".join(_rank_lines(self._probes))
         yield from self._others
 
     @cached_property
@@ -154,13 +161,21 @@ class _Rendered(NamedTuple):
     result: Result
     probe_labels: bytes
     lines: tuple[bytes, ...]  # per metric, and for no probe in particular, so that probes can share them
+    rank: Rank
+    rank_line: bytes  # blank
+    rank_base: float
+
+
+def _rank_lines(probes: list[_Rendered]) -> Iterator[bytes]:
+    for place, probe in enumerate(sorted(probes, key=attrgetter("rank")), start=1):
+        yield (probe.rank_line % float(probe.rank_base + place)).replace(_NO_PROBE, probe.probe_labels)
 
 
 class Renderer:
     """Renders only the results that are new. All probes share the blank lines, so a node that joins costs one."""
 
     def __init__(self) -> None:
-        self._blanks = [_Blanks(metric, {}) for metric in PROBE_METRICS]
+        self._blanks = [_Blanks(metric, {}) for metric in _WITH_BLANKS]
         self._rendered: dict[ProbeKey, _Rendered] = {}
         self._alike: dict[bytes, bytes] = {}
         self._renderings = 0  # since unused blanks were last dropped
@@ -176,7 +191,7 @@ class Renderer:
     ) -> Exposition:
         if self._renderings >= len(results):  # about once a cycle
             self._blanks = [
-                _Blanks(metric, dict(used)) for metric, used in zip(PROBE_METRICS, self._blanks, strict=True)
+                _Blanks(metric, dict(used)) for metric, used in zip(_WITH_BLANKS, self._blanks, strict=True)
             ]
             self._renderings, self._alike = 0, {}
         self._rendered = {each.probe.key: self._of(each) for each in results}
@@ -210,9 +225,10 @@ class Renderer:
             return earlier
         self._renderings += 1
         probe_labels = earlier.probe_labels if earlier else _probe_labels(result.probe.key)
-        lines = [b""] * len(self._blanks)
+        lines = [b""] * len(PROBE_METRICS)
         for index, samples_of in _OF_DISCOVERED if result.probe.is_discovered else _OF_WRITTEN:
             if samples := list(samples_of(result)):
                 filled = self._blanks[index].filled(samples)
                 lines[index] = self._alike.setdefault(filled, filled) if result.probe.is_discovered else filled
-        return _Rendered(result, probe_labels, tuple(lines))
+        ((labels, base),) = RANK.samples(result)
+        return _Rendered(result, probe_labels, tuple(lines), rank(result), self._blanks[-1][labels], base)

@@ -16,7 +16,8 @@ from exporter.pools.pool import PoolSummary
 from exporter.pools.pool import State as PoolState
 from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
-from exporter.probes.verdict import State, shortage_of, state_of, unknown_of
+from exporter.probes.sentences import problem_in_words
+from exporter.probes.verdict import State, cause_of, pool_of, rank, shortage_of, state_of, unknown_of
 from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.result import MAX_LISTED, ScenarioResult
 from exporter.scenarios.verdict import FITS
@@ -26,6 +27,7 @@ T = TypeVar("T")
 Sample = tuple[tuple[str, ...], float]
 PROBE_LABELS = ("probe_namespace", "probe")
 MAX_SCALE_LIMITS = 5  # series of one probe
+_RANKS_PER_STATE = 1_000_000
 VERSION = version("capacity-exporter")
 
 
@@ -100,8 +102,15 @@ def _per_node(result: Result) -> Iterator[Sample]:
     answer = result.answer
     if answer and result.probe.spec.per_node_metrics and "node" not in result.left_out:
         rows = answer.eligible.nonzero()[0]
-        names = map(answer.node_names.__getitem__, rows.tolist())
-        yield from zip(zip(names), answer.copies[rows].tolist(), strict=True)
+        names = (answer.node_labels[row][:1] for row in rows.tolist())
+        yield from zip(names, answer.copies[rows].tolist(), strict=True)
+
+
+def _node_limits(result: Result) -> Iterator[Sample]:
+    answer = result.answer
+    if answer and result.probe.spec.per_node_metrics and "node reason" not in result.left_out:
+        for node, reason in zip(answer.node_labels, answer.node_limits.by_node(), strict=True):
+            yield node + reason, 1
 
 
 def _per_domain(result: Result) -> Iterator[Sample]:
@@ -189,6 +198,19 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         _per_node,
     ),
     MetricSpec(
+        "capacity_probe_node_limited_by",
+        ("node", "zone", "pool", *_WHY),
+        "Always 1, for every node: the first reason why it refuses another copy, once it has taken those that it can.",
+        _node_limits,
+    ),
+    MetricSpec(
+        "capacity_probe_nodes",
+        ("status", "resource"),
+        "Every node once. The status is HasRoom, or the first reason why the node would refuse a copy now. "
+        "Quota plays no part.",
+        _answered(lambda answer: answer.nodes_now.items()),
+    ),
+    MetricSpec(
         "capacity_probe_limited_by",
         _WHY,
         "Always 1; the labels name what runs out: Quota, Admission, NoEligibleNodes, "
@@ -219,15 +241,15 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
     MetricSpec(
         "capacity_probe_rejected_nodes",
         _WHY,
-        "Nodes that refuse the first copy that does not fit. It describes the nodes once they are filled, "
-        "so it is above zero on a healthy probe too.",
+        "The scheduler's message for the first copy that does not fit, as numbers of nodes. It describes the cluster "
+        "once it is filled with copies, and a node can have several reasons. For today, use capacity_probe_nodes.",
         _answered(lambda answer: answer.rejected.items()),
     ),
     MetricSpec(
         "capacity_probe_rejections_total",
         _WHY,
-        "The rejected nodes, added up over evaluations. It grows on a healthy probe too, "
-        "and its rate follows --interval.",
+        "At each evaluation it grows by the nodes that would refuse a copy now, each under its first reason. "
+        "Divide its rate by that of the successful evaluations for the average number of such nodes.",
         lambda result: result.rejections.items(),
     ),
     MetricSpec(
@@ -296,11 +318,28 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
     MetricSpec(
         "capacity_probe_largest_request",
         ("resource", "unit"),
-        "The most of a resource that one more copy could ask of the nodes, all else unchanged, in base units.",
+        "The most of a resource that one more copy could ask of the nodes, all else unchanged, in base units. "
+        "Absent where no amount of that resource would fit.",
         _answered(lambda answer: _in_base_units(answer.largest)),
     ),
 )
 PROBE_METRICS = tuple(map(_for_discovered, _PROBE_METRICS))
+
+
+def _rank(result: Result) -> list[Sample]:
+    labels = (state_of(result).value, cause_of(result), pool_of(result), problem_in_words(result))
+    return [(labels, _RANKS_PER_STATE * rank(result).urgency)]
+
+
+# It is apart from the others because its value depends on all probes: the renderer adds the probe's place among them.
+RANK: MetricSpec[Result] = MetricSpec(
+    "capacity_probe_rank",
+    ("state", "cause", "pool", "problem"),
+    "The probe's row in the list of probes. A lower value is worse, also across clusters, so bottomk gives the worst. "
+    "The problem is a sentence, and empty if there is none. The pool is the one that has most of its nodes.",
+    _rank,
+    _rank,
+)
 
 
 def _judged(samples: Callable[[Outcome], Iterable[Sample]]) -> Callable[[ScenarioResult], Iterable[Sample]]:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from exporter.outputs.sentences import cause_in_words
 from exporter.probes.result import Result
+from exporter.probes.sentences import cause_in_words
 from exporter.probes.verdict import Cause, Shortage, Unknown, shortage_of, state_of, unknown_of
 
 

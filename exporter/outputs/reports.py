@@ -10,7 +10,6 @@ from exporter.model.errors import first_few, printable
 from exporter.model.meta import to_plain
 from exporter.model.quantity import approximate_units, format_units
 from exporter.outputs.overview import CommonCause
-from exporter.outputs.sentences import in_words, unknown_in_words
 from exporter.outputs.summaries import Json, figures, node_summary, worst_first
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT
 from exporter.probes.answer import ADMISSION, QUOTA
@@ -18,6 +17,7 @@ from exporter.probes.daemon_evaluation import DaemonSetEvaluation
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
+from exporter.probes.sentences import in_words, unknown_in_words
 from exporter.probes.verdict import PEAK, Unknown, shortage_of, state_of
 
 _PRIMARY = ("cpu", "memory")
@@ -164,7 +164,8 @@ class Report:
                 f"({approximate_units(name, sum(self._evaluation.free[name][answer.eligible].tolist()))} free in all)"
                 for name, most in answer.largest.items()
             )
-            yield "\n".join(["Largest request with which one more fits:", *lines])
+            listing = "\n".join(["Largest request with which one more fits:", *lines])
+            yield listing if answer.largest else "No change to a single request would make one more fit."
         for key, domains in answer.domains.items():
             lines = (f"\t- {name or '(no label)'}: {count} instance(s)" for name, count in domains.items())
             yield "\n".join([f"Room by {key}:", *lines])

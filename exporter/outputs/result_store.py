@@ -69,7 +69,9 @@ class ResultStore:
         scenarios, pools = scenarios or {}, pools_of(snapshot).published if snapshot else ()
         exposition = self._renderer.render(results.values(), census, scenarios.values(), pools)
         self._published = Published(results, snapshot, exposition, census, scenarios, pools)
-        self.stats.omitted_node_series = sum(node_series(each) for each in results.values() if "node" in each.left_out)
+        self.stats.omitted_node_series = sum(
+            node_series(result).get(kind, 0) for result in results.values() for kind in result.left_out
+        )
 
     @property
     def published(self) -> Published:

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from exporter.outputs.sentences import cause_in_words, in_words
 from exporter.pending.audit import Census
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.explain import NodeExplanation
 from exporter.probes.result import Result
+from exporter.probes.sentences import cause_in_words, in_words
 from exporter.probes.status import EVALUATED, timestamp
 from exporter.probes.verdict import Cause, rank, shortage_of, state_of, unknown_of
 from exporter.scenarios.result import ScenarioResult, scenario_figures

@@ -149,6 +149,16 @@ def _for_shortage(evaluation: Evaluation, answer: Answer, shortage: Shortage) ->
         yield from _less_required(answer, shortage)
     elif cause is Cause.ZONE_DOWN:
         yield Step("Bring the zone's nodes back.", f"kubectl get nodes -l {ZONE}={shortage.where}")
+    elif cause is Cause.NODES_CORDONED:
+        cordoned = "kubectl get nodes --field-selector spec.unschedulable=true"
+        yield Step("Uncordon the nodes whose maintenance is done. List them:", cordoned)
+    elif cause is Cause.NODES_UNHEALTHY:
+        taints = "kubectl get nodes -o 'custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key'"
+        yield Step("Repair or replace the nodes that have a node.kubernetes.io taint. List them:", taints)
+    elif cause is Cause.NO_MATCHING_NODE:
+        yield Step("Correct the node selector, or label the nodes. See which label is missing:", details_command(probe))
+    elif cause is Cause.UNTOLERATED_TAINT:
+        yield Step("Add a toleration, or select other nodes. See which taint it is:", details_command(probe))
     elif answer.demand.nodes is not None:
         yield Step("Make room on the nodes that refuse its pod, or give it a priority with which it preempts others.")
     else:

@@ -17,13 +17,16 @@ from exporter.model.quantity import format_units
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.demand import Demand
 from exporter.probes.headroom import Objection
+from exporter.probes.node_reasons import NodeReasons, ReasonLabels
+from exporter.probes.out_of_service import Outage
 from exporter.probes.site import Site
 
 QUOTA = Reason("Quota", "")
 ADMISSION = Reason("Admission", "")
 REFUSED_BY_ADMISSION = ADMISSION._replace(text="refused by admission")  # as it is told of a node
 ONE_PER_NODE = Reason("OnePerNode", "takes the DaemonSet's pod")
-_NOTHING: Mapping[str, Any] = {}
+_NOTHING: Mapping[Any, Any] = {}
+_NO_LIMITS = NodeReasons()
 _NO_COPIES, _NO_NODES = np.empty(0, np.uint8), np.empty(0, np.bool_)
 
 
@@ -49,6 +52,7 @@ class Answer:
     rejected: dict[tuple[str, str], int]  # by reason and resource
     required: dict[str, int]  # by source
     site: Site
+    outage: Outage | None  # where cordoned or unhealthy nodes are why it lacks room
     policy: str  # the tightest quota, or the kind of policy that refuses the pod
     doubts: tuple[str, ...]
     notes: tuple[str, ...]
@@ -58,7 +62,11 @@ class Answer:
     requests: Mapping[str, int] = field(default_factory=lambda: _NOTHING)
     largest: Mapping[str, int] = field(default_factory=lambda: _NOTHING)
     domains: Mapping[str, dict[str, int]] = field(default_factory=lambda: _NOTHING)  # by topology key, then domain
-    node_names: Sequence[str] = ()
+    nodes_now: Mapping[ReasonLabels, int] = field(default_factory=lambda: _NOTHING)  # nodes, by their status
+    mistakes: tuple[str, ...] = ()  # that its author has probably made; the notes have them too
+    why_no_node: str = ""  # the label or the taint that leaves it no node; it quotes the template
+    node_labels: Sequence[tuple[str, str, str]] = ()  # each node's name, zone and pool
+    node_limits: NodeReasons = _NO_LIMITS  # what stops each node's next copy, once it has taken those that it can
     copies: NDArray[np.unsignedinteger[Any]] = field(default_factory=lambda: _NO_COPIES)
     eligible: Mask = field(default_factory=lambda: _NO_NODES)
     pod: Candidate | None = None  # None too if admission refuses it

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -21,8 +22,11 @@ from exporter.probes.answer import ONE_PER_NODE, REFUSED_BY_ADMISSION
 from exporter.probes.daemons import daemon_nodes
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.headroom import Counted
+from exporter.probes.mistakes import unknown_group_keys
+from exporter.probes.out_of_service import OutOfService
 from exporter.probes.resolve import Subject
 from exporter.probes.simulation import Premise
+from exporter.probes.site import Site
 from exporter.probes.spec import Probe
 from exporter.probes.workloads import pods_of
 
@@ -83,6 +87,14 @@ class DaemonSetEvaluation(Evaluation):
 
     def _full_nodes(self) -> Mask:
         return self.own_nodes & np.equal(self.copies, 0)
+
+    def site(self) -> Site:
+        """Its nodes are those that it selects and tolerates, so it misses none for a label, a taint or a cordon."""
+        return super().site()._replace(out_of_service=OutOfService(), kept_off_by=None)
+
+    def _likely_mistakes(self) -> Iterable[str]:
+        """Its count is of nodes, so neither its requests nor a spread can inflate it."""
+        return unknown_group_keys(self.probe.spec.group_by, self.snapshot.nodes)
 
     def root_reason(self) -> Reason:
         return self.room.limited_by

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -21,12 +22,16 @@ from exporter.pending.diagnosis import refused_rows
 from exporter.pools.scalable import Scalable
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
 from exporter.probes.demand import Demand
-from exporter.probes.headroom import objection_to, victims_below
+from exporter.probes.headroom import Objection, objection_to, victims_below
+from exporter.probes.mistakes import likely_mistakes, why_no_node
+from exporter.probes.node_reasons import NodeReasons
+from exporter.probes.out_of_service import Outage, room_regained
 from exporter.probes.resolve import Subject
 from exporter.probes.scaling import NO_POOL_FOUND
 from exporter.probes.simulation import Obstacles, Premise, Room, Simulation
-from exporter.probes.site import Site
+from exporter.probes.site import Site, node_labels, pool_of_most
 from exporter.probes.spec import Probe
+from exporter.whatif.rescheduling import candidate_of
 
 MAX_DOMAINS = 500
 _NOWHERE = Site()
@@ -38,6 +43,16 @@ def _as_admitted(scalable: Scalable | None, allowance: Allowance | None, diagnos
     if diagnostics.doubts:
         scalable = replace(scalable, is_estimate=True)
     return scalable.capped(allowance.copies, QUOTA.label) if allowance else scalable
+
+
+def _outage(
+    site: Site, lacking: int, objection: Objection | None, obstacles: Obstacles, cluster: Snapshot
+) -> Outage | None:
+    if not site.out_of_service.nodes:
+        return None
+    if objection:  # a Pending pod may have needs of its own, such as a volume on a cordoned node
+        return site.out_of_service.behind_shortage(1, room_regained(candidate_of(cluster, objection.row), cluster))
+    return site.out_of_service.behind_shortage(lacking, obstacles.regained)
 
 
 def brief_answer(
@@ -65,7 +80,9 @@ def brief_answer(
     if objection and objection.is_unexplained:
         diagnostics.mark_inexact(str(objection))
     required = demand.required(counted.required_in)
-    is_short = bool(objection) or counted.instances < max(required.values(), default=0)
+    lacking = max((1, *required.values())) - counted.instances  # no room at all has a cause too, required or not
+    is_short = bool(objection) or lacking > 0
+    site = obstacles.site() if is_short or demand.is_of_workload else _NOWHERE  # the peak may leave it short
     return Answer(
         fitting=room.fitting,
         quota=allowance.copies if allowance else None,
@@ -80,11 +97,12 @@ def brief_answer(
         objection=objection,
         demand=demand,
         limited_by=limited_by,
-        on_nodes=obstacles.root_reason() if is_short else room.limited_by,
+        on_nodes=(site.kept_off_by or obstacles.root_reason()) if is_short else room.limited_by,
         message=message,
         rejected=room.rejected,
         required=required,
-        site=obstacles.site() if is_short or demand.is_of_workload else _NOWHERE,  # the peak may leave it short
+        site=site,
+        outage=_outage(site, lacking, objection, obstacles, cluster) if is_short else None,
         policy=allowance.quota if allowance else refused_by,
         doubts=tuple(diagnostics.doubts),
         notes=tuple(diagnostics.notes),
@@ -134,20 +152,43 @@ class Evaluation(Simulation):
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
         if self.names_count_on and AUTOSCALER in brief.count_on and not self.pools.all:
             self._diagnostics.note(NO_POOL_FOUND)
+        mistakes, kept_off_by = tuple(self._likely_mistakes()), brief.site.kept_off_by
+        no_node = why_no_node(self.fit.state, kept_off_by) if kept_off_by else ""
+        self._diagnostics.extend((), filter(None, (no_node, *mistakes)))
+        has_own_nodes = self.snapshot.nodes is self._cluster.nodes  # a what-if with other nodes has no metrics
+        site = brief.site
+        if site is _NOWHERE and has_own_nodes:
+            site = Site(pool_of_most(self.copies > 0, self._cluster))
         return replace(
             brief,
+            site=site,
             preempting=brief.within_quota(preempting),
             at_most=0 if self.admitted.refusal else self.fit.at_most(),
             requests=self.pod.requests,
             largest=self.fit.largest_requests(self.free),
             domains=domains,
-            node_names=self.snapshot.nodes.names,
+            nodes_now=self._node_reasons(now=True).counts(),
+            mistakes=mistakes,
+            why_no_node=no_node,
+            node_labels=node_labels(self._cluster) if has_own_nodes else (),
+            node_limits=self._node_reasons(now=False),
             copies=self.copies.astype(np.min_scalar_type(self.copies.max(initial=0))),
             eligible=self.fit.eligible,
             pod=None if self.admitted.refusal else self.pod,
             doubts=tuple(self._diagnostics.doubts),
             notes=tuple(self._diagnostics.notes),
         )
+
+    def _likely_mistakes(self) -> Iterable[str]:
+        return () if self.admitted.refusal else likely_mistakes(self.pod, self.probe.spec.group_by, self.snapshot.nodes)
+
+    def _node_reasons(self, *, now: bool) -> NodeReasons:
+        """Why each node refuses a copy now, or else once all the copies that fit are placed."""
+        nodes = self.snapshot.nodes
+        if self.admitted.refusal:
+            return NodeReasons.first_of([(ADMISSION, nodes.everywhere())], len(nodes))
+        refusals = self.fit.refusals_now if now else self.fit.refusals
+        return NodeReasons.first_of(((refusal.reason, refusal.nodes) for refusal in refusals), len(nodes))
 
     def _domains(self, key: str) -> dict[str, int]:
         topology = self.snapshot.nodes.topology(key)

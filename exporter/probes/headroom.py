@@ -46,6 +46,7 @@ class Objection:
     message: str  # the scheduler's
     awaits_node: bool = False  # which a pool could have added long ago
     reason: Reason | None = None  # what stops the first of them, by our filters
+    row: int = NONE  # of the first of them
 
     def __str__(self) -> str:
         which = "that the exporter would place" if self.is_unexplained else "for which the count does not hold"
@@ -86,4 +87,4 @@ def objection_to(
         return None
     first = min((cluster.pods.table.pending[row] for row in rows), key=lambda each: each.name)
     message = without_tail(first.message) or "it gives no reason"
-    return Objection(len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), reason)
+    return Objection(len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), reason, rows[0])

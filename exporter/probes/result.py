@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 import structlog
 
-from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import OverBudgetError
 from exporter.fit.rules import Reason
@@ -15,10 +14,11 @@ from exporter.model.errors import InputError
 from exporter.pools.pools import Pools, pools_of
 from exporter.probes.answer import Answer
 from exporter.probes.failover import Failover, Shortfall, worst_loss
+from exporter.probes.mistakes import NO_LABEL, no_such_label
+from exporter.probes.node_reasons import HAS_ROOM
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import Probe
 from exporter.probes.workloads import KindNotReadError, WorkloadMissingError
-from exporter.schema.reader import closest
 from exporter.whatif.domain_loss import DomainLosses
 from exporter.whatif.steps import finish
 
@@ -29,9 +29,9 @@ STALE = "Stale"
 BAD_ANNOTATION = "InvalidAnnotation"
 _MAX_COUNTERS = 64  # edits can bring ever new resource names
 _ESTIMATE = "the headroom counts on an estimate of the nodes that the pools would add"
-_NO_LABEL = "no node has the label"
 _LEFT_OUT = {
     "node": "per-node series are left out: all probes together exceed --max-node-series",
+    "node reason": "the series with each node's reason are left out: all probes together exceed --max-node-series",
     "domain": "groupBy series are left out: all probes together have too many",
 }
 
@@ -48,7 +48,7 @@ class Result:
     problem: str = "the cluster has not been read yet"
     failovers: dict[str, Failover] = field(default_factory=dict)  # by survive key
     missing_failovers: dict[str, str] = field(default_factory=dict)  # by survive key: why it has no figure
-    left_out: tuple[str, ...] = ()  # which of its series exceed a budget: "node", "domain"
+    left_out: tuple[str, ...] = ()  # which of its series exceed a budget: the keys of _LEFT_OUT
     at_peak: tuple[Reason, int] | None = None  # what stops how many of its pods with every HPA at its maximum
     is_peak_unknown: bool = False  # it may grow, and discovery has no verdict on its pods at the peak
     as_of: float | None = None  # the time of the snapshot that last gave an answer
@@ -69,7 +69,7 @@ class Result:
         shortlisted = (key for key, each in self.failovers.items() if each.tried < each.domains)
         undecided = (key for key, each in self.failovers.items() if each.is_undecided)
         return [
-            *(_LEFT_OUT[name] for name in self.left_out),
+            *(_LEFT_OUT[name] for name in self.left_out if name != "node reason" or "node" not in self.left_out),
             *(f"survive {key}: only the domains likeliest to hurt were tried" for key in shortlisted),
             *(f"survive {key}: a pool is unknown, so more may be left than is stated" for key in undecided),
             *(f"survive {key}: there is no figure, as {why}" for key, why in self.missing_failovers.items()),
@@ -133,8 +133,9 @@ class Result:
                 is_peak_unknown=self.is_peak_unknown,
                 as_of=snapshot.as_of,
             )
-        rejections = {key: count for key, count in self.rejections.items() if key not in answer.rejected}
-        rejections |= {key: self.rejections.get(key, 0) + count for key, count in answer.rejected.items()}
+        refusing = {reason: nodes for reason, nodes in answer.nodes_now.items() if reason != HAS_ROOM}
+        rejections = {reason: count for reason, count in self.rejections.items() if reason not in refusing}
+        rejections |= {reason: self.rejections.get(reason, 0) + nodes for reason, nodes in refusing.items()}
         keys = losable_keys(self.probe, snapshot)
         return replace(
             self,
@@ -142,7 +143,7 @@ class Result:
             reason="",
             problem="",
             failovers={key: each.beside(answer) for key, each in self.failovers.items() if key in keys},
-            missing_failovers={key: why for key, why in self.missing_failovers.items() if not why.startswith(_NO_LABEL)}
+            missing_failovers={key: why for key, why in self.missing_failovers.items() if not why.startswith(NO_LABEL)}
             | {key: no_such_label(key, snapshot.nodes) for key in self.probe.spec.survive if key not in keys},
             as_of=snapshot.as_of,
             successes=self.successes + 1,
@@ -185,10 +186,3 @@ class Result:
 def losable_keys(probe: Probe, snapshot: Snapshot) -> list[str]:
     """The probe's survive keys that some node has."""
     return [key for key in probe.spec.survive if snapshot.nodes.topology(key).names]
-
-
-def no_such_label(key: str, nodes: NodeTable) -> str:
-    """Says that no node has this label, and which one may have been meant."""
-    by_ending = (known for known in sorted(nodes.label_keys, reverse=True) if known.endswith(f"/{key}"))
-    meant = next(by_ending, None) or closest(key, nodes.label_keys, 0.7)
-    return f"{_NO_LABEL} {key}{f'; did you mean {meant}?' if meant else ''}"

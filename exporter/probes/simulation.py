@@ -27,6 +27,7 @@ from exporter.pools.pools import pools_of
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.answer import ADMISSION
 from exporter.probes.headroom import Counted, victims_below
+from exporter.probes.out_of_service import RoomRegained, room_regained
 from exporter.probes.scaling import notes_on, scaled
 from exporter.probes.site import Site, site_of
 from exporter.whatif.backlog import backlog_of
@@ -68,6 +69,9 @@ class Obstacles(Protocol):
     def site(self) -> Site: ...
 
     def root_reason(self) -> Reason: ...
+
+    @property
+    def regained(self) -> RoomRegained: ...
 
 
 class Simulation:
@@ -136,6 +140,10 @@ class Simulation:
 
     def site(self) -> Site:
         return site_of(self.fit.state, self._full_nodes(), self._cluster)
+
+    @property
+    def regained(self) -> RoomRegained:
+        return room_regained(self.pod, self.cleared)
 
     def _full_nodes(self) -> Mask:
         return self.fit.eligible

@@ -7,11 +7,21 @@ from typing import Any
 
 from exporter.probes.answer import Answer
 from exporter.probes.result import Result
+from exporter.probes.sentences import (
+    as_sentence,
+    counted,
+    losses_in_words,
+    obstacle_in_words,
+    problem_in_words,
+    with_mistakes,
+)
+from exporter.probes.verdict import PEAK, Cause, cause_of, obstacle_of, state_of, unknown_loss
 
 Status = dict[str, Any]
 
 EVALUATED = "lastEvaluationTime"
 SUFFICIENT = "SufficientHeadroom"
+SURVIVES = "SurvivesLoss"
 _MAX_LISTED = 20
 _MAX_MESSAGE = 2_000
 _SOURCES = {
@@ -35,11 +45,28 @@ def condition(kind: str, status: str, reason: str, message: str) -> Status:
     return {"type": kind, "status": status, "reason": reason, "message": shortened(message)}
 
 
-def _sufficiency(answer: Answer) -> Status:
+def _problem(result: Result) -> str:
+    """Unlike the metrics' label, it may quote the template and give counts."""
+    answer, obstacle = result.answer, obstacle_of(result)
+    if answer is None:
+        return result.problem
+    if not obstacle or obstacle.source == PEAK:
+        return problem_in_words(result)
+    if answer.why_no_node and obstacle.cause in (Cause.NO_MATCHING_NODE, Cause.UNTOLERATED_TAINT):
+        return with_mistakes(as_sentence(answer.why_no_node), result)
+    return with_mistakes(obstacle_in_words(answer, obstacle), result)
+
+
+def _with_hidden_cause(message: str, result: Result, answer: Answer) -> str:
+    """What runs out does not show a cordon, a misspelt label or a missing toleration, so the problem is added."""
+    is_hidden = answer.site.out_of_service.nodes or answer.why_no_node
+    return f"{message.removesuffix('.')}. {_problem(result)}" if is_hidden else message
+
+
+def _sufficiency(result: Result, answer: Answer) -> Status:
     if objection := answer.objection:
-        return condition(
-            SUFFICIENT, "False", "Unexplained" if objection.is_unexplained else "PodsRefused", str(objection)
-        )
+        reason = "Unexplained" if objection.is_unexplained else "PodsRefused"
+        return condition(SUFFICIENT, "False", reason, _with_hidden_cause(str(objection), result, answer))
     if answer.is_sufficient and (missing := answer.missing_data):
         return condition(SUFFICIENT, "Unknown", missing[0].reason.value, "; ".join(missing))
     if answer.requirement is None:
@@ -51,18 +78,40 @@ def _sufficiency(answer: Answer) -> Status:
         return condition(SUFFICIENT, "True", "HeadroomSufficient", message)
     if answer.is_undecided:
         return condition(SUFFICIENT, "Unknown", "PoolUnknown", f"known {message}; {answer.headroom_limit}")
-    return condition(SUFFICIENT, "False", "HeadroomLow", f"{message}; limited by {answer.headroom_limit}")
+    message += f"; limited by {answer.headroom_limit}"
+    return condition(SUFFICIENT, "False", "HeadroomLow", _with_hidden_cause(message, result, answer))
+
+
+def _survival(result: Result, answer: Answer) -> Status:
+    keys = result.probe.spec.survive
+    if not all(loss.is_undecided for loss in result.failing_losses.values()):
+        return condition(SURVIVES, "False", "ShortAfterLoss", losses_in_words(result, answer))
+    if (key := unknown_loss(result, answer)) is not None:
+        why = result.missing_failovers.get(key, "the room that is left after the loss is not known")
+        return condition(SURVIVES, "Unknown", "LossUnknown", f"survive {key}: {why}")
+    if missing := answer.missing_data:
+        return condition(SURVIVES, "Unknown", missing[0].reason.value, "; ".join(missing))
+    return condition(
+        SURVIVES, "True", "EnoughAfterLoss", f"enough room is left after losing one {' or one '.join(keys)}"
+    )
 
 
 def _conditions(result: Result) -> list[Status]:
-    answer = result.answer
+    answer, must_survive = result.answer, bool(result.probe.spec.survive)
     if answer is None:
-        unknown = [condition(kind, "Unknown", result.reason, "there is no answer") for kind in ("Exact", SUFFICIENT)]
+        kinds = ("Exact", SUFFICIENT, *[SURVIVES] * must_survive)
+        unknown = [condition(kind, "Unknown", result.reason, "there is no answer") for kind in kinds]
         return [condition("Ready", "False", result.reason, result.problem), *unknown]
     exact = condition("Exact", "True", "FullyModelled", "every rule that applies is modelled")
     if doubts := result.doubts:
         exact = condition("Exact", "False", "Approximate", "; ".join(doubts))
-    return [condition("Ready", "True", "Evaluated", "the count is current"), exact, _sufficiency(answer)]
+    conditions = [condition("Ready", "True", "Evaluated", "the count is current"), exact, _sufficiency(result, answer)]
+    if must_survive:
+        conditions.append(_survival(result, answer))
+    if result.at_peak:
+        message = f"with every HPA at its maximum, {counted(result.at_peak[1], 'pod')} would find no room"
+        conditions.append(condition("FitsAtPeak", "False", "ShortAtPeak", message))
+    return conditions
 
 
 def _group(key: str, domains: dict[str, int]) -> Status:
@@ -74,6 +123,8 @@ def _group(key: str, domains: dict[str, int]) -> Status:
 def content_of(result: Result) -> Status:
     """The status without its times, which is what decides whether it has changed."""
     status: Status = {"observedGeneration": result.probe.generation, "conditions": _conditions(result)}
+    verdict = {"state": state_of(result).value, "cause": cause_of(result), "problem": shortened(_problem(result))}
+    status |= {field: text for field, text in verdict.items() if text}
     answer = result.answer
     if answer is None:
         return status | {"message": shortened(result.problem)}

@@ -5,14 +5,19 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import NamedTuple
 
+from exporter.fit.filters.node_affinity import MISMATCH
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT
+from exporter.fit.filters.taint_toleration import UNTOLERATED
 from exporter.fit.rules import Reason
 from exporter.model.missing import MissingData, UnknownReason
 from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT
 from exporter.probes.answer import ADMISSION, QUOTA, Answer
+from exporter.probes.out_of_service import Outage
 from exporter.probes.result import Result
+from exporter.probes.spec import ProbeKey
 
 PEAK = "peak"  # the source of the requirement that every HorizontalPodAutoscaler reaches its maximum at once
+DOMAIN_LOSS = "DomainLoss"  # the cause of a probe that would not survive a loss
 _OF_FULL_NODES = (INSUFFICIENT, "InsufficientDevices")
 
 
@@ -49,14 +54,27 @@ class Cause(StrEnum):
     """Each has one cure, however many workloads it leaves short."""
 
     ZONE_DOWN = "ZoneDown"
+    NODES_CORDONED = Outage.CORDONED.value
+    NODES_UNHEALTHY = Outage.UNHEALTHY.value
     NODES_FULL = "NodesFull"
     POOL_LIMIT = POOL_LIMIT
     CLUSTER_LIMIT = CLUSTER_LIMIT
     POOL_STUCK = "PoolStuck"
     QUOTA = "Quota"
     ADMISSION = "Admission"
+    NO_MATCHING_NODE = "NoMatchingNode"
+    UNTOLERATED_TAINT = "UntoleratedTaint"
     PLACEMENT = "Placement"
     UNEXPLAINED = "Unexplained"
+
+    @property
+    def is_of_pool(self) -> bool:
+        """Whether its `where` is a pool."""
+        of_nodes = (Cause.NODES_CORDONED, Cause.NODES_UNHEALTHY, Cause.NODES_FULL)
+        return self in (*of_nodes, Cause.POOL_LIMIT, Cause.POOL_STUCK)
+
+
+_KEPT_OFF_BY = {MISMATCH.label: Cause.NO_MATCHING_NODE, UNTOLERATED.label: Cause.UNTOLERATED_TAINT}
 
 
 class Shortage(NamedTuple):
@@ -75,6 +93,15 @@ class Unknown(NamedTuple):
     is_at_stake: bool = True  # False where only the size of the headroom is unknown, and none is required
 
 
+def unknown_loss(result: Result, answer: Answer) -> str | None:
+    """The first survive key whose loss the probe is not known to survive."""
+    for key in result.probe.spec.survive:
+        failover = result.failovers.get(key)
+        if not failover or failover.fails(answer) or any(isinstance(each, MissingData) for each in failover.doubts):
+            return key
+    return None
+
+
 def _unknown(result: Result, answer: Answer) -> Unknown | None:
     """For a probe that is not known to be short."""
     pool = answer.growth_stop.pool if answer.growth_stop else ""
@@ -82,10 +109,8 @@ def _unknown(result: Result, answer: Answer) -> Unknown | None:
         return Unknown(UnknownReason.POOL, pool)
     for missing in answer.missing_data:
         return Unknown(missing.reason, missing.where)
-    for key in result.probe.spec.survive:
-        failover = result.failovers.get(key)
-        if not failover or failover.fails(answer) or any(isinstance(each, MissingData) for each in failover.doubts):
-            return Unknown(UnknownReason.LOSS, key)
+    if (key := unknown_loss(result, answer)) is not None:
+        return Unknown(UnknownReason.LOSS, key)
     if result.is_peak_unknown:
         return Unknown(UnknownReason.PEAK, "")
     return Unknown(UnknownReason.POOL, pool, is_at_stake=False) if answer.known_headroom is None else None
@@ -130,12 +155,15 @@ def _cause(result: Result, answer: Answer, reason: Reason, source: str) -> tuple
         return Cause.UNEXPLAINED, ""
     if answer.site.down_zone:
         return Cause.ZONE_DOWN, answer.site.down_zone
+    out_of_service = answer.site.out_of_service
+    if outage := out_of_service.of_most_nodes if source == PEAK else answer.outage:
+        return Cause(outage), out_of_service.pool
     if of_pools := _of_the_pools(answer):
         return of_pools
     # A workload that is short only at the peak would fit alone, so others have taken its room.
     if source == PEAK or (reason.label in _OF_FULL_NODES and not answer.site.is_too_large):
         return Cause.NODES_FULL, answer.site.pool
-    return Cause.PLACEMENT, "/".join(result.probe.key)
+    return _KEPT_OFF_BY.get(reason.label, Cause.PLACEMENT), "/".join(result.probe.key)
 
 
 def _what_stops(answer: Answer) -> Reason:
@@ -163,12 +191,53 @@ def shortage_of(result: Result) -> Shortage | None:
     return Shortage(*_cause(result, answer, reason, source), reason.resource or reason.label, source, lacking)
 
 
-def rank(result: Result) -> tuple[object, ...]:
-    """The worst first: by state, and within it by how little there is to spare. What never alerts is not the worst."""
+def obstacle_of(result: Result) -> Shortage | None:
+    """The shortage; or for a probe that has no room and requires none, what a further pod would meet."""
+    answer, shortage = result.answer, shortage_of(result)
+    if shortage or answer is None or state_of(result) not in (State.FULL, State.REFUSED):
+        return shortage
+    reason = ADMISSION if answer.limited_by == ADMISSION else _what_stops(answer)
+    return Shortage(*_cause(result, answer, reason, ""), reason.resource or reason.label, "", 0)
+
+
+def cause_of(result: Result) -> str:
+    """One word for why the state is not Ok; empty if it is."""
+    if result.answer is None:
+        return result.reason
+    if obstacle := obstacle_of(result):
+        return obstacle.cause.value
+    if unknown := unknown_of(result):
+        return unknown.reason.value
+    return DOMAIN_LOSS if result.failing_losses else ""
+
+
+def pool_of(result: Result) -> str:
+    """The pool that it lacks room in, or else the one that has most of its nodes."""
+    obstacle = obstacle_of(result)
+    if obstacle and obstacle.cause.is_of_pool:
+        return obstacle.where
+    return result.answer.site.pool if result.answer else ""
+
+
+class Rank(NamedTuple):
+    """Sorts probes with the worst first: by state, and within it by how little there is to spare."""
+
+    urgency: int  # the state's place, except that a shortage which never alerts is not among the worst
+    state: int
+    looks_intended: bool  # a probe with a likely mistake comes first among its like
+    share_of_required: float
+    headroom: int
+    probe: ProbeKey
+
+
+def rank(result: Result) -> Rank:
     state, answer = state_of(result), result.answer
-    spare = (answer.headroom / max(answer.most_required, 1), answer.headroom) if answer else (0, 0)
+    headroom, required = (answer.headroom, max(answer.most_required, 1)) if answer else (0, 1)
     is_minor = state.is_short and result.severity == "Info"
-    return _ORDER[State.UNKNOWN if is_minor else state], _ORDER[state], spare, result.probe.key
+    urgency = _ORDER[State.UNKNOWN if is_minor else state]
+    return Rank(
+        urgency, _ORDER[state], not (answer and answer.mistakes), headroom / required, headroom, result.probe.key
+    )
 
 
 _ORDER = {state: number for number, state in enumerate(State)}

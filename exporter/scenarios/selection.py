@@ -28,7 +28,7 @@ from exporter.model.workload_kinds import (
     qualified_name,
 )
 from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
-from exporter.probes.result import no_such_label
+from exporter.probes.mistakes import no_such_label
 from exporter.probes.workloads import pods_of, why_unreadable, with_own_template
 from exporter.scenarios.spec import ScaleRule
 from exporter.schema.reader import closest

@@ -10,6 +10,7 @@ from tests.benchmarks import (
     dumps,
     engine,
     live,
+    monitoring,
     neighbours,
     pools,
     scenarios,
@@ -28,6 +29,7 @@ _PARTS = {
     "tenants": tenants.run,
     "churn": churn.run,
     "live": live.run,
+    "monitoring": monitoring.run,
     "neighbours": neighbours.run,
 }
 

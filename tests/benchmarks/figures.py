@@ -1,5 +1,6 @@
 """Prints each figure beside its target."""
 
+import time
 from pathlib import Path
 
 
@@ -16,3 +17,9 @@ def memory_mib(pid: int, field: str) -> float:
     """`field` is VmRSS for now, VmHWM for the peak."""
     line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field))
     return int(line.split()[1]) / 1024
+
+
+def timed(action) -> float:
+    started = time.monotonic()
+    action()
+    return time.monotonic() - started

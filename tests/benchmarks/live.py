@@ -11,11 +11,10 @@ import urllib3
 from exporter.model.kinds import WATCHED_KINDS
 from exporter.sources.listing import MAX_PAGE_ITEMS, selector_query
 from tests.benchmarks import cluster, manifests
-from tests.benchmarks.figures import memory_mib, report
+from tests.benchmarks.figures import memory_mib, report, timed
 from tests.benchmarks.filling import Filler
 from tests.benchmarks.pools import COUNTING, declared_pools
 from tests.benchmarks.scenarios import PEAK
-from tests.deploy.test_dashboards import OVERVIEW, panels, result, selections
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import Exporter
 from tests.support.objects import autoscaler, scenario
@@ -117,12 +116,7 @@ def _with_pools(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp]
 
 
 def _discovering(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp]) -> None:
-    """Beside the probes. The rules and the dashboard's queries run in a real Prometheus."""
-
-    def timed(action) -> float:
-        started = time.monotonic()
-        action()
-        return time.monotonic() - started
+    """Beside the probes."""
 
     scaled = [each for each in stamps if each.kind == "Deployment"][::20]
     for each in scaled:
@@ -138,17 +132,11 @@ def _discovering(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp
             memory_mib(exporter.process.pid, "VmRSS"),
             "MiB",
         )
-        with Prometheus([exporter.address], [CRD.with_name("alerts.yaml")], interval="15s") as prometheus:
+        with Prometheus([exporter.address], interval="15s"):  # being scraped costs memory too
             relist(exporter, filler, stamps, "finder")
-            time.sleep(60)
-            report("  the overview page", timed(lambda: fetch(exporter.url)), "s")
-            report("  all its JSON", timed(lambda: fetch(f"{exporter.url}/api/v1/probes")), "s")
-            report("  peak, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=400)
-            report("  one evaluation of the rules", prometheus.get("rules")["groups"][0]["evaluationTime"], "s")
-            (choices,) = selections(prometheus, OVERVIEW, "")
-            queries = [target for panel in panels(OVERVIEW) for target in panel["targets"]]
-            seconds = timed(lambda: [result(prometheus, each, choices) for each in queries])
-            report(f"  the overview dashboard's {len(queries)} queries, one after another", seconds, "s")
+        report("  the overview page", timed(lambda: fetch(exporter.url)), "s")
+        report("  all its JSON", timed(lambda: fetch(f"{exporter.url}/api/v1/probes")), "s")
+        report("  peak, through a relist", memory_mib(exporter.process.pid, "VmHWM"), "MiB", at_most=400)
 
 
 def run(nodes: int) -> None:

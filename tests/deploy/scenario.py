@@ -12,7 +12,8 @@ JOB = "capacity-exporter"
 
 
 class Scenario:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, rules: Path = DEPLOY / "alerts.yaml") -> None:
+        self._rules = rules
         self._file = folder / "test.yaml"
         self._series: list[dict[str, object]] = []
         self._alerts: list[dict[str, object]] = []
@@ -31,15 +32,18 @@ class Scenario:
     def expect(self, alert: str, minutes: Iterable[int], firing: int) -> None:
         """Exactly so many alerts of that name fire at each of these minutes."""
         expression = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}}) or vector(0)'
-        samples = [{"labels": "{}", "value": firing}]
+        self.expect_value(expression, minutes, firing)
+
+    def expect_value(self, expression: str, minutes: Iterable[int], value: float) -> None:
+        samples = [{"labels": "{}", "value": value}]
         self._queries += [{"expr": expression, "eval_time": f"{minute}m", "exp_samples": samples} for minute in minutes]
 
-    def expect_exactly(self, alert: str, minute: int, *alerts: tuple[Mapping[str, str], str]) -> None:
-        """The labels and description of each alert of that name."""
-        rules = yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"][0]["rules"]
+    def expect_exactly(self, alert: str, minute: int, *alerts: tuple[Mapping[str, str], str], **more: str) -> None:
+        """The labels and description of each alert of that name, and further annotations that all have."""
+        rules = yaml.safe_load(self._rules.read_text())["groups"][0]["rules"]
         (annotations,) = (rule["annotations"] for rule in rules if rule.get("alert") == alert)
         expected = [
-            {"exp_labels": dict(labels), "exp_annotations": annotations | {"description": description}}
+            {"exp_labels": dict(labels), "exp_annotations": annotations | {"description": description} | more}
             for labels, description in alerts
         ]
         self._alerts.append({"alertname": alert, "eval_time": f"{minute}m", "exp_alerts": expected})
@@ -52,7 +56,7 @@ class Scenario:
             "alert_rule_test": self._alerts,
             "promql_expr_test": self._queries,
         }
-        file = {"rule_files": [str(DEPLOY / "alerts.yaml")], "evaluation_interval": "1m", "tests": [test]}
+        file = {"rule_files": [str(self._rules)], "evaluation_interval": "1m", "tests": [test]}
         self._file.write_text(yaml.safe_dump(file))
         done = promtool("test", "rules", self._file)
         return done.stdout if done.returncode else ""

@@ -92,6 +92,24 @@ def test_an_autoscaler_trading_room_for_replicas_is_never_short(s: Scenario) -> 
     assert not s.failures()
 
 
+def test_while_an_alert_outlasts_its_condition_its_figures_stay_those_of_the_last_shortage(s: Scenario) -> None:
+    """At minute 20 there is room for 12, and 12 are required for another reason."""
+    s.probe("headroom_instances", "0x19 12x20")
+    s.probe("info", "1x40", severity="warning")
+    s.probe("required_instances", "3x40", source="spec")
+    s.probe("required_instances", "1x19 12x20", source="hpa")
+    s.probe("limited_by", "1x19 stale", reason="InsufficientResource", resource="cpu")
+    s.probe("limited_by", "_x20 1x20", reason="Quota")
+    s.probe("rank", "1x19 stale", cause="NodesCordoned", pool="general", problem="Nodes of pool general are cordoned.")
+    s.probe("rank", "_x20 1x20", pool="general")
+    rest = "It requires 3 (spec: minHeadroom). It is limited by InsufficientResource (cpu). "
+    rest += "Nodes of pool general are cordoned."
+    for minute in (19, 20, 23):
+        s.expect_exactly(EXHAUSTED, minute, (WEB, f"Probe shop/web has room for 0 more pods. {rest}"))
+        s.expect_exactly(LOW, minute, (WEB, f"Probe shop/web has room for 0 more pod(s). {rest}"))
+    assert not s.failures()
+
+
 def test_alerts_outlive_a_restart(s: Scenario) -> None:
     for pod, during in {"old": "{}x39 stale", "new": "_x43 {}x20"}.items():
         target = {"pod": pod, "node": f"node-of-{pod}"}
@@ -105,9 +123,9 @@ def test_alerts_outlive_a_restart(s: Scenario) -> None:
     assert not s.failures()
 
 
-def test_two_replicas_make_one_alert(s: Scenario) -> None:
+def test_two_replicas_make_one_alert_with_the_figures_of_the_latest_scrape(s: Scenario) -> None:
     web(s, "6x60", pod="a")
-    web(s, "7x60", pod="b")
+    web(s, "4x13 stale", "{}x13 stale", required=5, pod="b")
     s.expect_exactly(LOW, 15, (WEB, f"Probe shop/web has room for 6 more pod(s). {TEN_BY_CPU}"))
     assert not s.failures()
 
@@ -192,14 +210,16 @@ def test_failover_alerts_name_the_key_and_only_headroom_is_critical(s: Scenario)
     for key, (count, unplaced) in {"zone": (0, 4), "hostname": (30, 0)}.items():
         s.probe("failover_instances", f"{count}x60", topology_key=key)
         s.probe("failover_stranded_pods", f"{unplaced}x60", topology_key=key)
+    s.probe("rank", "1x60", cause="DomainLoss", pool="general", problem="Losing zone-a would leave too little room.")
     zone = WEB | {"topology_key": "zone"}
     s.expect(FAILOVER, [29], 0)
     text = f"Probe shop/web would have room for 0 more pod(s) after losing one zone. {TEN_BY_CPU}"
+    text += " Losing zone-a would leave too little room. Most of its nodes are in pool general."
     s.expect_exactly(FAILOVER, 30, (zone | {"severity": "critical"}, text))
     s.expect(UNPLACED, [29], 0)
     text = (
         "Probe shop/web finds that losing one zone would leave 4 running pod(s) with no node to go to. "
-        "Its status names the domain."
+        "Losing zone-a would leave too little room. Most of its nodes are in pool general."
     )
     s.expect_exactly(UNPLACED, 30, (zone, text))
     assert not s.failures()

@@ -2,16 +2,16 @@
 
 import json
 import re
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 
 import pytest
 
-from deploy.generate import DEPLOY
-from grafana.probe_tables import MOST_ROWS
-from tests.deploy.grafana_tables import as_shown
+from deploy.generate import DEPLOY, rules
+from grafana.overview import MOST_ROWS
+from tests.deploy.dashboards import OVERVIEW, PROBE, fill, first_screen, panels, result, selections, stats, tables
 from tests.deploy.promtool import promtool
+from tests.deploy.scenario import Scenario
 from tests.support.exporter import Exporter
 from tests.support.manifests import Object, write_objects
 from tests.support.objects import ZONE, node, probe, template, workload
@@ -19,12 +19,8 @@ from tests.support.prometheus import Prometheus
 from tests.support.web import fetch
 
 ROOT = DEPLOY.parent
-OVERVIEW, DETAIL = (
-    json.loads((ROOT / "grafana" / f"capacity-exporter-{name}.json").read_text()) for name in ("overview", "probe")
-)
-BOTH = pytest.mark.parametrize("dashboard", [OVERVIEW, DETAIL], ids=["overview", "probe"])
-Choices = dict[str, str]
-_BUILT_IN = {"__rate_interval": "1m", "search": ""}
+BOTH = pytest.mark.parametrize("dashboard", [OVERVIEW, PROBE], ids=["overview", "probe"])
+TABLE = "Probes, worst first"
 
 
 @pytest.fixture(scope="module")
@@ -49,53 +45,29 @@ def servers(replicas: list[Exporter]) -> Iterator[dict[str, Prometheus]]:
     """By their cluster label. Started together, since each waits some seconds before it scrapes."""
     targets = [exporter.address for exporter in replicas]
     with ExitStack() as stack:
-        servers = {name: stack.enter_context(Prometheus(targets, labels={"cluster": name})) for name in ("", "east")}
+        servers = {
+            name: stack.enter_context(Prometheus(targets, [DEPLOY / "alerts.yaml"], labels={"cluster": name}))
+            for name in ("", "east")
+        }
         for server in servers.values():
             server.wait_for("count(count_over_time(capacity_exporter_build_info[1m]) > 3)", 2)
         yield servers
 
 
-def panels(dashboard: Object) -> list[Object]:
-    return [panel for panel in dashboard["panels"] if panel["type"] != "row"]
-
-
-def fill(text: str, choices: Choices) -> str:
-    return re.sub(r"\$(\w+)|\$\{(search):regex\}", lambda match: (_BUILT_IN | choices)[match[1] or match[2]], text)
-
-
-def selections(prometheus: Prometheus, dashboard: Object, cluster: str) -> list[Choices]:
-    """Every setting of the variables that Grafana would offer, taking "All" where there is one."""
-    settings: list[Choices] = [{}]
-    for variable in (each for each in dashboard["templating"]["list"] if each["type"] == "query"):
-        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-        extended = []
-        for choices in settings:
-            values = prometheus.get(f"label/{label}/values", **{"match[]": fill(series, choices)})
-            assert values or (label, cluster) == ("cluster", ""), variable["query"]
-            offered = [variable["allValue"]] if variable["includeAll"] else values or [""]
-            extended += [{**choices, variable["name"]: value} for value in offered]
-        settings = extended
-    return settings
-
-
-def result(prometheus: Prometheus, target: Object, choices: Choices, now: float = 0) -> list[Object]:
-    query, now = fill(target["expr"], choices), now or time.time()
-    if target["instant"]:
-        return prometheus.get("query", query=query, time=str(now))["result"]
-    return prometheus.get("query_range", query=query, start=str(now - 60), end=str(now), step="1")["result"]
-
-
 @BOTH
 @pytest.mark.parametrize("cluster", ["", "east"])
 def test_every_query_returns_data(servers: dict[str, Prometheus], dashboard: Object, cluster: str) -> None:
-    """For at least one probe, since not all have a quota or a `survive`; and with the labels that the panel shows."""
+    """For at least one probe, since not all have a quota or a `survive`; and with the labels that the panel shows.
+
+    Only the trend has none, since there is no history for it.
+    """
     prometheus = servers[cluster]
-    settings = selections(prometheus, dashboard, cluster)
+    settings = selections(prometheus, dashboard)
     for panel in panels(dashboard):
         labels, shown = set(), set()
         for target in panel["targets"]:
             rows = [row for choices in settings for row in result(prometheus, target, choices)]
-            assert rows, f"{panel['title']}: {target['expr']}"
+            assert bool(rows) != (panel["title"] == "Trend per hour"), f"{panel['title']}: {target['expr']}"
             labels |= {label for row in rows for label in row["metric"]}
             shown |= set(re.findall(r"\{\{(\w+)\}\}", target["legendFormat"]))
         if panel["type"] == "table":
@@ -105,18 +77,9 @@ def test_every_query_returns_data(servers: dict[str, Prometheus], dashboard: Obj
         assert shown - labels <= (set() if cluster else {"cluster"}), panel["title"]
 
 
-def tables(prometheus: Prometheus, dashboard: Object, choices: Choices) -> dict[str, Object]:
-    """By title, as Grafana shows them."""
-    listed, now = [panel for panel in panels(dashboard) if panel["type"] == "table"], time.time()
-    results = [[result(prometheus, target, choices, now) for target in panel["targets"]] for panel in listed]
-    return dict(
-        zip((panel["title"] for panel in listed), as_shown(list(zip(listed, results, strict=True))), strict=True)
-    )
-
-
 @pytest.mark.parametrize("cluster", ["", "east"])
 def test_through_grafanas_transformations_the_overview_agrees_with_the_page(servers, replicas, cluster) -> None:
-    (choices,) = selections(servers[cluster], OVERVIEW, cluster)
+    (choices,) = selections(servers[cluster], OVERVIEW)
     shown, page = tables(servers[cluster], OVERVIEW, choices), fetch(f"{replicas[0].url}/api/v1/probes").json()
 
     def cells(title, *columns):
@@ -125,23 +88,27 @@ def test_through_grafanas_transformations_the_overview_agrees_with_the_page(serv
     def text(value):
         return "" if value is None else str(value)
 
-    probes = shown["Probes, worst first"]
+    probes = shown[TABLE]
     assert probes["columns"] == [
-        *("State", *["Cluster"] * bool(cluster), "Namespace", "Probe", "Headroom", "Required", "Required by"),
-        *("Why", "Severity", "Trend per hour", "Exact"),
+        *("State", *["Cluster"] * bool(cluster), "Namespace", "Probe", "Headroom", "Required", "Requirement met"),
+        *("After a loss", "Why", "Choice"),
     ]
     assert probes["linked"] == ["Probe"]
-    assert [row["State"] for row in probes["rows"]] == [each["verdict"] for each in page["probes"]]
-    assert {row["State"] for row in probes["rows"]} >= {"Exhausted", "Refused", "AtRisk", "NotReady", "Ok"}
-    assert sorted(cells("Probes, worst first", "Namespace", "Probe", "State", "Headroom")) == sorted(
+    assert cells(TABLE, "Namespace", "Probe", "State", "Headroom") == [
         (each["namespace"], each["name"], each["verdict"], text(each.get("headroomInstances")))
         for each in page["probes"]
-    )
-    by_name = {(row["Namespace"], row["Probe"]): row for row in probes["rows"]}
-    for each in page["probes"]:
-        row = by_name[each["namespace"], each["name"]]
-        assert int(row["Required"] or 0) == (each.get("requiredInstances") or 0)
-        assert (each["shortage"] or {"cause": each.get("limitedBy", "")})["cause"] in row["Why"]
+    ]
+    assert {row["State"] for row in probes["rows"]} >= {"Exhausted", "Refused", "AtRisk", "NotReady", "Ok"}
+    for row, each in zip(probes["rows"], page["probes"], strict=True):
+        required, losses = each.get("requiredInstances"), each.get("failover", {}).values()
+        assert row["Required"] == text(required or None)
+        assert row["Requirement met"] == (f"{min(each['headroomInstances'] / required, 1):.0%}" if required else "")
+        assert row["After a loss"] == text(min((loss["schedulableInstances"] for loss in losses), default=None))
+        assert (row["Why"] == "Enough room.") == (row["State"] == "Ok")
+        assert row["Choice"] == (cluster or "All")
+    why = dict(cells(TABLE, "Probe", "Why"))
+    assert why["cache"] == "Its anti-affinity leaves it no further node."
+    assert re.fullmatch(r"Losing zone-. would leave too little room\.", why["without-a-zone"])
     assert sorted(cells("Causes", "Cause", "Where", "Probes")) == sorted(
         (each["cause"], each["where"], str(len(each["probes"]))) for each in page["causes"]
     )
@@ -154,18 +121,85 @@ def test_through_grafanas_transformations_the_overview_agrees_with_the_page(serv
     assert pods == sorted((one["pods"] for each in page["scenarios"] for one in each["shortfalls"]), reverse=True)
 
 
-def test_through_grafanas_transformations_a_probes_tables_have_its_figures(servers, replicas) -> None:
-    (everything,) = selections(servers[""], OVERVIEW, "")
-    shown = tables(servers[""], DETAIL, everything | {"probe_namespace": "shop", "probe": "web"})
-    nodes = fetch(f"{replicas[0].url}/api/v1/probes/shop/web").json()["nodes"]
-
-    rows = shown["Room per node"]["rows"]
-    assert [int(row["Copies"]) for row in rows] == [each["instances"] for each in nodes if each["eligible"]]
-    rejected = replicas[0].metrics().series("capacity_probe_rejected_nodes", probe="web")
-    assert sorted(tuple(row.values()) for row in shown["Rejections now"]["rows"]) == sorted(
-        (labels["reason"], labels["resource"], f"{nodes:.0f}") for labels, nodes in rejected
+@pytest.mark.parametrize("cluster", ["", "east"])
+def test_a_probes_first_screen_has_its_verdict_and_every_node(servers, replicas, cluster) -> None:
+    (choices,) = selections(servers[cluster], PROBE, probe_namespace="default", probe="without-a-zone")
+    shown, page = (
+        tables(servers[cluster], PROBE, choices),
+        fetch(f"{replicas[0].url}/api/v1/probes/default/without-a-zone").json(),
     )
-    assert shown["What stops growth"]["rows"] == [{"Reason": "PoolLimit", "Pool": "general", "Basis": "Estimate"}]
+    nodes, (loss,) = page["nodes"], page["failover"].values()
+
+    assert stats(servers[cluster], PROBE, choices) == {
+        "State": ("AtRisk", "orange"),
+        "Headroom": (str(page["headroomInstances"]), "text"),
+        "Required": ("150", "text"),
+        "Lacks": (str(150 - loss["schedulableInstances"]), "red"),
+        "Cause": (f"Losing {loss['domain']} would leave too little room.", "text"),
+        "Nodes usable": (f"{sum(node['instances'] > 0 for node in nodes)} of 14", "text"),
+    }
+    rows = shown["Nodes"]["rows"]
+    assert [(row["Node"], int(row["Copies"])) for row in rows] == sorted(
+        ((node["name"], node["instances"]) for node in nodes), key=lambda node: (-node[1], node[0])
+    )
+    stops = {row["Node"]: (row["Zone"], row["Pool"], row["What stops the next"], row["Resource"]) for row in rows}
+    assert stops["worker-a1"] == ("zone-a", "general", "Insufficient resource", "cpu")
+    assert stops["worker-c3"] == ("zone-c", "general", "Cordoned", "")
+    assert stops["gpu-b1"] == ("zone-b", "gpu", "Untolerated taint", "")
+    (zones,) = (panel["targets"][0] for panel in first_screen(PROBE) if panel["type"] == "bargauge")
+    assert {row["metric"]["zone"]: int(row["value"][1]) for row in result(servers[cluster], zones, choices)} == {
+        zone: sum(int(row["Copies"]) for row in rows if row["Zone"] == zone) for zone in ("zone-a", "zone-b", "zone-c")
+    }
+    assert [list(row.values())[-3:] for row in shown["What stops growth"]["rows"]] == [
+        ["PoolLimit", "general", "Estimate"]
+    ]
+
+
+@pytest.mark.usefixtures("helm_on_path")
+def test_the_first_screens_are_full_and_green_while_all_is_well_and_red_once_the_exporter_is_dead(
+    start_exporter, start_prometheus, tmp_path
+):
+    cluster = [
+        *(node(name, zone=name) for name in "abc"),
+        probe(template=template(), minHeadroom=2, survive=[ZONE], severity="Critical"),
+        probe("minor", template=template(), minHeadroom=99, severity="Info"),
+    ]
+    exporter = start_exporter("--from", write_objects(tmp_path / "cluster.yaml", cluster))
+    (tmp_path / "rules.yaml").write_text(rules("prometheusRule.alerts.CapacityProbeHeadroomLow.for=1s"))
+    prometheus = start_prometheus([exporter.address], [tmp_path / "rules.yaml"])
+    prometheus.wait_for('count(ALERTS{alertstate="firing"} offset 1s and on () capacity_probe_failover_instances)', 1)
+    (everything,), (web,) = selections(prometheus, OVERVIEW), selections(prometheus, PROBE, probe="web")
+    totals = ("Short", "At risk", "No answer", "Pending pods", "Alerts firing")
+
+    assert stats(prometheus, OVERVIEW, everything) == {"Exporter": ("Up", "green")} | dict.fromkeys(
+        totals, ("0", "green")
+    )
+    assert [text for text, _ in stats(prometheus, PROBE, web).values()] == ["Ok", "12", "2", "0", "None", "3 of 3"]
+    for dashboard, choices in ((OVERVIEW, everything), (PROBE, web)):
+        for panel in first_screen(dashboard):
+            assert all(result(prometheus, target, choices) for target in panel["targets"]), panel["title"]
+    (alerts,) = PROBE["annotations"]["list"]
+    assert not result(prometheus, alerts, web)
+    (marked,) = result(prometheus, alerts, web | {"probe": "minor"})
+    assert marked["metric"]["alertname"] == "CapacityProbeHeadroomLow"
+
+    exporter.process.kill()
+    prometheus.wait_for("count(job:capacity_exporter_current:group)", None)
+    shown = stats(prometheus, OVERVIEW, everything)
+    assert shown == {"Exporter": ("Down", "red")} | dict.fromkeys(totals, ("Unknown", "purple"))
+    state, *others = stats(prometheus, PROBE, web).values()
+    assert state == ("Missing", "red")
+    assert [text for text, _ in others if not re.match("Unknown|The exporter is down", text)] == []
+
+
+def test_of_several_clusters_one_whose_exporter_is_dead_is_red(tmp_path):
+    s = Scenario(tmp_path)
+    s.exporter("capacity_exporter_stale", "0x30", cluster="east")
+    s.exporter("capacity_exporter_stale", "0x9 1x9 stale", cluster="west")
+    query = fill(first_screen(OVERVIEW)[0]["targets"][0]["expr"], {"cluster": ".*", "job": ".+", "instance": ".+"})
+    for minute, up_stale_or_down in ((5, 2), (15, 1), (30, 0)):
+        s.expect_value(query, [minute], up_stale_or_down)
+    assert not s.failures()
 
 
 def test_among_thousands_the_table_has_the_worst_and_a_search_finds_the_rest(
@@ -182,44 +216,46 @@ def test_among_thousands_the_table_has_the_worst_and_a_search_finds_the_rest(
     exporter.wait_until_ready()
     prometheus = start_prometheus([exporter.address], interval="2s")
     prometheus.wait_for("count(capacity_probe_state)", 2_000)
-    (choices,) = selections(prometheus, OVERVIEW, "")
+    (choices,) = selections(prometheus, OVERVIEW)
 
-    rows = tables(prometheus, OVERVIEW, choices)["Probes, worst first"]["rows"]
-    assert MOST_ROWS <= len(rows) < MOST_ROWS + 10
+    rows = tables(prometheus, OVERVIEW, choices)[TABLE]["rows"]
+    assert len(rows) == MOST_ROWS
     assert [int(row["Headroom"]) for row in rows] == sorted(900_000 // (10 + n) for n in range(2_000))[: len(rows)]
-    assert all(row["State"] == "Ok" and row["Why"] == "InsufficientResource cpu" for row in rows)
-    (found,) = tables(prometheus, OVERVIEW, choices | {"search": r"app\.0"})["Probes, worst first"]["rows"]
+    assert all(row["State"] == "Ok" and row["Why"] == "Enough room." for row in rows)
+    (found,) = tables(prometheus, OVERVIEW, choices | {"search": r"app\.0"})[TABLE]["rows"]
     assert (found["Namespace"], found["Probe"], found["Headroom"]) == ("team-0", "deployment/app.0", "90000")
 
 
 def test_the_table_links_to_the_probe_dashboard() -> None:
     (url,) = re.findall(r'"url": "(/d/[^"]*)"', json.dumps(OVERVIEW))
-    assert url.startswith(f"/d/{DETAIL['uid']}?")
-    assert set(re.findall(r"var-(\w+)=", url)) <= {variable["name"] for variable in DETAIL["templating"]["list"]}
-    (table,) = (panel for panel in panels(OVERVIEW) if panel["title"] == "Probes, worst first")
+    assert url.startswith(f"/d/{PROBE['uid']}?")
+    assert set(re.findall(r"var-(\w+)=", url)) <= {variable["name"] for variable in PROBE["templating"]["list"]}
+    (table,) = (panel for panel in panels(OVERVIEW) if panel["title"] == TABLE)
     titles = table["transformations"][-1]["options"]["renameByName"]
     for label, column in re.findall(r"var-(\w+)=\$\{__data\.fields\.(\w+)\}", url):
-        assert titles[label] == column
+        assert titles["choice" if label == "cluster" else label] == column
 
 
 @BOTH
 def test_a_dashboard_can_be_provisioned_anywhere(dashboard: Object) -> None:
     assert (dashboard["id"], dashboard["editable"], "__inputs" in dashboard) == (None, False, False)
     assert dashboard["templating"]["list"][0]["name"] == "datasource"
-    assert len({panel["id"] for panel in dashboard["panels"]}) == len(dashboard["panels"])
+    rows = [panel for panel in dashboard["panels"] if panel["type"] == "row"]
+    assert len({panel["id"] for panel in (*rows, *panels(dashboard))}) == len(rows) + len(panels(dashboard))
+    assert all(row["collapsed"] for row in rows)
     for panel in panels(dashboard):
         assert panel["description"]
         assert panel["fieldConfig"]["defaults"]["unit"]
         assert panel["gridPos"]["x"] + panel["gridPos"]["w"] <= 24
         for target in panel["targets"]:
             assert panel["datasource"]["uid"] == target["datasource"]["uid"] == "${datasource}"
-            for selector in re.findall(r"\b(?:capacity|process)_\w+(\{.*?\})?", target["expr"]):
+            for selector in re.findall(r"(?<!:)\b(?:capacity|process)_\w+(\{.*?\})?", target["expr"]):
                 assert 'job=~"$job", instance=~"$instance"' in selector, panel["title"]
 
 
 def test_no_alert_or_panel_names_a_metric_that_is_not_exported(replicas: list[Exporter]) -> None:
     exported = {sample.name for sample in replicas[0].metrics().samples}
-    pages = [ROOT / "docs" / f"{name}.md" for name in ("alerts", "dashboards", "install")]
+    pages = [ROOT / "docs" / f"{name}.md" for name in ("alerts", "metrics", "install")]
     text = "\n".join(path.read_text() for path in [DEPLOY / "alerts.yaml", *(ROOT / "grafana").glob("*.json"), *pages])
     named = set(re.findall(r"(?<!:)\b(?:capacity_probe|capacity_exporter|process)_\w+", text))  # not recorded ones
     assert len(named) > 20
@@ -229,3 +265,9 @@ def test_no_alert_or_panel_names_a_metric_that_is_not_exported(replicas: list[Ex
 def test_promtool_finds_no_fault_in_a_scrape(replicas: list[Exporter]) -> None:
     done = promtool("check", "metrics", stdin=replicas[0].metrics().text)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_documented_queries_answer(servers) -> None:
+    queries = re.findall(r"```promql\n(.*?)```", (ROOT / "docs" / "metrics.md").read_text(), re.DOTALL)
+    assert len(queries) >= 5
+    assert [query for query in queries if not servers[""].query(query)] == []

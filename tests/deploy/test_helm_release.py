@@ -73,7 +73,7 @@ def test_the_exporter_runs_as_the_chart_runs_it(control_plane: ControlPlane, tmp
             lambda: "schedulableInstances" in plane.api.get("CapacityProbe", "declared").get("status", {}), "a count"
         )
         header, row = plane.kubectl("get", "cprobe").stdout.splitlines()
-        assert header.split() == ["NAME", "SCHEDULABLE", "REQUIRED", "LIMITED-BY", "READY", "EVALUATED", "AGE"]
+        assert " ".join(header.split()) == "NAME STATE HEADROOM REQUIRED LIMITED-BY CAUSE EVALUATED AGE PROBLEM"
         assert row.split()[:5] == ["declared", "20", "10", "cpu", "True"]
         assert "forbidden" not in exporter.logs().lower()
     finally:

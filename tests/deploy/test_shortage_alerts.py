@@ -5,7 +5,10 @@ from itertools import product
 import pytest
 import yaml
 
-from deploy.generate import DEPLOY
+from deploy.generate import DEPLOY, rules
+from exporter.probes.sentences import cause_in_words
+from exporter.probes.verdict import Cause
+from grafana import overview, probe
 from tests.deploy.scenario import JOB, Scenario
 from tests.support.alertmanager import Alertmanager
 from tests.support.waiting import wait_until
@@ -48,6 +51,55 @@ def test_one_cause_is_one_alert_in_a_namespace_with_two_replicas_and_names_the_w
         "deployment/cart lacks 1 pod(s) to roll out an update (cpu). The exporter's page has the next step."
     )
     s.expect_exactly(SHORTAGE, 12, (SHOP | FULL, text))
+    assert not s.failures()
+
+
+def test_every_cause_has_words_of_its_own(s):
+    discovering(s)
+    words = {
+        "Placement": "A pod's own rules leave it no further node.",
+        "Admission": "The API server refuses pods (general).",
+        "NodesFull": "Pool general is short of room.",
+        "NoMatchingNode": "No node has the labels that a pod's node selector or affinity requires.",
+        "UntoleratedTaint": "The nodes that a pod could use have a taint that it does not tolerate.",
+    }
+    expected = []
+    for cause in Cause:
+        labels = {"cause": cause.value, "where": "general"}
+        short(s, cause.lower(), cause=labels)
+        text = f"{words.get(cause) or cause_in_words(cause, 'general', 'cpu')} In namespace shop, 1 workload(s) fall "
+        text += f"short. deployment/{cause.lower()} lacks 3 pod(s) to reach its autoscaler's maximum (cpu). "
+        expected.append((SHOP | labels, f"{text}The exporter's page has the next step."))
+    s.expect_exactly(SHORTAGE, 25, *expected)
+    assert not s.failures()
+
+
+@pytest.mark.usefixtures("helm_on_path")
+@pytest.mark.parametrize(("cluster", "choice"), [({}, ""), ({"cluster": "a&b c"}, "&var-cluster=a%26b+c")])
+def test_with_grafanas_address_an_alert_links_its_probes_dashboard_or_else_the_overview(tmp_path, cluster, choice):
+    (tmp_path / "rules.yaml").write_text(rules("prometheusRule.grafanaUrl=https://example.com/grafana/"))
+    s = Scenario(tmp_path, tmp_path / "rules.yaml")
+    discovering(s, **cluster)
+    short(s, "web", source="spec", **cluster)
+    short(s, "cart", "_x30 1x30", **cluster)
+    s.probe("ready", "0x60", probe="typo", **cluster)
+
+    def link(dashboard, probe=""):
+        variables = f"var-job={JOB}{choice}&var-probe_namespace=shop{probe and f'&var-probe={probe}'}"
+        return {"dashboard_url": f"https://example.com/grafana/d/{dashboard.UID}?{variables}"}
+
+    def shortage(count, *lines):
+        text = f"Pool general is short of room. In namespace shop, {count} workload(s) fall short."
+        return SHOP | FULL | cluster, " ".join((text, *lines, "The exporter's page has the next step."))
+
+    web = "deployment/web lacks 3 pod(s) of its minimum headroom (cpu)."
+    cart = "deployment/cart lacks 1 pod(s) to reach its autoscaler's maximum (cpu)."
+    s.expect_exactly(SHORTAGE, 20, shortage(1, web), **link(probe, "deployment%2Fweb"))
+    s.expect_exactly(SHORTAGE, 40, shortage(2, web, cart), **link(overview))
+    text = "Probe shop/deployment/web has room for 0 more pod(s). It requires 3 (spec: minHeadroom)."
+    s.expect_exactly(LOW, 20, (SHOP | cluster | {"probe": "deployment/web"}, text), **link(probe, "deployment%2Fweb"))
+    text = "Probe shop/typo has no answer. For the reason, run: kubectl describe cprobe -n shop typo"
+    s.expect_exactly("CapacityProbeNotReady", 20, (SHOP | cluster | {"probe": "typo"}, text), **link(probe, "typo"))
     assert not s.failures()
 
 

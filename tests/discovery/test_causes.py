@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from exporter.outputs.sentences import in_words
 from exporter.outputs.summaries import summary
 from exporter.probes.advice import next_steps
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
+from exporter.probes.sentences import in_words
 from tests.questions.asking import Asker, probe_with
 from tests.support import objects as o
 from tests.support import pools
@@ -83,6 +83,32 @@ def test_a_zone_that_is_down_is_no_cause_for_pods_that_could_never_run_there(dis
     nodes = [member("a", zone="zone-a"), member("b", "other", zone="zone-b", taints=DOWN)]
     pinned = named("web", replicas=8, nodeSelector={"eks.amazonaws.com/nodegroup": "general"})
     assert causes(discovered, [*nodes, pinned]) == {("NodesFull", "general"): ["web"]}
+
+
+def test_a_cordon_is_one_cause_for_every_workload_that_it_leaves_short_now_or_at_the_peak(discovered):
+    def cluster(**spec):
+        return [
+            *(member("a"), member("b", **spec), member("c", **spec)),
+            *(named("web", replicas=5), named("apart", replicas=2, **o.apart(labels={"app": "apart"}))),
+            *(named(name, replicas=0) for name in ("api", "cart")),
+            *(o.autoscaler(3, name=name) for name in ("api", "cart")),
+        ]
+
+    assert causes(discovered, cluster()) == {}
+    ((cause, short),) = causes(discovered, cluster(unschedulable=True)).items()
+    assert cause == ("NodesCordoned", "general")
+    assert {"web", "apart"} < set(short)
+
+
+def test_the_selectors_value_stays_out_of_what_anyone_may_read(advised):
+    found, steps = advised([member("a")], template=template(nodeSelector={"team": "secret"}), minHeadroom=1)
+    assert found["shortage"]["cause"] == "NoMatchingNode"
+    assert "secret" not in f"{found} {steps}"
+
+
+def test_the_step_for_a_cordon_is_to_uncordon(advised):
+    _, (step,) = advised([member("a"), member("b", unschedulable=True)], template=template(), minHeadroom=8)
+    assert step.startswith("Uncordon")
 
 
 def test_a_quota_that_waiting_pods_have_used_up_is_not_the_cause(discovered):

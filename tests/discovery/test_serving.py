@@ -97,7 +97,7 @@ def test_a_kind_that_may_not_be_listed_is_not_passed_over_in_silence(control_pla
         assert check("--all", "--required", "--kubeconfig", cluster.kubeconfig).exit_code == 2
 
 
-def test_it_has_8_series_and_at_most_14(start_exporter, tmp_path):
+def test_it_has_9_series_and_at_most_15(start_exporter, tmp_path):
     meta = {"annotations": {"capacity-exporter.io/min-headroom": "9"}}
     cluster = [
         *(node(f"n{number}") for number in range(30)),
@@ -111,7 +111,7 @@ def test_it_has_8_series_and_at_most_14(start_exporter, tmp_path):
     exporter = start_exporter("--discover", "--from", write_objects(tmp_path / "cluster.yaml", cluster))
     exporter.wait_until_ready()
     series = Counter(each.labels.get("probe") for each in exporter.metrics().samples)
-    assert (series["deployment/quiet"], series["deployment/web"]) == (8, 14)
+    assert (series["deployment/quiet"], series["deployment/web"]) == (9, 15)
 
 
 def test_a_selector_without_discover_is_refused():

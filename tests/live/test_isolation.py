@@ -37,11 +37,11 @@ def test_a_deeply_nested_probe_and_a_huge_one_hurt_no_other(cluster, serve):
 
 
 def test_past_max_node_series_the_heaviest_namespace_loses_whole_probes(cluster, serve):
-    cluster.api.load([probe(name, "greedy") for name in "abc"])  # two series each
+    cluster.api.load([probe(name, "greedy") for name in "abc"])  # each has two series of copies, and five of reasons
     exporter = serve("--max-node-series=5")
     metrics = exporter.metrics()
     assert sorted(labels["probe"] for labels, _ in metrics.series(PER_NODE)) == ["a", "a", "web", "web"]
-    assert metrics.value("capacity_exporter_omitted_node_series") == 4
+    assert metrics.value("capacity_exporter_omitted_node_series") == 2 * 2 + 4 * 5
     assert metrics.by("probe", COUNT) == dict.fromkeys(("a", "b", "c", "web"), 88)
     assert "--max-node-series" in cluster.wait_for_status("c", "greedy")["notes"][0]
 

@@ -54,8 +54,8 @@ def test_the_status_and_its_columns(cluster, exporter):
     assert conditions == {"Ready": "True", "Exact": "True", "SufficientHeadroom": "True"}
 
     header, row = map(str.split, cluster.plane.kubectl("get", "cprobe", "web").stdout.splitlines())
-    assert header == ["NAME", "SCHEDULABLE", "REQUIRED", "LIMITED-BY", "READY", "EVALUATED", "AGE"]
-    assert row[:5] == ["web", "88", "10", "cpu", "True"]
+    assert header == ["NAME", "STATE", "HEADROOM", "REQUIRED", "LIMITED-BY", "CAUSE", "EVALUATED", "AGE", "PROBLEM"]
+    assert row[:5] == ["web", "Ok", "88", "10", "cpu"]
     assert re.fullmatch(r"\d+[sm].*", row[5])
 
 

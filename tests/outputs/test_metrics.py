@@ -13,7 +13,7 @@ from exporter.fit import filters
 from exporter.fit.rules import Reason
 from exporter.model.kinds import NODES
 from exporter.model.meta import convert
-from exporter.outputs.reference import reference
+from exporter.outputs.reference import with_current_tables
 from exporter.probes.series_budget import over_budget
 from exporter.probes.spec import read_probe
 from exporter.probes.status import content_of
@@ -53,7 +53,10 @@ def probe_lines(text):
 
 
 def test_every_series_of_a_probe():
-    assert probe_lines(scrape(service_of(probe(minHeadroom=10)), zipped=True)) == {
+    lines = probe_lines(scrape(service_of(probe(minHeadroom=10)), zipped=True))
+    limits = {line for line in lines if line.startswith("node_limited_by")}
+    assert len(limits) == 5
+    assert lines - limits == {
         "schedulable_instances{} 88.0",
         "headroom_instances{} 88.0",
         "at_most_instances{} 88.0",
@@ -65,7 +68,9 @@ def test_every_series_of_a_probe():
         'info{severity="warning",workload_kind="",workload_name=""} 1.0',
         'rejected_nodes{reason="InsufficientResource",resource="cpu"} 2.0',
         'rejected_nodes{reason="UntoleratedTaint",resource=""} 3.0',
-        'rejections_total{reason="InsufficientResource",resource="cpu"} 2.0',
+        'nodes{resource="",status="HasRoom"} 2.0',
+        'nodes{resource="",status="UntoleratedTaint"} 3.0',
+        'rank{cause="",pool="",problem="",state="Ok"} 7000001.0',
         'rejections_total{reason="UntoleratedTaint",resource=""} 3.0',
         'evaluations_total{result="success"} 1.0',
         'evaluations_total{result="error"} 0.0',
@@ -83,6 +88,7 @@ def test_every_series_of_a_probe():
 def test_a_bad_probe_has_no_count():
     assert probe_lines(scrape(service_of(probe(minHeadroom=-1)))) == {
         'state{state="NotReady"} 1.0',
+        'rank{cause="InvalidSpec",pool="",problem="Its spec or its workload is invalid.",state="NotReady"} 4000001.0',
         "ready{} 0.0",
         'info{severity="warning",workload_kind="",workload_name=""} 1.0',
         'evaluations_total{result="success"} 0.0',
@@ -100,6 +106,8 @@ def test_values_and_labels_follow_the_cluster_and_stay_text():
         state.put(NODES, convert({"metadata": {"name": odd, "labels": {"pool": odd}}, "status": room}, NODES.view))
         metrics = Metrics(scrape(service))
         assert metrics.by("node", "capacity_probe_node_schedulable_instances") == {"192.168.124.214": 45, odd: copies}
+        (labels,) = (labels for labels, _ in metrics.series("capacity_probe_node_limited_by", node=odd))
+        assert (labels["pool"], labels["probe"]) == (odd, "p")
         assert metrics.by("domain", "capacity_probe_domain_schedulable_instances") == {"": 45, odd: copies}
 
 
@@ -113,8 +121,21 @@ def test_whole_probes_lose_their_node_series_visibly():
         for labels, _ in metrics.series("capacity_probe_node_schedulable_instances")
     }
     assert kept == {("big", "a"), ("small", "a")}
-    assert metrics.value("capacity_exporter_omitted_node_series") == 2
+    assert metrics.value("capacity_exporter_omitted_node_series") == 2 + 3 * 5
     assert "--max-node-series" in content_of(service.store.published.results["big", "b"])["notes"][0]
+
+
+def test_a_namespace_loses_its_nodes_reasons_before_their_copies_and_costs_no_other_its_own():
+    probes = [*(probe(name, "big") for name in "abc"), probe("a", "small")]
+    metrics = Metrics(scrape(service := service_of(*probes, max_node_series=18)))
+
+    def kept(name):
+        return {f"{labels['probe_namespace']}/{labels['probe']}" for labels, _ in metrics.series(name)}
+
+    copies, reasons = "capacity_probe_node_schedulable_instances", "capacity_probe_node_limited_by"
+    assert (kept(copies), kept(reasons)) == ({"big/a", "big/b", "big/c", "small/a"}, {"big/a", "small/a"})
+    assert len(metrics.series(copies)) + len(metrics.series(reasons)) == 18
+    assert "each node's reason" in content_of(service.store.published.results["big", "b"])["notes"][0]
 
 
 def test_the_namespace_using_most_gives_way_first():
@@ -136,7 +157,8 @@ def test_counters_of_resources_that_edits_left_behind_are_bounded():
 
 
 def test_the_reference_is_current_and_names_every_reason():
-    assert (ROOT / "docs" / "metrics.md").read_text() == reference(), "run `make generate`"
+    page = (ROOT / "docs" / "metrics.md").read_text()
+    assert page == with_current_tables(page), "run `make generate`"
     labels = {
         each.label
         for module in vars(filters).values()
@@ -144,4 +166,4 @@ def test_the_reference_is_current_and_names_every_reason():
         if isinstance(each, Reason)
     }
     assert len(labels) > 10
-    assert [label for label in labels if f"`{label}`" not in reference()] == []
+    assert [label for label in labels if f"`{label}`" not in page] == []

@@ -49,6 +49,6 @@ def everything_about(evaluated):
     arrays = {"copies": answer.copies.tolist(), "eligible": answer.eligible.tolist()}
     fields = (
         *("fitting", "quota", "preempting", "limited_by", "message", "rejected", "requests", "largest", "required"),
-        *("domains", "node_names", "doubts", "notes", "at_most"),
+        *("domains", "node_labels", "nodes_now", "doubts", "notes", "at_most"),
     )
     return arrays | {name: getattr(answer, name) for name in fields}

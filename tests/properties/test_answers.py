@@ -9,7 +9,7 @@ from tests.conformance.generator.draft import RACK, ZONE, container
 from tests.properties import cases
 from tests.properties.product import by_node, evaluate, everything_about, snapshot_of
 from tests.properties.reference.cluster import Cluster
-from tests.properties.reference.scheduler import is_full
+from tests.properties.reference.scheduler import is_full, reasons
 from tests.properties.seeds import batches, naming
 
 
@@ -74,8 +74,34 @@ def test_the_largest_request_fits_and_one_unit_more_does_not(seeds):
             answer = evaluate(snapshot_of(case.cluster), case.pod).answer
             cluster = Cluster(case.cluster)
 
-            assert answer.largest.keys() == {"cpu", "memory", *answer.requests}
+            assert answer.largest.keys() <= {"cpu", "memory", *answer.requests}
+            for name in {"cpu", "memory", *answer.requests} - answer.largest.keys():
+                assert is_full(cluster, cluster.pod(asking(case.pod, answer.requests | {name: 0}))), name
             for name, most in answer.largest.items():
                 fitting, larger = (asking(case.pod, answer.requests | {name: each}) for each in (most, most + 1))
-                assert most == 0 or not is_full(cluster, cluster.pod(fitting)), name
+                assert not is_full(cluster, cluster.pod(fitting)), name
                 assert is_full(cluster, cluster.pod(larger)), name
+
+
+def first_of(texts):
+    """The scheduler checks pod slots, cpu, memory and then other resources; the reference goes by the pod's order."""
+    order = ["Too many pods", "Insufficient cpu", "Insufficient memory", "Insufficient ephemeral-storage"]
+    if not texts or not texts[0].startswith(("Too many", "Insufficient")):
+        return texts[0] if texts else None
+    return min(texts, key=lambda text: (order.index(text) if text in order else len(order), text))
+
+
+@batches(300)
+def test_every_node_has_the_reason_that_the_reference_gives_first(seeds):
+    for seed in seeds:
+        with naming(seed):
+            case = (cases.mixed, cases.entangled)[seed % 2](seed)
+            evaluation, cluster = evaluate(snapshot_of(case.cluster), case.pod), Cluster(case.cluster)
+            answer, fit, pod = evaluation.answer, evaluation.fit, cluster.pod(case.pod)
+            labels = {each.reason.text: (each.reason.label, each.reason.resource) for each in fit.refusals_now}
+            labels[None] = ("HasRoom", "")
+
+            expected = Counter(labels[first_of(reasons(cluster, pod, name))] for name in cluster.nodes)
+            assert +Counter(answer.nodes_now) == expected
+            assert set(answer.node_limits.by_node()) <= answer.rejected.keys()
+            assert len(answer.node_labels) == len(answer.node_limits.codes) == len(cluster.nodes)

@@ -11,9 +11,7 @@ def asking(cpu, memory):
 
 def test_it_shows_fragmentation(ask):
     assert ask.run(NODES, pod(**asking("1", "24Gi")), "--largest-request").stdout == (
-        "0\n\nLargest request with which one more fits:\n"
-        "\t- cpu: 0 (14 free in all)\n"
-        "\t- memory: 20Gi (38Gi free in all)\n"
+        "0\n\nLargest request with which one more fits:\n\t- memory: 20Gi (38Gi free in all)\n"
     )
 
 
@@ -37,8 +35,15 @@ def test_any_other_requested_resource_is_included(ask):
     trainer = container() | {"resources": {"limits": {GPU: "4"}}}
     cluster = [*NODES, node("g1", more={GPU: "2"}), node("g2", more={GPU: "3"})]
 
-    assert ask.json(cluster, pod(containers=[trainer]))["largestRequests"] == {"cpu": "0", "memory": "0", GPU: "3"}
+    assert ask.json(cluster, pod(containers=[trainer]))["largestRequests"] == {GPU: "3"}
 
 
 def test_it_is_about_the_nodes_whatever_the_quota(ask):
     assert ask.json([*NODES, quota({"cpu": "1"})], pod())["largestRequests"]["cpu"] == "8"
+
+
+def test_a_resource_is_left_out_if_no_amount_of_it_would_fit(ask):
+    assert ask.json(NODES, pod(**asking("9", "1Gi")))["largestRequests"] == {"cpu": "8"}
+    assert ask.run(NODES, pod(**asking("9", "24Gi")), "--largest-request").stdout == (
+        "0\n\nNo change to a single request would make one more fit.\n"
+    )

@@ -1,21 +1,34 @@
 {{/*
 The alert rules. Prometheus's own template actions are written << >>, since Helm would take {{ }} for its own.
 
-Every condition is wrapped in last_over_time((...)[hold:]). That carries an alert over a failed scrape, a restart or a
-brief recovery, as keep_firing_for would on newer servers only, and still compares figures from one moment.
-The severity is joined with group_right, so that editing it cannot fail a rule on duplicate series.
+Every condition is wrapped in last_over_time(...[hold]). That carries an alert over a failed scrape, a restart or a
+brief recovery, as keep_firing_for would on newer servers only.
+
+A condition that reads a series of every probe is recorded first, since a subquery would read thousands of them again
+at each of its steps. A record that ends in :timestamp holds the time of the scrape in which its condition was true.
+The description looks up all its figures in that one scrape, so they always belong together.
 */}}
 {{- define "capacity-exporter.rules" -}}
 {{- $config := .Values.prometheusRule }}
 {{- $hold := $config.hold }}
 {{- $replica := "instance, pod, node, namespace" }}
-{{- /* A discovered probe, called KIND/NAME, has alerts of its own only if its workload asks for a min-headroom. */}}
-{{- $required := "(max without (source) (capacity_probe_required_instances > 0) and ignoring (source) (capacity_probe_required_instances{probe!~\".+/.+\"} or capacity_probe_required_instances{source=\"spec\"}))" }}
+{{- $required := "instance:capacity_probe_required_instances:max" }}
+{{- $scraped := "instance:capacity_probe_info:timestamp" }}
+{{- $low := "instance:capacity_probe_headroom_low:timestamp" }}
+{{- $exhausted := "instance:capacity_probe_headroom_exhausted:timestamp" }}
+{{- $failoverLow := "instance:capacity_probe_failover_headroom_low:timestamp" }}
+{{- $runningOut := "probe:capacity_probe_spare_instances:running_out" }}
+{{- $lacking := "instance:capacity_probe_shortage_instances:lasting" }}
+{{- $notReady := "probe:capacity_probe_ready:none" }}
+{{- $unaccounted := "instance:capacity_pending_pods:unaccounted" }}
+{{- $atRisk := "instance:capacity_scenario_at_risk:timestamp" }}
+{{- $current := "job:capacity_exporter_current:group" }}
+{{- /* A discovered probe is called KIND/NAME. */}}
+{{- $written := "{probe=~\"[^/]+\"}" }}
 {{- $shortage := "capacity_probe_shortage_instances" }}
 {{- $why := "cause, where, limited_by, source" }}
 {{- $nodeStartTime := $config.nodeStartTime }}
 {{- $headroom := "capacity_probe_headroom_instances" }}
-{{- $severity := "max without (workload_kind, workload_name) (capacity_probe_info)" }}
 {{- $spare := "probe:capacity_probe_spare_instances:max" }}
 {{- $onAutoscaler := "capacity_probe_counts_on{source=\"Autoscaler\"}" }}
 {{- /* While nodes start, the headroom dips: those on order are no room, and their pods are not placed yet. */}}
@@ -26,28 +39,110 @@ The severity is joined with group_right, so that editing it cannot fail a rule o
 groups:
   - name: capacity-exporter
     rules:
-      # The headroom less the largest requirement, where there is one. Its history outlives the exporter's pods.
+      # The largest requirement of each probe with alerts of its own: a CapacityProbe, or a workload with a min-headroom.
+      - record: {{ $required }}
+        expr: |
+          max without (source) (capacity_probe_required_instances > 0)
+          and ignoring (source) (
+            capacity_probe_required_instances{{ $written }} or capacity_probe_required_instances{source="spec"}
+          )
+      # The headroom less that requirement. Its history outlives the exporter's pods.
       - record: {{ $spare }}
         expr: |
+          max without ({{ $replica }}) ({{ $headroom }} - {{ $required }})
+      - record: {{ $scraped }}
+        expr: |
+          max without (workload_kind, workload_name) (
+            timestamp(capacity_probe_info) and ignoring (severity, workload_kind, workload_name) {{ $required }}
+          )
+      - record: {{ $low }}
+        expr: |
+          {{ $scraped }} and ignoring (severity) (
+            {{ $headroom }} < {{ $required }}
+            unless ignoring (source) (
+              {{ $nodesMayStart }}
+            )
+          )
+      - record: {{ $exhausted }}
+        expr: |
+          {{ $low }} and ignoring (severity) {{ $headroom }} == 0
+      - record: {{ $failoverLow }}
+        expr: |
+          0 * (capacity_probe_failover_instances < ignoring (topology_key) group_left () {{ $required }})
+          + ignoring (topology_key, severity) group_left (severity) topk without (severity) (1, {{ $scraped }})
+      # Two periods must agree, so that one big deployment is no trend. And half of the spare room must have gone
+      # since this time yesterday, so that the daily rush is none either.
+      - record: {{ $runningOut }}
+        expr: |
+          {{ $spare }} >= 0
+          and predict_linear({{ $spare }}[3h], 86400) < 0
+          and predict_linear({{ $spare }}[3h] offset 3h, 86400) < 0
+          unless 2 * {{ $spare }} >= min_over_time({{ $spare }}[2h] offset 23h)
+      # Only with --discover. Near a limit the headroom dips while nodes start, so such a cause must last longer.
+      - record: {{ $lacking }}
+        expr: |
+          (
+            {{ $shortage }}{cause!~"PoolLimit|ClusterLimit"}
+            or {{ $shortage }}{cause=~"PoolLimit|ClusterLimit"}
+              and on (cluster, job, cause, where) {{ $shortage }}{cause=~"PoolLimit|ClusterLimit"} offset {{ $nodeStartTime }}
+          )
+          * ignoring ({{ $why }}, severity, workload_kind, workload_name) group_left (severity)
+            topk without (severity, workload_kind, workload_name) (1,
+              capacity_probe_info and ignoring ({{ $why }}, severity, workload_kind, workload_name) {{ $shortage }}
+            )
+          and on (cluster, job) capacity_exporter_discovered_probes
+      # A stale exporter makes every probe unready, and has one alert of its own.
+      - record: {{ $notReady }}
+        expr: |
           max without ({{ $replica }}) (
-            {{ $headroom }} - {{ $required }}
+            capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
+          ) == 0
+      # Not for a namespace in which CapacityShortage accounts for every such pod.
+      - record: {{ $unaccounted }}
+        expr: |
+          capacity_pending_pods > 0
+          unless ignoring (reason, resource) (
+            sum without (reason, resource) (capacity_pending_pods)
+            <= ignoring (probe_namespace) label_replace(
+              sum without (workload_kind, workload_name) (max without (probe, severity) (
+                (capacity_probe_pending_pods and ignoring ({{ $why }}) {{ $shortage }})
+                * ignoring (severity, workload_kind, workload_name) group_right () capacity_probe_info
+              )),
+              "pod_namespace", "$1", "probe_namespace", "(.+)"
+            )
+            and on (cluster, job) capacity_exporter_discovered_probes
+          )
+      # The discovered scenario's shortfalls are in CapacityShortage.
+      - record: {{ $atRisk }}
+        expr: |
+          timestamp(capacity_scenario_info) and ignoring (severity) capacity_scenario_fits{scenario!~".+/.+"} == 0
+      # The overview dashboard reads this too, to tell "no alert fires" from "these rules are not loaded".
+      - record: {{ $current }}
+        expr: |
+          group by (cluster, job) (
+            capacity_exporter_stale == 0
+            unless time() - capacity_exporter_last_cycle_timestamp_seconds > {{ max 600 (mul 3 $.Values.exporter.intervalSeconds) }}
           )
       {{- with include "capacity-exporter.alert" (list $config "CapacityShortage" $probeLabels) }}
       {{- . | nindent 6 }}
           summary: Workloads lack the room that they need, for one cause.
           description: >-
-            << $short := printf "{cluster=%q,probe_namespace=%q,cause=%q,where=%q}" $labels.cluster $labels.probe_namespace $labels.cause $labels.where ->>
+            << $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity ->>
             << if eq $labels.cause "ZoneDown" >>Zone << $labels.where >> is down.
+            <<- else if eq $labels.cause "NodesCordoned" >>Nodes<< with $labels.where >> of pool << . >><< end >> are cordoned.
+            <<- else if eq $labels.cause "NodesUnhealthy" >>Nodes<< with $labels.where >> of pool << . >><< end >> are not ready or under pressure.
             <<- else if eq $labels.cause "NodesFull" >><< with $labels.where >>Pool << . >> is<< else >>The nodes are<< end >> short of room.
             <<- else if eq $labels.cause "PoolLimit" >>The limit of pool << $labels.where >> leaves too little room.
             <<- else if eq $labels.cause "ClusterLimit" >>The autoscaler's limit for the whole cluster leaves too little room.
             <<- else if eq $labels.cause "PoolStuck" >>The autoscaler adds no node<< with $labels.where >> to pool << . >><< end >>.
             <<- else if eq $labels.cause "Quota" >>Quota << $labels.where >> admits too few pods.
             <<- else if eq $labels.cause "Admission" >>The API server refuses pods (<< $labels.where >>).
+            <<- else if eq $labels.cause "NoMatchingNode" >>No node has the labels that a pod's node selector or affinity requires.
+            <<- else if eq $labels.cause "UntoleratedTaint" >>The nodes that a pod could use have a taint that it does not tolerate.
             <<- else if eq $labels.cause "Placement" >>A pod's own rules leave it no further node.
             <<- else >>The scheduler refuses pods that the exporter would place.<< end >>
             In namespace << $labels.probe_namespace >>, << printf "%.0f" $value >> workload(s) fall short.
-            <<- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time({{ $shortage }}%s[{{ $hold }}]))))" $short | query >>
+            <<- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time({{ $lacking }}%s[{{ $hold }}]))))" $short | query >>
             << .Labels.probe >> lacks << printf "%.0f" .Value >> pod(s)
             << if eq .Labels.source "hpa" >>to reach its autoscaler's maximum
             <<- else if eq .Labels.source "peak" >>with every HPA at its maximum
@@ -56,107 +151,58 @@ groups:
             <<- else if eq .Labels.source "nodes" >>to run on each of its nodes
             <<- else >>of its minimum headroom<< end >> (<< .Labels.limited_by >>).<< end >>
             The exporter's page has the next step.
-        # Only with --discover. Near a limit the headroom dips while nodes start, so such a cause must last longer.
         expr: |
-          count without (probe) (max without (limited_by, source, {{ $replica }}) (last_over_time((
-            (
-              {{ $shortage }}{cause!~"PoolLimit|ClusterLimit"}
-              or {{ $shortage }} and on (cluster, job, cause, where) {{ $shortage }} offset {{ $nodeStartTime }}
-            )
-            * ignoring ({{ $why }}, severity) group_left (severity)
-              topk without (severity) (1, {{ $severity }})
-            and on (cluster, job) capacity_exporter_discovered_probes
-          )[{{ $hold }}:])))
+          count without (probe) (max without (limited_by, source, {{ $replica }}) (
+            last_over_time({{ $lacking }}[{{ $hold }}])
+          ))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomLow" $probeLabels) }}
       {{- . | nindent 6 }}
           summary: The cluster has less room for a pod than its probe requires.
           description: >-
-            {{- include "capacity-exporter.probeText" . | nindent 12 }}
-            has room for << printf "%.0f" $value >> more pod(s).
-            {{- include "capacity-exporter.requirementText" $hold | nindent 12 }}
+            {{- include "capacity-exporter.probeText" (dict "record" $low "hold" $hold "room" $headroom "words" "has room for %.0f more pod(s).") | nindent 12 }}
         expr: |
-          min without ({{ $replica }}) (last_over_time((
-            (
-              {{ $headroom }}
-              < {{ $required }}
-              unless ignoring (source) (
-                {{ $nodesMayStart }}
-              )
-            )
-            * ignoring (severity) group_right () {{ $severity }}
-          )[{{ $hold }}:]))
+          group without ({{ $replica }}) (last_over_time({{ $low }}[{{ $hold }}]))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomExhausted" $probeLabels) }}
       {{- . | nindent 6 }}
           summary: The cluster has no room for a pod that its probe requires room for.
           description: >-
-            {{- include "capacity-exporter.probeText" . | nindent 12 }}
-            has room for 0 more pods.
-            {{- include "capacity-exporter.requirementText" $hold | nindent 12 }}
+            {{- include "capacity-exporter.probeText" (dict "record" $exhausted "hold" $hold "room" $headroom "words" "has room for %.0f more pods.") | nindent 12 }}
         expr: |
-          min without ({{ $replica }}) (last_over_time((
-            (
-              {{ $headroom }} == 0
-              and {{ $required }}
-              unless ignoring (source) (
-                {{ $nodesMayStart }}
-              )
-            )
-            * ignoring (severity) group_right () {{ $severity }}
-          )[{{ $hold }}:]))
+          group without ({{ $replica }}) (last_over_time({{ $exhausted }}[{{ $hold }}]))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomRunningOut" $probeLabels) }}
       {{- . | nindent 6 }}
           summary: The room for a pod is on course to fall below its probe's requirement within a day.
           description: >-
-            {{- include "capacity-exporter.probeText" . | nindent 12 }}
-            has room for << printf "%.0f" $value >> more pod(s), and is on course to fall short within a day.
-            {{- include "capacity-exporter.requirementText" $hold | nindent 12 }}
-        # Two periods must agree, so that one big deployment is no trend. And half of the spare room must have gone
-        # since this time yesterday, so that the daily rush is none either.
+            {{- include "capacity-exporter.probeText" (dict "record" $scraped "hold" $hold "room" $headroom "words" "has room for %.0f more pod(s), and is on course to fall short within a day.") | nindent 12 }}
         expr: |
-          min without ({{ $replica }}) (last_over_time((
-            {{ $headroom }}
-            * ignoring (severity) group_right () {{ $severity }}
-          )[{{ $hold }}:]))
-          and ignoring (severity) last_over_time((
-            {{ $spare }} >= 0
-            and predict_linear({{ $spare }}[3h], 86400) < 0
-            and predict_linear({{ $spare }}[3h] offset 3h, 86400) < 0
-            unless 2 * {{ $spare }}
-              >= min_over_time({{ $spare }}[2h] offset 23h)
-          )[30m:])
+          group without ({{ $replica }}) (last_over_time({{ $scraped }}[{{ $hold }}]))
+          and ignoring (severity) last_over_time({{ $runningOut }}[30m])
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeFailoverHeadroomLow" $probeLabels) }}
       {{- . | nindent 6 }}
           summary: Losing one failure domain would leave less room for a pod than its probe requires.
           description: >-
-            {{- include "capacity-exporter.probeText" . | nindent 12 }}
-            would have room for << printf "%.0f" $value >> more pod(s) after losing one << $labels.topology_key >>.
-            {{- include "capacity-exporter.requirementText" $hold | nindent 12 }}
+            {{- include "capacity-exporter.probeText" (dict "record" $failoverLow "hold" $hold "room" "capacity_probe_failover_instances" "words" "would have room for %.0f more pod(s)") | nindent 12 }}
         expr: |
-          min without ({{ $replica }}) (last_over_time((
-            (
-              capacity_probe_failover_instances
-              < ignoring (topology_key) group_left () {{ $required }}
-            )
-            * ignoring (topology_key, severity) group_left (severity)
-              topk without (severity) (1, {{ $severity }})
-          )[{{ $hold }}:]))
+          group without ({{ $replica }}) (last_over_time({{ $failoverLow }}[{{ $hold }}]))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeFailoverUnplacedPods" $probeLabels) }}
       {{- . | nindent 6 }}
           summary: Losing one failure domain would leave running pods with no node to go to.
           description: >-
             Probe << $labels.probe_namespace >>/<< $labels.probe >> finds that losing one << $labels.topology_key >>
-            would leave << printf "%.0f" $value >> running pod(s) with no node to go to. Its status names the domain.
+            would leave << printf "%.0f" $value >> running pod(s) with no node to go to.
+            <<- $now := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.probe >>
+            {{- include "capacity-exporter.problemText" "$now" | nindent 12 }}
         # Never critical: the pods may be anyone's.
         expr: |
           max without ({{ $replica }}) (last_over_time(label_replace(
             (capacity_probe_failover_stranded_pods > 0)
-            * ignoring (topology_key, severity) group_left (severity)
-              topk without (severity) (1, {{ $severity }}),
+            * ignoring (topology_key, severity, workload_kind, workload_name) group_left (severity)
+              topk without (severity, workload_kind, workload_name) (1, capacity_probe_info{{ $written }}),
             "severity", "warning", "severity", "critical"
           )[{{ $hold }}:]))
       {{- end }}
@@ -167,13 +213,8 @@ groups:
             Probe << $labels.probe_namespace >>/<< $labels.probe >> has no answer. For the reason, run:
             << if match "/" $labels.probe >>capacity-exporter check --all -n << $labels.probe_namespace >>
             <<- else >>kubectl describe cprobe -n << $labels.probe_namespace >> << $labels.probe >><< end >>
-        # A stale exporter makes every probe unready, and has one alert of its own.
         expr: |
-          last_over_time((
-            max without ({{ $replica }}) (
-              capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
-            ) == 0
-          )[{{ $hold }}:])
+          last_over_time({{ $notReady }}[{{ $hold }}])
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeUnknown" $probeLabels) }}
       {{- . | nindent 6 }}
@@ -189,27 +230,25 @@ groups:
             <<- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[{{ $hold }}])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" >>
             <<- if $number >>,<< end >> << $probe.Labels.probe >><< end >>.
         expr: |
-          count without (probe) (max without ({{ $replica }}) (last_over_time((capacity_probe_unknown)[{{ $hold }}:])))
+          count without (probe) (max without ({{ $replica }}) (last_over_time(capacity_probe_unknown[{{ $hold }}])))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityScenarioAtRisk" (merge (dict "severity" "<< $labels.severity >>") $exporterLabels)) }}
       {{- . | nindent 6 }}
           summary: The workloads would not all find a place if a scenario came true, or that cannot be promised.
           description: >-
-            << $scenario := printf "{cluster=%q,scenario=%q}" $labels.cluster $labels.scenario ->>
+            << $scenario := printf "cluster=%q,job=%q,scenario=%q" $labels.cluster $labels.job $labels.scenario ->>
             Scenario << $labels.scenario >>
-            << range printf "topk(1, count_over_time(capacity_scenario_verdict%s[{{ $hold }}]))" (printf "{cluster=%q,scenario=%q,verdict!='Fits'}" $labels.cluster $labels.scenario) | query >>is << .Labels.verdict >>.<< else >>does not fit.<< end >>
-            <<- range printf "sort_desc(topk(3, max by (workload_namespace, workload, reason, resource) (last_over_time(capacity_scenario_workload_unplaced_pods%s[{{ $hold }}]))))" $scenario | query >>
+            <<- range printf "topk(1, last_over_time({{ $atRisk }}{%s}[{{ $hold }}]))" $scenario | query >>
+            <<- $scrape := printf "{%s,instance=%q} @ %.3f" $scenario .Labels.instance .Value >>
+            << range printf "topk(1, capacity_scenario_verdict%s)" $scrape | query >>is << .Labels.verdict >>.<< else >>does not fit.<< end >>
+            <<- range printf "sort_desc(topk(3, capacity_scenario_workload_unplaced_pods%s))" $scrape | query >>
             << .Labels.workload_namespace >>/<< .Labels.workload >> lacks << printf "%.0f" .Value >> pod(s) because of
             << .Labels.reason >><< with .Labels.resource >> (<< . >>)<< end >>.<< end >>
-            <<- range printf "max(last_over_time(capacity_scenario_blocking_budgets%s[{{ $hold }}])) > 0" $scenario | query >>
-            << printf "%.0f" .Value >> PodDisruptionBudget(s) block the drain.<< end >>
+            <<- range printf "max(capacity_scenario_blocking_budgets%s) > 0" $scrape | query >>
+            << printf "%.0f" .Value >> PodDisruptionBudget(s) block the drain.<< end >><< end >>
             For the rest, run: kubectl describe cscenario << $labels.scenario >>
-        # The discovered scenario's shortfalls are in CapacityShortage.
         expr: |
-          max without ({{ $replica }}) (last_over_time((
-            (capacity_scenario_unplaced_pods and capacity_scenario_fits{scenario!~".+/.+"} == 0)
-            * ignoring (severity) group_right () capacity_scenario_info
-          )[{{ $hold }}:]))
+          group without ({{ $replica }}) (last_over_time({{ $atRisk }}[{{ $hold }}]))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityScenarioNotReady" $exporterLabels) }}
       {{- . | nindent 6 }}
@@ -247,7 +286,7 @@ groups:
                 capacity_probe_scale_limited_by{reason="Unknown"}
                 or capacity_probe_scale_limited_by{reason=~"PoolLimit|ClusterLimit"}
                   and ignoring (reason, pool, basis)
-                  capacity_probe_scalable_instances <= capacity_probe_schedulable_instances
+                  capacity_probe_scalable_instances <= capacity_probe_schedulable_instances{{ $written }}
               )
               and ignoring (reason, pool, basis, source) {{ $onAutoscaler }}
             )[{{ $hold }}:])
@@ -261,22 +300,8 @@ groups:
             <<- if eq $labels.reason "Unexplained" >> although the exporter would place them.
             <<- else >> because of << $labels.reason >><< with $labels.resource >> (<< . >>)<< end >>.<< end >>
             For its words and the remedies, run: capacity-exporter pending -n << $labels.pod_namespace >>
-        # Not for a namespace in which CapacityShortage accounts for every such pod.
         expr: |
-          max without ({{ $replica }}) (last_over_time((
-            capacity_pending_pods > 0
-            unless ignoring (reason, resource) (
-              sum without (reason, resource) (capacity_pending_pods)
-              <= ignoring (probe_namespace) label_replace(
-                sum without (workload_kind, workload_name) (max without (probe, severity) (
-                  (capacity_probe_pending_pods and ignoring ({{ $why }}) {{ $shortage }})
-                  * ignoring (severity, workload_kind, workload_name) group_right () capacity_probe_info
-                )),
-                "pod_namespace", "$1", "probe_namespace", "(.+)"
-              )
-              and on (cluster, job) capacity_exporter_discovered_probes
-            )
-          )[{{ $hold }}:]))
+          max without ({{ $replica }}) (last_over_time({{ $unaccounted }}[{{ $hold }}]))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityExporterOutdatedCRD" $exporterLabels) }}
       {{- . | nindent 6 }}
@@ -306,13 +331,7 @@ groups:
             Every replica of job << $labels.job >><< with $labels.cluster >> in cluster << . >><< end >>
             is out of touch with the API server, or has stopped evaluating probes.
         expr: |
-          last_over_time((
-            group by (cluster, job) (capacity_exporter_stale)
-            unless on (cluster, job) (
-              capacity_exporter_stale == 0
-              unless time() - capacity_exporter_last_cycle_timestamp_seconds > {{ max 600 (mul 3 $.Values.exporter.intervalSeconds) }}
-            )
-          )[{{ $hold }}:])
+          last_over_time((group by (cluster, job) (capacity_exporter_stale) unless {{ $current }})[{{ $hold }}:])
       {{- end }}
 {{- end }}
 
@@ -330,28 +349,59 @@ groups:
     {{- end }}
   annotations:
     runbook_url: {{ printf "%s#%s" $config.runbookUrl (lower $name) | quote }}
+    {{- with $config.grafanaUrl }}
+    dashboard_url: {{ printf "%s/d/%s" (trimSuffix "/" .) (include "capacity-exporter.dashboardPath" (dict "name" $name "hold" $config.hold)) | quote }}
+    {{- end }}
 {{- end }}
 {{- end }}
 
-{{/* Opens a description, and sets $probe to a selector of the alert's probe. */}}
+{{/* Takes an alert's name and the hold. The dashboard of its probe, or else the overview of its namespace or cluster. */}}
+{{- define "capacity-exporter.dashboardPath" -}}
+<< $probe := $labels.probe >>
+{{- if eq .name "CapacityShortage" -}}
+<< if eq $value 1.0 >>
+{{- "" -}}
+<< range printf "last_over_time(instance:capacity_probe_shortage_instances:lasting{cluster=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}[{{ .hold }}])" $labels.cluster $labels.probe_namespace $labels.cause $labels.where $labels.severity | query >><< $probe = .Labels.probe >><< end >><< end >>
+{{- end -}}
+capacity-exporter-<< if $probe >>probe<< else >>overview<< end >>?var-job=<< urlquery $labels.job >>
+{{- "" -}}
+<< with $labels.cluster >>&var-cluster=<< urlquery . >><< end >>
+{{- "" -}}
+<< with or $labels.probe_namespace $labels.pod_namespace >>&var-probe_namespace=<< urlquery . >><< end >>
+{{- "" -}}
+<< with $probe >>&var-probe=<< urlquery . >><< end >>
+{{- end }}
+
+{{/*
+Takes the record of the alert's condition, the hold, the metric that has the room, and the words for that room.
+The figures are looked up, not carried as labels, whose changes would restart the alert.
+*/}}
 {{- define "capacity-exporter.probeText" -}}
-<< $probe := printf "{cluster=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.probe_namespace $labels.probe ->>
+<< $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe ->>
 Probe << $labels.probe_namespace >>/<< $labels.probe >>
-{{- end }}
-
-{{/* Takes the hold. These figures are looked up, not carried as labels, whose changes would restart the alert. */}}
-{{- define "capacity-exporter.requirementText" -}}
-<<- range printf "topk(1, last_over_time(capacity_probe_required_instances%s[{{ . }}]))" $probe | query >>
+<<- range printf "topk(1, last_over_time({{ .record }}{%s,topology_key=%q}[{{ .hold }}]))" $probe $labels.topology_key | query >>
+<<- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value >>
+<<- range printf "min({{ .room }}{topology_key=%q,%s)" $labels.topology_key $scrape | query >>
+<< printf "{{ .words }}" .Value >><< with $labels.topology_key >> after losing one << . >>.<< end >><< end >>
+<<- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query >>
 It requires << printf "%.0f" .Value >>
 << if eq .Labels.source "hpa" >>(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
 <<- else if eq .Labels.source "replicas" >>(replicas: wanted, and holding no node).
 <<- else if eq .Labels.source "surge" >>(surge: to complete an update).
 <<- else if eq .Labels.source "nodes" >>(nodes: one on each node of the DaemonSet).
 <<- else >>(spec: minHeadroom).<< end >><< end >>
-<<- range printf "topk(1, count_over_time(capacity_probe_limited_by%s[{{ . }}]))" $probe | query >>
+<<- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query >>
 It is limited by << .Labels.reason >><< with .Labels.resource >> (<< . >>)<< end >>.<< end >>
-<<- range printf "topk(1, count_over_time(capacity_probe_scale_limited_by%s[{{ . }}]))" $probe | query >>
+<<- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query >>
 Growth is limited by << .Labels.reason >><< with .Labels.pool >> in pool << . >><< end >>.<< end >>
-<<- range printf "topk(1, last_over_time(capacity_probe_pending_pods%s[{{ . }}]) > 0)" $probe | query >>
+<<- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query >>
 The scheduler has refused << printf "%.0f" .Value >> of its pods.<< end >>
+{{- include "capacity-exporter.problemText" "$scrape" | nindent 0 }}<< end >>
+{{- end }}
+
+{{/* Takes a variable that ends a selector of one probe. The problem in the exporter's words, and the probe's pool. */}}
+{{- define "capacity-exporter.problemText" -}}
+<<- range printf "topk(1, capacity_probe_rank{%s)" {{ . }} | query >>
+<<- with .Labels.problem >> << . >><< end >>
+<<- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) >> Most of its nodes are in pool << .Labels.pool >>.<< end >><< end >>
 {{- end }}

@@ -16,6 +16,7 @@ from exporter.model.quantity import INT64_MAX, approximate_units, format_units
 from exporter.model.resizes import resize_rule
 
 INSUFFICIENT = "InsufficientResource"
+_CHECKED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}  # in the scheduler's order
 
 
 @dataclass(kw_only=True)
@@ -69,7 +70,9 @@ def checked_requests(state: CycleState, node: int | None = None) -> dict[str, in
 
 def rules(state: CycleState) -> Iterator[Rule]:
     served = served_by_devices(state.snapshot, state.pod.requests)
-    for resource, needed in {"pods": 1, **checked_requests(state)}.items():
+    requests = {"pods": 1, **checked_requests(state)}
+    for resource in sorted(requests, key=lambda name: (_CHECKED_FIRST.get(name, len(_CHECKED_FIRST)), name)):
+        needed = requests[resource]
         reason = Reason(INSUFFICIENT, "Too many pods" if resource == "pods" else f"Insufficient {resource}", resource)
         free = free_amounts(state, resource)
         most = free if needed == 1 else free // needed if needed <= INT64_MAX else np.zeros_like(free)

@@ -1,12 +1,22 @@
-"""A result in words: what is short, and what runs out where. They quote no template and name no pod."""
+"""A result in words: what is short, and what runs out where. They quote no value of a template and name no pod."""
 
 from __future__ import annotations
 
 from exporter.model.missing import UnknownReason
 from exporter.probes.answer import Answer
 from exporter.probes.failover import Failover
+from exporter.probes.mistakes import NO_LABEL
 from exporter.probes.result import BAD_ANNOTATION, NOT_SYNCED, STALE, Result
-from exporter.probes.verdict import PEAK, Cause, Shortage, State, Unknown, shortage_of, state_of, unknown_of
+from exporter.probes.verdict import (
+    PEAK,
+    Cause,
+    Shortage,
+    State,
+    Unknown,
+    obstacle_of,
+    state_of,
+    unknown_of,
+)
 
 _PURPOSES = {
     "spec": "as its minimum headroom",
@@ -38,17 +48,26 @@ _RULES = {
     "HostPortConflict": "Its host port is taken on every node.",
     "ClaimUnavailable": "One of its claims is missing, or cannot be used.",
 }
+_FAILED = "Its evaluation failed; see the exporter's log."
 _NO_ANSWER = {
     NOT_SYNCED: "It has not been evaluated yet.",
     STALE: "Its answer is too old to show.",
     "InvalidSpec": "Its spec or its workload is invalid.",
     "WorkloadNotFound": "Its workload does not exist, or may not be read.",
+    BAD_ANNOTATION: "Its workload has an invalid capacity-exporter.io annotation.",
     "TooComplex": "Its pod has too many rules to evaluate.",
 }
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def as_sentence(text: str) -> str:
+    """A field's name, such as groupBy, keeps its spelling."""
+    first_word = text.partition(" ")[0]
+    capitalised = text[:1].upper() + text[1:] if first_word.isalpha() and first_word.islower() else text
+    return capitalised if text.endswith((".", "?")) else f"{capitalised}."
 
 
 def _resource(name: str) -> str:
@@ -68,6 +87,10 @@ def cause_in_words(cause: Cause, where: str, limited_by: str) -> str:
     match cause:
         case Cause.ZONE_DOWN:
             return f"Zone {where} is down."
+        case Cause.NODES_CORDONED:
+            return f"Nodes{f' of pool {where}' if where else ''} are cordoned."
+        case Cause.NODES_UNHEALTHY:
+            return f"Nodes{f' of pool {where}' if where else ''} are not ready or under pressure."
         case Cause.NODES_FULL:
             lacking = _resource(limited_by) if _is_resource(limited_by) else "room"
             return f"{f'Pool {where} is' if where else 'The nodes are'} short of {lacking}."
@@ -81,6 +104,10 @@ def cause_in_words(cause: Cause, where: str, limited_by: str) -> str:
             return f"{f'Quota {where}' if where else 'A quota'} admits too few pods."
         case Cause.ADMISSION:
             return _refusal(where)
+        case Cause.NO_MATCHING_NODE:
+            return "No node has the labels that its node selector or affinity requires."
+        case Cause.UNTOLERATED_TAINT:
+            return "The nodes that it could use have a taint that it does not tolerate."
         case Cause.PLACEMENT:
             if _is_resource(limited_by):
                 return f"None of its nodes has as much {limited_by} as it asks for."
@@ -124,7 +151,26 @@ def _lack(answer: Answer, shortage: Shortage) -> str:
     return _room(answer)
 
 
-def _losses(result: Result, answer: Answer) -> str:
+def obstacle_in_words(answer: Answer, shortage: Shortage, *, with_counts: bool = True) -> str:
+    """The cause. Nodes that are out of service are mentioned even where they are not the cause, as they would help."""
+    cause, out = cause_in_words(*shortage[:3]), answer.site.out_of_service
+    if not out.nodes or not (shortage.cause.is_of_pool or shortage.cause in (Cause.CLUSTER_LIMIT, Cause.PLACEMENT)):
+        return cause
+    if out.nodes == {Cause.NODES_CORDONED: out.cordoned, Cause.NODES_UNHEALTHY: out.unhealthy}.get(shortage.cause):
+        return f"{cause[:-1]}: {out.nodes:,} of the {out.suitable:,} that it could use." if with_counts else cause
+    ways = " or ".join(["cordoned"] * bool(out.cordoned) + ["unhealthy"] * bool(out.unhealthy))
+    if not with_counts:
+        return f"{cause} Some of its nodes are {ways}."
+    verb = "is" if out.nodes == 1 else "are"
+    return f"{cause} Of the {counted(out.suitable, 'node')} that it could use, {out.nodes:,} {verb} {ways}."
+
+
+def _unknown(result: Result, unknown: Unknown) -> str:
+    why = result.missing_failovers.get(unknown.where, "") if unknown.reason is UnknownReason.LOSS else ""
+    return as_sentence(f"survive: {why}") if why.startswith(NO_LABEL) else unknown_in_words(unknown)
+
+
+def losses_in_words(result: Result, answer: Answer) -> str:
     def after(loss: Failover) -> str:
         is_low = loss.instances < answer.most_required
         room = [f"there would be room for {loss.instances:,} of the {answer.most_required:,} that it needs"] * is_low
@@ -134,21 +180,51 @@ def _losses(result: Result, answer: Answer) -> str:
     return " ".join(map(after, result.failing_losses.values()))
 
 
+def _problem(result: Result) -> str:
+    if result.answer is None:
+        return _NO_ANSWER.get(result.reason, _FAILED)
+    if obstacle := obstacle_of(result):
+        at_peak = "Its pods would not all fit with every HPA at its maximum. " * (obstacle.source == PEAK)
+        return at_peak + obstacle_in_words(result.answer, obstacle, with_counts=False)
+    if unknown := unknown_of(result):
+        return _unknown(result, unknown)
+    most_required = result.answer.most_required
+    return " ".join(
+        f"Losing {loss.domain} would leave "
+        f"{'too little room' if loss.instances < most_required else 'running pods without a node'}."
+        for loss in result.failing_losses.values()
+    )
+
+
+def with_mistakes(text: str, result: Result) -> str:
+    return " ".join((text, *map(as_sentence, result.answer.mistakes if result.answer else ()))).strip()
+
+
+def problem_in_words(result: Result) -> str:
+    """What is wrong, or nothing. It has no count, so that as a label it changes only when the cause does."""
+    return with_mistakes(_problem(result), result)
+
+
 def in_words(result: Result) -> str:
+    """The figures, and what is wrong."""
+    return with_mistakes(_summary(result), result)
+
+
+def _summary(result: Result) -> str:
     answer, state = result.answer, state_of(result)
     if answer is None:
         if result.reason == BAD_ANNOTATION:
             return f"Its workload has a bad {result.problem}{'' if result.problem.endswith('?') else '.'}"
-        return _NO_ANSWER.get(result.reason, "Its evaluation failed; see the exporter's log.")
+        return _NO_ANSWER.get(result.reason, _FAILED)
     if state is State.REFUSED:
         return _refusal(answer.policy)
-    if shortage := shortage_of(result):
-        return f"{_lack(answer, shortage)} {cause_in_words(*shortage[:3])}"
+    if obstacle := obstacle_of(result):
+        return f"{_lack(answer, obstacle)} {obstacle_in_words(answer, obstacle)}"
     if state is State.AT_RISK:
-        return _losses(result, answer)
+        return losses_in_words(result, answer)
     if unknown := unknown_of(result):
         if answer.is_undecided or not unknown.is_at_stake:
             return f"No further room is known, and there may be more: {answer.headroom_limit}."
-        return f"{unknown_in_words(unknown)} Going by the rest, t{_room(answer)[1:]}"
+        return f"{_unknown(result, unknown)} Going by the rest, t{_room(answer)[1:]}"
     limit = f"quota {answer.policy}".strip() if answer.limit_name == "Quota" else _resource(answer.limit_name)
     return f"{_room(answer)} It is limited by {limit}." if limit != "OnePerNode" else "Its pod fits on all its nodes."

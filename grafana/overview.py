@@ -89,15 +89,16 @@ def _totals() -> list[stat.Panel]:
 
 
 def _table() -> table.Panel:
-    worst = _PROBES.worst(MOST_ROWS)
-    headroom = f"({_PROBES.headroom} and {worst})"
-    required = f"({_PROBES.required} > 0 and {worst})"
-    rows = f"{_PROBES.row('state', 'problem')} and on ({IDENTITY}) {worst}"
+    headroom = f"max by ({IDENTITY}) ({_PROBES.among_worst('headroom_instances', MOST_ROWS)})"
+    required = f"(max by ({IDENTITY}) ({_PROBES.among_worst('required_instances', MOST_ROWS)}) > 0)"
+    after_loss = f"min by ({IDENTITY}) ({_PROBES.among_worst('failover_instances', MOST_ROWS)})"
+    rows = _PROBES.worst(MOST_ROWS, "state", "problem")
     rows = f'label_replace({rows}, "problem", "{MEANINGS[State.OK]}", "problem", "")'
     # The link needs a field that is there even where no series has a cluster label.
     rows = f'label_replace({rows}, "choice", "$1", "cluster", "(.+)")'
     rows = f'label_replace({rows}, "choice", "All", "cluster", "")'
-    met = f"clamp_max({_PROBES.headroom} / {required}, 1)"
+    share = f"{_PROBES.series('headroom_instances')} / on ({IDENTITY}) group_left () {required}"
+    met = f"clamp_max(max by ({IDENTITY}) ({share}), 1)"
     columns = {
         "state": "State",
         "cluster": "Cluster",
@@ -132,7 +133,7 @@ def _table() -> table.Panel:
         "Why": {"custom.minWidth": 320, "custom.inspect": True},
         "Choice": {"custom.hidden": True, "custom.hideFrom.viz": True},  # before and since Grafana 12
     }
-    queries = [rows, headroom, required, met, f"{_PROBES.after_loss} and {worst}"]
+    queries = [rows, headroom, required, met, after_loss]
     built = grid("Probes, worst first", description, queries, columns, 24, 8, [("Value #A", False)])
     for name, values in overrides.items():
         built.override_by_name(name, settings(values))

@@ -81,7 +81,7 @@ def _verdict() -> list[stat.Panel]:
     known = f"0 * {_PROBE.headroom}"
     after_loss = f"{_PROBE.required} - {_PROBE.after_loss} > 0"
     lacks = f"{_PROBE.metric('shortage_instances')} or {after_loss} or {known} unless {_PROBE.in_state('Unknown')}"
-    problem = f'label_join({_PROBE.row("problem")}, "text", "", "problem")'
+    problem = f'label_join({_PROBE.worst(1, "problem")}, "text", "", "problem")'
     problem = f'label_replace({problem}, "text", "None", "text", "")'
     with_room = _PROBE.having('status="HasRoom"').metric("nodes")
     counts = {"usable": with_room, "total": f"sum by ({IDENTITY}) ({_PROBE.metric('nodes', 'status', 'resource')})"}

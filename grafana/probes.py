@@ -6,6 +6,7 @@ from exporter.probes.verdict import MEANINGS, State
 from grafana.panels import Words
 
 IDENTITY = "cluster, probe_namespace, probe"
+_MOST_REPLICAS = 5  # with more, a list of the worst probes is shorter
 _COLOURS = {
     **dict.fromkeys((State.EXHAUSTED, State.REFUSED), "red"),
     **dict.fromkeys((State.LOW, State.AT_RISK), "orange"),
@@ -69,10 +70,14 @@ class Probes:
         )
         return f"min by ({IDENTITY}) ({' or '.join(indexes)})"
 
-    def worst(self, how_many: int) -> str:
-        """The probes that the exporter's page lists first."""
-        return f"bottomk({how_many}, min by ({IDENTITY}) ({self.series('rank')}))"
+    def worst(self, how_many: int, *labels: str) -> str:
+        """The probes that the exporter's page lists first, each once, with these labels of its rank.
 
-    def row(self, *labels: str) -> str:
-        """One series a probe, with these labels of its rank. Of replicas that disagree, the worse counts."""
-        return f"min by ({', '.join([IDENTITY, *labels])}) (bottomk by ({IDENTITY}) (1, {self.series('rank')}))"
+        Of replicas that disagree, the worse counts. They are merged last, since merging thousands of series is slow.
+        """
+        candidates = f"bottomk by ({IDENTITY}) (1, bottomk({_MOST_REPLICAS * how_many}, {self.series('rank')}))"
+        return f"bottomk({how_many}, min by ({', '.join([IDENTITY, *labels])}) ({candidates}))"
+
+    def among_worst(self, name: str, how_many: int) -> str:
+        """A capacity_probe_ metric of those probes alone, with its replicas not yet merged."""
+        return f"{self.series(name)} and on ({IDENTITY}) {self.worst(how_many)}"

@@ -14,6 +14,7 @@ from exporter.controller.service import Service
 from exporter.discover.finder import Scope
 from exporter.model.kinds import NODES
 from exporter.outputs.exposition import CONTENT_TYPE
+from exporter.probes.series_budget import node_series
 from exporter.probes.spec import read_probe
 from exporter.sources.health import FixedSource
 from tests.benchmarks import cluster
@@ -60,20 +61,20 @@ def load(prometheus: Prometheus, dashboard, **given: str) -> None:
             prometheus.get("query_range", query=query, start=str(now - _RANGE), end=str(now), step=str(_STEP))
 
 
-def _measure(title: str, service: Service, wait: float, **targets: float) -> None:
+def _measure(title: str, service: Service, **targets: float) -> None:
     service.loop.cycle_soon()
     service.loop.settle()
     results = service.store.published.worst_first
     short = sum(not result.answer.is_sufficient for result in results if result.answer)
     namespace, name = next(
-        result.probe.key for result in results if not (result.left_out or result.probe.is_discovered)
+        result.probe.key for result in results if not result.probe.is_discovered and node_series(result)
     )
     with (
         served(service) as address,
         Prometheus([address], [DEPLOY / "alerts.yaml"], interval=f"{_INTERVAL}s") as server,
     ):
         server.wait_for("count(capacity_probe_rank)", len(results))
-        time.sleep(wait)
+        time.sleep(2 * _INTERVAL)
         rules = []
         for _ in range(3):
             time.sleep(_INTERVAL)
@@ -93,9 +94,10 @@ def _measure(title: str, service: Service, wait: float, **targets: float) -> Non
 def run(nodes: int) -> None:
     state = state_of(nodes)
     service = Service(FixedSource(state), Settings(3600, max_staleness=3600, discover=Scope()))
-    service.use_probes([read_probe(cluster.probe(number, nodes, minHeadroom=10)) for number in range(200)])
-    _measure("As generated", service, 300, rules=1.5, dashboard=2)  # until the rules' five-minute windows are full
+    written = (cluster.probe(number, nodes, minHeadroom=10, perNodeMetrics=number < 5) for number in range(200))
+    service.use_probes(list(map(read_probe, written)))
+    _measure("As generated", service, rules=1.5, dashboard=2)
     for node in state.snapshot().nodes.objects:
         state.put(NODES, replace(node, spec=replace(node.spec, unschedulable=True)))
     state_of.cache_clear()
-    _measure("With every node cordoned", service, 30)
+    _measure("With every node cordoned", service)

@@ -22,7 +22,7 @@ def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
     start_prometheus: Callable[..., Prometheus],
     tmp_path: Path,
 ) -> None:
-    installed.api.create(node("a", "3", "a", memory="32Gi"))
+    installed.api.create(node("a", "3", "a", memory="32Gi", labels={"pool": "general"}))
     installed.kubectl("apply", "-f", DEPLOY / "examples" / "small.yaml")
     exporter = start_exporter("--kubeconfig", exporter_kubeconfig, "--interval", "1")
     hurried = rules("prometheusRule.hold=3s", *(f"prometheusRule.alerts.{name}.for=2s" for name in HEADROOM))
@@ -41,7 +41,7 @@ def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
         ].items()
     assert alerts["CapacityProbeHeadroomLow"]["annotations"]["description"] == (
         "Probe default/small has room for 0 more pod(s). It requires 10 (spec: minHeadroom). "
-        "It is limited by InsufficientResource (cpu)."
+        "It is limited by InsufficientResource (cpu). Pool general is short of cpu."
     )
 
     installed.api.create(node("b", "3", "a", memory="32Gi"))

@@ -65,8 +65,8 @@ class Site:
     def told(self):
         """Prometheus starts once the cluster is at rest: its seconds of moving would be minutes to the rules."""
         self.cluster.settle()
-        for _ in range(2):  # the peak is worked out from the probes of the cycle before
-            self._wait_for_a_cycle()
+        self._wait_for_newer("capacity_probe_")  # the peak is worked out from the probes of the cycle before
+        self._wait_for_newer("capacity_")
         with (
             Alertmanager(yaml.safe_load(hurried(DEPLOY / "alertmanager.yaml"))) as alertmanager,
             Prometheus(
@@ -90,12 +90,13 @@ class Site:
                 fetch(f"{self.exporter.url}/api/v1/probes").json(),
             )
 
-    def _wait_for_a_cycle(self):
+    def _wait_for_newer(self, prefix):
         since = time.time()
 
         def is_newer():
-            times = [each.value for each in self.exporter.metrics().samples if "last_evaluation" in each.name]
-            return min(times, default=0) > since
+            time.sleep(0.5)  # parsing a scrape takes CPU from the exporter
+            samples = (sample for sample in self.exporter.metrics().samples if sample.name.startswith(prefix))
+            return min((sample.value for sample in samples if "last_evaluation" in sample.name), default=0) > since
 
         wait_until(is_newer, self.exporter.logs)
 
@@ -108,7 +109,8 @@ def site(tmp_path_factory):
         cluster = RunningCluster(plane)
         cluster.start()
         kubeconfig = plane.service_account_kubeconfig("capacity-exporter", "capacity-exporter")
-        with Exporter("--kubeconfig", kubeconfig, "--discover", "--interval=1") as exporter:
+        # A slow peak rests for up to a third of --max-staleness, which by default is longer than a test waits.
+        with Exporter("--kubeconfig", kubeconfig, "--discover", "--interval=2", "--max-staleness=120") as exporter:
             exporter.wait_until_ready()
             yield Site(cluster, exporter, tmp_path_factory.mktemp("budget"))
 

@@ -74,7 +74,7 @@ def test_the_exporter_runs_as_the_chart_runs_it(control_plane: ControlPlane, tmp
         )
         header, row = plane.kubectl("get", "cprobe").stdout.splitlines()
         assert " ".join(header.split()) == "NAME STATE HEADROOM REQUIRED LIMITED-BY CAUSE EVALUATED AGE PROBLEM"
-        assert row.split()[:5] == ["declared", "20", "10", "cpu", "True"]
+        assert row.split()[:5] == ["declared", "Ok", "20", "10", "cpu"]
         assert "forbidden" not in exporter.logs().lower()
     finally:
         exporter.kill()

@@ -72,7 +72,7 @@ def test_settings_come_from_the_environment_and_flags_win(cluster, start_exporte
     settings = {"INTERVAL": "0.2", "MAX_NODE_SERIES": "0", "LOG_LEVEL": "debug", "LOG_FORMAT": "text"}
     env = {f"CAPACITY_EXPORTER_{name}": value for name, value in settings.items()}
     exporter = start_exporter("--kubeconfig", cluster.kubeconfig, "--log-format=json", env=env)
-    exporter.wait_for("capacity_exporter_omitted_node_series", 2)
+    exporter.wait_for("capacity_exporter_omitted_node_series", 2 + 5)  # the copies and the reasons
     wait_for_cycles(exporter, 5)
 
     logged = wait_until(lambda: '"k8s_ref"' in exporter.logs() and records(exporter))

@@ -47,8 +47,8 @@ def test_past_max_node_series_the_heaviest_namespace_loses_whole_probes(cluster,
 
     cluster.api.delete("CapacityProbe", "a", "greedy")
     cluster.api.delete("CapacityProbe", "b", "greedy")
-    exporter.wait_for("capacity_exporter_omitted_node_series", 0)
-    wait_until(lambda: "notes" not in cluster.status("c", "greedy"))
+    exporter.wait_for("capacity_exporter_omitted_node_series", 2 * 5)  # only the reasons
+    wait_until(lambda: "each node's reason" in cluster.status("c", "greedy")["notes"][0])
 
 
 def test_idle_and_slow_clients_do_not_block_a_scrape(start_exporter, tmp_path):

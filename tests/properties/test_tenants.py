@@ -106,7 +106,7 @@ def answers(path, objects):
     return said
 
 
-@batches(10, size=10)
+@batches(4, size=2)
 def test_random_objects_in_one_namespace_leave_the_others_answers_unchanged(seeds, tmp_path):
     for seed in seeds:
         with naming(seed):

@@ -18,7 +18,7 @@ from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.demand import Demand
 from exporter.probes.headroom import Objection
 from exporter.probes.node_reasons import NodeReasons, ReasonLabels
-from exporter.probes.out_of_service import Outage
+from exporter.probes.out_of_service import OutOfServiceCause
 from exporter.probes.site import Site
 
 QUOTA = Reason("Quota", "")
@@ -52,7 +52,7 @@ class Answer:
     rejected: dict[tuple[str, str], int]  # by reason and resource
     required: dict[str, int]  # by source
     site: Site
-    outage: Outage | None  # where cordoned or unhealthy nodes are why it lacks room
+    out_of_service_cause: OutOfServiceCause | None  # where cordoned or unhealthy nodes are why it lacks room
     policy: str  # the tightest quota, or the kind of policy that refuses the pod
     doubts: tuple[str, ...]
     notes: tuple[str, ...]

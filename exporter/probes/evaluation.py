@@ -25,7 +25,7 @@ from exporter.probes.demand import Demand
 from exporter.probes.headroom import Objection, objection_to, victims_below
 from exporter.probes.mistakes import likely_mistakes, why_no_node
 from exporter.probes.node_reasons import NodeReasons
-from exporter.probes.out_of_service import Outage, room_regained
+from exporter.probes.out_of_service import OutOfServiceCause, room_regained
 from exporter.probes.resolve import Subject
 from exporter.probes.scaling import NO_POOL_FOUND
 from exporter.probes.simulation import Obstacles, Premise, Room, Simulation
@@ -45,9 +45,9 @@ def _as_admitted(scalable: Scalable | None, allowance: Allowance | None, diagnos
     return scalable.capped(allowance.copies, QUOTA.label) if allowance else scalable
 
 
-def _outage(
+def _out_of_service_cause(
     site: Site, lacking: int, objection: Objection | None, obstacles: Obstacles, cluster: Snapshot
-) -> Outage | None:
+) -> OutOfServiceCause | None:
     if not site.out_of_service.nodes:
         return None
     if objection:  # a Pending pod may have needs of its own, such as a volume on a cordoned node
@@ -102,7 +102,7 @@ def brief_answer(
         rejected=room.rejected,
         required=required,
         site=site,
-        outage=_outage(site, lacking, objection, obstacles, cluster) if is_short else None,
+        out_of_service_cause=_out_of_service_cause(site, lacking, objection, obstacles, cluster) if is_short else None,
         policy=allowance.quota if allowance else refused_by,
         doubts=tuple(diagnostics.doubts),
         notes=tuple(diagnostics.notes),
@@ -153,7 +153,7 @@ class Evaluation(Simulation):
         if self.names_count_on and AUTOSCALER in brief.count_on and not self.pools.all:
             self._diagnostics.note(NO_POOL_FOUND)
         mistakes, kept_off_by = tuple(self._likely_mistakes()), brief.site.kept_off_by
-        no_node = why_no_node(self.fit.state, kept_off_by) if kept_off_by else ""
+        no_node = why_no_node(self.fit.state, brief.on_nodes) if brief.on_nodes == kept_off_by else ""
         self._diagnostics.extend((), filter(None, (no_node, *mistakes)))
         has_own_nodes = self.snapshot.nodes is self._cluster.nodes  # a what-if with other nodes has no metrics
         site = brief.site

@@ -11,13 +11,14 @@ from exporter.cluster.nodes import NodeTable
 from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters.node_affinity import MISMATCH, selected_nodes
-from exporter.fit.filters.taint_toleration import untolerated
+from exporter.fit.filters.taint_toleration import tolerated_nodes, untolerated
 from exporter.fit.rules import Reason
 from exporter.model.selectors import Requirement, equalities
 from exporter.pending.more_nodes import room_if_empty
 from exporter.schema.reader import closest
 
 NO_LABEL = "no node has the label"
+_MOST_VALUES = 200  # among more, as among hostnames, the closest is slow to find and seldom the one that was meant
 
 
 def _did_you_mean(meant: str | None) -> str:
@@ -58,7 +59,8 @@ def _unmet(requirement: Requirement, nodes: NodeTable) -> str:
     if key not in nodes.label_keys:
         return no_such_label(key, nodes)
     value = requirement.values[0]
-    return f"{NO_LABEL} {key}={value}{_did_you_mean(closest(value, topology.names, 0.7))}"
+    meant = closest(value, topology.names, 0.7) if len(topology.names) <= _MOST_VALUES else None
+    return f"{NO_LABEL} {key}={value}{_did_you_mean(meant)}"
 
 
 def why_no_node(state: CycleState, kept_off_by: Reason) -> str:
@@ -71,7 +73,7 @@ def why_no_node(state: CycleState, kept_off_by: Reason) -> str:
         unmet = next(filter(None, (_unmet(requirement, nodes) for requirement in requirements)), "")
         return unmet or "no node has all the labels that the pod's node selector and affinity require"
     selected, (taint_sets, column) = selected_nodes(state), nodes.taint_sets
-    wanted = nodes.everywhere() if selected is None else selected
+    wanted = ~tolerated_nodes(state) if selected is None else selected & ~tolerated_nodes(state)
     large_enough = wanted & (room_if_empty(state) > 0)
     taints = Counter[str]()
     for code, count in enumerate(np.bincount(column[large_enough if large_enough.any() else wanted]).tolist()):

@@ -29,7 +29,7 @@ _CONDITION_TAINTS = (
 _MOST_COPIES = 1_000_000  # far more than any cluster runs
 
 
-class Outage(StrEnum):
+class OutOfServiceCause(StrEnum):
     """The way in which nodes are out of service."""
 
     CORDONED = "NodesCordoned"
@@ -53,20 +53,20 @@ class OutOfService(NamedTuple):
     pool: str = ""  # that most of those out of service are in
 
     @property
-    def of_most_nodes(self) -> Outage | None:
-        """The commoner kind of outage, if half of the pod's nodes or more are out of service."""
+    def of_most_nodes(self) -> OutOfServiceCause | None:
+        """The commoner of the two causes, if half of the pod's nodes or more are out of service."""
         if not self.nodes or 2 * self.nodes < self.suitable:
             return None
-        return Outage.CORDONED if self.cordoned > self.unhealthy else Outage.UNHEALTHY
+        return OutOfServiceCause.CORDONED if self.cordoned > self.unhealthy else OutOfServiceCause.UNHEALTHY
 
-    def behind_shortage(self, lacking: int, regained: RoomRegained) -> Outage | None:
-        """An outage is the cause if ending it would give half of what is lacking, or some and it reaches most nodes."""
+    def behind_shortage(self, lacking: int, regained: RoomRegained) -> OutOfServiceCause | None:
+        """They are the cause if they would give half of what is lacking, or are most of its nodes and give any."""
         if not regained.with_all:
             return self.of_most_nodes if self.nodes == self.suitable else None
         if 2 * regained.with_all < lacking and not self.of_most_nodes:
             return None
         is_cordon = regained.by_uncordoning >= lacking or 2 * regained.by_uncordoning >= regained.with_all
-        return Outage.CORDONED if is_cordon else Outage.UNHEALTHY
+        return OutOfServiceCause.CORDONED if is_cordon else OutOfServiceCause.UNHEALTHY
 
 
 def tainted_with(nodes: NodeTable, keys: tuple[str, ...], tolerations: tuple[Toleration, ...] = ()) -> Mask:

@@ -101,9 +101,10 @@ def _kept_off_by(state: CycleState, usable: Mask, large_enough: Mask) -> Reason 
     nodes, selected = state.nodes, selected_nodes(state)
     if selected is not None and len(nodes) and not selected.any():
         return MISMATCH
-    tainted = ~tolerated_nodes(state) if selected is None else ~tolerated_nodes(state) & selected
+    wanted = nodes.everywhere() if selected is None else selected
+    tainted = wanted & ~tolerated_nodes(state)
     if not usable.any():
-        return UNTOLERATED if tainted.any() else None
+        return UNTOLERATED if len(nodes) and np.array_equal(tainted, wanted) else None
     # A pod that asks for a GPU is meant for the nodes that have one. One that is merely too large is not.
     asks_for_devices = bool(state.pod.spec.resource_claims) or any(
         is_extended(name) and not nodes.allocatable(name)[usable].any() for name in state.pod.requests

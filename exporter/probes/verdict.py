@@ -11,8 +11,8 @@ from exporter.fit.filters.taint_toleration import UNTOLERATED
 from exporter.fit.rules import Reason
 from exporter.model.missing import MissingData, UnknownReason
 from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT
-from exporter.probes.answer import ADMISSION, QUOTA, Answer
-from exporter.probes.out_of_service import Outage
+from exporter.probes.answer import ADMISSION, ONE_PER_NODE, QUOTA, Answer
+from exporter.probes.out_of_service import OutOfServiceCause
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 
@@ -54,8 +54,8 @@ class Cause(StrEnum):
     """Each has one cure, however many workloads it leaves short."""
 
     ZONE_DOWN = "ZoneDown"
-    NODES_CORDONED = Outage.CORDONED.value
-    NODES_UNHEALTHY = Outage.UNHEALTHY.value
+    NODES_CORDONED = OutOfServiceCause.CORDONED.value
+    NODES_UNHEALTHY = OutOfServiceCause.UNHEALTHY.value
     NODES_FULL = "NodesFull"
     POOL_LIMIT = POOL_LIMIT
     CLUSTER_LIMIT = CLUSTER_LIMIT
@@ -156,8 +156,8 @@ def _cause(result: Result, answer: Answer, reason: Reason, source: str) -> tuple
     if answer.site.down_zone:
         return Cause.ZONE_DOWN, answer.site.down_zone
     out_of_service = answer.site.out_of_service
-    if outage := out_of_service.of_most_nodes if source == PEAK else answer.outage:
-        return Cause(outage), out_of_service.pool
+    if cause := out_of_service.of_most_nodes if source == PEAK else answer.out_of_service_cause:
+        return Cause(cause), out_of_service.pool
     if of_pools := _of_the_pools(answer):
         return of_pools
     # A workload that is short only at the peak would fit alone, so others have taken its room.
@@ -196,6 +196,8 @@ def obstacle_of(result: Result) -> Shortage | None:
     answer, shortage = result.answer, shortage_of(result)
     if shortage or answer is None or state_of(result) not in (State.FULL, State.REFUSED):
         return shortage
+    if answer.limited_by == ONE_PER_NODE:  # a DaemonSet that selects no node lacks nothing
+        return None
     reason = ADMISSION if answer.limited_by == ADMISSION else _what_stops(answer)
     return Shortage(*_cause(result, answer, reason, ""), reason.resource or reason.label, "", 0)
 

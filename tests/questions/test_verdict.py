@@ -181,3 +181,16 @@ def test_requests_that_a_limit_range_supplies_are_no_mistake(ask):
     cluster = [*pool(), o.manifest("LimitRange", "defaults", spec={"limits": limits})]
 
     assert verdict(ask.status(cluster, template=template(containers=[{"name": "a"}]))) == ("Ok", None, None)
+
+
+def test_a_taint_is_not_blamed_where_tolerating_it_would_not_help(ask):
+    status = ask.status([*pool(), CONTROL], template=template(nodeName="gone"), minHeadroom=1)
+
+    assert verdict(status)[:2] == ("Exhausted", "Placement")
+
+
+def test_a_daemon_set_that_selects_no_node_has_no_problem(ask):
+    daemons = o.workload("DaemonSet", template(nodeSelector={"pool": "gpu"}))
+    status = ask.status([*pool(), daemons], workloadRef={"kind": "DaemonSet", "name": "web"})
+
+    assert verdict(status) == ("Full", None, None)

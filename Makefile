@@ -18,8 +18,8 @@ demo: $(UV)  ## The exporter on a bundled sample cluster
 test: env  ## Every test; fetches a control plane, Prometheus, Alertmanager and Chromium on first use
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
-test-quick: env  ## The tests that need no server
-	$(BIN)/pytest --numprocesses=auto --dist=worksteal --no-servers $(ARGS)
+test-quick: env  ## The tests that need no server, with a tenth of the random cases
+	PROPERTY_SCALE=0.1 $(BIN)/pytest --numprocesses=auto --dist=worksteal --no-servers $(ARGS)
 
 lint: env
 	$(BIN)/ruff check .

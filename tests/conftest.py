@@ -1,5 +1,6 @@
 """Fixtures for tests that run real programs. Whatever one starts ends with its test."""
 
+import gc
 import os
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 import pytest
 from hypothesis import HealthCheck, settings
 
+from exporter.cli.runtime import tune_for_any_command
 from tests.support import binaries
 from tests.support.binaries import UnavailableError
 from tests.support.controlplane import ControlPlane
@@ -32,6 +34,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     binaries.are_servers_wanted = not config.getoption("--no-servers")
+    tune_for_any_command()
+    os.environ.setdefault("GOGC", "400")  # the servers are short-lived, so let them spend memory rather than CPU
+
+
+def pytest_collection_finish() -> None:
+    gc.freeze()  # or every full collection would scan the thousands of collected tests
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

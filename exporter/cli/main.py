@@ -13,6 +13,7 @@ from exporter.cli.check_command import check
 from exporter.cli.pending_command import pending
 from exporter.cli.plan_command import plan
 from exporter.cli.printing import CannotAnswer, print_text
+from exporter.cli.runtime import tune_for_any_command
 from exporter.cli.serve_command import demo, serve
 from exporter.cli.snapshot_command import snapshot
 from exporter.model.errors import InputError
@@ -23,8 +24,7 @@ class _Commands(click.Group):
     """Exit status 1 is an answer: too few fit. Python and click use it for failures, so each is turned into 2."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Nothing here multiplies matrices, and numpy would start a thread for each core of the node.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        tune_for_any_command()
         try:
             return super().invoke(ctx)
         except (click.exceptions.Exit, click.UsageError, CannotAnswer):

@@ -38,6 +38,7 @@ from exporter.probes.verdict import Rank, rank
 from exporter.scenarios.result import ScenarioResult
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+_RANKS_PER_STATE = 1_000_000
 _GZIP = 31  # zlib's window setting for the gzip format
 _Labels = tuple[str, ...]
 _WITH_BLANKS = (*PROBE_METRICS, RANK)
@@ -163,12 +164,12 @@ class _Rendered(NamedTuple):
     lines: tuple[bytes, ...]  # per metric, and for no probe in particular, so that probes can share them
     rank: Rank
     rank_line: bytes  # blank
-    rank_base: float
 
 
 def _rank_lines(probes: list[_Rendered]) -> Iterator[bytes]:
     for place, probe in enumerate(sorted(probes, key=attrgetter("rank")), start=1):
-        yield (probe.rank_line % float(probe.rank_base + place)).replace(_NO_PROBE, probe.probe_labels)
+        value = float(_RANKS_PER_STATE * probe.rank.urgency + place)  # so that those of several clusters compare
+        yield (probe.rank_line % value).replace(_NO_PROBE, probe.probe_labels)
 
 
 class Renderer:
@@ -230,5 +231,5 @@ class Renderer:
             if samples := list(samples_of(result)):
                 filled = self._blanks[index].filled(samples)
                 lines[index] = self._alike.setdefault(filled, filled) if result.probe.is_discovered else filled
-        ((labels, base),) = RANK.samples(result)
-        return _Rendered(result, probe_labels, tuple(lines), rank(result), self._blanks[-1][labels], base)
+        ((labels, _),) = RANK.samples(result)
+        return _Rendered(result, probe_labels, tuple(lines), rank(result), self._blanks[-1][labels])

@@ -17,7 +17,7 @@ from exporter.pools.pool import State as PoolState
 from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
 from exporter.probes.sentences import problem_in_words
-from exporter.probes.verdict import State, cause_of, pool_of, rank, shortage_of, state_of, unknown_of
+from exporter.probes.verdict import State, cause_of, pool_of, shortage_of, state_of, unknown_of
 from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.result import MAX_LISTED, ScenarioResult
 from exporter.scenarios.verdict import FITS
@@ -27,7 +27,6 @@ T = TypeVar("T")
 Sample = tuple[tuple[str, ...], float]
 PROBE_LABELS = ("probe_namespace", "probe")
 MAX_SCALE_LIMITS = 5  # series of one probe
-_RANKS_PER_STATE = 1_000_000
 VERSION = version("capacity-exporter")
 
 
@@ -327,11 +326,13 @@ PROBE_METRICS = tuple(map(_for_discovered, _PROBE_METRICS))
 
 
 def _rank(result: Result) -> list[Sample]:
-    labels = (state_of(result).value, cause_of(result), pool_of(result), problem_in_words(result))
-    return [(labels, _RANKS_PER_STATE * rank(result).urgency)]
+    state, answer = state_of(result), result.answer
+    if answer and state is State.OK and not answer.mistakes:  # as nearly all are
+        return [((state.value, "", answer.site.pool, ""), 0)]
+    return [((state.value, cause_of(result), pool_of(result), problem_in_words(result)), 0)]
 
 
-# It is apart from the others because its value depends on all probes: the renderer adds the probe's place among them.
+# It is apart from the others because its value depends on all probes: the renderer fills that in.
 RANK: MetricSpec[Result] = MetricSpec(
     "capacity_probe_rank",
     ("state", "cause", "pool", "problem"),

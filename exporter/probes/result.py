@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import structlog
 
@@ -55,6 +56,8 @@ class Result:
     successes: int = 0
     errors: int = 0
     rejections: dict[tuple[str, str], int] = field(default_factory=dict)
+    # `state_of` remembers its answer here, since each of thousands of results is asked many times. A copy forgets it.
+    known_state: Any = field(default=None, init=False, compare=False, repr=False)
 
     @property
     def doubts(self) -> list[str]:

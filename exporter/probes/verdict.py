@@ -35,9 +35,10 @@ class State(StrEnum):
 
     @property
     def is_short(self) -> bool:
-        return self in (State.EXHAUSTED, State.REFUSED, State.LOW, State.AT_RISK)
+        return self in _SHORT
 
 
+_SHORT = (State.EXHAUSTED, State.REFUSED, State.LOW, State.AT_RISK)
 MEANINGS = {
     State.EXHAUSTED: "No room, and some is required.",
     State.REFUSED: "The API server would refuse the pod.",
@@ -122,6 +123,13 @@ def unknown_of(result: Result) -> Unknown | None:
 
 
 def state_of(result: Result) -> State:
+    state: State | None = result.known_state
+    if state is None:
+        object.__setattr__(result, "known_state", state := _state(result))
+    return state
+
+
+def _state(result: Result) -> State:
     answer = result.answer
     if answer is None:
         return State.NOT_READY
@@ -176,7 +184,7 @@ def _what_stops(answer: Answer) -> Reason:
 def shortage_of(result: Result) -> Shortage | None:
     """None where nothing is lacking now or at the peak. A loss that a probe must survive has alerts of its own."""
     answer = result.answer
-    if answer is None or answer.is_undecided:
+    if answer is None or state_of(result) not in _SHORT or answer.is_undecided:
         return None
     source, required = answer.requirement if answer.requirement and answer.most_required else ("replicas", 0)
     if answer.limited_by == ADMISSION and (required or answer.demand.replicas):  # no pod would be replaced

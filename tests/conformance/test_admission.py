@@ -19,7 +19,7 @@ from exporter.sources.once import read_cluster
 from tests.conformance import oracle
 from tests.conformance.case import without_copy_name
 from tests.conformance.generator.templates import TAINT_KEYS, Templates
-from tests.properties.seeds import SCALE
+from tests.properties.seeds import scaled
 from tests.support.api import Api, ApiError
 from tests.support.manifests import Object
 
@@ -79,7 +79,7 @@ def _ours(snapshot: Snapshot, pod: Object) -> Outcome:
     return Outcome(_as_scheduled(evaluation.pod.spec))
 
 
-@pytest.mark.parametrize("seed", range(12 * SCALE))
+@pytest.mark.parametrize("seed", range(scaled(12)))
 def test_a_pod_is_stored_or_refused_as_the_api_server_would(oracle_plane, seed):
     templates = Templates(seed)
     oracle.load(oracle_plane, templates.policies())

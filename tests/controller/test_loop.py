@@ -211,6 +211,8 @@ def test_a_scenario_that_outlasts_the_age_limit_gives_no_verdict_and_lets_the_ot
 def test_scenarios_beyond_the_limit_are_refused(start):
     exporter = start()
     verdicts = with_scenarios(exporter, "default", *(f"s{number:02}" for number in range(33)))
-    exporter.seconds_until(lambda: len(verdicts()) == 32)
-    exporter.seconds_until(lambda: "only the first 32" in exporter.service.store.published.scenarios["s32"].problem)
+    store = exporter.service.store
+    exporter.seconds_until(lambda: sum(bool(each.outcome) for each in store.published.scenarios.values()) == 32)
+    assert len(verdicts()) == 32
+    exporter.seconds_until(lambda: "only the first 32" in store.published.scenarios["s32"].problem)
     assert verdicts("ready")["s32"] == 0

@@ -13,6 +13,7 @@ OVERVIEW, PROBE = (
     json.loads((DEPLOY.parent / "grafana" / f"capacity-exporter-{name}.json").read_text())
     for name in ("overview", "probe")
 )
+TABLE = "Probes, worst first"
 Choices = dict[str, str]
 _BUILT_IN = {"__rate_interval": "1m", "search": ""}
 

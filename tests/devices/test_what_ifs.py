@@ -17,7 +17,7 @@ from exporter.model.version import Version
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from tests.conformance.generator import generate_with_devices
-from tests.properties.seeds import SCALE
+from tests.properties.seeds import scaled
 from tests.questions.asking import condition
 from tests.scenarios.planning import app, daemon_set, deployment
 from tests.support.devices import (
@@ -206,7 +206,7 @@ def test_a_release_brings_its_own_template_and_is_charged_for_its_claims(plan):
 @pytest.mark.parametrize("version", ["1.34.3", "1.36.2"])
 def test_an_exact_count_is_what_binding_copies_in_any_order_gives(ask, version):
     compared = 0
-    for seed in range(150 * SCALE):
+    for seed in range(scaled(150)):
         case, chance = generate_with_devices(seed), random.Random(seed)
         config = ClusterConfig(
             Version(version, *map(int, version.split(".")[1:]), gates=frozenset((each, True) for each in case.gates))
@@ -226,4 +226,4 @@ def test_an_exact_count_is_what_binding_copies_in_any_order_gives(ask, version):
             placed += 1
         assert placed == answer.fitting, seed
         compared += bool(placed and candidate.spec.resource_claims)
-    assert compared >= 30
+    assert compared >= scaled(30)

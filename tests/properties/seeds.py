@@ -1,20 +1,24 @@
 """How many cases a property is tried on."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pytest
 
-SCALE = int(os.environ.get("PROPERTY_SCALE", "1"))
+
+def scaled(count: int) -> int:
+    return math.ceil(count * float(os.environ.get("PROPERTY_SCALE", "1")))
 
 
 def batches(count: int, size: int = 100) -> pytest.MarkDecorator:
     """Gives a test its `seeds`, a range at a time. PROPERTY_SEED=N tries that one alone."""
     if only := os.environ.get("PROPERTY_SEED"):
         return pytest.mark.parametrize("seeds", [[int(only)]], ids=[only])
-    starts = range(0, count * SCALE, size)
-    ranges = [range(start, min(start + size, count * SCALE)) for start in starts]
+    total = scaled(count)
+    starts = range(0, total, size)
+    ranges = [range(start, min(start + size, total)) for start in starts]
     return pytest.mark.parametrize("seeds", ranges, ids=[f"from-{start}" for start in starts])
 
 

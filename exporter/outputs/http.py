@@ -7,7 +7,7 @@ import errno
 import operator
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
@@ -32,6 +32,7 @@ _MAX_CONNECTIONS = 512  # well within the usual limit of 1,024 open files
 _MAX_TLS_CONNECTIONS = 64  # and as many handshakes: each has a buffer of 256 KiB
 _MAX_UNREAD_ANSWERS = 8  # each can hold megabytes
 _MAX_WAITING_PAGES = 8
+_WRITE_BYTES = 1024 * 1024
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'",
     "X-Content-Type-Options": "nosniff",
@@ -69,9 +70,16 @@ async def _serve_tls(listener: socket.socket, accept: Callable[[], asyncio.Proto
         await asyncio.sleep(0)  # or a flood of clients would be all that is served
 
 
-def _json(data: object) -> web.Response:
-    body = msgspec.json.encode(data, enc_hook=operator.call)
-    return web.Response(body=body, content_type="application/json", headers=_PAGE_HEADERS)
+async def _send(request: web.Request, parts: Sequence[bytes], headers: dict[str, str]) -> web.StreamResponse:
+    """A piece at a time, because asyncio copies all that the client has not read yet."""
+    response = web.StreamResponse(headers=headers)
+    response.content_length = sum(map(len, parts))
+    with suppress(ConnectionError):  # the client may hang up
+        await response.prepare(request)
+        for part in parts if request.method == "GET" else ():
+            for start in range(0, len(part), _WRITE_BYTES):
+                await response.write(memoryview(part)[start : start + _WRITE_BYTES])
+    return response
 
 
 def _html(text: str) -> web.Response:
@@ -141,14 +149,7 @@ class HttpServer:
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         gzip = "gzip" in request.headers.get("Accept-Encoding", "")
         headers = {"Content-Type": CONTENT_TYPE} | ({"Content-Encoding": "gzip"} if gzip else {})
-        parts = self._store.scrape(gzip=gzip)
-        response = web.StreamResponse(headers=headers)
-        response.content_length = sum(map(len, parts))
-        with suppress(ConnectionError):  # the client may hang up
-            await response.prepare(request)
-            for part in parts if request.method == "GET" else ():
-                await response.write(memoryview(part))
-        return response
+        return await _send(request, self._store.scrape(gzip=gzip), headers)
 
     async def _healthz(self, _request: web.Request) -> web.Response:
         if self._store.is_wedged:
@@ -169,11 +170,15 @@ class HttpServer:
         finally:
             self._waiting_pages -= 1
 
+    async def _json(self, request: web.Request, make: Callable[[], object]) -> web.StreamResponse:
+        body = await self._off_loop(lambda: msgspec.json.encode(make(), enc_hook=operator.call))
+        return await _send(request, [body], {"Content-Type": "application/json"} | _PAGE_HEADERS)
+
     async def _overview_page(self, request: web.Request) -> web.Response:
         return await self._off_loop(lambda: _html(self._pages.overview_html(_filter(request), _page_number(request))))
 
-    async def _overview_json(self, request: web.Request) -> web.Response:
-        return await self._off_loop(lambda: _json(self._pages.overview_json(_filter(request))))
+    async def _overview_json(self, request: web.Request) -> web.StreamResponse:
+        return await self._json(request, lambda: self._pages.overview_json(_filter(request)))
 
     def _find(self, request: web.Request) -> tuple[Published, Result]:
         published = self._store.published
@@ -189,6 +194,6 @@ class HttpServer:
             lambda: _html(probe_page(self._pages.probe_json(*found), self._pages.freshness(), root, search, number))
         )
 
-    async def _probe_json(self, request: web.Request) -> web.Response:
+    async def _probe_json(self, request: web.Request) -> web.StreamResponse:
         found = self._find(request)
-        return await self._off_loop(lambda: _json(self._pages.probe_json(*found)))
+        return await self._json(request, lambda: self._pages.probe_json(*found))

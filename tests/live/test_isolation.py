@@ -82,6 +82,8 @@ def test_idle_and_slow_clients_do_not_block_a_scrape(start_exporter, tmp_path):
         whole = received(connect(request))
         assert f'{COUNT}{{probe="web",probe_namespace="default"}} 2000'.encode() in whole
         assert b"capacity_exporter_build_info" in whole  # which comes last
+        head, _, body = whole.partition(b"\r\n\r\n")
+        assert f"Content-Length: {len(body)}".encode() in head.splitlines()  # no piece is lost or sent twice
 
         # The oldest gave way, so that descriptors and memory stay bounded.
         assert received(idle[0]) == b""

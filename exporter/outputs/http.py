@@ -71,7 +71,7 @@ async def _serve_tls(listener: socket.socket, accept: Callable[[], asyncio.Proto
 
 
 async def _send(request: web.Request, parts: Sequence[bytes], headers: dict[str, str]) -> web.StreamResponse:
-    """A piece at a time, because asyncio copies all that the client has not read yet."""
+    """Writes the body in pieces, because asyncio keeps a copy of any bytes that the socket cannot take at once."""
     response = web.StreamResponse(headers=headers)
     response.content_length = sum(map(len, parts))
     with suppress(ConnectionError):  # the client may hang up

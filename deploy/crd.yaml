@@ -391,6 +391,18 @@ spec:
                         description: How many of the lost nodes' pods would find no other node.
                         type: integer
                         format: int64
+                      strandedPods:
+                        description: >-
+                          The most pods that the loss of one domain leaves without a node, other than those that are
+                          tied to it by design. Absent for none.
+                        type: integer
+                        format: int64
+                      strandedDomain:
+                        description: The domain whose loss does that. It need not be the worst for the count.
+                        type: string
+                      verdict:
+                        description: With strandedPods. Short if that happens in every order of placement, or else Tight.
+                        type: string
                       lastEvaluationTime:
                         description: The time of the snapshot that these figures come from.
                         type: string
@@ -731,6 +743,21 @@ spec:
                       message:
                         description: The same in the scheduler's or the API server's words.
                         type: string
+                tightPools:
+                  description: The pools in which pods stay Pending in some orders of placement, and not in others.
+                  type: array
+                  maxItems: 20
+                  items:
+                    description: One pool.
+                    type: object
+                    properties:
+                      pool:
+                        description: Its name. Empty for nodes that are in no pool.
+                        type: string
+                      pods:
+                        description: How many pods stay Pending in an order that fails.
+                        type: integer
+                        format: int64
                 shortDomains:
                   description: The domains whose loss leaves most pods without a place.
                   type: array

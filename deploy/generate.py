@@ -59,7 +59,7 @@ def files() -> dict[Path, str]:
         each["spec"]["names"]["kind"]: list(fields_of(each["spec"]["versions"][0]["schema"]["openAPIV3Schema"]))
         for each in yaml.safe_load_all(texts["crd.yaml"])
     }
-    by_which_old_crds_show = {DEPLOY.parent / "exporter/sources/crd_fields.json": json.dumps(schemas, indent=1) + "\n"}
+    by_which_old_crds_show = {DEPLOY.parent / "exporter/api/crd_fields.json": json.dumps(schemas, indent=1) + "\n"}
     return {DEPLOY / name: _HEADER + text for name, text in texts.items()} | by_which_old_crds_show
 
 

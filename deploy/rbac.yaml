@@ -48,7 +48,7 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
-  # Watched only once a scenario has a drain.
+  # They decide how a drain goes, and which pods are preempted.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

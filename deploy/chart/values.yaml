@@ -185,6 +185,7 @@ prometheusRule:
     CapacityProbeUnknown: {enabled: true, for: 15m}
     CapacityScenarioAtRisk: {enabled: true, for: 30m}
     CapacityScenarioNotReady: {enabled: true, for: 15m}
+    CapacityPoolTight: {enabled: true, for: 0m}
     CapacityPoolCannotGrow: {enabled: true, for: 30m}
     CapacityPodsPending: {enabled: true, for: 15m}
     CapacityExporterOutdatedCRD: {enabled: true, for: 15m}

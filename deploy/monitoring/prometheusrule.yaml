@@ -89,6 +89,12 @@ spec:
         - record: instance:capacity_scenario_at_risk:timestamp
           expr: |
             timestamp(capacity_scenario_info) and ignoring (severity) capacity_scenario_fits{scenario!~".+/.+"} == 0
+        - record: pool:capacity_scenario_tight_pods:group
+          expr: |
+            group without (scenario, instance, pod, node, namespace) (capacity_scenario_tight_pods{scenario=~".+/.+"})
+        - record: pool:capacity_scenario_tight_pods:lasting
+          expr: |
+            pool:capacity_scenario_tight_pods:group and count_over_time(pool:capacity_scenario_tight_pods:group[6h:5m]) >= 6
         # The overview dashboard reads this too, to tell "no alert fires" from "these rules are not loaded".
         - record: job:capacity_exporter_current:group
           expr: |
@@ -114,14 +120,15 @@ spec:
               {{- else if eq $labels.cause "ClusterLimit" }}The autoscaler's limit for the whole cluster leaves too little room.
               {{- else if eq $labels.cause "PoolStuck" }}The autoscaler adds no node{{ with $labels.where }} to pool {{ . }}{{ end }}.
               {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
+              {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
               {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
               {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
               {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
               {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
               {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
-              In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} workload(s) fall short.
+              In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload falls{{ else }}workloads fall{{ end }} short.
               {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
-              {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod(s)
+              {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
               {{ if eq .Labels.source "hpa" }}to reach its autoscaler's maximum
               {{- else if eq .Labels.source "peak" }}with every HPA at its maximum
               {{- else if eq .Labels.source "replicas" }}of its replicas
@@ -147,7 +154,7 @@ spec:
               {{- range printf "topk(1, last_over_time(instance:capacity_probe_headroom_low:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
               {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
               {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-              {{ printf "has room for %.0f more pod(s)." .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{ printf "has room for %.0f more pod%s." .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
               {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
@@ -180,7 +187,7 @@ spec:
               {{- range printf "topk(1, last_over_time(instance:capacity_probe_headroom_exhausted:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
               {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
               {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-              {{ printf "has room for %.0f more pods." .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{ printf "has room for %.0f more pod%s." .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
               {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
@@ -213,7 +220,7 @@ spec:
               {{- range printf "topk(1, last_over_time(instance:capacity_probe_info:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
               {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
               {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-              {{ printf "has room for %.0f more pod(s), and is on course to fall short within a day." .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{ printf "has room for %.0f more pod%s, and is on course to fall short within a day." .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
               {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
@@ -247,7 +254,7 @@ spec:
               {{- range printf "topk(1, last_over_time(instance:capacity_probe_failover_headroom_low:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
               {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
               {{- range printf "min(capacity_probe_failover_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-              {{ printf "would have room for %.0f more pod(s)" .Value }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+              {{ printf "would have room for %.0f more pod%s" .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
               {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
               It requires {{ printf "%.0f" .Value }}
               {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
@@ -276,7 +283,8 @@ spec:
             summary: Losing one failure domain would leave running pods with no node to go to.
             description: >-
               Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} finds that losing one {{ $labels.topology_key }}
-              would leave {{ printf "%.0f" $value }} running pod(s) with no node to go to.
+              {{ if printf "capacity_probe_failover_verdict{cluster=%q,probe_namespace=%q,probe=%q,topology_key=%q,verdict='Tight'}" $labels.cluster $labels.probe_namespace $labels.probe $labels.topology_key | query }}may{{ else }}would{{ end }}
+              leave {{ printf "%.0f" $value }} running pod{{ if ne $value 1.0 }}s{{ end }} with no node to go to.
               {{- $now := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.probe }}
               {{- range printf "topk(1, capacity_probe_rank{%s)" $now | query }}
               {{- with .Labels.problem }} {{ . }}{{ end }}
@@ -318,7 +326,7 @@ spec:
               {{- else if eq $labels.reason "Peak" }}Whether all HPAs can reach their maximums at once is unknown.
               {{- else if eq $labels.reason "Queue" }}Kueue has to admit the pods, and queues are not modelled.
               {{- else }}The exporter's files hold only a part of the cluster.{{ end }}
-              In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} probe(s) may lack room:
+              In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} probe{{ if ne $value 1.0 }}s{{ end }} may lack room:
               {{- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[5m])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" }}
               {{- if $number }},{{ end }} {{ $probe.Labels.probe }}{{ end }}.
           expr: |
@@ -338,13 +346,31 @@ spec:
               {{- $scrape := printf "{%s,instance=%q} @ %.3f" $scenario .Labels.instance .Value }}
               {{ range printf "topk(1, capacity_scenario_verdict%s)" $scrape | query }}is {{ .Labels.verdict }}.{{ else }}does not fit.{{ end }}
               {{- range printf "sort_desc(topk(3, capacity_scenario_workload_unplaced_pods%s))" $scrape | query }}
-              {{ .Labels.workload_namespace }}/{{ .Labels.workload }} lacks {{ printf "%.0f" .Value }} pod(s) because of
+              {{ .Labels.workload_namespace }}/{{ .Labels.workload }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} because of
               {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+              {{- range printf "sort_desc(topk(3, capacity_scenario_tight_pods%s))" $scrape | query }}
+              {{ with .Labels.pool }}Pool {{ . }}{{ else }}The cluster{{ end }} may lack room for up to {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}, depending on the order of placement.{{ end }}
               {{- range printf "max(capacity_scenario_blocking_budgets%s) > 0" $scrape | query }}
-              {{ printf "%.0f" .Value }} PodDisruptionBudget(s) block the drain.{{ end }}{{ end }}
+              {{ printf "%.0f" .Value }} {{ if eq .Value 1.0 }}PodDisruptionBudget blocks{{ else }}PodDisruptionBudgets block{{ end }} the drain.{{ end }}{{ end }}
               For the rest, run: kubectl describe cscenario {{ $labels.scenario }}
           expr: |
             group without (instance, pod, node, namespace) (last_over_time(instance:capacity_scenario_at_risk:timestamp[5m]))
+        - alert: CapacityPoolTight
+          for: 0m
+          labels:
+            namespace: "capacity-exporter"
+            severity: "info"
+          annotations:
+            runbook_url: "docs/alerts.md#capacitypooltight"
+            summary: A node pool may be too small for every HPA to reach its maximum at once.
+            description: >-
+              With every HPA at its maximum, {{ with $labels.pool }}pool {{ . }}{{ else }}the cluster{{ end }} may lack room
+              for a few pods, depending on the order in which they are placed. No workload is short now.
+              For an order that fails, run: capacity-exporter plan --scale hpa-max
+          # Near its limit a pool is tight in one evaluation and not in the next, as pods move. So the alert waits for
+          # half an hour in all, and ends only after some hours without.
+          expr: |
+            group without () (last_over_time(pool:capacity_scenario_tight_pods:lasting[6h]))
         - alert: CapacityScenarioNotReady
           for: 15m
           labels:
@@ -373,7 +399,7 @@ spec:
             runbook_url: "docs/alerts.md#capacitypoolcannotgrow"
             summary: A node pool that probes count on cannot grow, or is unknown.
             description: >-
-              {{ printf "%.0f" $value }} probe(s) count on {{ with $labels.pool }}pool {{ . }}{{ else }}the autoscaler{{ end }}, which
+              {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}probe counts{{ else }}probes count{{ end }} on {{ with $labels.pool }}pool {{ . }}{{ else }}the autoscaler{{ end }}, which
               {{ if eq $labels.reason "Backoff" }}fails to add nodes.
               {{- else if eq $labels.reason "Unknown" }}is unknown, so their headroom alerts cannot page.
               {{- else }}is at its limit. No other pool can add a node for them.{{ end }}
@@ -405,7 +431,7 @@ spec:
             runbook_url: "docs/alerts.md#capacitypodspending"
             summary: The scheduler finds no node for some pods.
             description: >-
-              The scheduler refuses {{ printf "%.0f" $value }} pod(s) in namespace {{ $labels.pod_namespace }}
+              The scheduler refuses {{ printf "%.0f" $value }} pod{{ if ne $value 1.0 }}s{{ end }} in namespace {{ $labels.pod_namespace }}
               {{- if eq $labels.reason "Unexplained" }} although the exporter would place them.
               {{- else }} because of {{ $labels.reason }}{{ with $labels.resource }} ({{ . }}){{ end }}.{{ end }}
               For its words and the remedies, run: capacity-exporter pending -n {{ $labels.pod_namespace }}
@@ -420,7 +446,7 @@ spec:
             runbook_url: "docs/alerts.md#capacityexporteroutdatedcrd"
             summary: capacity-exporter's CRDs are of an earlier release, and drop newer fields without a word.
             description: >-
-              {{ printf "%.0f" $value }} CRD(s) are missing or outdated{{ with $labels.cluster }} in cluster {{ . }}{{ end }}.
+              {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}CRD is{{ else }}CRDs are{{ end }} missing or outdated{{ with $labels.cluster }} in cluster {{ . }}{{ end }}.
               From the source of the installed release, run: kubectl apply -f deploy/crd.yaml
           expr: |
             count by (cluster, job) (max by (cluster, job, crd) (last_over_time((capacity_exporter_outdated_crd)[5m:])))

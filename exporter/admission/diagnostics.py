@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import Kind
 from exporter.model.missing import MissingData
 
@@ -45,14 +46,30 @@ class Diagnostics:
         if text not in self.notes:
             self.notes.append(text)
 
-    def extend(self, doubts: Iterable[str], notes: Iterable[str]) -> None:
-        for each in doubts:
-            self.mark_inexact(each)
-        for each in notes:
-            self.note(each)
+    def absorb(self, other: Diagnostics, prefix: str = "") -> None:
+        """Add another's doubts and notes. `prefix` says whom the doubts are about."""
+        for doubt in other.doubts:
+            self.mark_inexact(prefix + doubt if prefix else doubt, leans_low=doubt in other.cautious)
+        for text in other.notes:
+            self.note(text)
+
+    def blank(self) -> Diagnostics:
+        """Return an empty one for the same snapshot, for a step whose findings may not all apply."""
+        return Diagnostics(self.unreadable)
+
+    @property
+    def open_doubts(self) -> list[str]:
+        """The doubts by which an answer may be too high."""
+        return [doubt for doubt in self.doubts if doubt not in self.cautious]
 
     def require_kind(self, kind: Kind[Any]) -> bool:
         """Record that the answer depends on this kind, and say whether it could be read."""
         if kind in self.unreadable:
             self.mark_inexact(self.unreadable[kind])
         return kind not in self.unreadable
+
+
+def first_diagnostics(snapshot: Snapshot, namespaces: Container[str] | None, doubts: Sequence[str] = ()) -> Diagnostics:
+    """Return what bears on every answer in these namespaces, or with None in any."""
+    warning = snapshot.version.warning
+    return Diagnostics(snapshot.unreadable, [*doubts, *snapshot.doubts_in(namespaces)], [warning] if warning else [])

@@ -39,6 +39,11 @@ class Allowance:
     refusal: str  # of the copy after those
     quota: str = ""  # NAMESPACE/NAME, or the name of a ClusterResourceQuota; empty where that is not known
 
+    @property
+    def wants_requests(self) -> bool:
+        """Whether a container lacks a request or a limit that the quota counts, so that no larger quota would help."""
+        return ": must specify " in self.refusal
+
 
 def name_of(quota: ResourceQuota) -> str:
     return f"{quota.metadata.namespace}/{quota.metadata.name}".removeprefix("/")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from exporter.cel.expression import PADDED, Expression
 from exporter.model.devices import Attribute
 from exporter.model.quantity import Quantity
+from exporter.model.words import counted
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
@@ -62,7 +63,7 @@ class Selector:
         if self.expression.obstacle:
             return self.expression.obstacle
         if self.expression.cost * evaluations > MAX_COST:
-            return f"running it on {evaluations:,} different device(s) could take too long"
+            return f"running it on {counted(evaluations, 'different device')} could take too long"
         return self._program if isinstance(self._program, str) else ""
 
     def knows(self, facts: Facts) -> bool:

@@ -17,22 +17,22 @@ from exporter.cluster.columns import NONE
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.discover.annotations import tuned
+from exporter.files.archives import STDIN
+from exporter.files.podspec import Podspec, read_podspec
 from exporter.model import kinds
+from exporter.model.conditions import timestamp
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.missing import MissingData
 from exporter.model.selectors import Requirement
-from exporter.model.workload_kinds import kind_named
 from exporter.outputs.reports import Report, Sections
+from exporter.pending.refusal import NO_LABEL
 from exporter.probes.pipeline import Admission, evaluate, simulated_admission
 from exporter.probes.resolve import resolve
 from exporter.probes.result import Result
-from exporter.probes.simulation import Premise
+from exporter.probes.simulation import WhatIfCluster
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
-from exporter.probes.status import timestamp
 from exporter.scenarios.release import Release, with_policies
-from exporter.sources.archives import STDIN
-from exporter.sources.podspec import Podspec, read_podspec
 from exporter.whatif.clones import add_clones
 
 
@@ -81,6 +81,7 @@ def _with_flags(probe: Probe, question: Question) -> Probe:
 
 def _snapshot(reader: ClusterReader, question: Question, probe: Probe) -> Snapshot:
     wanted = [*kinds.FIT_KINDS, *kinds.POOL_SOURCES, *([kinds.DAEMON_SETS] if question.add_nodes else [])]
+    wanted += [kinds.BUDGETS] if probe.spec.survive else []
     wanted += [*probe.kinds_needed, kinds.HPAS] if probe.spec.workload_ref else []
     return reader.read(
         list(dict.fromkeys(wanted)),
@@ -118,16 +119,14 @@ def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
 def _admission(reader: ClusterReader, question: Question, probe: Probe) -> Admission:
     if question.dry_run != "server":
         return simulated_admission
-    from exporter.sources.dry_run import ServerAdmission
+    from exporter.api.dry_run import ServerAdmission
 
     return ServerAdmission(reader.connection, probe)
 
 
 def _with_annotations(probe: Probe, snapshot: Snapshot, question: Question) -> Probe:
     """A workload's annotations tune this question as they do its discovered probe."""
-    reference = probe.spec.workload_ref
-    kind = reference and kind_named(reference)
-    workload = probe.manifest or (reference and kind and snapshot[kind].get(reference.name, probe.namespace))
+    workload = probe.manifest or (probe.workload and probe.workload.stored_in(snapshot))
     try:
         return replace(probe, spec=tuned(probe.spec, workload)) if workload else probe
     except InputError as error:
@@ -173,12 +172,11 @@ def answer(question: Question) -> bool:
         what_if.remove_nodes(snapshot.nodes.by_name.accepted(Requirement("", "In", question.exclude_nodes)))
     if question.add_nodes:
         without_clones = evaluate(
-            probe, snapshot, Premise(what_if.snapshot, makes_room=True), admission
+            probe, snapshot, WhatIfCluster(what_if.snapshot, makes_room=True), admission
         ).answer.instances
-    for name, count in question.add_nodes.items():
-        add_clones(what_if, snapshot, name, count, diagnostics)
+    add_clones(what_if, snapshot, question.add_nodes, diagnostics)
     evaluation = evaluate(
-        probe, snapshot, Premise(what_if.snapshot, bool(question.add_nodes), diagnostics.doubts), admission
+        probe, snapshot, WhatIfCluster(what_if.snapshot, bool(question.add_nodes), diagnostics.doubts), admission
     )
     found, counted_in = evaluation.answer, evaluation.snapshot
     result = (
@@ -186,14 +184,15 @@ def answer(question: Question) -> bool:
         .answered(found, counted_in)
         .with_all_failovers(counted_in, evaluation.pools, every_domain=question.required)
     )
-    for key, why in result.missing_failovers.items() if question.required else ():
-        raise InputError(f"--required cannot judge the loss of {key}, as {why}")
+    for key, why in result.missing_failovers.items():
+        if question.required or (key in question.survive and why.startswith(NO_LABEL)):
+            raise InputError(f"the loss of {key} cannot be judged, as {why}")
     for note in (*diagnostics.notes, *result.notes):
         warn(note)
     for doubt in result.doubts:
         warn(f"not exact: {doubt}")
-    if found.objection and not found.objection.is_unexplained:
-        warn(f"no headroom: {found.objection}")
+    if found.refused_pods and not found.refused_pods.is_unexplained:
+        warn(f"no headroom: {found.refused_pods}")
 
     report = Report(evaluation, result, question.max_limit, without_clones)
     sections = Sections(question.preempting, question.largest_request, question.required, question.explain)

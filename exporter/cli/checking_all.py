@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from exporter.discover.evaluator import Evaluator
 from exporter.discover.finder import OWN_KINDS, Finder, Scope, gaps_in
 from exporter.discover.peak import evaluate_peak, peak_replicas, with_peak
 from exporter.model import kinds
-from exporter.model.errors import InputError, first_few, shown
-from exporter.model.workload_kinds import KNOWN_FURTHER_KINDS, WorkloadKind, is_read_on_demand, kind_named
+from exporter.model.errors import InputError, shown
+from exporter.model.words import counted, first_few
+from exporter.model.workload_kinds import WorkloadKind, is_read_on_demand
 from exporter.outputs.overview import by_cause, by_unknown
 from exporter.outputs.reports import causes_text, probes_table
 from exporter.outputs.summaries import summary, worst_first
@@ -26,7 +27,10 @@ from exporter.pending.diagnosis import refused_rows
 from exporter.probes.result import Result
 from exporter.probes.sentences import unknown_in_words
 from exporter.probes.verdict import state_of
+from exporter.scenarios.result import tight_in_words
 from exporter.whatif.steps import finish
+from exporter.workloads.adapters import KNOWN_FURTHER_KINDS
+from exporter.workloads.naming import kind_named
 
 
 def _further_kinds(state: ClusterState) -> list[WorkloadKind]:
@@ -39,9 +43,9 @@ def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
         table = snapshot.pods.table
         return np.array([row for row in table.pending if namespace in (None, table.namespace_of(row))], np.int64)
 
-    wanted = [*kinds.FIT_KINDS, *OWN_KINDS, kinds.HPAS]
+    wanted = [*kinds.FIT_KINDS, *OWN_KINDS, kinds.HPAS, kinds.BUDGETS]
     snapshot = reader.read([*wanted, *kinds.POOL_SOURCES], waiting, further=_further_kinds)
-    warn_of_unreadable(refused_kinds(snapshot).intersection(wanted), is_from_files=bool(reader.files))
+    warn_of_unreadable(refused_kinds(snapshot).intersection(wanted) - {kinds.BUDGETS}, is_from_files=bool(reader.files))
     for text in filter(
         None, (snapshot.version.warning, *snapshot.doubts_in(None if namespace is None else [namespace]))
     ):
@@ -55,18 +59,18 @@ def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
     return snapshot
 
 
-def _evaluated(scope: Scope, snapshot: Snapshot) -> tuple[list[Result], list[str]]:
-    """The worst first, and why that may not be all."""
+def _evaluated(scope: Scope, snapshot: Snapshot) -> tuple[list[Result], list[str], Mapping[str, int]]:
+    """Return the results with the worst first, why they may not be all, and the pools that are tight at the peak."""
     evaluator, gaps, outcome = Evaluator(), gaps_in(snapshot), None
     probes = Finder(scope).probes(snapshot)
     results = {key: Result(probe).evaluated(snapshot, evaluator.answer) for key, probe in probes.items()}
     try:
         if replicas := peak_replicas(results.values()):
-            outcome = finish(evaluate_peak(replicas, snapshot))
+            outcome = finish(evaluate_peak(replicas, snapshot, evaluator.admissions))
     except InputError as error:
         warn(problem := f"whether every HPA can reach its maximum at once is unknown: {error}")
         gaps.append(problem)
-    return worst_first(with_peak(results, outcome).values()), gaps
+    return worst_first(with_peak(results, outcome).values()), gaps, outcome.tight_pools if outcome else {}
 
 
 def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -> Iterator[str]:
@@ -76,7 +80,7 @@ def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -
     refused = sum(namespace in (None, snapshot.pods.table.namespace_of(row)) for row in refused_rows(snapshot).tolist())
     if (others := refused - sum(each.pending_pods or 0 for each in answers)) > 0:
         command = f"capacity-exporter pending {f'-n {namespace}' if namespace else '-A'}"
-        yield f"The scheduler refuses {others} pod(s) that are of none of these workloads; see `{command}`."
+        yield f"The scheduler refuses {counted(others, 'pod')} of none of these workloads; see `{command}`."
 
 
 def check_all(
@@ -85,16 +89,20 @@ def check_all(
     """`namespace` is None for all. Prints the table, and returns whether it passes."""
     scope = Scope(namespace, selector=None if selector is None else parse_selector(selector, "--selector"))
     snapshot = _read(reader, namespace)
-    results, gaps = _evaluated(scope, snapshot)
+    results, gaps, tight_pools = _evaluated(scope, snapshot)
     causes = by_cause(results)
     where = f" in namespace {shown(namespace)}; -A looks in all" if namespace else ""
     if output:
         # Unlike the page's readers, this user may read the templates.
         details = ({"problem": each.problem, "inexactBecause": each.doubts, "notes": each.notes} for each in results)
+        tight = [{"pool": pool, "pods": pods} for pool, pods in tight_pools.items()]
         probes = [summary(each) | more for each, more in zip(results, details, strict=True)]
-        print_data({"probes": probes, "causes": [each.fields for each in causes]}, output)
+        print_data({"probes": probes, "causes": [each.fields for each in causes], "tightPools": tight}, output)
     elif results:
-        print_text("\n\n".join(filter(None, (probes_table(results), causes_text(causes, by_unknown(results))))))
+        may_lack = [f"With every HPA at its maximum, {tight_in_words(*entry)}." for entry in tight_pools.items()]
+        print_text(
+            "\n\n".join(filter(None, (probes_table(results), causes_text(causes, by_unknown(results)), *may_lack)))
+        )
     elif not is_gated:
         remark(f"No workload was found{where}.")
     for line in _remarks(results, snapshot, namespace):

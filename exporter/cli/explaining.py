@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from exporter.advice.pending_pods import remedies_for
+from exporter.advice.quota_changes import quota_remedy
 from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import print_data, print_text, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
-from exporter.fit.budget import OverBudgetError
 from exporter.model import kinds
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
-from exporter.outputs.pending_report import group_data, group_text
+from exporter.outputs.pending_report import group_data, group_text, uncreated_data
+from exporter.outputs.summaries import Json
 from exporter.pending.diagnosis import key_of
-from exporter.pending.groups import REFUSED, Group, grouped
-from exporter.pending.more_nodes import more_nodes
-from exporter.pending.remedies import PodRemedies, Remedy
+from exporter.pending.groups import REFUSED, grouped
+from exporter.pending.refusal import QUOTA
+from exporter.pending.uncreated import UNCREATED_KINDS, Uncreated, uncreated_pods
+from exporter.whatif.steps import finish
 
 MAX_ADVISED = 20  # groups; each takes some dozens of simulations
 
 
-def _remedies(snapshot: Snapshot, group: Group) -> list[Remedy]:
-    try:
-        found = [*PodRemedies(snapshot, group.rows), *filter(None, [more_nodes(snapshot, group.rows)])]
-    except OverBudgetError:
-        return []
-    return sorted(found, key=lambda each: -each.places)
+def _groups(snapshot: Snapshot, rows: Ints, uncreated: list[Uncreated]) -> Iterator[Json]:
+    advised = 0
+    for group in grouped(snapshot, rows):
+        advised += group.state == REFUSED
+        remedies = (
+            [] if group.state != REFUSED else remedies_for(snapshot, group.rows) if advised <= MAX_ADVISED else None
+        )
+        yield group_data(snapshot, group, remedies)
+    for number, found in enumerate(sorted(uncreated, key=lambda found: -found.refused)):
+        is_advised = found.reason == QUOTA and number < MAX_ADVISED
+        yield uncreated_data(found, quota_remedy(found, uncreated, snapshot) if is_advised else None)
 
 
 def explain_pending(
@@ -49,8 +59,9 @@ def explain_pending(
         rows = [row for row, key in keys.items() if (all_namespaces or key[0] == namespace) and pod in (None, key[1])]
         return np.array(rows, np.int64)
 
-    snapshot = reader.read((*kinds.FIT_KINDS, kinds.DAEMON_SETS), asked_for)
-    warn_of_unreadable(refused_kinds(snapshot) & {*kinds.FIT_KINDS, kinds.DAEMON_SETS}, is_from_files=bool(files))
+    wanted = (*kinds.FIT_KINDS, *([kinds.DAEMON_SETS] if pod else UNCREATED_KINDS))
+    snapshot = reader.read((*wanted, *kinds.POOL_SOURCES), asked_for)
+    warn_of_unreadable(refused_kinds(snapshot).intersection(wanted), is_from_files=bool(files))
     for text in filter(None, (snapshot.version.warning, *snapshot.gaps)):
         warn(text)
     rows, pending = asked_for(snapshot), snapshot.pods.table.pending
@@ -60,15 +71,15 @@ def explain_pending(
         advice = f"; try -n {elsewhere[0]}" if elsewhere else ""
         raise InputError(f"no pod {shown(pod)} is waiting for a node {where}{advice}")
 
-    groups, advised = [], 0
-    for group in grouped(snapshot, rows):
-        advised += group.state == REFUSED
-        remedies = [] if group.state != REFUSED else _remedies(snapshot, group) if advised <= MAX_ADVISED else None
-        groups.append(group_data(snapshot, group, remedies))
-        if not output:  # at once, since a large cluster's remedies take seconds each
-            print_text("\n" * bool(groups[1:]) + group_text(groups[-1]))
+    groups = []
+    for group in _groups(
+        snapshot, rows, [] if pod else finish(uncreated_pods(snapshot, None if all_namespaces else namespace))
+    ):
+        groups.append(group)
+        if not output:  # at once, since a large cluster's remedies take a while
+            print_text("\n" * bool(groups[1:]) + group_text(group))
     if output:
-        data = {"refusedPods": sum(each["count"] for each in groups if each["refused"]), "groups": groups}
+        data = {"refusedPods": sum(group["count"] for group in groups if group["refused"]), "groups": groups}
         print_data(data, output)
     elif not groups:
         others = f" {len(pending)} are in others; -A lists them." if pending else ""

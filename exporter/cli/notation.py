@@ -6,33 +6,17 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from exporter.model import kinds
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import Kind
 from exporter.model.selectors import LabelSelector, Requirement
-from exporter.model.workload_kinds import (
-    BY_NAME,
-    DEPLOYMENT_CONFIGS,
-    KNATIVE_SERVICES,
-    ROLLOUTS,
-    WorkloadKind,
-    reference_to,
-)
+from exporter.model.workload_kinds import WorkloadKind, reference_to
 from exporter.model.workloads import WorkloadRef
 from exporter.schema.selectors import check_label_selector
+from exporter.workloads.adapters import ADAPTERS
+from exporter.workloads.adapters.knative_service import KNATIVE_SERVICES
+from exporter.workloads.naming import BY_NAME
 
-_SHORT_NAMES: dict[str, WorkloadKind] = {
-    "deploy": kinds.DEPLOYMENTS,
-    "sts": kinds.STATEFUL_SETS,
-    "rs": kinds.REPLICA_SETS,
-    "ds": kinds.DAEMON_SETS,
-    "cj": kinds.CRON_JOBS,
-    "rc": kinds.REPLICATION_CONTROLLERS,
-    "ro": ROLLOUTS,
-    "dc": DEPLOYMENT_CONFIGS,
-    "ksvc": KNATIVE_SERVICES,
-    "kservice": KNATIVE_SERVICES,
-}
+_SHORT_NAMES = {name: kind for kind, adapter in ADAPTERS.items() for name in adapter.SHORT_NAMES}
 _REQUIREMENT = re.compile(
     r"""\s*(?: !\s*(?P<absent>[^\s,=!()]+)
     | (?P<key>[^\s,=!()]+)

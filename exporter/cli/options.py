@@ -25,8 +25,8 @@ from exporter.model.version import Version
 from exporter.model.workload_kinds import FurtherKind
 
 if TYPE_CHECKING:
+    from exporter.api.connection import Connection
     from exporter.model.kinds import Kind
-    from exporter.sources.connection import Connection
 
 MAX_ADDED_NODES = 10_000
 
@@ -106,8 +106,8 @@ class Words(click.ParamType[tuple[str, ...]]):
 def _schedulers(path: str | None, equivalent: tuple[str, ...]) -> Schedulers:
     if not (path or equivalent):
         return Schedulers()
+    from exporter.files.scheduler_config import read_scheduler_config
     from exporter.schema.profiles import schedulers_of
-    from exporter.sources.scheduler_config import read_scheduler_config
 
     return schedulers_of(read_scheduler_config(path, warn) if path else {}, equivalent)
 
@@ -160,8 +160,8 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
 def connect(
     kubeconfig: str | None, context: str | None, warn: Callable[[str], object] = warn, *, to_serve: bool = False
 ) -> Connection:
-    from exporter.sources.connection import Connection
-    from exporter.sources.credentials import Login
+    from exporter.api.connection import Connection
+    from exporter.api.credentials import Login
 
     in_cluster = os.environ.get("CC_INCLUSTER", "").lower() == "true"
     login = Login(kubeconfig, context, in_cluster, prefers_service_account=to_serve)

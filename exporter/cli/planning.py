@@ -8,32 +8,36 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from exporter.advice.removable import MAX_REMOVAL_CANDIDATES, removable_nodes
+from exporter.advice.sizing import size_scenario
 from exporter.cli.notation import parse_selector, parse_workload
 from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import print_data, print_text, remark, show_line, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
+from exporter.files.archives import STDIN
+from exporter.files.release_files import read_release
 from exporter.model import kinds
 from exporter.model.config import AUTOSCALER, ClusterConfig
 from exporter.model.errors import InputError, shown
-from exporter.model.workload_kinds import ROLLOUTS, kind_named, kinds_behind
 from exporter.outputs.plan_report import PlanReport
 from exporter.pending.diagnosis import refused_rows
+from exporter.pending.uncreated import UNCREATED_KINDS
 from exporter.pools.pools import pools_of
 from exporter.scenarios.evaluation import kinds_needed, prepare
-from exporter.scenarios.outcome import Outcome
+from exporter.scenarios.node_selection import select_nodes
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.release import Release
 from exporter.scenarios.result import ScenarioResult
-from exporter.scenarios.selection import select_nodes
-from exporter.scenarios.sizing import MAX_REMOVAL_CANDIDATES, nodes_needed, removable_nodes
 from exporter.scenarios.spec import DrainSpec, ScaleRule, Scenario, ScenarioSpec, check_rule
-from exporter.scenarios.verdict import FITS, SHORT
 from exporter.schema.values import at_most, check_syntax
-from exporter.sources.archives import STDIN
-from exporter.sources.release_files import read_release
+from exporter.trials.outcome import Outcome, outcome_of
+from exporter.trials.verdict import FITS, SHORT
 from exporter.whatif.steps import Progress, finish
+from exporter.workloads.adapters import kinds_behind
+from exporter.workloads.adapters.argo_rollout import ROLLOUTS
+from exporter.workloads.naming import kind_named
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.1, 15  # between two reports of progress
 
@@ -110,14 +114,14 @@ def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
         (*spec.scale, *(_rule(each, flags, reader) for each in flags.scale)),
         flags.lose or spec.lose,
         drain,
-        flags.config.count_on or spec.count_on,
+        spec.count_on,
     )
     return ScenarioQuestion(spec, release, flags.add_nodes, is_sizing=flags.nodes_needed is not None)
 
 
 def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -> Snapshot:
     release, no_autoscalers = question.release, Catalog(kinds.HPAS, {})
-    wanted = {*kinds.FIT_KINDS, *kinds.POOL_SOURCES, *kinds_needed(question.spec, no_autoscalers)}
+    wanted = {*kinds.FIT_KINDS, kinds.BUDGETS, *kinds.POOL_SOURCES, *kinds_needed(question.spec, no_autoscalers)}
     if release.workloads or release.objects:
         wanted |= {
             kinds.DEPLOYMENTS,
@@ -133,8 +137,8 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
     wanted.update(each for kind in filter(None, named) for each in kinds_behind(kind))
     if flags.add_nodes or flags.nodes_needed:
         wanted.add(kinds.DAEMON_SETS)
-    if flags.removable:
-        wanted.add(kinds.BUDGETS)
+    if question.is_about_waiting_pods:
+        wanted.update(UNCREATED_KINDS)
     in_order = dict.fromkeys((*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES, *wanted))
     snapshot = reader.read(
         [each for each in in_order if each in wanted],
@@ -142,6 +146,10 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
         digests=bool(release.workloads),
         further=lambda state: kinds_needed(question.spec, state.catalog(kinds.HPAS)),
     )
+    if not (
+        question.spec.drain or flags.removable
+    ):  # then they matter only if a pod is preempted, and the verdict says so
+        wanted.remove(kinds.BUDGETS)
     warn_of_unreadable(refused_kinds(snapshot).intersection(wanted), is_from_files=bool(flags.files))
     if flags.files and len(snapshot.nodes) and not len(snapshot.pods.node):
         warn("the files hold no running pods, so every node is taken to be empty")
@@ -178,7 +186,7 @@ def _with_autoscaler(
     spec = replace(question.spec, count_on=(*count_on, AUTOSCALER))
     try:
         plan = finish(prepare(dataclasses.replace(question, spec=spec), snapshot, progress))
-        return finish(plan.outcome(plan.player(plan.setting())))
+        return finish(outcome_of(plan.player()))
     except InputError as error:
         warn(f"there is no verdict with the autoscaler: {error}")
         return None
@@ -191,14 +199,14 @@ def _report(flags: Flags, question: ScenarioQuestion, snapshot: Snapshot) -> Pla
     if flags.removable is not None:
         candidates = select_nodes([], parse_selector(flags.removable, "--removable"), snapshot.nodes, "--removable")
         at_most(len(candidates), MAX_REMOVAL_CANDIDATES, "nodes", "--removable")
-    plan = finish(prepare(question, snapshot, progress, of_pending_pods=candidates is None))
-    outcome = finish(plan.outcome(plan.player(plan.setting()), with_pods=True))
+    plan = finish(prepare(question, snapshot, progress, of_waiting_pods=candidates is None))
+    outcome = finish(outcome_of(plan.player(), with_pods=True))
     removable = None
     if candidates is not None:
-        removable = removable_nodes(plan, candidates, progress) if outcome.verdict == FITS else []
+        removable = removable_nodes(plan, candidates) if outcome.verdict == FITS else []
     return PlanReport(
         ScenarioResult(Scenario("", question.spec), outcome, as_of=snapshot.taken_at or snapshot.as_of),
-        nodes_needed(plan, like, outcome, progress) if like else None,
+        size_scenario(plan, like, outcome) if like else None,
         removable,
         _with_autoscaler(question, snapshot, outcome, progress),
     )

@@ -14,17 +14,17 @@ from exporter.cli.options import connect, show_progress
 from exporter.cli.printing import remark, show_line, warn
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
+from exporter.files.loading import load_files
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import REPLICA_SETS, SPREAD_KINDS, STATEFUL_SETS, Kind
+from exporter.model.words import counted
 from exporter.model.workload_kinds import FurtherKind, WorkloadKind
-from exporter.pending.audit import MAX_KINDS
-from exporter.pending.diagnosis import refused_rows, unexplained_pods
-from exporter.sources.files import load_files
+from exporter.pending.diagnosis import MAX_KINDS, refused_rows, unexplained_pods
 
 if TYPE_CHECKING:
-    from exporter.sources.connection import Connection
-    from exporter.sources.once import Further
+    from exporter.api.connection import Connection
+    from exporter.api.once import Further
 
 _SECOND_LOOK_SECONDS = 12  # the scheduler's longest backoff is 10 s
 
@@ -56,8 +56,8 @@ class ClusterReader:
     def kinds_called(self, typed: TypedWorkload) -> list[WorkloadKind]:
         if self.files:
             return [each for each in self._from_files.catalogs if isinstance(each, FurtherKind) and typed.is_of(each)]
-        from exporter.sources.connection import ApiError
-        from exporter.sources.discovery import Discovery
+        from exporter.api.connection import ApiError
+        from exporter.api.discovery import Discovery
 
         try:
             return Discovery(self.connection).kinds_called(typed.word, typed.group)
@@ -90,13 +90,13 @@ class ClusterReader:
             return snapshot
         suspects = unexplained_pods(snapshot, refused_rows(snapshot, pods_in_question(snapshot)), MAX_KINDS)
         if suspects:
-            remark(f"{len(suspects)} refused pod(s) would fit; giving the scheduler time to try again.")
+            remark(f"{counted(len(suspects), 'refused pod')} would fit; giving the scheduler time to try again.")
             time.sleep(_SECOND_LOOK_SECONDS)
             snapshot = self._look(kinds, digests, further)
         return replace(snapshot, overdue=suspects)
 
     def _look(self, kinds: Collection[Kind[Any]], digests: bool, further: Further) -> Snapshot:
-        from exporter.sources.once import read_cluster
+        from exporter.api.once import read_cluster
 
         try:
             state = read_cluster(self.connection, self.config, kinds, show_progress, digests=digests, further=further)

@@ -21,6 +21,7 @@ from exporter.cli.printing import CannotAnswer, print_text, show_line
 from exporter.cli.setting import F, setting
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError
+from exporter.model.words import counted
 
 if TYPE_CHECKING:
     from exporter.controller.service import Service
@@ -126,8 +127,8 @@ def _run(
             "--tls-key-file, or --encrypted-by-mesh if a service mesh encrypts this port"
         )
     if files:
-        from exporter.sources.files import load_files
-        from exporter.sources.health import FixedSource
+        from exporter.api.health import FixedSource
+        from exporter.files.loading import load_files
 
         loaded = load_files(files, config, show_line)
         show_line()
@@ -136,9 +137,9 @@ def _run(
         service = Service(FixedSource(loaded.state), settings)
         service.use_probes(loaded.probes)
     else:
+        from exporter.api.access_review import review
         from exporter.controller.live_service import LiveService
         from exporter.outputs.auth import Guard
-        from exporter.sources.access_review import review
 
         connection = connect(kubeconfig, context, structlog.get_logger().warning, to_serve=True)
         service = LiveService(connection, settings, config)
@@ -176,9 +177,9 @@ def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -
 
 
 def _print_answers(service: Service, url: str) -> None:
+    from exporter.model.conditions import NOT_SYNCED
     from exporter.outputs.reports import probes_table
     from exporter.outputs.summaries import pending_summary
-    from exporter.probes.result import NOT_SYNCED
     from exporter.scenarios.result import headline
 
     while not service.loop.is_settled:
@@ -186,7 +187,9 @@ def _print_answers(service: Service, url: str) -> None:
     print_text(probes_table(service.store.published.results.values()))
     for each in pending_summary(service.store.published.census) or ():
         cause = each["resource"] or each["reason"]
-        print_text(f"\n{each['pods']} pod(s) are Pending in {each['namespace']}, stopped by {cause}. For the remedies:")
+        print_text(
+            f"\n{each['namespace']} has {counted(each['pods'], 'Pending pod')}, stopped by {cause}. For the remedies:"
+        )
         print_text(f"  capacity-exporter pending -n {each['namespace']} --from {_SAMPLE}")
     while any(each.reason == NOT_SYNCED for each in service.store.published.scenarios.values()):
         time.sleep(0.02)

@@ -21,7 +21,7 @@ from exporter.model.errors import InputError
 @contextmanager
 def _destination(output: str) -> Iterator[IO[bytes]]:
     """Nothing reaches the output until the snapshot is whole, so that a failure leaves an earlier file as it was."""
-    from exporter.sources.atomic_file import replacing
+    from exporter.files.atomic_file import replacing
 
     if output != "-" and (Path(output).is_file() or not Path(output).exists()):
         with replacing(Path(output)) as file:
@@ -40,7 +40,7 @@ def _destination(output: str) -> Iterator[IO[bytes]]:
 @autoscaler_location_options
 def snapshot(kubeconfig: str | None, context: str | None, output: str, autoscaler: AutoscalerConfig) -> None:
     """Write the cluster to a file that --from reads, with only the fields that the fit needs."""
-    from exporter.sources.once import write_snapshot
+    from exporter.api.once import write_snapshot
 
     connection = connect(kubeconfig, context)
     try:

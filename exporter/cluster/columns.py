@@ -17,6 +17,7 @@ T = TypeVar("T")
 # An index of -1 means "none". Tables that are indexed this way have a spare last slot for it to land in.
 NONE = -1
 UNLIMITED = 2**62
+NO_ROWS: Ints = np.empty(0, np.int64)
 
 
 def sum_by(index: NDArray[np.integer[Any]], amounts: Ints | int, size: int) -> Ints:

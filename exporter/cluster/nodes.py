@@ -72,6 +72,12 @@ class NodeTable:
         ).tolist()
         return names
 
+    def named(self, names: Iterable[str]) -> Mask:
+        """Return which nodes have these names. A name that no node has is passed over."""
+        mask = np.zeros(len(self) + 1, np.bool_)
+        mask[self.rows(names)] = True
+        return mask[:NONE]
+
     def everywhere(self, value: bool = True) -> Mask:
         return np.full(len(self), value)
 

@@ -80,6 +80,13 @@ class Occupancy:
         other._used = {resource: np.append(used, 0)[old_rows] for resource, used in list(self._used.items())}
         return other
 
+    def on_edited_nodes(self, nodes: NodeTable) -> Occupancy:
+        """Return a copy for a table that has the same nodes in the same rows."""
+        self._catch_up()
+        other = Occupancy(nodes, self.table, self.node.copy(), self._version)
+        other._used = {resource: used.copy() for resource, used in list(self._used.items())}
+        return other
+
     def with_table(self, table: PodTable) -> Occupancy:
         """A copy for a table that has this one's rows and more. The further pods are nowhere."""
         self._catch_up()
@@ -115,6 +122,10 @@ class Occupancy:
             used[node] = total = min(used.item(node) + amount, INT64_MAX)
             if resource in self._free:
                 self._free[resource][node] = max(self.nodes.allocatable(resource).item(node) - total, 0)
+
+    def held(self, resource: str, rows: Ints) -> Ints:
+        """Return how much of a resource each of these pods holds."""
+        return np.broadcast_to(self._requests(resource, rows), len(rows))
 
     def _requests(self, resource: str, rows: Ints | list[int] | slice) -> Ints | int:
         if resource == "pods":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from array import array
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from exporter.cluster.columns import NONE, Ids, Ints, RowIndex
+from exporter.cluster.columns import NONE, Ids, Ints, Mask, RowIndex
 from exporter.cluster.labels import LabelIndex, lookups_for, unpack_labels
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pending import Pending
@@ -121,6 +121,24 @@ class PodTable:
         """Unlike the namespaces' own indexes it is made anew after each change, which pays only for many terms."""
         return LabelIndex({number: packed for each in self.labels.values() for number, packed in each.packed.items()})
 
+    @cached_property
+    def selected_by_anti_affinity(self) -> Mask:
+        """Per label set, whether the required anti-affinity of any pod may select it."""
+        selected = np.zeros(len(self.label_sets), np.bool_)
+        for shape in self.shapes.shapes.values():
+            for term in shape.anti_affinity:
+                selected[self.maybe_selected(term, shape)] = True
+        return selected
+
+    def identity(self, row: int) -> Hashable:
+        """Return a key that is equal for pods on which every filter gives the same verdict."""
+        return self.label_set.item(row), self.shape.item(row), self.packed_volumes.get(row)
+
+    def replicas_of(self, row: int) -> Ints:
+        """Return the pods that have the same controller as this one."""
+        namespace, _, owner = self.label_set_of(row)
+        return self.labelled(self.label_sets_of_owner(namespace, owner) if owner else ())
+
     def staying(self, rows: Ints) -> Ints:
         """Those of the rows that are not terminating."""
         staying: Ints = rows[self.flags[rows] & TERMINATING == 0]
@@ -144,6 +162,12 @@ class PodTable:
     @cached_property
     def priority(self) -> Ints:
         return self.shapes.priorities[self.shape]
+
+    @cached_property
+    def has_volumes(self) -> Mask:
+        has_volumes = np.zeros(len(self.shape), np.bool_)
+        has_volumes[list(self.packed_volumes)] = True
+        return has_volumes
 
     @cached_property
     def volume_users(self) -> dict[tuple[str, ...], list[tuple[int, bool]]]:

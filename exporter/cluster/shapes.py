@@ -75,6 +75,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     attracts_pods: bool
     has_resource_claims: bool
     has_many_terms: bool
+    selects_nodes: bool  # by a node selector or required node affinity
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
@@ -103,6 +104,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             any(weight > 0 for weight, _ in affinity.scored_terms),
             bool(spec.resource_claims),
             count_terms(spec) > MANY_TERMS,
+            bool(spec.node_selector or affinity.node_affinity.required),
         )
 
     def on_nodes_with(self, label_keys: Container[str]) -> Shape:
@@ -136,6 +138,10 @@ class ShapeTable:
     @cached_property
     def prefers_nodes(self) -> Mask:
         return self._column([shape.prefers_nodes for shape in self.shapes.values()]).astype(np.bool_)
+
+    @cached_property
+    def selects_nodes(self) -> Mask:
+        return self._column([shape.selects_nodes for shape in self.shapes.values()]).astype(np.bool_)
 
     @cached_property
     def has_inter_pod_rules(self) -> Mask:

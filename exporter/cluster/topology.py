@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from exporter.cluster.columns import NONE, Ids, Ints, Mask, sum_by
 from exporter.model.selectors import Requirement, as_integer
 
+HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+
 
 @dataclass(frozen=True)
 class Topology:

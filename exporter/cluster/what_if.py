@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask, Memo
@@ -18,8 +19,10 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import Kind
 from exporter.model.meta import Object
 from exporter.model.objects import Node
-from exporter.model.pod import Pod
+from exporter.model.pod import CORDON, Pod
 from exporter.model.trim import trimmed
+
+_FEW = 1_000  # rows that are faster to sort than to count
 
 
 class WhatIf:
@@ -66,17 +69,28 @@ class WhatIf:
         )
         self._change(pods=pods, allocations=after_leaving(before, gone))
 
-    def cordon(self, cordoned: Mask) -> None:
-        """Lifts the cordons of the last call too, unless nodes have been added or removed since."""
-        nodes = self.snapshot.nodes.with_cordons(np.flatnonzero(cordoned))
-        self._change(pods=self.snapshot.pods.on_nodes(nodes, np.arange(len(nodes))))
+    def cordon(self, rows: Ints) -> None:
+        """Cordon these nodes. That lifts the cordons of the last call, unless nodes have been removed since."""
+        self._change(pods=self.snapshot.pods.on_edited_nodes(self.snapshot.nodes.with_cordons(rows)))
+
+    def uncordon(self, names: Container[str]) -> None:
+        """Lift cordons that the cluster's own nodes have."""
+
+        def uncordoned(node: Node) -> Node:
+            taints = tuple(taint for taint in node.spec.taints if taint.key != CORDON.key)
+            return msgspec.structs.replace(
+                node, spec=msgspec.structs.replace(node.spec, unschedulable=False, taints=taints)
+            )
+
+        nodes = (uncordoned(node) if node.metadata.name in names else node for node in self.snapshot.nodes.objects)
+        self._change(pods=self.snapshot.pods.on_edited_nodes(NodeTable(nodes)))
 
     def evict(self, rows: Ints, *, frees_devices: bool = True) -> None:
         """A Pending pod loses its nomination. VolumeAttachments stay, as they do until a volume is detached.
 
         The scheduler, when it looks for victims, does not count on their devices.
         """
-        snapshot, rows = self.snapshot, np.flatnonzero(np.bincount(rows))  # each once
+        snapshot, rows = self.snapshot, np.unique(rows) if len(rows) < _FEW else np.flatnonzero(np.bincount(rows))
         allocations = after_leaving(snapshot, rows) if frees_devices else snapshot.allocations
         self._change(pods=snapshot.pods.without(rows), nominations=self._nominations_but(rows), allocations=allocations)
 
@@ -110,7 +124,8 @@ class WhatIf:
         self._change(pods=self.snapshot.pods.without([]), catalogs=catalogs, object_memo=Memo())
 
     def _nominations_but(self, rows: Ints | list[int]) -> dict[int, str]:
-        nominations = self.snapshot.nominations
+        if not (nominations := self.snapshot.nominations):
+            return {}
         nominated = np.array(list(nominations), np.int64)
         return {row: nominations[row] for row in nominated[~np.isin(nominated, rows)].tolist()}
 
@@ -119,5 +134,7 @@ class WhatIf:
 
 
 def pods_on(snapshot: Snapshot, nodes: Mask) -> Mask:
-    """Per row of the pod table, whether that pod is on one of these nodes."""
+    """Return, per row of the pod table, whether that pod is on one of these nodes."""
+    if np.count_nonzero(nodes) == 1:  # ten times faster
+        return np.equal(snapshot.pods.node, int(nodes.argmax()))
     return np.append(nodes, False).take(snapshot.pods.node)

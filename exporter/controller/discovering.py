@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import structlog
 
+from exporter.api.health import Source
 from exporter.cluster.snapshot import NOT_READ_YET, Snapshot
 from exporter.discover.finder import Finder, Scope, gaps_in
 from exporter.model.errors import InputError
-from exporter.model.workload_kinds import kinds_behind
 from exporter.probes.spec import Probe, ProbeKey
-from exporter.probes.workloads import why_unreadable
-from exporter.sources.health import Source
+from exporter.workloads.adapters import kinds_behind
+from exporter.workloads.lookup import why_unreadable
 
 log = structlog.get_logger()
 

@@ -7,9 +7,9 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from exporter.sources.backoff import Backoff
-from exporter.sources.connection import ApiError
-from exporter.sources.probe_api import Event, ProbeApi
+from exporter.api.backoff import Backoff
+from exporter.api.connection import ApiError
+from exporter.api.probe_api import Event, ProbeApi
 
 _MAX_WAITING = 1_000
 _MAX_ATTEMPTS = 10

@@ -9,6 +9,10 @@ from typing import NoReturn
 
 import structlog
 
+from exporter.api.connection import ApiError, Connection
+from exporter.api.crd_check import NOT_INSTALLED, outdated_crds
+from exporter.api.live import LiveSource
+from exporter.api.probe_api import ProbeApi
 from exporter.controller.loop import Settings
 from exporter.controller.scenario_writer import ScenarioWriter
 from exporter.controller.service import Service
@@ -17,10 +21,6 @@ from exporter.controller.supervisor import Supervisor
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import PROBES
 from exporter.outputs.http import Protection
-from exporter.sources.connection import ApiError, Connection
-from exporter.sources.crd_check import NOT_INSTALLED, outdated_crds
-from exporter.sources.live import LiveSource
-from exporter.sources.probe_api import ProbeApi
 
 log = structlog.get_logger()
 

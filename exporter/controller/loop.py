@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from exporter.api.health import Source
 from exporter.controller.discovering import Discovering
 from exporter.controller.registry import ProbeRegistry
 from exporter.controller.results import Results
@@ -16,13 +17,13 @@ from exporter.controller.scenario_work import ScenarioWork
 from exporter.controller.work import Work
 from exporter.discover.finder import Scope, with_discovered
 from exporter.discover.peak import PEAK_SCENARIO, peak_replicas
+from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.workload_kinds import WorkloadKind, is_read_on_demand
 from exporter.outputs.result_store import ResultStore
 from exporter.pending.audit import Audit
-from exporter.probes.result import NOT_SYNCED, STALE, Result
+from exporter.probes.result import Result
 from exporter.probes.spec import Probe, ProbeKey
 from exporter.scenarios.result import ScenarioResult
-from exporter.sources.health import Source
 
 log = structlog.get_logger()
 
@@ -69,7 +70,10 @@ class EvaluationLoop:
         self._settings = settings
         self._results = Results(settings.max_age)
         self._work = Work(source.snapshot, self._results, Audit(is_live=source.is_live))
-        self.scenarios = ScenarioWork(source, self._work.snapshot_since, settings.interval, settings.max_age)
+        admissions = self._results.evaluator.admissions if settings.discover else None
+        self.scenarios = ScenarioWork(
+            source, self._work.snapshot_since, settings.interval, settings.max_age, admissions
+        )
         self._discovering = Discovering(source, settings.discover) if settings.discover else None
         self._wake = threading.Event()
         self._probes: Mapping[ProbeKey, Probe] = {}

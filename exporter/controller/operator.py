@@ -15,10 +15,10 @@ import aiohttp
 import kopf
 import structlog
 
+from exporter.api.connection import Connection
 from exporter.controller.registry import ProbeRegistry
 from exporter.model.kinds import PROBES
 from exporter.model.redaction import redacted
-from exporter.sources.connection import Connection
 
 log = structlog.get_logger()
 

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 import structlog
 
+from exporter.model.conditions import Status
 from exporter.probes.spec import Probe, ProbeKey, read_probe
-from exporter.probes.status import Status
 
 log = structlog.get_logger()
 

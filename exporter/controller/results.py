@@ -11,12 +11,13 @@ import structlog
 from exporter.cluster.snapshot import Snapshot
 from exporter.discover.evaluator import Evaluator
 from exporter.discover.peak import with_peak
+from exporter.model.conditions import STALE
 from exporter.pending.audit import Census
 from exporter.probes.failover import Failover
-from exporter.probes.result import STALE, Result, full_answer
+from exporter.probes.result import Result, full_answer
 from exporter.probes.series_budget import within_budgets
 from exporter.probes.spec import Probe, ProbeKey
-from exporter.scenarios.outcome import Outcome
+from exporter.trials.outcome import Outcome
 
 log = structlog.get_logger()
 

@@ -7,20 +7,21 @@ from typing import Any
 
 import structlog
 
+from exporter.api.health import Source
 from exporter.cluster.catalog import Catalog
 from exporter.controller.results import Taken
 from exporter.discover.peak import PEAK_SCENARIO, evaluate_peak
+from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.errors import InputError
 from exporter.model.kinds import HPAS, SCENARIOS, Kind
 from exporter.model.objects import CustomObject
-from exporter.probes.result import NOT_SYNCED, STALE
 from exporter.scenarios.evaluation import evaluate_scenario, kinds_needed
-from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.result import ScenarioResult, reason_for
-from exporter.scenarios.selection import WorkloadKey
 from exporter.scenarios.spec import Scenario, ScenarioSpec, read_scenario
-from exporter.sources.health import Source
+from exporter.trials.outcome import Outcome
 from exporter.whatif.steps import Steps
+from exporter.workloads.admitted import AdmissionCache
+from exporter.workloads.naming import WorkloadKey
 
 log = structlog.get_logger()
 
@@ -50,11 +51,16 @@ class _Running:
 
 class ScenarioWork:
     def __init__(
-        self, source: Source, snapshot_since: Callable[[float], Taken], interval: float, max_age: float
+        self,
+        source: Source,
+        snapshot_since: Callable[[float], Taken],
+        interval: float,
+        max_age: float,
+        admissions: AdmissionCache | None = None,
     ) -> None:
         self.has_changed = False
         self._source = source
-        self._snapshot_since = snapshot_since
+        self._snapshot_since, self._admissions = snapshot_since, admissions
         self._interval, self._max_age = interval, max_age
         self._catalog: Catalog[CustomObject] | None = None
         self._entries: dict[str, _Entry] = {}
@@ -156,8 +162,8 @@ class ScenarioWork:
             listed = (self._listed_by[each] for each in needed)
             taken = self._snapshot_since(max(entry.not_before, now - self._interval, *listed))
             if entry.scenario is PEAK_SCENARIO:
-                return _Running(entry, taken, evaluate_peak(self._peak, taken.snapshot))
-            return _Running(entry, taken, evaluate_scenario(entry.scenario.spec, taken.snapshot))
+                return _Running(entry, taken, evaluate_peak(self._peak, taken.snapshot, self._admissions))
+            return _Running(entry, taken, evaluate_scenario(entry.scenario.spec, taken.snapshot, self._admissions))
         return None
 
     def _advance(self, running: _Running) -> ScenarioResult | None:

@@ -7,16 +7,15 @@ from http import HTTPStatus
 
 import structlog
 
+from exporter.api.backoff import Backoff
+from exporter.api.connection import ApiError
+from exporter.api.probe_api import ProbeApi
 from exporter.cluster.state import ClusterState
 from exporter.controller.status_writer import REFRESH_SECONDS, WRITES_PER_SECOND, is_outdated, is_stored
+from exporter.model.conditions import NOT_SYNCED, STALE, Status
 from exporter.model.kinds import SCENARIOS
 from exporter.outputs.metrics import ExporterStats
-from exporter.probes.result import NOT_SYNCED, STALE
-from exporter.probes.status import Status
 from exporter.scenarios.result import ScenarioResult, scenario_content, scenario_status
-from exporter.sources.backoff import Backoff
-from exporter.sources.connection import ApiError
-from exporter.sources.probe_api import ProbeApi
 
 log = structlog.get_logger()
 

@@ -6,13 +6,13 @@ import socket
 import threading
 from collections.abc import Callable, Iterable
 
+from exporter.api.health import Source
 from exporter.controller.loop import EvaluationLoop, Settings
 from exporter.controller.registry import ProbeRegistry, Stored
 from exporter.outputs.http import HttpServer, Protection
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.result_store import ResultStore
 from exporter.probes.spec import Probe
-from exporter.sources.health import Source
 
 
 class Service:

@@ -10,16 +10,17 @@ from http import HTTPStatus
 
 import structlog
 
+from exporter.api.backoff import Backoff
+from exporter.api.connection import ApiError
+from exporter.api.probe_api import Event, ProbeApi
 from exporter.controller.events import EventQueue
 from exporter.controller.registry import ProbeRegistry, Stored
 from exporter.controller.write_queue import Urgency, WriteQueue
+from exporter.model.conditions import EVALUATED, NOT_SYNCED, STALE, Status, conditions_in, timestamp, undated
 from exporter.outputs.metrics import ExporterStats
-from exporter.probes.result import NOT_SYNCED, STALE, Result
+from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
-from exporter.probes.status import EVALUATED, SUFFICIENT, Status, conditions_in, content_of, dated, timestamp, undated
-from exporter.sources.backoff import Backoff
-from exporter.sources.connection import ApiError
-from exporter.sources.probe_api import Event, ProbeApi
+from exporter.probes.status import SUFFICIENT, content_of, dated
 
 log = structlog.get_logger()
 

@@ -8,13 +8,13 @@ from http import HTTPStatus
 
 import structlog
 
+from exporter.api.backoff import Backoff
+from exporter.api.connection import ApiError
+from exporter.api.listing import advice
+from exporter.api.probe_api import ProbeApi
 from exporter.controller.operator import Operator
 from exporter.controller.registry import ProbeRegistry, Stored
 from exporter.model.kinds import PROBES
-from exporter.sources.backoff import Backoff
-from exporter.sources.connection import ApiError
-from exporter.sources.listing import advice
-from exporter.sources.probe_api import ProbeApi
 
 log = structlog.get_logger()
 

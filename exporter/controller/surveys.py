@@ -6,8 +6,9 @@ import time
 from weakref import WeakSet
 
 from exporter.controller.results import Taken
+from exporter.pools.pools import pools_of
 from exporter.probes.spec import ProbeKey
-from exporter.whatif.domain_loss import DomainLosses
+from exporter.trials.losses import DomainLosses
 
 _JOINABLE_SECONDS = 5
 _NODES_IN_ALL_SURVEYS = 10_000  # of one key; a survey takes about 20 MiB at 5,000 nodes
@@ -19,8 +20,14 @@ class Survey:
     def __init__(self, taken: Taken, key: str) -> None:
         self.taken = taken
         self.key = key
-        self.losses = DomainLosses(taken.snapshot, key)
         self.joined: set[ProbeKey] = set()
+        self._losses: dict[frozenset[str], DomainLosses] = {}
+
+    def losses(self, count_on: tuple[str, ...]) -> DomainLosses:
+        """Return the losses for the probes that count on this."""
+        if (key := frozenset(count_on)) not in self._losses:
+            self._losses[key] = DomainLosses(self.taken.snapshot, self.key, count_on, pools_of(self.taken.snapshot))
+        return self._losses[key]
 
 
 class Surveys:

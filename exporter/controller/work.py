@@ -15,7 +15,6 @@ from exporter.controller.results import Results, Taken
 from exporter.controller.surveys import Survey, Surveys
 from exporter.model.errors import InputError
 from exporter.pending.audit import Audit
-from exporter.pools.pools import pools_of
 from exporter.probes.failover import Failover, worst_loss
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import losable_keys
@@ -216,7 +215,7 @@ class Work:
     def _worst_loss(self, probe: Probe, survey: Survey) -> Steps[Failover | str | None]:
         """The figure; or why there is none; or None where the probe's plain result says that already."""
         result, snapshot = self._results.of(probe), survey.taken.snapshot
-        if not (result and result.answer and survey.losses.topology.names):
+        if not (result and result.answer and snapshot.nodes.topology(survey.key).names):
             return None
         try:
             answer = result.answer
@@ -225,7 +224,7 @@ class Work:
                 yield
             namespaces = self._surviving[survey.key]
             sharers = len(namespaces) * namespaces[probe.namespace]
-            return (yield from worst_loss(answer, survey.losses, pools_of(snapshot), sharers))
+            return (yield from worst_loss(answer, survey.losses(answer.count_on), sharers))
         except InputError as error:
             return str(error)
         except Exception as error:  # one probe must not take the others down, even through a fault of ours

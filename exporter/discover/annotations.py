@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from exporter.model.config import COUNT_ON
+from exporter.model.config import COUNT_ON, SEVERITIES
 from exporter.model.errors import InputError, shown
 from exporter.model.selectors import as_integer
+from exporter.model.words import closest
 from exporter.model.workloads import OUR_ANNOTATION_KEYS, OUR_ANNOTATIONS, Workload
-from exporter.probes.spec import SEVERITIES, ProbeSpec
-from exporter.schema.reader import closest
+from exporter.probes.spec import ProbeSpec
 
 
 def _bad(key: str, problem: str) -> InputError:

@@ -15,20 +15,13 @@ from exporter.model.errors import InputError
 from exporter.model.meta import Owner
 from exporter.model.objects import Namespace
 from exporter.model.selectors import LabelSelector
-from exporter.model.workload_kinds import (
-    CHILD_KINDS,
-    KNATIVE_SERVICES,
-    POD_TEMPLATES,
-    FurtherKind,
-    WorkloadKind,
-    kind_named,
-    qualified_name,
-    reference_to,
-)
+from exporter.model.workload_kinds import POD_TEMPLATES, FurtherKind, WorkloadKind, reference_to
 from exporter.model.workloads import Workload
 from exporter.probes.spec import Probe, ProbeKey, ProbeSpec
-from exporter.probes.workloads import why_unreadable
-from exporter.scenarios.selection import WorkloadKey
+from exporter.workloads.adapters import adapter_of
+from exporter.workloads.adapters.knative_service import KNATIVE_SERVICES
+from exporter.workloads.lookup import why_unreadable
+from exporter.workloads.naming import WorkloadKey, qualified_name
 
 OWN_KINDS = (*kinds.WORKLOAD_KINDS.values(), kinds.DAEMON_SETS)
 _REVISIONS = (kinds.REPLICA_SETS, kinds.REPLICATION_CONTROLLERS)
@@ -55,15 +48,9 @@ class _Seen(NamedTuple):
     owner: Owner | None
 
 
-def workload_of(probe: Probe) -> WorkloadKey | None:
-    reference = probe.spec.workload_ref
-    kind = reference and kind_named(reference)
-    return WorkloadKey(probe.namespace, qualified_name(kind), reference.name) if reference and kind else None
-
-
 def with_discovered(written: Mapping[ProbeKey, Probe], discovered: Mapping[ProbeKey, Probe]) -> dict[ProbeKey, Probe]:
     """A CapacityProbe takes the place of its workload's discovered probe."""
-    followed = {(each.namespace, each.label) for each in filter(None, map(workload_of, written.values()))}
+    followed = {(each.namespace, each.label) for probe in written.values() if (each := probe.workload)}
     return {**written, **{key: each for key, each in discovered.items() if key not in followed}}
 
 
@@ -128,8 +115,7 @@ class Finder:
         assert workload
         meta, selector = workload.metadata, self._scope.selector
         is_child = meta.controller and any(
-            meta.controller.kind == parent.name and kind is child and parent in OWN_KINDS
-            for parent, child in CHILD_KINDS.items()
+            meta.controller.kind == parent.name and kind is adapter_of(parent).CHILD_KIND for parent in OWN_KINDS
         )
         if is_child or _creates_no_pods(kind, workload) or is_ignored(workload):
             return _Seen(packed, None, None)

@@ -6,23 +6,24 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from exporter.cluster.snapshot import Snapshot
-from exporter.discover.finder import workload_of
-from exporter.model.workload_kinds import has_replicas
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
-from exporter.scenarios.evaluation import evaluate_each_workload
-from exporter.scenarios.outcome import Outcome
+from exporter.scenarios.evaluation import prepare
 from exporter.scenarios.question import ScenarioQuestion
-from exporter.scenarios.selection import WorkloadKey
 from exporter.scenarios.spec import Scenario, ScenarioSpec
+from exporter.trials.blame import with_certain_shortfalls
+from exporter.trials.outcome import Outcome, outcome_of
 from exporter.whatif.steps import Steps
+from exporter.workloads.adapters import has_replicas
+from exporter.workloads.admitted import AdmissionCache
+from exporter.workloads.naming import WorkloadKey
 
 # Its shortfalls alert through their workloads' probes, so it has no alert of its own.
 PEAK_SCENARIO = Scenario("discovered/hpa-max", ScenarioSpec(severity="Info"))
 
 
 def _autoscaled_workload(result: Result) -> WorkloadKey | None:
-    key = workload_of(result.probe) if result.answer and result.answer.demand.max_replicas is not None else None
+    key = result.probe.workload if result.answer and result.answer.demand.max_replicas is not None else None
     return key if key and key.workload_kind and has_replicas(key.workload_kind) else None
 
 
@@ -44,24 +45,28 @@ def peak_replicas(results: Collection[Result]) -> dict[WorkloadKey, int]:
     }
 
 
-def evaluate_peak(replicas: Mapping[WorkloadKey, int], snapshot: Snapshot) -> Steps[Outcome]:
-    spec = ScenarioSpec(count_on=snapshot.config.workload_count_on)
+def evaluate_peak(
+    replicas: Mapping[WorkloadKey, int], snapshot: Snapshot, admissions: AdmissionCache | None = None
+) -> Steps[Outcome]:
     present = {key: count for key, count in replicas.items() if key.stored_in(snapshot)}
-    return evaluate_each_workload(ScenarioQuestion(spec, replicas=present), snapshot)
+    question = ScenarioQuestion(ScenarioSpec(count_on=snapshot.config.workload_count_on), replicas=present)
+    player = (yield from prepare(question, snapshot, admissions=admissions, of_waiting_pods=False)).player()
+    yield
+    return (yield from with_certain_shortfalls(player, (yield from outcome_of(player))))
 
 
 def with_peak(results: Mapping[ProbeKey, Result], outcome: Outcome | None) -> dict[ProbeKey, Result]:
     """Each result with what its workload lacks at the peak. One that has not changed stays the same object."""
-    shortfalls = [*outcome.in_other_orders, *outcome.shortfalls] if outcome else []
+    shortfalls = outcome.certain if outcome else ()
     lacking = {
-        (each.namespace, each.workload): (each.reason, each.pods) for each in shortfalls if not each.is_undecided
+        (each.namespace, each.workload): (each.obstacle, each.pods) for each in shortfalls if not each.is_undecided
     }
     judged = {(key.namespace, key.label) for key in outcome.scaled} if outcome else set()
     judged -= {(each.namespace, each.workload) for each in shortfalls if each.is_undecided}
 
     def marked(key: ProbeKey, result: Result) -> Result:
         if not result.probe.is_discovered:
-            key = (key[0], workload.label if (workload := workload_of(result.probe)) else "")
+            key = (key[0], workload.label if (workload := result.probe.workload) else "")
         at_peak = lacking.get(key)
         is_unknown = key not in judged and _may_grow(result) and _autoscaled_workload(result) is not None
         if (result.at_peak, result.is_peak_unknown) == (at_peak, is_unknown):

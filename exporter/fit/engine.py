@@ -9,8 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import Ints, Mask
 from exporter.fit.bounds import bounds_of
+from exporter.fit.budget import Budget
 from exporter.fit.contested_placement import CONTESTED
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters import PLUGINS, Plugin, run_by
@@ -48,6 +50,17 @@ def _widest(rule: Rule) -> Rule:
     if isinstance(rule, NodeMask):
         return NodeMask(rule.reason, rule.ever_allowed)
     return NodeCap(rule.reason, rule.widest) if isinstance(rule, NodeCap) and rule.widest is not None else rule
+
+
+def commonest_reason(rejected: Counter[Reason]) -> Reason:
+    """Return the reason that stops most nodes, without its text. Of equals, a device comes first, and then by name."""
+    totals: Counter[tuple[str, str]] = Counter()
+    for reason, count in rejected.items():
+        totals[reason.label, reason.resource] += count
+    if not totals:
+        return NO_ELIGIBLE_NODES
+    label, resource = min(totals, key=lambda key: (-totals[key], "/" not in key[1], key))
+    return Reason(label, "", resource)
 
 
 class Fit:
@@ -171,9 +184,9 @@ class Fit:
 
     @cached_property
     def rejected(self) -> Counter[Reason]:
-        return self._rejected_among(None)
+        return self.rejected_among(None)
 
-    def _rejected_among(self, among: Mask | None) -> Counter[Reason]:
+    def rejected_among(self, among: Mask | None) -> Counter[Reason]:
         counts: Counter[Reason] = Counter()
         for refusal in self.refusals:
             counts[refusal.reason] += int(np.count_nonzero(refusal.nodes if among is None else refusal.nodes & among))
@@ -181,14 +194,13 @@ class Fit:
 
     @property
     def limited_by(self) -> Reason:
-        """The reason that stops most eligible nodes, ties by name."""
-        totals: Counter[tuple[str, str]] = Counter()
-        for reason, count in self._rejected_among(self.eligible).items():
-            totals[reason.label, reason.resource] += count
-        if not totals:
-            return NO_ELIGIBLE_NODES
-        label, resource = min(totals, key=lambda key: (-totals[key], key))
-        return Reason(label, "", resource)
+        """The reason that stops most eligible nodes."""
+        return commonest_reason(self.rejected_among(self.eligible))
+
+    def without_plugin(self, name: str) -> Fit:
+        """Return the same pod's fit if one filter were switched off. What that shows is not reported."""
+        state = CycleState(self.state.snapshot, self.state.pod, Diagnostics(), Budget())
+        return Fit(state, [plugin for plugin, _ in self._stages if plugin.name != name])
 
     @property
     def message(self) -> str:

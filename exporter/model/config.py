@@ -44,3 +44,6 @@ class ClusterConfig:
     schedulers: Schedulers = field(default_factory=Schedulers)
     # A workload gets what the cluster would do for it by itself, at nobody's cost.
     workload_count_on: tuple[str, ...] = (PLACEHOLDERS, AUTOSCALER)
+
+
+SEVERITIES = ("Info", "Warning", "Critical")

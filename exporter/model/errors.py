@@ -15,13 +15,12 @@ def shown(value: object) -> str:
     return repr(text) if isinstance(value, str) else text
 
 
-def first_few(names: list[str], most: int) -> str:
-    """As in "a, b and 3 more"."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
 def printable(text: str) -> str:
     """The text on one line, with whatever could steer a terminal written as an escape sequence, such as \\x1b."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+
+
+class NotFoundError(InputError):
+    """A question names a workload, namespace, node or label that the cluster does not have."""

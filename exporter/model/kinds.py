@@ -165,9 +165,9 @@ FIT_KINDS: tuple[Kind[Any], ...] = (
     ATTACHMENTS,
     *DEVICE_KINDS,
 )
-WATCHED_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), HPAS)
-# Only clones of nodes and releases need DaemonSets, and only drains need budgets.
-CLUSTER_KINDS: tuple[Kind[Any], ...] = (*WATCHED_KINDS, DAEMON_SETS, BUDGETS, *SPREAD_KINDS)
+WATCHED_KINDS: tuple[Kind[Any], ...] = (*FIT_KINDS, *WORKLOAD_KINDS.values(), HPAS, BUDGETS)
+# Only clones of nodes and releases need DaemonSets.
+CLUSTER_KINDS: tuple[Kind[Any], ...] = (*WATCHED_KINDS, DAEMON_SETS, *SPREAD_KINDS)
 
 # Most clusters have none of these, or do not let them be read. That is never a fault, and makes no count inexact.
 POOL_SOURCES: tuple[Kind[Any], ...] = (CAPACITY_POOLS, NODE_POOLS, AUTOSCALER_STATUS)

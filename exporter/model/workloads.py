@@ -135,8 +135,8 @@ class WorkloadSpec(View, frozen=True):
     ordinals: Ordinals = Ordinals()
     job_template: JobTemplate | None = None
     scheduling: Present | None = None  # by which a Job asks for a gang
-    template_digest: str = ""  # our own, of the template's other fields; see sources/template_digest.py
-    # These are for other projects' kinds; see sources/further_workloads.py.
+    template_digest: str = ""  # our own, of the template's other fields; see workloads/template_digest.py
+    # These are for other projects' kinds; see workloads/decoding.py.
     workload_ref: WorkloadRef | None = None  # whose template a Rollout uses
     max_replicas: Int32 | None = None  # where it has an autoscaler of its own
     surge: Int32 | None = None  # where it has no strategy that tells

@@ -15,8 +15,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from cachetools import LRUCache, TTLCache
 
-from exporter.sources.access_review import REVIEWED_PATH, Decision
-from exporter.sources.connection import ApiError
+from exporter.api.access_review import REVIEWED_PATH, Decision
+from exporter.api.connection import ApiError
 
 log = structlog.get_logger()
 

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from exporter.advice.next_steps import Step, details_command
+from exporter.model.conditions import NOT_SYNCED, STALE
+from exporter.model.words import counted
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.overview import by_cause, by_unknown
 from exporter.outputs.result_store import Published
 from exporter.pools.pool import State as PoolState
-from exporter.probes.advice import Step, details_command
-from exporter.probes.result import NOT_SYNCED, STALE, Result
-from exporter.probes.sentences import counted, in_words, unknown_in_words
+from exporter.probes.result import Result
+from exporter.probes.sentences import in_words, unknown_in_words
 from exporter.probes.verdict import State, shortage_of, state_of
-from exporter.scenarios.result import ScenarioResult, headline
-from exporter.scenarios.verdict import FITS, SHORT, TIGHT
+from exporter.scenarios.result import ScenarioResult, headline, tight_in_words
+from exporter.trials.verdict import FITS, SHORT, TIGHT
 
 PENDING, BLOCKED, SET_UP = "Pending", PoolState.BLOCKED.value, "Setup"
 # Pods that have no node come before what only may happen, and that before what is not known.
@@ -76,6 +78,10 @@ def _of_scenario(result: ScenarioResult) -> Iterator[Concern]:
         text = f"Scenario {scenario.name} has no verdict: {result.reason}."
         if result.reason != NOT_SYNCED:
             yield Concern(State.NOT_READY, text, steps=[Step("Read the cause:", command)])
+    elif scenario.is_discovered:
+        for pool, pods in outcome.tight_pools.items():
+            text = f"With every HPA at its maximum, {tight_in_words(pool, pods)}."
+            yield Concern(TIGHT, text, steps=[Step("Nothing is short now. See an order that fails:", command)])
     elif outcome.verdict != FITS and result.severity != "Info":
         # A doubt may quote a template.
         words = headline(outcome) if outcome.verdict == SHORT or outcome.is_by_order else "a fit cannot be promised"

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from exporter.api.health import KindHealth, Source
 from exporter.model.missing import UnknownReason
 from exporter.model.quantity import is_bytes
 from exporter.pending.audit import Census
@@ -18,10 +19,9 @@ from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
 from exporter.probes.sentences import problem_in_words
 from exporter.probes.verdict import State, cause_of, pool_of, shortage_of, state_of, unknown_of
-from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.result import MAX_LISTED, ScenarioResult
-from exporter.scenarios.verdict import FITS
-from exporter.sources.health import KindHealth, Source
+from exporter.trials.outcome import Outcome
+from exporter.trials.verdict import FITS
 
 T = TypeVar("T")
 Sample = tuple[tuple[str, ...], float]
@@ -304,9 +304,15 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
     MetricSpec(
         "capacity_probe_failover_stranded_pods",
         ("topology_key",),
-        "For each survive key, the pods of the worst domain that no other node would take. "
+        "For each survive key, the most pods that the loss of one domain leaves without a node, as in a scenario. "
         "Pods that a volume or a node selector ties to that domain by design are not counted.",
         lambda result: (((key,), each.stranded) for key, each in result.failovers.items()),
+    ),
+    MetricSpec(
+        "capacity_probe_failover_verdict",
+        ("topology_key", "verdict"),
+        "Always 1; for each survive key, the verdict of a scenario that loses each domain: Fits, Tight or Short.",
+        lambda result: (((key, each.verdict), 1) for key, each in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_failover_last_evaluation_timestamp_seconds",
@@ -328,7 +334,7 @@ PROBE_METRICS = tuple(map(_for_discovered, _PROBE_METRICS))
 def _rank(result: Result) -> list[Sample]:
     state, answer = state_of(result), result.answer
     if answer and state is State.OK and not answer.mistakes:  # as nearly all are
-        return [((state.value, "", answer.site.pool, ""), 0)]
+        return [((state.value, "", answer.pod_nodes.pool, ""), 0)]
     return [((state.value, cause_of(result), pool_of(result), problem_in_words(result)), 0)]
 
 
@@ -369,13 +375,20 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
     MetricSpec(
         "capacity_scenario_workload_unplaced_pods",
         ("workload_namespace", "workload", *_WHY),
-        f"The same by workload, with what stops it, for the {MAX_LISTED} that lack most.",
+        f"The same by workload, with what stops it, for the {MAX_LISTED} that lack most. "
+        "Absent where only the order of placement decides which workload it is.",
         _judged(
             lambda outcome: (
                 ((each.namespace, each.workload, each.reason.label, each.reason.resource), each.pods)
-                for each in outcome.shortfalls[:MAX_LISTED]
+                for each in outcome.certain[:MAX_LISTED]
             )
         ),
+    ),
+    MetricSpec(
+        "capacity_scenario_tight_pods",
+        ("pool",),
+        "Pods that stay Pending in some orders of placement and not in others, by the pool that has most of their nodes.",
+        _judged(lambda outcome: (((pool,), pods) for pool, pods in outcome.tight_pools.items())),
     ),
     MetricSpec(
         "capacity_scenario_blocking_budgets",

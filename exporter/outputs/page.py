@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 import jinja2
 
 from exporter.model.quantity import approximate_units, parse_stored_quantity, to_units
+from exporter.model.words import counted
 from exporter.outputs.overview import Filter
 from exporter.outputs.summaries import Json, summary
 from exporter.probes.answer import further_counts
 from exporter.probes.result import Result
-from exporter.probes.sentences import counted
 from exporter.probes.verdict import MEANINGS
 
 T = TypeVar("T")

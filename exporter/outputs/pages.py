@@ -6,19 +6,19 @@ import time
 from dataclasses import replace
 from functools import partial
 
+from exporter.advice.next_steps import Step, details_command, next_steps
+from exporter.model.conditions import timestamp
 from exporter.model.errors import InputError
 from exporter.outputs import page
 from exporter.outputs.concerns import Concern, attention
 from exporter.outputs.overview import Filter, by_cause
 from exporter.outputs.result_store import Published, ResultStore
 from exporter.outputs.summaries import Json, node_summary, pending_summary, scenario_summaries, summary
-from exporter.probes.advice import Step, details_command, next_steps
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
-from exporter.probes.status import timestamp
 from exporter.probes.verdict import shortage_of, state_of
 
 _MOST_CONCERNS = 8
@@ -107,7 +107,7 @@ class Pages:
 
     def _steps(self, result: Result, evaluation: Evaluation) -> list[Step]:
         if (steps := self._remembered(result)) is None:
-            steps = next_steps(result, evaluation)
+            steps = next_steps(result, evaluation, self._store.published.results.values())
             self._advice[_situation(result)] = time.monotonic(), steps
         return steps
 

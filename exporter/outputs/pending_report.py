@@ -2,28 +2,55 @@
 
 from __future__ import annotations
 
+from exporter.advice.need import Remedy
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
+from exporter.model.config import AUTOSCALER
 from exporter.model.errors import printable
 from exporter.model.quantity import format_units
+from exporter.model.words import as_sentence, counted, first_few
 from exporter.outputs.summaries import Json
-from exporter.pending.groups import PREEMPTING, REFUSED, RETRYING, UNEXPLAINED_STATE, Group
-from exporter.pending.remedies import Remedy
+from exporter.pending.groups import PREEMPTING, REFUSED, RETRYING, UNEXPLAINED_STATE, PendingGroup
+from exporter.pending.uncreated import Uncreated
 from exporter.pending.wording import without_tail
 
 _NAMED_PODS = 3
+_NOT_CREATED = "NotCreated"
 _HEADLINES = {
     REFUSED: "refused",
     UNEXPLAINED_STATE: "refused, although the exporter would place them",
     PREEMPTING: "waiting for pods that they preempted to leave",
     RETRYING: "about to be tried again, and there is room now",
+    _NOT_CREATED: "not created, because the API server refuses them",
     Stage.NOT_TRIED: "not tried yet",
     Stage.GATED: "held back by a scheduling gate",
     Stage.OTHER_SCHEDULER: "waiting for another scheduler",
 }
 
 
-def group_data(snapshot: Snapshot, group: Group, remedies: list[Remedy] | None) -> Json:
+def _remedy_data(remedy: Remedy) -> Json:
+    return {"kind": remedy.kind, "text": remedy.condition, "places": remedy.places, **remedy.details}
+
+
+def uncreated_data(uncreated: Uncreated, remedy: Remedy | None) -> Json:
+    return {
+        "namespace": uncreated.workload.namespace,
+        "workload": uncreated.workload.label,
+        "count": uncreated.refused,
+        "pods": [],
+        "state": _NOT_CREATED,
+        "refused": False,
+        "reason": uncreated.reason.label,
+        "resource": None,
+        "message": uncreated.message,
+        "problem": None,
+        "schedulerMessage": None,
+        "requests": {name: format_units(name, amount) for name, amount in uncreated.pod.requests.items()},
+        "remedies": [_remedy_data(remedy)] if remedy else [],
+    }
+
+
+def group_data(snapshot: Snapshot, group: PendingGroup, remedies: list[Remedy] | None) -> Json:
     table, first = snapshot.pods.table, group.rows[0]
     return {
         "namespace": group.namespace,
@@ -35,32 +62,37 @@ def group_data(snapshot: Snapshot, group: Group, remedies: list[Remedy] | None) 
         "reason": group.reason.label if group.reason else None,
         "resource": group.reason.resource or None if group.reason else None,
         "message": group.message or None,
+        "problem": as_sentence(group.explanation) if group.explanation else None,
         "schedulerMessage": without_tail(table.pending[first].message) or None,
         "requests": {name: format_units(name, amount) for name, amount in table.shape_of(first).requests.items()},
-        "remedies": None
-        if remedies is None
-        else [{"kind": each.kind, "text": each.text, "places": each.places, **each.details} for each in remedies],
+        "remedies": None if remedies is None else list(map(_remedy_data, remedies)),
     }
 
 
 def group_text(group: Json) -> str:
     count, names = group["count"], group["pods"]
     subject = f"{group['namespace']}/{group['workload'] or (names[0] if count == 1 else '(no controller)')}"
-    lines = [f"{subject}: {count} pod(s) {_HEADLINES[group['state']]}"]
-    more = f" and {count - _NAMED_PODS} more" if count > _NAMED_PODS else ""
-    lines.append(f"  Pods: {', '.join(names[:_NAMED_PODS])}{more}")
+    lines = [f"{subject}: {counted(count, 'pod')} {_HEADLINES[group['state']]}"]
+    lines += [f"  Pods: {first_few(names, _NAMED_PODS)}"] if names else []
     ours, theirs = group["message"], group["schedulerMessage"]
     if ours:
         lines.append(f"  {ours}")
+    if group["problem"]:
+        lines.append(f"  {group['problem']}")
     if theirs and theirs != ours and group["state"] != Stage.GATED:
         lines.append(f"  The scheduler last said: {theirs}")
     if group["state"] == UNEXPLAINED_STATE:
         lines.append(
             "  Look for a scheduler profile, an extender or a device claim, and check that the scheduler runs."
         )
-    for each in group["remedies"] or ():
-        share = f"{each['places']} of them" if each["places"] < count else "They"
-        lines.append(f"  {share} would fit if {each['text']}.")
+    for remedy in group["remedies"] or ():
+        share = f"{remedy['places']} of them" if remedy["places"] < count else "They"
+        if remedy["kind"] == AUTOSCALER:
+            lines.append(f"  Nothing needs to change: they will fit once {remedy['text']}.")
+        else:
+            lines.append(
+                f"  {share} would {'be created' if group['state'] == _NOT_CREATED else 'fit'} if {remedy['text']}."
+            )
     if group["state"] == REFUSED and not group["remedies"]:
         is_tried = group["remedies"] is not None
         lines.append(

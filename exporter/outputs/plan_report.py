@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from exporter.advice.nodes_needed import MAX_NODES_NEEDED
+from exporter.advice.sizing import NodesNeeded
 from exporter.model.errors import printable
+from exporter.model.words import as_sentence, counted
 from exporter.outputs.summaries import Json
-from exporter.scenarios.outcome import EMPTY_DIR, Outcome, limit_name
+from exporter.pending.refusal import limit_name
 from exporter.scenarios.result import ScenarioResult, headline, scenario_figures, scenario_status
-from exporter.scenarios.sizing import MAX_NODES_NEEDED, NodesNeeded
+from exporter.trials.outcome import EMPTY_DIR, Outcome
 from exporter.whatif.ties import NO_CONTROLLER, NODE_SELECTOR, VOLUME
 
 _MOST_LINES = 10  # of each list
@@ -65,29 +68,42 @@ class PlanReport:
             yield (
                 _why_no_number(needed)
                 if needed.count is None
-                else f"It fits with {needed.count:,} more node(s) like {needed.like}."
+                else f"It fits with {counted(needed.count, 'more node')} like {needed.like}."
             )
         if self.removable:
-            yield f"{len(self.removable):,} node(s) can go together while it still fits: {', '.join(self.removable)}"
+            yield f"{counted(len(self.removable), 'node')} can go together while it still fits: {', '.join(self.removable)}"
         elif self.removable is not None:
             yield "None of the selected nodes can go."
 
     def text(self) -> str:
         outcome = self.outcome
         shortfalls = [
-            f"{each.namespace}/{each.workload}: {each.pods:,} pod(s)"
+            f"{each.namespace}/{each.workload}: {counted(each.pods, 'pod')}"
             + (f", {each.preempted:,} of them preempted" if each.preempted else "")
             + f", limited by {limit_name(each.reason)}"
             for each in outcome.shortfalls
         ]
-        lines = [f"{outcome.verdict}: {headline(outcome)}.", *self._sizing(), *_section("", shortfalls)]
+        lines = [
+            f"{outcome.verdict}: {headline(outcome)}.",
+            *self._sizing(),
+            *_section("For example, in one order:" * outcome.is_by_order, shortfalls),
+        ]
         if outcome.shortfalls:
             lines.append(f"For {outcome.shortfalls[0].workload}: {outcome.shortfalls[0].message}")
+        mistaken = (shortfall for shortfall in outcome.shortfalls[1:3] if shortfall.obstacle.explanation)
+        lines += (f"For {shortfall.workload}: {as_sentence(shortfall.obstacle.explanation)}" for shortfall in mistaken)
         if grown := self.with_autoscaler:
             lines.append(f"With --count-on Autoscaler it would be {grown.verdict}: {headline(grown)}.")
-        others = [f"{name}: {pods:,} pod(s)" for name, pods in outcome.short_domains if name != outcome.lost_domain]
-        budgets = [f"{each.namespace}/{each.name}: {each.pods:,} eviction(s)" for each in outcome.blocking_budgets]
-        tied = [f"{each.namespace}/{each.workload}: {each.pods:,} pod(s), {_TIES[each.cause]}" for each in outcome.tied]
+        others = [
+            f"{name}: {counted(pods, 'pod')}" for name, pods in outcome.short_domains if name != outcome.lost_domain
+        ]
+        budgets = [
+            f"{each.namespace}/{each.name}: {counted(each.pods, 'eviction')}" for each in outcome.blocking_budgets
+        ]
+        tied = [
+            f"{each.namespace}/{each.workload}: {counted(each.pods, 'pod')}, {_TIES[each.cause]}"
+            for each in outcome.tied
+        ]
         undrainable = [f"{each.namespace}/{each.name} {_UNDRAINABLE[each.cause]}" for each in outcome.undrainable]
         added = [f"{name}: {count:,}" for name, count in outcome.added_nodes.items()]
         lines += _section("Nodes that the pools are taken to add:", added)

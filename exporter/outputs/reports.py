@@ -6,18 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from exporter.model.errors import first_few, printable
+from exporter.model.errors import printable
 from exporter.model.meta import to_plain
 from exporter.model.quantity import approximate_units, format_units
+from exporter.model.words import counted, first_few
 from exporter.outputs.overview import CommonCause
 from exporter.outputs.summaries import Json, figures, node_summary, worst_first
+from exporter.pending.refusal import ADMISSION, QUOTA
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT
-from exporter.probes.answer import ADMISSION, QUOTA
 from exporter.probes.daemon_evaluation import DaemonSetEvaluation
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
-from exporter.probes.sentences import in_words, unknown_in_words
+from exporter.probes.sentences import explanation_of, in_words, stranded_in_words, unknown_in_words
 from exporter.probes.verdict import PEAK, Unknown, shortage_of, state_of
 
 _PRIMARY = ("cpu", "memory")
@@ -61,9 +62,14 @@ def probes_table(results: Iterable[Result]) -> str:
 
 
 def causes_text(causes: Iterable[CommonCause], unknowns: Mapping[Unknown, list[Result]]) -> str:
+    def with_explanation(result: Result) -> str:
+        return f"{in_words(result)} {explanation_of(result)}".strip()
+
     def line(common: CommonCause) -> str:
         names = ["/".join(result.probe.key) for result, _ in common.short]
-        return f"{first_few(names, _MOST_NAMED)}: {common.sentence if names[1:] else in_words(common.short[0][0])}"
+        return (
+            f"{first_few(names, _MOST_NAMED)}: {common.sentence if names[1:] else with_explanation(common.short[0][0])}"
+        )
 
     lines = list(map(line, causes))
     for unknown, results in unknowns.items():
@@ -169,8 +175,13 @@ class Report:
         for key, domains in answer.domains.items():
             lines = (f"\t- {name or '(no label)'}: {count} instance(s)" for name, count in domains.items())
             yield "\n".join([f"Room by {key}:", *lines])
-        for key, each in self._result.failovers.items():
-            yield f"Without {key}={each.domain}: {each.instances} instance(s); {each.unplaced} pod(s) find no place."
+        for key, loss in self._result.failovers.items():
+            pods = "Every displaced pod finds a node."
+            if loss.stranded:
+                pods = stranded_in_words(loss, f"{key}={loss.stranded_domain}")
+            elif loss.unplaced:
+                pods = f"{counted(loss.unplaced, 'pod')} would go down with it by design."
+            yield f"Without {key}={loss.domain}: {loss.instances} instance(s). {pods}"
         if sections.explain:
             header = [
                 "NODE",

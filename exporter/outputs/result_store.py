@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from exporter.cluster.snapshot import Snapshot
+from exporter.model.conditions import STALE
 from exporter.outputs.exposition import Exposition, ProcessFigures, Renderer
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.summaries import worst_first
 from exporter.pending.audit import Census
 from exporter.pools.pool import PoolSummary
 from exporter.pools.pools import pools_of
-from exporter.probes.result import STALE, Result
+from exporter.probes.result import Result
 from exporter.probes.series_budget import node_series
 from exporter.probes.spec import ProbeKey
 from exporter.scenarios.result import ScenarioResult

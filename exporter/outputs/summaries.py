@@ -9,15 +9,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from exporter.model.conditions import EVALUATED, timestamp
 from exporter.pending.audit import Census
-from exporter.probes.answer import ADMISSION, QUOTA, Answer
+from exporter.pending.refusal import ADMISSION, QUOTA
+from exporter.probes.answer import Answer
 from exporter.probes.explain import NodeExplanation
 from exporter.probes.result import Result
 from exporter.probes.sentences import cause_in_words, in_words
-from exporter.probes.status import EVALUATED, timestamp
 from exporter.probes.verdict import Cause, rank, shortage_of, state_of, unknown_of
 from exporter.scenarios.result import ScenarioResult, scenario_figures
-from exporter.scenarios.verdict import FITS, SHORT, TIGHT
+from exporter.trials.verdict import FITS, SHORT, TIGHT
 
 Json = dict[str, Any]
 
@@ -77,7 +78,7 @@ def summary(result: Result) -> Json:
     return (
         common
         | figures(result)
-        | {"message": _message(answer), "failover": dated, "contradicted": bool(answer.objection)}
+        | {"message": _message(answer), "failover": dated, "contradicted": bool(answer.refused_pods)}
     )
 
 

@@ -13,6 +13,7 @@ from exporter.cluster.pending import PodKey
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.rules import Reason
 from exporter.pending.diagnosis import (
+    MAX_KINDS,
     RETRY_SECONDS,
     Diagnosis,
     cause_of,
@@ -23,7 +24,6 @@ from exporter.pending.diagnosis import (
 )
 from exporter.whatif.steps import Steps
 
-MAX_KINDS = 2_000  # of refused pod, in one pass; the others' causes are read from the scheduler's messages
 _MAX_RESOURCES = 16  # label values in one namespace, whose users can invent any
 _FLUSH_SECONDS = 300  # after which the scheduler tries a pod again even if no event seemed to concern it
 

@@ -9,31 +9,30 @@ from functools import partial
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints, Mask
+from exporter.cluster.columns import Ints, Mask, Memo
 from exporter.cluster.pending import PodKey, Stage
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.cycle_state import CycleState
-from exporter.fit.engine import NO_ELIGIBLE_NODES, Fit
-from exporter.fit.filters.node_affinity import MISMATCH, selected_nodes
+from exporter.fit.engine import Fit
 from exporter.fit.rules import Reason
-from exporter.pending.wording import nodes_tried, stated_cause
-from exporter.whatif.backlog import backlog_of
-from exporter.whatif.rescheduling import candidate_of
-
-UNEXPLAINED = Reason("Unexplained", "")
+from exporter.pending.refusal import UNEXPLAINED, Obstacle, why_refused
+from exporter.pending.wording import nodes_tried, stated_cause, without_tail
+from exporter.whatif.batches import batches
+from exporter.whatif.pod_infos import candidate_of
 
 # When room appears, the scheduler tries a refused pod again after a backoff of at most 10 s.
 RETRY_SECONDS = 30
+MAX_KINDS = 2_000  # of refused pod, in one pass; the others' causes are read from the scheduler's messages
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Of pods on which every filter gives the same verdict."""
+    """Our verdict on refused pods that every filter treats alike."""
 
     rows: list[int]
     feasible: Mask | None = None  # the nodes where we would place such a pod; None for none
-    reason: Reason | None = None  # what stops it; None where we cannot say
+    obstacle: Obstacle | None = None  # None where we cannot say
     message: str = ""
 
 
@@ -52,38 +51,22 @@ def fit_of(snapshot: Snapshot, row: int) -> Fit:
     return Fit(CycleState(snapshot, candidate_of(snapshot, row), Diagnostics(snapshot.unreadable), Budget()))
 
 
-def cause_of_refusal(fit: Fit) -> Reason:
-    """Where no node is eligible, it is what keeps the pod off the nodes that it asks for."""
-    reason = fit.failure or fit.limited_by
-    if reason != NO_ELIGIBLE_NODES or not len(fit.room):
-        return reason._replace(text="")
-    selected = selected_nodes(fit.state)
-    if selected is not None and not selected.any():
-        return MISMATCH._replace(text="")
-    wanted = [
-        (int((each.nodes if selected is None else each.nodes & selected).sum()), each.reason) for each in fit.refusals
-    ]
-    return max(wanted)[1]._replace(text="")
-
-
 def diagnose(snapshot: Snapshot, rows: Ints, most: int) -> Iterator[Diagnosis]:
-    """Runs the filters for at most so many kinds of pod. A nominee is left alone: it is waiting for its victims."""
-    table, backlog = snapshot.pods.table, backlog_of(snapshot)
+    """Run the filters for at most so many kinds of pod. A nominee is left alone: it is waiting for its victims."""
 
-    def verdict(row: int) -> tuple[Mask | None, Reason | None, str]:
+    def verdict(row: int) -> tuple[Mask | None, Obstacle | None, str]:
         try:
             fit = fit_of(snapshot, row)
-            return (fit.feasible, None, "") if fit.feasible.any() else (None, cause_of_refusal(fit), fit.message)
+            return (fit.feasible, None, "") if fit.feasible.any() else (None, why_refused(fit), fit.message)
         except OverBudgetError:
             return None, None, ""
 
+    verdicts = snapshot.pods.memo.get(diagnose, lambda: Memo(4_096))
     is_nominee = np.array([row in snapshot.nominations for row in rows.tolist()], np.bool_)
-    batches = backlog.rescheduler.batches(rows[~is_nominee]) if not is_nominee.all() else []
-    for batch in batches[:most]:
-        row = batch[0]
-        key = table.label_set.item(row), table.shape.item(row), table.packed_volumes.get(row)
-        yield Diagnosis(batch, *backlog.verdicts.get(key, partial(verdict, row)))
-    if others := [*rows[is_nominee].tolist(), *(row for batch in batches[most:] for row in batch)]:
+    alike = batches(snapshot, rows[~is_nominee])
+    for batch in alike[:most]:
+        yield Diagnosis(batch, *verdicts.get(snapshot.pods.table.identity(batch[0]), partial(verdict, batch[0])))
+    if others := [*rows[is_nominee].tolist(), *(row for batch in alike[most:] for row in batch)]:
         yield Diagnosis(others)
 
 
@@ -115,9 +98,20 @@ def cause_of(snapshot: Snapshot, row: int, diagnosis: Diagnosis) -> Reason:
     """A pod that is about to be retried keeps the cause that the scheduler last gave, so that its alert holds."""
     if diagnosis.feasible is not None and is_overdue(snapshot, row):
         return UNEXPLAINED
-    return diagnosis.reason or stated_cause(snapshot.pods.table.pending[row].message)
+    return diagnosis.obstacle.reason if diagnosis.obstacle else stated_cause(snapshot.pods.table.pending[row].message)
 
 
 def unexplained_pods(snapshot: Snapshot, rows: Ints, most: int) -> frozenset[PodKey]:
     placeable = (each for each in diagnose(snapshot, rows, most) if each.feasible is not None)
     return frozenset(key_of(snapshot, row) for each in placeable for row in each.rows if is_overdue(snapshot, row))
+
+
+def unexplained_replicas(snapshot: Snapshot) -> dict[int, str]:
+    """Return the pods of each controller for which the scheduler refuses one that we would place, with its message."""
+    table, refused, found = snapshot.pods.table, refused_rows(snapshot), dict[int, str]()
+    keys = unexplained_pods(snapshot, refused, MAX_KINDS)
+    for row in refused.tolist() if keys else ():
+        if row not in found and key_of(snapshot, row) in keys:
+            message = without_tail(table.pending[row].message) or "the scheduler gives no reason"
+            found |= dict.fromkeys([row, *table.replicas_of(row).tolist()], message)
+    return found

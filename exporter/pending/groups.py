@@ -8,35 +8,25 @@ import numpy as np
 
 from exporter.cluster.columns import Ints
 from exporter.cluster.pending import Stage
-from exporter.cluster.pods import PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.rules import Reason
-from exporter.model.rollouts import ROLLOUT_HASH
-from exporter.model.workloads import deployment_name
-from exporter.pending.audit import MAX_KINDS
-from exporter.pending.diagnosis import UNEXPLAINED, Diagnosis, cause_of, diagnose, key_of, refused_rows
+from exporter.pending.diagnosis import MAX_KINDS, Diagnosis, cause_of, diagnose, key_of, refused_rows
+from exporter.pending.refusal import UNEXPLAINED
+from exporter.workloads.naming import workload_of_pod
 
 REFUSED, UNEXPLAINED_STATE, RETRYING, PREEMPTING = "Refused", "Unexplained", "Retrying", "Preempting"
 _ORDER = (UNEXPLAINED_STATE, REFUSED, PREEMPTING, RETRYING, Stage.NOT_TRIED, Stage.GATED, Stage.OTHER_SCHEDULER)
 
 
 @dataclass
-class Group:
+class PendingGroup:
     namespace: str
     workload: str  # KIND/NAME, in lower case; empty for pods that have no controller
     state: str
     reason: Reason | None  # None unless the scheduler has refused them
     message: str  # what the scheduler would say now; empty where that is not a refusal
+    explanation: str = ""  # of a mistake that the message does not show
     rows: list[int] = field(default_factory=list)
-
-
-def workload_of(table: PodTable, row: int) -> str:
-    kind, _, name = table.label_set_of(row).owner.partition("/")
-    if kind == "ReplicaSet" and (deployment := deployment_name(name, table.labels_of(row)[1])):
-        kind, name = "Deployment", deployment
-    elif kind == "ReplicaSet" and (revision := table.labels_of(row)[1].get(ROLLOUT_HASH)):
-        kind, name = "Rollout", name.removesuffix(f"-{revision}")
-    return f"{kind.lower()}/{name}" if kind else ""
 
 
 def _state(snapshot: Snapshot, row: int, diagnosis: Diagnosis, reason: Reason) -> str:
@@ -47,19 +37,25 @@ def _state(snapshot: Snapshot, row: int, diagnosis: Diagnosis, reason: Reason) -
     return UNEXPLAINED_STATE if reason == UNEXPLAINED else RETRYING
 
 
-def grouped(snapshot: Snapshot, rows: Ints) -> list[Group]:
+def grouped(snapshot: Snapshot, rows: Ints) -> list[PendingGroup]:
     """The gravest first, and then the largest."""
     table, refused = snapshot.pods.table, refused_rows(snapshot, rows)
-    groups: dict[tuple[object, ...], Group] = {}
+    groups: dict[tuple[object, ...], PendingGroup] = {}
 
-    def add(row: int, state: str, reason: Reason | None = None, message: str = "") -> None:
-        key = table.namespace_of(row), workload_of(table, row), state, reason, message
-        groups.setdefault((*key, table.shape.item(row)), Group(*key)).rows.append(row)
+    def add(row: int, state: str, reason: Reason | None = None, message: str = "", explanation: str = "") -> None:
+        key = table.namespace_of(row), workload_of_pod(table, row), state, reason, message, explanation
+        groups.setdefault((*key, table.shape.item(row)), PendingGroup(*key)).rows.append(row)
 
     for diagnosis in diagnose(snapshot, refused, MAX_KINDS):
         for row in diagnosis.rows:
             reason = cause_of(snapshot, row, diagnosis)
-            add(row, _state(snapshot, row, diagnosis, reason), reason, diagnosis.message)
+            add(
+                row,
+                _state(snapshot, row, diagnosis, reason),
+                reason,
+                diagnosis.message,
+                diagnosis.obstacle.explanation if diagnosis.obstacle else "",
+            )
     for row in np.setdiff1d(rows, refused).tolist():
         add(row, table.pending[row].stage)
     for group in groups.values():

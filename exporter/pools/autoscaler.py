@@ -8,6 +8,7 @@ from itertools import chain
 
 import numpy as np
 
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, Ints, Memo
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.pods import DAEMON
@@ -17,7 +18,7 @@ from exporter.fit.samples import SAMPLES_PER_TEMPLATE
 from exporter.model.meta import pack
 from exporter.pools.pools import MAX_FUTURE_NODES, Pools
 from exporter.whatif.backlog import Backlog
-from exporter.whatif.rescheduling import Rescheduler
+from exporter.whatif.pod_infos import PodInfos
 
 
 def autoscaler_of(pools: Pools, snapshot: Snapshot) -> Autoscaler:
@@ -52,13 +53,13 @@ class Autoscaler:
         # The snapshot's memos may hold this object, and a cycle would keep megabytes alive until a full collection.
         self.snapshot = replace(what_if.snapshot, pods=what_if.snapshot.pods.without([]), memo=Memo())
 
-    def rescheduler(self, backlog: Backlog) -> Rescheduler:
-        """One takes megabytes, so the backlog's is used, unless it would miss that new nodes' pods keep others away."""
-        return self._own_rescheduler if self._has_anti_affinity else backlog.rescheduler
+    def pod_infos(self, backlog: Backlog) -> PodInfos:
+        """Return the backlog's own to save memory, unless they would miss that new nodes' pods keep others away."""
+        return self._own_infos if self._has_anti_affinity else backlog.infos
 
     @cached_property
-    def _own_rescheduler(self) -> Rescheduler:
-        return Rescheduler(self.snapshot, self.spare_rows)
+    def _own_infos(self) -> PodInfos:
+        return PodInfos(self.snapshot, Diagnostics(self.snapshot.unreadable))
 
     def what_if(self, snapshot: Snapshot) -> WhatIf:
         what_if = WhatIf(snapshot)

@@ -13,6 +13,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model.autoscaling import StatusConfigMap
 from exporter.model.kinds import AUTOSCALER_STATUS
 from exporter.model.objects import Node
+from exporter.model.words import counted
 from exporter.pools.declared import Declaration
 from exporter.pools.machines import Machines
 from exporter.pools.node_templates import best_templates
@@ -68,7 +69,7 @@ class _Groups:
         fewest, most = sorted((group.registered, group.target))
         if fewest - int(fewest * _LAG) <= len(rows) <= most + int(most * _LAG) and (rows or not group.registered):
             return ""
-        found = f"it has {group.registered} node(s), and {len(rows)} can be tied to it"
+        found = f"it has {counted(group.registered, 'node')}, and {len(rows)} can be tied to it"
         return f"{found}; {_declare(group, 'a nodeSelector')}"
 
     def pool(self, number: int) -> Pool:

@@ -9,13 +9,14 @@ from functools import lru_cache
 import numpy as np
 
 from exporter.cluster.nodes import NodeTable
+from exporter.cluster.topology import HOSTNAME
 from exporter.model.meta import Labels
 from exporter.model.objects import Node, NodeMeta, NodeSpec, NodeStatus
 from exporter.model.pod import Taint
 from exporter.model.quantity import Resources, parse_quantity
 from exporter.model.requests import is_extended, largest
 from exporter.pools.pool import NodeTemplate
-from exporter.whatif.clones import HOSTNAME, is_passing, own_name_labels
+from exporter.whatif.clones import is_passing, own_name_labels
 
 ZONE = "topology.kubernetes.io/zone"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"

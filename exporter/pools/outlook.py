@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.samples import SampledFit
@@ -19,56 +17,31 @@ from exporter.pools.explainer import Explainer, Filled
 from exporter.pools.scalable import Scalable
 from exporter.pools.scale_up import ScaleUp
 from exporter.whatif.backlog import Backlog
-from exporter.whatif.steps import Steps, finish
-
-_PODS_WORTH_SHARING = 50  # for fewer, keeping the what-if costs more memory than making it again costs time
-
-
-def _after_serving(scale_up: ScaleUp, snapshot: Snapshot, backlog: Backlog, waiting: Ints) -> Steps[Outlook]:
-    what_if, diagnostics = scale_up.autoscaler.what_if(snapshot), Diagnostics(snapshot.unreadable)
-    if len(waiting := waiting[snapshot.pods.node[waiting] == NONE]):
-        rescheduler = scale_up.autoscaler.rescheduler(backlog)
-        place = partial(rescheduler.place, what_if, diagnostics=diagnostics)
-        yield from place(waiting)
-        yield from scale_up.serve(what_if, waiting, rescheduler, place)
-    has_served = bool((what_if.snapshot.pods.node[waiting] != NONE).any())
-    return Outlook(scale_up, what_if.snapshot, diagnostics.doubts, has_served=has_served)
+from exporter.whatif.orders import PodOrder
+from exporter.whatif.placer import PodPlacer
+from exporter.whatif.steps import finish
 
 
 def outlook_for(autoscaler: Autoscaler, snapshot: Snapshot, backlog: Backlog, waiting: Ints) -> Outlook:
-    """The `waiting` pods get nodes first. Probes that ask alike share it, and so does the page's thread."""
-    key = Outlook, autoscaler, waiting.tobytes()
-    return snapshot.pods.memo.get(key, lambda: finish(_after_serving(ScaleUp(autoscaler), snapshot, backlog, waiting)))
+    """Return the outlook once the `waiting` pods have nodes. Probes that ask alike share it."""
 
+    def after_serving() -> Outlook:
+        scale_up, grown = ScaleUp(autoscaler), autoscaler.what_if(snapshot).snapshot
+        if not len(rows := waiting[snapshot.pods.node[waiting] == NONE]):
+            return Outlook(scale_up, grown)
+        placer = PodPlacer(autoscaler.pod_infos(backlog), grown, PodOrder(0))
+        finish(placer.place_queue(rows))
+        finish(scale_up.serve(placer, rows, placer.place_queue))
+        return Outlook(scale_up, placer.what_if.snapshot, has_served=len(placer.unbound(rows)) < len(rows))
 
-def outlook_after_loss(
-    autoscaler: Autoscaler, snapshot: Snapshot, backlog: Backlog, waiting: Ints, lost: Mask
-) -> Steps[Outlook]:
-    """The same without the `lost` templates. That can take long, so whichever probe waits takes its next step."""
-
-    def work(result: list[Outlook]) -> Steps[None]:
-        scale_up = ScaleUp(autoscaler)
-        scale_up.barred |= lost
-        result.append((yield from _after_serving(scale_up, snapshot, backlog, waiting)))
-
-    def begun() -> tuple[list[Outlook], Steps[None]]:
-        result: list[Outlook] = []  # a generator returns its value only to the probe that takes its last step
-        return result, work(result)
-
-    key = Outlook, autoscaler, waiting.tobytes(), lost.tobytes()
-    result, steps = snapshot.pods.memo.get(key, begun) if len(waiting) > _PODS_WORTH_SHARING else begun()
-    for _ in steps:
-        yield
-    return result[0]
+    return snapshot.pods.memo.get((Outlook, autoscaler, waiting.tobytes()), after_serving)
 
 
 class Outlook:
     """A what-if in which the waiting pods have been given nodes, and what the limits leave after that."""
 
-    def __init__(
-        self, scale_up: ScaleUp, snapshot: Snapshot, doubts: Sequence[str] = (), *, has_served: bool = False
-    ) -> None:
-        self._scale_up, self._doubts, self._has_served = scale_up, doubts, has_served
+    def __init__(self, scale_up: ScaleUp, snapshot: Snapshot, *, has_served: bool = False) -> None:
+        self._scale_up, self._has_served = scale_up, has_served
         self._autoscaler, self._pools = scale_up.autoscaler, scale_up.autoscaler.pools
         self.snapshot = self._autoscaler.with_samples(snapshot)  # its last nodes are the samples
 
@@ -89,7 +62,14 @@ class Outlook:
         is_due = pools.cutoffs <= (pod.spec.priority or 0)
         counts = allocator.lowest(sampled.room * (takes & is_due & pools.is_growing))
         total, refusals = sampled.filled(counts)
-        for doubt in (*self._doubts, *(pools.diagnostics.doubts if counts.any() else ())):
-            state.diagnostics.mark_inexact(doubt)
+        if counts.any():
+            state.diagnostics.absorb(pools.diagnostics)
         scalable = explainer.explain(sampled, Filled(total, counts, takes, is_due, refusals))
         return replace(scalable, is_estimate=True) if self._has_served or state.diagnostics.doubts else scalable
+
+    def count_at_least(self, state: CycleState, today: int) -> tuple[Scalable, Snapshot]:
+        """Return the count and its snapshot. A new node can lower a spread's minimum, but it need not be added."""
+        scalable = self.count(state)
+        if scalable.instances < today:
+            return replace(scalable, instances=today), state.snapshot
+        return scalable, self.snapshot

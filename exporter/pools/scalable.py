@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from exporter.pools.pool import PoolSummary
+from exporter.model.words import counted
+from exporter.pools.pool import PoolSummary, State
 
 LIMIT, ESTIMATE, AT_LEAST = "Limit", "Estimate", "AtLeast"
 UNKNOWN, BACKOFF, UNLIMITED, EXPENDABLE, NO_POOL = "Unknown", "Backoff", "Unlimited", "Expendable", "NoPool"
@@ -62,3 +63,18 @@ class Scalable:
 
     def capped(self, most: int, reason: str) -> Scalable:
         return self if self.instances < most else replace(self, instances=most, stops=(Stop(reason),))
+
+
+NO_POOL_FOUND = "it counts on Autoscaler, and no pool was found; a CapacityPool declares one"
+
+
+_MOST_NOTES = 5
+
+
+def notes_on(scalable: Scalable) -> Iterator[str]:
+    remarked = [pool for pool in scalable.pools if pool.message]
+    for pool in remarked[:_MOST_NOTES]:
+        state = {State.UNKNOWN: " is unknown", State.BLOCKED: " cannot grow", State.GROWING: ""}[pool.state]
+        yield f"pool {pool.name}{state}: {pool.message}"
+    if remarked[_MOST_NOTES:]:
+        yield f"there are remarks on {counted(len(remarked) - _MOST_NOTES, 'more pool')}"

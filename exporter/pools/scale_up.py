@@ -14,7 +14,7 @@ from itertools import cycle
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NONE, Ints, Mask, Memo
+from exporter.cluster.columns import Ints, Mask, Memo
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
@@ -25,7 +25,9 @@ from exporter.fit.filters import PLUGINS
 from exporter.fit.samples import SAMPLES_PER_TEMPLATE, SampledFit
 from exporter.pools.autoscaler import Autoscaler
 from exporter.pools.node_templates import size_of
-from exporter.whatif.rescheduling import BY_SIZE, Batch, Rescheduler
+from exporter.whatif.batches import Batch, batches
+from exporter.whatif.placer import PodPlacer
+from exporter.whatif.pod_infos import BY_SIZE
 from exporter.whatif.steps import Steps
 
 _MOST_ROUNDS = 64  # each places a good share of the pods that are left
@@ -33,7 +35,6 @@ _CAREFUL_ROUNDS = 8  # then each asks for twice as many nodes, for pods whose ru
 _FEW_BATCHES = 64  # with more, the first estimate goes by the pods' sizes alone
 
 Place = Callable[[Ints], Steps[object]]
-HeldTo = Callable[[int, NodeTable], Mask]  # for a pod, the nodes that it is held to by what no filter sees
 
 
 @dataclass
@@ -67,24 +68,23 @@ class ScaleUp:
         can_add: Mask = (self._pools.most_nodes(self._pools.costs @ self.added) > 0) & ~self.barred
         return can_add & bool(self.added.sum() < self.autoscaler.most_nodes)
 
-    def serve(
-        self, what_if: WhatIf, rows: Ints, rescheduler: Rescheduler, place: Place, held_to: HeldTo | None = None
-    ) -> Steps[bool]:
-        """`place` binds those of the given pods that fit. Returns whether any node was added."""
+    def serve(self, placer: PodPlacer, rows: Ints, place: Place) -> Steps[bool]:
+        """Add nodes for these pods, and return whether any was added. `place` binds those of the given pods that fit."""
         before = self.added.sum()
         for done in range(_MOST_ROUNDS):
-            rows = rows[what_if.snapshot.pods.node[rows] == NONE]
-            if not (len(rows) and self._can_add.any()):
+            if not (len(rows := placer.unbound(rows)) and self._can_add.any()):
                 break
             if not done:
-                usable = NodeTable(self._pools.new_node(each, 0) for each in np.flatnonzero(self._can_add).tolist())
-                rows = np.setdiff1d(rows, np.array(rescheduler.stranded(what_if.snapshot, usable, rows), np.int64))
-            if not (batches := rescheduler.batches(rows)):
+                usable = NodeTable(
+                    self._pools.new_node(template, 0) for template in np.flatnonzero(self._can_add).tolist()
+                )
+                rows = rows[~placer.infos.out_of_reach(usable, rows)]
+            if not (waiting := batches(placer.infos.snapshot, rows)):
                 break
-            is_rough = not done and len(batches) > _FEW_BATCHES
-            needs, free = yield from self._needs(what_if.snapshot, rescheduler, batches, held_to, by_size=is_rough)
-            templates = self._share_out(needs, free, min(2 ** max(0, done - _CAREFUL_ROUNDS), len(batches)))
-            if not (templates and (yield from self._try(what_if, templates, rows, place))) and not is_rough:
+            is_rough = not done and len(waiting) > _FEW_BATCHES
+            needs, free = yield from self._needs(placer, waiting, by_size=is_rough)
+            templates = self._share_out(needs, free, min(2 ** max(0, done - _CAREFUL_ROUNDS), len(waiting)))
+            if not (templates and (yield from self._try(placer.what_if, templates, rows, place))) and not is_rough:
                 break
         return bool(self.added.sum() > before)
 
@@ -101,27 +101,19 @@ class ScaleUp:
         np.add.at(self.added, np.array(templates)[used - start], 1)
         return bool(len(used))
 
-    def _needs(
-        self,
-        snapshot: Snapshot,
-        rescheduler: Rescheduler,
-        batches: list[Batch],
-        held_to: HeldTo | None,
-        *,
-        by_size: bool,
-    ) -> Steps[tuple[_Needs, _Free]]:
+    def _needs(self, placer: PodPlacer, waiting: list[Batch], *, by_size: bool) -> Steps[tuple[_Needs, _Free]]:
+        snapshot = placer.what_if.snapshot
         sampled, table, can_add = self.autoscaler.with_samples(snapshot), snapshot.pods.table, self._can_add
         samples = slice(len(snapshot.nodes), None, SAMPLES_PER_TEMPLATE)
         needs: _Needs = {}
         known = Memo(4_096)
-        for batch in batches:
+        for batch in waiting:
             row, shape = batch[0], table.shape_of(batch[0])
 
             def options(row: int = row) -> tuple[tuple[int, ...], Ints]:
-                pod = rescheduler.candidate(row)
+                pod = placer.infos.candidate(row)
                 usable = can_add & (self._pools.cutoffs <= (pod.spec.priority or 0))
-                if held_to:
-                    usable &= held_to(row, sampled.nodes)[samples]
+                usable &= placer.held_to(row, sampled.nodes)[samples]
                 return self._options(pod, sampled, usable, by_size=by_size)
 
             yield

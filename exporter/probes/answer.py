@@ -14,15 +14,14 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.rules import Reason
 from exporter.model.missing import MissingData
 from exporter.model.quantity import format_units
+from exporter.pending.refusal import ADMISSION, Obstacle, limit_name
 from exporter.pools.scalable import Scalable, Stop
-from exporter.probes.demand import Demand
-from exporter.probes.headroom import Objection
+from exporter.probes.headroom import RefusedPods
 from exporter.probes.node_reasons import NodeReasons, ReasonLabels
 from exporter.probes.out_of_service import OutOfServiceCause
-from exporter.probes.site import Site
+from exporter.probes.pod_nodes import PodNodes
+from exporter.workloads.demand import Demand
 
-QUOTA = Reason("Quota", "")
-ADMISSION = Reason("Admission", "")
 REFUSED_BY_ADMISSION = ADMISSION._replace(text="refused by admission")  # as it is told of a node
 ONE_PER_NODE = Reason("OnePerNode", "takes the DaemonSet's pod")
 _NOTHING: Mapping[Any, Any] = {}
@@ -44,16 +43,17 @@ class Answer:
     basis: str | None  # of `counted_on`, where it counts on pools
     is_estimate: bool  # `counted_on` rests on a guess at the nodes that the pools would add
     pending_pods: int | None  # None without a workload
-    objection: Objection | None
+    refused_pods: RefusedPods | None
     demand: Demand
     limited_by: Reason
-    on_nodes: Reason  # the same, whatever the quota; and where the nodes fall short, the root of that
+    obstacle: Obstacle  # on the nodes, whatever the quota
     message: str
     rejected: dict[tuple[str, str], int]  # by reason and resource
     required: dict[str, int]  # by source
-    site: Site
+    pod_nodes: PodNodes
     out_of_service_cause: OutOfServiceCause | None  # where cordoned or unhealthy nodes are why it lacks room
     policy: str  # the tightest quota, or the kind of policy that refuses the pod
+    quota_wants_requests: bool
     doubts: tuple[str, ...]
     notes: tuple[str, ...]
     # A brief answer, as for a discovered probe, has none of the rest.
@@ -64,7 +64,6 @@ class Answer:
     domains: Mapping[str, dict[str, int]] = field(default_factory=lambda: _NOTHING)  # by topology key, then domain
     nodes_now: Mapping[ReasonLabels, int] = field(default_factory=lambda: _NOTHING)  # nodes, by their status
     mistakes: tuple[str, ...] = ()  # that its author has probably made; the notes have them too
-    why_no_node: str = ""  # the label or the taint that leaves it no node; it quotes the template
     node_labels: Sequence[tuple[str, str, str]] = ()  # each node's name, zone and pool
     node_limits: NodeReasons = _NO_LIMITS  # what stops each node's next copy, once it has taken those that it can
     copies: NDArray[np.unsignedinteger[Any]] = field(default_factory=lambda: _NO_COPIES)
@@ -77,7 +76,7 @@ class Answer:
 
     @property
     def headroom(self) -> int:
-        return 0 if self.objection else self.counted_on
+        return 0 if self.refused_pods else self.counted_on
 
     @property
     def most_required(self) -> int:
@@ -85,12 +84,12 @@ class Answer:
 
     @property
     def is_sufficient(self) -> bool:
-        return not self.objection and self.headroom >= self.most_required
+        return not self.refused_pods and self.headroom >= self.most_required
 
     @property
     def is_undecided(self) -> bool:
         """The room that is known falls short, and there may be more."""
-        return self.is_lower_bound and not (self.objection or self.is_sufficient)
+        return self.is_lower_bound and not (self.refused_pods or self.is_sufficient)
 
     @property
     def counts_on_more(self) -> bool:
@@ -103,7 +102,7 @@ class Answer:
 
     @property
     def known_headroom(self) -> int | None:
-        return None if self.is_lower_bound and not (self.counted_on or self.objection) else self.headroom
+        return None if self.is_lower_bound and not (self.counted_on or self.refused_pods) else self.headroom
 
     @property
     def headroom_limit(self) -> str:
@@ -119,7 +118,7 @@ class Answer:
 
     @property
     def limit_name(self) -> str:
-        return self.limited_by.resource or self.limited_by.label
+        return limit_name(self.limited_by)
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -16,19 +16,20 @@ from exporter.cluster.what_if import WhatIf
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.rules import NodeCap, Reason
-from exporter.model.errors import first_few
-from exporter.model.pod import Template
+from exporter.model.words import counted, first_few
+from exporter.pending.refusal import Obstacle, why_refused
 from exporter.probes.answer import ONE_PER_NODE, REFUSED_BY_ADMISSION
-from exporter.probes.daemons import daemon_nodes
 from exporter.probes.evaluation import Evaluation
-from exporter.probes.headroom import Counted
+from exporter.probes.headroom import Headroom
 from exporter.probes.mistakes import unknown_group_keys
 from exporter.probes.out_of_service import OutOfService
+from exporter.probes.pod_nodes import PodNodes
 from exporter.probes.resolve import Subject
-from exporter.probes.simulation import Premise
-from exporter.probes.site import Site
+from exporter.probes.simulation import WhatIfCluster
 from exporter.probes.spec import Probe
-from exporter.probes.workloads import pods_of
+from exporter.workloads.adapters import adapt
+from exporter.workloads.adapters.daemon_set import daemon_nodes
+from exporter.workloads.revisions import NextPod
 
 _MOST_NAMED = 10
 _AFTER_ELIGIBILITY = max(index for index, each in enumerate(PLUGINS) if each.decides_eligibility) + 1
@@ -36,9 +37,9 @@ _AFTER_ELIGIBILITY = max(index for index, each in enumerate(PLUGINS) if each.dec
 
 def with_its_quota_back(subject: Subject, snapshot: Snapshot) -> Snapshot:
     """Its pods make way for those that are counted. With maxSurge, one more has to be admitted beside them."""
-    assert subject.workload
-    what_if, rows = WhatIf(snapshot), subject.demand.rows[int(subject.workload.surges_on_each_node) :]
-    for kind, quota in quotas_after_deleting(rows, subject.workload.metadata.namespace, snapshot):
+    assert subject.adapter
+    what_if, rows = WhatIf(snapshot), subject.demand.rows[int(subject.adapter.workload.surges_on_each_node) :]
+    for kind, quota in quotas_after_deleting(rows, subject.adapter.namespace, snapshot):
         what_if.create(kind, [quota])
     return what_if.snapshot
 
@@ -47,25 +48,24 @@ class DaemonSetEvaluation(Evaluation):
     def __init__(
         self,
         probe: Probe,
-        template: Template,
+        pod: NextPod,
         subject: Subject,
         admitted: Admitted,
         cluster: Snapshot,
-        premise: Premise,
+        what_if_cluster: WhatIfCluster,
     ) -> None:
-        assert subject.kind
-        assert subject.workload
-        what_if = WhatIf(premise.snapshot)
-        if not subject.workload.surges_on_each_node:  # a node's old pod goes before its new one comes
-            what_if.evict(pods_of(subject.kind, subject.workload, [], premise.snapshot))
+        assert subject.adapter
+        what_if = WhatIf(what_if_cluster.snapshot)
+        if not subject.adapter.workload.surges_on_each_node:  # a node's old pod goes before its new one comes
+            what_if.evict(adapt(subject.adapter.kind, subject.adapter.workload, what_if_cluster.snapshot).rows)
         else:
             admitted.diagnostics.note(
                 "with maxSurge, a node takes the pod only if it fits beside the one that runs there"
             )
-        self.own_nodes: Mask = daemon_nodes(template.spec, premise.snapshot)
+        self.own_nodes: Mask = daemon_nodes(pod.template.spec, what_if_cluster.snapshot)
         subject = replace(subject, demand=replace(subject.demand, nodes=int(self.own_nodes.sum())))
         # Its own Pending pods are part of the backlog, and must not take the room that is being counted.
-        super().__init__(probe, template, subject, admitted, cluster, Premise(what_if.snapshot))
+        super().__init__(probe, pod, subject, admitted, cluster, WhatIfCluster(what_if.snapshot))
 
     def _plugins(self) -> tuple[Plugin, ...]:
         most = self.own_nodes.astype(np.int64)
@@ -88,16 +88,20 @@ class DaemonSetEvaluation(Evaluation):
     def _full_nodes(self) -> Mask:
         return self.own_nodes & np.equal(self.copies, 0)
 
-    def site(self) -> Site:
+    def pod_nodes(self) -> PodNodes:
         """Its nodes are those that it selects and tolerates, so it misses none for a label, a taint or a cordon."""
-        return super().site()._replace(out_of_service=OutOfService(), kept_off_by=None)
+        return super().pod_nodes()._replace(out_of_service=OutOfService())
 
     def _likely_mistakes(self) -> Iterable[str]:
         """Its count is of nodes, so neither its requests nor a spread can inflate it."""
         return unknown_group_keys(self.probe.spec.group_by, self.snapshot.nodes)
 
-    def root_reason(self) -> Reason:
-        return self.room.limited_by
+    @cached_property
+    def obstacle(self) -> Obstacle:
+        full = self._full_nodes()
+        return (
+            why_refused(self.fit, full) if full.any() and not self.admitted.refusal else Obstacle(self.room.limited_by)
+        )
 
     def _limit(self) -> tuple[Reason, str]:
         fitting, total = int(self.copies.sum()), int(self.own_nodes.sum())
@@ -106,7 +110,7 @@ class DaemonSetEvaluation(Evaluation):
             for each in reasons:
                 by_reason.setdefault(each, []).append(name)
         ranked = sorted(by_reason, key=lambda each: (-len(by_reason[each]), each))
-        sentences = [f"{fitting} of the DaemonSet's {total} node(s) would take its pod."]
+        sentences = [f"{fitting} of the DaemonSet's {counted(total, 'node')} would take its pod."]
         sentences += (f"Not {first_few(by_reason[each], _MOST_NAMED)}: {each.text}." for each in ranked)
         return ranked[0] if ranked else ONE_PER_NODE, " ".join(sentences)
 
@@ -116,6 +120,6 @@ class DaemonSetEvaluation(Evaluation):
     def _total(self, fit: Fit) -> int:
         return int(np.count_nonzero(fit.feasible & self.own_nodes))
 
-    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Counted | None:
+    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Headroom | None:
         """A new node needs a pod of its own, and makes no room on the others."""
         return None

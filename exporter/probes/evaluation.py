@@ -16,25 +16,26 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.fit.candidate import Candidate
 from exporter.fit.filters.node_resources_fit import checked_requests, free_amounts
 from exporter.model.config import AUTOSCALER
-from exporter.model.pod import Template
 from exporter.model.requests import effective_requests
 from exporter.pending.diagnosis import refused_rows
-from exporter.pools.scalable import Scalable
-from exporter.probes.answer import ADMISSION, QUOTA, Answer
-from exporter.probes.demand import Demand
-from exporter.probes.headroom import Objection, objection_to, victims_below
-from exporter.probes.mistakes import likely_mistakes, why_no_node
+from exporter.pending.refusal import ADMISSION, QUOTA, Obstacle
+from exporter.pools.names import node_labels, pool_of_most
+from exporter.pools.scalable import NO_POOL_FOUND, Scalable
+from exporter.probes.answer import Answer
+from exporter.probes.headroom import RefusedPods, refused_pods_of, victims_below
+from exporter.probes.mistakes import likely_mistakes
 from exporter.probes.node_reasons import NodeReasons
 from exporter.probes.out_of_service import OutOfServiceCause, room_regained
+from exporter.probes.pod_nodes import PodNodes
 from exporter.probes.resolve import Subject
-from exporter.probes.scaling import NO_POOL_FOUND
-from exporter.probes.simulation import Obstacles, Premise, Room, Simulation
-from exporter.probes.site import Site, node_labels, pool_of_most
+from exporter.probes.simulation import NodeRoom, Obstacles, Simulation, WhatIfCluster
 from exporter.probes.spec import Probe
-from exporter.whatif.rescheduling import candidate_of
+from exporter.whatif.pod_infos import candidate_of
+from exporter.workloads.demand import Demand
+from exporter.workloads.revisions import NextPod
 
 MAX_DOMAINS = 500
-_NOWHERE = Site()
+_NO_NODES = PodNodes()
 
 
 def _as_admitted(scalable: Scalable | None, allowance: Allowance | None, diagnostics: Diagnostics) -> Scalable | None:
@@ -46,17 +47,19 @@ def _as_admitted(scalable: Scalable | None, allowance: Allowance | None, diagnos
 
 
 def _out_of_service_cause(
-    site: Site, lacking: int, objection: Objection | None, obstacles: Obstacles, cluster: Snapshot
+    pod_nodes: PodNodes, lacking: int, refused_pods: RefusedPods | None, obstacles: Obstacles, cluster: Snapshot
 ) -> OutOfServiceCause | None:
-    if not site.out_of_service.nodes:
+    if not pod_nodes.out_of_service.nodes:
         return None
-    if objection:  # a Pending pod may have needs of its own, such as a volume on a cordoned node
-        return site.out_of_service.behind_shortage(1, room_regained(candidate_of(cluster, objection.row), cluster))
-    return site.out_of_service.behind_shortage(lacking, obstacles.regained)
+    if refused_pods:  # a Pending pod may have needs of its own, such as a volume on a cordoned node
+        return pod_nodes.out_of_service.behind_shortage(
+            1, room_regained(candidate_of(cluster, refused_pods.row), cluster)
+        )
+    return pod_nodes.out_of_service.behind_shortage(lacking, obstacles.regained)
 
 
 def brief_answer(
-    room: Room,
+    room: NodeRoom,
     demand: Demand,
     allowance: Allowance | None,
     refused_by: str,
@@ -65,7 +68,7 @@ def brief_answer(
     diagnostics: Diagnostics,
 ) -> Answer:
     """All that the verdict needs."""
-    limited_by, message, counted = room.limited_by, room.message, room.counted
+    limited_by, message, counted = room.limited_by, room.message, room.headroom
     most = allowance.copies if allowance else UNLIMITED
     if allowance and most <= room.fitting and (demand.nodes is None or most < demand.nodes):
         limited_by, message = QUOTA, allowance.refusal
@@ -73,16 +76,19 @@ def brief_answer(
     if counted.scalable:
         counted = counted._replace(scalable=_as_admitted(counted.scalable, allowance, diagnostics))
     scalable = _as_admitted(room.scalable, allowance, diagnostics)
-    headroom, refused, objection = min(counted.instances, most), refused_rows(cluster, demand.rows), None
+    headroom, refused, refused_pods = min(counted.instances, most), refused_rows(cluster, demand.rows), None
     if len(refused):
         # A daemon's pod that waits for its own node is one of the shortfall, and says nothing against the other nodes.
-        objection = objection_to(headroom * (demand.nodes is None), refused, cluster, room.snapshot, counted)
-    if objection and objection.is_unexplained:
-        diagnostics.mark_inexact(str(objection))
+        refused_pods = refused_pods_of(headroom * (demand.nodes is None), refused, cluster, room.snapshot, counted)
+    if refused_pods and refused_pods.is_unexplained:
+        diagnostics.mark_inexact(str(refused_pods))
     required = demand.required(counted.required_in)
     lacking = max((1, *required.values())) - counted.instances  # no room at all has a cause too, required or not
-    is_short = bool(objection) or lacking > 0
-    site = obstacles.site() if is_short or demand.is_of_workload else _NOWHERE  # the peak may leave it short
+    is_short = bool(refused_pods) or lacking > 0
+    pod_nodes = obstacles.pod_nodes() if is_short or demand.is_of_workload else _NO_NODES  # the peak may leave it short
+    obstacle = obstacles.obstacle if is_short else Obstacle(room.limited_by)
+    if limited_by.label == obstacle.reason.label:  # of several resources, the one that matters
+        limited_by = obstacle.reason
     return Answer(
         fitting=room.fitting,
         quota=allowance.copies if allowance else None,
@@ -94,16 +100,19 @@ def brief_answer(
         basis=counted.scalable.basis if counted.scalable else None,
         is_estimate=is_estimate,
         pending_pods=len(refused) if demand.is_of_workload else None,
-        objection=objection,
+        refused_pods=refused_pods,
         demand=demand,
         limited_by=limited_by,
-        on_nodes=(site.kept_off_by or obstacles.root_reason()) if is_short else room.limited_by,
+        obstacle=obstacle,
         message=message,
         rejected=room.rejected,
         required=required,
-        site=site,
-        out_of_service_cause=_out_of_service_cause(site, lacking, objection, obstacles, cluster) if is_short else None,
+        pod_nodes=pod_nodes,
+        out_of_service_cause=_out_of_service_cause(pod_nodes, lacking, refused_pods, obstacles, cluster)
+        if is_short
+        else None,
         policy=allowance.quota if allowance else refused_by,
+        quota_wants_requests=bool(allowance and allowance.wants_requests),
         doubts=tuple(diagnostics.doubts),
         notes=tuple(diagnostics.notes),
     )
@@ -117,16 +126,20 @@ class Evaluation(Simulation):
     def __init__(
         self,
         probe: Probe,
-        template: Template,
+        next_pod: NextPod,
         subject: Subject,
         admitted: Admitted,
         cluster: Snapshot,
-        premise: Premise,
+        what_if_cluster: WhatIfCluster,
     ) -> None:
-        self.probe, self.template, self.admitted, self._demand = probe, template, admitted, subject.demand
+        self.probe, self.template, self.admitted, self._demand = probe, next_pod.template, admitted, subject.demand
         spec = admitted.spec
-        pod = Candidate(probe.namespace, admitted.labels, spec, effective_requests(spec), *subject.owner_of(template))
-        super().__init__(pod, probe.count_on(cluster.config), cluster, premise, admitted.diagnostics, admitted.refusal)
+        pod = Candidate(
+            probe.namespace, admitted.labels, spec, effective_requests(spec), *subject.controller_of(next_pod)
+        )
+        super().__init__(
+            pod, probe.count_on(cluster.config), cluster, what_if_cluster, admitted.diagnostics, admitted.refusal
+        )
 
     @property
     def names_count_on(self) -> bool:
@@ -152,16 +165,16 @@ class Evaluation(Simulation):
         domains = {key: self._domains(key) for key in self.probe.spec.group_by}
         if self.names_count_on and AUTOSCALER in brief.count_on and not self.pools.all:
             self._diagnostics.note(NO_POOL_FOUND)
-        mistakes, kept_off_by = tuple(self._likely_mistakes()), brief.site.kept_off_by
-        no_node = why_no_node(self.fit.state, brief.on_nodes) if brief.on_nodes == kept_off_by else ""
-        self._diagnostics.extend((), filter(None, (no_node, *mistakes)))
+        mistakes = tuple(self._likely_mistakes())
+        for text in filter(None, (brief.obstacle.explanation, *mistakes)):
+            self._diagnostics.note(text)
         has_own_nodes = self.snapshot.nodes is self._cluster.nodes  # a what-if with other nodes has no metrics
-        site = brief.site
-        if site is _NOWHERE and has_own_nodes:
-            site = Site(pool_of_most(self.copies > 0, self._cluster))
+        pod_nodes = brief.pod_nodes
+        if pod_nodes is _NO_NODES and has_own_nodes:
+            pod_nodes = PodNodes(pool_of_most(self.copies > 0, self._cluster))
         return replace(
             brief,
-            site=site,
+            pod_nodes=pod_nodes,
             preempting=brief.within_quota(preempting),
             at_most=0 if self.admitted.refusal else self.fit.at_most(),
             requests=self.pod.requests,
@@ -169,7 +182,6 @@ class Evaluation(Simulation):
             domains=domains,
             nodes_now=self._node_reasons(now=True).counts(),
             mistakes=mistakes,
-            why_no_node=no_node,
             node_labels=node_labels(self._cluster) if has_own_nodes else (),
             node_limits=self._node_reasons(now=False),
             copies=self.copies.astype(np.min_scalar_type(self.copies.max(initial=0))),

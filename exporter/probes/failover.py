@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,12 @@ from exporter.fit.budget import MAX_STEPS, Budget
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.model.config import AUTOSCALER
-from exporter.pools.autoscaler import autoscaler_of
-from exporter.pools.outlook import outlook_after_loss
-from exporter.pools.pools import Pools
+from exporter.pools.outlook import Outlook
 from exporter.probes.answer import Answer
 from exporter.probes.headroom import victims_below
-from exporter.probes.scaling import scaled
-from exporter.whatif.domain_loss import DomainLosses
-from exporter.whatif.preemption import fit_by_preempting
-from exporter.whatif.steps import Steps, finish
+from exporter.trials.losses import DomainLosses, Loss
+from exporter.trials.verdict import FITS
+from exporter.whatif.steps import Steps
 
 # Work is estimated in units of one pod's placement, so that the same cluster always gets the same shortlist.
 _WORK_FOR_ALL_DOMAINS = 12_000
@@ -32,10 +30,9 @@ _WORK_PER_SHORTLISTED_COUNT = 8  # probes' shortlists differ, so a loss's snapsh
 _ALWAYS_TRIED = 3  # the usual number of zones
 _ALL_TRIED_WITH_POOLS = 8  # the ranking knows only today's nodes, and a small zone may have the largest pool
 _LONGEST_SHORTLIST = 200
-_PODS_WORTH_A_PAUSE = 5_000  # few domains have that many
 
 
-class Shortfall(NamedTuple):
+class ShortAfterLoss(NamedTuple):
     """A loss after which less is left than is then required. Replicas that it strands add to the requirement."""
 
     domain: str
@@ -53,13 +50,22 @@ class Failover:
     doubts: tuple[str, ...]  # besides those of the plain count
     as_of: float
     count_before: int  # the plain count that it was worked out beside
-    shortfall: Shortfall | None = None  # the largest, over the domains tried
+    shortfall: ShortAfterLoss | None = None  # the largest, over the domains tried
     is_undecided: bool = False  # some loss leaves too little, and for each of those an unknown pool may have more
-    stranded: int = 0  # those of the unplaced that are not tied to the domain by design
+    # As `plan --lose` gives them. The domain that leaves most pods without a node need not be the worst for the count.
+    verdict: str = FITS
+    stranded: int = 0
+    stranded_domain: str = ""
 
     @property
     def fields(self) -> dict[str, object]:
-        return {"domain": self.domain, "schedulableInstances": self.instances, "unplacedPods": self.unplaced}
+        fields: dict[str, object] = {
+            "domain": self.domain,
+            "schedulableInstances": self.instances,
+            "unplacedPods": self.unplaced,
+        }
+        stranded = {"verdict": self.verdict, "strandedPods": self.stranded, "strandedDomain": self.stranded_domain}
+        return fields | stranded if self.stranded else fields
 
     def fails(self, answer: Answer) -> bool:
         """As the alerts see it."""
@@ -98,8 +104,8 @@ def _domains_to_try(answer: Answer, losses: DomainLosses, sharers: int) -> list[
     return domains
 
 
-class _Outcome(NamedTuple):
-    """The least is the worst."""
+class _CountAfterLoss(NamedTuple):
+    """The fields are in such an order that the least is the worst."""
 
     instances: int
     minus_unplaced: int
@@ -107,83 +113,64 @@ class _Outcome(NamedTuple):
     domain: str
     required: int
     is_lower_bound: bool
-    stranded: int
-
-    @property
-    def fails(self) -> bool:
-        return self.instances < self.required or self.stranded > 0
 
 
-def _after_losing(
-    domain: int, answer: Answer, losses: DomainLosses, pools: Pools, diagnostics: Diagnostics, budget: Budget
-) -> Steps[_Outcome]:
-    """It pauses with the loss's snapshot only for a large domain, or each waiting namespace would keep one alive."""
-    yield
-    loss = yield from losses.lose(domain)
-    fitting, after, unplaced, is_lower_bound = 0, loss.after, loss.unplaced, False
-    grown = after
+def _count_after(
+    loss: Loss, domain: str, answer: Answer, losses: DomainLosses, diagnostics: Diagnostics, budget: Budget
+) -> _CountAfterLoss:
+    fitting, after, is_lower_bound = 0, loss.after, False
     if pod := answer.pod:
-        backlog, fit = losses.backlog, None
-        if (below := victims_below(answer.count_on, pod)) is not None:
-            fit = fit_by_preempting(CycleState(after, pod, diagnostics, budget), below, backlog, unplaced)
-            unplaced = unplaced[after.pods.table.priority[unplaced] >= below]  # the others were to give way anyway
-        if fit is None:
-            after = backlog.placed(after, backlog.helped_by_a_loss(pod.spec.priority or 0), diagnostics)
-            fit = Fit(CycleState(after, pod, diagnostics, budget))
+        state, below = CycleState(after, pod, diagnostics, budget), victims_below(answer.count_on, pod)
+        fit = (None if below is None else losses.backlog.fit_by_preempting(state, below)) or Fit(state)
         fitting, after = fit.total(), fit.state.snapshot
-        grown = after
-        if AUTOSCALER in answer.count_on and pools.all:
-            waiting = np.append(unplaced, backlog.ahead_of(pod.spec.priority or 0))
-            lost = pools.in_domain(losses.key, losses.topology.names[domain])
-            steps = outlook_after_loss(autoscaler_of(pools, losses.snapshot), after, backlog, waiting, lost)
-            outlook = (yield from steps) if len(waiting) > _PODS_WORTH_A_PAUSE else finish(steps)
-            scalable, after = scaled(fit.state, fitting, outlook)
-            fitting, grown = scalable.instances, outlook.snapshot
+        if loss.scale_up:
+            outlook = after.pods.memo.get(Outlook, partial(Outlook, loss.scale_up, after))
+            scalable, after = outlook.count_at_least(fit.state, fitting)
+            fitting = scalable.instances
             is_lower_bound = scalable.is_open_ended and answer.within_quota(fitting + 1) > fitting
-            is_lower_bound |= pools.may_hide_room and bool((grown.pods.node[unplaced] == NONE).any())
-    for doubt in loss.doubts:  # of every domain tried, since any of them might really be the worst
-        diagnostics.mark_inexact(doubt)
-    unplaced = unplaced[grown.pods.node[unplaced] == NONE]
-    return _Outcome(
-        answer.within_quota(fitting),
-        -len(unplaced),
-        fitting,
-        losses.topology.names[domain],
-        max(answer.demand.required(after).values(), default=0),
-        is_lower_bound,
-        len(np.setdiff1d(unplaced, loss.tied)) if len(loss.tied) else len(unplaced),
+            is_lower_bound |= bool(loss.unplaced) and loss.scale_up.autoscaler.pools.may_hide_room
+    required = max(answer.demand.required(after).values(), default=0)
+    return _CountAfterLoss(
+        answer.within_quota(fitting), -loss.unplaced - loss.tied, fitting, domain, required, is_lower_bound
     )
 
 
-def worst_loss(answer: Answer, losses: DomainLosses, pools: Pools, sharers: int | None = 1) -> Steps[Failover]:
-    """`answer` is for the same nodes as `losses`, whose key has a domain. The probe gets 1 / `sharers` of the work.
+def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) -> Steps[Failover]:
+    """Judge the losses, and count the probe after those likeliest to hurt it. `answer` is for the same nodes.
 
-    With None it tries every domain, however long that takes.
-
+    The probe gets 1 / `sharers` of the work. With None it is counted after every loss, however long that takes.
     Raises OverBudgetError where a count after a loss is too complex.
     """
-    diagnostics = Diagnostics(losses.snapshot.unreadable)
-    outcomes: list[_Outcome] = []
-    spent = 0
-    for domain in _domains_to_try(answer, losses, sharers) if sharers else range(len(losses.topology.names)):
-        if sharers and spent > MAX_STEPS and len(outcomes) >= _ALWAYS_TRIED:
+    outcome, names = (yield from losses.outcome()), losses.topology.names
+    shortlist = [names[domain] for domain in _domains_to_try(answer, losses, sharers)] if sharers else names
+    if outcome.lost_domain in losses.topology.codes:
+        shortlist = list(dict.fromkeys((outcome.lost_domain, *shortlist)))
+    diagnostics, counts, spent = losses.diagnostics.copy(), list[_CountAfterLoss](), 0
+    for domain in shortlist:
+        if sharers and spent > MAX_STEPS and len(counts) >= _ALWAYS_TRIED:
             break
+        yield  # with no loss's snapshot in hand, or each waiting namespace would keep one alive
         budget = Budget()
-        outcomes.append((yield from _after_losing(domain, answer, losses, pools, diagnostics, budget)))
+        counts.append(
+            _count_after((yield from losses.after_losing(domain)), domain, answer, losses, diagnostics, budget)
+        )
         spent += budget.spent
-    worst, shortest = min(outcomes), min(outcomes, key=lambda each: (each.instances - each.required, each))
-    failing = [each for each in outcomes if each.fails]
+    worst, shortest = min(counts), min(counts, key=lambda count: (count.instances - count.required, count))
+    may_have_more = [count.is_lower_bound for count in counts if count.instances < count.required]
+    may_have_more += [outcome.is_undecided] if outcome.unplaced_pods else []
     is_short = shortest.instances < shortest.required
     return Failover(
         domain=worst.domain,
         instances=worst.instances,
         unplaced=-worst.minus_unplaced,
-        tried=len(outcomes),
-        domains=len(losses.topology.names),
+        tried=len(counts),
+        domains=len(names),
         doubts=tuple(sorted(set(diagnostics.doubts).difference(answer.doubts))),
         as_of=losses.snapshot.as_of,
         count_before=answer.counted_on,
-        shortfall=Shortfall(shortest.domain, shortest.instances, shortest.required) if is_short else None,
-        is_undecided=bool(failing) and all(each.is_lower_bound for each in failing),
-        stranded=worst.stranded,
+        shortfall=ShortAfterLoss(shortest.domain, shortest.instances, shortest.required) if is_short else None,
+        is_undecided=bool(may_have_more) and all(may_have_more),
+        verdict=outcome.verdict,
+        stranded=outcome.unplaced_pods,
+        stranded_domain=outcome.lost_domain,
     )

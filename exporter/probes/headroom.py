@@ -8,9 +8,10 @@ from typing import NamedTuple
 from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.candidate import Candidate
-from exporter.fit.rules import Reason
 from exporter.model.config import PLACEHOLDERS, PREEMPTION
+from exporter.model.words import counted
 from exporter.pending.diagnosis import diagnose, has_outwaited_autoscaler, has_waited, is_overdue
+from exporter.pending.refusal import Obstacle
 from exporter.pending.wording import without_tail
 from exporter.pools.scalable import Scalable
 
@@ -23,7 +24,7 @@ def victims_below(count_on: tuple[str, ...], pod: Candidate) -> int | None:
     return priority if PREEMPTION in count_on else min(priority, 0) if PLACEHOLDERS in count_on else None
 
 
-class Counted(NamedTuple):
+class Headroom(NamedTuple):
     """A count with what the probe counts on. For a step that it does not count on, the snapshot is the one before."""
 
     instances: int
@@ -38,37 +39,37 @@ class Counted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Objection:
+class RefusedPods:
     """The scheduler refuses pods of the workload although copies would fit. What it says outranks the count."""
 
     pods: int
     is_unexplained: bool  # rather than stopped by something of their own, such as a volume's zone
     message: str  # the scheduler's
     awaits_node: bool = False  # which a pool could have added long ago
-    reason: Reason | None = None  # what stops the first of them, by our filters
+    obstacle: Obstacle | None = None  # what stops the first of them, by our filters
     row: int = NONE  # of the first of them
 
     def __str__(self) -> str:
         which = "that the exporter would place" if self.is_unexplained else "for which the count does not hold"
         if self.awaits_node:
             which = "for which the autoscaler has added no node within --max-node-provision-time"
-        return f"the scheduler refuses {self.pods} pod(s) of the workload {which}: {self.message}"
+        return f"the scheduler refuses {counted(self.pods, 'pod')} of the workload {which}: {self.message}"
 
 
-def objection_to(
-    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counted: Counted
-) -> Objection | None:
+def refused_pods_of(
+    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counting: Headroom
+) -> RefusedPods | None:
     """`asked` is the cluster or the what-if in question."""
 
     def awaits_node(row: int) -> bool:
         """One that we add for it, or that an unknown pool may."""
-        is_possible = counted.grown.pods.node[row] != NONE or counted.is_lower_bound
-        return bool(counted.cleared.pods.node[row] == NONE and is_possible and row not in cluster.nominations)
+        is_possible = counting.grown.pods.node[row] != NONE or counting.is_lower_bound
+        return bool(counting.cleared.pods.node[row] == NONE and is_possible and row not in cluster.nominations)
 
     def is_stuck(row: int) -> bool:
         if awaits_node(row):
             return has_outwaited_autoscaler(cluster, row)
-        if counted.cleared.pods.node[row] == NONE:
+        if counting.cleared.pods.node[row] == NONE:
             return headroom > 0 and row not in cluster.nominations
         # We placed it by preempting, and the scheduler has said that preemption does not help it.
         by_preempting = asked.pods.node[row] == NONE
@@ -76,15 +77,17 @@ def objection_to(
 
     unexplained: list[int] = []
     stuck: list[int] = []
-    reason = None
+    obstacle = None
     for diagnosis in diagnose(cluster, refused, _MOST_KINDS):
         if diagnosis.feasible is None:
             stuck += filter(is_stuck, diagnosis.rows)
-            reason = reason or (diagnosis.reason if stuck else None)
+            obstacle = obstacle or (diagnosis.obstacle if stuck else None)
         else:
             unexplained += (row for row in diagnosis.rows if is_overdue(cluster, row))
     if not (rows := unexplained or stuck):
         return None
     first = min((cluster.pods.table.pending[row] for row in rows), key=lambda each: each.name)
     message = without_tail(first.message) or "it gives no reason"
-    return Objection(len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), reason, rows[0])
+    return RefusedPods(
+        len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), obstacle, rows[0]
+    )

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable
 
 from exporter.admission.chain import Admitted, admit
-from exporter.admission.diagnostics import Diagnostics
+from exporter.admission.diagnostics import Diagnostics, first_diagnostics
 from exporter.cluster.snapshot import Snapshot
-from exporter.model.workload_kinds import is_daemon_set
 from exporter.probes.daemon_evaluation import DaemonSetEvaluation, with_its_quota_back
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.resolve import resolve
-from exporter.probes.revisions import NextPod
-from exporter.probes.simulation import Premise
+from exporter.probes.simulation import WhatIfCluster
 from exporter.probes.spec import Probe
+from exporter.workloads.adapters import is_daemon_set
+from exporter.workloads.revisions import NextPod
 
 Admission = Callable[[NextPod, Snapshot, Diagnostics], list[Admitted]]
 
@@ -22,27 +22,24 @@ def simulated_admission(pod: NextPod, snapshot: Snapshot, diagnostics: Diagnosti
     return admit(pod.template, snapshot, diagnostics, pod.siblings)
 
 
-def first_diagnostics(snapshot: Snapshot, namespaces: Container[str] | None, doubts: Sequence[str] = ()) -> Diagnostics:
-    """What bears on every answer in these namespaces, or with None in any."""
-    warning = snapshot.version.warning
-    return Diagnostics(snapshot.unreadable, [*doubts, *snapshot.doubts_in(namespaces)], [warning] if warning else [])
-
-
 def evaluate(
-    probe: Probe, snapshot: Snapshot, premise: Premise | None = None, admission: Admission = simulated_admission
+    probe: Probe,
+    snapshot: Snapshot,
+    what_if_cluster: WhatIfCluster | None = None,
+    admission: Admission = simulated_admission,
 ) -> Evaluation:
     """The pod is resolved and admitted in the real cluster, and counted in the what-if where there is one.
 
     Raises InputError where the probe has no answer.
     """
-    premise = premise or Premise(snapshot)
-    diagnostics = first_diagnostics(snapshot, [probe.namespace], premise.doubts)
+    what_if_cluster = what_if_cluster or WhatIfCluster(snapshot)
+    diagnostics = first_diagnostics(snapshot, [probe.namespace], what_if_cluster.doubts)
     subject = resolve(probe, snapshot, diagnostics)
-    of_daemon_set = subject.kind is not None and is_daemon_set(subject.kind)
+    of_daemon_set = subject.adapter is not None and is_daemon_set(subject.adapter.kind)
     admitted_in = with_its_quota_back(subject, snapshot) if of_daemon_set else snapshot
     evaluations = [
         (DaemonSetEvaluation if of_daemon_set else Evaluation)(
-            probe, pod.template, subject, pod.unless_refused(admitted), snapshot, premise
+            probe, pod, subject, pod.unless_refused(admitted), snapshot, what_if_cluster
         )
         for pod in subject.pods
         for admitted in admission(pod, admitted_in, diagnostics)

@@ -10,23 +10,21 @@ import structlog
 
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import OverBudgetError
-from exporter.fit.rules import Reason
+from exporter.model.conditions import NOT_SYNCED
 from exporter.model.errors import InputError
+from exporter.pending.refusal import NO_LABEL, Obstacle, no_such_label
 from exporter.pools.pools import Pools, pools_of
 from exporter.probes.answer import Answer
-from exporter.probes.failover import Failover, Shortfall, worst_loss
-from exporter.probes.mistakes import NO_LABEL, no_such_label
+from exporter.probes.failover import Failover, ShortAfterLoss, worst_loss
 from exporter.probes.node_reasons import HAS_ROOM
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import Probe
-from exporter.probes.workloads import KindNotReadError, WorkloadMissingError
-from exporter.whatif.domain_loss import DomainLosses
+from exporter.trials.losses import DomainLosses
 from exporter.whatif.steps import finish
+from exporter.workloads.lookup import KindNotReadError, WorkloadMissingError
 
 log = structlog.get_logger()
 
-NOT_SYNCED = "NotSynced"
-STALE = "Stale"
 BAD_ANNOTATION = "InvalidAnnotation"
 _MAX_COUNTERS = 64  # edits can bring ever new resource names
 _ESTIMATE = "the headroom counts on an estimate of the nodes that the pools would add"
@@ -50,7 +48,7 @@ class Result:
     failovers: dict[str, Failover] = field(default_factory=dict)  # by survive key
     missing_failovers: dict[str, str] = field(default_factory=dict)  # by survive key: why it has no figure
     left_out: tuple[str, ...] = ()  # which of its series exceed a budget: the keys of _LEFT_OUT
-    at_peak: tuple[Reason, int] | None = None  # what stops how many of its pods with every HPA at its maximum
+    at_peak: tuple[Obstacle, int] | None = None  # what stops how many of its pods with every HPA at its maximum
     is_peak_unknown: bool = False  # it may grow, and discovery has no verdict on its pods at the peak
     as_of: float | None = None  # the time of the snapshot that last gave an answer
     successes: int = 0
@@ -73,7 +71,7 @@ class Result:
         undecided = (key for key, each in self.failovers.items() if each.is_undecided)
         return [
             *(_LEFT_OUT[name] for name in self.left_out if name != "node reason" or "node" not in self.left_out),
-            *(f"survive {key}: only the domains likeliest to hurt were tried" for key in shortlisted),
+            *(f"survive {key}: the room was counted only after the losses likeliest to hurt" for key in shortlisted),
             *(f"survive {key}: a pool is unknown, so more may be left than is stated" for key in undecided),
             *(f"survive {key}: there is no figure, as {why}" for key, why in self.missing_failovers.items()),
             *(self.answer.notes if self.answer else ()),
@@ -84,7 +82,7 @@ class Result:
         return {key: each for key, each in self.failovers.items() if self.answer and each.fails(self.answer)}
 
     @property
-    def loss_shortfalls(self) -> dict[str, Shortfall]:
+    def loss_shortfalls(self) -> dict[str, ShortAfterLoss]:
         return {key: each.shortfall for key, each in self.failovers.items() if each.shortfall}
 
     @property
@@ -176,7 +174,13 @@ class Result:
             try:
                 result = result.with_failover(
                     key,
-                    finish(worst_loss(self.answer, DomainLosses(snapshot, key), pools, None if every_domain else 1)),
+                    finish(
+                        worst_loss(
+                            self.answer,
+                            DomainLosses(snapshot, key, self.answer.count_on, pools),
+                            None if every_domain else 1,
+                        )
+                    ),
                 )
             except OverBudgetError as error:
                 result = result.without_failover(key, str(error))

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.missing import UnknownReason
+from exporter.model.words import as_sentence, counted
+from exporter.pending.refusal import NO_LABEL, STORAGE_CLASS_MISSING
 from exporter.probes.answer import Answer
 from exporter.probes.failover import Failover
-from exporter.probes.mistakes import NO_LABEL
-from exporter.probes.result import BAD_ANNOTATION, NOT_SYNCED, STALE, Result
+from exporter.probes.result import BAD_ANNOTATION, Result
 from exporter.probes.verdict import (
     PEAK,
+    QUOTA_REQUESTS,
     Cause,
     Shortage,
     State,
     Unknown,
-    obstacle_of,
+    shortage_or_limit_of,
     state_of,
     unknown_of,
+    what_stops,
 )
+from exporter.trials.verdict import TIGHT
 
 _PURPOSES = {
     "spec": "as its minimum headroom",
@@ -37,6 +42,7 @@ _POLICIES = {
     "Webhook": "an admission webhook denies it, or cannot be reached",
     "ServiceAccount": "its ServiceAccount does not exist",
     "ResourceQuota": "a ResourceQuota denies it",
+    QUOTA_REQUESTS: "a container states no request or limit for a resource that a ResourceQuota counts",
     "ReplicaFailure": "its workload has the condition ReplicaFailure",
 }
 _RULES = {
@@ -46,6 +52,7 @@ _RULES = {
     "PodAffinity": "No further node is near the pods that it has affinity to.",
     "TopologySpread": "Its topology spread leaves it no further node.",
     "HostPortConflict": "Its host port is taken on every node.",
+    STORAGE_CLASS_MISSING.label: "One of its claims names a StorageClass that does not exist.",
     "ClaimUnavailable": "One of its claims is missing, or cannot be used.",
 }
 _FAILED = "Its evaluation failed; see the exporter's log."
@@ -57,17 +64,6 @@ _NO_ANSWER = {
     BAD_ANNOTATION: "Its workload has an invalid capacity-exporter.io annotation.",
     "TooComplex": "Its pod has too many rules to evaluate.",
 }
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def as_sentence(text: str) -> str:
-    """A field's name, such as groupBy, keeps its spelling."""
-    first_word = text.partition(" ")[0]
-    capitalised = text[:1].upper() + text[1:] if first_word.isalpha() and first_word.islower() else text
-    return capitalised if text.endswith((".", "?")) else f"{capitalised}."
 
 
 def _resource(name: str) -> str:
@@ -144,8 +140,8 @@ def _room(answer: Answer) -> str:
 def _lack(answer: Answer, shortage: Shortage) -> str:
     if shortage.source == PEAK:
         return f"With every HPA at its maximum, {counted(shortage.instances, 'pod')} would find no room."
-    if answer.objection:
-        return f"The scheduler finds no node for {counted(answer.objection.pods, 'pod')}."
+    if answer.refused_pods:
+        return f"The scheduler finds no node for {counted(answer.refused_pods.pods, 'pod')}."
     if answer.demand.nodes is not None and shortage.source == "nodes":
         return f"Its pod does not fit on {shortage.instances:,} of its {counted(answer.demand.nodes, 'node')}."
     return _room(answer)
@@ -153,7 +149,7 @@ def _lack(answer: Answer, shortage: Shortage) -> str:
 
 def obstacle_in_words(answer: Answer, shortage: Shortage, *, with_counts: bool = True) -> str:
     """The cause. Nodes that are out of service are mentioned even where they are not the cause, as they would help."""
-    cause, out = cause_in_words(*shortage[:3]), answer.site.out_of_service
+    cause, out = cause_in_words(*shortage[:3]), answer.pod_nodes.out_of_service
     if not out.nodes or not (shortage.cause.is_of_pool or shortage.cause in (Cause.CLUSTER_LIMIT, Cause.PLACEMENT)):
         return cause
     if out.nodes == {Cause.NODES_CORDONED: out.cordoned, Cause.NODES_UNHEALTHY: out.unhealthy}.get(shortage.cause):
@@ -170,28 +166,37 @@ def _unknown(result: Result, unknown: Unknown) -> str:
     return as_sentence(f"survive: {why}") if why.startswith(NO_LABEL) else unknown_in_words(unknown)
 
 
-def losses_in_words(result: Result, answer: Answer) -> str:
-    def after(loss: Failover) -> str:
-        is_low = loss.instances < answer.most_required
-        room = [f"there would be room for {loss.instances:,} of the {answer.most_required:,} that it needs"] * is_low
-        pods = [f"{counted(loss.stranded, 'running pod')} would find no node"] * bool(loss.stranded)
-        return f"Without {loss.domain}, {', and '.join(room + pods)}."
+def stranded_in_words(loss: Failover, domain: str) -> str:
+    if loss.verdict == TIGHT:
+        return f"If {domain} is lost, {counted(loss.stranded, 'pod')} may stay Pending, depending on the order of placement."
+    return f"If {domain} is lost, {counted(loss.stranded, 'pod')} {'stays' if loss.stranded == 1 else 'stay'} Pending."
 
-    return " ".join(map(after, result.failing_losses.values()))
+
+def losses_in_words(result: Result, answer: Answer) -> str:
+    sentences, required = [], answer.most_required
+    for loss in result.failing_losses.values():
+        if loss.instances < required:
+            sentences.append(
+                f"Without {loss.domain}, there would be room for {loss.instances:,} of the {required:,} that it needs."
+            )
+        if loss.stranded:
+            sentences.append(stranded_in_words(loss, loss.stranded_domain))
+    return " ".join(sentences)
 
 
 def _problem(result: Result) -> str:
     if result.answer is None:
         return _NO_ANSWER.get(result.reason, _FAILED)
-    if obstacle := obstacle_of(result):
+    if obstacle := shortage_or_limit_of(result):
         at_peak = "Its pods would not all fit with every HPA at its maximum. " * (obstacle.source == PEAK)
         return at_peak + obstacle_in_words(result.answer, obstacle, with_counts=False)
     if unknown := unknown_of(result):
         return _unknown(result, unknown)
     most_required = result.answer.most_required
     return " ".join(
-        f"Losing {loss.domain} would leave "
-        f"{'too little room' if loss.instances < most_required else 'running pods without a node'}."
+        f"Losing {loss.domain} would leave too little room."
+        if loss.instances < most_required
+        else f"Losing {loss.stranded_domain} {'may' if loss.verdict == TIGHT else 'would'} leave running pods without a node."
         for loss in result.failing_losses.values()
     )
 
@@ -218,7 +223,7 @@ def _summary(result: Result) -> str:
         return _NO_ANSWER.get(result.reason, _FAILED)
     if state is State.REFUSED:
         return _refusal(answer.policy)
-    if obstacle := obstacle_of(result):
+    if obstacle := shortage_or_limit_of(result):
         return f"{_lack(answer, obstacle)} {obstacle_in_words(answer, obstacle)}"
     if state is State.AT_RISK:
         return losses_in_words(result, answer)
@@ -228,3 +233,11 @@ def _summary(result: Result) -> str:
         return f"{_unknown(result, unknown)} Going by the rest, t{_room(answer)[1:]}"
     limit = f"quota {answer.policy}".strip() if answer.limit_name == "Quota" else _resource(answer.limit_name)
     return f"{_room(answer)} It is limited by {limit}." if limit != "OnePerNode" else "Its pod fits on all its nodes."
+
+
+def explanation_of(result: Result) -> str:
+    """Return the label, taint, size or StorageClass that keeps the pod off its nodes. It quotes the template."""
+    found = shortage_or_limit_of(result)
+    is_own_fault = found and found.cause in (Cause.NO_MATCHING_NODE, Cause.UNTOLERATED_TAINT, Cause.PLACEMENT)
+    explanation = what_stops(result.answer).explanation if result.answer and is_own_fault else ""
+    return explanation and as_sentence(explanation)

@@ -18,24 +18,22 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS, Plugin
-from exporter.fit.filters.node_resources_fit import INSUFFICIENT
 from exporter.fit.rules import Reason
 from exporter.model.config import AUTOSCALER
+from exporter.model.words import counted
+from exporter.pending.refusal import ADMISSION, Obstacle, why_refused
 from exporter.pools.autoscaler import autoscaler_of
 from exporter.pools.outlook import outlook_for
 from exporter.pools.pools import pools_of
-from exporter.pools.scalable import Scalable, Stop
-from exporter.probes.answer import ADMISSION
-from exporter.probes.headroom import Counted, victims_below
+from exporter.pools.scalable import Scalable, Stop, notes_on
+from exporter.probes.headroom import Headroom, victims_below
 from exporter.probes.out_of_service import RoomRegained, room_regained
-from exporter.probes.scaling import notes_on, scaled
-from exporter.probes.site import Site, site_of
+from exporter.probes.pod_nodes import PodNodes, nodes_of_pod
 from exporter.whatif.backlog import backlog_of
-from exporter.whatif.preemption import fit_by_preempting
 
 
 @dataclass(frozen=True)
-class Premise:
+class WhatIfCluster:
     """A what-if that a question is asked of."""
 
     snapshot: Snapshot
@@ -44,7 +42,7 @@ class Premise:
 
 
 @dataclass(frozen=True, slots=True)
-class Room:
+class NodeRoom:
     """Before quota. It has no figure per node, so that like pods can share it cheaply."""
 
     fitting: int
@@ -52,23 +50,18 @@ class Room:
     message: str
     rejected: dict[tuple[str, str], int]
     count_on: tuple[str, ...]
-    counted: Counted
+    headroom: Headroom
     scalable: Scalable | None
     snapshot: Snapshot  # that `fitting` was counted in
-
-    @property
-    def scarcest(self) -> Reason | None:
-        """The resource that stops most nodes."""
-        lacking = [(-count, resource) for (label, resource), count in self.rejected.items() if label == INSUFFICIENT]
-        return Reason(INSUFFICIENT, "", min(lacking)[1]) if lacking else None
 
 
 class Obstacles(Protocol):
     """What explains a shortage. Few pods have one, so it is worked out only when it is asked for."""
 
-    def site(self) -> Site: ...
+    def pod_nodes(self) -> PodNodes: ...
 
-    def root_reason(self) -> Reason: ...
+    @property
+    def obstacle(self) -> Obstacle: ...
 
     @property
     def regained(self) -> RoomRegained: ...
@@ -84,20 +77,20 @@ class Simulation:
         pod: Candidate,
         count_on: tuple[str, ...],
         cluster: Snapshot,
-        premise: Premise,
+        what_if_cluster: WhatIfCluster,
         diagnostics: Diagnostics,
         refusal: str | None = None,
     ) -> None:
         self.pod, self._count_on, self._refusal = pod, count_on, refusal
         self._cluster, self._diagnostics = cluster, diagnostics
-        self.snapshot = self._premise = premise.snapshot
+        self.snapshot = self._what_if = what_if_cluster.snapshot
         self.pools = pools_of(cluster)
-        self._backlog = backlog_of(premise.snapshot)
-        if premise.makes_room:
+        self._backlog = backlog_of(what_if_cluster.snapshot)
+        if what_if_cluster.makes_room:
             ahead = self._backlog.ahead_of(pod.spec.priority or 0)
-            self.snapshot = self._backlog.placed(premise.snapshot, ahead, diagnostics)
+            self.snapshot = self._backlog.placed(what_if_cluster.snapshot, ahead)
             if placed := np.count_nonzero(self.snapshot.pods.node[ahead] != NONE):
-                diagnostics.note(f"{placed} of {len(ahead)} Pending pod(s) take their room before any copy")
+                diagnostics.note(f"of {counted(len(ahead), 'Pending pod')}, {placed} took room before any copy")
         self.fit = Fit(CycleState(self.snapshot, pod, diagnostics, Budget()), self._plugins())
 
     def _plugins(self) -> tuple[Plugin, ...]:
@@ -121,25 +114,27 @@ class Simulation:
         return self._cleared[1]
 
     @cached_property
-    def room(self) -> Room:
+    def room(self) -> NodeRoom:
         fitting, on_autoscaler = int(self.copies.sum()), AUTOSCALER in self._count_on
         self._warn_of_shared_claims()
         limited_by, message = (ADMISSION, self._refusal) if self._refusal else self._limit()
         count, cleared = self._cleared
-        counted, growth = Counted(count, cleared, cleared, cleared), None
+        headroom, growth = Headroom(count, cleared, cleared, cleared), None
         if self.counts_growth_unasked or (on_autoscaler and cleared is self.snapshot):
             growth = self._scaled(self.snapshot, fitting, asked=on_autoscaler)
         if on_autoscaler:
-            counted = (growth if cleared is self.snapshot else self._scaled(cleared, count, asked=True)) or counted
+            headroom = (growth if cleared is self.snapshot else self._scaled(cleared, count, asked=True)) or headroom
         scalable = growth.scalable if growth and self.counts_growth_unasked else None
-        return Room(fitting, limited_by, message, self._rejected(), self._count_on, counted, scalable, self.snapshot)
+        return NodeRoom(
+            fitting, limited_by, message, self._rejected(), self._count_on, headroom, scalable, self.snapshot
+        )
 
     def _limit(self) -> tuple[Reason, str]:
         """What stops the next copy, and the words in which it would be refused."""
         return self.fit.limited_by, self.fit.message
 
-    def site(self) -> Site:
-        return site_of(self.fit.state, self._full_nodes(), self._cluster)
+    def pod_nodes(self) -> PodNodes:
+        return nodes_of_pod(self.fit.state, self._full_nodes(), self._cluster)
 
     @property
     def regained(self) -> RoomRegained:
@@ -148,14 +143,11 @@ class Simulation:
     def _full_nodes(self) -> Mask:
         return self.fit.eligible
 
-    def root_reason(self) -> Reason:
-        """A resource if more of it would make room, as where one full zone holds back a spread. Otherwise the rule."""
-        if not (scarcest := self.room.scarcest):
-            return self.room.limited_by
-        count, cleared = self._cleared
-        state = CycleState(cleared, self.pod, Diagnostics(), Budget())
-        unlimited = Fit(state, [each for each in self._plugins() if each.name != "NodeResourcesFit"])
-        return scarcest if unlimited.first(count + 1, thorough=False).sum() > count else unlimited.limited_by
+    @cached_property
+    def obstacle(self) -> Obstacle:
+        if self._refusal:
+            return Obstacle(ADMISSION)
+        return why_refused(Fit(CycleState(self.cleared, self.pod, Diagnostics(), Budget()), self._plugins()))
 
     def _rejected(self) -> dict[tuple[str, str], int]:
         rejected: Counter[tuple[str, str]] = Counter()
@@ -185,7 +177,7 @@ class Simulation:
         if self._refusal:
             return 0, self.snapshot
         inside = Diagnostics(self.snapshot.unreadable)
-        fit = fit_by_preempting(CycleState(self.snapshot, self.pod, inside, Budget()), below, self._backlog)
+        fit = self._backlog.fit_by_preempting(CycleState(self.snapshot, self.pod, inside, Budget()), below)
         total = self._total(fit) if fit else 0
         for doubt in inside.doubts:
             if asked:
@@ -194,25 +186,25 @@ class Simulation:
                 self._diagnostics.note(f"the count with preemption is not exact: {doubt}")
         return (total, fit.state.snapshot) if fit and total >= fitting else (fitting, self.snapshot)
 
-    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Counted | None:
+    def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Headroom | None:
         """Like preemption it comes unasked, and then leaves the answer exact, and in place if it is too complex."""
         if not (self.pools.are_visible or (asked and self.pools.all)):
             return None
         if self._refusal:
-            return Counted(0, snapshot, snapshot, snapshot, Scalable(0, (Stop(ADMISSION.label),)))
+            return Headroom(0, snapshot, snapshot, snapshot, Scalable(0, (Stop(ADMISSION.label),)))
         inside = Diagnostics(snapshot.unreadable)
-        autoscaler = autoscaler_of(self.pools, self._premise)
+        autoscaler = autoscaler_of(self.pools, self._what_if)
         ahead = self._backlog.ahead_of(self.pod.spec.priority or 0)
         outlook = outlook_for(autoscaler, snapshot, self._backlog, ahead)
         try:
-            scalable, required_in = scaled(CycleState(snapshot, self.pod, inside, Budget()), today, outlook)
+            scalable, required_in = outlook.count_at_least(CycleState(snapshot, self.pod, inside, Budget()), today)
         except OverBudgetError as error:
             if asked:
                 raise
             self._diagnostics.note(f"there is no count with grown pools, as {error}")
             return None
-        for doubt in inside.doubts if asked else ():
-            self._diagnostics.mark_inexact(doubt)
+        if asked:
+            self._diagnostics.absorb(inside)
         for note in notes_on(scalable):
             self._diagnostics.note(note)
-        return Counted(scalable.instances, snapshot, outlook.snapshot, required_in, scalable)
+        return Headroom(scalable.instances, snapshot, outlook.snapshot, required_in, scalable)

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
-from exporter.model.config import COUNT_ON, ClusterConfig
-from exporter.model.errors import InputError, shown
+from exporter.model.config import COUNT_ON, SEVERITIES, ClusterConfig
+from exporter.model.errors import InputError
 from exporter.model.meta import Int64, View
 from exporter.model.pod import Template
-from exporter.model.workload_kinds import BY_NAME, POD_TEMPLATES, WorkloadKind, kind_named, kinds_behind
+from exporter.model.workload_kinds import WorkloadKind
 from exporter.model.workloads import Workload, WorkloadRef
-from exporter.probes.template import check_template
-from exporter.schema.reader import Reader, check_size, closest, invalid
-from exporter.schema.values import at_most, check_each, is_valid, one_of
+from exporter.schema.pod_template import check_template
+from exporter.schema.reader import Reader, check_size, invalid
+from exporter.schema.values import at_most, check_each, one_of
+from exporter.workloads.adapters import kinds_behind
+from exporter.workloads.naming import WorkloadKey, check_reference, key_of_reference, kind_named
 
 MAX_GROUP_KEYS = 8
 MAX_SURVIVE_KEYS = 4
-SEVERITIES = ("Info", "Warning", "Critical")
 
 ProbeKey = tuple[str, str]
 
@@ -66,30 +66,14 @@ class Probe:
         return config.workload_count_on if self.spec.workload_ref else config.count_on
 
     @property
+    def workload(self) -> WorkloadKey | None:
+        reference = self.spec.workload_ref
+        return key_of_reference(reference, self.namespace) if reference else None
+
+    @property
     def kinds_needed(self) -> list[WorkloadKind]:
         kind = self.spec.workload_ref and kind_named(self.spec.workload_ref)
         return kinds_behind(kind) if kind else []
-
-
-def check_reference(reference: WorkloadRef, path: str) -> WorkloadKind:
-    kind = kind_named(reference)
-    if kind is None or kind == POD_TEMPLATES:
-        if reference.kind in BY_NAME:
-            raise invalid(
-                f"{path}.apiVersion", f"expected {BY_NAME[reference.kind].api_version}, or another project's group"
-            )
-        if not reference.kind or closest(reference.kind, BY_NAME, 0.8):
-            one_of(reference.kind, BY_NAME, f"{path}.kind")
-        raise invalid(
-            f"{path}.kind", f"expected one of {', '.join(BY_NAME)}, or another project's kind with its apiVersion"
-        )
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,62}", kind.name):
-        raise invalid(f"{path}.kind", f"{shown(kind.name)} is not the name of a kind")
-    if not is_valid("node name", kind.group or "core"):
-        raise invalid(f"{path}.apiVersion", f"{shown(kind.group)} is not the name of an API group")
-    if not 0 < len(reference.name) <= 253:
-        raise invalid(f"{path}.name", "is required, and has at most 253 characters")
-    return kind
 
 
 def label_keys(keys: tuple[str, ...], limit: int, path: str) -> tuple[str, ...]:

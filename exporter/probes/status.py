@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-from typing import Any
-
+from exporter.model.conditions import EVALUATED, Status, condition, shortened, timestamp, with_times
+from exporter.model.words import counted
 from exporter.probes.answer import Answer
 from exporter.probes.result import Result
 from exporter.probes.sentences import (
-    as_sentence,
-    counted,
+    explanation_of,
     losses_in_words,
     obstacle_in_words,
     problem_in_words,
     with_mistakes,
 )
-from exporter.probes.verdict import PEAK, Cause, cause_of, obstacle_of, state_of, unknown_loss
+from exporter.probes.verdict import PEAK, cause_of, shortage_or_limit_of, state_of, unknown_loss
 
-Status = dict[str, Any]
-
-EVALUATED = "lastEvaluationTime"
 SUFFICIENT = "SufficientHeadroom"
 SURVIVES = "SurvivesLoss"
 _MAX_LISTED = 20
-_MAX_MESSAGE = 2_000
 _SOURCES = {
     "spec": "spec.minHeadroom",
     "hpa": "the autoscaler's maxReplicas",
@@ -33,40 +27,26 @@ _SOURCES = {
 }
 
 
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= _MAX_MESSAGE else text[: _MAX_MESSAGE - 3] + "..."
-
-
-def condition(kind: str, status: str, reason: str, message: str) -> Status:
-    return {"type": kind, "status": status, "reason": reason, "message": shortened(message)}
-
-
 def _problem(result: Result) -> str:
     """Unlike the metrics' label, it may quote the template and give counts."""
-    answer, obstacle = result.answer, obstacle_of(result)
+    answer, obstacle = result.answer, shortage_or_limit_of(result)
     if answer is None:
         return result.problem
     if not obstacle or obstacle.source == PEAK:
         return problem_in_words(result)
-    if answer.why_no_node and obstacle.cause in (Cause.NO_MATCHING_NODE, Cause.UNTOLERATED_TAINT):
-        return with_mistakes(as_sentence(answer.why_no_node), result)
-    return with_mistakes(obstacle_in_words(answer, obstacle), result)
+    return with_mistakes(explanation_of(result) or obstacle_in_words(answer, obstacle), result)
 
 
 def _with_hidden_cause(message: str, result: Result, answer: Answer) -> str:
     """What runs out does not show a cordon, a misspelt label or a missing toleration, so the problem is added."""
-    is_hidden = answer.site.out_of_service.nodes or answer.why_no_node
+    is_hidden = answer.pod_nodes.out_of_service.nodes or explanation_of(result)
     return f"{message.removesuffix('.')}. {_problem(result)}" if is_hidden else message
 
 
 def _sufficiency(result: Result, answer: Answer) -> Status:
-    if objection := answer.objection:
-        reason = "Unexplained" if objection.is_unexplained else "PodsRefused"
-        return condition(SUFFICIENT, "False", reason, _with_hidden_cause(str(objection), result, answer))
+    if refused_pods := answer.refused_pods:
+        reason = "Unexplained" if refused_pods.is_unexplained else "PodsRefused"
+        return condition(SUFFICIENT, "False", reason, _with_hidden_cause(str(refused_pods), result, answer))
     if answer.is_sufficient and (missing := answer.missing_data):
         return condition(SUFFICIENT, "Unknown", missing[0].reason.value, "; ".join(missing))
     if answer.requirement is None:
@@ -136,27 +116,6 @@ def content_of(result: Result) -> Status:
         "failover": [{"topologyKey": key} | each.fields for key, each in sorted(result.failovers.items())] or None,
     }
     return status | {key: value for key, value in fields.items() if value is not None}
-
-
-def undated(status: Status) -> Status:
-    """Without the times of evaluation, which move even while nothing else does."""
-    kept = {key: value for key, value in status.items() if key != EVALUATED}
-    return kept | {"failover": [undated(each) for each in kept["failover"]]} if "failover" in kept else kept
-
-
-def conditions_in(status: Status) -> dict[str, Status]:
-    return {each.get("type", ""): each for each in status.get("conditions") or ()}
-
-
-def with_times(status: Status, stored: Status, as_of: float | None, now: float) -> Status:
-    """A condition keeps its transition time until it flips."""
-    before = conditions_in(stored)
-    for each in status["conditions"]:
-        earlier = before.get(each["type"], {})
-        kept = earlier.get("lastTransitionTime") if earlier.get("status") == each["status"] else None
-        each |= {"lastTransitionTime": kept or timestamp(now), "observedGeneration": status["observedGeneration"]}
-    evaluated = timestamp(as_of) if as_of else stored.get(EVALUATED)
-    return status | ({EVALUATED: evaluated} if evaluated else {})
 
 
 def dated(result: Result, stored: Status, now: float) -> Status:

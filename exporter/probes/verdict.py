@@ -8,16 +8,17 @@ from typing import NamedTuple
 from exporter.fit.filters.node_affinity import MISMATCH
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT
 from exporter.fit.filters.taint_toleration import UNTOLERATED
-from exporter.fit.rules import Reason
 from exporter.model.missing import MissingData, UnknownReason
+from exporter.pending.refusal import ADMISSION, QUOTA, STORAGE_CLASS_MISSING, Obstacle, limit_name
 from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT
-from exporter.probes.answer import ADMISSION, ONE_PER_NODE, QUOTA, Answer
+from exporter.probes.answer import ONE_PER_NODE, Answer
 from exporter.probes.out_of_service import OutOfServiceCause
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 
 PEAK = "peak"  # the source of the requirement that every HorizontalPodAutoscaler reaches its maximum at once
 DOMAIN_LOSS = "DomainLoss"  # the cause of a probe that would not survive a loss
+QUOTA_REQUESTS = "QuotaRequests"  # the policy that refuses a pod which lacks a request that a quota counts
 _OF_FULL_NODES = (INSUFFICIENT, "InsufficientDevices")
 
 
@@ -151,34 +152,45 @@ def _of_the_pools(answer: Answer) -> tuple[Cause, str] | None:
     """Where an autoscaler is counted on, full nodes are normal, and the cause is what keeps it from adding more."""
     if (stop := answer.growth_stop) is None:
         return None
-    if stop.reason == BACKOFF or (answer.objection and answer.objection.awaits_node):
-        return Cause.POOL_STUCK, stop.pool or answer.site.pool
+    if stop.reason == BACKOFF or (answer.refused_pods and answer.refused_pods.awaits_node):
+        return Cause.POOL_STUCK, stop.pool or answer.pod_nodes.pool
     return (Cause(stop.reason), stop.pool) if stop.reason in (POOL_LIMIT, CLUSTER_LIMIT) else None
 
 
-def _cause(result: Result, answer: Answer, reason: Reason, source: str) -> tuple[Cause, str]:
+def _shortage(result: Result, answer: Answer, obstacle: Obstacle, source: str, lacking: int) -> Shortage:
+    return Shortage(*_cause(result, answer, obstacle, source), limit_name(obstacle.reason), source, lacking)
+
+
+def _cause(result: Result, answer: Answer, obstacle: Obstacle, source: str) -> tuple[Cause, str]:
+    reason, nodes = obstacle.reason, answer.pod_nodes
+    if reason == QUOTA and answer.quota_wants_requests:
+        return Cause.ADMISSION, QUOTA_REQUESTS
     if reason in (ADMISSION, QUOTA):
         return Cause(reason.label), answer.policy
-    if answer.objection and answer.objection.is_unexplained:
+    if answer.refused_pods and answer.refused_pods.is_unexplained:
         return Cause.UNEXPLAINED, ""
-    if answer.site.down_zone:
-        return Cause.ZONE_DOWN, answer.site.down_zone
-    out_of_service = answer.site.out_of_service
-    if cause := out_of_service.of_most_nodes if source == PEAK else answer.out_of_service_cause:
-        return Cause(cause), out_of_service.pool
-    if of_pools := _of_the_pools(answer):
-        return of_pools
+    if reason != STORAGE_CLASS_MISSING:  # no node or pool would help with that
+        if nodes.down_zone:
+            return Cause.ZONE_DOWN, nodes.down_zone
+        if cause := nodes.out_of_service.of_most_nodes if source == PEAK else answer.out_of_service_cause:
+            return Cause(cause), nodes.out_of_service.pool
+        if of_pools := _of_the_pools(answer):
+            return of_pools
     # A workload that is short only at the peak would fit alone, so others have taken its room.
-    if source == PEAK or (reason.label in _OF_FULL_NODES and not answer.site.is_too_large):
-        return Cause.NODES_FULL, answer.site.pool
-    return _KEPT_OFF_BY.get(reason.label, Cause.PLACEMENT), "/".join(result.probe.key)
+    if source == PEAK or (reason.label in _OF_FULL_NODES and not obstacle.is_too_large):
+        return Cause.NODES_FULL, nodes.pool
+    cause_of_own = _KEPT_OFF_BY.get(reason.label) if obstacle.explanation else None
+    return cause_of_own or Cause.PLACEMENT, "/".join(result.probe.key)
 
 
-def _what_stops(answer: Answer) -> Reason:
-    if answer.objection and answer.objection.reason:
-        return answer.objection.reason
+def what_stops(answer: Answer) -> Obstacle:
+    """Return what keeps the workload's Pending pods, or else its next pod, from running."""
+    if answer.limited_by == ADMISSION:
+        return Obstacle(ADMISSION)
+    if answer.refused_pods and answer.refused_pods.obstacle:
+        return answer.refused_pods.obstacle
     # A pod that waits for a node has been charged to the quota already.
-    return QUOTA if answer.quota == answer.counted_on and not answer.pending_pods else answer.on_nodes
+    return Obstacle(QUOTA) if answer.quota == answer.counted_on and not answer.pending_pods else answer.obstacle
 
 
 def shortage_of(result: Result) -> Shortage | None:
@@ -188,33 +200,32 @@ def shortage_of(result: Result) -> Shortage | None:
         return None
     source, required = answer.requirement if answer.requirement and answer.most_required else ("replicas", 0)
     if answer.limited_by == ADMISSION and (required or answer.demand.replicas):  # no pod would be replaced
-        reason, lacking = ADMISSION, required or 1
+        obstacle, lacking = what_stops(answer), required or 1
     elif not answer.is_sufficient:
-        reason = _what_stops(answer)
-        lacking = max(required - answer.headroom, answer.objection.pods if answer.objection else 0)
+        obstacle = what_stops(answer)
+        lacking = max(required - answer.headroom, answer.refused_pods.pods if answer.refused_pods else 0)
     elif result.at_peak:
-        (reason, lacking), source = result.at_peak, PEAK
+        (obstacle, lacking), source = result.at_peak, PEAK
     else:
         return None
-    return Shortage(*_cause(result, answer, reason, source), reason.resource or reason.label, source, lacking)
+    return _shortage(result, answer, obstacle, source, lacking)
 
 
-def obstacle_of(result: Result) -> Shortage | None:
+def shortage_or_limit_of(result: Result) -> Shortage | None:
     """The shortage; or for a probe that has no room and requires none, what a further pod would meet."""
     answer, shortage = result.answer, shortage_of(result)
     if shortage or answer is None or state_of(result) not in (State.FULL, State.REFUSED):
         return shortage
     if answer.limited_by == ONE_PER_NODE:  # a DaemonSet that selects no node lacks nothing
         return None
-    reason = ADMISSION if answer.limited_by == ADMISSION else _what_stops(answer)
-    return Shortage(*_cause(result, answer, reason, ""), reason.resource or reason.label, "", 0)
+    return _shortage(result, answer, what_stops(answer), "", 0)
 
 
 def cause_of(result: Result) -> str:
     """One word for why the state is not Ok; empty if it is."""
     if result.answer is None:
         return result.reason
-    if obstacle := obstacle_of(result):
+    if obstacle := shortage_or_limit_of(result):
         return obstacle.cause.value
     if unknown := unknown_of(result):
         return unknown.reason.value
@@ -223,10 +234,10 @@ def cause_of(result: Result) -> str:
 
 def pool_of(result: Result) -> str:
     """The pool that it lacks room in, or else the one that has most of its nodes."""
-    obstacle = obstacle_of(result)
+    obstacle = shortage_or_limit_of(result)
     if obstacle and obstacle.cause.is_of_pool:
         return obstacle.where
-    return result.answer.site.pool if result.answer else ""
+    return result.answer.pod_nodes.pool if result.answer else ""
 
 
 class Rank(NamedTuple):

@@ -1,104 +1,98 @@
 """The pipeline for one scenario, which `serve` and `plan` both run: resolve, admit, play, judge."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
+from exporter.model.errors import NotFoundError
 from exporter.model.kinds import Kind
-from exporter.model.workload_kinds import kinds_behind
 from exporter.model.workloads import HPA
-from exporter.scenarios.demands import Demands
-from exporter.scenarios.outcome import Outcome, Shortfall, outcome_of, shortfalls_in
-from exporter.scenarios.playing import Player
+from exporter.pending.uncreated import uncreated_pods
+from exporter.scenarios.node_selection import check_label_key, select_nodes
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.resolving import resolve_demands
-from exporter.scenarios.selection import NotFoundError, check_label_key, kinds_scaled, select_nodes
-from exporter.scenarios.setting import Disruptions, Drain, Setting
+from exporter.scenarios.selection import kinds_scaled
 from exporter.scenarios.spec import ScenarioSpec
-from exporter.scenarios.verdict import FITS, hidden_failures, judge
-from exporter.whatif.backlog import backlog_of
-from exporter.whatif.steps import Progress, Steps
-
-
-def _silently(_what: str, _done: int, _total: int) -> None:
-    pass
+from exporter.trials.demands import Demands, Disruptions, Drain
+from exporter.trials.outcome import Outcome, outcome_of
+from exporter.trials.playing import Player
+from exporter.trials.start import TrialStart
+from exporter.whatif.backlog import queued_rows
+from exporter.whatif.steps import Progress, Steps, silently
+from exporter.workloads.adapters import kinds_behind
+from exporter.workloads.admitted import AdmissionCache
 
 
 def kinds_needed(spec: ScenarioSpec, autoscalers: Catalog[HPA]) -> list[Kind[Any]]:
-    """Besides those of the fit."""
-    scaled = (each for rule in spec.scale for kind in kinds_scaled(rule, autoscalers) for each in kinds_behind(kind))
-    return [*dict.fromkeys(scaled), *[kinds.HPAS] * bool(spec.scale), *[kinds.BUDGETS] * bool(spec.drain)]
+    """Return the kinds that the scenario reads, besides those of the fit."""
+    scaled = (
+        behind for rule in spec.scale for kind in kinds_scaled(rule, autoscalers) for behind in kinds_behind(kind)
+    )
+    return [*dict.fromkeys(scaled), *[kinds.HPAS] * bool(spec.scale)]
 
 
+@dataclass(frozen=True)
 class Plan:
     """A question whose workloads are resolved. It can be judged with further nodes, or fewer."""
 
-    def __init__(
-        self, question: ScenarioQuestion, demands: Demands, drains: tuple[Drain, ...], progress: Progress
-    ) -> None:
-        self.question, self.demands, self._drains, self._progress = question, demands, drains, progress
-        self._count_on = question.count_on(demands.snapshot.config)
+    question: ScenarioQuestion
+    demands: Demands
+    disruptions: Disruptions
+    progress: Progress
 
-    def setting(self, more_clones: Mapping[str, int] | None = None) -> Setting:
+    def start(self, more_clones: Mapping[str, int] | None = None) -> TrialStart:
         clones = Counter(self.question.clones) + Counter(more_clones or {})
-        return Setting(self.demands, clones, self._count_on)
+        return TrialStart(self.demands, self.question.count_on(self.demands.snapshot.config), clones)
 
-    def player(self, setting: Setting, removed: Sequence[str] = ()) -> Player:
-        drains = (Drain(list(removed)), *self._drains) if removed else self._drains
-        return Player(setting, Disruptions(drains, self.question.spec.lose), self._progress)
-
-    def fits(self, player: Player) -> Steps[bool]:
-        judgement = yield from judge(player, self._progress, fits_or_not=True)
-        return judgement.verdict == FITS and not player.setting.open_doubts
-
-    def outcome(self, player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
-        judgement = yield from judge(player, self._progress)
-        return (yield from outcome_of(player, judgement, with_pods=with_pods))
+    def player(self, start: TrialStart | None = None, removed: Sequence[str] = ()) -> Player:
+        """`removed` are nodes that are drained for good before the scenario's own drain."""
+        drains = (Drain(list(removed)), *self.disruptions.drains) if removed else self.disruptions.drains
+        return Player(start or self.start(), dataclasses.replace(self.disruptions, drains=drains), self.progress)
 
 
 def prepare(
-    question: ScenarioQuestion, cluster: Snapshot, progress: Progress = _silently, *, of_pending_pods: bool = True
+    question: ScenarioQuestion,
+    cluster: Snapshot,
+    progress: Progress = silently,
+    admissions: AdmissionCache | None = None,
+    *,
+    of_waiting_pods: bool = True,
 ) -> Steps[Plan]:
-    """A question that asks for nothing else is about the Pending pods, unless `of_pending_pods` is off.
+    """Resolve the question's nodes and workloads. This and all that follows raise InputError where there is no answer.
 
-    This and all that follows raise InputError where there is no answer.
+    A question that asks for nothing else is about the pods that are Pending or cannot be created, unless
+    `of_waiting_pods` is off.
     """
-    spec = question.spec
-    drains: tuple[Drain, ...] = ()
+    spec, drains = question.spec, tuple[Drain, ...]()
     if not len(cluster.nodes):
         raise NotFoundError("the cluster has no nodes")
     if spec.lose:
         check_label_key(spec.lose, cluster.nodes, "lose")
     if drain := spec.drain:
-        names = select_nodes(drain.nodes, drain.node_selector, cluster.nodes, "drain")
-        drains = (Drain(names, drain.batch, drain.node_selector),)
-    demands = yield from resolve_demands(question, cluster, progress)
-    if of_pending_pods and not (
-        spec.scale or spec.lose or drain or question.release.workloads or question.release.objects
-    ):
-        demands.required.append(backlog_of(cluster).rows)
+        drains = (
+            Drain(
+                select_nodes(drain.nodes, drain.node_selector, cluster.nodes, "drain"), drain.batch, drain.node_selector
+            ),
+        )
+    of_waiting_pods &= question.is_about_waiting_pods
+    if of_waiting_pods:
+        uncreated = yield from uncreated_pods(cluster)
+        question = dataclasses.replace(question, replicas={found.workload: found.replicas for found in uncreated})
+    demands = yield from resolve_demands(question, cluster, progress, admissions)
+    if of_waiting_pods:
+        demands.required.append(queued_rows(cluster))
     yield
-    return Plan(question, demands, drains, progress)
+    return Plan(question, demands, Disruptions(drains, spec.lose), progress)
 
 
-def evaluate_scenario(spec: ScenarioSpec, cluster: Snapshot) -> Steps[Outcome]:
-    plan = yield from prepare(ScenarioQuestion(spec), cluster)
-    player = plan.player(plan.setting())
+def evaluate_scenario(
+    spec: ScenarioSpec, cluster: Snapshot, admissions: AdmissionCache | None = None
+) -> Steps[Outcome]:
+    player = (yield from prepare(ScenarioQuestion(spec), cluster, admissions=admissions)).player()
     yield
-    return (yield from plan.outcome(player))
-
-
-def evaluate_each_workload(question: ScenarioQuestion, cluster: Snapshot) -> Steps[Outcome]:
-    """For growth, where every workload needs its own verdict whatever happens to the others."""
-    plan = yield from prepare(question, cluster, of_pending_pods=False)
-    player = plan.player(plan.setting())
-    yield
-    judgement = yield from judge(player, _silently)
-    outcome, further = (yield from outcome_of(player, judgement, with_pods=False)), list[Shortfall]()
-    for failure in (yield from hidden_failures(player, judgement.failure, _silently)) if judgement.failure else ():
-        further += yield from shortfalls_in(failure)
-    return replace(outcome, in_other_orders=further)
+    return (yield from outcome_of(player))

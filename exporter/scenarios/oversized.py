@@ -19,8 +19,8 @@ from exporter.model.pod import PodSpec
 from exporter.model.quantity import INT64_MAX
 from exporter.model.requests import effective_requests
 from exporter.pools.pools import pools_of
-from exporter.scenarios.demands import MAX_NEW_PODS, Demands
-from exporter.scenarios.selection import WorkloadKey
+from exporter.trials.demands import MAX_NEW_PODS, Demands
+from exporter.workloads.naming import WorkloadKey
 
 # A namespace may add so many pods, and so many more for each that it runs, before its pods are placed last.
 _PODS_PER_NAMESPACE, _PODS_PER_RUNNING_POD = 10_000, 10

@@ -1,6 +1,4 @@
-"""Makes the pods that a workload's controller would, and their claims."""
-
-from __future__ import annotations
+"""Reserves rows for the pods that a workload's controller would create, and makes their claims."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,83 +6,101 @@ import numpy as np
 from msgspec.structs import replace
 
 from exporter.admission.classes import storage_class_name
+from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import Ints
 from exporter.cluster.new_pods import NewPods
+from exporter.cluster.snapshot import Snapshot
+from exporter.fit.budget import Budget
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.engine import Fit
 from exporter.model.kinds import PVCS
-from exporter.model.meta import Meta, Owner
-from exporter.model.pod import Pod, PodMeta
+from exporter.model.meta import Meta, Owner, pack, unpack
+from exporter.model.pod import Pod, PodMeta, PodSpec
 from exporter.model.volumes import ClaimName, PersistentVolumeClaim, Volume
-from exporter.probes.revisions import FRESH, NextPod
-from exporter.scenarios.admitting import SharedAdmission
-from exporter.scenarios.demands import Demands, check_size_of_scenario
-from exporter.scenarios.selection import WorkloadKey
+from exporter.trials.demands import Demands, check_size_of_scenario
+from exporter.workloads.admitted import AdmittedPod
+from exporter.workloads.naming import WorkloadKey
+from exporter.workloads.revisions import FRESH
+
+_MAX_DOUBTS = 20
 
 
-class Created:
-    """What all the makers of a scenario add to."""
+class NewObjects:
+    """The pods and claims that a scenario adds to the cluster."""
 
     def __init__(self, demands: Demands) -> None:
         self.demands = demands
-        self.new_pods = NewPods(demands.snapshot.pods.table)
-        self.new_claims: list[PersistentVolumeClaim] = []
-        self.admit = SharedAdmission(demands.snapshot, demands.diagnostics)
+        self.pods = NewPods(demands.snapshot.pods.table)
+        self.claims: list[PersistentVolumeClaim] = []
         self.is_limited = True  # off while a workload is added whose growth has been limited already
 
     def check_size(self, further_pods: int) -> None:
         if self.is_limited:
-            check_size_of_scenario(len(self.new_pods) + further_pods)
+            check_size_of_scenario(len(self.pods) + further_pods)
+
+
+def _room_for(pod: AdmittedPod, namespace: str, snapshot: Snapshot) -> int:
+    return -1 if pod.refusal else Fit(CycleState(snapshot, pod.candidate(namespace), Diagnostics(), Budget())).total()
 
 
 class PodMaker:
-    """Adds rows for one template of one workload."""
+    """The PodFactory for one template of one workload. Of several pods that it may get, it takes the most demanding."""
 
-    def __init__(self, created: Created, key: WorkloadKey, pods: list[NextPod], owner: str) -> None:
-        self._created, self._key = created, key
-        self.spec, self.refusal = created.admit(key, pods)
-        self.refusal = self.refusal or pods[0].refusal
+    def __init__(self, new: NewObjects, key: WorkloadKey, pods: Sequence[AdmittedPod], present_owner: str = "") -> None:
+        """`present_owner` is the controller of the workload's pods, for a template whose own is not known by name."""
+        self._new, self._key, demands = new, key, new.demands
+        admitted = min(pods, key=lambda pod: _room_for(pod, key.namespace, demands.snapshot)) if pods[1:] else pods[0]
+        for doubt in admitted.diagnostics.open_doubts[: max(0, _MAX_DOUBTS - len(demands.diagnostics.doubts))]:
+            demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {doubt}")
+        pod = admitted.candidate(key.namespace)
+        self.spec, self.refusal = unpack(pack(pod.spec), PodSpec), admitted.refusal
+        owner = (present_owner or f"{pod.owner}{key.name}-{FRESH}") if pod.owner.endswith("/") else pod.owner
         kind, _, name = owner.partition("/")
-        owners = (Owner(kind, name, controller=True),) if owner else ()
-        self._meta = PodMeta("", key.namespace, pods[0].template.metadata.labels, owner_references=owners)
+        self._meta = PodMeta(
+            "", key.namespace, pod.labels, owner_references=(Owner(kind, name, controller=True),) if owner else ()
+        )
         if owner:
-            created.demands.labels[key.namespace, owner] = key.label
+            demands.labels[key.namespace, owner] = key.label
 
     def rows(self, count: int) -> Ints:
-        new_pods = self._created.new_pods
-        self._created.check_size(count)
-        if any(each.ephemeral for each in self.spec.volumes):
-            return self._named(f"{self._key.name}-{FRESH}-{len(new_pods) + index}" for index in range(count))
-        return self._noted(new_pods.add(Pod(self._meta, self.spec), count))
+        self._new.check_size(count)
+        if any(volume.ephemeral for volume in self.spec.volumes):
+            return self._named(f"{self._key.name}-{FRESH}-{len(self._new.pods) + index}" for index in range(count))
+        return self._noted(self._new.pods.add(Pod(self._meta, self.spec), count))
 
     def with_ordinals(self, ordinals: Sequence[int]) -> Ints:
-        if not any(each.ephemeral for each in self.spec.volumes):
+        if not any(volume.ephemeral for volume in self.spec.volumes):
             return self.rows(len(ordinals))
-        return self._named(f"{self._key.name}-{each}" for each in ordinals)
+        return self._named(f"{self._key.name}-{ordinal}" for ordinal in ordinals)
+
+    def on_nodes(self, names: Sequence[str]) -> Ints:
+        rows = self.rows(len(names))
+        self._new.demands.homes.update(zip(rows.tolist(), names, strict=True))
+        return rows
 
     def _named(self, names: Iterable[str]) -> Ints:
-        """Pods that each have claims of their own."""
+        """Reserve rows for pods that each have claims of their own."""
         rows: list[int] = []
         for name in names:
-            spec = replace(self.spec, volumes=tuple(self._volume(each, name) for each in self.spec.volumes))
-            rows += self._created.new_pods.add(Pod(replace(self._meta, name=name), spec))
+            spec = replace(self.spec, volumes=tuple(self._volume(volume, name) for volume in self.spec.volumes))
+            rows += self._new.pods.add(Pod(replace(self._meta, name=name), spec))
         return self._noted(rows)
 
     def _volume(self, volume: Volume, pod_name: str) -> Volume:
-        """A StatefulSet's claim that an earlier replica left is used again, wherever its volume is."""
+        """Give a pod its claim. One that an earlier replica of a StatefulSet left is used again, wherever its volume is."""
         if not volume.ephemeral:
             return volume
-        template, snapshot = volume.ephemeral.volume_claim_template, self._created.demands.snapshot
+        template, snapshot = volume.ephemeral.volume_claim_template, self._new.demands.snapshot
         kept_name = f"{template.metadata.name}-{pod_name}"
         if template.metadata.name and snapshot[PVCS].get(kept_name, self._key.namespace):
             return Volume(name=volume.name, persistent_volume_claim=ClaimName(kept_name))
         spec = replace(template.spec, storage_class_name=storage_class_name(template, snapshot))
-        self._created.new_claims.append(
-            PersistentVolumeClaim(Meta(f"{pod_name}-{volume.name}", self._key.namespace), spec)
-        )
+        self._new.claims.append(PersistentVolumeClaim(Meta(f"{pod_name}-{volume.name}", self._key.namespace), spec))
         return volume
 
     def _noted(self, rows: Sequence[int]) -> Ints:
         if self.refusal:
-            self._created.demands.refusals.update(dict.fromkeys(rows, self.refusal))
+            self._new.demands.refusals.update(dict.fromkeys(rows, self.refusal))
         if not self._meta.owner_references:
-            self._created.demands.pod_names.update(dict.fromkeys(rows, self._key.name))
+            self._new.demands.pod_names.update(dict.fromkeys(rows, self._key.name))
         return np.array(rows, np.int64)

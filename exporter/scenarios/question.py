@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from exporter.model.config import ClusterConfig
 from exporter.scenarios.release import Release
-from exporter.scenarios.selection import WorkloadKey
 from exporter.scenarios.spec import ScenarioSpec
+from exporter.workloads.naming import WorkloadKey
 
 
 @dataclass(frozen=True)
@@ -21,3 +21,9 @@ class ScenarioQuestion:
 
     def count_on(self, config: ClusterConfig) -> tuple[str, ...]:
         return config.count_on if self.spec.count_on is None else self.spec.count_on
+
+    @property
+    def is_about_waiting_pods(self) -> bool:
+        """Whether it asks for nothing else than that the pods which are Pending or cannot be created fit."""
+        spec, release = self.spec, self.release
+        return not (spec.scale or spec.lose or spec.drain or release.workloads or release.objects or self.replicas)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -16,15 +15,18 @@ from exporter.cluster.what_if import WhatIf
 from exporter.fit.storage import bound_before_scheduling, may_be_zonal
 from exporter.model import kinds
 from exporter.model.devices import ResourceClaimStatus
-from exporter.model.errors import shown
+from exporter.model.errors import NotFoundError, shown
 from exporter.model.kinds import Kind
 from exporter.model.meta import Annotations
 from exporter.model.objects import QuotaStatus
 from exporter.model.volumes import ClaimReference, DatedMeta, PersistentVolumeClaim, Phase, StorageClass
-from exporter.model.workload_kinds import ROLLOUTS, has_replicas
 from exporter.model.workloads import BudgetStatus, Workload
-from exporter.probes.template import check_comparisons
-from exporter.scenarios.selection import NotFoundError, WorkloadKey, as_it_runs, autoscalers_of
+from exporter.schema.pod_template import check_comparisons
+from exporter.trials.demands import HookPhase
+from exporter.workloads.adapters import adapt, has_replicas
+from exporter.workloads.adapters.argo_rollout import ROLLOUTS
+from exporter.workloads.demand import autoscalers_by_target
+from exporter.workloads.naming import WorkloadKey
 
 APPLIED_KINDS = (
     *(kinds.NAMESPACES, kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES),
@@ -32,14 +34,6 @@ APPLIED_KINDS = (
     *(kinds.DEVICE_CLASSES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS, kinds.SERVICES),
 )
 _NEWEST = "9999"  # a creationTimestamp: of several default classes, the newest is used
-
-
-class HookPhase(IntEnum):
-    """When a manifest's pods run. Helm waits for a hook's pods to finish."""
-
-    BEFORE = 0
-    MAIN = 1
-    AFTER = 2
 
 
 class Manifest(NamedTuple):
@@ -112,14 +106,14 @@ def _create_claims(what_if: WhatIf, claims: list[PersistentVolumeClaim], diagnos
 
 
 def _with_replicas(manifest: Manifest, snapshot: Snapshot) -> Workload:
-    """A manifest that leaves them out keeps those that run. An autoscaler soon undoes a number that is too low."""
+    """Fill in the replicas. A manifest without them keeps those that run, and an autoscaler soon undoes too few."""
     key, workload, _ = manifest
     if not (key.workload_kind and has_replicas(key.workload_kind)):
         return workload
-    workload = as_it_runs(key, workload, snapshot)
-    stored, written = key.stored_in(snapshot), workload.spec.replicas
+    adapter = adapt(key.workload_kind, workload, snapshot)
+    workload, stored, written = adapter.workload, key.stored_in(snapshot), adapter.replicas_to_scale_from()
     replicas = (stored or workload).replicas if written is None else written
-    if replicas and (autoscaler := autoscalers_of(snapshot).get(key)):
+    if replicas and (autoscaler := autoscalers_by_target(snapshot[kinds.HPAS]).get(key)):
         replicas = max(replicas, autoscaler.spec.min_replicas, stored.replicas if stored else 0)
         replicas = min(replicas, autoscaler.spec.max_replicas)
     return replace(workload, spec=replace(workload.spec, replicas=replicas))
@@ -157,7 +151,7 @@ def manifests_of(release: Release, snapshot: Snapshot) -> dict[WorkloadKey, Mani
         check_comparisons(each.workload.template.spec, snapshot.version, f"{key.kind} {key.name}: ", is_stored=False)
     manifests = dict(_borrowers(manifests, snapshot)) | manifests
     own = {(each.metadata.namespace, each.metadata.name) for each in release.objects.get(kinds.HPAS, ())}
-    for key, autoscaler in autoscalers_of(snapshot).items() if own else ():
+    for key, autoscaler in autoscalers_by_target(snapshot[kinds.HPAS]).items() if own else ():
         if (key.namespace, autoscaler.metadata.name) in own and key not in manifests:
             if (stored := key.stored_in(snapshot)) is None:
                 raise NotFoundError(

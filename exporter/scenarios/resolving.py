@@ -1,55 +1,40 @@
-"""Turns a release and the scale rules into the scenario's demands."""
+"""Turns a release and the scale rules into the scenario's demands, by asking each workload's adapter."""
 
-from __future__ import annotations
+from functools import cache
 
-from msgspec.structs import replace
-
-from exporter.admission.diagnostics import Diagnostics
+from exporter.admission.diagnostics import Diagnostics, first_diagnostics
+from exporter.cluster.columns import NO_ROWS, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model.config import AUTOSCALER
 from exporter.model.errors import InputError
 from exporter.model.kinds import CLUSTER_QUOTAS, HPAS, PVCS, QUOTAS
-from exporter.model.workload_kinds import has_replicas, rolls_out
-from exporter.model.workloads import Workload
-from exporter.probes.pipeline import first_diagnostics
-from exporter.probes.workloads import find_workload, with_own_template
-from exporter.scenarios.demands import Demands, check_size_of_scenario
+from exporter.pending.diagnosis import unexplained_replicas
 from exporter.scenarios.oversized import GrowthLimits
-from exporter.scenarios.pod_maker import Created
+from exporter.scenarios.pod_maker import NewObjects, PodMaker
 from exporter.scenarios.question import ScenarioQuestion
-from exporter.scenarios.release import HookPhase, Manifest, manifests_of, with_policies
-from exporter.scenarios.resolver import Resolver
-from exporter.scenarios.selection import ScaleTarget, WorkloadKey, scale_targets
+from exporter.scenarios.release import Manifest, manifests_of, with_policies
+from exporter.scenarios.selection import ScaleTarget, scale_targets
+from exporter.trials.demands import Demands, HookPhase, check_size_of_scenario
 from exporter.whatif.steps import Progress, Steps
-
-
-def _edited(manifest: Manifest, cluster: Snapshot, diagnostics: Diagnostics) -> Workload | None:
-    """The stored workload, if the manifest makes its controller replace the pods."""
-    key, workload, _ = manifest
-    kind = key.workload_kind
-    stored = key.stored_in(cluster) if kind and rolls_out(kind) else None
-    stored = stored and with_own_template(stored, cluster)
-    if stored is None or stored.spec.template_digest == workload.spec.template_digest or workload.spec.paused:
-        return None
-    if not stored.spec.template_digest:
-        diagnostics.note("the snapshot does not say which templates the release changes, so all are rolled out")
-    return stored
-
-
-def _as_stored(key: WorkloadKey, snapshot: Snapshot) -> Manifest:
-    assert key.workload_kind
-    return Manifest(key, find_workload(key.workload_kind, key.name, key.namespace, snapshot))
+from exporter.workloads.adapter import Adapter
+from exporter.workloads.adapters import adapt, has_replicas, is_daemon_set
+from exporter.workloads.adapters.daemon_set import daemon_nodes
+from exporter.workloads.admitted import AdmissionCache, admit_next_pods, admit_pod
+from exporter.workloads.controller import Update
+from exporter.workloads.demand import queue_doubt
+from exporter.workloads.naming import WorkloadKey
+from exporter.workloads.revisions import NextPod
 
 
 def _runs_already(manifest: Manifest, cluster: Snapshot) -> bool:
-    """Applying a Pod that exists creates no other."""
+    """Say whether the manifest is a Pod that exists, so that applying it creates none."""
     key, _, phase = manifest
     return key.kind == "Pod" and phase is HookPhase.MAIN and f"{key.namespace}/{key.name}" in cluster.pods.table.keys
 
 
 def _namespaces_of(question: ScenarioQuestion) -> set[str] | None:
-    """Those whose pods the scenario creates; None where it may be any."""
+    """Return the namespaces whose pods the scenario creates; None where it may be any."""
     spec = question.spec
     if spec.lose or spec.drain or not all(rule.namespaces for rule in spec.scale):
         return None
@@ -57,7 +42,93 @@ def _namespaces_of(question: ScenarioQuestion) -> set[str] | None:
     return {key.namespace for key in keys}.union(*(rule.namespaces for rule in spec.scale)) or None
 
 
-def resolve_demands(question: ScenarioQuestion, cluster: Snapshot, progress: Progress) -> Steps[Demands]:
+class _Resolver:
+    def __init__(self, demands: Demands, limits: GrowthLimits, admissions: AdmissionCache | None) -> None:
+        self.new, self._demands, self._limits, self._admissions = NewObjects(demands), demands, limits, admissions
+        self._snapshot = demands.snapshot
+
+    def add_stored(self, key: WorkloadKey, target: ScaleTarget) -> None:
+        """Scale one of the cluster's workloads."""
+        adapter, replicas, self.new.is_limited = key.find(self._snapshot), target.replicas, not target.is_from_cluster
+        owner = self._take_in(key, adapter)
+
+        @cache
+        def new() -> PodMaker:
+            pods = self._admissions.of(key, self._snapshot).pods if self._admissions else admit_next_pods(adapter)
+            return PodMaker(self.new, key, pods, owner)
+
+        if target.is_from_cluster and (wanted := replicas - len(adapter.rows)) > 0:
+            simulated = self._limits.allot(key, wanted, new().spec, is_refused=bool(new().refusal))
+            replicas -= wanted - simulated
+            if simulated < wanted:
+                self._demands.unsimulated[new().rows(1).item()] = wanted - simulated
+        self.new.check_size(replicas - len(adapter.rows))
+        self._apply(adapter.scale(replicas, new), adapter.rows)
+
+    def add_manifest(self, manifest: Manifest, target: ScaleTarget | None) -> None:
+        (key, workload, phase), snapshot, self.new.is_limited = manifest, self._snapshot, True
+        diagnostics = Diagnostics(snapshot.unreadable)
+        if (kind := key.workload_kind) is None:
+            pods = admit_pod(
+                NextPod(workload.template).named(key.namespace, key.name), ("", None), snapshot, diagnostics
+            )
+            self._demands.workloads += 1
+            self._apply(Update(PodMaker(self.new, key, list(pods)).rows(1)), NO_ROWS, phase)
+            return
+        adapter = adapt(kind, workload, snapshot)
+        running = self._edited(adapter)
+        if running or phase is not HookPhase.MAIN:  # a hook gets pods of its own, whatever has its name
+            adapter.rows = running.rows if running and phase is HookPhase.MAIN else NO_ROWS
+        owner, replicas = self._take_in(key, adapter), target.replicas if target else adapter.workload.replicas
+        self.new.check_size(replicas - len(adapter.rows))
+        new = cache(
+            lambda: PodMaker(
+                self.new, key, admit_next_pods(adapter, of_new_revision=bool(running)), "" if running else owner
+            )
+        )
+        if running:
+            update = adapter.roll_out(
+                replicas, new, lambda: PodMaker(self.new, key, admit_next_pods(running), owner), diagnostics
+            )
+        else:
+            update = adapter.scale(replicas, new)
+        if is_daemon_set(kind) and not daemon_nodes(new().spec, snapshot).any():
+            diagnostics.note(f"DaemonSet {key.name} would run on no node")
+        self._demands.diagnostics.absorb(diagnostics, f"{key.namespace}/{key.label}: ")
+        self._apply(update, adapter.rows, phase)
+
+    def _edited(self, adapter: Adapter) -> Adapter | None:
+        """Return the workload as it runs now, if the manifest makes its controller replace the pods."""
+        stored, spec = adapter.stored if adapter.ROLLS_OUT else None, adapter.workload.spec
+        if stored is None or stored.spec.template_digest == spec.template_digest or spec.paused:
+            return None
+        if not stored.spec.template_digest:
+            self._demands.diagnostics.note(
+                "the snapshot does not say which templates the release changes, so all are rolled out"
+            )
+        return adapt(adapter.kind, stored, self._snapshot)
+
+    def _take_in(self, key: WorkloadKey, adapter: Adapter) -> str:
+        """Record whose the workload's present pods are, and return one of their controllers."""
+        demands, table = self._demands, self._snapshot.pods.table
+        demands.workloads += 1
+        if queue := adapter.workload.queue:
+            demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {queue_doubt(queue)}")
+        owners = sorted({table.label_set_of(row).owner for row in adapter.rows.tolist()})
+        demands.labels |= {(key.namespace, owner): key.label for owner in owners}
+        return next(iter(owners), "")
+
+    def _apply(self, update: Update, present: Ints, phase: HookPhase = HookPhase.MAIN) -> None:
+        self._demands.created[phase] += [update.created] if len(update.created) else []
+        self._demands.deleted.append(update.deleted)
+        self._demands.controllers += filter(None, [update.controller])
+        if phase is HookPhase.MAIN:
+            self._demands.required += present, update.created, update.rolled_out
+
+
+def resolve_demands(
+    question: ScenarioQuestion, cluster: Snapshot, progress: Progress, admissions: AdmissionCache | None
+) -> Steps[Demands]:
     spec, release, diagnostics = question.spec, question.release, first_diagnostics(cluster, _namespaces_of(question))
     if spec.lose or spec.drain:  # a quota may refuse the replacements
         diagnostics.require_kind(QUOTAS)
@@ -69,42 +140,37 @@ def resolve_demands(question: ScenarioQuestion, cluster: Snapshot, progress: Pro
         diagnostics.require_kind(kind)
         if has_replicas(kind):
             diagnostics.require_kind(HPAS)
-        applied.create(kind, (each.workload for key, each in manifests.items() if key.workload_kind == kind))
+        applied.create(kind, (manifest.workload for key, manifest in manifests.items() if key.workload_kind == kind))
     targets = {key: ScaleTarget(replicas, is_from_cluster=True) for key, replicas in question.replicas.items()}
     targets |= yield from scale_targets(spec.scale, applied.snapshot, diagnostics)
     check_size_of_scenario(
-        sum(each.replicas for each in targets.values() if not each.is_from_cluster) - len(cluster.pods.node)
+        sum(target.replicas for target in targets.values() if not target.is_from_cluster) - len(cluster.pods.node)
     )
 
     demands, keys = Demands(before, diagnostics), sorted({*manifests, *targets})
-    created = Created(demands)
-    resolver = Resolver(created)
     limits = GrowthLimits(
         demands,
         counts_on_pools=AUTOSCALER in question.count_on(cluster.config),
         may_add_nodes=question.is_sizing or bool(question.clones),
     )
+    resolver = _Resolver(demands, limits, admissions)
     for done, key in enumerate(keys):
         progress("Resolving workloads", done, len(keys))
         yield
-        is_tenants = key not in manifests and targets[key].is_from_cluster
         try:
-            stored = _edited(manifests[key], cluster, diagnostics) if key in manifests else None
-            manifest = manifests.get(key) or _as_stored(key, before)
-            if key in targets:
-                spec_at_size = replace(manifest.workload.spec, replicas=targets[key].replicas)
-                manifest = manifest._replace(workload=replace(manifest.workload, spec=spec_at_size))
-            if not _runs_already(manifest, cluster):
-                resolver.add(manifest, stored, limits if is_tenants else None)
+            if key not in manifests:
+                resolver.add_stored(key, targets[key])
+            elif not _runs_already(manifests[key], cluster):
+                resolver.add_manifest(manifests[key], targets.get(key))
         except InputError as error:
-            if not is_tenants:
+            if key in manifests or not targets[key].is_from_cluster:
                 raise
             diagnostics.mark_inexact(f"{key.namespace}/{key.label} is not scaled: {error}")
         else:
             demands.scaled += [key] if key in targets else []
-    if created.new_claims:
-        applied.create(PVCS, created.new_claims)
-    if len(created.new_pods):
-        applied.take_in(created.new_pods)
-    demands.snapshot = applied.snapshot
+    if resolver.new.claims:
+        applied.create(PVCS, resolver.new.claims)
+    if len(resolver.new.pods):
+        applied.take_in(resolver.new.pods)
+    demands.snapshot, demands.unexplained = applied.snapshot, unexplained_replicas(applied.snapshot)
     return demands

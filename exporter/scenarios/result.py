@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from exporter.fit.budget import OverBudgetError
-from exporter.model.errors import InputError
-from exporter.probes.result import NOT_SYNCED
-from exporter.probes.status import Status, condition, shortened, with_times
-from exporter.probes.workloads import WorkloadMissingError
-from exporter.scenarios.demands import TooLargeError
-from exporter.scenarios.outcome import Outcome, limit_name
-from exporter.scenarios.selection import NotFoundError
+from exporter.model.conditions import NOT_SYNCED, Status, condition, shortened, with_times
+from exporter.model.errors import InputError, NotFoundError
+from exporter.model.words import counted, first_few
+from exporter.pending.refusal import limit_name
 from exporter.scenarios.spec import Scenario
-from exporter.scenarios.verdict import FITS, TIGHT
+from exporter.trials.demands import TooLargeError
+from exporter.trials.outcome import Outcome
+from exporter.trials.verdict import FITS, TIGHT
 
 MAX_LISTED = 20
+_NAMED_POOLS = 3
 FITS_CONDITION = "Fits"
 
 
@@ -37,32 +37,41 @@ class ScenarioResult:
 
 
 def reason_for(error: InputError) -> str:
-    if isinstance(error, NotFoundError | WorkloadMissingError):
+    if isinstance(error, NotFoundError):
         return "NotFound"
     return "TooComplex" if isinstance(error, TooLargeError | OverBudgetError) else "InvalidSpec"
 
 
+def tight_in_words(pool: str, pods: int) -> str:
+    where = f"pool {pool}" if pool else "the cluster"
+    return f"{where} may lack room for up to {counted(pods, 'pod')}, depending on the order of placement"
+
+
 def headline(outcome: Outcome) -> str:
-    """The sentence that follows the verdict."""
+    """Return the sentence that follows the verdict."""
+    unplaced = counted(outcome.unplaced_pods, "pod")
     if outcome.verdict == FITS:
-        tied = sum(each.pods for each in outcome.tied)
+        tied, added = sum(entry.pods for entry in outcome.tied), sum(outcome.added_nodes.values())
         but = f", but for {tied:,} that go down with their own domain by design" if tied else ""
-        added = sum(outcome.added_nodes.values())
-        return f"every pod finds a node{f' once the pools add about {added:,} node(s)' if added else ''}{but}"
+        grown = f" once the pools add about {counted(added, 'node')}" if added else ""
+        return f"every pod finds a node{grown}{but}"
     if outcome.is_undecided:
-        return f"{outcome.unplaced_pods:,} pod(s) find no place that is known, and a pool that may have one is unknown"
+        return f"no known node has room for {unplaced}, and a pool that may have one is unknown"
     if outcome.verdict == TIGHT and not outcome.is_by_order:
         return f"every pod finds a node as far as is modelled, but {outcome.doubts[0]}"
-    may = "may " * outcome.is_by_order
-    parts = []
+    parts, budgets = [], len(outcome.blocking_budgets)
     if outcome.unplaced_pods:
-        where = f" without {outcome.lost_domain}" if outcome.lost_domain else ""
-        where += f" while {outcome.nodes_out} is drained" if outcome.nodes_out else ""
-        parts.append(
-            f"{outcome.unplaced_pods:,} pod(s) of {len(outcome.shortfalls):,} workload(s) {may}find no place{where}"
-        )
-    if outcome.blocking_budgets:
-        parts.append(f"{len(outcome.blocking_budgets):,} PodDisruptionBudget(s) {may}block the drain")
+        when = f"if {outcome.lost_domain} is lost, " if outcome.lost_domain else ""
+        when += f"while {outcome.nodes_out} is drained, " if outcome.nodes_out else ""
+        if outcome.is_by_order:
+            pools = first_few([pool for pool in outcome.tight_pools if pool], _NAMED_POOLS)
+            parts.append(f"{when}{unplaced} may stay Pending{f' in pool {pools}' if pools else ''}")
+        else:
+            verb = "stays" if outcome.unplaced_pods == 1 else "stay"
+            parts.append(f"{when}{unplaced} of {counted(len(outcome.shortfalls), 'workload')} {verb} Pending")
+    if budgets:
+        verb = "may block" if outcome.is_by_order else "blocks" if budgets == 1 else "block"
+        parts.append(f"{counted(budgets, 'PodDisruptionBudget')} {verb} the drain")
     return ", and ".join(parts) + ", depending on the order of placement" * outcome.is_by_order
 
 
@@ -81,6 +90,7 @@ def scenario_figures(outcome: Outcome, listed: int | None = MAX_LISTED) -> Statu
             }
             for each in outcome.shortfalls[:listed]
         ],
+        "tightPools": [{"pool": pool, "pods": pods} for pool, pods in outcome.tight_pools.items()][:listed] or None,
         "shortDomains": [{"name": name, "unplacedPods": pods} for name, pods in outcome.short_domains[:listed]],
         "blockingBudgets": [
             {"namespace": each.namespace, "name": each.name} for each in outcome.blocking_budgets[:listed]

@@ -1,98 +1,34 @@
-"""Which workloads and nodes a scenario names. A name or a selector that finds nothing is an error."""
+"""Finds the workloads that a scenario scales. A name or a selector that finds nothing is an error."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.catalog import Catalog
-from exporter.cluster.columns import NONE
-from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
-from exporter.model.errors import InputError, shown
+from exporter.model.errors import InputError, NotFoundError, shown
 from exporter.model.rollouts import ROLLOUT_HASH
-from exporter.model.selectors import LabelSelector, Requirement
-from exporter.model.workload_kinds import (
-    DEPLOYMENT_CONFIGS,
-    KNATIVE_SERVICES,
-    ROLLOUTS,
-    WorkloadKind,
-    has_replicas,
-    has_unknown_controller,
-    kind_named,
-    kind_qualified_as,
-    not_installed,
-    qualified_name,
-)
-from exporter.model.workloads import HPA, TEMPLATE_HASH, Workload
-from exporter.probes.mistakes import no_such_label
-from exporter.probes.workloads import pods_of, why_unreadable, with_own_template
+from exporter.model.selectors import Requirement
+from exporter.model.words import did_you_mean
+from exporter.model.workload_kinds import WorkloadKind, not_installed
+from exporter.model.workloads import HPA, TEMPLATE_HASH
 from exporter.scenarios.spec import ScaleRule
-from exporter.schema.reader import closest
 from exporter.whatif.steps import Steps
+from exporter.workloads.adapters import adapt, has_replicas
+from exporter.workloads.adapters.argo_rollout import ROLLOUTS
+from exporter.workloads.adapters.deployment_config import DEPLOYMENT_CONFIGS
+from exporter.workloads.demand import autoscalers_by_target
+from exporter.workloads.lookup import why_unreadable
+from exporter.workloads.naming import WorkloadKey, kind_named, qualified_name
 
 _OWN_KINDS = (kinds.DEPLOYMENTS, kinds.STATEFUL_SETS, kinds.REPLICA_SETS)
-
-
-class WorkloadKey(NamedTuple):
-    namespace: str
-    kind: str  # with its group, where the name alone does not tell
-    name: str
-
-    @property
-    def label(self) -> str:
-        return f"{self.kind.lower()}/{self.name}"
-
-    @property
-    def workload_kind(self) -> WorkloadKind | None:
-        """None for a Pod."""
-        return kind_qualified_as(self.kind)
-
-    def stored_in(self, snapshot: Snapshot) -> Workload | None:
-        kind = self.workload_kind
-        return snapshot[kind].get(self.name, self.namespace) if kind else None
 
 
 class ScaleTarget(NamedTuple):
     replicas: int
     is_from_cluster: bool  # the number follows from an HPA or the present replicas, and the question names no workload
-
-
-class NotFoundError(InputError):
-    pass
-
-
-def as_it_runs(key: WorkloadKey, workload: Workload, snapshot: Snapshot) -> Workload:
-    """With its template, and with its replicas where its spec does not say how many it has."""
-    kind, workload = key.workload_kind, with_own_template(workload, snapshot)
-    is_unstated = has_unknown_controller(kind) and workload.spec.replicas is None
-    if not (kind and (is_unstated or kind == KNATIVE_SERVICES)):
-        return workload
-    replicas = max(workload.spec.surge or 1, len(pods_of(kind, workload, [], snapshot)))
-    return replace(workload, spec=replace(workload.spec, replicas=replicas))
-
-
-def _advice(word: str, known: Iterable[str]) -> str:
-    meant = closest(word, known, 0.7)
-    return f"; did you mean {meant}?" if meant else ""
-
-
-def _by_target(autoscalers: Catalog[HPA]) -> dict[WorkloadKey, HPA]:
-    """Of several for one workload, the one that scales furthest."""
-    found = {}
-    for each in sorted(autoscalers, key=lambda each: each.spec.max_replicas):
-        target = each.spec.scale_target_ref
-        kind = kind_named(target)
-        name = qualified_name(kind) if kind else f"{target.kind}.{target.api_version.partition('/')[0]}"
-        found[WorkloadKey(each.metadata.namespace, name, target.name)] = each
-    return found
-
-
-def autoscalers_of(snapshot: Snapshot) -> dict[WorkloadKey, HPA]:
-    return snapshot[kinds.HPAS].derived(_by_target)
 
 
 def _is_in_scope(rule: ScaleRule, key: WorkloadKey) -> bool:
@@ -107,7 +43,7 @@ def kinds_scaled(rule: ScaleRule, autoscalers: Catalog[HPA]) -> list[WorkloadKin
         return list(filter(None, [kind_named(rule.workload_ref)]))
     if not rule.to_hpa_max:
         return [*_OWN_KINDS, ROLLOUTS, DEPLOYMENT_CONFIGS]
-    targets = (key.workload_kind for key in autoscalers.derived(_by_target) if _is_in_scope(rule, key))
+    targets = (key.workload_kind for key in autoscalers_by_target(autoscalers) if _is_in_scope(rule, key))
     return list(dict.fromkeys((*_OWN_KINDS, *filter(None, targets))))
 
 
@@ -144,7 +80,7 @@ def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -
             keys = (WorkloadKey(namespace, qualified_name(kind), name) for namespace, name in names)
             yield from sorted(key for key in keys if _is_in_scope(rule, key))
         return
-    for key, autoscaler in sorted(autoscalers_of(snapshot).items()):
+    for key, autoscaler in sorted(autoscalers_by_target(snapshot[kinds.HPAS]).items()):
         if not _is_in_scope(rule, key):
             continue
         target, stored = key.workload_kind, key.stored_in(snapshot)
@@ -169,7 +105,7 @@ def _check_found(rule: ScaleRule, namespaces: set[str], snapshot: Snapshot) -> N
     if namespaces and missing is None:
         return
     what = "no workload with replicas"
-    advice = _advice(missing, snapshot[kinds.NAMESPACES].names()) if missing else ""
+    advice = did_you_mean(missing, snapshot[kinds.NAMESPACES].names()) if missing else ""
     advice = "" if missing in snapshot[kinds.NAMESPACES].names() else advice
     if reference := rule.workload_ref:
         what = f"no {reference.kind} {shown(reference.name)}"
@@ -191,8 +127,12 @@ def scale_targets(
                 yield
             workload = key.stored_in(snapshot)
             assert workload
+            assert key.workload_kind
+            present = workload.replicas
             with suppress(InputError):  # resolving the workload reports it
-                workload = as_it_runs(key, workload, snapshot)
+                adapter = adapt(key.workload_kind, workload, snapshot)
+                workload, stated = adapter.workload, adapter.replicas_to_scale_from()
+                present = present if stated is None else stated
             meta, labels = workload.metadata, workload.template.metadata.labels | workload.metadata.labels
             is_a_revision = key.kind in ("ReplicaSet", "ReplicationController") and (
                 meta.controller or TEMPLATE_HASH in labels
@@ -202,29 +142,9 @@ def scale_targets(
             namespaces.add(key.namespace)
             replicas = rule.replicas or 0
             if rule.to_hpa_max:
-                replicas = max(workload.replicas, autoscalers_of(snapshot)[key].spec.max_replicas)
+                replicas = max(present, autoscalers_by_target(snapshot[kinds.HPAS])[key].spec.max_replicas)
             elif rule.percent is not None:
-                replicas = -(-workload.replicas * rule.percent // 100)
+                replicas = -(-present * rule.percent // 100)
             targets[key] = ScaleTarget(replicas, is_from_cluster=rule.replicas is None and not rule.workload_ref)
         _check_found(rule, namespaces, snapshot)
     return targets
-
-
-def check_label_key(key: str, nodes: NodeTable, what: str) -> None:
-    if not nodes.topology(key).names:
-        raise NotFoundError(f"{what}: {no_such_label(key, nodes)}")
-
-
-def select_nodes(names: Sequence[str], selector: LabelSelector | None, nodes: NodeTable, what: str) -> list[str]:
-    """Those named and those selected, in name order."""
-    for name in names:
-        if nodes.row(name) == NONE:
-            raise NotFoundError(f"{what}: there is no node {shown(name)}{_advice(name, nodes.names)}")
-    selected: list[str] = []
-    if selector is not None:
-        selected = nodes.by_name.values[nodes.matching(selector.requirements)].tolist()
-        if not selected:
-            for each in selector.requirements:
-                check_label_key(each.key, nodes, what)
-            raise NotFoundError(f"{what}: no node matches the selector")
-    return sorted({*names, *selected})

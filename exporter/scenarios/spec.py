@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from msgspec import field
 
-from exporter.model.config import COUNT_ON
+from exporter.model.config import COUNT_ON, SEVERITIES
 from exporter.model.errors import InputError
 from exporter.model.meta import LabelValues, View
 from exporter.model.objects import CustomObject
 from exporter.model.selectors import LabelSelector
-from exporter.model.workload_kinds import has_replicas
 from exporter.model.workloads import WorkloadRef
-from exporter.probes.spec import SEVERITIES, check_reference
 from exporter.schema.reader import Reader, check_size, invalid
 from exporter.schema.selectors import check_label_selector
 from exporter.schema.values import at_most, check_each, check_syntax, one_of
+from exporter.workloads.adapters import has_replicas
+from exporter.workloads.naming import check_reference
 
 MAX_RULES = 64
 MAX_PERCENT = 10_000

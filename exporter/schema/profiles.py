@@ -24,7 +24,8 @@ from exporter.model.profile import (
     Schedulers,
     Scoring,
 )
-from exporter.schema.reader import Reader, check_size, closest, invalid
+from exporter.model.words import closest
+from exporter.schema.reader import Reader, check_size, invalid
 from exporter.schema.scheduler_config import (
     ALL,
     ARGS,

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,6 +13,7 @@ from msgspec import inspect
 from exporter.model.errors import InputError, shown
 from exporter.model.meta import convert
 from exporter.model.quantity import parse_quantity
+from exporter.model.words import closest
 from exporter.schema.known_keys import HOMES, IGNORED, OPEN, UNCHECKED, UNREAD
 
 T = TypeVar("T")
@@ -39,13 +39,6 @@ def invalid(path: str, problem: str) -> InputError:
 def child(path: str, key: object) -> str:
     name = key if isinstance(key, str) and _PLAIN_KEY.fullmatch(key) else shown(key)
     return f"{path}.{name}" if path else name
-
-
-def closest(word: str, known: Iterable[str], cutoff: float) -> str | None:
-    by_spelling = {each.lower(): each for each in known}
-    spelling = re.sub(r"[_\s]", "", word[:100].lower())
-    matches = difflib.get_close_matches(spelling, by_spelling, n=1, cutoff=cutoff)
-    return by_spelling[matches[0]] if matches else None
 
 
 def check_size(data: object, path: str) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Collection
 
 from exporter.model.errors import shown
 from exporter.model.meta import Labels
-from exporter.schema.reader import child, closest, invalid
+from exporter.model.words import closest
+from exporter.schema.reader import child, invalid
 
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
 _SUBDOMAIN = r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?"

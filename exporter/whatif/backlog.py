@@ -8,14 +8,23 @@ from functools import cached_property
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NONE, Ints, Mask, Memo
+from exporter.cluster.columns import NONE, Ints, Memo
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
-from exporter.cluster.what_if import WhatIf
-from exporter.whatif.rescheduling import Rescheduler
+from exporter.fit.cycle_state import CycleState
+from exporter.fit.engine import Fit
+from exporter.whatif.orders import PodOrder
+from exporter.whatif.placer import PodPlacer
+from exporter.whatif.pod_infos import PodInfos
+from exporter.whatif.preemption import doubt_freed_devices, without_victims
 from exporter.whatif.steps import finish
 
-NO_ROWS = np.empty(0, np.int64)
+
+def queued_rows(snapshot: Snapshot) -> Ints:
+    """Return the Pending pods that a known scheduler would place if there were room. A nominee has its room already."""
+    pending, stages = snapshot.pods.table.pending.items(), (Stage.NOT_TRIED, Stage.REFUSED)
+    rows = np.array([row for row, pod in pending if pod.stage in stages and row not in snapshot.nominations], np.int64)
+    return np.sort(rows[snapshot.pods.node[rows] == NONE])
 
 
 def backlog_of(snapshot: Snapshot) -> Backlog:
@@ -23,63 +32,42 @@ def backlog_of(snapshot: Snapshot) -> Backlog:
 
 
 class Backlog:
-    """One snapshot's. It serves every what-if of that snapshot which creates no pods."""
+    """The queued pods of one snapshot. It serves every what-if of that snapshot that creates no pods."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         # The snapshot's memo holds this object, and a cycle would keep megabytes alive until a full collection.
         self._snapshot = dataclasses.replace(snapshot, memo=Memo())
-        self._table = table = snapshot.pods.table
-        # A nominee has its room already. Gated pods and other schedulers' may never ask the default one for any.
-        queued = [row for row, each in table.pending.items() if each.stage in (Stage.NOT_TRIED, Stage.REFUSED)]
-        rows = np.array([row for row in queued if row not in snapshot.nominations], np.int64)
-        self.rows: Ints = np.sort(rows[snapshot.pods.node[rows] == NONE])
-        self.verdicts = Memo(4_096)  # of the filters on these pods, for those who ask
+        self.rows, table = queued_rows(snapshot), snapshot.pods.table
+        self._priority = table.shapes.priorities[table.shape[self.rows]]
+        self._may_preempt = np.array([table.pending[row].may_preempt for row in self.rows.tolist()], np.bool_)
 
     @cached_property
-    def rescheduler(self) -> Rescheduler:
-        return Rescheduler(self._snapshot)
+    def infos(self) -> PodInfos:
+        return PodInfos(self._snapshot, Diagnostics(self._snapshot.unreadable))
 
     def ahead_of(self, priority: int) -> Ints:
         rows: Ints = self.rows[self._priority >= priority]
         return rows
 
-    def ahead_of_preemptor(self, priority: int) -> Ints:
-        """A preemptor is nominated for the room that it makes, and keeps it from equals that may not preempt."""
-        ahead: Ints = self.rows[self._priority + self._may_preempt > priority]
-        return ahead
+    def placed(self, snapshot: Snapshot, rows: Ints) -> Snapshot:
+        """Return a what-if of the snapshot with as many of these pods bound as fit. Probes that ask alike share it."""
 
-    @cached_property
-    def _priority(self) -> Ints:
-        return self._table.shapes.priorities[self._table.shape[self.rows]]
-
-    @cached_property
-    def _may_preempt(self) -> Mask:
-        return np.array([self._table.pending[row].may_preempt for row in self.rows.tolist()], np.bool_)
-
-    def helped_by_a_loss(self, priority: int) -> Ints:
-        """Losing nodes frees no resources. It helps only pods that others hold back, as a full zone does a spread."""
-        rows: Ints = self._with_room[self._table.priority[self._with_room] >= priority]
-        return rows
-
-    @cached_property
-    def _with_room(self) -> Ints:
-        batches = self.rescheduler.batches(self.rows) if len(self.rows) else []
-        return np.array(
-            [row for each in batches if self.rescheduler.has_room_by_size(each[0]) for row in each], np.int64
-        )
-
-    def placed(self, snapshot: Snapshot, rows: Ints, diagnostics: Diagnostics) -> Snapshot:
-        """A what-if of the snapshot, with as many of these pods bound as fit. Probes that ask alike share it."""
-
-        def place() -> tuple[Snapshot | None, list[str]]:
-            what_if, inside = WhatIf(snapshot), Diagnostics(snapshot.unreadable)
-            finish(self.rescheduler.place(what_if, rows, inside))
-            return what_if.snapshot if (what_if.snapshot.pods.node[rows] != NONE).any() else None, inside.doubts
+        def place() -> Snapshot | None:
+            placer = PodPlacer(self.infos, snapshot, PodOrder(0))
+            finish(placer.place_queue(rows))
+            return placer.what_if.snapshot if len(placer.unbound(rows)) < len(rows) else None
 
         rows = rows[snapshot.pods.node[rows] == NONE]
-        if not len(rows):
-            return snapshot
-        after, doubts = snapshot.pods.memo.get((Backlog, rows.tobytes()), place)
-        for doubt in doubts:
-            diagnostics.mark_inexact(doubt)
-        return after or snapshot
+        return (snapshot.pods.memo.get((Backlog, rows.tobytes()), place) if len(rows) else None) or snapshot
+
+    def fit_by_preempting(self, state: CycleState, below: int) -> Fit | None:
+        """Return a pod's fit once its victims are evicted and the backlog has had its share; None if it has no victims."""
+        fit = None if state.pod.spec.preemption_policy == "Never" else without_victims(state, below)
+        if fit is None:
+            return None
+        doubt_freed_devices(state, cleared := fit.state.snapshot)
+        if not len(self.rows):
+            return fit
+        # A preemptor is nominated for the room that it makes, and keeps it from equals that may not preempt.
+        after = self.placed(cleared, self.rows[self._priority + self._may_preempt > (state.pod.spec.priority or 0)])
+        return fit if after is cleared else Fit(state.on(after))

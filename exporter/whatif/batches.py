@@ -1,90 +1,67 @@
 """Groups pods that can be placed as copies of each other, and puts the groups in order."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.cluster.columns import NONE, Ids, Ints, Mask
+from exporter.cluster.pods import PodTable
 from exporter.cluster.snapshot import Snapshot
 
-
-def _ranks(values: dict[int, Any], size: int) -> Ints:
-    """Equal values get equal ranks. Content decides, so the order in which events arrived plays no part."""
-    rank = {value: number for number, value in enumerate(sorted(set(values.values())))}
-    ranks = np.zeros(size, np.int64)
-    ranks[list(values)] = [rank[value] for value in values.values()]
-    return ranks
+Batch = list[int]
 
 
-def _selected_by_anti_affinity(snapshot: Snapshot, to_come: Ints | None) -> Mask:
-    """Per label set, whether the anti-affinity of a bound, Pending or future pod may select it."""
+def ranks(numbers: Ids | Ints, content: Callable[[int], Any]) -> Ints:
+    """Rank shapes or label sets by their content, so that the order in which events arrived plays no part."""
+    distinct, positions = np.unique(numbers, return_inverse=True)
+    contents = list(map(content, distinct.tolist()))
+    rank = {value: number for number, value in enumerate(sorted(set(contents)))}
+    return np.array([rank[value] for value in contents], np.int64)[positions]
+
+
+def size_ranks(table: PodTable, rows: Ints) -> Ints:
+    return ranks(table.shape[rows], lambda number: table.shapes.shapes[number].size)
+
+
+def label_ranks(table: PodTable, rows: Ints) -> Ints:
+    return ranks(table.label_set[rows], lambda number: (table.label_sets[number] or ())[:2])
+
+
+def unconstrained(snapshot: Snapshot, rows: Ints) -> Mask:
+    """Return which pods have no volumes, affinity, anti-affinity or spread, and are selected by no anti-affinity."""
     table = snapshot.pods.table
-    present = np.zeros(table.shapes.slots, np.bool_)
-    present[table.shape[snapshot.pods.node != NONE]] = present[table.shape[list(table.pending)]] = True
-    if to_come is not None:
-        present[table.shape[to_come]] = True
-    selected = np.zeros(len(table.label_sets), np.bool_)
-    for number, shape in table.shapes.shapes.items():
-        for term in shape.anti_affinity if present[number] else ():
-            selected[table.maybe_selected(term, shape)] = True
-    return selected
+    has_rules = snapshot.has_inter_pod_rules[table.shape[rows]] | table.selected_by_anti_affinity[table.label_set[rows]]
+    is_unconstrained: Mask = ~(has_rules | table.has_volumes[rows])
+    return is_unconstrained
 
 
-class Batcher:
-    """A batch is a group of pods on which every filter gives the same verdict, so they can be placed as copies.
+def batches(snapshot: Snapshot, rows: Ints) -> list[Batch]:
+    """Return groups of pods on which every filter gives the same verdict.
 
-    A pod is *unconstrained* if it has no volumes and no affinity, anti-affinity or spread, and no other pod's
-    anti-affinity selects it. Only its size then matters, so 300 pods of 40 Deployments that all ask for 100m and 128Mi
-    are one batch. Any other pod is batched only with those that have its labels, its shape and its volumes.
+    Only the size of an unconstrained pod matters, so 300 pods of 40 Deployments that all ask for 100m and 128Mi are one
+    batch. Any other pod is batched only with those that have its labels, its shape and its volumes.
+
+    Higher priority comes first, then the constrained, then larger requests. Constrained batches of one size follow each
+    other, so that the nodes' room for that size is worked out once.
     """
-
-    def __init__(self, snapshot: Snapshot, to_come: Ints | None = None) -> None:
-        table = self._table = snapshot.pods.table
-        shapes, slots = table.shapes.shapes, table.shapes.slots
-        self.has_volumes = np.zeros(len(table.shape), np.bool_)
-        self.has_volumes[list(table.packed_volumes)] = True
-        self.selected_by_anti_affinity = _selected_by_anti_affinity(snapshot, to_come)
-        self.label_rank = _ranks(
-            {n: each[:2] for n, each in enumerate(table.label_sets) if each}, len(table.label_sets)
-        )
-        self._shape_rank = _ranks({number: shape.packed for number, shape in shapes.items()}, slots)
-        self.size_rank = _ranks({number: shape.size for number, shape in shapes.items()}, slots)
-        self._has_rules = snapshot.has_inter_pod_rules
-
-    def unconstrained(self, rows: Ints) -> Mask:
-        table = self._table
-        has_rules = self._has_rules[table.shape[rows]] | self.selected_by_anti_affinity[table.label_set[rows]]
-        return ~(has_rules | self.has_volumes[rows])
-
-    def batches(self, rows: Ints) -> list[list[int]]:
-        """In the order of placement: higher priority first, then the constrained, then larger requests.
-
-        Constrained batches of one size follow each other, so that the nodes' room for that size is worked out once.
-        """
-        if not len(rows):
-            return []
-        table = self._table
-        label_set, shape, has_volumes = table.label_set[rows], table.shape[rows], self.has_volumes[rows]
-        unconstrained = self.unconstrained(rows)
-        size, volumes = self.size_rank[shape], self._volume_ranks(rows)
-        workload = self.label_rank[label_set] * table.shapes.slots + self._shape_rank[shape]
-        # Pods with the same `identity` and `volumes` are one batch. Sorting by those puts its pods side by side.
-        identity = np.where(unconstrained, -1 - size, workload)
-        order = np.lexsort((workload, volumes, identity))
-        starts = np.flatnonzero(np.append(True, (np.diff(identity[order]) != 0) | (np.diff(volumes[order]) != 0)))
-        ordered = rows[order].tolist()
-        batches = [ordered[start:end] for start, end in pairwise([*starts.tolist(), len(rows)])]
-        cpu, memory = (table.shapes.requests(name)[shape] for name in ("cpu", "memory"))
-        run = np.where(unconstrained | has_volumes, NONE, size)
-        last_key_first = (volumes, workload, run, -memory, -cpu, unconstrained, -table.shapes.priorities[shape])
-        return [batches[index] for index in np.lexsort([key[order[starts]] for key in last_key_first]).tolist()]
-
-    def _volume_ranks(self, rows: Ints) -> Ints:
-        """Per pod, a number for its volumes; 0 for none."""
-        positions = np.flatnonzero(self.has_volumes[rows])
-        packed = map(self._table.packed_volumes.__getitem__, rows[positions].tolist())
-        ranks: Ints = _ranks(dict(zip(positions.tolist(), packed, strict=True)), len(rows)) + self.has_volumes[rows]
-        return ranks
+    if len(rows) < 2:
+        return [[row] for row in rows.tolist()]
+    table = snapshot.pods.table
+    shape, has_volumes, is_free = table.shape[rows], table.has_volumes[rows], unconstrained(snapshot, rows)
+    size, volumes = size_ranks(table, rows), np.zeros(len(rows), np.int64)
+    volumes[has_volumes] = 1 + ranks(rows[has_volumes], table.packed_volumes.__getitem__)
+    workload = label_ranks(table, rows) * table.shapes.slots + ranks(
+        shape, lambda number: table.shapes.shapes[number].packed
+    )
+    # Pods with the same `identity` and `volumes` are one batch. Sorting by those puts its pods side by side.
+    identity = np.where(is_free, -1 - size, workload)
+    order = np.lexsort((workload, volumes, identity))
+    starts = np.flatnonzero(np.append(True, (np.diff(identity[order]) != 0) | (np.diff(volumes[order]) != 0)))
+    ordered = rows[order].tolist()
+    found = [ordered[start:end] for start, end in pairwise([*starts.tolist(), len(rows)])]
+    cpu, memory = (table.shapes.requests(name)[shape] for name in ("cpu", "memory"))
+    run = np.where(is_free | has_volumes, NONE, size)
+    last_key_first = (volumes, workload, run, -memory, -cpu, is_free, -table.shapes.priorities[shape])
+    return [found[index] for index in np.lexsort([key[order[starts]] for key in last_key_first]).tolist()]

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import difflib
 import re
+from collections.abc import Mapping
+from functools import partial
 from itertools import count, islice
 
+import numpy as np
+
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NONE
+from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.new_pods import NewPods
 from exporter.cluster.nodes import CLONE_MARK
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.topology import HOSTNAME
 from exporter.cluster.what_if import WhatIf
 from exporter.model.errors import InputError, shown
 from exporter.model.objects import Node, NodeMeta, NodeSpec
-from exporter.model.pod import Taint
+from exporter.model.pod import Pod, Taint
+from exporter.model.words import did_you_mean
 from exporter.whatif.node_pods import NodePods
 
-HOSTNAME = "kubernetes.io/hostname"
 # A node may be named after its zone or its pool, and its clones are still in that one.
 _SHARED_LABEL = re.compile(r"(topology|failure-domain\.beta|node)\.kubernetes\.io/|.*(pool|group)", re.IGNORECASE)
 
@@ -56,19 +61,32 @@ def clone_of(original: Node, name: str) -> Node:
     return Node(NodeMeta(name, labels=labels), NodeSpec(taints=taints), original.status)
 
 
-def add_clones(what_if: WhatIf, source: Snapshot, name: str, clones: int, diagnostics: Diagnostics) -> list[str]:
-    """Add nodes like the named one, healthy and empty but for their static and DaemonSet pods. Returns the names.
+def add_clones(what_if: WhatIf, source: Snapshot, clones: Mapping[str, int], diagnostics: Diagnostics) -> None:
+    """Append so many nodes like each named one, healthy and empty but for their static and DaemonSet pods.
 
-    The original is looked up in `source`, so that a node which the what-if has removed can be replaced by its clones.
+    The originals are looked up in `source`, so that a node which the what-if has removed can be replaced by its clones.
     """
-    row = source.nodes.row(name)
-    if row == NONE:
-        close = difflib.get_close_matches(name, source.nodes.names, n=1)
-        raise InputError(f"there is no node {shown(name)} to clone" + (f"; did you mean {close[0]}?" if close else ""))
-    numbered = (f"{name}{CLONE_MARK}{number}" for number in count(1))
-    names = list(islice((each for each in numbered if what_if.snapshot.nodes.row(each) == NONE), clones))
-    nodes = [clone_of(source.nodes.objects[row], each) for each in names]
-    what_if.add_nodes(nodes)
-    pods = NodePods(source, diagnostics).of_new_node(nodes[0], row) if nodes else []
-    what_if.bind(what_if.create_pods(pods * clones), what_if.snapshot.nodes.rows(names).repeat(len(pods)))
-    return names
+    nodes, pods, start = list[Node](), list[tuple[Pod, Ints]](), len(what_if.snapshot.nodes)
+    for name, wanted in clones.items():
+        if (row := source.nodes.row(name)) == NONE:
+            raise InputError(f"there is no node {shown(name)} to clone{did_you_mean(name, source.nodes.names)}")
+        numbered = (f"{name}{CLONE_MARK}{number}" for number in count(1))
+        names = islice((clone for clone in numbered if what_if.snapshot.nodes.row(clone) == NONE), wanted)
+        hosts = np.arange(wanted) + start + len(nodes)
+        nodes += (clone_of(source.nodes.objects[row], clone) for clone in names)
+        if wanted:
+            own_pods, found = source.memo.get((NodePods, name), partial(_pods_of_clone, source, nodes[-wanted], row))
+            pods += ((pod, hosts) for pod in own_pods)
+            diagnostics.absorb(found)
+    if nodes:
+        what_if.append_nodes(nodes)
+    if pods:
+        new = NewPods(what_if.snapshot.pods.table)
+        rows = [row for pod, hosts in pods for row in new.add(pod, len(hosts))]
+        what_if.take_in(new)
+        what_if.bind(rows, np.concatenate([hosts for _, hosts in pods]))
+
+
+def _pods_of_clone(source: Snapshot, clone: Node, original: int) -> tuple[list[Pod], Diagnostics]:
+    diagnostics = Diagnostics(source.unreadable)
+    return NodePods(source, diagnostics).of_new_node(clone, original), diagnostics

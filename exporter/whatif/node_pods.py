@@ -20,20 +20,15 @@ from exporter.fit.filters.taint_toleration import untolerated
 from exporter.model.kinds import DAEMON_SETS, LIMIT_RANGES, RUNTIME_CLASSES
 from exporter.model.meta import Labels, Owner, pack, unpack
 from exporter.model.objects import Node
-from exporter.model.pod import NodeAffinity, Pod, PodMeta, PodSpec, Template, Toleration
+from exporter.model.pod import NodeAffinity, Pod, PodMeta, PodSpec, Template
 from exporter.model.quantity import to_units
 from exporter.model.requests import effective_requests
 from exporter.model.selectors import equalities
 from exporter.model.workloads import REVISION_HASH, TEMPLATE_GENERATION, Workload
+from exporter.workloads.adapters.daemon_set import DAEMON_TOLERATIONS, awaited_node
 
 _GENERATION = "pod-template-generation"
 _REVISION_LABELS = (_GENERATION, REVISION_HASH)
-
-# The DaemonSet controller adds these to every pod.
-DAEMON_TOLERATIONS = tuple(
-    Toleration(f"node.kubernetes.io/{name}", "Exists", effect="NoSchedule")
-    for name in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
-)
 
 
 def _pod(namespace: str, labels: Labels, spec: PodSpec, owner: Owner) -> Pod:
@@ -87,12 +82,6 @@ def _next_pod(daemon_set: Workload, rows: Ints, snapshot: Snapshot, diagnostics:
         diagnostics.require_kind(kind)
     spec = unpack(pack(largest), PodSpec)
     return _pod(meta.namespace, template.metadata.labels, spec, Owner("DaemonSet", meta.name, controller=True))
-
-
-def awaited_node(table: PodTable, row: int) -> str:
-    required = table.shape_of(row).spec.affinity.node_affinity.required
-    fields = [each for term in (required.node_selector_terms if required else ()) for each in term.match_fields]
-    return next((each.values[0] for each in fields if each.operator == "In" and each.values), "")
 
 
 def _inferred(rows: Ints, original: int, node: Node, snapshot: Snapshot, diagnostics: Diagnostics) -> Iterator[Pod]:

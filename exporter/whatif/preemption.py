@@ -15,6 +15,7 @@ import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask
 from exporter.cluster.devices.pod_claims import device_users, served_by_devices
+from exporter.cluster.pods import STATIC, PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf, pods_on
 from exporter.fit.cycle_state import CycleState
@@ -25,7 +26,6 @@ from exporter.fit.filters.inter_pod_affinity import (
     nodes_beside,
     selected_rows,
 )
-from exporter.whatif.backlog import NO_ROWS, Backlog
 
 
 def _priorities(snapshot: Snapshot) -> list[int]:
@@ -36,10 +36,15 @@ def _priorities(snapshot: Snapshot) -> list[int]:
     return sorted(set(table.shapes.priorities[present].tolist()))
 
 
+def may_be_victims(table: PodTable, below: int, spared: Mask | None, rows: Ints | slice = slice(None)) -> Mask:
+    """Return which pods are of lower priority. A static pod is no victim: its kubelet runs it whatever the API says."""
+    are_victims: Mask = (table.priority[rows] < below) & (table.flags[rows] & STATIC == 0)
+    return are_victims if spared is None else are_victims & ~spared[rows]
+
+
 def _evicting(snapshot: Snapshot, up_to: int, spared: Mask | None = None) -> Snapshot:
-    victims = (snapshot.pods.table.priority <= up_to) & (snapshot.pods.node != NONE)
-    what_if = WhatIf(snapshot)
-    what_if.evict(np.flatnonzero(victims if spared is None else victims & ~spared), frees_devices=False)
+    what_if, victims = WhatIf(snapshot), may_be_victims(snapshot.pods.table, up_to + 1, spared)
+    what_if.evict(np.flatnonzero(victims & (snapshot.pods.node != NONE)), frees_devices=False)
     return what_if.snapshot
 
 
@@ -71,8 +76,37 @@ def _shielded(snapshot: Snapshot, key: str, rows: Ints, room: Ints) -> Ints:
     return shielded
 
 
-def _doubt_freed_devices(state: CycleState, cleared: Snapshot) -> None:
-    """No pod is preempted for its devices. But one that makes way for other reasons frees them all the same."""
+def without_victims(state: CycleState, below: int, spared: Mask | None = None) -> Fit | None:
+    """Return the pod's fit once the pods of priority below this are evicted; None if there are none."""
+    snapshot = state.snapshot
+    lower = [
+        priority for priority in snapshot.pods.memo.get(_priorities, lambda: _priorities(snapshot)) if priority < below
+    ]
+    if not lower:
+        return None
+    up_to = lower[-1]
+    if spared is None:
+        cleared = snapshot.pods.memo.get((_evicting, up_to), lambda: _evicting(snapshot, up_to))  # all probes share it
+    else:
+        cleared = _evicting(snapshot, up_to, spared)
+    in_the_way, has_affinity = _in_the_way(state), bool(state.pod.spec.affinity.pod_affinity.required)
+    if not (in_the_way or has_affinity):
+        return Fit(state.on(cleared))
+    staying = pods_on(
+        snapshot, _nodes_with_needed_victims(state, cleared) if has_affinity else snapshot.nodes.everywhere(False)
+    )
+    staying |= False if spared is None else spared
+    while True:  # a domain that stays shut leaves its nodes no room, which can shield pods under another key
+        fit = Fit(state.on(_evicting(snapshot, up_to, staying) if staying.any() else cleared))
+        shielded = [_shielded(snapshot, key, rows, fit.room) for key, rows in in_the_way]
+        evicted = [rows[fit.state.snapshot.pods.node[rows] == NONE] for rows in shielded]
+        if not any(map(len, evicted)):
+            return fit
+        staying[np.concatenate(evicted)] = True
+
+
+def doubt_freed_devices(state: CycleState, cleared: Snapshot) -> None:
+    """Mark the count as too low where victims hold devices. None is preempted for those, but each frees them."""
     pod, pods = state.pod, state.snapshot.pods
     if (users := device_users(cleared)) is None or not (
         pod.spec.resource_claims or served_by_devices(cleared, pod.requests)
@@ -81,42 +115,3 @@ def _doubt_freed_devices(state: CycleState, cleared: Snapshot) -> None:
     holders = np.flatnonzero((pods.node != cleared.pods.node) & users[pods.table.shape])
     if len(holders) and (Fit(state.on(cleared)).room > Fit(state).room)[pods.node[holders]].any():
         state.diagnostics.mark_inexact("devices that victims hold are not counted on", leans_low=True)
-
-
-def fit_by_preempting(state: CycleState, below: int, backlog: Backlog, displaced: Ints = NO_ROWS) -> Fit | None:
-    """The pod's fit once its victims, of priority below this, are evicted; None if there are no such pods.
-
-    The backlog takes the room first, and so do displaced pods that have no node and would not be victims themselves.
-    """
-    fit = None if state.pod.spec.preemption_policy == "Never" else without_victims(state, below)
-    if fit is None:
-        return None
-    cleared = fit.state.snapshot
-    _doubt_freed_devices(state, cleared)
-    ahead = backlog.ahead_of_preemptor(state.pod.spec.priority or 0)
-    if len(displaced):
-        ahead = np.append(ahead, displaced[cleared.pods.table.priority[displaced] >= below])
-    after = backlog.placed(cleared, ahead, state.diagnostics)
-    return fit if after is cleared else Fit(state.on(after))
-
-
-def without_victims(state: CycleState, below: int) -> Fit | None:
-    snapshot = state.snapshot
-    lower = [each for each in snapshot.pods.memo.get(_priorities, lambda: _priorities(snapshot)) if each < below]
-    if not lower:
-        return None
-    up_to = lower[-1]
-    cleared = snapshot.pods.memo.get((_evicting, up_to), lambda: _evicting(snapshot, up_to))  # shared by all probes
-    in_the_way, has_affinity = _in_the_way(state), bool(state.pod.spec.affinity.pod_affinity.required)
-    if not (in_the_way or has_affinity):
-        return Fit(state.on(cleared))
-    spared = pods_on(
-        snapshot, _nodes_with_needed_victims(state, cleared) if has_affinity else snapshot.nodes.everywhere(False)
-    )
-    while True:  # a domain that stays shut leaves its nodes no room, which can shield pods under another key
-        fit = Fit(state.on(_evicting(snapshot, up_to, spared) if spared.any() else cleared))
-        shielded = [_shielded(snapshot, key, rows, fit.room) for key, rows in in_the_way]
-        evicted = [rows[fit.state.snapshot.pods.node[rows] == NONE] for rows in shielded]
-        if not any(map(len, evicted)):
-            return fit
-        spared[np.concatenate(evicted)] = True

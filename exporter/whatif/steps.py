@@ -10,6 +10,10 @@ Steps = Generator[None, None, T]
 Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
 
 
+def silently(_what: str, _done: int, _total: int) -> None:
+    pass
+
+
 def finish(steps: Steps[T]) -> T:
     while True:
         try:

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-import numpy as np
-
 from exporter.cluster.columns import Ints, Memo, cells_of
+from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.shapes import Shape
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.topology import HOSTNAME, ZONE
 from exporter.model.kinds import PVCS, PVS
 from exporter.model.selectors import NodeSelectorTerm, Requirement, equalities
 
 Terms = tuple[NodeSelectorTerm, ...]
 Reaches = Callable[[int], Iterable[Terms]]
 
-_HOSTNAME = "kubernetes.io/hostname"
-_ZONE = "topology.kubernetes.io/zone"
-_VOLUME_ZONE_LABELS = (_ZONE, "failure-domain.beta.kubernetes.io/zone")
+_VOLUME_ZONE_LABELS = (ZONE, "failure-domain.beta.kubernetes.io/zone")
 VOLUME, NODE_SELECTOR, NO_CONTROLLER = "Volume", "NodeSelector", "NoController"
 
 
@@ -35,33 +33,34 @@ class Ties:
 
     def _has_no_wider_domains(self, key: str) -> bool:
         """True of a storage driver's own zone label, when the zone is lost."""
-        if key.endswith("zone") and self._key in (None, _HOSTNAME):  # although each zone may have only one node
+        if key.endswith("zone") and self._key in (None, HOSTNAME):  # although each zone may have only one node
             return False
         other = self._nodes.topology(key)
         both = [other.domain[other.labelled], self._topology.domain[other.labelled]]
         return len(cells_of(both)[0]) == len(other.values)
 
-    def _confines(self, terms: Terms, *, of_volume: bool) -> bool:
-        """Whether the requirements on the keys that count leave the pod only one domain."""
+    def _only_domain(self, terms: Terms, *, of_volume: bool) -> str | None:
+        """Return the one domain that the requirements on the keys that count leave a pod, if they leave only one."""
 
         def counts(key: str) -> bool:
             if of_volume:
                 return self._verdicts.get(key, lambda: self._has_no_wider_domains(key))
-            return key in (self._key, _HOSTNAME)
+            return key in (self._key, HOSTNAME)
 
-        def verdict() -> bool:
+        def found() -> str | None:
             kept = [
                 NodeSelectorTerm(
-                    tuple(one for one in each.match_expressions if one.operator == "In" and counts(one.key)),
-                    tuple(one for one in each.match_fields if one.operator == "In"),
+                    tuple(rule for rule in term.match_expressions if rule.operator == "In" and counts(rule.key)),
+                    tuple(rule for rule in term.match_fields if rule.operator == "In"),
                 )
-                for each in terms
+                for term in terms
             ]
             if not kept or NodeSelectorTerm() in kept:
-                return False
-            return len(self._topology.domains_of(self._nodes.matching_any(kept))) == 1
+                return None
+            domains = self._topology.domains_of(self._nodes.matching_any(kept))
+            return self._topology.names[domains[0]] if len(domains) == 1 else None
 
-        return self._verdicts.get((terms, of_volume), verdict)
+        return self._verdicts.get((terms, of_volume), found)
 
     def _reaches(self, row: int, of_new_volumes: Reaches) -> Iterator[Terms]:
         snapshot, table = self._snapshot, self._snapshot.pods.table
@@ -73,32 +72,32 @@ class Ties:
                 if required := volume.spec.node_affinity.required:
                     yield required.node_selector_terms
                 for zones in filter(None, map(volume.metadata.labels.get, _VOLUME_ZONE_LABELS)):
-                    yield (NodeSelectorTerm((Requirement(_ZONE, "In", tuple(zones.split("__"))),)),)
+                    yield (NodeSelectorTerm((Requirement(ZONE, "In", tuple(zones.split("__"))),)),)
         if row >= len(table.keys) or row in table.pending:
             yield from of_new_volumes(row)
 
-    def _selects_its_domain(self, shape: Shape) -> bool:
-        def verdict() -> bool:
+    def _selected_domain(self, shape: Shape) -> str | None:
+        def found() -> str | None:
             spec = shape.spec
             required = spec.affinity.node_affinity.required
             selections = (
                 (NodeSelectorTerm(equalities(spec.node_selector)),),
                 required.node_selector_terms if required else (),
             )
-            return any(self._confines(each, of_volume=False) for each in selections)
+            return next(filter(None, (self._only_domain(terms, of_volume=False) for terms in selections)), None)
 
-        return self._verdicts.get(shape.size, verdict)
+        return self._verdicts.get(shape.size, found)
 
-    def among(self, rows: Ints, of_new_volumes: Reaches = lambda _: ()) -> dict[int, str]:
-        """Those of the pods that are tied, each with the cause. A what-if may have given a pod `of_new_volumes`."""
-        table = self._snapshot.pods.table
-        shapes = [
-            each
-            for each in np.unique(table.shape[rows]).tolist()
-            if self._selects_its_domain(table.shapes.shapes[each])
-        ]
-        tied = dict.fromkeys(rows[np.isin(table.shape[rows], shapes)].tolist(), NODE_SELECTOR)
-        for row in filter(table.packed_volumes.__contains__, rows.tolist()):
-            if any(self._confines(each, of_volume=True) for each in self._reaches(row, of_new_volumes)):
+    def among(self, pods: Occupancy, rows: Ints, of_new_volumes: Reaches) -> dict[int, str]:
+        """Return those of these bound pods that are tied, each with the cause. A trial may have given them new volumes."""
+        table, tied = pods.table, dict[int, str]()
+        topology = pods.nodes.topology(self._key) if self._key else pods.nodes.by_name
+        rows = rows[table.shapes.selects_nodes[table.shape[rows]] | table.has_volumes[rows]]
+        for row, domain in zip(rows.tolist(), topology.values[topology.domain[pods.node[rows]]], strict=True):
+            if row in table.packed_volumes and any(
+                self._only_domain(terms, of_volume=True) == domain for terms in self._reaches(row, of_new_volumes)
+            ):
                 tied[row] = VOLUME
+            elif self._selected_domain(table.shape_of(row)) == domain:
+                tied[row] = NODE_SELECTOR
         return tied

@@ -5,12 +5,12 @@ import statistics
 import time
 from collections.abc import Iterator
 
+from exporter.api.listing import decode_object
 from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import CLUSTER_KINDS, RESOURCE_CLAIMS, RESOURCE_SLICES
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
-from exporter.sources.listing import decode_object
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.engine import cpu_seconds, state_of
 from tests.benchmarks.figures import memory_mib, report

@@ -6,6 +6,8 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from exporter.api.health import FixedSource
+from exporter.api.listing import decode_object
 from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
@@ -13,8 +15,6 @@ from exporter.controller.service import Service
 from exporter.discover.finder import Scope
 from exporter.model.kinds import DEPLOYMENTS, HPAS, PODS, QUOTAS, REPLICA_SETS
 from exporter.model.meta import convert
-from exporter.sources.health import FixedSource
-from exporter.sources.listing import decode_object
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.engine import KINDS, cpu_seconds, disturb, state_of
 from tests.benchmarks.figures import report

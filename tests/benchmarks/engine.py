@@ -7,6 +7,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from exporter.api.health import FixedSource
+from exporter.api.listing import decode_object
 from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
@@ -15,8 +17,6 @@ from exporter.model.kinds import CLUSTER_KINDS, DEPLOYMENTS, NODES, PODS
 from exporter.model.meta import convert
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
-from exporter.sources.health import FixedSource
-from exporter.sources.listing import decode_object
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.figures import report
 from tests.support.objects import owned_by, pending, probe

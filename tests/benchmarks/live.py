@@ -8,8 +8,8 @@ from pathlib import Path
 
 import urllib3
 
+from exporter.api.listing import MAX_PAGE_ITEMS, selector_query
 from exporter.model.kinds import WATCHED_KINDS
-from exporter.sources.listing import MAX_PAGE_ITEMS, selector_query
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.figures import memory_mib, report, timed
 from tests.benchmarks.filling import Filler

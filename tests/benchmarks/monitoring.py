@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from msgspec.structs import replace
 
 from deploy.generate import DEPLOY
+from exporter.api.health import FixedSource
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.discover.finder import Scope
@@ -16,7 +17,6 @@ from exporter.model.kinds import NODES
 from exporter.outputs.exposition import CONTENT_TYPE
 from exporter.probes.series_budget import node_series
 from exporter.probes.spec import read_probe
-from exporter.sources.health import FixedSource
 from tests.benchmarks import cluster
 from tests.benchmarks.engine import state_of
 from tests.benchmarks.figures import report, timed

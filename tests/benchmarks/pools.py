@@ -5,6 +5,8 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from exporter.api.health import FixedSource
+from exporter.api.listing import decode_object
 from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
@@ -16,8 +18,6 @@ from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.scenarios.evaluation import evaluate_scenario
 from exporter.scenarios.spec import read_spec
-from exporter.sources.health import FixedSource
-from exporter.sources.listing import decode_object
 from exporter.whatif.steps import finish
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.engine import cpu_seconds, median_cycle

@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterator
 from itertools import count, pairwise
 
+from exporter.api.connection import Connection
+from exporter.api.credentials import Login
+from exporter.api.once import read_cluster
 from exporter.cli import runtime
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import CLUSTER_KINDS
 from exporter.scenarios.evaluation import evaluate_scenario
-from exporter.scenarios.outcome import Outcome
 from exporter.scenarios.spec import read_spec
-from exporter.sources.connection import Connection
-from exporter.sources.credentials import Login
-from exporter.sources.once import read_cluster
+from exporter.trials.outcome import Outcome
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.engine import disturb, state_of
 from tests.benchmarks.figures import report

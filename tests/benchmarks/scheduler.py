@@ -5,13 +5,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+from exporter.api.connection import Connection
+from exporter.api.credentials import Login
+from exporter.api.once import read_cluster
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import FIT_KINDS
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
-from exporter.sources.connection import Connection
-from exporter.sources.credentials import Login
-from exporter.sources.once import read_cluster
 from tests.benchmarks import cluster
 from tests.benchmarks.engine import cpu_seconds
 from tests.benchmarks.figures import report

@@ -5,13 +5,13 @@ import json
 import statistics
 import tracemalloc
 
+from exporter.api.health import FixedSource
+from exporter.api.listing import decode_object
 from exporter.cli import runtime
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.discover.finder import Scope
 from exporter.model.kinds import CLUSTER_KINDS, DEPLOYMENTS
-from exporter.sources.health import FixedSource
-from exporter.sources.listing import decode_object
 from tests.benchmarks.engine import cpu_seconds, disturb, state_of
 from tests.benchmarks.figures import report
 from tests.support.objects import autoscaler, pending, running

@@ -137,8 +137,8 @@ def test_an_exhausted_quota(site):
         told = site.told()
 
     text = told.only("Quota", "payments/team")
-    assert "Quota payments/team admits too few pods. In namespace payments, 3 workload(s) fall short." in text
-    assert "deployment/ledger lacks 1 pod(s) to roll out an update (Quota)." in text
+    assert "Quota payments/team admits too few pods. In namespace payments, 3 workloads fall short." in text
+    assert "deployment/ledger lacks 1 pod to roll out an update (Quota)." in text
     assert "CapacityProbeHeadroomExhausted" in {each["alertname"] for each in told.firing}
 
 
@@ -148,7 +148,7 @@ def test_a_rollout_that_would_hang(site):
         told = site.told()
 
     text = told.only("Placement", "platform/deployment/gitops-cache")
-    assert "deployment/gitops-cache lacks 1 pod(s) to roll out an update (PodAntiAffinity)." in text
+    assert "deployment/gitops-cache lacks 1 pod to roll out an update (PodAntiAffinity)." in text
 
 
 def test_hpas_that_cannot_all_be_met(site):

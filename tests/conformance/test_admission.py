@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import pytest
 
+from exporter.api.connection import Connection
+from exporter.api.credentials import Login
+from exporter.api.once import read_cluster
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError
@@ -13,9 +16,6 @@ from exporter.model.pod import Taint, TemplateSpec
 from exporter.model.requests import of_pod
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
-from exporter.sources.connection import Connection
-from exporter.sources.credentials import Login
-from exporter.sources.once import read_cluster
 from tests.conformance import oracle
 from tests.conformance.case import without_copy_name
 from tests.conformance.generator.templates import TAINT_KEYS, Templates

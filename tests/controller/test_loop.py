@@ -5,16 +5,17 @@ from types import SimpleNamespace
 import pytest
 
 from exporter.admission.diagnostics import Diagnostics
+from exporter.api.health import FixedSource
 from exporter.cluster.what_if import WhatIf
 from exporter.controller import loop, results, scenario_work, surveys, work
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.fit.engine import Fit
+from exporter.model.conditions import timestamp
 from exporter.model.kinds import DEPLOYMENTS, PODS, SCENARIOS
 from exporter.model.meta import convert
 from exporter.probes.spec import read_probe
-from exporter.probes.status import dated, timestamp
-from exporter.sources.health import FixedSource
+from exporter.probes.status import dated
 from exporter.whatif.clones import add_clones
 from tests.properties.product import state_of, view_of
 from tests.support.exporter import Metrics
@@ -154,7 +155,7 @@ def test_the_loop_answers_on_a_what_if_as_on_any_snapshot(start, monkeypatch):
     def grown(exporter):
         real = exporter.source.state.snapshot(exporter.clock.now)
         what_if = WhatIf(real)
-        add_clones(what_if, real, "b1", 2, Diagnostics())
+        add_clones(what_if, real, {"b1": 2}, Diagnostics())
         return what_if.snapshot
 
     monkeypatch.setattr(Running, "snapshot", grown)

@@ -7,7 +7,7 @@ from exporter.pools.pools import pools_of
 from exporter.probes.failover import worst_loss
 from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
-from exporter.whatif import domain_loss
+from exporter.trials import losses as loss_module
 from exporter.whatif.steps import finish
 from tests.properties.product import snapshot_of
 from tests.support.objects import HOST, node, probe, running, template
@@ -21,17 +21,17 @@ def what_ifs_alive(snapshot):
 
 
 def test_paused_probes_keep_no_what_if_of_their_own_and_finish_with_the_same_figure(monkeypatch):
-    monkeypatch.setattr(domain_loss, "_KEPT_SNAPSHOTS", 2)
+    monkeypatch.setattr(loss_module, "_KEPT_SNAPSHOTS", 2)
     nodes = [node(f"n{number}", "8") for number in range(NODES)]
     pods = [running(f"p{number}-{cpu}", f"n{number}", cpu) for number in range(NODES) for cpu in ("1", "2")]
     snapshot = snapshot_of(nodes + pods)
     probes = [probe("p", "default", template=template(nodeSelector={HOST: f"n{number}"})) for number in range(NODES)]
     answers = [evaluate(read_probe(each), snapshot).answer for each in probes]
     expected = [
-        finish(worst_loss(each, domain_loss.DomainLosses(snapshot, HOST), pools_of(snapshot))) for each in answers
+        finish(worst_loss(each, loss_module.DomainLosses(snapshot, HOST, (), pools_of(snapshot)))) for each in answers
     ]
-    losses = domain_loss.DomainLosses(snapshot, HOST)
-    paused = [worst_loss(each, losses, pools_of(snapshot)) for each in answers]
+    losses = loss_module.DomainLosses(snapshot, HOST, (), pools_of(snapshot))
+    paused = [worst_loss(each, losses) for each in answers]
 
     for _ in range(3):
         for steps in paused:

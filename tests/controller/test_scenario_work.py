@@ -1,25 +1,27 @@
-"""Budgets are listed only once a drain asks for them, and a snapshot from before that has none."""
+"""Some kinds are listed only once a scenario asks for them, and a snapshot from before that has none."""
 
 import time
 from types import SimpleNamespace
 
+from exporter.api.health import FixedSource
 from exporter.controller import scenario_work
 from exporter.controller.results import Taken
 from exporter.controller.scenario_work import ScenarioWork
-from exporter.model.kinds import BUDGETS, SCENARIOS
+from exporter.model.kinds import SCENARIOS
 from exporter.model.meta import convert
-from exporter.sources.health import FixedSource
+from exporter.workloads.adapters.argo_rollout import ROLLOUTS
+from exporter.workloads.decoding import further_workload
 from tests.properties.product import state_of
 from tests.scenarios.planning import app, nodes
-from tests.support.objects import ZONE, budget, scenario
+from tests.support.objects import ZONE, rollout, scenario
 
 
 class SlowToList(FixedSource):
-    has_budgets = False
+    has_rollouts = False
     latest = None
 
     def follow(self, kind):
-        return kind is not BUDGETS or self.has_budgets
+        return kind is not ROLLOUTS or self.has_rollouts
 
     def snapshot_since(self, at):
         if self.latest is None or self.latest.at < at:
@@ -27,16 +29,18 @@ class SlowToList(FixedSource):
         return self.latest
 
 
-def test_a_drain_is_not_judged_on_a_snapshot_from_before_the_budgets_were_listed():
+def test_a_scenario_is_not_judged_on_a_snapshot_from_before_its_kinds_were_listed():
     source = SlowToList(state_of([*nodes(2), *app("web", "n0")]))
-    source.state.put(SCENARIOS, convert(scenario(drain={"nodes": ["n0"]}), SCENARIOS.view))
+    source.state.put(SCENARIOS, convert(scenario(scale=[{"percent": 100}]), SCENARIOS.view))
     work = ScenarioWork(source, source.snapshot_since, 3600, 3600)
     work.follow()
     assert not work.take_turn()
 
     source.snapshot_since(time.monotonic())  # for the probes
-    source.state.put(BUDGETS, convert(budget(maxUnavailable=0), BUDGETS.view))
-    source.has_budgets = True
+    source.state.put(
+        ROLLOUTS, further_workload(ROLLOUTS, rollout(name="api", replicas=20, meta={"namespace": "default"}))
+    )
+    source.has_rollouts = True
     while work.take_turn():
         pass
     assert work.to_publish()["peak"].outcome.verdict == "Short"

@@ -1,13 +1,13 @@
 """An evaluation loop that is stuck. No input is known to do that, so the test stops turning the loop."""
 
+from exporter.api.health import FixedSource
 from exporter.controller.loop import EvaluationLoop, Settings
 from exporter.controller.registry import ProbeRegistry, Stored
+from exporter.files.loading import load_files
 from exporter.outputs.http import HttpServer, listen
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.result_store import ResultStore
 from exporter.probes.spec import read_probe
-from exporter.sources.files import load_files
-from exporter.sources.health import FixedSource
 from tests.live.cluster import COUNT, READY
 from tests.live.objects import CASES, probe
 from tests.support.exporter import Metrics

@@ -45,7 +45,7 @@ def test_low_headroom_fires_after_its_wait_and_resolves_after_its_hold(s: Scenar
     s.expect(LOW, range(25, 44), 1)
     s.expect(LOW, range(45, 60), 0)
     s.expect(EXHAUSTED, range(60), 0)
-    text = f"Probe shop/web has room for 3 more pod(s). {TEN_BY_CPU}"
+    text = f"Probe shop/web has room for 3 more pods. {TEN_BY_CPU}"
     s.expect_exactly(LOW, 25, (WEB | {"severity": "critical"}, text))
     assert not s.failures()
 
@@ -78,7 +78,7 @@ def test_the_largest_requirement_is_named(s: Scenario, spec: int, hpa: int, name
     for source, value in {"spec": spec, "hpa": hpa, "surge": 1}.items():
         s.probe("required_instances", f"{value}x20", source=source)
     labels, rest = WEB | {"severity": "info"}, f"It requires {named}. It is limited by PodAntiAffinity."
-    s.expect_exactly(LOW, 15, (labels, f"Probe shop/web has room for 0 more pod(s). {rest}"))
+    s.expect_exactly(LOW, 15, (labels, f"Probe shop/web has room for 0 more pods. {rest}"))
     s.expect(EXHAUSTED, [9], 0)
     s.expect_exactly(EXHAUSTED, 10, (labels, f"Probe shop/web has room for 0 more pods. {rest}"))
     assert not s.failures()
@@ -106,7 +106,7 @@ def test_while_an_alert_outlasts_its_condition_its_figures_stay_those_of_the_las
     rest += "Nodes of pool general are cordoned."
     for minute in (19, 20, 23):
         s.expect_exactly(EXHAUSTED, minute, (WEB, f"Probe shop/web has room for 0 more pods. {rest}"))
-        s.expect_exactly(LOW, minute, (WEB, f"Probe shop/web has room for 0 more pod(s). {rest}"))
+        s.expect_exactly(LOW, minute, (WEB, f"Probe shop/web has room for 0 more pods. {rest}"))
     assert not s.failures()
 
 
@@ -119,14 +119,14 @@ def test_alerts_outlive_a_restart(s: Scenario) -> None:
         s.probe("ready", during.format(0), probe="broken", **target)
     for alert in (LOW, EXHAUSTED, FAILOVER, UNPLACED, NOT_READY):
         s.expect(alert, range(30, 60), 1)
-    s.expect_exactly(LOW, 42, (WEB, f"Probe shop/web has room for 0 more pod(s). {TEN_BY_CPU}"))
+    s.expect_exactly(LOW, 42, (WEB, f"Probe shop/web has room for 0 more pods. {TEN_BY_CPU}"))
     assert not s.failures()
 
 
 def test_two_replicas_make_one_alert_with_the_figures_of_the_latest_scrape(s: Scenario) -> None:
     web(s, "6x60", pod="a")
     web(s, "4x13 stale", "{}x13 stale", required=5, pod="b")
-    s.expect_exactly(LOW, 15, (WEB, f"Probe shop/web has room for 6 more pod(s). {TEN_BY_CPU}"))
+    s.expect_exactly(LOW, 15, (WEB, f"Probe shop/web has room for 6 more pods. {TEN_BY_CPU}"))
     assert not s.failures()
 
 
@@ -143,9 +143,7 @@ def test_a_change_in_what_runs_out_changes_only_the_text(s: Scenario) -> None:
     s.probe("limited_by", "1x19 stale", reason="InsufficientResource", resource="cpu")
     s.probe("limited_by", "_x20 1x20", reason="Quota", resource="pods")
     s.expect(LOW, range(15, 40), 1)
-    text = (
-        "Probe shop/web has room for 3 more pod(s). It requires 10 (spec: minHeadroom). It is limited by Quota (pods)."
-    )
+    text = "Probe shop/web has room for 3 more pods. It requires 10 (spec: minHeadroom). It is limited by Quota (pods)."
     s.expect_exactly(LOW, 25, (WEB, text))
     assert not s.failures()
 
@@ -159,7 +157,7 @@ def test_an_edited_severity_breaks_no_rule(s: Scenario) -> None:
     s.probe("limited_by", "1x60", reason="InsufficientResource", resource="cpu")
     s.probe("info", "1x19", severity="warning")
     s.probe("info", "_x20 1x40", severity="critical")
-    text = f"Probe shop/web has room for 0 more pod(s). {TEN_BY_CPU}"
+    text = f"Probe shop/web has room for 0 more pods. {TEN_BY_CPU}"
     s.expect_exactly(LOW, 40, (WEB | {"severity": "critical"}, text))
     s.expect(FAILOVER, [60], 1)
     s.expect(UNPLACED, range(30, 60), 1)
@@ -173,8 +171,8 @@ def test_each_cluster_has_its_own_alert_and_figures(s: Scenario) -> None:
     s.expect_exactly(
         LOW,
         15,
-        (WEB | {"cluster": "east"}, f"Probe shop/web has room for 3 more pod(s). {TEN_BY_CPU}"),
-        (WEB | {"cluster": "west"}, f"Probe shop/web has room for 4 more pod(s). {TEN_BY_CPU.replace('10', '20')}"),
+        (WEB | {"cluster": "east"}, f"Probe shop/web has room for 3 more pods. {TEN_BY_CPU}"),
+        (WEB | {"cluster": "west"}, f"Probe shop/web has room for 4 more pods. {TEN_BY_CPU.replace('10', '20')}"),
     )
     assert not s.failures()
 
@@ -184,7 +182,7 @@ def test_a_steady_fall_is_announced_and_outlives_a_restart(s: Scenario) -> None:
     web(s, "_x203 797-1x200", "_x203 {}x200", pod="new")
     s.expect(RUNNING_OUT, range(4 * HOUR), 0)
     s.expect(RUNNING_OUT, range(4 * HOUR + 5, 400), 1)
-    text = f"Probe shop/web has room for 700 more pod(s), and is on course to fall short within a day. {TEN_BY_CPU}"
+    text = f"Probe shop/web has room for 700 more pods, and is on course to fall short within a day. {TEN_BY_CPU}"
     s.expect_exactly(RUNNING_OUT, 300, (WEB, text))
     assert not s.failures()
 
@@ -213,12 +211,12 @@ def test_failover_alerts_name_the_key_and_only_headroom_is_critical(s: Scenario)
     s.probe("rank", "1x60", cause="DomainLoss", pool="general", problem="Losing zone-a would leave too little room.")
     zone = WEB | {"topology_key": "zone"}
     s.expect(FAILOVER, [29], 0)
-    text = f"Probe shop/web would have room for 0 more pod(s) after losing one zone. {TEN_BY_CPU}"
+    text = f"Probe shop/web would have room for 0 more pods after losing one zone. {TEN_BY_CPU}"
     text += " Losing zone-a would leave too little room. Most of its nodes are in pool general."
     s.expect_exactly(FAILOVER, 30, (zone | {"severity": "critical"}, text))
     s.expect(UNPLACED, [29], 0)
     text = (
-        "Probe shop/web finds that losing one zone would leave 4 running pod(s) with no node to go to. "
+        "Probe shop/web finds that losing one zone would leave 4 running pods with no node to go to. "
         "Losing zone-a would leave too little room. Most of its nodes are in pool general."
     )
     s.expect_exactly(UNPLACED, 30, (zone, text))
@@ -286,7 +284,7 @@ def test_the_alerts_compare_the_headroom_where_there_is_one(s: Scenario) -> None
     s.probe("headroom_instances", "12x29 4x30")
     s.expect(LOW, range(45), 0)
     s.expect(EXHAUSTED, range(60), 0)
-    s.expect_exactly(LOW, 50, (WEB, f"Probe shop/web has room for 4 more pod(s). {TEN_BY_CPU}"))
+    s.expect_exactly(LOW, 50, (WEB, f"Probe shop/web has room for 4 more pods. {TEN_BY_CPU}"))
     assert not s.failures()
 
 
@@ -316,7 +314,7 @@ def test_pods_that_stay_refused_alert_once_with_their_cause(s: Scenario, cause: 
     s.expect(PENDING, [*range(15), *range(36, 50)], 0)
     s.expect(PENDING, range(15, 34), 1)
     labels = {"job": JOB, "namespace": "shop", "pod_namespace": "shop", "severity": "warning"} | cause
-    text = f"The scheduler refuses 7 pod(s) in namespace shop {words} For its words and the remedies, run: "
+    text = f"The scheduler refuses 7 pods in namespace shop {words} For its words and the remedies, run: "
     s.expect_exactly(PENDING, 20, (labels, text + "capacity-exporter pending -n shop"))
     assert not s.failures()
 
@@ -344,8 +342,8 @@ def test_a_scenario_that_is_short_fires_once_for_all_replicas_and_names_the_work
     s.expect(AT_RISK, range(40, 64), 1)
     s.expect(AT_RISK, range(66, 90), 0)
     text = (
-        "Scenario peak is Short. shop/deployment/web lacks 27 pod(s) because of InsufficientResource (cpu). "
-        "shop/deployment/api lacks 3 pod(s) because of InsufficientResource (cpu). "
+        "Scenario peak is Short. shop/deployment/web lacks 27 pods because of InsufficientResource (cpu). "
+        "shop/deployment/api lacks 3 pods because of InsufficientResource (cpu). "
         "For the rest, run: kubectl describe cscenario peak"
     )
     s.expect_exactly(AT_RISK, 45, (EXPORTER | {"scenario": "peak", "severity": "critical"}, text))
@@ -357,7 +355,7 @@ def test_a_drain_that_only_a_budget_blocks_fires_too(s: Scenario) -> None:
     s.exporter("capacity_scenario_verdict", "1x60", scenario="peak", verdict="Short")
     s.exporter("capacity_scenario_blocking_budgets", "2x60", scenario="peak")
     text = (
-        "Scenario peak is Short. 2 PodDisruptionBudget(s) block the drain. "
+        "Scenario peak is Short. 2 PodDisruptionBudgets block the drain. "
         "For the rest, run: kubectl describe cscenario peak"
     )
     s.expect_exactly(AT_RISK, 35, (EXPORTER | {"scenario": "peak", "severity": "critical"}, text))

@@ -40,7 +40,7 @@ def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
             "labels"
         ].items()
     assert alerts["CapacityProbeHeadroomLow"]["annotations"]["description"] == (
-        "Probe default/small has room for 0 more pod(s). It requires 10 (spec: minHeadroom). "
+        "Probe default/small has room for 0 more pods. It requires 10 (spec: minHeadroom). "
         "It is limited by InsufficientResource (cpu). Pool general is short of cpu."
     )
 

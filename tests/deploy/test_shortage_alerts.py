@@ -46,9 +46,9 @@ def test_one_cause_is_one_alert_in_a_namespace_with_two_replicas_and_names_the_w
     s.expect(SHORTAGE, range(10, 34), 1)
     s.expect(LOW, range(60), 0)
     text = (
-        "Pool general is short of room. In namespace shop, 2 workload(s) fall short. "
-        "deployment/web lacks 12 pod(s) to reach its autoscaler's maximum (cpu). "
-        "deployment/cart lacks 1 pod(s) to roll out an update (cpu). The exporter's page has the next step."
+        "Pool general is short of room. In namespace shop, 2 workloads fall short. "
+        "deployment/web lacks 12 pods to reach its autoscaler's maximum (cpu). "
+        "deployment/cart lacks 1 pod to roll out an update (cpu). The exporter's page has the next step."
     )
     s.expect_exactly(SHORTAGE, 12, (SHOP | FULL, text))
     assert not s.failures()
@@ -67,8 +67,8 @@ def test_every_cause_has_words_of_its_own(s):
     for cause in Cause:
         labels = {"cause": cause.value, "where": "general"}
         short(s, cause.lower(), cause=labels)
-        text = f"{words.get(cause) or cause_in_words(cause, 'general', 'cpu')} In namespace shop, 1 workload(s) fall "
-        text += f"short. deployment/{cause.lower()} lacks 3 pod(s) to reach its autoscaler's maximum (cpu). "
+        text = f"{words.get(cause) or cause_in_words(cause, 'general', 'cpu')} In namespace shop, 1 workload falls "
+        text += f"short. deployment/{cause.lower()} lacks 3 pods to reach its autoscaler's maximum (cpu). "
         expected.append((SHOP | labels, f"{text}The exporter's page has the next step."))
     s.expect_exactly(SHORTAGE, 25, *expected)
     assert not s.failures()
@@ -89,14 +89,14 @@ def test_with_grafanas_address_an_alert_links_its_probes_dashboard_or_else_the_o
         return {"dashboard_url": f"https://example.com/grafana/d/{dashboard.UID}?{variables}"}
 
     def shortage(count, *lines):
-        text = f"Pool general is short of room. In namespace shop, {count} workload(s) fall short."
+        text = f"Pool general is short of room. In namespace shop, {count} {'workload falls' if count == 1 else 'workloads fall'} short."
         return SHOP | FULL | cluster, " ".join((text, *lines, "The exporter's page has the next step."))
 
-    web = "deployment/web lacks 3 pod(s) of its minimum headroom (cpu)."
-    cart = "deployment/cart lacks 1 pod(s) to reach its autoscaler's maximum (cpu)."
+    web = "deployment/web lacks 3 pods of its minimum headroom (cpu)."
+    cart = "deployment/cart lacks 1 pod to reach its autoscaler's maximum (cpu)."
     s.expect_exactly(SHORTAGE, 20, shortage(1, web), **link(probe, "deployment%2Fweb"))
     s.expect_exactly(SHORTAGE, 40, shortage(2, web, cart), **link(overview))
-    text = "Probe shop/deployment/web has room for 0 more pod(s). It requires 3 (spec: minHeadroom)."
+    text = "Probe shop/deployment/web has room for 0 more pods. It requires 3 (spec: minHeadroom)."
     s.expect_exactly(LOW, 20, (SHOP | cluster | {"probe": "deployment/web"}, text), **link(probe, "deployment%2Fweb"))
     text = "Probe shop/typo has no answer. For the reason, run: kubectl describe cprobe -n shop typo"
     s.expect_exactly("CapacityProbeNotReady", 20, (SHOP | cluster | {"probe": "typo"}, text), **link(probe, "typo"))
@@ -149,7 +149,7 @@ def test_one_unknown_is_one_alert_in_a_namespace_and_outlasts_a_restart(s):
     s.expect("CapacityProbeUnknown", [*range(15), *range(47, 60)], 0)
     s.expect("CapacityProbeUnknown", range(15, 40), 1)
     text = "The node size or the limit of pool gpu is unknown. "
-    text += "In namespace shop, 2 probe(s) may lack room: deployment/cart, deployment/web."
+    text += "In namespace shop, 2 probes may lack room: deployment/cart, deployment/web."
     s.expect_exactly("CapacityProbeUnknown", 16, (SHOP | unknown, text))
     assert not s.failures()
 
@@ -166,7 +166,7 @@ def test_outdated_crds_are_one_alert(s):
     for crd in ("capacityprobes", "capacitypools"):
         s.exporter("capacity_exporter_outdated_crd", "1x60", crd=crd)
     labels = {"job": JOB, "namespace": "capacity-exporter", "severity": "warning"}
-    text = "2 CRD(s) are missing or outdated. From the source of the installed release, run: "
+    text = "2 CRDs are missing or outdated. From the source of the installed release, run: "
     text += "kubectl apply -f deploy/crd.yaml"
     s.expect_exactly("CapacityExporterOutdatedCRD", 15, (labels, text))
     assert not s.failures()

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from exporter.advice.next_steps import next_steps
 from exporter.outputs.summaries import summary
-from exporter.probes.advice import next_steps
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
 from exporter.probes.sentences import in_words
@@ -266,4 +266,4 @@ def test_a_pod_that_its_volume_ties_to_the_lost_zone_puts_no_probe_at_risk(advis
     found, _ = advised([*nodes, *tied], template=template(), survive=[ZONE])
     assert (found["verdict"], found["failover"][ZONE]["unplacedPods"]) == ("Ok", 1)
     found, _ = advised([*nodes, running("large", "a", "4500m")], template=template(), survive=[ZONE])
-    assert found["summary"] == "Without x, 1 running pod would find no node."
+    assert found["summary"] == "If x is lost, 1 pod stays Pending."

@@ -6,13 +6,14 @@ import random
 
 import pytest
 
-from exporter.discover import admissions, evaluator
+from exporter.discover import evaluator
 from exporter.discover.evaluator import Evaluator
 from exporter.discover.finder import Finder, Scope
 from exporter.model.kinds import CAPACITY_POOLS
 from exporter.model.meta import convert
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
+from exporter.workloads import admitted as admitted_pods
 from tests.properties.product import KINDS, state_of, view_of
 from tests.support import objects as o
 from tests.support import pools
@@ -138,7 +139,7 @@ def test_through_any_change_the_answers_are_those_of_a_fresh_evaluation(seed):
 
 def test_like_pods_are_simulated_once_and_an_unchanged_workload_is_admitted_once(monkeypatch):
     calls = []
-    for module, name in ((evaluator, "_simulation"), (admissions, "_admitted")):
+    for module, name in ((evaluator, "_simulation"), (admitted_pods, "_admit_workload")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, real=real: calls.append(real.__name__) or real(*given))
     apps = [
@@ -152,4 +153,4 @@ def test_like_pods_are_simulated_once_and_an_unchanged_workload_is_admitted_once
         assert {shared.answer(each, snapshot).instances for each in Finder(Scope()).probes(snapshot).values()} == {
             int(cpu)
         }
-        assert (calls.count("_simulation"), calls.count("_admitted")) == (1, admitted)
+        assert (calls.count("_simulation"), calls.count("_admit_workload")) == (1, admitted)

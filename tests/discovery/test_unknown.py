@@ -2,11 +2,11 @@
 
 import pytest
 
+from exporter.api.health import FixedSource
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.discover.finder import Scope
-from exporter.sources.files import load_files
-from exporter.sources.health import FixedSource
+from exporter.files.loading import load_files
 from tests.checking import check
 from tests.scenarios.planning import Planner, app, nodes
 from tests.support import objects as o

@@ -9,7 +9,8 @@ import zipfile
 import pytest
 import yaml
 
-from exporter.sources import archives, dumps, text
+from exporter.files import archives, dumps, text
+from exporter.model.words import counted
 from tests.checking import check
 from tests.live.terminal import on_terminal
 from tests.support.manifests import write_objects
@@ -131,7 +132,7 @@ def test_each_tools_layout(files, side_files, doubt, form, ask, tmp_path):
     result = ask(save(tmp_path, files, form))
     passed_over, *others = result.stderr.splitlines()
     assert result.stdout == f"{ROOM}\n"
-    assert passed_over.startswith(f"Warning: passed over {side_files} file(s) without Kubernetes objects: ")
+    assert passed_over.startswith(f"Warning: passed over {counted(side_files, 'file')} without Kubernetes objects: ")
     doubts = [doubt, "limitranges are not in a dump", "resourcequotas are not in a dump"] if doubt else []
     assert all(each.startswith(f"Warning: not exact: {start}") for each, start in zip(others, doubts, strict=True))
 
@@ -161,7 +162,7 @@ def test_pods_that_were_listed_with_a_selector_are_not_taken_for_all(ask):
     [
         ({"cluster-resources/pods-errors.json": {"data": "forbidden"}}, "could not list all pods"),
         ({"cluster-resources/resource-quota-errors.json": ["forbidden"]}, "resourcequotas may not be listed"),
-        ({"cluster-resources/pods/kube-system.json": ...}, "has the pods of only 2 namespace(s)"),
+        ({"cluster-resources/pods/kube-system.json": ...}, "has the pods of only 2 namespaces"),
         ({"cluster-info/cluster_version.json": {"string": "v1.99.0"}}, "1.99.0"),
     ],
 )

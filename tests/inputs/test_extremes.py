@@ -2,11 +2,11 @@
 
 import pytest
 
+from exporter.files.loading import load_files
 from exporter.model.kinds import PODS
 from exporter.model.meta import convert
 from exporter.probes.result import Result
 from exporter.probes.spec import read_probe
-from exporter.sources.files import load_files
 from tests.checking import check_json
 from tests.support.manifests import write_objects
 from tests.support.objects import container, node, pod, running

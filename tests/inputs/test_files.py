@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from exporter.sources import documents
+from exporter.files import documents
 from tests.checking import check
 
 CASE = Path(__file__).parents[1] / "cases" / "seed-okd-88"

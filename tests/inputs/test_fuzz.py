@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exporter.cluster.state import ClusterState
+from exporter.files.loading import load_files
 from exporter.model.errors import InputError
 from exporter.model.kinds import NODES
 from exporter.model.objects import Node, NodeMeta
@@ -17,7 +18,6 @@ from exporter.model.selectors import Requirement
 from exporter.probes.result import Result
 from exporter.probes.spec import read_probe
 from exporter.probes.status import content_of
-from exporter.sources.files import load_files
 from tests.checking import check
 from tests.support.manifests import read_objects, write_objects
 

@@ -13,9 +13,9 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from exporter.api.kubeconfig import Kubeconfig
 from exporter.cli.main import main
 from exporter.model.errors import InputError
-from exporter.sources.kubeconfig import Kubeconfig
 from tests.inputs.test_dumps import BUNDLE, LOGS, NODES, SYSTEM, WEB, encoded, typed
 from tests.inputs.test_fuzz import places
 from tests.properties.seeds import batches, naming

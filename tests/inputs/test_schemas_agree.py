@@ -9,15 +9,15 @@ import yaml
 from kubernetes import client
 
 from exporter.model import pod, volumes
-from exporter.model.config import COUNT_ON
+from exporter.model.config import COUNT_ON, SEVERITIES
 from exporter.model.meta import Meta, Object, Owner
 from exporter.model.trim import trimmed
-from exporter.model.workload_kinds import BY_NAME
 from exporter.pools.declared import DeclaredNode, PoolSpec
 from exporter.probes.answer import FIGURES
-from exporter.probes.spec import SEVERITIES, ProbeSpec, read_probe
+from exporter.probes.spec import ProbeSpec, read_probe
 from exporter.scenarios.spec import DrainSpec, ScaleRule, ScenarioSpec
 from exporter.schema.known_keys import IGNORED
+from exporter.workloads.naming import BY_NAME
 from tests.support.objects import probe
 
 CRD, SCENARIO_CRD, POOL_CRD = yaml.safe_load_all((Path(__file__).parents[2] / "deploy" / "crd.yaml").read_text())

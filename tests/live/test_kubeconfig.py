@@ -14,10 +14,10 @@ import pytest
 import trustme
 import yaml
 
+from exporter.api.connection import ApiError, Connection
+from exporter.api.credentials import Login
 from exporter.controller.operator import session_for
 from exporter.model.errors import InputError
-from exporter.sources.connection import ApiError, Connection
-from exporter.sources.credentials import Login
 from tests.live.cluster import NAME, NEVER, Cluster, complaints
 from tests.live.objects import case_cluster, probe
 from tests.support.binaries import binary

@@ -12,9 +12,9 @@ import trustme
 import urllib3
 from aiohttp import web
 
+from exporter.api.access_review import Decision
+from exporter.api.connection import ApiError
 from exporter.outputs.auth import ALLOWED_SECONDS, MOST_TOKENS, MOST_WAITING, Guard
-from exporter.sources.access_review import Decision
-from exporter.sources.connection import ApiError
 from tests.deploy.helm import only, template
 from tests.live.cluster import NAME, OFTEN, Cluster, complaints
 from tests.live.objects import ROOT

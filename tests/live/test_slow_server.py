@@ -9,8 +9,8 @@ from itertools import count
 
 import yaml
 
-from exporter.probes.status import timestamp
-from exporter.sources.listing import MAX_PAGE_BYTES
+from exporter.api.listing import MAX_PAGE_BYTES
+from exporter.model.conditions import timestamp
 from tests.live.cluster import COUNT, EVALUATIONS, OFTEN, Cluster, complaints, records, wait_for_more
 from tests.live.matching import anything, lists, watches
 from tests.live.objects import SMALL_POD, case_cluster, pod, probe

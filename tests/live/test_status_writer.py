@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import pytest
 
+from exporter.api.connection import Connection
+from exporter.api.credentials import Login
+from exporter.api.health import FixedSource
+from exporter.api.probe_api import ProbeApi
 from exporter.controller.registry import ProbeRegistry
 from exporter.controller.status_writer import StatusWriter
+from exporter.files.loading import load_files
+from exporter.model.conditions import STALE, timestamp
 from exporter.outputs.metrics import ExporterStats
-from exporter.probes.result import STALE, Result
-from exporter.probes.status import timestamp
-from exporter.sources.connection import Connection
-from exporter.sources.credentials import Login
-from exporter.sources.files import load_files
-from exporter.sources.health import FixedSource
-from exporter.sources.probe_api import ProbeApi
+from exporter.probes.result import Result
 from tests.live.objects import CASES, probe
 from tests.support.waiting import wait_until
 

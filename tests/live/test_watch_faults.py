@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from exporter.sources.backoff import Backoff
+from exporter.api.backoff import Backoff
 from tests.live.cluster import COUNT, EXACT, NEVER, READY, WATCH_ERRORS, complaints, records, wait_for_cycles
 from tests.live.matching import anything, lists, reads, watches
 from tests.live.objects import OTHER_WORKER, WORKER, node, pod, probe

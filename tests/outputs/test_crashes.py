@@ -34,8 +34,8 @@ main(sys.argv[2:])
         ("exporter.probes.pipeline.resolve", "MemoryError", CHECK),
         ("exporter.probes.pipeline.resolve", "EOFError", CHECK),
         ("exporter.cli.snapshot_command.connect", "ZeroDivisionError", ("snapshot",)),
-        ("exporter.sources.files.load_files", "ZeroDivisionError", ("demo", LISTEN)),
-        ("exporter.sources.files.load_files", "ZeroDivisionError", ("serve", LISTEN, *FILES)),
+        ("exporter.files.loading.load_files", "ZeroDivisionError", ("demo", LISTEN)),
+        ("exporter.files.loading.load_files", "ZeroDivisionError", ("serve", LISTEN, *FILES)),
         ("exporter.controller.loop.EvaluationLoop.step", "ZeroDivisionError", ("serve", LISTEN, *FILES)),
     ],
 )

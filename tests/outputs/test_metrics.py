@@ -7,8 +7,10 @@ from pathlib import Path
 
 import yaml
 
+from exporter.api.health import FixedSource
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
+from exporter.files.loading import load_files
 from exporter.fit import filters
 from exporter.fit.rules import Reason
 from exporter.model.kinds import NODES
@@ -17,8 +19,6 @@ from exporter.outputs.reference import with_current_tables
 from exporter.probes.series_budget import over_budget
 from exporter.probes.spec import read_probe
 from exporter.probes.status import content_of
-from exporter.sources.files import load_files
-from exporter.sources.health import FixedSource
 from tests.support import objects
 from tests.support.exporter import Metrics
 

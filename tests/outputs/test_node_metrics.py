@@ -2,10 +2,10 @@
 
 import pytest
 
+from exporter.api.health import FixedSource
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.probes.spec import read_probe
-from exporter.sources.health import FixedSource
 from tests.outputs.test_metrics import scrape
 from tests.properties.product import KINDS, state_of, view_of
 from tests.support import objects as o

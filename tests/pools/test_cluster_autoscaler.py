@@ -157,7 +157,7 @@ def test_openshift_gives_a_group_at_zero_its_limits_and_its_cutoff(ask):
             lambda: status(group(f"eks-{UUID}", 2, 5)),
             f"0 can be tied to it; declare a CapacityPool with `group: eks-{UUID}`",
         ),
-        (lambda: status(group("a", 7, 9)), "it has 7 node(s), and 2 can be tied"),
+        (lambda: status(group("a", 7, 9)), "it has 7 nodes, and 2 can be tied"),
         (lambda: status(group("a", 2, 5), group("a", 2, 6)), "fit another group too"),
     ],
 )

@@ -7,7 +7,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from exporter.whatif.domain_loss import DomainLosses
+from exporter.pools.pools import pools_of
+from exporter.trials.losses import DomainLosses
 from exporter.whatif.steps import finish
 from tests.conformance.generator.draft import HOST, RACK, ZONE
 from tests.properties import cases
@@ -26,6 +27,14 @@ def is_replaced(pod):
         and "deletionTimestamp" not in meta
         and pod["status"]["phase"] == "Running"
     )
+
+
+def without_preemption(objects):
+    """The reference has none. A trial takes a nominated pod to be bound already."""
+    for pod in (each for each in objects if each["kind"] == "Pod"):
+        pod["spec"]["preemptionPolicy"] = "Never"
+        if nominated := pod["status"].get("nominatedNodeName"):
+            pod["spec"]["nodeName"], pod["status"] = nominated, {"phase": "Running"}
 
 
 def identity(pod):
@@ -70,13 +79,13 @@ def check_loss(objects, snapshot, loss, names):
 
     assert placed <= displaced
     assert not names & {node for _, node in moves}
-    assert len(loss.unplaced) == (displaced - placed).total()
+    assert loss.unplaced + loss.tied == (displaced - placed).total()
     wanted = {(pods[who], node): count for (who, node), count in moves.items()}
     after = next(ways_to(cluster, wanted), None)
     assert after, f"no valid order gives {dict(moves)}"
     for who in displaced - placed:
         assert is_full(after, pods[who]), f"{who} was left out, but has a place"
-    return after, len(loss.unplaced)
+    return after, loss.unplaced + loss.tied
 
 
 @pytest.mark.parametrize("family", [cases.lived_in, cases.all_spread])
@@ -85,12 +94,13 @@ def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds, family
     for seed in seeds:
         with naming(seed):
             case = family(seed)
+            without_preemption(case.cluster)
             key = (ZONE, ZONE, RACK, HOST)[seed % 4]
             snapshot = snapshot_of(case.cluster)
-            losses = DomainLosses(snapshot, key)
+            losses = DomainLosses(snapshot, key, (), pools_of(snapshot))
             outcomes = {}
             for domain, names in domains_of(case.cluster, key).items():
-                loss = finish(losses.lose(losses.topology.codes[domain]))
+                loss = finish(losses.after_losing(domain))
                 after, unplaced = check_loss(case.cluster, snapshot, loss, names)
                 _, copies = fill(after, after.pod(case.pod), lambda _, after=after: after.nodes)
                 outcomes[domain] = sum(copies.values()), unplaced
@@ -111,7 +121,11 @@ def test_the_outcome_does_not_depend_on_the_order_of_objects_and_leaves_the_snap
             for objects in case.cluster, random.Random(seed).sample(case.cluster, len(case.cluster)):
                 snapshot = snapshot_of(objects)
                 answer = evaluate(snapshot, case.pod).answer
-                loss = finish(DomainLosses(snapshot, ZONE).lose(0))
+                loss = finish(
+                    DomainLosses(snapshot, ZONE, (), pools_of(snapshot)).after_losing(
+                        snapshot.nodes.topology(ZONE).names[0]
+                    )
+                )
                 outcomes.append((moves_of(snapshot, loss), failovers(evaluate(snapshot, case.pod, survive=(ZONE,)))))
                 assert evaluate(snapshot, case.pod).answer.copies.tolist() == answer.copies.tolist()
 

@@ -128,17 +128,23 @@ def test_the_costliest_objects_that_we_know_leave_the_others_answers_unchanged(n
     assert answers(tmp_path / "with.json", [*cluster, *tenants.odd_objects("n2")[name]()]) == expected
 
 
-def at_risk(folder, objects):
-    return {name for name, said in answers(folder / "peak.json", objects).items() if said["verdict"] == "AtRisk"}
+def at_the_peak(folder, objects):
+    """The workloads that are blamed, and the pools that are tight."""
+    said = json.loads(check("--all", "-A", "-o", "json", "--from", write_objects(folder / "peak.yaml", objects)).stdout)
+    return {each["name"] for each in said["probes"] if each["verdict"] == "AtRisk"}, said["tightPools"]
 
 
-def test_a_workload_that_never_fits_at_the_peak_does_not_hide_one_that_fails_in_some_orders(tmp_path):
+def test_a_workload_that_never_fits_at_the_peak_neither_hides_a_tight_pool_nor_gets_others_blamed(tmp_path):
     """The second large pod finds room only if it comes before the small ones."""
     cluster = [*nodes(3), *app("large", "n0", "3"), *app("small", "n0", "1")]
     cluster += [o.autoscaler(2, name="large"), o.autoscaler(5, name="small")]
     for most in range(2, 6):
         hopeless = [*tenants.autoscaled("odd", most, replicas=1), tenants.quota_of(0)]
-        assert at_risk(tmp_path, cluster + hopeless) == at_risk(tmp_path, cluster) != set()
+        assert (
+            at_the_peak(tmp_path, cluster + hopeless)
+            == at_the_peak(tmp_path, cluster)
+            == (set(), [{"pool": "", "pods": 1}])
+        )
 
 
 def test_a_term_with_many_namespaces_and_values_is_filed_a_few_times_and_still_found():

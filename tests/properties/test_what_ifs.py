@@ -133,7 +133,7 @@ class Moves:
 
     def cordon(self):
         names = self._some(sorted(self.nodes), 2)
-        self.what_if.cordon(np.isin(self.what_if.snapshot.nodes.names, names))
+        self.what_if.cordon(self.what_if.snapshot.nodes.rows(names))
         self.cordoned = set(names)
 
     def start_another(self):

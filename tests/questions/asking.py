@@ -2,11 +2,12 @@
 
 import json
 
+from exporter.files.loading import load_files
+from exporter.model.conditions import conditions_in
 from exporter.model.config import ClusterConfig
 from exporter.probes.result import Result
 from exporter.probes.spec import read_probe
-from exporter.probes.status import conditions_in, content_of
-from exporter.sources.files import load_files
+from exporter.probes.status import content_of
 from tests.checking import check, run_pending
 from tests.support import objects
 

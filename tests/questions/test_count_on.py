@@ -102,4 +102,5 @@ def test_after_a_loss_displaced_pods_take_the_placeholders_room_before_copies(as
         (failover,) = ask.status(cluster, template=template(), survive=[ZONE], countOn=list(count_on))["failover"]
         return failover["schedulableInstances"], failover["unplacedPods"]
 
-    assert (after_loss(), after_loss("Placeholders")) == ((0, 2), (2, 0))
+    # Either way the displaced pod preempts a placeholder. Only counting on them excuses the two that stay Pending.
+    assert (after_loss(), after_loss("Placeholders")) == ((2, 2), (2, 0))

@@ -39,7 +39,7 @@ def test_like_pods_are_explained_together_in_the_schedulers_words(ask):
     assert (result.exit_code, result.stdout.splitlines()) == (
         0,
         [
-            "default/deployment/web: 5 pod(s) refused",
+            "default/deployment/web: 5 pods refused",
             "  Pods: web-0, web-1, web-2 and 2 more",
             "  0/1 nodes are available: 1 Insufficient cpu.",
             "  They would fit if each asks for 100m cpu instead of 1.",

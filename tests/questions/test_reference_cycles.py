@@ -6,12 +6,12 @@ import gc
 import pytest
 from msgspec.structs import replace
 
+from exporter.advice.next_steps import next_steps
 from exporter.cluster.snapshot import Snapshot
 from exporter.discover.evaluator import Evaluator
 from exporter.discover.finder import Finder, Scope
 from exporter.discover.peak import evaluate_peak, peak_replicas
 from exporter.fit.cycle_state import CycleState
-from exporter.probes.advice import next_steps
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
 from exporter.whatif.steps import finish

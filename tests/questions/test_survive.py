@@ -38,16 +38,19 @@ def test_the_worst_domain_is_the_one_whose_pods_take_the_most_not_the_roomiest(a
 
     assert survivors(ask, cluster) == ("a", 1, 0)
     assert ask.run(cluster, pod(), "--survive", ZONE).stdout == (
-        f"9\n\nWithout {ZONE}=a: 1 instance(s); 0 pod(s) find no place.\n"
+        f"9\n\nWithout {ZONE}=a: 1 instance(s). Every displaced pod finds a node.\n"
     )
 
 
-def test_the_status_names_the_domain_of_each_key(ask):
+def test_the_status_names_the_worst_domain_of_each_key_and_the_one_that_strands_a_pod(ask):
+    def stranded(domain):
+        return {"verdict": "Short", "strandedPods": 1, "strandedDomain": domain}
+
     cluster = [*TRIO, node("b2", "5", "b"), running("big", "a1", "6")]
 
     assert ask.status(cluster, template=template(), survive=[ZONE, HOST])["failover"] == [
-        {"topologyKey": HOST, "domain": "b2", "schedulableInstances": 10, "unplacedPods": 0},
-        {"topologyKey": ZONE, "domain": "b", "schedulableInstances": 6, "unplacedPods": 0},
+        {"topologyKey": HOST, "domain": "b2", "schedulableInstances": 10, "unplacedPods": 0} | stranded("a1"),
+        {"topologyKey": ZONE, "domain": "b", "schedulableInstances": 6, "unplacedPods": 0} | stranded("a"),
     ]
 
 
@@ -138,7 +141,7 @@ def test_the_shortlist_of_a_large_cluster_has_the_obvious_worst_node(ask, crowd,
     assert status["failover"] == [
         {"topologyKey": HOST, "domain": "n0777", "schedulableInstances": left, "unplacedPods": 0}
     ]
-    assert status["notes"] == [f"survive {HOST}: only the domains likeliest to hurt were tried"]
+    assert status["notes"] == [f"survive {HOST}: the room was counted only after the losses likeliest to hurt"]
 
 
 SAMPLE = ("--from", files("exporter.cli") / "sample", "--workload", "deployment/web", "-n", "shop")
@@ -147,7 +150,7 @@ SAMPLE = ("--from", files("exporter.cli") / "sample", "--workload", "deployment/
 @pytest.mark.parametrize(
     ("key", "code", "said"),
     [
-        (ZONE, 1, "zone-b there is room for 6, and 34 are required"),
+        (ZONE, 1, "zone-b there is room for 8, and 34 are required"),
         (ZONE[:-1], 2, f"no node has the label {ZONE[:-1]}; did you mean {ZONE}?"),
         ("zone", 2, f"no node has the label zone; did you mean {ZONE}?"),
     ],

@@ -122,7 +122,11 @@ UNTOLERATED = f"The nodes that the pod could use have the taint {o.GPU}:NoSchedu
         ),
         ({"nodeSelector": {"pool": "gpu"}}, "UntoleratedTaint", UNTOLERATED),
         ({"containers": [o.container() | {"resources": {"limits": {o.GPU: "1"}}}]}, "UntoleratedTaint", UNTOLERATED),
-        ({"containers": [o.container(cpu="32")]}, "Placement", "None of its nodes has as much cpu as it asks for."),
+        (
+            {"containers": [o.container(cpu="32")]},
+            "Placement",
+            "The pod requests 32 cpu, and the largest node that it could use has 4.",
+        ),
     ],
 )
 @pytest.mark.parametrize(("required", "state"), [(1, "Exhausted"), (0, "Full")])

@@ -20,8 +20,8 @@ def test_the_text_leads_with_the_verdict_and_what_explains_it(plan):
     result = plan.run(CLUSTER, "--scale", "deploy/web=9")
     assert (result.exit_code, result.stderr) == (1, "")
     assert result.stdout.splitlines() == [
-        "Short: 2 pod(s) of 1 workload(s) find no place.",
-        "  default/deployment/web: 2 pod(s), limited by cpu",
+        "Short: 2 pods of 1 workload stay Pending.",
+        "  default/deployment/web: 2 pods, limited by cpu",
         "For deployment/web: 0/2 nodes are available: 2 Insufficient cpu.",
     ]
 

@@ -5,9 +5,10 @@ import random
 import pytest
 
 from exporter.scenarios.evaluation import prepare
-from exporter.scenarios.orders import PodOrder
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.spec import ScenarioSpec
+from exporter.trials.playing import case_of
+from exporter.whatif.orders import PodOrder
 from exporter.whatif.steps import finish
 from tests.scenarios.planning import app, member, nodes, stateful_set
 from tests.support.objects import (
@@ -105,10 +106,10 @@ def test_no_domain_that_screening_passes_over_fails_when_it_is_played(ask):
     for seed in range(25):
         snapshot = ask.state(crowded_cluster(random.Random(seed))).snapshot()
         prepared = finish(prepare(ScenarioQuestion(ScenarioSpec(lose=HOST)), snapshot))
-        player = prepared.player(prepared.setting())
-        at_risk = finish(player.play(PodOrder(0))).moved.keys()
+        player = prepared.player()
+        at_risk = finish(player.play(PodOrder(0))).pods_tried.keys()
         for number in range(3):
-            failures = finish(player.play(PodOrder(number), range(12))).sizes.keys()
+            failures = finish(player.play(PodOrder(number), list(map(case_of, snapshot.nodes.names)))).sizes.keys()
             assert failures <= at_risk, seed
             failed += len(failures)
         passed_over += 13 - len(at_risk)

@@ -88,7 +88,7 @@ def test_running_pods_draw_the_pods_that_their_affinity_selects(
     plan, monkeypatch, wish, namespace, verdict, one_by_one
 ):
     """web may only go where a cache is, and needs the new one to open the large zone."""
-    monkeypatch.setattr("exporter.scenarios.scheduling.MOST_ONE_BY_ONE", one_by_one)
+    monkeypatch.setattr("exporter.whatif.placer.MOST_ONE_BY_ONE", one_by_one)
     cluster = [
         *(node("n0", "4", "a"), node("n1", "16", "b")),
         *app("cache", "n0", "100m"),

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from exporter.files.loading import load_files
 from exporter.model.kinds import NODES, PODS
-from exporter.sources.files import load_files
 from tests.live.cluster import Cluster
 from tests.support.manifests import read_objects
 from tests.support.waiting import wait_until

@@ -177,7 +177,10 @@ def test_a_packing_scheduler_keeps_a_large_node_free_of_displaced_pods(ask, conf
         *(running(f"p{each}", "a") for each in range(2)),
     ]
     flags = ([], [config(PACKING)])
-    waiting = [*objects[1:3], *(pending(f"p{each}") for each in range(2))]
+    waiting = [
+        *objects[1:3],
+        *(pending(f"p{each}", owner=None, containers=[container(memory="5Gi")]) for each in range(2)),
+    ]
     assert [ask.count(waiting, pod("3"), "--add-nodes=b:0", *each) for each in flags] == [0, 1]
 
 

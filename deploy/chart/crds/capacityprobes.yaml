@@ -390,6 +390,18 @@ spec:
                         description: How many of the lost nodes' pods would find no other node.
                         type: integer
                         format: int64
+                      strandedPods:
+                        description: >-
+                          The most pods that the loss of one domain leaves without a node, other than those that are
+                          tied to it by design. Absent for none.
+                        type: integer
+                        format: int64
+                      strandedDomain:
+                        description: The domain whose loss does that. It need not be the worst for the count.
+                        type: string
+                      verdict:
+                        description: With strandedPods. Short if that happens in every order of placement, or else Tight.
+                        type: string
                       lastEvaluationTime:
                         description: The time of the snapshot that these figures come from.
                         type: string

@@ -292,6 +292,21 @@ spec:
                       message:
                         description: The same in the scheduler's or the API server's words.
                         type: string
+                tightPools:
+                  description: The pools in which pods stay Pending in some orders of placement, and not in others.
+                  type: array
+                  maxItems: 20
+                  items:
+                    description: One pool.
+                    type: object
+                    properties:
+                      pool:
+                        description: Its name. Empty for nodes that are in no pool.
+                        type: string
+                      pods:
+                        description: How many pods stay Pending in an order that fails.
+                        type: integer
+                        format: int64
                 shortDomains:
                   description: The domains whose loss leaves most pods without a place.
                   type: array

@@ -65,7 +65,7 @@ rules:
     resources: [{{ first $parts | quote }}]
     verbs: [list, watch]
   {{- end }}
-  # Watched only once a scenario has a drain.
+  # They decide how a drain goes, and which pods are preempted.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

@@ -1,0 +1,295 @@
+"""The least change that would give a probe what it lacks. The steps quote no template and name no pod."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from exporter.advice.cluster_changes import models_for, more_room, uncordon
+from exporter.advice.need import Need, Remedy
+from exporter.advice.pod_changes import pod_remedies
+from exporter.advice.quota_changes import PodsToAdmit, RaisedQuotas, raised_quotas
+from exporter.cluster.columns import NO_ROWS, NONE
+from exporter.cluster.topology import ZONE
+from exporter.fit.candidate import Candidate
+from exporter.model.config import AUTOSCALER
+from exporter.model.errors import InputError
+from exporter.model.quantity import parse_quantity, to_units
+from exporter.model.words import counted
+from exporter.pending.diagnosis import refused_rows
+from exporter.pending.refusal import STORAGE_CLASS_MISSING
+from exporter.probes.answer import Answer
+from exporter.probes.evaluation import Evaluation
+from exporter.probes.pipeline import evaluate
+from exporter.probes.result import Result
+from exporter.probes.spec import Probe
+from exporter.probes.verdict import PEAK, QUOTA_REQUESTS, Cause, Shortage, shortage_of, what_stops
+from exporter.scenarios.evaluation import prepare
+from exporter.scenarios.question import ScenarioQuestion
+from exporter.scenarios.release import Manifest, Release
+from exporter.scenarios.spec import ScenarioSpec
+from exporter.trials.demands import Disruptions
+from exporter.trials.verdict import first_failure
+from exporter.whatif.steps import finish
+from exporter.workloads.revisions import FRESH
+
+_MOST_PODS = 5_000  # for which a trial is run
+_FEW_DOMAINS = 20
+
+
+class Step(NamedTuple):
+    text: str
+    command: str = ""
+
+
+def details_command(probe: Probe) -> str:
+    """Return the command that shows the rest. It needs rights of the reader's own, and so may quote the template."""
+    if probe.is_discovered:
+        return f"capacity-exporter check -n {probe.namespace} --workload {probe.name} --verbose"
+    return f"kubectl describe cprobe -n {probe.namespace} {probe.name}"
+
+
+def _read_the_refusal(probe: Probe) -> Step:
+    return Step("Read the refusal, and correct the pod template or that policy:", details_command(probe))
+
+
+def _wanted(pod: Candidate, answer: Answer) -> PodsToAdmit:
+    """Pending pods have been charged to the quota already."""
+    required, waiting = answer.required, answer.pending_pods or 0
+    replicas, at_peak = (max(0, required.get(source, 0) - waiting) for source in ("replicas", "hpa"))
+    return PodsToAdmit(pod, replicas, at_peak, max(required.get(source, 0) for source in ("spec", "surge", "nodes")))
+
+
+class _Adviser:
+    def __init__(self, result: Result, evaluation: Evaluation, others: Iterable[Result]) -> None:
+        assert result.answer
+        self._result, self._evaluation, self._others = result, evaluation, others
+        self._probe, self._answer, self._cluster = result.probe, result.answer, evaluation.snapshot
+        cleared = evaluation.cleared
+        waiting = refused_rows(cleared, self._answer.demand.rows)
+        waiting = waiting[cleared.pods.node[waiting] == NONE]
+        copies = max(self._answer.demand.required(cleared, len(waiting)).values(), default=0)
+        self._need = Need(self._cluster, cleared, evaluation.pod, waiting, copies)
+
+    @cached_property
+    def _raised(self) -> RaisedQuotas:
+        """The quotas that this probe needs, together with every other workload under the same quota."""
+        if self._answer.quota is None:
+            return RaisedQuotas({}, {})
+        wanted = [_wanted(self._evaluation.pod, self._answer)]
+        for other in self._others:
+            if (
+                other.answer
+                and other.probe.key != self._probe.key
+                and other.answer.policy == self._answer.policy
+                and other.answer.most_required
+            ):
+                with suppress(InputError):
+                    wanted.append(_wanted(evaluate(other.probe, self._cluster).pod, other.answer))
+        is_in_the_way = self._answer.quota < self._need.copies or self._result.at_peak
+        return raised_quotas(wanted, self._cluster) if is_in_the_way else RaisedQuotas({}, {})
+
+    @cached_property
+    def _within_quota(self) -> Need:
+        return dataclasses.replace(self._need, raised_quotas=self._raised.limits)
+
+    def _enough(self, remedy: Remedy | None) -> Remedy | None:
+        return remedy if remedy and remedy.places == self._need.size else None
+
+    @cached_property
+    def _more_room(self) -> str:
+        """The instruction that gives all the pods a node, or nothing if there is none."""
+        if not (0 < self._need.size <= _MOST_PODS and (remedy := self._enough(more_room(self._within_quota)))):
+            return ""
+        if remedy.kind != AUTOSCALER:
+            return remedy.action
+        if AUTOSCALER in self._answer.count_on:
+            return ""
+        return f"Add Autoscaler to its countOn, since {remedy.condition} once the pods are Pending"
+
+    def _holds(self, copies: int) -> bool:
+        """Confirm that so many more pods would be admitted and placed as things are."""
+        on_pools = (AUTOSCALER,) if AUTOSCALER in self._answer.count_on else ()
+        return (
+            copies > _MOST_PODS
+            or dataclasses.replace(self._need, waiting=NO_ROWS, copies=copies, count_on=on_pools).placed() == copies
+        )
+
+    def _rolls_out_without_surge(self) -> bool:
+        key = self._probe.workload
+        if not (key and (workload := key.stored_in(self._cluster))):
+            return False
+        strategy = replace(
+            workload.spec.strategy, rolling_update=replace(workload.spec.strategy.rolling_update, max_unavailable=1)
+        )
+        edited = replace(workload, spec=replace(workload.spec, strategy=strategy, template_digest=FRESH))
+        question = ScenarioQuestion(ScenarioSpec(count_on=self._answer.count_on), Release([Manifest(key, edited)]))
+        return not finish(first_failure(finish(prepare(question, self._cluster)).player()))
+
+    def _less_required(self, shortage: Shortage) -> Iterator[Step]:
+        """Yield the lower requirement, where that alone would do."""
+        answer, demand = self._answer, self._answer.demand
+        others = (count for source, count in answer.required.items() if source != shortage.source)
+        if answer.refused_pods or max(others, default=0) > answer.headroom:
+            return
+        if shortage.source == "surge" and demand.surge == 1 and not demand.surges_at_once:
+            if self._rolls_out_without_surge():
+                yield Step(
+                    "Set maxUnavailable: 1 in its update strategy, so that an old pod makes way for the first new one."
+                )
+        elif shortage.source == "hpa" and (most := (demand.max_replicas or 0) - shortage.instances) > 0:
+            if self._holds(answer.headroom):
+                yield Step(f"Lower the autoscaler's maximum to {counted(most, 'replica')}.")
+        elif shortage.source == "spec" and answer.headroom and self._holds(answer.headroom):
+            yield Step(f"Lower its minimum headroom to {answer.headroom:,}.")
+
+    def _smaller_request(self) -> Iterator[Step]:
+        """Yield less cpu or memory, down to a half. With less than that it would be another pod."""
+        if self._answer.refused_pods or self._raised.limits or self._need.size > _MOST_PODS:
+            return
+        for remedy in filter(self._enough, pod_remedies(self._need, ["SmallerRequest"])):
+            smaller = {name: to_units(name, parse_quantity(text)) for name, text in remedy.details["requests"].items()}
+            if all(
+                name in ("cpu", "memory") and 2 * amount > self._need.pod.requests[name]
+                for name, amount in smaller.items()
+            ):
+                yield Step(f"{remedy.action}.")
+
+    def _for_quota(self) -> Iterator[Step]:
+        if not self._raised.limits:
+            return
+        trial = self._within_quota.trial() if self._need.size <= _MOST_PODS else None
+        if trial and len(trial.unadmitted):
+            return
+        nodes = ""
+        if self._evaluation.room.headroom.instances < self._need.size:
+            nodes = f" {self._more_room} as well." if self._more_room else " The nodes have too little room as well."
+        yield Step(self._raised.action + nodes)
+
+    def _for_cordons(self) -> Iterator[Step]:
+        if self._need.size <= _MOST_PODS and (remedy := self._enough(uncordon(self._within_quota))):
+            yield Step(
+                f"{remedy.action}. {self._raised.action}".strip(),
+                f"kubectl uncordon {' '.join(remedy.details['uncordon'])}",
+            )
+        else:
+            cordoned = "kubectl get nodes --field-selector spec.unschedulable=true"
+            yield Step("Uncordon the nodes whose maintenance is done. List them:", cordoned)
+
+    def _for_nodes(self, shortage: Shortage) -> Iterator[Step]:
+        answer, cause, is_free = (
+            self._answer,
+            shortage.cause,
+            shortage.source == "surge",
+        )  # to give that up costs no node
+        room = "" if cause is Cause.POOL_STUCK else self._more_room
+        if not room and cause in (Cause.POOL_LIMIT, Cause.CLUSTER_LIMIT):
+            room = f"Raise {answer.growth_stop}"
+        elif not room and cause is Cause.NODES_FULL and self._need.size > _MOST_PODS:
+            room = f"Add nodes with room for {shortage.instances:,} more of its pods"
+        if is_free:
+            yield from self._less_required(shortage)
+        if answer.pod_nodes.out_of_service.cordoned and (remedy := self._enough(uncordon(self._within_quota))):
+            yield Step(f"{remedy.action}. {self._raised.action}".strip())
+        if cause is Cause.POOL_STUCK:
+            yield Step(
+                "Look in the autoscaler's log for the cloud's quota, a type out of stock, or nodes that do not join."
+            )
+        elif room:
+            yield Step(f"{room}. {self._raised.action}".strip())
+        yield from self._smaller_request()
+        if not is_free:
+            yield from self._less_required(shortage)
+        if answer.pending_pods:
+            yield Step(
+                "See what would place its Pending pods:", f"capacity-exporter pending -n {self._probe.namespace}"
+            )
+        elif not room:
+            yield Step("See what each node refuses it for, and relax that rule:", details_command(self._probe))
+
+    def _at_peak(self, shortage: Shortage) -> Iterator[Step]:
+        command = (
+            f"capacity-exporter plan --scale hpa-max --count-on={','.join(self._cluster.config.workload_count_on)}"
+        )
+        if shortage.cause is Cause.QUOTA and self._raised.limits:
+            yield Step(self._raised.action)
+        if shortage.cause is Cause.NODES_FULL and (models := models_for(self._need)):
+            yield Step("Lower some maximum, or add nodes. See how many:", f"{command} --nodes-needed {models[0]}")
+        else:
+            yield Step("Lower some maximum, or raise the limit in the way. See what stops each workload:", command)
+
+    def for_shortage(self, shortage: Shortage) -> Iterator[Step]:
+        cause, details = shortage.cause, details_command(self._probe)
+        if shortage.source == PEAK:
+            yield from self._at_peak(shortage)
+        elif shortage.where == QUOTA_REQUESTS:
+            yield Step(
+                "Give every container the requests and limits that the quota counts. See which are missing:", details
+            )
+        elif cause is Cause.ADMISSION:
+            yield _read_the_refusal(self._probe)
+        elif cause is Cause.UNEXPLAINED:
+            yield Step("Read the scheduler's own words:", f"capacity-exporter pending -n {self._probe.namespace}")
+        elif cause is Cause.QUOTA:
+            yield from self._for_quota()
+            yield from self._less_required(shortage)
+        elif cause is Cause.ZONE_DOWN:
+            yield Step("Bring the zone's nodes back.", f"kubectl get nodes -l {ZONE}={shortage.where}")
+        elif cause is Cause.NODES_CORDONED:
+            yield from self._for_cordons()
+        elif cause is Cause.NODES_UNHEALTHY:
+            taints = "kubectl get nodes -o 'custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key'"
+            yield Step("Repair or replace the nodes that have a node.kubernetes.io taint. List them:", taints)
+        elif cause is Cause.NO_MATCHING_NODE:
+            yield Step("Correct the node selector, or label the nodes. See which label is missing:", details)
+        elif cause is Cause.UNTOLERATED_TAINT:
+            yield Step("Add a toleration, or select other nodes. See which taint it is:", details)
+        elif shortage.limited_by == STORAGE_CLASS_MISSING.label:
+            yield Step("Create the StorageClass, or correct its name in the claim. See which it is:", details)
+        elif self._answer.demand.nodes is not None:
+            yield Step(
+                "Make room on the nodes that refuse its pod, or give it a priority with which it preempts others."
+            )
+        elif cause is Cause.PLACEMENT and what_stops(self._answer).is_too_large:
+            yield from self._smaller_request()
+            yield Step(
+                "Lower the pod's requests, or add larger nodes. See its size beside the largest node's:", details
+            )
+        else:
+            yield from self._for_nodes(shortage)
+
+    def after_losses(self) -> Iterator[Step]:
+        for key, loss in self._result.failing_losses.items():
+            is_low = loss.instances < self._answer.most_required
+            domains = list(dict.fromkeys([loss.domain] * is_low + [loss.stranded_domain] * bool(loss.stranded)))
+            # Nodes in one zone do not help when that zone is lost, so where the domains are few, all are tried.
+            disruptions = Disruptions(lose=key, domains=None if loss.domains <= _FEW_DOMAINS else domains)
+            need = Need(
+                self._cluster,
+                self._cluster,
+                self._evaluation.pod,
+                NO_ROWS,
+                self._answer.most_required,
+                self._answer.count_on,
+                disruptions,
+            )
+            if need.size <= _MOST_PODS and (remedy := more_room(need)) and remedy.kind != AUTOSCALER:
+                yield Step(f"{remedy.action}, to get through the loss of {' or '.join(domains)}.")
+            else:
+                yield Step(
+                    f"Add room outside {domains[0]}, and see who lacks it:", f"capacity-exporter plan --lose {key}"
+                )
+
+
+def next_steps(result: Result, evaluation: Evaluation, others: Iterable[Result] = ()) -> list[Step]:
+    """Return alternatives, the likeliest first. `result` has the evaluation's answer, and `others` are all the results."""
+    adviser = _Adviser(result, evaluation, others)
+    try:
+        if shortage := shortage_of(result):
+            return list(adviser.for_shortage(shortage))
+        return [_read_the_refusal(result.probe)] if evaluation.admitted.refusal else list(adviser.after_losses())
+    except InputError:  # a pod in the trial is too complex, or the workload has changed
+        return [Step("See what stops it:", details_command(result.probe))]

@@ -1,0 +1,84 @@
+"""Asks the API server which kinds it has. A list cannot tell: it is forbidden alike whether or not they exist."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from http import HTTPStatus
+
+import msgspec
+
+from exporter.api.connection import ApiError, Connection
+from exporter.model.workload_kinds import FurtherKind, WorkloadKind, further_kind
+
+
+class Resource(msgspec.Struct, rename="camel"):
+    name: str = ""
+    kind: str = ""
+    namespaced: bool = False
+    short_names: list[str] | None = None
+
+
+class _Resources(msgspec.Struct):
+    resources: list[Resource] | None = None
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    group_version: str = ""
+
+
+class _Group(msgspec.Struct):
+    name: str = ""
+    versions: list[_Version] = msgspec.field(default_factory=list)  # the preferred one first
+
+
+class _Groups(msgspec.Struct):
+    groups: list[_Group] | None = None
+
+
+class Discovery:
+    """It asks each thing once, so make a new one to look again."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._resources: dict[str, list[Resource]] = {}
+
+    def resources(self, api_version: str) -> list[Resource]:
+        if api_version not in self._resources:
+            path = f"/{'apis' if '/' in api_version else 'api'}/{api_version}"
+            try:
+                self._resources[api_version] = self.connection.fetch(_Resources, path).resources or []
+            except ApiError as error:
+                if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                    raise
+                self._resources[api_version] = []
+        return self._resources[api_version]
+
+    @cached_property
+    def _versions(self) -> dict[str, list[str]]:
+        self.connection.check_started()  # or the list may lack groups
+        groups = self.connection.fetch(_Groups, "/apis").groups or ()
+        return {"": ["v1"]} | {each.name: [version.group_version for version in each.versions] for each in groups}
+
+    def _namespaced(self, versions: list[str]) -> Iterator[tuple[FurtherKind, Resource]]:
+        for version in versions:
+            for each in self.resources(version):
+                if each.namespaced and "/" not in each.name:
+                    yield further_kind(each.kind, version, each.name), each
+
+    def served_as(self, kind: FurtherKind) -> FurtherKind | None:
+        """With its plural, and in its own version if that is served. Only the server's words reach a URL."""
+        versions = sorted(self._versions.get(kind.group, ()), key=lambda each: each != kind.api_version)
+        return next((found for found, _ in self._namespaced(versions) if found == kind), None)
+
+    def kinds_called(self, word: str, group: str) -> list[WorkloadKind]:
+        """Those of other projects that kubectl knows by this word, in this group or in any."""
+        found: dict[WorkloadKind, None] = {}
+        for name, versions in self._versions.items():
+            if "." in name and group in ("", name):
+                with suppress(ApiError):  # an aggregated API that is down
+                    for kind, each in self._namespaced(versions):
+                        if word in (each.name, each.kind.lower(), *(each.short_names or ())):
+                            found.setdefault(kind)
+        return list(found)

@@ -1,0 +1,105 @@
+"""A cluster that is followed through its API server."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from exporter.api.connection import ApiError, Connection
+from exporter.api.kind_finder import KindFinder
+from exporter.api.listing import server_version
+from exporter.api.reflector import Reflector
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.state import ClusterState
+from exporter.model.config import ClusterConfig
+from exporter.model.kinds import DAEMON_SETS, POOL_KINDS, SCENARIOS, SPREAD_KINDS, WATCHED_KINDS, Kind
+from exporter.model.workload_kinds import is_read_on_demand
+
+_LONGEST_SILENCE_SECONDS = 15  # three heartbeats
+
+
+class LiveSource:
+    is_live = True
+
+    def __init__(self, connection: Connection, max_staleness: float, config: ClusterConfig) -> None:
+        self.state = ClusterState(config)
+        self.on_listed: Callable[[], None] = lambda: None
+        self._connection = connection
+        self._max_staleness = max_staleness
+        self._heard_at = self._failed_at = self._as_of = 0.0
+        self._reflectors = {
+            kind: Reflector(kind, connection, self.state, max_staleness, lambda: self.on_listed())
+            for kind in (*WATCHED_KINDS, SCENARIOS, *(SPREAD_KINDS if config.schedulers.spread_by_default else ()))
+        }
+        self.health = {kind: reflector.health for kind, reflector in self._reflectors.items()}
+        # These stay out of `health`: a cluster is not stale for want of them, and has no series about them.
+        self._of_pools = [
+            self._reflectors.setdefault(
+                kind, Reflector(kind, connection, self.state, max_staleness, lambda: self.on_listed(), is_quiet=True)
+            ).health
+            for kind in (*POOL_KINDS, DAEMON_SETS)
+        ]
+        self.finder = KindFinder(connection, self.state, self._add_watch, lambda: self.on_listed())
+
+    def start(self) -> None:
+        for kind in list(self._reflectors):
+            self._watch(kind)
+
+    def _watch(self, kind: Kind[Any]) -> None:
+        threading.Thread(target=self._reflectors[kind].run, name=f"watch {kind.plural}", daemon=True).start()
+
+    def follow(self, kind: Kind[Any]) -> bool:
+        """Such a kind stays out of `health`, so that no probe waits for it."""
+        if kind not in self._reflectors and is_read_on_demand(kind):
+            self.finder.ask(kind)
+            return not self.state.is_awaited(kind)
+        self._add_watch(kind)
+        return self._reflectors[kind].health.is_known
+
+    def kind_of_resource(self, resource: str) -> Kind[Any] | None:
+        return self.finder.kind_of(resource)
+
+    def _add_watch(self, kind: Kind[Any]) -> None:
+        if kind not in self._reflectors:
+            on_listed = self.on_listed if is_read_on_demand(kind) else lambda: None
+            self._reflectors[kind] = Reflector(kind, self._connection, self.state, self._max_staleness, on_listed)
+            self._watch(kind)
+
+    @property
+    def is_synced(self) -> bool:
+        return all(each.is_known for each in (*self.health.values(), *self._of_pools))
+
+    @property
+    def is_stale(self) -> bool:
+        return any(each.is_stale(self._max_staleness) for each in self.health.values())
+
+    def ask_for_signs_of_life(self, period: float) -> NoReturn:
+        """On a quiet cluster, watches say nothing for a minute, whether the API server is there or frozen."""
+        while True:
+            time.sleep(period)
+            try:
+                server_version(self._connection)
+                self.note_answer()
+            except ApiError:  # the watches log it
+                self._failed_at = time.time()
+
+    def note_answer(self) -> None:
+        self._heard_at = time.time()
+
+    def _known_until(self) -> float:
+        """The API server's last answer, or the last contact for a kind whose watch is down."""
+        followed = [each for each in self.health.values() if each.synced]
+        heard_at = max([self._heard_at, *(each.last_contact for each in followed)])
+        return min([heard_at, *(each.last_contact for each in followed if not each.is_in_touch)])
+
+    def silent_since(self) -> float | None:
+        known_until = self._known_until()
+        is_silent = self._failed_at > known_until or time.time() - known_until > _LONGEST_SILENCE_SECONDS
+        return known_until if known_until and is_silent else None
+
+    def snapshot(self) -> Snapshot:
+        known_until = self._known_until()
+        self._as_of = min(max(self._as_of, known_until), time.time())  # it goes back only with the clock
+        return self.state.snapshot(self._as_of)

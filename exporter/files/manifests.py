@@ -1,0 +1,155 @@
+"""Reads manifests, as `helm template` or `kustomize build` prints them, with the meaning that `kubectl apply` gives."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, NamedTuple, cast
+
+from exporter.files.documents import Document, Warn, read_documents
+from exporter.files.file_versions import is_in_known_version
+from exporter.files.views import as_autoscaler, kind_of, object_of, within_64_bits
+from exporter.model import kinds
+from exporter.model.config import AutoscalerConfig
+from exporter.model.errors import InputError, shown
+from exporter.model.kinds import Kind
+from exporter.model.meta import pack
+from exporter.model.pod import Template
+from exporter.model.volumes import PersistentVolumeClaim
+from exporter.model.workload_kinds import POD_TEMPLATES, FurtherKind, is_read_on_demand
+from exporter.model.workloads import Workload, WorkloadRef
+from exporter.scenarios.release import APPLIED_KINDS
+from exporter.schema.plain_data import value_at, without_nulls
+from exporter.schema.pod_template import check_template
+from exporter.schema.reader import Reader, check_size
+from exporter.trials.demands import HookPhase
+from exporter.workloads.adapters.argo_rollout import ROLLOUTS
+from exporter.workloads.decoding import reshaped
+from exporter.workloads.naming import BY_NAME, kind_named
+
+HELM_HOOK = "helm.sh/hook"
+_PHASES = {
+    "pre-install": HookPhase.BEFORE,
+    "pre-upgrade": HookPhase.BEFORE,
+    "post-install": HookPhase.AFTER,
+    "post-upgrade": HookPhase.AFTER,
+}
+_TEMPLATE_PATHS: dict[Kind[Any], str] = {
+    kinds.PODS: "",
+    POD_TEMPLATES: "template",
+    kinds.CRON_JOBS: "spec.jobTemplate.spec.template",
+    kinds.PROBES: "spec.template",
+}
+
+
+class Entry(NamedTuple):
+    document: Document
+    kind: Kind[Any] | None  # None for one that bears on no answer
+    default_name: str = ""  # what is only asked about needs no name of its own
+
+    @property
+    def name(self) -> str:
+        return self.document.name or self.default_name
+
+    @property
+    def is_workload(self) -> bool:
+        return self.kind != POD_TEMPLATES and (isinstance(self.kind, FurtherKind) or self.kind in BY_NAME.values())
+
+    @property
+    def phase(self) -> HookPhase | None:
+        """None for a Helm hook that neither an install nor an upgrade runs, such as a test."""
+        if not (hooks := self.document.annotation(HELM_HOOK)):
+            return HookPhase.MAIN
+        phase = min((_PHASES[each] for each in map(str.strip, hooks.split(",")) if each in _PHASES), default=None)
+        return phase if phase is None or self.kind in (kinds.JOBS, kinds.PODS) else HookPhase.MAIN
+
+    @property
+    def template_path(self) -> str:
+        return _TEMPLATE_PATHS.get(cast(Kind[Any], self.kind), "spec.template")
+
+    @property
+    def written_template(self) -> Any:
+        """With what its controller adds, where that is another project's."""
+        if self.kind and is_read_on_demand(self.kind):
+            return value_at(reshaped(self.kind, self.document.body), "spec.template")
+        return value_at(self.document.body, self.template_path)
+
+
+def _as_applied(written: Entry, number: int, warn: Warn) -> Entry:
+    document, path = written.document, f"{written.template_path}.spec.nodeSelector".lstrip(".")
+    selector = value_at(document.body, path)
+    for key in (key for key, value in selector.items() if value is None) if isinstance(selector, dict) else ():
+        warn(document.about(f'{path}: {shown(key)} is null, which `kubectl apply` drops and Helm keeps as ""'))
+    try:
+        body = without_nulls(document.body)
+    except RecursionError as error:
+        raise document.error("nested too deeply") from error
+    if not document.name and (prefix := document.meta_text("generateName")) and written.kind is not kinds.PROBES:
+        body["metadata"]["name"] = f"{prefix}{number}"
+    return Entry(dataclasses.replace(document, body=body), written.kind)
+
+
+def read_entries(paths: Iterable[str], limit: int, warn: Warn) -> list[Entry]:
+    documents = (as_autoscaler(each) or each for path in paths for each in read_documents(path, limit, warn))
+    entries = (Entry(each, kind_of(each, AutoscalerConfig())) for each in documents)
+    return [_as_applied(each, number, warn) if each.kind else each for number, each in enumerate(entries)]
+
+
+def policies_in(entries: Iterable[Entry], namespace: str) -> dict[Kind[Any], list[Any]]:
+    """The objects that bear on the workloads' pods, such as claims, quotas and autoscalers."""
+    policies: dict[Kind[Any], list[Any]] = {}
+    for each in entries:
+        if each.kind in kinds.DEVICE_KINDS and not is_in_known_version(each.document, each.kind):
+            raise each.document.error(
+                f"{shown(each.document.api_version)} has other fields; v1, v1beta2 or v1beta1 is needed"
+            )
+        if each.kind in APPLIED_KINDS and each.phase is not None:
+            with within_64_bits(each.document):
+                pack(policy := object_of(each.document, each.kind, namespace))
+            policies.setdefault(each.kind, []).append(policy)
+    return policies
+
+
+def read_template(entry: Entry, reader: Reader) -> Template:
+    """Strictly, and its claim templates too."""
+    path, claims = entry.template_path, "spec.volumeClaimTemplates"
+    try:
+        check_size(written := entry.written_template, path)
+        template = reader.read(written, Template, path)
+        check_template(template, path)
+        reader.read(value_at(entry.document.body, claims) or [], tuple[PersistentVolumeClaim, ...], claims)
+    except InputError as error:
+        raise entry.document.error(error) from error
+    return template
+
+
+def template_source(entry: Entry, entries: Iterable[Entry]) -> Entry | None:
+    """The entry itself, or the one that its workloadRef names. None if that is only in the cluster."""
+    reference = value_at(entry.document.body, "spec.workloadRef") if entry.is_workload else None
+    if not isinstance(reference, dict) or entry.kind != ROLLOUTS:
+        return entry
+    kind = kind_named(WorkloadRef(str(reference.get("kind")), api_version=str(reference.get("apiVersion", ""))))
+    namespaces = {entry.document.namespace, ""}
+    return next(
+        (
+            each
+            for each in entries
+            if each is not entry
+            and (each.kind, each.document.name) == (kind, reference.get("name"))
+            and (each.document.namespace in namespaces or not entry.document.namespace)
+        ),
+        None,
+    )
+
+
+def read_workload(entry: Entry, entries: Iterable[Entry], namespace: str, reader: Reader) -> Workload:
+    def workload_in(each: Entry) -> Workload:
+        workload = cast(Workload, object_of(each.document, cast(Kind[Any], each.kind), namespace, each.default_name))
+        if workload.spec.fault or workload.replicas < 0:
+            raise each.document.error(workload.spec.fault or "spec.replicas: must not be negative")
+        return workload
+
+    if source := template_source(entry, entries):
+        read_template(source, reader)
+    workload = workload_in(entry)
+    return workload.with_template_of(workload_in(source)) if source and source is not entry else workload

@@ -1,0 +1,141 @@
+"""Reads the question that `check` answers from a manifest, and the manifest's other objects that bear on it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from exporter.admission.label_keys import with_label_keys_unmerged
+from exporter.files.documents import MAX_PODSPEC_BYTES, Warn
+from exporter.files.manifests import (
+    HELM_HOOK,
+    Entry,
+    policies_in,
+    read_entries,
+    read_template,
+    read_workload,
+    template_source,
+)
+from exporter.model import kinds
+from exporter.model.errors import InputError
+from exporter.model.kinds import Kind
+from exporter.model.words import first_few
+from exporter.model.workload_kinds import POD_TEMPLATES, reference_to
+from exporter.probes.spec import Probe, ProbeSpec, read_spec
+from exporter.scenarios.release import Release
+from exporter.schema.reader import Reader
+from exporter.workloads.naming import kind_named, qualified_name
+
+_PLAIN_KINDS = (kinds.PODS, POD_TEMPLATES, kinds.PROBES)
+_FIRST_KINDS = (*_PLAIN_KINDS, *kinds.WORKLOAD_KINDS.values())  # once the only ones, and pipelines rely on that
+_HOOKS = (HELM_HOOK, "argocd.argoproj.io/hook")
+_MOST_NAMED = 30
+
+Choice = Callable[[Kind[Any], str], bool]  # by kind and name
+
+
+class Podspec(NamedTuple):
+    probe: Probe
+    release: Release  # without workloads
+    is_probe: bool = False  # the file has a CapacityProbe, rather than a workload or a pod
+
+
+def _listed(entries: list[Entry]) -> str:
+    namespaces = {each.document.namespace for each in entries} - {""}
+
+    def label(entry: Entry) -> str:
+        kind = qualified_name(entry.kind) if entry.kind and entry.is_workload else entry.document.kind
+        where = f" in {entry.document.namespace}" if entry.document.namespace and len(namespaces) > 1 else ""
+        return f"{kind.lower()}/{entry.document.name}{where}".rstrip("/")[:200]
+
+    return first_few(list(map(label, entries)), _MOST_NAMED)
+
+
+def _candidates(entries: list[Entry]) -> list[Entry]:
+    """Of two with one name, the later is applied last."""
+    found = (each for each in entries if each.is_workload or each.kind in _PLAIN_KINDS)
+    return list({(each.kind, each.document.namespace, each.document.name or id(each)): each for each in found}.values())
+
+
+def _chosen(path: str, entries: list[Entry], choice: Choice | None, namespace: str | None, warn: Warn) -> Entry:
+    candidates = _candidates(entries)
+    if not candidates:
+        raise InputError(
+            f"{path}: expected a Pod, a CapacityProbe or a workload with a pod template, "
+            f"but found {_listed(entries[:5]) or 'nothing'}"
+        )
+    lent = [id(source) for each in candidates if (source := template_source(each, entries)) is not each]
+    installed = [each for each in candidates if not any(map(each.document.annotation, _HOOKS))] or candidates
+    found = installed = [each for each in installed if id(each) not in lent] or installed
+    if choice:
+        found = [each for each in candidates if each.kind and choice(each.kind, each.document.name)]
+        if not found:
+            raise InputError(f"{path}: --workload names none of its workloads, which are {_listed(candidates)}")
+        found = [each for each in found if each.document.namespace == namespace] or found
+    elif len(first := [each for each in found if each.kind in _FIRST_KINDS]) == 1:
+        found = first
+    if found[1:]:
+        how = "KIND/NAME and -n" if len({(each.kind, each.name) for each in found}) < len(found) else "KIND/NAME"
+        raise InputError(
+            f"{path}: there are {len(found)} workloads: {_listed(found)}. "
+            f"Pick one with --workload {how}, or ask whether all fit together: capacity-exporter plan -f {path}"
+        )
+    if others := [each for each in installed if each is not found[0] and each.kind is not kinds.PROBES]:
+        warn(f"the count is for {_listed(found)} alone, without {_listed(others)}; `plan -f` asks about all together")
+    return found[0]
+
+
+def _moved(entry: Entry, old: str, new: str) -> Entry:
+    """-n moves the workload, and its namespace's other objects with it."""
+    document = entry.document
+    if not (entry.kind and old and document.namespace == old):
+        return entry
+    body = document.body | {"metadata": document.body["metadata"] | {"namespace": new}}
+    return entry._replace(document=dataclasses.replace(document, body=body))
+
+
+def _probe(entry: Entry, entries: list[Entry], namespace: str) -> Probe:
+    document, kind, reader, workload = entry.document, entry.kind, Reader(), None
+    source: Entry | None = entry
+    if kind is kinds.PROBES:
+        try:
+            spec = read_spec(document.body.get("spec"), reader)
+        except InputError as error:
+            raise document.error(error) from error
+    elif kind and entry.is_workload:
+        spec = ProbeSpec(workload_ref=reference_to(kind, entry.name))
+    else:
+        template = read_template(entry, reader)
+        if kind is kinds.PODS and document.has_uid:
+            template = replace(template, spec=with_label_keys_unmerged(template.spec, template.metadata.labels))
+        spec = ProbeSpec(template)
+    if reference := spec.workload_ref:
+        wanted = kind_named(reference), reference.name
+        own = (each for each in (entry, *reversed(entries)) if (each.kind, each.name) == wanted)
+        if source := next((each for each in own if each.document.namespace in ("", namespace)), None):
+            workload, source = read_workload(source, entries, namespace, reader), template_source(source, entries)
+    written = source and source.written_template
+    return Probe(
+        namespace,
+        entry.name,
+        spec,
+        unknown_fields=tuple(reader.unknown),
+        manifest=workload,
+        written_template=written if isinstance(written, dict) else None,
+    )
+
+
+def read_podspec(
+    path: str, namespace: str | None, default_namespace: Callable[[], str], choice: Choice | None, warn: Warn
+) -> Podspec:
+    entries = read_entries([path], MAX_PODSPEC_BYTES, warn)
+    chosen = _chosen(path, entries, choice, namespace, warn)
+    written = chosen.document.namespace
+    home = namespace or written or default_namespace()
+    entries = [_moved(each, written, home) for each in entries]
+    release = Release(objects=policies_in((each for each in entries if each.name), home))
+    probe = _probe(_moved(chosen, written, home)._replace(default_name=chosen.document.kind.lower()), entries, home)
+    return Podspec(probe, release, chosen.kind is kinds.PROBES)

@@ -1,0 +1,110 @@
+"""From a document to its kind and its view."""
+
+from __future__ import annotations
+
+import dataclasses
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from exporter.files.documents import Document
+from exporter.model import kinds
+from exporter.model.config import AutoscalerConfig
+from exporter.model.kinds import Kind
+from exporter.model.meta import Object, convert
+from exporter.model.objects import CustomObject
+from exporter.model.trim import trimmed
+from exporter.model.words import closest
+from exporter.model.workload_kinds import FurtherKind, is_read_on_demand
+from exporter.model.workloads import Workload, WorkloadRef
+from exporter.schema.plain_data import value_at, without_nulls
+from exporter.workloads.adapters import KNOWN_FURTHER_KINDS, rolls_out
+from exporter.workloads.decoding import autoscaler_of_scaled_object, further_workload
+from exporter.workloads.naming import kind_named
+from exporter.workloads.template_digest import with_template_digest
+
+T = TypeVar("T")
+
+_LABEL_MAPS = frozenset({"labels", "matchLabels", "nodeSelector"})
+_BY_NAME = {kind.name.lower(): kind for kind in (*kinds.CLUSTER_KINDS, kinds.PROBES, kinds.SCENARIOS)}
+# The machine APIs have many kinds with like names, so those are not checked.
+_CHECKED_FOR_SLIPS = (*_BY_NAME.values(), kinds.CAPACITY_POOLS, kinds.NODE_POOLS, *KNOWN_FURTHER_KINDS)
+_POOL_KIND_NAMES = {kind.name.lower() for kind in kinds.POOL_KINDS}
+
+
+def view_of(document: Document, view: type[T]) -> T:
+    try:
+        with suppress(msgspec.ValidationError):  # most objects have no null that matters, and copying them is slow
+            return convert(document.body, view)
+        return convert(without_nulls(document.body, _LABEL_MAPS), view)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+        raise document.error(f"{path.rstrip('`')}: {problem}" if path else problem) from error
+    except RecursionError as error:
+        raise document.error("nested too deeply") from error
+
+
+def _pool_kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
+    """Other projects have a NodePool or a MachineSet too, so only the API group tells."""
+    if document.is_a(kinds.AUTOSCALER_STATUS):
+        is_named = document.name == config.status_config_map and config.namespace in ("", document.namespace)
+        return kinds.AUTOSCALER_STATUS if is_named or (document.is_stored and config.status_config_map) else None
+    return next(filter(document.is_a, kinds.POOL_KINDS), None)
+
+
+def _further_kind_of(document: Document) -> Kind[Any] | None:
+    kind = kind_named(WorkloadRef(document.kind, api_version=document.api_version))
+    has_template = value_at(document.body, "spec.template.spec.containers") or document.is_stored
+    return kind if isinstance(kind, FurtherKind) and has_template else None
+
+
+def kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
+    """None for a kind that bears on no answer."""
+    name = document.kind.lower()
+    if name in _BY_NAME and document.is_a(_BY_NAME[name]):
+        return _BY_NAME[name]
+    if name in _POOL_KIND_NAMES and (of_pools := _pool_kind_of(document, config)):
+        return of_pools
+    if known := next((each for each in KNOWN_FURTHER_KINDS if document.is_a(each)), None):
+        return known
+    # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
+    in_group = [each.name for each in _CHECKED_FOR_SLIPS if each.api_version == document.api_version]
+    if meant := closest(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
+        raise document.error(f"unknown kind; did you mean {meant}?")
+    return _further_kind_of(document)
+
+
+def as_autoscaler(document: Document) -> Document | None:
+    """For a KEDA ScaledObject, the HorizontalPodAutoscaler that it stands for."""
+    is_scaled_object = document.kind == "ScaledObject" and document.api_version.startswith("keda.sh/")
+    body = autoscaler_of_scaled_object(document.body) if is_scaled_object else None
+    return dataclasses.replace(document, kind=kinds.HPAS.name, body=body) if body else None
+
+
+def object_of(
+    document: Document, kind: Kind[Any], default_namespace: str = "default", default_name: str = ""
+) -> Object:
+    is_ours = document.is_stored and kind is not kinds.REPLICATION_CONTROLLERS  # early snapshots have its own form
+    needs_reshaping = is_read_on_demand(kind) and not is_ours
+    obj: Object = further_workload(kind, document.body) if needs_reshaping else view_of(document, kind.view)
+    if not (name := obj.metadata.name or default_name):
+        raise document.error("metadata.name is missing")
+    if isinstance(obj, CustomObject):
+        obj = replace(obj, spec=document.body.get("spec"), status=None)
+    if rolls_out(kind) and not document.is_stored:
+        obj = with_template_digest(cast(Workload, obj), document.body)
+    namespace = (obj.metadata.namespace or default_namespace) if kind.namespaced else ""
+    return trimmed(replace(obj, metadata=replace(obj.metadata, name=name, namespace=namespace)))
+
+
+@contextmanager
+def within_64_bits(document: Document) -> Iterator[None]:
+    """Around the packing of the document's object, which is where a larger integer shows."""
+    try:
+        yield
+    except OverflowError:
+        raise document.error("has an integer of more than 64 bits") from None

@@ -1,0 +1,34 @@
+"""Small pieces of English that many messages need."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 pod" and "2,000 pods"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def first_few(names: list[str], most: int) -> str:
+    """Return a list such as "a, b and 3 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def as_sentence(text: str) -> str:
+    """Capitalise the text and end it with a full stop. A field's name, such as groupBy, keeps its spelling."""
+    first_word = text.partition(" ")[0]
+    capitalised = text[:1].upper() + text[1:] if first_word.isalpha() and first_word.islower() else text
+    return capitalised if text.endswith((".", "?")) else f"{capitalised}."
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """Return the known word that was probably meant. `cutoff` is the least similarity, from 0 to 1."""
+    by_spelling = {name.lower(): name for name in known}
+    matches = difflib.get_close_matches(re.sub(r"[_\s]", "", word[:100].lower()), by_spelling, n=1, cutoff=cutoff)
+    return by_spelling[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
+    """Return a suggestion to append to a message, or nothing if no known word is close."""
+    return f"; did you mean {meant}?" if (meant := closest(word, known, cutoff)) else ""

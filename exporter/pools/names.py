@@ -1,0 +1,55 @@
+"""Says which pool each node is in, by the name that people know it by. Every command, cause and metric uses this."""
+
+import re
+
+import numpy as np
+
+from exporter.cluster.columns import Mask
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.topology import ZONE, Topology
+from exporter.model.meta import Labels
+from exporter.pools.pools import pools_of
+
+# As in karpenter.sh/nodepool, eks.amazonaws.com/nodegroup, cloud.google.com/gke-nodepool, agentpool and plain pool.
+_POOL_LABEL = re.compile(r"(.*/)?((gke-)?node-?pool|node-?group(-name)?|agentpool|pool(-name)?|instancegroup)")
+
+
+_ROLE = "node-role.kubernetes.io/"
+
+
+def _pool_names(snapshot: Snapshot) -> Topology:
+    """Name each node's pool. A label is preferred to an autoscaler's group, of which one pool often has one for each zone."""
+    nodes = snapshot.nodes
+    keys = sorted(filter(_POOL_LABEL.fullmatch, nodes.label_keys))
+    groups = {row: pool.name for pool in reversed(pools_of(snapshot).all) for row in pool.members.tolist()}
+    roles = sorted(key for key in nodes.label_keys if key.startswith(_ROLE))
+
+    def name(row: int, labels: Labels) -> str | None:
+        by_role = (key.removeprefix(_ROLE) for key in roles if key in labels)
+        return next(filter(None, map(labels.get, keys)), None) or groups.get(row) or next(by_role, None)
+
+    return Topology.of(name(row, node.metadata.labels) for row, node in enumerate(nodes.objects))
+
+
+def _pools(cluster: Snapshot) -> Topology:
+    return cluster.memo.get(_pool_names, lambda: _pool_names(cluster))
+
+
+def pool_of_most(nodes: Mask, cluster: Snapshot) -> str:
+    """Return the pool that has most of these nodes; empty if most are in none."""
+    pools = _pools(cluster)
+    counts = np.bincount(pools.domain[nodes] + 1, minlength=1)  # the first is of the nodes in no pool
+    return "" if (most := int(counts.argmax())) == 0 else pools.names[most - 1]
+
+
+def node_labels(cluster: Snapshot) -> list[tuple[str, str, str]]:
+    """Return each node's name, zone and pool."""
+
+    def values(topology: Topology) -> list[str]:
+        return list(np.append(topology.values, "")[topology.domain])
+
+    def compute() -> list[tuple[str, str, str]]:
+        nodes = cluster.nodes
+        return list(zip(nodes.names, values(nodes.topology(ZONE)), values(_pools(cluster)), strict=True))
+
+    return cluster.memo.get(node_labels, compute)

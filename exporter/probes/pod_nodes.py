@@ -1,0 +1,65 @@
+"""Describes the nodes that suit a pod: their pool, and those of them that are down, cordoned or unhealthy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, Mask
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.topology import ZONE
+from exporter.fit.cycle_state import CycleState
+from exporter.model.kinds import PVCS, PVS
+from exporter.pending.diagnosis import refused_rows
+from exporter.pending.suitable_nodes import meant_for, room_if_empty
+from exporter.pools.names import pool_of_most
+from exporter.probes.out_of_service import DOWN_TAINTS, OutOfService, cordoned_for, tainted_with, unhealthy_for
+
+
+class PodNodes(NamedTuple):
+    """The nodes that suit a pod."""
+
+    pool: str = ""  # that most of them are in; empty where they name none
+    down_zone: str = ""  # where the pod could otherwise run
+    out_of_service: OutOfService = OutOfService()
+
+
+def _zones_of_waiting_volumes(snapshot: Snapshot) -> Iterator[str]:
+    table = snapshot.pods.table
+    for row in table.packed_volumes.keys() & refused_rows(snapshot).tolist():
+        for named in filter(None, (each.persistent_volume_claim for each in table.volumes_of(row))):
+            claim = snapshot[PVCS].get(named.claim_name, table.namespace_of(row))
+            volume = claim and snapshot[PVS].get(claim.spec.volume_name)
+            required = volume and volume.spec.node_affinity.required
+            for term in required.node_selector_terms if required and not required.node_selector_terms[1:] else ():
+                zonal = (
+                    each for each in term.match_expressions if each.key.endswith("/zone") and each.operator == "In"
+                )
+                yield from (each.values[0] for each in zonal if len(each.values) == 1)
+
+
+def _down_zones(snapshot: Snapshot) -> dict[str, Mask | None]:
+    """Those with most of their nodes down, and those nodes. None where a cloud has deleted them and left the disks."""
+    zones, is_down = snapshot.nodes.topology(ZONE), tainted_with(snapshot.nodes, DOWN_TAINTS)
+    mostly = np.flatnonzero((zones.sum(np.where(is_down, 1, -1)) > 0)[:NONE]).tolist()
+    gone = set(_zones_of_waiting_volumes(snapshot)).difference(zones.names) if zones.names else ()
+    return {zones.names[each]: is_down & (zones.domain == each) for each in mostly} | dict.fromkeys(sorted(gone))
+
+
+def nodes_of_pod(state: CycleState, among: Mask, cluster: Snapshot) -> PodNodes:
+    """`among` are the nodes that lack room for the pod."""
+    if state.nodes is not cluster.nodes:  # a what-if with other nodes
+        return PodNodes()
+    down = cluster.memo.get(_down_zones, lambda: _down_zones(cluster))
+    down_zone = next((zone for zone, nodes in down.items() if nodes is None or (nodes & meant_for(state)).any()), "")
+    large_enough, cordoned, unhealthy = room_if_empty(state) > 0, cordoned_for(state), unhealthy_for(state)
+    out, out_of_service = cordoned | unhealthy, OutOfService()
+    if out.any():
+        out &= meant_for(state)
+    suitable = (among | out) & large_enough
+    if (out := out & large_enough).any():
+        counts = (int(np.count_nonzero(nodes)) for nodes in (out, out & cordoned, out & unhealthy, suitable))
+        out_of_service = OutOfService._make((*counts, pool_of_most(out, cluster)))
+    return PodNodes(pool_of_most(suitable, cluster), down_zone, out_of_service)

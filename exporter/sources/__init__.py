@@ -1,1 +1,0 @@
-"""Fills the cluster state from an API server or from files."""

@@ -1,0 +1,74 @@
+"""What a question asks of the cluster: rows for new pods, who creates them when, and what then happens to the nodes."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import Ints
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.errors import InputError
+from exporter.model.quantity import Quantity
+from exporter.model.selectors import LabelSelector
+from exporter.workloads.controller import Controller
+from exporter.workloads.naming import WorkloadKey
+
+MAX_NEW_PODS = 200_000
+QuotaKey = tuple[str, str, str]  # a quota's namespace and name, and one of its keys
+
+
+class TooLargeError(InputError):
+    pass
+
+
+class HookPhase(IntEnum):
+    """When a manifest's pods run. Helm waits for a hook's pods to finish."""
+
+    BEFORE = 0
+    MAIN = 1
+    AFTER = 2
+
+
+@dataclass
+class Demands:
+    """The pods of a question. Those that it does not require are there only to take room."""
+
+    snapshot: Snapshot  # with any release applied, and a row for every pod that may be created
+    diagnostics: Diagnostics
+    workloads: int = 0
+    required: list[Ints] = field(default_factory=list)  # the pods that must have a node in the end, unless deleted
+    created: dict[HookPhase, list[Ints]] = field(default_factory=lambda: defaultdict(list))  # all at once
+    deleted: list[Ints] = field(default_factory=list)
+    controllers: list[Controller] = field(default_factory=list)
+    scaled: list[WorkloadKey] = field(default_factory=list)
+    late_namespaces: set[str] = field(default_factory=set)  # their new pods are created after all others
+    unsimulated: dict[int, int] = field(default_factory=dict)  # by the row that stands for them: so many further pods
+    refusals: dict[int, str] = field(default_factory=dict)  # by row: why admission refuses the pod
+    unexplained: dict[int, str] = field(default_factory=dict)  # by row: why the scheduler refuses a pod that would fit
+    homes: dict[int, str] = field(default_factory=dict)  # by row: the one node that a DaemonSet's pod is for
+    pod_names: dict[int, str] = field(default_factory=dict)  # by row, of a release's own Pods
+    labels: dict[tuple[str, str], str] = field(default_factory=dict)  # by namespace and owner: kind/name
+    ignores_backlog: bool = False  # other Pending pods take no room
+    raised_quotas: Mapping[QuotaKey, Quantity] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Drain:
+    nodes: list[str]
+    batch: int | None = None  # None for nodes that are gone for good
+    selector: LabelSelector | None = None  # by which they were chosen
+
+
+@dataclass(frozen=True)
+class Disruptions:
+    """What happens to the nodes once the workloads have their new pods, in this order."""
+
+    drains: tuple[Drain, ...] = ()
+    lose: str | None = None  # a label key, whose domains are lost in turn
+    domains: Container[str] | None = None  # only these
+
+
+def check_size_of_scenario(new_pods: int) -> None:
+    if new_pods > MAX_NEW_PODS:
+        raise TooLargeError(f"the scenario creates more than the limit of {MAX_NEW_PODS:,} pods")

@@ -1,0 +1,90 @@
+"""A drain, as `kubectl drain` does it: cordon the nodes, then ask for each pod's eviction until it is granted."""
+
+from collections import Counter
+
+import numpy as np
+
+from exporter.cluster.columns import NO_ROWS, Ints, Mask
+from exporter.cluster.pods import DAEMON, REPLACEABLE, STATIC, TERMINATING
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import pods_on
+from exporter.model.kinds import BUDGETS
+from exporter.model.words import first_few
+from exporter.trials.demands import Drain
+from exporter.trials.failure import Failure, failure_of, worse
+from exporter.trials.start import TrialStart
+from exporter.trials.trial import Trial
+from exporter.whatif.steps import Progress, Steps
+from exporter.whatif.ties import Ties
+
+_NAMED_NODES = 3
+
+
+def evicted_from(snapshot: Snapshot, nodes: Mask) -> Ints:
+    """Return the pods that a drain of these nodes evicts. It leaves DaemonSet and static pods alone."""
+    rows = np.flatnonzero(pods_on(snapshot, nodes))
+    evicted: Ints = rows[snapshot.pods.table.flags[rows] & (DAEMON | STATIC | TERMINATING) == 0]
+    return evicted
+
+
+def evict_pods(trial: Trial, rows: Ints) -> Steps[Failure | None]:
+    """Evict pods as their budgets allow. Those that budgets hold for good go in the end, to see what else is in the way."""
+    trial.start.diagnostics.require_kind(BUDGETS)
+    left, failure = trial.shuffled(rows), None
+    hosts = trial.snapshot.pods.node[left]
+    while len(left):
+        refused = trial.budgets().refusals(left)
+        if len(refused) == len(left):
+            blocked = Counter(budget for budgets in refused.values() for budget in budgets)
+            failure, refused = Failure(trial.fork(), NO_ROWS, blocked=blocked), {}
+        stays = np.array([row in refused for row in left.tolist()], np.bool_)
+        trial.evict(left[~stays])
+        yield from trial.settle()
+        stays &= trial.snapshot.pods.node[left] == hosts  # preemption may have taken some
+        left, hosts = left[stays], hosts[stays]
+    return failure
+
+
+class Drainer:
+    def __init__(self, start: TrialStart, progress: Progress) -> None:
+        self._ties, self._progress = Ties(start.snapshot, None), progress
+        self.tied: dict[int, str] = {}  # the pods that wait for their own node to come back
+
+    def drain(self, trial: Trial, drain: Drain) -> Steps[Failure | None]:
+        if drain.batch is None:
+            if trial.scale_up and drain.selector:  # a pool that is being retired
+                trial.scale_up.barred |= trial.scale_up.autoscaler.pools.selected_by(drain.selector)
+            blocked = yield from evict_pods(trial, self._cordon(trial, drain.nodes))
+            trial.remove_nodes(trial.snapshot.nodes.named(drain.nodes))
+            yield from trial.settle()
+            return worse(failure_of(trial), blocked)
+        failure, names = None, drain.nodes
+        if trial.order.number:
+            names = [names[index] for index in trial.shuffled(np.arange(len(names))).tolist()]
+        for first in range(0, len(names), drain.batch):
+            self._progress("Draining nodes", first, len(names))
+            failure = worse(failure, (yield from self._upgrade(trial, names[first : first + drain.batch])))
+        trial.cordon(NO_ROWS)
+        return worse(failure, failure_of(trial))
+
+    @staticmethod
+    def _cordon(trial: Trial, names: list[str]) -> Ints:
+        """Cordon the nodes, and return the pods to evict."""
+        nodes = trial.snapshot.nodes.named(names)
+        trial.cordon(np.flatnonzero(nodes))
+        return evicted_from(trial.snapshot, nodes)
+
+    def _upgrade(self, trial: Trial, names: list[str]) -> Steps[Failure | None]:
+        """Drain some nodes, and bring them back empty."""
+        rows = self._cordon(trial, names)
+        tied = self._ties.among(
+            trial.snapshot.pods, rows[trial.start.table.flags[rows] & REPLACEABLE != 0], trial.reaches_of_new_volumes
+        )
+        if not trial.order.number:
+            self.tied |= tied
+        blocked = yield from evict_pods(trial, rows)
+        failure = worse(failure_of(trial, first_few(names, _NAMED_NODES), tied), blocked)
+        if trial.has_waiting_pods:
+            trial.cordon(NO_ROWS)
+            yield from trial.settle()
+        return failure

@@ -1,0 +1,86 @@
+"""The first part of a trial: the release and the scaling, all at once."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from exporter.cluster.columns import NO_ROWS, Ints
+from exporter.fit.engine import Fit
+from exporter.pools.outlook import Outlook
+from exporter.trials.demands import HookPhase
+from exporter.trials.failure import Failure, failure_of
+from exporter.trials.trial import Trial
+from exporter.whatif.steps import Steps
+
+
+def _run_controllers(trial: Trial) -> Steps[None]:
+    """Run the controllers until all are done, or none of those left can take a step: their rollouts hang."""
+    running = [controller(trial) for controller in trial.start.demands.controllers]
+    idle: set[Iterator[bool]] = set()
+    while len(idle) < len(running):
+        has_acted, done = False, set[Iterator[bool]]()
+        for count, steps in enumerate(map(running.__getitem__, trial.order.taking_a_step(len(running)))):
+            if not count % 50:
+                yield
+            acted = next(steps, None)
+            has_acted |= bool(acted)
+            (done if acted is None else idle).add(steps)
+        if (yield from trial.settle()) or has_acted:
+            idle.clear()
+        running, idle = [steps for steps in running if steps not in done], idle - done
+    yield from trial.settle()
+
+
+def _run_hooks(trial: Trial, phase: HookPhase) -> Steps[Failure | None]:
+    """Run the hooks' pods one after another, as Helm does."""
+    for rows in trial.start.demands.created[phase]:
+        trial.required[rows] = True
+        trial.create(rows)
+        yield from trial.settle()
+        if not trial.is_bound(rows).all():
+            return Failure(trial.fork(), rows[~trial.is_bound(rows)])
+        trial.delete(rows)
+    return None
+
+
+def _room_for(trial: Trial, row: int) -> int:
+    """Return the room for more pods like this one, on the nodes and on those that the pools may still add."""
+    state = trial.start.infos.state(row, trial.snapshot)
+    today = Fit(state).total()
+    return max(today, Outlook(trial.scale_up, trial.snapshot).count(state).instances) if trial.scale_up else today
+
+
+def _grow_oversized(trial: Trial, rows: Ints) -> Steps[None]:
+    """Give the room that is left to the namespaces that grow beyond reason. See scenarios/oversized.py."""
+    start, demands = trial.start, trial.start.demands
+    if len(rows):
+        trial.create(rows)
+        yield from trial.settle()
+    unused = Fraction(1)  # the share of the room that is left, as if all these workloads ran on the same nodes
+    for row, wanted in demands.unsimulated.items():
+        yield
+        placed = 0 if row in demands.refusals else min(wanted, trial.quotas.room_for(row))
+        if placed:
+            room = _room_for(trial, row) if unused else 0
+            placed = min(placed, int(unused * room))
+            unused -= Fraction(placed, room or 1)
+        if placed < wanted and not start.expendable[row]:
+            trial.required[row], trial.stands_for[row] = True, wanted - placed
+
+
+def grow(trial: Trial) -> Steps[Failure | None]:
+    demands = trial.start.demands
+    if failure := (yield from _run_hooks(trial, HookPhase.BEFORE)):
+        return failure
+    trial.delete(np.concatenate([NO_ROWS, *demands.deleted]))
+    first, last = [NO_ROWS], [NO_ROWS]
+    for rows in filter(len, demands.created[HookPhase.MAIN]):
+        is_late = trial.start.table.namespace_of(rows.item(0)) in demands.late_namespaces
+        (last if is_late else first).append(rows)
+    trial.create(np.concatenate(first))
+    yield from _run_controllers(trial)
+    yield from _grow_oversized(trial, np.concatenate(last))
+    failure = failure_of(trial) or (yield from _run_hooks(trial, HookPhase.AFTER))
+    yield from trial.settle()
+    return failure or failure_of(trial)

@@ -1,0 +1,247 @@
+"""What a scenario comes to: who falls short, by how many pods, and what stops each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from exporter.cluster.columns import Memo
+from exporter.cluster.pods import DAEMON, HAS_EMPTY_DIR, REPLACEABLE
+from exporter.fit.budget import OverBudgetError
+from exporter.fit.engine import Fit
+from exporter.fit.filters import PLUGINS, Plugin
+from exporter.fit.rules import NodeMask, Reason
+from exporter.model.words import as_sentence, counted
+from exporter.pending.diagnosis import refused_rows
+from exporter.pending.refusal import ADMISSION, QUOTA, UNEXPLAINED, Obstacle, limit_name, why_refused
+from exporter.pending.suitable_nodes import meant_for, room_if_empty
+from exporter.pending.wording import OTHER
+from exporter.pools.names import pool_of_most
+from exporter.trials.drain import evicted_from
+from exporter.trials.failure import Failure
+from exporter.trials.playing import Player
+from exporter.trials.pool_limits import PoolReport, Refused, added_by_pool, report_on_pools
+from exporter.trials.start import TrialStart
+from exporter.trials.trial import Trial
+from exporter.trials.verdict import FITS, TIGHT, judge
+from exporter.whatif.batches import unconstrained
+from exporter.whatif.steps import Steps
+from exporter.whatif.ties import NO_CONTROLLER
+from exporter.workloads.naming import WorkloadKey
+
+ROLLOUT = Reason("Rollout", "")
+NOT_REPLACED = Reason(NO_CONTROLLER, "")
+EMPTY_DIR = "EmptyDir"
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """The pods of one workload that find no node."""
+
+    namespace: str
+    workload: str
+    pods: int
+    obstacle: Obstacle
+    message: str
+    pool: str  # that has most of the nodes which suit them; empty where room is not what they lack
+    preempted: int  # of the pods
+    is_undecided: bool = False  # an unknown pool may have room for them
+
+    @property
+    def reason(self) -> Reason:
+        return self.obstacle.reason
+
+
+class Tied(NamedTuple):
+    namespace: str
+    workload: str
+    cause: str
+    pods: int
+
+
+class BlockingBudget(NamedTuple):
+    namespace: str
+    name: str
+    pods: int
+
+
+class NamedPod(NamedTuple):
+    namespace: str
+    name: str  # empty for a pod that is yet to be created
+    workload: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict and its explanation. It holds no snapshot, and its lists have the largest entry first."""
+
+    verdict: str
+    is_by_order: bool  # for Tight: rather than by a doubt
+    orders: int
+    workloads: int
+    unplaced_pods: int
+    lost_domain: str
+    nodes_out: str  # in a drain by batches, when most pods had no node
+    shortfalls: list[Shortfall]
+    short_domains: Sequence[tuple[str, int]]
+    blocking_budgets: list[BlockingBudget]
+    tied: list[Tied]
+    undrainable: list[NamedPod]
+    pods: list[NamedPod]  # the unplaced
+    doubts: list[str]
+    notes: list[str]
+    added_nodes: Mapping[str, int] = field(default_factory=dict)  # by pool, in the failure or else in the first order
+    is_undecided: bool = False  # an unknown pool may have room for every pod that has none
+    scaled: Sequence[WorkloadKey] = ()
+    # The shortfalls that no order of placement avoids. The other pods that may stay Pending are nobody's in particular.
+    certain: Sequence[Shortfall] = ()
+    tight_pools: Mapping[str, int] = field(default_factory=dict)  # with those other pods
+
+
+def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
+    start = trial.start
+    if refusal := start.demands.refusals.get(row):
+        return Obstacle(ADMISSION), refusal
+    if not start.table.flags[row] & (REPLACEABLE | DAEMON) and not trial.exists[row] and start.name_of(row):
+        return Obstacle(NOT_REPLACED), "it is evicted, and no controller replaces it"
+    if is_unadmitted:
+        return Obstacle(QUOTA), trial.quotas.refusal(row) or "exceeded quota"
+    if message := start.demands.unexplained.get(row):
+        return Obstacle(UNEXPLAINED), f"the scheduler refuses such pods although they would fit: {message}"
+    try:
+        fit, allowed = trial.placer.fit(row)
+    except OverBudgetError as error:
+        return Obstacle(OTHER), str(error)
+    if not trial.exists[row] and row not in trial.stands_for and (fit.feasible & allowed).any():
+        return Obstacle(ROLLOUT), "the rollout waits for a pod that is not ready"
+    if not allowed.all():  # only these nodes' reasons count
+        elsewhere = NodeMask(Reason("NodeAffinity", "node(s) were not its own, or out of its volume's reach"), allowed)
+        fit = Fit(fit.state, (Plugin("", lambda _: [elsewhere], decides_eligibility=True), *PLUGINS))
+    obstacle = why_refused(fit, None if allowed.all() or not allowed.any() else allowed)
+    return obstacle, f"{fit.message} {as_sentence(obstacle.explanation)}" if obstacle.explanation else fit.message
+
+
+def _causes(failure: Failure) -> Steps[dict[int, Refused]]:
+    """Return what stops each unplaced pod. Those that a hung rollout never creates share the cause of those that it did."""
+    trial, start = failure.trial, failure.trial.start
+    unadmitted, causes = set(trial.unadmitted.tolist()), {}
+    unadmitted.update(row for row in trial.stands_for if not trial.quotas.room_for(row))
+    known: dict[Hashable, Refused] = {}
+    by_workload: dict[tuple[str, str], Refused] = {}
+    rows = failure.unplaced[(~trial.exists[failure.unplaced]).argsort(kind="stable")]
+    for row, is_unconstrained in zip(rows.tolist(), unconstrained(start.snapshot, rows).tolist(), strict=True):
+        workload, exists = start.workload_of(row), trial.exists[row]
+        is_special = row in unadmitted or row in start.demands.unexplained or row in trial.placer.homes
+        key: Hashable = workload, start.table.identity(row), row in unadmitted, exists
+        if is_unconstrained and exists and not is_special:
+            key = start.table.shape_of(row).size
+        if not exists and workload in by_workload:
+            known[key] = by_workload[workload]
+        elif key not in known:
+            yield
+            known[key] = _cause(trial, row, row in unadmitted)
+        causes[row] = by_workload[workload] = known[key]
+    return causes
+
+
+def _pool_of(start: TrialStart, row: int) -> str:
+    cluster = start.demands.snapshot
+
+    def found() -> str:
+        state = start.infos.state(row, cluster)
+        return pool_of_most(meant_for(state) & (room_if_empty(state) > 0), cluster)
+
+    return cluster.memo.get(_pool_of, lambda: Memo(4_096)).get(start.table.shape_of(row).size, found)
+
+
+def _shortfalls(failure: Failure, causes: dict[int, Refused], pools: PoolReport) -> list[Shortfall]:
+    causes = causes | pools.causes
+    trial, by_workload, found = failure.trial, defaultdict(list), []
+    for row in causes:
+        by_workload[trial.start.workload_of(row)].append(row)
+    for workload, rows in by_workload.items():
+        counts = Counter(map(causes.__getitem__, rows))
+        obstacle, message = min(counts, key=lambda cause: (-counts[cause], cause))
+        pods, preempted = trial.count_pods(np.array(rows)), int(trial.preempted[rows].sum())
+        pool = "" if obstacle.reason in (QUOTA, ADMISSION) else _pool_of(trial.start, rows[0])
+        is_undecided = pools.may_have_room or workload in pools.open_ended
+        found.append(Shortfall(*workload, pods, obstacle, message, pool, preempted, is_undecided))
+    return sorted(found, key=lambda shortfall: (-shortfall.pods, shortfall.namespace, shortfall.workload))
+
+
+def pods_by_pool(shortfalls: Iterable[Shortfall]) -> Counter[str]:
+    pods = Counter[str]()
+    for shortfall in shortfalls:
+        pods[shortfall.pool] += shortfall.pods
+    return pods
+
+
+def shortfalls_in(failure: Failure) -> Steps[list[Shortfall]]:
+    causes = yield from _causes(failure)
+    return _shortfalls(failure, causes, (yield from report_on_pools(failure, causes)))
+
+
+def _named(start: TrialStart, row: int, cause: str) -> NamedPod:
+    namespace, workload = start.workload_of(row)
+    return NamedPod(namespace, start.name_of(row), workload, cause)
+
+
+def _undrainable(player: Player) -> list[NamedPod]:
+    """Return the pods that `kubectl drain` refuses without --force, which loses the pod, or --delete-emptydir-data."""
+    start, names = player.start, [name for drain in player.disruptions.drains for name in drain.nodes]
+    rows = evicted_from(start.snapshot, start.snapshot.nodes.named(names))
+    flags = start.table.flags[rows]
+    bare, with_data = (
+        rows[flags & REPLACEABLE == 0],
+        rows[flags & (REPLACEABLE | HAS_EMPTY_DIR) == REPLACEABLE | HAS_EMPTY_DIR],
+    )
+    return [
+        *sorted(_named(start, row, NO_CONTROLLER) for row in bare.tolist()),
+        *sorted(_named(start, row, EMPTY_DIR) for row in with_data.tolist()),
+    ]
+
+
+def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
+    """Judge the question, and explain the verdict."""
+    start, judgement = player.start, (yield from judge(player))
+    failure, doubts, notes = judgement.failure, start.diagnostics.open_doubts, list(start.diagnostics.notes)
+    causes = (yield from _causes(failure)) if failure else {}
+    pools = (yield from report_on_pools(failure, causes)) if failure else PoolReport()
+    shortfalls = _shortfalls(failure, causes, pools) if failure else []
+    yield
+    tied = Counter((*start.workload_of(row), cause) for row, cause in player.tied.items())
+    blocked = [
+        BlockingBudget(budget.namespace, budget.name, pods)
+        for budget, pods in (failure.blocked.items() if failure else ())
+    ]
+    if others := int(np.count_nonzero(~start.required[refused_rows(start.demands.snapshot)])):
+        notes.append(f"the {counted(others, 'other Pending pod')} took room first, and did not count as unplaced")
+    is_undecided = pools.may_have_room and not blocked
+    is_by_order = judgement.verdict == TIGHT and not is_undecided
+    return Outcome(
+        verdict=TIGHT if is_undecided or (doubts and judgement.verdict == FITS) else judgement.verdict,
+        is_by_order=is_by_order,
+        orders=judgement.orders,
+        workloads=start.demands.workloads,
+        unplaced_pods=failure.size[0] if failure else 0,
+        lost_domain=judgement.lost_domain,
+        nodes_out=failure.during if failure and not judgement.lost_domain else "",
+        shortfalls=shortfalls,
+        short_domains=judgement.short_domains,
+        blocking_budgets=sorted(blocked, key=lambda budget: (-budget.pods, budget)),
+        tied=sorted((Tied(*key, pods) for key, pods in tied.items()), key=lambda entry: (-entry.pods, entry)),
+        undrainable=_undrainable(player),
+        pods=sorted(_named(start, row, limit_name(cause[0].reason)) for row, cause in causes.items())
+        if with_pods
+        else [],
+        doubts=doubts,
+        notes=[*pools.notes, *notes],
+        added_nodes=added_by_pool(failure.trial.scale_up) if failure else player.added_nodes,
+        is_undecided=is_undecided,
+        scaled=start.demands.scaled,
+        certain=() if is_by_order else shortfalls,
+        tight_pools=pods_by_pool(shortfalls) if is_by_order else {},
+    )

@@ -1,0 +1,114 @@
+"""What the quotas have left, as the pods of a scenario come and go."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from exporter.admission.diagnostics import Diagnostics, RefusedError
+from exporter.admission.quota import charges, quotas_of
+from exporter.cluster.columns import UNLIMITED, Ints, Mask, Memo
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.kinds import CLUSTER_QUOTAS, QUOTAS
+from exporter.model.objects import ResourceQuota
+from exporter.model.quantity import Quantity, approximate_units
+from exporter.model.requests import added
+from exporter.trials.demands import QuotaKey
+
+Cost = dict[QuotaKey, int]  # in thousandths
+
+
+class QuotaCosts:
+    """What each pod costs, which all trials share."""
+
+    def __init__(self, snapshot: Snapshot, diagnostics: Diagnostics, raised: Mapping[QuotaKey, Quantity]) -> None:
+        self.room: Cost = {}
+        self.apply = any(any(snapshot[kind].qualified_names()) for kind in (QUOTAS, CLUSTER_QUOTAS))
+        self._snapshot, self._diagnostics, self._raised = snapshot, diagnostics, raised
+        self._quotas: dict[str, list[ResourceQuota]] = {}
+        self._costs = Memo(4_096)
+
+    def of(self, row: int) -> Cost | str:
+        """Or why no such pod is admitted at all."""
+        table = self._snapshot.pods.table
+        namespace = table.namespace_of(row)
+        if namespace not in self._quotas:
+            self._quotas[namespace] = quotas_of(namespace, self._snapshot)
+        if not self._quotas[namespace]:
+            return {}
+        key = namespace, table.shape.item(row), table.packed_volumes.get(row)
+        return self._costs.get(key, lambda: self._cost(row, self._quotas[namespace]))
+
+    def _cost(self, row: int, quotas: list[ResourceQuota]) -> Cost | str:
+        table, total = self._snapshot.pods.table, Counter[QuotaKey]()
+        spec = replace(table.shape_of(row).spec, volumes=table.volumes_of(row))
+        try:
+            found = charges(quotas, table.namespace_of(row), spec, self._snapshot, self._diagnostics)
+        except RefusedError as refusal:
+            return str(refusal)
+        for quota, costs in found:
+            hard, used = quota.status.hard, quota.status.used
+            for key, amount in added(*costs).items():
+                if amount and key in hard:
+                    limit = quota.metadata.namespace, quota.metadata.name, key
+                    self.room[limit] = self._raised.get(limit, hard[key]).milli - used.get(key, hard[key]).milli
+                    total[limit] += amount.milli
+        return total
+
+
+class QuotaLedger:
+    def __init__(self, costs: QuotaCosts) -> None:
+        self._costs = costs
+        self._spent = Counter[QuotaKey]()
+
+    def copy(self) -> QuotaLedger:
+        other = QuotaLedger(self._costs)
+        other._spent = self._spent.copy()
+        return other
+
+    def refusal(self, row: int) -> str | None:
+        if isinstance(cost := self._costs.of(row), str):
+            return cost
+        for limit, amount in cost.items():
+            if amount > (left := self._costs.room[limit] - self._spent[limit]):
+                needed, free = (_readable(limit[2], each) for each in (amount, max(left, 0)))
+                return f"exceeded quota: {limit[1]}, which has {free} {limit[2]} left, and a pod needs {needed}"
+        return None
+
+    def room_for(self, row: int) -> int:
+        """How many more such pods the quotas admit."""
+        if isinstance(cost := self._costs.of(row), str):
+            return 0
+        left = ((self._costs.room[limit] - self._spent[limit]) // amount for limit, amount in cost.items())
+        return max(0, min(left, default=UNLIMITED))
+
+    def would_readmit(self, row: int) -> bool:
+        """Whether a pod that is gone could be replaced. Not if its quota has been lowered, or came later."""
+        cost = self._costs.of(row)
+        return not isinstance(cost, str) and all(self._costs.room[limit] >= self._spent[limit] for limit in cost)
+
+    def admit(self, rows: Ints) -> Mask:
+        """Charges for as many as fit, in this order, and says which."""
+        admitted = np.ones(len(rows), np.bool_)
+        for index, row in enumerate(rows.tolist() if self._costs.apply else ()):
+            cost, room = self._costs.of(row), self._costs.room
+            if isinstance(cost, str) or any(
+                amount > room[limit] - self._spent[limit] for limit, amount in cost.items()
+            ):
+                admitted[index] = False
+            elif cost:
+                self._spent.update(cost)
+        return admitted
+
+    def release(self, rows: Ints) -> None:
+        for row in rows.tolist() if self._costs.apply else ():
+            if not isinstance(cost := self._costs.of(row), str):
+                self._spent.subtract(cost)
+
+
+def _readable(key: str, milli: int) -> str:
+    is_in_bytes = key.endswith(("memory", "storage")) or "hugepages-" in key
+    return approximate_units("memory", milli // 1000) if is_in_bytes else str(Quantity(milli))

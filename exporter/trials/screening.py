@@ -1,0 +1,57 @@
+"""Proves most domains of a large cluster safe to lose, so that only the others need to be played through.
+
+A pod that is placed spoils at most one node for another. So a displaced pod is sure of a place, in any order, if more
+nodes would take it than are lost or can be spoilt. A pod that only one node would take is never passed over.
+"""
+
+import numpy as np
+
+from exporter.cluster.columns import NONE, Ints, Mask, sum_by
+from exporter.cluster.topology import Topology
+from exporter.fit.filters.inter_pod_affinity import existing_anti_affinity_rows
+from exporter.fit.rules import Contest, DomainCap, FirstPodAnchor, Spread
+from exporter.trials.trial import Trial
+from exporter.whatif.batches import batches
+from exporter.whatif.steps import Progress, Steps
+
+
+def _spare_nodes(trial: Trial, row: int) -> int:
+    """How many nodes would take the pod; 0 where one other pod could shut it out of several."""
+    start = trial.start
+    spec = start.infos.state(row, trial.snapshot).pod.spec
+    if start.infos.unbound_claims(row) or spec.affinity.pod_affinity.required or spec.hard_spread[1:]:
+        return 0
+    fit, _ = trial.placer.fit(row)
+    if start.infos.uses_devices(row) and any(
+        isinstance(each, DomainCap | FirstPodAnchor | Contest) for each in fit.rules
+    ):
+        return 0
+    keys = {
+        *existing_anti_affinity_rows(fit.state),
+        *(each.topology_key for each in spec.affinity.pod_anti_affinity.required),
+    }
+    if not all(fit.state.nodes.topology(key).is_per_node for key in keys):
+        return 0
+    if not spec.hard_spread:
+        return int(np.count_nonzero(fit.room))
+    # The emptiest domain always takes the pod, and any may become the emptiest.
+    spread = next((each for each in fit.rules if isinstance(each, Spread) and len(each.counted)), None)
+    return int(sum_by(spread.domain, np.minimum(fit.room, 1), len(spread.have))[spread.counted].min()) if spread else 0
+
+
+def domains_at_risk(trial: Trial, topology: Topology, rows: Ints, progress: Progress) -> Steps[Mask]:
+    """`rows` are the pods that need another node when theirs is lost."""
+    hosts = trial.snapshot.pods.node
+    domain = topology.domain[hosts[rows]]
+    at_stake = topology.count(hosts[rows]) + topology.count(np.arange(len(topology.domain))) + trial.waiting_on_others
+    at_risk: Mask = (at_stake >= len(topology.domain)) & (topology.count(hosts[rows]) > 0)
+    for row, own in zip(rows.tolist(), domain.tolist(), strict=True) if trial.start.quota_costs.apply else ():
+        at_risk[own] |= not trial.quotas.would_readmit(row)
+    alike = batches(trial.start.snapshot, rows[~at_risk[domain]])
+    for done, batch in enumerate(alike):
+        progress("Screening workloads", done, len(alike))
+        yield
+        domains = topology.domain[hosts[batch]]
+        spare = 0 if trial.start.demands.unexplained.keys() & batch else _spare_nodes(trial, batch[0])
+        at_risk[domains[at_stake[domains] >= spare]] = True
+    return at_risk[:NONE]

@@ -1,0 +1,79 @@
+"""What all trials of one question share: the cluster that they start from, and what is known about its pods."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from exporter.cluster.columns import NO_ROWS, NONE, Ints, Mask
+from exporter.cluster.pods import TERMINATING
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf
+from exporter.model.config import AUTOSCALER, PLACEHOLDERS, PREEMPTION
+from exporter.pending.diagnosis import has_outwaited_autoscaler, refused_rows
+from exporter.pools.autoscaler import Autoscaler, autoscaler_of
+from exporter.pools.pools import Pools, pools_of
+from exporter.pools.scalable import NO_POOL_FOUND
+from exporter.trials.demands import Demands
+from exporter.trials.disruption import BudgetIndex
+from exporter.trials.quotas import QuotaCosts
+from exporter.whatif.backlog import queued_rows
+from exporter.whatif.clones import add_clones
+from exporter.whatif.pod_infos import PodInfos
+from exporter.workloads.naming import workload_of_pod
+
+
+class TrialStart:
+    def __init__(
+        self,
+        demands: Demands,
+        count_on: tuple[str, ...],
+        clones: Mapping[str, int] | None = None,
+        *,
+        pools: Pools | None = None,
+        preempts: bool = True,
+    ) -> None:
+        """`pools` are the real cluster's, where the demands are for a what-if with other nodes."""
+        self.demands, self.diagnostics, self.preempts = demands, demands.diagnostics.copy(), preempts
+        what_if = WhatIf(demands.snapshot)
+        add_clones(what_if, demands.snapshot, clones or {}, self.diagnostics)
+        if nominations := what_if.snapshot.nominations:  # a nominee holds its room already, beside its victims
+            what_if.bind(list(nominations), what_if.snapshot.nodes.rows(nominations.values()))
+        self.autoscaler = (
+            self._autoscaler(pools or pools_of(demands.snapshot), what_if.snapshot) if AUTOSCALER in count_on else None
+        )
+        self.snapshot = snapshot = (self.autoscaler.what_if(what_if.snapshot) if self.autoscaler else what_if).snapshot
+        self.table = table = snapshot.pods.table
+        self.exists: Mask = (table.shape != NONE) & (table.flags & TERMINATING == 0)
+        self.exists[len(table.keys) :] &= snapshot.pods.node[len(table.keys) :] != NONE
+        self.backlog = NO_ROWS if demands.ignores_backlog else queued_rows(snapshot)
+        self.quota_costs = QuotaCosts(snapshot, self.diagnostics, demands.raised_quotas)
+        self.budgets = BudgetIndex(snapshot)
+        self.counts_on_preemption = PREEMPTION in count_on
+        # Placeholders exist to be left without a node.
+        self.expendable: Mask = (table.priority < 0) & (PLACEHOLDERS in count_on or PREEMPTION in count_on)
+        self.required = np.zeros(len(table.shape), np.bool_)
+        self.required[np.concatenate([NO_ROWS, *demands.required])] = True
+        self.infos = PodInfos(snapshot, self.diagnostics, self.required)
+
+    def _autoscaler(self, pools: Pools, snapshot: Snapshot) -> Autoscaler | None:
+        if not pools.all:
+            self.diagnostics.note(NO_POOL_FOUND)
+            return None
+        self.diagnostics.absorb(pools.diagnostics)
+        return autoscaler_of(pools, snapshot)
+
+    @cached_property
+    def unhelped(self) -> Ints:
+        """The pods of each controller for which the autoscaler has added no node, although it has had the time."""
+        overdue = [row for row in refused_rows(self.snapshot).tolist() if has_outwaited_autoscaler(self.snapshot, row)]
+        one_of_each = {self.table.label_set.item(row): row for row in overdue}
+        return np.concatenate([np.array(overdue, np.int64), *map(self.table.replicas_of, one_of_each.values())])
+
+    def workload_of(self, row: int) -> tuple[str, str]:
+        """Return a pod's namespace and workload. Pods without a controller go together, since metrics name no pod."""
+        namespace, _, owner = self.table.label_set_of(row)
+        return namespace, self.demands.labels.get((namespace, owner)) or workload_of_pod(self.table, row) or "pods"
+
+    def name_of(self, row: int) -> str:
+        return self.table.name_of(row) or self.demands.pod_names.get(row, "")

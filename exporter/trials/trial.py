@@ -1,0 +1,207 @@
+"""One run of a question in one order: which pods exist, which wait, and what the quotas have left."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from exporter.cluster.columns import NO_ROWS, NONE, Ints, Mask
+from exporter.cluster.pods import DAEMON, REPLACEABLE, STATIC, UNREADY
+from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import pods_on
+from exporter.model.kinds import BUDGETS
+from exporter.pools.scale_up import ScaleUp
+from exporter.trials.disruption import BudgetStatuses
+from exporter.trials.quotas import QuotaLedger
+from exporter.trials.start import TrialStart
+from exporter.whatif.orders import PodOrder
+from exporter.whatif.placer import PodPlacer
+from exporter.whatif.steps import Steps
+from exporter.whatif.ties import Terms
+
+
+class Trial:
+    """A pod keeps its row when it is evicted, and the row then stands for its replacement."""
+
+    def __init__(self, start: TrialStart, order: PodOrder) -> None:
+        self.start, self._table = start, start.table
+        self.placer = PodPlacer(start.infos, start.snapshot, order, start.demands.homes)
+        self.quotas = QuotaLedger(start.quota_costs)
+        self.scale_up = ScaleUp(start.autoscaler) if start.autoscaler else None
+        self.exists, self.required = start.exists.copy(), start.required & ~start.expendable
+        self.preempted = np.zeros_like(self.required)
+        self.unadmitted = NO_ROWS  # a controller keeps asking for these, and admission refuses them
+        self.stands_for: dict[int, int] = {}  # by row, for one that stands for many unplaced pods: how many
+        self._new: list[Ints] = []
+        self._leaving: list[Ints] = []
+        awaited = [row for row in start.table.pending if start.required[row]]
+        self._waiting = np.union1d(start.backlog, np.array(awaited, np.int64))
+        self._has_new_room = True
+
+    def fork(self, order: PodOrder | None = None) -> Trial:
+        """Return an independent copy of a trial that has settled."""
+        other = copy.copy(self)
+        other.placer, other.quotas = self.placer.fork(order or self.order), self.quotas.copy()
+        other.exists, other.required, other.preempted = self.exists.copy(), self.required.copy(), self.preempted.copy()
+        other.scale_up, other._new, other._leaving = self.scale_up and self.scale_up.copy(), [], []
+        return other
+
+    @property
+    def order(self) -> PodOrder:
+        return self.placer.order
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.placer.what_if.snapshot
+
+    @property
+    def unplaced(self) -> Ints:
+        return np.flatnonzero(self.required & (self.snapshot.pods.node == NONE))
+
+    @property
+    def has_waiting_pods(self) -> bool:
+        return bool(self._new or self._leaving or len(self._waiting) or len(self.unadmitted))
+
+    @property
+    def waiting_on_others(self) -> int:
+        """How many pods without a node could get one although no room is freed, or could get past a quota."""
+        return int(self.start.infos.has_rules[self._table.shape[self._waiting]].sum()) + len(self.unadmitted)
+
+    def count_pods(self, rows: Ints) -> int:
+        return sum(self.stands_for.get(row, 1) for row in rows.tolist()) if self.stands_for else len(rows)
+
+    def is_bound(self, rows: Ints) -> Mask:
+        bound: Mask = self.snapshot.pods.node[rows] != NONE
+        return bound
+
+    def is_ready(self, rows: Ints) -> Mask:
+        """Return which pods are ready. The replacement of a pod that is not ready is taken to be no better."""
+        ready: Mask = self.is_bound(rows) & (self._table.flags[rows] & UNREADY == 0)
+        return ready
+
+    def shuffled(self, rows: Ints) -> Ints:
+        return self.order.shuffled(rows)
+
+    def budgets(self) -> BudgetStatuses:
+        return BudgetStatuses(self.start.budgets, self.exists, self.is_ready)
+
+    def reaches_of_new_volumes(self, row: int) -> Iterable[Terms]:
+        return self.placer.volumes.lasting_reaches(self.start.infos.unbound_claims(row))
+
+    def create(self, rows: Ints) -> None:
+        self.exists[rows] = True
+        self._new.append(rows)
+
+    def delete(self, rows: Ints) -> None:
+        if len(rows):
+            self.exists[rows] = self.required[rows] = False
+            self._leaving.append(rows)
+
+    def evict(self, rows: Ints) -> None:
+        """Take pods off their nodes at once. Those that a controller replaces need a node again."""
+        if not len(rows):
+            return
+        flags, wanted = self._table.flags[rows], self.exists[rows]
+        if len(daemons := rows[flags & DAEMON != 0]):
+            homes = self.snapshot.nodes.by_name.values[self.snapshot.pods.node[daemons]]
+            self.placer.homes.update(zip(daemons.tolist(), homes, strict=True))
+        self.required[rows[wanted]] = ~self.start.expendable[rows[wanted]]
+        self.exists[rows] = False
+        self._take_off(rows)
+        self.create(rows[wanted & (flags & (REPLACEABLE | DAEMON) != 0)])
+
+    def evict_victims(self, victims: Ints) -> None:
+        if not self.start.expendable[victims].all():  # budgets decide who they are
+            self.start.diagnostics.require_kind(BUDGETS)
+        # A pod that was Pending to begin with is no worse off.
+        is_excused = np.isin(victims, self.start.backlog) | self.start.counts_on_preemption
+        excused = victims[is_excused & ~self.required[victims]]
+        self.evict(victims)
+        self.preempted[victims], self.required[excused], self._has_new_room = True, False, True
+
+    def remove_nodes(self, removed: Mask, down: Mask | None = None) -> None:
+        """Delete nodes. Their DaemonSet and static pods go with them, and so do the pods that are to stay `down`."""
+        rows = np.flatnonzero(pods_on(self.snapshot, removed))
+        goes = self._table.flags[rows] & (DAEMON | STATIC) != 0
+        gone = rows[goes if down is None else goes | down[rows]]
+        self.exists[gone] = self.required[gone] = False
+        self.evict(rows)
+        if homes := self.placer.homes:
+            names = set(self.snapshot.nodes.by_name.values[removed])
+            homeless = [row for row in self.unplaced.tolist() if homes.get(row) in names]
+            self.exists[homeless] = self.required[homeless] = False
+        self.placer.what_if.remove_nodes(removed)
+
+    def cordon(self, nodes: Ints) -> None:
+        """Cordon these nodes, and uncordon those of the last call."""
+        self.placer.what_if.cordon(nodes)
+        self._has_new_room = True
+
+    def _take_off(self, rows: Ints) -> None:
+        self.placer.what_if.evict(rows)
+        self.quotas.release(rows)
+        for row in rows[self._table.has_volumes[rows]].tolist():
+            self.placer.volumes.release(self.start.infos.unbound_claims(row))
+
+    def _let_leave(self) -> bool:
+        if not self._leaving:
+            return False
+        rows, self._leaving = np.concatenate(self._leaving), []
+        # A pod that has no node holds quota only while it waits for one.
+        self._take_off(rows[self.is_bound(rows) | np.isin(rows, self._waiting)])
+        self._has_new_room = True
+        return True
+
+    def _admit(self) -> Ints:
+        """Let the controllers create the pods that they want, and return those that are admitted."""
+        if not (self._new or len(self.unadmitted)):
+            return NO_ROWS
+        rows = np.concatenate([self.unadmitted, *self._new])
+        rows, self._new = self.order.shuffled(rows[self.exists[rows]]), []
+        refusals = self.start.demands.refusals
+        admitted = np.array([row not in refusals for row in rows.tolist()], np.bool_)
+        admitted[admitted] = self.quotas.admit(rows[admitted])
+        self.unadmitted = rows[~admitted]
+        return np.compress(admitted, rows)
+
+    def _placeable(self, rows: Ints) -> Ints:
+        if not len(rows):
+            return rows
+        rows = rows[self.exists[rows] & ~self.is_bound(rows)]
+        if unexplained := self.start.demands.unexplained:
+            rows = rows[~(np.isin(rows, list(unexplained)) & self.required[rows])]
+        return rows
+
+    def settle(self) -> Steps[bool]:
+        """Admit and schedule pods until nothing more happens. Return whether anything did."""
+        has_moved, preemptible = not self.order.pods_linger and self._let_leave(), self if self.start.preempts else None
+        while self.has_waiting_pods:
+            arrived, waiting = self._admit(), self._placeable(self._waiting)
+            if not self._has_new_room:  # only affinity or a spread's minimum can have opened a way
+                waiting = waiting[self.start.infos.has_rules[self._table.shape[waiting]]]
+            self._has_new_room, self._waiting = False, np.append(self._waiting, arrived)
+            yield from self.placer.place_queue(waiting, preemptible)
+            has_bound = bool(self.is_bound(waiting).any())
+            yield from self.placer.place(self._placeable(arrived), preemptible)
+            has_bound |= bool(self.is_bound(arrived).any())
+            self._waiting = self.placer.unbound(self._waiting)
+            if len(self._waiting):
+                self._waiting = np.setdiff1d(self._waiting, np.concatenate([NO_ROWS, *self._new]))
+            if not (has_bound or self._new or self._let_leave() or (yield from self._add_nodes(preemptible))):
+                break
+            has_moved = True
+        return has_moved
+
+    def _add_nodes(self, preemptible: Trial | None) -> Steps[bool]:
+        """Give the autoscaler its turn, once the scheduler can do no more. Return whether anything happened."""
+        if self.scale_up is None or not len(self._waiting):
+            return False
+        rows = np.setdiff1d(self._placeable(self._waiting), self.start.unhelped)
+        place = partial(self.placer.place_queue, preemptible=preemptible)
+        self._has_new_room = yield from self.scale_up.serve(
+            self.placer, rows[self._table.flags[rows] & DAEMON == 0], place
+        )
+        return self._has_new_room or bool(self._new)

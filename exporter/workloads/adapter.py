@@ -1,0 +1,163 @@
+"""The interface between a workload kind and everything that asks about workloads."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import ClassVar
+
+import numpy as np
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import Ints
+from exporter.cluster.labels import unpack_labels
+from exporter.cluster.snapshot import Snapshot
+from exporter.model.errors import InputError
+from exporter.model.meta import Labels
+from exporter.model.selectors import LabelSelector, Requirement, equalities
+from exporter.model.workload_kinds import WorkloadKind
+from exporter.model.workloads import PER_POD_LABELS, Workload
+from exporter.workloads.claim_templates import with_claim_templates
+from exporter.workloads.controller import ControlledPods, PodFactory, Update, in_order_of_deletion
+from exporter.workloads.lookup import workloads_owned
+from exporter.workloads.reshaping import Body, common_fields
+from exporter.workloads.revisions import NextPod, Revisions, label_keys_used
+
+Factory = Callable[[], PodFactory]  # called only if new pods are needed, since it runs admission
+
+
+def _scale_down(rows: Ints, by: int, pods: ControlledPods) -> Iterator[bool]:
+    pods.delete(in_order_of_deletion(rows, pods)[:by])
+    yield True
+
+
+class Adapter:
+    """One workload in one snapshot, as its controller sees it.
+
+    The defaults describe a controller that keeps `spec.replicas` identical pods, and leaves them alone when its template
+    is edited. Each kind overrides what differs.
+    """
+
+    KIND: ClassVar[WorkloadKind]
+    SHORT_NAMES: ClassVar[tuple[str, ...]] = ()
+    CHILD_KIND: ClassVar[WorkloadKind | None] = None  # through which it creates its pods
+    OTHER_KINDS_READ: ClassVar[tuple[WorkloadKind, ...]] = ()
+    HAS_REPLICAS: ClassVar[bool] = True
+    ROLLS_OUT: ClassVar[bool] = False  # whether a change to its template replaces its pods
+
+    def __init__(self, kind: WorkloadKind, workload: Workload, snapshot: Snapshot) -> None:
+        """`workload` is the snapshot's own or a manifest. Raises InputError if its template cannot be found."""
+        self.kind, self.snapshot = kind, snapshot
+        self.workload = self.with_template(workload, snapshot)
+        self.namespace, self.name = workload.metadata.namespace, workload.metadata.name
+
+    @staticmethod
+    def spec_in(body: Body) -> Body:
+        """Translate the spec of another project's object into the fields of a Deployment."""
+        return common_fields(body)
+
+    @staticmethod
+    def revision_in(body: Body) -> object:
+        """Return the revision label's value for the pods of that object's present template, if its status tells."""
+        return None
+
+    @staticmethod
+    def with_template(workload: Workload, snapshot: Snapshot) -> Workload:
+        """Return the workload with its pod template, for a kind that can take it from another object."""
+        return workload
+
+    @cached_property
+    def stored(self) -> Workload | None:
+        """The cluster's object of this name."""
+        stored = self.snapshot[self.kind].get(self.name, self.namespace)
+        try:
+            return stored and self.with_template(stored, self.snapshot)
+        except InputError:  # the manifest brings the object that has its template
+            return None
+
+    @cached_property
+    def children(self) -> list[Workload]:
+        child_kind = self.CHILD_KIND
+        return workloads_owned(child_kind, self.kind.name, self.workload, self.snapshot) if child_kind else []
+
+    @cached_property
+    def rows(self) -> Ints:
+        """Its pods, bound or not, without those that are terminating."""
+        table, ownerless = self.snapshot.pods.table, set()
+        own = {number for owner in self.pod_owners() for number in table.label_sets_of_owner(self.namespace, owner)}
+        own.update(self._label_sets_naming_it())
+        # Files that people write or cut down may lack the owners, and so may a cluster's view without ReplicaSets.
+        requirements = self._selector()
+        for number in table.selected_label_sets([self.namespace] if requirements else [], requirements):
+            if number not in own and (label_set := table.label_sets[number]):
+                if not label_set.owner:
+                    ownerless.add(number)
+                elif self._may_own(label_set.owner, unpack_labels(label_set.packed)):
+                    own.add(number)
+        return table.staying(np.sort(table.labelled(own or ownerless)))
+
+    def pod_owners(self) -> list[str]:
+        """Return the controllers that its pods name, as KIND/NAME."""
+        if self.CHILD_KIND:
+            return [f"{self.CHILD_KIND.name}/{child.metadata.name}" for child in self.children]
+        return [f"{self.kind.name}/{self.name}"]
+
+    def _label_sets_naming_it(self) -> Iterable[int]:
+        return ()
+
+    def _selector(self) -> tuple[Requirement, ...]:
+        selector = self.workload.spec.selector
+        return selector.requirements if selector else equalities(self.workload.template.metadata.labels)
+
+    def _may_own(self, owner: str, labels: Labels) -> bool:
+        """Say whether a pod that its selector matches is its own. Selectors overlap, as web's and web-canary's do."""
+        (owner_kind, _, name), direct = owner.partition("/"), self.CHILD_KIND or self.kind
+        return owner_kind == direct.name and not self.snapshot[direct].packed(name, self.namespace)
+
+    def wanted_pods(self) -> int | None:
+        """Return how many pods it wants now; None if that is one for each node."""
+        written = self.workload.spec.replicas
+        return (self.stored or self.workload).replicas if written is None else written
+
+    def replicas_to_scale_from(self) -> int | None:
+        """Return the replicas that a scenario starts from; None if its spec leaves them to the cluster."""
+        return self.workload.spec.replicas
+
+    def surge(self, replicas: int, diagnostics: Diagnostics) -> int:
+        """Return for how many pods it needs room, beside those that run, to complete an update."""
+        return self.workload.spec.surge or 0
+
+    def next_pods(self, diagnostics: Diagnostics) -> list[NextPod]:
+        """Return the pod that it would create next. There are several if it may create any of them."""
+        revisions = Revisions(self.workload, self.stored, self.children, self.rows, self.snapshot.pods.table)
+        pods = [
+            dataclasses.replace(pod, refusal=refusal)
+            if (refusal := revisions.reported_refusal(pod, self.snapshot, diagnostics))
+            else pod
+            for pod in self._next_pods(revisions, diagnostics)
+        ]
+        if any(label_keys_used(pod.template.spec).intersection(PER_POD_LABELS) for pod in pods):
+            diagnostics.mark_inexact("matchLabelKeys names a label that differs for each replica")
+        spec = self.workload.spec
+        if spec.scheduling or (spec.job_template and spec.job_template.spec.scheduling):
+            diagnostics.mark_inexact("scheduling: pods that are placed as a group are not modelled")
+        return [with_claim_templates(pod, self.workload, self.snapshot, diagnostics) for pod in pods]
+
+    def _next_pods(self, revisions: Revisions, diagnostics: Diagnostics) -> list[NextPod]:
+        return [revisions.next_pod({}, revisions.unproven)]
+
+    def controller_of(self, pod: NextPod) -> tuple[str, LabelSelector | None]:
+        """Return the pod's controller as KIND/NAME, and its selector. The name is empty if it is not known."""
+        return f"{self.kind.name}/{self.name}", self.workload.spec.selector
+
+    def scale(self, replicas: int, new: Factory) -> Update:
+        """Return what the controller does to reach so many pods of the template that it has."""
+        missing = replicas - len(self.rows)
+        if missing > 0:
+            return Update(created=new().rows(missing))
+        return Update(controller=partial(_scale_down, self.rows, -missing) if missing else None)
+
+    def roll_out(self, replicas: int, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
+        """Return what the controller does to replace its pods with so many of an edited template."""
+        return self.scale(replicas, new)

@@ -1,0 +1,70 @@
+"""One module for each workload controller, and the table that lists their adapters."""
+
+from typing import Any
+
+from exporter.cluster.snapshot import Snapshot
+from exporter.model import kinds
+from exporter.model.kinds import Kind
+from exporter.model.workload_kinds import FurtherKind, WorkloadKind
+from exporter.model.workloads import Workload
+from exporter.workloads.adapter import Adapter
+from exporter.workloads.adapters.argo_rollout import PodTemplateAdapter, RolloutAdapter
+from exporter.workloads.adapters.daemon_set import DaemonSetAdapter
+from exporter.workloads.adapters.deployment import DeploymentAdapter
+from exporter.workloads.adapters.deployment_config import DeploymentConfigAdapter
+from exporter.workloads.adapters.job import CronJobAdapter, JobAdapter
+from exporter.workloads.adapters.knative_service import KnativeConfigurationAdapter, KnativeServiceAdapter
+from exporter.workloads.adapters.other_kind import OtherDaemonSetAdapter, OtherKindAdapter
+from exporter.workloads.adapters.replica_set import ReplicaSetAdapter, ReplicationControllerAdapter
+from exporter.workloads.adapters.stateful_set import StatefulSetAdapter
+
+ADAPTERS: dict[WorkloadKind, type[Adapter]] = {
+    adapter.KIND: adapter
+    for adapter in (
+        DeploymentAdapter,
+        StatefulSetAdapter,
+        ReplicaSetAdapter,
+        JobAdapter,
+        CronJobAdapter,
+        DaemonSetAdapter,
+        ReplicationControllerAdapter,
+        RolloutAdapter,
+        PodTemplateAdapter,
+        DeploymentConfigAdapter,
+        KnativeServiceAdapter,
+        KnativeConfigurationAdapter,
+    )
+}
+# The other projects' kinds that snapshots and `check --all` look for without being asked.
+KNOWN_FURTHER_KINDS = tuple(
+    kind
+    for kind, adapter in ADAPTERS.items()
+    if isinstance(kind, FurtherKind) and not issubclass(adapter, OtherKindAdapter)
+)
+
+
+def adapter_of(kind: WorkloadKind) -> type[Adapter]:
+    return ADAPTERS.get(kind) or (OtherDaemonSetAdapter if is_daemon_set(kind) else OtherKindAdapter)
+
+
+def adapt(kind: WorkloadKind, workload: Workload, snapshot: Snapshot) -> Adapter:
+    return adapter_of(kind)(kind, workload, snapshot)
+
+
+def is_daemon_set(kind: WorkloadKind) -> bool:
+    return kind.name == kinds.DAEMON_SETS.name
+
+
+def has_replicas(kind: WorkloadKind) -> bool:
+    return adapter_of(kind).HAS_REPLICAS
+
+
+def rolls_out(kind: Kind[Any]) -> bool:
+    """Say whether a change to the template of such an object replaces its pods."""
+    return kind.view is Workload and adapter_of(kind).ROLLS_OUT
+
+
+def kinds_behind(kind: WorkloadKind) -> list[WorkloadKind]:
+    """Return the kind, and those through which it may create its pods or take its template."""
+    adapter = adapter_of(kind)
+    return [kind, *filter(None, [adapter.CHILD_KIND]), *adapter.OTHER_KINDS_READ]

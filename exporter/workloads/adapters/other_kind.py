@@ -1,0 +1,48 @@
+"""Any other project's kind that has a pod template at `spec.template`."""
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.model import kinds
+from exporter.model.meta import Labels
+from exporter.workloads.adapter import Factory
+from exporter.workloads.adapters.daemon_set import DaemonSetAdapter
+from exporter.workloads.adapters.deployment import DeploymentAdapter, RollingAdapter
+from exporter.workloads.adapters.job import JobAdapter
+from exporter.workloads.adapters.replica_set import ReplicaSetAdapter
+from exporter.workloads.adapters.stateful_set import StatefulSetAdapter
+from exporter.workloads.controller import Update
+from exporter.workloads.lookup import workloads_owned
+
+# An operator often creates its pods through one of these.
+_INNER_ADAPTERS = (DeploymentAdapter, ReplicaSetAdapter, StatefulSetAdapter, JobAdapter)
+_BUILT_IN_OWNERS = (*kinds.WORKLOAD_KINDS, kinds.DAEMON_SETS.name, kinds.REPLICATION_CONTROLLERS.name)
+
+
+class OtherKindAdapter(RollingAdapter):
+    OTHER_KINDS_READ = tuple(adapter.KIND for adapter in _INNER_ADAPTERS)
+
+    def pod_owners(self) -> list[str]:
+        owners = super().pod_owners()
+        for adapter in _INNER_ADAPTERS:
+            for inner in workloads_owned(adapter.KIND, self.kind.name, self.workload, self.snapshot):
+                owners += adapter(adapter.KIND, inner, self.snapshot).pod_owners()
+        return owners
+
+    def _may_own(self, owner: str, labels: Labels) -> bool:
+        """It may create its pods through further kinds of its own."""
+        return self.workload.spec.selector is not None and owner.partition("/")[0] not in (
+            self.kind.name,
+            *_BUILT_IN_OWNERS,
+        )
+
+    def replicas_to_scale_from(self) -> int:
+        spec = self.workload.spec
+        return max(spec.surge or 1, len(self.rows)) if spec.replicas is None else spec.replicas
+
+    def roll_out(self, replicas: int, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
+        if len(self.rows):
+            diagnostics.mark_inexact("it is taken to be updated as a Deployment would be")
+        return super().roll_out(replicas, new, old, diagnostics)
+
+
+class OtherDaemonSetAdapter(DaemonSetAdapter, OtherKindAdapter):
+    """Another project's kind that is called DaemonSet, as OpenKruise's is."""

@@ -1,0 +1,211 @@
+"""Admits the pods of workloads, and caches them for as long as all that they were made from stays the same."""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+from collections.abc import Container, Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from exporter.admission.chain import POLICY_KINDS, before_quota
+from exporter.admission.diagnostics import Diagnostics
+from exporter.admission.quota import quotas_of
+from exporter.cluster.columns import Ints
+from exporter.cluster.labels import Lookup, lookups_for, unpack_labels
+from exporter.cluster.pods import EDITED, PodTable
+from exporter.cluster.shapes import Shape, ShapeSource
+from exporter.cluster.snapshot import Snapshot
+from exporter.fit.candidate import Candidate
+from exporter.model import kinds
+from exporter.model.meta import View, pack, unpack
+from exporter.model.pod import TemplateSpec
+from exporter.model.requests import effective_requests
+from exporter.model.selectors import LabelSelector
+from exporter.schema.pod_template import check_comparisons, check_spec
+from exporter.workloads.adapter import Adapter
+from exporter.workloads.claim_templates import highest_ordinals
+from exporter.workloads.demand import Demand, autoscalers_by_target, demand_of
+from exporter.workloads.lookup import names_owned
+from exporter.workloads.naming import WorkloadKey
+from exporter.workloads.revisions import NextPod
+
+_NO_FINDINGS = Diagnostics()
+
+
+class _StoredPod(View, frozen=True):
+    spec: TemplateSpec
+    owner: str
+    owner_selector: LabelSelector | None
+
+
+class AdmittedPod(NamedTuple):
+    """A workload's next pod as the API server would store it, before quota. It is packed, since thousands are kept."""
+
+    packed: bytes
+    packed_labels: bytes
+    size: bytes  # equal for pods that the nodes have the same room for; empty if that depends on other pods' labels
+    extended_resources: tuple[str, ...]
+    refusal: str | None
+    refused_by: str
+    diagnostics: Diagnostics
+
+    def candidate(self, namespace: str) -> Candidate:
+        pod = unpack(self.packed, _StoredPod)
+        labels, requests = unpack_labels(self.packed_labels), effective_requests(pod.spec)
+        return Candidate(namespace, labels, pod.spec, requests, pod.owner, pod.owner_selector)
+
+
+class AdmittedWorkload(NamedTuple):
+    demand: Demand
+    diagnostics: Diagnostics  # about the demand
+    queue: str
+    pods: tuple[AdmittedPod, ...]
+
+
+def _kept(diagnostics: Diagnostics) -> Diagnostics:
+    return diagnostics if diagnostics.doubts or diagnostics.notes else _NO_FINDINGS
+
+
+def _size(spec: TemplateSpec, snapshot: Snapshot) -> bytes:
+    shape = Shape.of(ShapeSource(replace(spec, volumes=())), b"")
+    has_rules = shape.has_inter_pod_rules or snapshot.config.schedulers.spread_by_default
+    if has_rules or shape.has_resource_claims or any(volume.is_scheduled for volume in spec.volumes):
+        return b""
+    return shape.size + pack((spec.preemption_policy, spec.host_network))
+
+
+def checked_next_pods(adapter: Adapter, diagnostics: Diagnostics, *, is_stored: bool = True) -> list[NextPod]:
+    """Return the workload's next pods, ready for admission. Raises InputError for a template that makes no sense."""
+    pods = adapter.next_pods(diagnostics)
+    for pod in pods:
+        check_spec(pod.template.spec, f"{adapter.kind.name} {adapter.name}: template.spec")
+        check_comparisons(pod.template.spec, adapter.snapshot.version, is_stored=is_stored)
+    return [pod.named(adapter.namespace, adapter.name) for pod in pods]
+
+
+def admit_pod(
+    pod: NextPod, controller: tuple[str, LabelSelector | None], snapshot: Snapshot, diagnostics: Diagnostics
+) -> Iterator[AdmittedPod]:
+    """Yield the pod as it would be stored. There are several where webhooks have made the workload's pods differ."""
+    for admitted in map(pod.unless_refused, before_quota(pod.template, snapshot, diagnostics, pod.siblings)):
+        spec = admitted.spec
+        yield AdmittedPod(
+            pack(_StoredPod(spec, *controller)),
+            pack(admitted.labels),
+            b"" if admitted.refusal else _size(spec, snapshot),
+            tuple(name for name in effective_requests(spec) if "/" in name),
+            admitted.refusal,
+            admitted.refused_by,
+            _kept(admitted.diagnostics),
+        )
+
+
+def admit_next_pods(adapter: Adapter, *, of_new_revision: bool = False) -> tuple[AdmittedPod, ...]:
+    diagnostics = Diagnostics(adapter.snapshot.unreadable)
+    pods = checked_next_pods(adapter, diagnostics)
+    return tuple(
+        admitted
+        for pod in (map(NextPod.of_new_revision, pods) if of_new_revision else pods)
+        for admitted in admit_pod(pod, adapter.controller_of(pod), adapter.snapshot, diagnostics)
+    )
+
+
+def _admit_workload(adapter: Adapter) -> AdmittedWorkload:
+    diagnostics = Diagnostics(adapter.snapshot.unreadable)
+    demand = demand_of(adapter, diagnostics)
+    return AdmittedWorkload(demand, _kept(diagnostics), adapter.workload.queue, admit_next_pods(adapter))
+
+
+class _CachedWorkload(NamedTuple):
+    inputs: int  # a hash of all that the workload's pods were made from
+    selector: list[Lookup]
+    claim_names: tuple[str, ...]  # of its volumeClaimTemplates
+    highest_ordinals: tuple[int, ...]  # of the claims that were made from them
+    workload: AdmittedWorkload
+
+
+def _census(table: PodTable, rows: Ints) -> Hashable:
+    """Return all that these pods show about admission. Replacing a pod by an identical one does not change it."""
+    alike: dict[tuple[int, int, int], int] = {}
+    for row in rows.tolist():
+        key = table.label_set.item(row), table.shape.item(row), table.flags.item(row) & EDITED
+        alike[key] = alike.get(key, 0) + 1
+    return frozenset(
+        (table.label_sets[labels], table.shapes.shapes[shape].packed, edited, count)
+        for (labels, shape, edited), count in alike.items()
+    )
+
+
+class AdmissionCache:
+    """It caches Deployments and StatefulSets, which most workloads are. Other kinds' pods depend on more."""
+
+    def __init__(self) -> None:
+        self._entries: dict[tuple[str, str], _CachedWorkload] = {}  # by namespace and kind/name
+        self._policy_sources: tuple[object, ...] = ()
+        self._policies: dict[str, int] = {}  # by namespace: a hash of what admission reads there before quota
+
+    def keep_only(self, workloads: Container[tuple[str, str]]) -> None:
+        self._entries = {key: entry for key, entry in self._entries.items() if key in workloads}
+
+    def _policies_of(self, namespace: str, snapshot: Snapshot) -> int:
+        sources = snapshot.catalogs, snapshot.config, snapshot.unreadable
+        if not (self._policy_sources and all(map(operator.is_, sources, self._policy_sources))):
+            shared = [
+                list(snapshot[kind]) for kind in POLICY_KINDS if not kind.namespaced and kind is not kinds.NAMESPACES
+            ]
+            unreadable = sorted(kind.resource for kind in snapshot.unreadable)
+            self._policy_sources, self._policies = (
+                sources,
+                {"": hash(pack((shared, repr(snapshot.config), unreadable)))},
+            )
+        if namespace not in self._policies:
+            own = snapshot[kinds.NAMESPACES].get(namespace), snapshot[kinds.LIMIT_RANGES].in_namespace(namespace)
+            self._policies[namespace] = hash((self._policies[""], pack(own), bool(quotas_of(namespace, snapshot))))
+        return self._policies[namespace]
+
+    def release(self) -> None:
+        """Let go of the last snapshot's objects."""
+        self._policy_sources = ()
+
+    def of(self, key: WorkloadKey, snapshot: Snapshot) -> AdmittedWorkload:
+        """Return the demand and the next pods of one of the cluster's workloads. Raises InputError if it has none."""
+        (namespace, _, name), kind, table = key, key.workload_kind, snapshot.pods.table
+        if kind is not kinds.DEPLOYMENTS and kind is not kinds.STATEFUL_SETS:
+            return _admit_workload(key.find(snapshot))
+        children = names_owned(kinds.REPLICA_SETS, namespace, kind.name, name, snapshot)
+        owners = [f"ReplicaSet/{child}" for child in children] if kind is kinds.DEPLOYMENTS else [f"{kind.name}/{name}"]
+        own = {number for owner in owners for number in table.label_sets_of_owner(namespace, owner)}
+        rows = table.staying(np.sort(table.labelled(own)))
+        autoscaler = autoscalers_by_target(snapshot[kinds.HPAS]).get(key)
+        inputs = hash(
+            (
+                snapshot[kind].packed(name, namespace),
+                *(snapshot[kinds.REPLICA_SETS].packed(child, namespace) for child in children),
+                autoscaler and autoscaler.spec.max_replicas,
+                self._policies_of(namespace, snapshot),
+                _census(table, rows),
+            )
+        )
+        entry, index = self._entries.pop((namespace, key.label), None), table.labels.get(namespace)
+        if not (
+            entry
+            and entry.inputs == inputs
+            and entry.highest_ordinals == highest_ordinals(entry.claim_names, namespace, name, snapshot)
+            # Where the selector matches pods of another owner or of none, whose they are takes a closer look.
+            and (not index or own >= index.select(entry.selector))
+        ):
+            workload, spec = _admit_workload(adapter := key.find(snapshot)), adapter.workload.spec
+            if not spec.selector or not np.array_equal(adapter.rows, rows):
+                return workload
+            claims = tuple(claim.metadata.name for claim in spec.volume_claim_templates)
+            ordinals = highest_ordinals(claims, namespace, name, snapshot)
+            entry = _CachedWorkload(inputs, lookups_for(spec.selector.requirements), claims, ordinals, workload)
+        elif not np.array_equal(entry.workload.demand.rows, rows):
+            entry = entry._replace(
+                workload=entry.workload._replace(demand=dataclasses.replace(entry.workload.demand, rows=rows))
+            )
+        self._entries[namespace, key.label] = entry
+        return entry.workload

@@ -1,0 +1,117 @@
+"""Translates between a workload's kind and name, and the ways in which people and pods refer to it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from exporter.cluster.pods import PodTable
+from exporter.cluster.snapshot import Snapshot
+from exporter.model import kinds
+from exporter.model.errors import shown
+from exporter.model.rollouts import ROLLOUT_HASH
+from exporter.model.words import closest
+from exporter.model.workload_kinds import POD_TEMPLATES, WorkloadKind, further_kind
+from exporter.model.workloads import Workload, WorkloadRef, deployment_name
+from exporter.schema.reader import invalid
+from exporter.schema.values import is_valid, one_of
+from exporter.workloads.adapter import Adapter
+from exporter.workloads.adapters import ADAPTERS, KNOWN_FURTHER_KINDS, adapt
+from exporter.workloads.adapters.deployment_config import DEPLOYMENT_CONFIGS
+from exporter.workloads.adapters.knative_service import KNATIVE_SERVICES
+from exporter.workloads.adapters.other_kind import OtherKindAdapter
+from exporter.workloads.lookup import stored_workload
+
+# The kinds that need no apiVersion. Knative's Service does, since Kubernetes has a kind of that name.
+BY_NAME = {
+    kind.name: kind
+    for kind in ADAPTERS
+    if kind not in (POD_TEMPLATES, KNATIVE_SERVICES) and not issubclass(ADAPTERS[kind], OtherKindAdapter)
+}
+_WITH_KNOWN_VERSION: dict[WorkloadKind, WorkloadKind] = {kind: kind for kind in KNOWN_FURTHER_KINDS}
+
+
+@lru_cache(maxsize=256)
+def _kind_of(name: str, api_version: str) -> WorkloadKind | None:
+    (group, _, version), known = api_version.partition("/"), BY_NAME.get(name)
+    if "." in group:
+        kind = further_kind(name, f"{group}/{version or 'v1'}")
+        return _WITH_KNOWN_VERSION.get(kind, kind)
+    if name == POD_TEMPLATES.name and group in ("", "v1"):
+        return POD_TEMPLATES
+    is_in_core = group == "v1" and known in (kinds.REPLICATION_CONTROLLERS, DEPLOYMENT_CONFIGS)  # as in OpenShift 3
+    return known if known and (group in ("", known.group) or is_in_core) else None
+
+
+def kind_named(reference: WorkloadRef) -> WorkloadKind | None:
+    """Return the kind that a reference names; None for a kind of Kubernetes' own that creates no pods."""
+    return _kind_of(reference.kind, reference.api_version)
+
+
+def qualified_name(kind: WorkloadKind) -> str:
+    """Return the kind's name, with its group where the name alone does not tell."""
+    return kind.name if BY_NAME.get(kind.name) == kind else f"{kind.name}.{kind.group}".rstrip(".")
+
+
+class WorkloadKey(NamedTuple):
+    namespace: str
+    kind: str  # its qualified name, or Pod
+    name: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind.lower()}/{self.name}"
+
+    @property
+    def workload_kind(self) -> WorkloadKind | None:
+        """The kind itself; None for a Pod."""
+        name, _, group = self.kind.partition(".")
+        return _kind_of(name, group)
+
+    def stored_in(self, snapshot: Snapshot) -> Workload | None:
+        kind = self.workload_kind
+        return snapshot[kind].get(self.name, self.namespace) if kind else None
+
+    def find(self, snapshot: Snapshot) -> Adapter:
+        """Return the adapter of the cluster's workload. Raises InputError if that is missing or cannot be read."""
+        kind = self.workload_kind
+        assert kind
+        adapter = adapt(kind, stored_workload(kind, self.name, self.namespace, snapshot), snapshot)
+        adapter.stored = adapter.workload
+        return adapter
+
+
+def key_of_reference(reference: WorkloadRef, namespace: str) -> WorkloadKey:
+    kind = kind_named(reference)
+    name = qualified_name(kind) if kind else f"{reference.kind}.{reference.api_version.partition('/')[0]}"
+    return WorkloadKey(namespace, name, reference.name)
+
+
+def workload_of_pod(table: PodTable, row: int) -> str:
+    """Return a pod's workload as kind/name, going by its owner and labels alone; empty if it has no controller."""
+    kind, _, name = table.label_set_of(row).owner.partition("/")
+    if kind == "ReplicaSet" and (deployment := deployment_name(name, table.labels_of(row)[1])):
+        kind, name = "Deployment", deployment
+    elif kind == "ReplicaSet" and (revision := table.labels_of(row)[1].get(ROLLOUT_HASH)):
+        kind, name = "Rollout", name.removesuffix(f"-{revision}")
+    return f"{kind.lower()}/{name}" if kind else ""
+
+
+def check_reference(reference: WorkloadRef, path: str) -> WorkloadKind:
+    kind = kind_named(reference)
+    if kind is None or kind == POD_TEMPLATES:
+        if reference.kind in BY_NAME:
+            raise invalid(
+                f"{path}.apiVersion", f"expected {BY_NAME[reference.kind].api_version}, or another project's group"
+            )
+        if not reference.kind or closest(reference.kind, BY_NAME, 0.8):
+            one_of(reference.kind, BY_NAME, f"{path}.kind")
+        raise invalid(
+            f"{path}.kind", f"expected one of {', '.join(BY_NAME)}, or another project's kind with its apiVersion"
+        )
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,62}", kind.name):
+        raise invalid(f"{path}.kind", f"{shown(kind.name)} is not the name of a kind")
+    if not is_valid("node name", kind.group or "core"):
+        raise invalid(f"{path}.apiVersion", f"{shown(kind.group)} is not the name of an API group")
+    if not 0 < len(reference.name) <= 253:
+        raise invalid(f"{path}.name", "is required, and has at most 253 characters")
+    return kind

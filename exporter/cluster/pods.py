@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import zlib
 from array import array
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
@@ -162,6 +163,16 @@ class PodTable:
     @cached_property
     def priority(self) -> Ints:
         return self.shapes.priorities[self.shape]
+
+    @cached_property
+    def sort_keys(self) -> Ints:
+        """Per row, a number that follows from the pod's name. The rows themselves depend on the order of events."""
+        if self.extends:
+            return np.append(self.extends.sort_keys, 2**32 + np.arange(len(self.extends.shape), len(self.shape)))
+        return np.fromiter(map(zlib.crc32, map(str.encode, self.keys)), np.int64, len(self.keys))
+
+    def in_fixed_order(self, rows: Ints) -> Ints:
+        return rows[self.sort_keys[rows].argsort()]
 
     @cached_property
     def has_volumes(self) -> Mask:

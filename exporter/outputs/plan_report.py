@@ -90,8 +90,10 @@ class PlanReport:
         ]
         if outcome.shortfalls:
             lines.append(f"For {outcome.shortfalls[0].workload}: {outcome.shortfalls[0].message}")
-        mistaken = (shortfall for shortfall in outcome.shortfalls[1:3] if shortfall.obstacle.explanation)
-        lines += (f"For {shortfall.workload}: {as_sentence(shortfall.obstacle.explanation)}" for shortfall in mistaken)
+        mistaken = (shortfall for shortfall in outcome.shortfalls[1:_MOST_LINES] if shortfall.obstacle.explanation)
+        explained = {shortfall.obstacle.explanation: shortfall.workload for shortfall in mistaken}
+        explained.pop(outcome.shortfalls[0].obstacle.explanation if outcome.shortfalls else "", None)
+        lines += (f"For {workload}: {as_sentence(explanation)}" for explanation, workload in explained.items())
         if grown := self.with_autoscaler:
             lines.append(f"With --count-on Autoscaler it would be {grown.verdict}: {headline(grown)}.")
         others = [

@@ -60,7 +60,7 @@ class Drainer:
             return worse(failure_of(trial), blocked)
         failure, names = None, drain.nodes
         if trial.order.number:
-            names = [names[index] for index in trial.shuffled(np.arange(len(names))).tolist()]
+            names = [names[index] for index in trial.order.shuffled(np.arange(len(names))).tolist()]
         for first in range(0, len(names), drain.batch):
             self._progress("Draining nodes", first, len(names))
             failure = worse(failure, (yield from self._upgrade(trial, names[first : first + drain.batch])))

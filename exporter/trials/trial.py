@@ -83,7 +83,7 @@ class Trial:
         return ready
 
     def shuffled(self, rows: Ints) -> Ints:
-        return self.order.shuffled(rows)
+        return self.placer.shuffled(rows)
 
     def budgets(self) -> BudgetStatuses:
         return BudgetStatuses(self.start.budgets, self.exists, self.is_ready)
@@ -160,7 +160,7 @@ class Trial:
         if not (self._new or len(self.unadmitted)):
             return NO_ROWS
         rows = np.concatenate([self.unadmitted, *self._new])
-        rows, self._new = self.order.shuffled(rows[self.exists[rows]]), []
+        rows, self._new = self.shuffled(rows[self.exists[rows]]), []
         refusals = self.start.demands.refusals
         admitted = np.array([row not in refusals for row in rows.tolist()], np.bool_)
         admitted[admitted] = self.quotas.admit(rows[admitted])

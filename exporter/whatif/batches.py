@@ -25,6 +25,10 @@ def size_ranks(table: PodTable, rows: Ints) -> Ints:
     return ranks(table.shape[rows], lambda number: table.shapes.shapes[number].size)
 
 
+def shape_ranks(table: PodTable, rows: Ints) -> Ints:
+    return ranks(table.shape[rows], lambda number: table.shapes.shapes[number].packed)
+
+
 def label_ranks(table: PodTable, rows: Ints) -> Ints:
     return ranks(table.label_set[rows], lambda number: (table.label_sets[number] or ())[:2])
 
@@ -52,9 +56,7 @@ def batches(snapshot: Snapshot, rows: Ints) -> list[Batch]:
     shape, has_volumes, is_free = table.shape[rows], table.has_volumes[rows], unconstrained(snapshot, rows)
     size, volumes = size_ranks(table, rows), np.zeros(len(rows), np.int64)
     volumes[has_volumes] = 1 + ranks(rows[has_volumes], table.packed_volumes.__getitem__)
-    workload = label_ranks(table, rows) * table.shapes.slots + ranks(
-        shape, lambda number: table.shapes.shapes[number].packed
-    )
+    workload = label_ranks(table, rows) * table.shapes.slots + shape_ranks(table, rows)
     # Pods with the same `identity` and `volumes` are one batch. Sorting by those puts its pods side by side.
     identity = np.where(is_free, -1 - size, workload)
     order = np.lexsort((workload, volumes, identity))

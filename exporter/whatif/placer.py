@@ -21,7 +21,7 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.scoring import Scores
-from exporter.whatif.batches import batches, label_ranks, size_ranks, unconstrained
+from exporter.whatif.batches import batches, label_ranks, shape_ranks, size_ranks, unconstrained
 from exporter.whatif.bulk import BulkPlacer
 from exporter.whatif.orders import Arrival, PodOrder
 from exporter.whatif.pod_infos import TOO_COMPLEX, PodInfos
@@ -97,6 +97,9 @@ class PodPlacer:
             allowed &= nodes.matching_any(terms, fields=False)
         return allowed
 
+    def shuffled(self, rows: Ints) -> Ints:
+        return self.order.shuffled(self._table.in_fixed_order(rows))
+
     def unbound(self, rows: Ints) -> Ints:
         unbound: Ints = rows[self.what_if.snapshot.pods.node[rows] == NONE]
         return unbound
@@ -124,7 +127,7 @@ class PodPlacer:
         is_daemon = self._table.flags[rows] & DAEMON != 0
         if is_daemon.any():
             is_daemon[is_daemon] = [row in self.homes for row in rows[is_daemon].tolist()]
-        daemons, rows = rows[is_daemon], rows[~is_daemon]
+        daemons, rows = self._table.in_fixed_order(rows[is_daemon]), self._table.in_fixed_order(rows[~is_daemon])
         if len(rows) > _MOST_BYSTANDERS_ONE_BY_ONE and self.infos.is_bystander[rows].all():
             yield from self._place_many(rows, preemptible)
             rows = NO_ROWS
@@ -140,8 +143,8 @@ class PodPlacer:
     def _daemon_arrivals(self, rows: Ints) -> list[Arrival]:
         if not len(rows):
             return []
-        alike = self._table.label_set[rows].astype(np.int64) * self._table.shapes.slots + self._table.shape[rows]
-        return [Arrival([run], lambda: 0) for run in _split(rows[alike.argsort()], np.sort(alike))]
+        alike = label_ranks(self._table, rows) * len(rows) + shape_ranks(self._table, rows)
+        return [Arrival([run], lambda: 0) for run in _split(rows[alike.argsort(kind="stable")], np.sort(alike))]
 
     def _arrivals(self, rows: Ints) -> list[Arrival]:
         """Group the pods by workload, or by size where there are many."""
@@ -206,7 +209,7 @@ class PodPlacer:
             state,
             allowed,
             preemptible.budgets(),
-            self.order.shuffled,
+            self.order,
             by_resources=self.infos.needs_only_resources(row),
         )
 
@@ -242,7 +245,7 @@ class PodPlacer:
             if len(rows) and self._may_preempt(state.pod) and (fit := without_victims(state, below, spared)):
                 copies = fit.first(len(rows), thorough=False)
                 evictable = evictable_on(state.snapshot, copies > 0, below, spared)
-                preemptible.evict_victims(select_victims(state, copies, self.order.shuffled(evictable), budgets).rows)
+                preemptible.evict_victims(select_victims(state, copies, self.shuffled(evictable), budgets).rows)
                 nodes = np.arange(len(copies)).repeat(copies)
                 self.what_if.bind(rows[: len(nodes)].tolist(), nodes)
                 rows = rows[len(nodes) :]

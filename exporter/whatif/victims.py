@@ -1,7 +1,6 @@
 """Chooses the node and the victims for a pod that has no room, as the scheduler's DefaultPreemption plugin does."""
 
 import heapq
-from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -15,6 +14,7 @@ from exporter.cluster.what_if import WhatIf, pods_on
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters.node_resources_fit import checked_requests
+from exporter.whatif.orders import PodOrder
 from exporter.whatif.preemption import may_be_victims, without_victims
 
 _MOST_CANDIDATES = 100  # nodes. The scheduler also stops at a sample, of 100 or a tenth of the nodes
@@ -116,9 +116,9 @@ def _harm(victims: Victims, table: PodTable) -> tuple[int, int, int, int]:
 
 
 def preempt_for_one(
-    state: CycleState, allowed: Mask, budgets: Budgets, shuffled: Callable[[Ints], Ints], *, by_resources: bool
+    state: CycleState, allowed: Mask, budgets: Budgets, order: PodOrder, *, by_resources: bool
 ) -> Preemption | None:
-    """Return the least harmful preemption. The scheduler breaks ties by start times, and here `shuffled` does.
+    """Return the least harmful preemption. The scheduler breaks ties by start times, and here `order` does.
 
     `by_resources` says that only the lack of resources can keep the pod off a node that preemption could open.
     """
@@ -126,13 +126,14 @@ def preempt_for_one(
     if not (fit := without_victims(state, priority)):
         return None
     nodes, copies = (
-        shuffled(np.flatnonzero(fit.feasible & allowed))[:_MOST_CANDIDATES],
+        order.shuffled(np.flatnonzero(fit.feasible & allowed))[:_MOST_CANDIDATES],
         np.zeros(len(allowed), np.int64),
     )
     if not len(nodes):
         return None
     copies[nodes] = 1
-    found = select_victims(state, copies, shuffled(evictable_on(state.snapshot, copies > 0, priority)), budgets)
+    evictable = order.shuffled(table.in_fixed_order(evictable_on(state.snapshot, copies > 0, priority)))
+    found = select_victims(state, copies, evictable, budgets)
     hosts, options = state.snapshot.pods.node[found.candidates], []
     for tie, (node, start, end) in enumerate(
         zip(nodes.tolist(), hosts.searchsorted(nodes), hosts.searchsorted(nodes, "right"), strict=True)

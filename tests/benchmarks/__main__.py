@@ -5,6 +5,7 @@ import click
 from exporter.cli import logs
 from tests.benchmarks import (
     churn,
+    commands,
     devices,
     discovery,
     dumps,
@@ -23,6 +24,7 @@ _PARTS = {
     "discovery": discovery.run,
     "scheduler": scheduler.run,
     "scenarios": scenarios.run,
+    "commands": commands.run,
     "pools": pools.run,
     "devices": devices.run,
     "dumps": dumps.run,

@@ -1,7 +1,7 @@
 """The least changes to the nodes that would place some pods: lifting a cordon, a pool's growth, or more nodes."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from itertools import compress
 from typing import Any
 
@@ -67,15 +67,16 @@ def more_nodes(need: Need, among: Mask | None = None) -> Remedy | None:
     if not (models := _able_models(need, among)):
         return None
     # The Pending pods of one cluster are served by much the same nodes, whichever of them is asked about.
-    guesses: dict[str, int] = need.cluster.memo.get(more_nodes, dict)
+    answers: dict[Hashable, Clones] = need.cluster.memo.get(more_nodes, dict)
+    alike = (*models, *(spread.topology_key for spread in need.pod.spec.hard_spread))
     others = len(queued_rows(need.snapshot)) + (len(need.snapshot.pods.node) if need.disruptions.lose else 0)
     most = min(need.size + others, MAX_NODES_NEEDED // len(models))
     clones, lacking = nodes_needed(
-        need.player, models, most, in_any_order=bool(need.disruptions.lose), guess=guesses.get(models[0], 0)
+        need.player, models, most, in_any_order=bool(need.disruptions.lose), earlier=answers.get(alike)
     )
     if not any(clones.values()) or lacking >= need.size or (lacking and need.disruptions.lose):
         return None
-    guesses[models[0]] = sum(clones.values())
+    answers[alike] = clones
     condition = f"the cluster gets {_nodes_in_words(clones, 'more ')}"
     if len(queued_rows(need.snapshot)) > len(need.waiting):
         condition += ", counting what other Pending pods would take first"

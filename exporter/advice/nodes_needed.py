@@ -4,6 +4,9 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from exporter.cluster.columns import UNLIMITED
 from exporter.trials.failure import Failure
 from exporter.trials.playing import Player
 from exporter.trials.verdict import first_failure
@@ -33,33 +36,31 @@ def least_near(guess: int, lowest: int, highest: int, is_enough: Callable[[int],
 
 
 def _estimate(failure: Failure, model: str) -> int:
-    """Return how many nodes like the model would hold the requests of the pods that found no place."""
-    cluster, pods = failure.trial.start.demands.snapshot, failure.trial.snapshot.pods
-    allocatable = (
-        {
-            name: cluster.nodes.allocatable(name)[cluster.nodes.row(model)]
-            for name in (*pods.table.shape_of(failure.unplaced.item(0)).requests, "pods")
-        }
-        if len(failure.unplaced)
-        else {}
-    )
-    return max(
-        (
-            math.ceil(pods.held(name, failure.unplaced).sum(dtype=float) / amount)
-            for name, amount in allocatable.items()
-            if amount
-        ),
-        default=1,
-    )
+    """Return how many nodes like the model would hold the requests of the pods that wait. It only starts the search."""
+    trial, nodes = failure.trial, failure.trial.start.demands.snapshot.nodes
+    if not len(failure.unplaced):
+        return 1
+    pods, waiting = trial.snapshot.pods, np.union1d(failure.unplaced, trial.placer.unbound(trial.start.backlog))
+    copies = np.full(len(waiting), UNLIMITED)  # of each pod, on one such node
+    for name in (*pods.table.shape_of(failure.unplaced.item(0)).requests, "pods"):
+        copies = np.minimum(
+            copies, nodes.allocatable(name)[nodes.row(model)] // np.maximum(pods.held(name, waiting), 1)
+        )
+    return max(1, math.ceil((1 / copies[copies > 0]).sum()))
 
 
 def nodes_needed(
-    player_with: Callable[[Clones], Player], models: Sequence[str], most: int, *, in_any_order: bool, guess: int = 0
+    player_with: Callable[[Clones], Player],
+    models: Sequence[str],
+    most: int,
+    *,
+    in_any_order: bool,
+    earlier: Clones | None = None,
 ) -> tuple[Clones, int]:
     """Return the fewest clones that leave no pod without a place, and 0. It assumes that more nodes never do harm.
 
     Clones of one model are preferred, and the first models most. If no number up to `most` of each would do, it returns
-    the fewest that place as many pods as can be placed, and how many are then left.
+    the fewest that place as many pods as can be placed, and how many are then left. `earlier` is the answer to a similar question, and is tried first.
     """
     known: dict[tuple[int, ...], tuple[int, int]] = {}
 
@@ -84,8 +85,12 @@ def nodes_needed(
         extra = least_near(0, 0, most + 1, lambda extra: not tried(more(extra), in_any_order=True)[0])
         return more(extra), tried(more(extra), in_any_order=True)[0]
 
-    guess = min(guess or max(1, tried({})[1]), most)
+    if earlier and not tried(earlier)[0] and all(tried(earlier | {model: earlier[model] - 1})[0] for model in earlier):
+        return in_every_order(earlier)
+    guess = min(sum(earlier.values()) if earlier else max(1, tried({})[1]), most)
     for model in models[:_TRIED_ALONE]:
+        if model != models[0] and tried({model: most})[0]:  # what stopped the first is likely to stop this one
+            continue
         lacking, further = tried({model: guess})
         if not lacking or not tried({model: min(guess + 2 * further, most)})[0] or not tried({model: most})[0]:
             return in_every_order({model: fewest(model, {}, guess + further, most)})

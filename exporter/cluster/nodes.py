@@ -111,6 +111,17 @@ class NodeTable:
 
         return self.column(("allocatable", resource), compute)
 
+    def divisor(self, resource: str) -> NDArray[np.float64]:
+        """Return the allocatable amounts as floats that are never zero, to divide by."""
+        return self._columns.get(("divisor", resource), lambda: np.maximum(self.allocatable(resource), 1.0))
+
+    def all_have(self, resource: str) -> bool:
+        return self._columns.get(("all have", resource), lambda: bool(self.allocatable(resource).all()))
+
+    @cached_property
+    def has_soft_taints(self) -> bool:
+        return any(taint.effect == "PreferNoSchedule" for taints in self.taint_sets[0] for taint in taints)
+
     @property
     def cordoned(self) -> Mask:
         return self.column("cordoned", lambda nodes: np.array([n.spec.unschedulable for n in nodes.objects], np.bool_))

@@ -48,10 +48,10 @@ class Occupancy:
 
     def free(self, resource: str) -> Ints:
         """Never below zero, even on an overcommitted node."""
-        if resource != "pods" and resource not in self.table.shapes.resources:
-            return self.nodes.allocatable(resource)
         self._catch_up()
         if resource not in self._free:
+            if resource != "pods" and resource not in self.table.shapes.resources:
+                return self.nodes.allocatable(resource)
             self._free[resource] = np.maximum(self.nodes.allocatable(resource) - self.used(resource), 0)
         return self._free[resource]
 

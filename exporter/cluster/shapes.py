@@ -31,7 +31,7 @@ class ShapeSource(View, frozen=True):
     resize: PodStatus | None = None
 
 
-def _remainder(spec: PodSpec) -> tuple[PodSpec, list[bytes]]:
+def without_requests(spec: PodSpec) -> tuple[PodSpec, list[bytes]]:
     """The spec without its requests, its ports and its rules about other pods.
 
     Fields are taken out by name, so one that is added to the views later keeps unlike pods apart by default.
@@ -86,7 +86,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
         amounts = [
             sorted((name, min(each, INT64_MAX)) for name, each in one.items()) for one in (requests, *(held or ()))
         ]
-        size = pack((amounts, ports, claimed_in, _remainder(spec)))
+        size = pack((amounts, ports, claimed_in, without_requests(spec)))
         return cls(
             packed,
             source.namespace,

@@ -70,6 +70,16 @@ class Topology:
         return self.domain >= 0
 
     @cached_property
+    def is_everywhere(self) -> bool:
+        return bool(self.labelled.all())
+
+    @cached_property
+    def slot_of_node(self) -> Ints:
+        """Each node's slot in a per-domain array. NONE, as a node or as a domain, gives the last slot."""
+        slots: Ints = np.append(self.domain, NONE) % self.slots
+        return slots
+
+    @cached_property
     def members(self) -> dict[str, list[int]]:
         members: dict[str, list[int]] = {name: [] for name in self.names}
         for row, domain in enumerate(self.domain.tolist()):

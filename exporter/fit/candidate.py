@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from exporter.model.meta import Labels
 from exporter.model.pod import PodSpec
+from exporter.model.requests import assumed_requests
 from exporter.model.selectors import LabelSelector
 
 
@@ -20,3 +22,7 @@ class Candidate:
     owner: str = ""  # KIND/NAME of its controller
     owner_selector: LabelSelector | None = None  # where that is known without looking the owner up
     name: str = ""  # of a Pending pod, whose ResourceClaims have been made already
+
+    @cached_property
+    def assumed_requests(self) -> tuple[int, int]:
+        return assumed_requests(self.spec)

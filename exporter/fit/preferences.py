@@ -4,11 +4,26 @@ import math
 
 import numpy as np
 
-from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.columns import NONE, Ints, Mask
+from exporter.cluster.nodes import NodeTable
 from exporter.cluster.occupancy import Occupancy
+from exporter.cluster.topology import HOSTNAME
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters.inter_pod_affinity import selected_rows
 from exporter.fit.scoring import Floats
+from exporter.model.selectors import NodeSelectorTerm
+
+
+def _preferred(nodes: NodeTable, term: NodeSelectorTerm) -> Mask:
+    return nodes.column(("preferred", term), lambda table: table.matching_any([term]))
+
+
+def _pods_beside(pods: Occupancy, key: str, rows: Ints, nodes: Ints) -> Ints:
+    """Return how many of these pods are in the domain of each of these nodes."""
+    topology = pods.nodes.topology(key)
+    counts = np.bincount(topology.slot_of_node.take(pods.node.take(rows)), minlength=topology.slots)
+    counts[NONE] = 0
+    return counts.take(topology.domain.take(nodes))
 
 
 class Preferences:
@@ -39,27 +54,28 @@ class Preferences:
         ]
 
     def of(self, pods: Occupancy, nodes: Ints) -> Floats:
-        """Each plugin scales its points among the feasible nodes, which these are."""
-
-        def beside(key: str, rows: Ints) -> Ints:
-            topology = pods.nodes.topology(key)
-            counts = topology.count(pods.node[rows])
-            counts[NONE] = 0
-            return counts[topology.domain[nodes]]
-
+        """Return the points of these nodes. Each plugin scales its points among them, and rounds as upstream does."""
         points = np.zeros(len(nodes))
         if self._node_terms:
-            raw = np.sum(
-                [each.weight * pods.nodes.matching_any([each.preference])[nodes] for each in self._node_terms], 0
-            )
-            points += self._weights.get("NodeAffinity", 0) * raw / max(raw.max(), 1)
+            raw = sum(term.weight * _preferred(pods.nodes, term.preference).take(nodes) for term in self._node_terms)
+            points += self._weights.get("NodeAffinity", 0) * (100 * raw // max(np.max(raw), 1))
         if self._spreads:
-            raw = np.zeros(len(nodes))
-            for key, skew, rows in self._spreads:
-                domains = min(len(nodes), len(pods.nodes.topology(key).values))
-                raw += beside(key, rows) * math.log(domains + 2) + (skew - 1 if domains else 0)
-            points -= self._weights.get("PodTopologySpread", 0) * raw / max(raw.max(), 1)
+            points += self._weights.get("PodTopologySpread", 0) * self._for_spread(pods, nodes)
         if self._pod_terms:
-            raw = np.sum([weight * beside(key, rows) for key, weight, rows in self._pod_terms], 0)
-            points += self._weights.get("InterPodAffinity", 0) * raw / max(np.ptp(raw), 1)
-        return 100 * points
+            raw = sum(weight * _pods_beside(pods, key, rows, nodes) for key, weight, rows in self._pod_terms)
+            raw -= np.min(raw)
+            points += self._weights.get("InterPodAffinity", 0) * (100 * raw // max(np.max(raw), 1))
+        return points
+
+    def _for_spread(self, pods: Occupancy, nodes: Ints) -> Floats:
+        raw = np.zeros(len(nodes))
+        for key, max_skew, rows in self._spreads:
+            topology = pods.nodes.topology(key)
+            domain = topology.domain.take(nodes)
+            domains = len(nodes) if key == HOSTNAME else np.count_nonzero(np.bincount(domain + 1))
+            added = _pods_beside(pods, key, rows, nodes) * math.log(domains + 2) + (max_skew - 1)
+            raw += added if topology.is_everywhere else added * (domain != NONE)
+        raw = np.rint(raw)
+        most = raw.max()
+        points: Floats = (100 * (most + raw.min()) - 100 * raw) // max(most, 1)
+        return points

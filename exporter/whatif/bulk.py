@@ -13,18 +13,20 @@ from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.whatif.batches import Batch, batches
+from exporter.whatif.plain_pods import PlainPods
 from exporter.whatif.pod_infos import BY_LABELS, BY_SIZE, TOO_COMPLEX, PodInfos
 from exporter.whatif.spread_placer import SpreadOnly, SpreadPlacer, spread_only
 from exporter.whatif.steps import Steps
 
 
 class BulkPlacer:
-    def __init__(self, infos: PodInfos) -> None:
-        self._infos, self._table = infos, infos.table
+    def __init__(self, infos: PodInfos, plain_pods: PlainPods) -> None:
+        self._infos, self._table, self._plain_pods = infos, infos.table, plain_pods
         self._spread_only: dict[Hashable, SpreadOnly | None] = {}  # by the pods' identity
 
     def place(self, what_if: WhatIf, rows: Ints) -> Steps[None]:
         """Bind as many of these pods as fit."""
+        rows = rows[~self._plain_pods.too_large(rows, what_if.snapshot)]
         waiting = batches(self._infos.snapshot, rows[~self._infos.out_of_reach(what_if.snapshot.nodes, rows)])
         while waiting:
             left: list[Batch] = []
@@ -58,6 +60,9 @@ class BulkPlacer:
 
     def _place_same_size(self, what_if: WhatIf, same_size: list[Batch]) -> Steps[list[Batch]]:
         """Place the batches, and return what is left of each."""
+        feasible = self._plain_pods.feasible(same_size[0][0], what_if.snapshot)
+        if feasible is not None and not feasible.any():
+            return same_size
         by_filters: list[Batch] = []
         by_constraints: dict[bytes, list[tuple[Batch, SpreadOnly]]] = {}
         for batch in same_size:

@@ -10,7 +10,7 @@ from itertools import count, islice
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.nodes import CLONE_MARK
 from exporter.cluster.snapshot import Snapshot
@@ -65,26 +65,30 @@ def add_clones(what_if: WhatIf, source: Snapshot, clones: Mapping[str, int], dia
     """Append so many nodes like each named one, healthy and empty but for their static and DaemonSet pods.
 
     The originals are looked up in `source`, so that a node which the what-if has removed can be replaced by its clones.
+    The models take turns. Bulk placement breaks ties by row, and would otherwise fill one zone before the next.
     """
     nodes, pods, start = list[Node](), list[tuple[Pod, Ints]](), len(what_if.snapshot.nodes)
+    turns = np.concatenate([NO_ROWS, *(np.arange(wanted) / max(wanted, 1) for wanted in clones.values())])
+    order = turns.argsort(kind="stable")
+    rows = start + order.argsort()
     for name, wanted in clones.items():
         if (row := source.nodes.row(name)) == NONE:
             raise InputError(f"there is no node {shown(name)} to clone{did_you_mean(name, source.nodes.names)}")
         numbered = (f"{name}{CLONE_MARK}{number}" for number in count(1))
         names = islice((clone for clone in numbered if what_if.snapshot.nodes.row(clone) == NONE), wanted)
-        hosts = np.arange(wanted) + start + len(nodes)
+        hosts = rows[len(nodes) : len(nodes) + wanted]
         nodes += (clone_of(source.nodes.objects[row], clone) for clone in names)
         if wanted:
             own_pods, found = source.memo.get((NodePods, name), partial(_pods_of_clone, source, nodes[-wanted], row))
             pods += ((pod, hosts) for pod in own_pods)
             diagnostics.absorb(found)
     if nodes:
-        what_if.append_nodes(nodes)
+        what_if.append_nodes([nodes[index] for index in order.tolist()])
     if pods:
         new = NewPods(what_if.snapshot.pods.table)
-        rows = [row for pod, hosts in pods for row in new.add(pod, len(hosts))]
+        pod_rows = [row for pod, hosts in pods for row in new.add(pod, len(hosts))]
         what_if.take_in(new)
-        what_if.bind(rows, np.concatenate([hosts for _, hosts in pods]))
+        what_if.bind(pod_rows, np.concatenate([hosts for _, hosts in pods]))
 
 
 def _pods_of_clone(source: Snapshot, clone: Node, original: int) -> tuple[list[Pod], Diagnostics]:

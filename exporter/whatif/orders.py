@@ -50,7 +50,7 @@ class PodOrder:
 
     def sample(self, nodes: Ints, most: int) -> Ints:
         """Return the feasible nodes that the scheduler gets to score."""
-        return nodes if len(nodes) <= most else nodes.take(self._random.integers(0, len(nodes), most))
+        return nodes if len(nodes) <= most else nodes.take((self._random.random(most) * len(nodes)).astype(np.intp))
 
     def best(self, points: Floats) -> int:
         """Return the position of the highest score."""

@@ -24,7 +24,8 @@ from exporter.fit.scoring import Scores
 from exporter.whatif.batches import batches, label_ranks, shape_ranks, size_ranks, unconstrained
 from exporter.whatif.bulk import BulkPlacer
 from exporter.whatif.orders import Arrival, PodOrder
-from exporter.whatif.pod_infos import TOO_COMPLEX, PodInfos
+from exporter.whatif.plain_pods import PlainPods
+from exporter.whatif.pod_infos import BY_LABELS, TOO_COMPLEX, PodInfos
 from exporter.whatif.preemption import without_victims
 from exporter.whatif.steps import Steps
 from exporter.whatif.victims import Budgets, Preemption, evictable_on, preempt_for_one, select_victims
@@ -33,6 +34,7 @@ from exporter.whatif.volume_bindings import VolumeBindings
 MOST_ONE_BY_ONE = 400  # pods that wait together. More are placed in bulk
 _MOST_BYSTANDERS_ONE_BY_ONE = 16  # they only have to take their room
 _PIECES = 128
+_AMPLE_NODES = 100  # a pod that so many nodes would take is no close call, so its room is not worth counting
 
 
 class Preemptible(Protocol):
@@ -70,7 +72,8 @@ class PodPlacer:
         )  # by row: the node that a DaemonSet's pod is for
         self.pods_tried = 0  # a measure of the work
         self.least_room = UNLIMITED  # that any pod found, which says how close it was
-        self._bulk = BulkPlacer(infos)
+        self._plain_pods = PlainPods(infos)
+        self._bulk = BulkPlacer(infos, self._plain_pods)
         self._refused: set[Hashable] = set()  # the identities of pods that have found no node in this pass
 
     def fork(self, order: PodOrder) -> PodPlacer:
@@ -168,50 +171,54 @@ class PodPlacer:
         if identity in self._refused and row not in self.homes:
             return
         try:
-            fit, allowed = self.fit(row)
+            state, nodes = self._feasible_nodes(row)
         except OverBudgetError:
             self.infos.state(row, self.what_if.snapshot).diagnostics.mark_inexact(TOO_COMPLEX)
             self._refused.add(identity)
             return
-        nodes = np.flatnonzero(fit.feasible & allowed)
-        if not self.infos.is_bystander.item(row):
-            self.least_room = min(self.least_room, int(fit.room[nodes].sum()))
         if len(nodes):
-            node = self._best_of(nodes, row, fit.state)
-        elif (
-            preemptible
-            and self._may_preempt(fit.state.pod)
-            and (found := self._preemption(row, fit.state, allowed, preemptible))
-        ):
+            node = self._best_of(nodes, row, state)
+        elif preemptible and self._may_preempt(state.pod) and (found := self._preemption(row, state, preemptible)):
             node = found.node
             preemptible.evict_victims(found.victims)
         else:
             self._refused.add(identity)
             return
         if claims := self.infos.unbound_claims(row):
-            self.volumes.bind(claims, fit.state, node)
+            self.volumes.bind(claims, state, node)
         self.what_if.bind([row], [node])
+
+    def _feasible_nodes(self, row: int) -> tuple[CycleState, Ints]:
+        """Return the nodes that pass the filters, and lower `least_room` to the room that they have."""
+        snapshot, infos = self.what_if.snapshot, self.infos
+        feasible = None if row in self.homes else self._plain_pods.feasible(row, snapshot)
+        if feasible is None:
+            fit, allowed = self.fit(row)
+            state, nodes = fit.state, np.flatnonzero(fit.feasible & allowed)
+            room = int(fit.room[nodes].sum())
+        else:
+            state = infos.state(row, snapshot)
+            if infos.depends_on_other_pods.item(row):
+                feasible = Fit(state, BY_LABELS, feasible.astype(np.int64)).feasible
+            nodes = feasible.nonzero()[0]
+            room = len(nodes) if len(nodes) >= _AMPLE_NODES else self._plain_pods.room(row, snapshot, nodes)
+        if not infos.is_bystander.item(row):
+            self.least_room = min(self.least_room, room)
+        return state, nodes
 
     def _best_of(self, nodes: Ints, row: int, state: CycleState) -> int:
         if len(nodes) == 1:
             return int(nodes[0])
         nodes = self.order.sample(nodes, _nodes_scored(len(state.nodes)))
-        points = Scores(state).of_next(nodes, np.zeros_like(nodes)) + self.infos.preferences(row).of(
-            state.snapshot.pods, nodes
-        )
+        points = Scores(state).of_next(nodes) + self.infos.preferences(row).of(state.snapshot.pods, nodes)
         return int(nodes[self.order.best(points)])
 
     def _may_preempt(self, pod: Candidate) -> bool:
         return pod.spec.preemption_policy != "Never" and (pod.spec.priority or 0) > self.infos.priorities[0]
 
-    def _preemption(self, row: int, state: CycleState, allowed: Mask, preemptible: Preemptible) -> Preemption | None:
-        return preempt_for_one(
-            state,
-            allowed,
-            preemptible.budgets(),
-            self.order,
-            by_resources=self.infos.needs_only_resources(row),
-        )
+    def _preemption(self, row: int, state: CycleState, preemptible: Preemptible) -> Preemption | None:
+        allowed, by_resources = self.held_to(row, state.nodes), self.infos.needs_only_resources(row)
+        return preempt_for_one(state, allowed, preemptible.budgets(), self.order, by_resources=by_resources)
 
     def _place_many(self, rows: Ints, preemptible: Preemptible | None) -> Steps[None]:
         infos, table = self.infos, self._table

@@ -26,7 +26,6 @@ from exporter.model.kinds import PVCS, PVS
 from exporter.model.meta import pack
 from exporter.model.pod import Affinity
 from exporter.model.volumes import Volume
-from exporter.whatif.batches import unconstrained
 
 ClaimKey = tuple[str, str]  # namespace and name
 BY_SIZE = [plugin for plugin in PLUGINS if not plugin.reads_pod_labels]
@@ -87,6 +86,14 @@ class PodInfos:
         return sorted({shape.priority for shape in self.table.shapes.shapes.values()})
 
     @cached_property
+    def depends_on_other_pods(self) -> Mask:
+        """Per row, whether the pod has required affinity, anti-affinity or spread, or another's anti-affinity selects it."""
+        table = self.table
+        selected = np.append(table.selected_by_anti_affinity, False)
+        depends: Mask = self.has_rules[table.shape] | selected[table.label_set]
+        return depends
+
+    @cached_property
     def has_preferences(self) -> Mask:
         """Per row, whether the pod's preferences, or others' affinity for it, favour some nodes over roomier ones."""
         table = self.table
@@ -139,8 +146,8 @@ class PodInfos:
 
     def needs_only_resources(self, row: int) -> bool:
         """Say whether other pods can keep this one off a node only by using up its resources."""
-        is_unconstrained = unconstrained(self.snapshot, np.array([row])).item()
-        return is_unconstrained and not (self.table.shape_of(row).ports_with_sidecars or self.uses_devices(row))
+        has_claims = row in self.table.packed_volumes or self.uses_devices(row)
+        return not (has_claims or self.depends_on_other_pods.item(row) or self.table.shape_of(row).ports_with_sidecars)
 
     def unbound_claims(self, row: int) -> list[ClaimKey]:
         """Return the claims that all replicas share and then the pod's own, in the order of `PodClaims.unbound`."""

@@ -33,14 +33,15 @@ class Plugin:
     decides_eligibility: bool = False
     gives_all_reasons: bool = False  # rather than only that of its first failing rule
     reads_pod_labels: bool = False
+    reads_only_nodes: bool = False  # its verdict does not change as pods come and go
 
 
 PLUGINS = (
-    Plugin("NodeAffinity (PreFilter)", node_affinity.named_nodes),
-    Plugin("NodeUnschedulable", node_unschedulable.rules, decides_eligibility=True),
-    Plugin("NodeName", node_name.rules, decides_eligibility=True),
-    Plugin("TaintToleration", taint_toleration.rules, decides_eligibility=True),
-    Plugin("NodeAffinity", node_affinity.rules, decides_eligibility=True),
+    Plugin("NodeAffinity (PreFilter)", node_affinity.named_nodes, reads_only_nodes=True),
+    Plugin("NodeUnschedulable", node_unschedulable.rules, decides_eligibility=True, reads_only_nodes=True),
+    Plugin("NodeName", node_name.rules, decides_eligibility=True, reads_only_nodes=True),
+    Plugin("TaintToleration", taint_toleration.rules, decides_eligibility=True, reads_only_nodes=True),
+    Plugin("NodeAffinity", node_affinity.rules, decides_eligibility=True, reads_only_nodes=True),
     Plugin("NodePorts", node_ports.rules),
     Plugin("NodeResourcesFit", node_resources_fit.rules, gives_all_reasons=True),
     Plugin("VolumeRestrictions", volume_restrictions.rules),
@@ -50,7 +51,7 @@ PLUGINS = (
     Plugin("PodTopologySpread", pod_topology_spread.rules, reads_pod_labels=True),
     Plugin("InterPodAffinity", inter_pod_affinity.rules, reads_pod_labels=True),
     Plugin("DynamicResources", dynamic_resources.rules),
-    Plugin("NodeDeclaredFeatures", node_declared_features.rules),
+    Plugin("NodeDeclaredFeatures", node_declared_features.rules, reads_only_nodes=True),
     Plugin("NodeVolumeLimits (second pass)", node_volume_limits.without_nominees),
 )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import re
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from exporter.cli.printing import warn
 from exporter.cli.setting import setting
 from exporter.model.features import FEATURES
 from exporter.model.version import Version
+from exporter.model.words import did_you_mean
 
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}  # as Go reads them
 
@@ -37,8 +37,8 @@ def _gates(_context: click.Context, _option: click.Parameter, values: tuple[str,
             raise click.BadParameter(f"name each gate instead of {name}")
         if name.lower() in by_spelling:
             gates[by_spelling[name.lower()]] = _BOOLEANS[value.lower()]
-        elif meant := difflib.get_close_matches(name.lower(), by_spelling, n=1, cutoff=0.9):
-            raise click.BadParameter(f"unknown gate {name!r}; did you mean {by_spelling[meant[0]]}?")
+        elif advice := did_you_mean(name, FEATURES, 0.9):
+            raise click.BadParameter(f"unknown gate {name!r}{advice}")
         else:
             warn(f"--feature-gates: {name[:80]!r} is not modelled, and is ignored")
     return gates

@@ -14,7 +14,6 @@ from exporter.api.crd_check import NOT_INSTALLED, outdated_crds
 from exporter.api.live import LiveSource
 from exporter.api.probe_api import ProbeApi
 from exporter.controller.loop import Settings
-from exporter.controller.scenario_writer import ScenarioWriter
 from exporter.controller.service import Service
 from exporter.controller.status_writer import StatusWriter
 from exporter.controller.supervisor import Supervisor
@@ -33,10 +32,9 @@ class LiveService(Service):
         super().__init__(self.source, settings)
         self._connection, api = connection, ProbeApi(connection)
         self.supervisor = Supervisor(api, self.probes, settings.interval)
-        self.writer = StatusWriter(api, self.probes, self.store.stats)
-        self.loop.on_published = self.writer.offer
-        self.scenario_writer = ScenarioWriter(api, self.source.state, self.store.stats)
-        self.loop.on_scenarios_published = self.scenario_writer.offer
+        self.writer = StatusWriter(api, self.probes, self.source.state, self.store.stats)
+        self.loop.on_published = self.writer.offer_probes
+        self.loop.on_scenarios_published = self.writer.offer_scenarios
         self.source.on_listed = self._relisted
         self.probes.on_change = self._probes_changed
 
@@ -59,7 +57,6 @@ class LiveService(Service):
         self.spawn("kinds", self.source.finder.run)
         self.spawn("probes", self.supervisor.run)
         self.spawn("status", self.writer.run)
-        self.spawn("scenario status", self.scenario_writer.run)
         self.spawn("definitions", self._watch_definitions)
 
     def _watch_definitions(self) -> NoReturn:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 
 from exporter.controller.fair_share import FairShare
-from exporter.probes.spec import ProbeKey
+from exporter.controller.status_targets import ObjectKey
 
 
 class Urgency(IntEnum):
@@ -18,32 +18,32 @@ class Urgency(IntEnum):
 
 class WriteQueue:
     def __init__(self) -> None:
-        self._waiting: dict[str, dict[Urgency, dict[ProbeKey, None]]] = {}  # no entry is ever empty
-        self._urgency: dict[ProbeKey, Urgency] = {}
+        self._waiting: dict[str, dict[Urgency, dict[ObjectKey, None]]] = {}  # no entry is ever empty
+        self._urgency: dict[ObjectKey, Urgency] = {}
         self._namespaces: FairShare[str] = FairShare()
 
     def __len__(self) -> int:
         return len(self._urgency)
 
-    def __contains__(self, key: ProbeKey) -> bool:
+    def __contains__(self, key: ObjectKey) -> bool:
         return key in self._urgency
 
-    def add(self, key: ProbeKey, urgency: Urgency) -> None:
-        """A probe that is waiting as urgently already keeps its place."""
+    def add(self, key: ObjectKey, urgency: Urgency) -> None:
+        """Queue a status. One that is already waiting with this urgency keeps its place."""
         if self._urgency.get(key) is not urgency:
             if key in self._urgency:
                 self._remove(key)
             self._urgency[key] = urgency
             self._waiting.setdefault(key[0], {}).setdefault(urgency, {})[key] = None
 
-    def pop(self) -> tuple[ProbeKey, Urgency]:
+    def pop(self) -> tuple[ObjectKey, Urgency]:
         most_urgent = {namespace: min(waiting) for namespace, waiting in self._waiting.items()}
         namespace = self._namespaces.next(most_urgent)
         self._namespaces.charge(namespace, 1)
         key = next(iter(self._waiting[namespace][most_urgent[namespace]]))
         return key, self._remove(key)
 
-    def _remove(self, key: ProbeKey) -> Urgency:
+    def _remove(self, key: ObjectKey) -> Urgency:
         urgency, waiting = self._urgency.pop(key), self._waiting[key[0]]
         del waiting[urgency][key]
         if not waiting[urgency]:

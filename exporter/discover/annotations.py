@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from exporter.model.config import COUNT_ON, SEVERITIES
 from exporter.model.errors import InputError, shown
 from exporter.model.selectors import as_integer
-from exporter.model.words import closest
+from exporter.model.words import did_you_mean
 from exporter.model.workloads import OUR_ANNOTATION_KEYS, OUR_ANNOTATIONS, Workload
 from exporter.probes.spec import ProbeSpec
 
@@ -43,9 +43,6 @@ def tuned(spec: ProbeSpec, workload: Workload) -> ProbeSpec:
             case "ignore":
                 _word(text, ("true", "false"), key)
             case _:
-                meant = closest(key, OUR_ANNOTATION_KEYS, 0.6)
-                raise _bad(
-                    key,
-                    f"unknown; did you mean {meant}?" if meant else f"expected one of {', '.join(OUR_ANNOTATION_KEYS)}",
-                )
+                expected = f"expected one of {', '.join(OUR_ANNOTATION_KEYS)}"
+                raise _bad(key, f"unknown{did_you_mean(key, OUR_ANNOTATION_KEYS, 0.6, expected)}")
     return spec

@@ -11,6 +11,7 @@ import sys
 import tarfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -175,22 +176,17 @@ def _in_zip(name: str, path: str, allowance: _Allowance) -> Iterator[File]:
                 )
 
 
-def _measure(path: Path, name: str, limit: int) -> None:
-    """Unpacking is many times faster than parsing, so a file past the limit is refused before any is parsed."""
-    allowance = _Allowance(name, limit)
-    allowance.check(path.stat().st_size)
-    with _reading(name, "gzip"), path.open("rb") as opened:
-        is_packed = opened.read(tarfile.BLOCKSIZE).startswith(tuple(_UNPACKERS))
-    for _ in allowance.chunks(name, partial(path.open, "rb")) if is_packed else ():
-        pass
+def _chunks_of(path: Path, name: str, limit: int) -> Iterator[bytes]:
+    """Read a file twice. Reading is many times faster than parsing, so one past the limit is refused at once."""
+    deque(_Allowance(name, limit).chunks(name, partial(path.open, "rb")), maxlen=0)
+    return _Allowance(name, limit).chunks(name, partial(path.open, "rb"))
 
 
 def _in_folder(folder: Path, limit: int) -> Iterator[File]:
     for each in sorted(folder.rglob("*"), key=str):
         if _is_wanted(inner := each.relative_to(folder)) and each.is_file():
-            _measure(each, name := _printable(each), limit)
-            chunks = _Allowance(name, limit).chunks(name, partial(each.open, "rb"))
-            yield File(name, each.absolute(), chunks, _printable(inner))
+            name = _printable(each)
+            yield File(name, each.absolute(), _chunks_of(each, name, limit), _printable(inner))
 
 
 def _in_file(path: str, name: str, limit: int) -> Iterator[File]:
@@ -201,9 +197,9 @@ def _in_file(path: str, name: str, limit: int) -> Iterator[File]:
             yield from _in_zip(name, path, allowance)
         elif stream.start[257:263] in (b"ustar\0", b"ustar "):
             yield from _in_tar(name, stream, allowance)
-        else:
-            if path != STDIN and Path(path).is_file():
-                _measure(Path(path), name, limit)
+        elif path != STDIN and Path(path).is_file():
+            yield File(name, Path(path).absolute(), _chunks_of(Path(path), name, limit))
+        else:  # a pipe can be read only once
             yield File(name, Path(path).absolute(), allowance.chunks(name, lambda: stream))
 
 

@@ -18,7 +18,7 @@ from exporter.model.kinds import Kind
 from exporter.model.meta import Object, convert
 from exporter.model.objects import CustomObject
 from exporter.model.trim import trimmed
-from exporter.model.words import closest
+from exporter.model.words import did_you_mean
 from exporter.model.workload_kinds import FurtherKind, is_read_on_demand
 from exporter.model.workloads import Workload, WorkloadRef
 from exporter.schema.plain_data import value_at, without_nulls
@@ -73,8 +73,8 @@ def kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
         return known
     # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
     in_group = [each.name for each in _CHECKED_FOR_SLIPS if each.api_version == document.api_version]
-    if meant := closest(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
-        raise document.error(f"unknown kind; did you mean {meant}?")
+    if advice := did_you_mean(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
+        raise document.error(f"unknown kind{advice}")
     return _further_kind_of(document)
 
 

@@ -29,6 +29,7 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     return by_spelling[matches[0]] if matches else None
 
 
-def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
-    """Return a suggestion to append to a message, or nothing if no known word is close."""
-    return f"; did you mean {meant}?" if (meant := closest(word, known, cutoff)) else ""
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7, otherwise: str = "") -> str:
+    """Return a suggestion to append to a message. If no known word is close, it is the other advice or nothing."""
+    advice = f"did you mean {meant}?" if (meant := closest(word, known, cutoff)) else otherwise
+    return advice and f"; {advice}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from functools import lru_cache
 
@@ -20,12 +19,7 @@ from exporter.fit.rules import SCHEDULER_ERROR, Reason
 OTHER = Reason("Other", "")
 
 _ELIGIBILITY = (taint_toleration.UNTOLERATED, node_unschedulable.CORDONED, node_affinity.MISMATCH)
-_BY_TEXT = {
-    reason.text: reason
-    for plugin in PLUGINS
-    for reason in vars(inspect.getmodule(plugin.rules)).values()
-    if isinstance(reason, Reason)
-}
+_BY_TEXT = {reason.text: reason for plugin in PLUGINS for reason in plugin.reasons}
 _TAIL = re.compile(r"(?<=\.) (no new claims to deallocate|still not schedulable|preemption:|not found).*", re.DOTALL)
 
 

@@ -10,7 +10,7 @@ from exporter.model.requests import is_extended, is_pod_level
 from exporter.model.selectors import as_integer
 from exporter.model.version import Version
 from exporter.model.volumes import Volume
-from exporter.model.words import closest
+from exporter.model.words import did_you_mean
 from exporter.schema.reader import child, invalid
 from exporter.schema.selectors import check_selectors
 from exporter.schema.values import at_most, check_labels, is_valid, one_of
@@ -35,9 +35,8 @@ def _check_resources(resources: Resources, path: str) -> None:
     for name, amount in resources.items():
         is_known = name in _STANDARD_RESOURCES or name.startswith("hugepages-") or "/" in name
         if not is_known or not is_valid("label key", name):
-            meant = closest(name, _STANDARD_RESOURCES, 0.6)
-            advice = f"did you mean {meant}?" if meant else "an extended resource has a prefix, as in nvidia.com/gpu"
-            raise invalid(child(path, name), f"unknown resource; {advice}")
+            hint = "an extended resource has a prefix, as in nvidia.com/gpu"
+            raise invalid(child(path, name), f"unknown resource{did_you_mean(name, _STANDARD_RESOURCES, 0.6, hint)}")
         if is_extended(name) and amount.milli % 1000:
             raise invalid(child(path, name), "must be a whole number")
         if name.startswith("hugepages-"):

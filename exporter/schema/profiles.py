@@ -24,7 +24,7 @@ from exporter.model.profile import (
     Schedulers,
     Scoring,
 )
-from exporter.model.words import closest
+from exporter.model.words import did_you_mean
 from exporter.schema.reader import Reader, check_size, invalid
 from exporter.schema.scheduler_config import (
     ALL,
@@ -74,8 +74,8 @@ def _arguments(written: WrittenProfile, path: str) -> dict[str, tuple[Any, str]]
             raise invalid(f"{at}.name", f"{each.name} is configured twice")
         if each.name in ARGS:
             found[each.name] = Reader({}).read(each.args or {}, ARGS[each.name], f"{at}.args"), f"{at}.args"
-        elif each.name not in _KNOWN_PLUGINS and (meant := closest(each.name, ARGS, 0.9)):
-            raise invalid(f"{at}.name", f"unknown plugin {shown(each.name)}; did you mean {meant}?")
+        elif each.name not in _KNOWN_PLUGINS and (advice := did_you_mean(each.name, ARGS, 0.9)):
+            raise invalid(f"{at}.name", f"unknown plugin {shown(each.name)}{advice}")
     return {name: (view(), path) for name, view in ARGS.items()} | found
 
 

@@ -13,7 +13,7 @@ from msgspec import inspect
 from exporter.model.errors import InputError, shown
 from exporter.model.meta import convert
 from exporter.model.quantity import parse_quantity
-from exporter.model.words import closest
+from exporter.model.words import closest, did_you_mean
 from exporter.schema.known_keys import HOMES, IGNORED, OPEN, UNCHECKED, UNREAD
 
 T = TypeVar("T")
@@ -127,7 +127,7 @@ class Reader:
             raise invalid(path, f"unknown field here; {key} belongs under {self._homes[key]}")
         meant = closest(key, known, 0.6 if is_closed else 0.8)
         if meant in fields:
-            raise invalid(path, f"unknown field; did you mean {meant}?")
+            raise invalid(path, f"unknown field{did_you_mean(key, [meant], 0)}")
         if is_closed and not meant:
             raise invalid(path, f"unknown field; expected one of {', '.join(known)}")
         self.unknown.append(path)

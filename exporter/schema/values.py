@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from exporter.model.errors import shown
 from exporter.model.meta import Labels
-from exporter.model.words import closest
+from exporter.model.words import did_you_mean
 from exporter.schema.reader import child, invalid
 
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
@@ -44,9 +44,8 @@ def check_labels(labels: Labels, path: str) -> None:
 def one_of(value: str, allowed: Collection[str], path: str) -> None:
     if value not in allowed:
         named = [each for each in allowed if each]
-        meant = closest(value, named, 0.6)
-        advice = f"did you mean {meant}?" if meant else f"expected one of {', '.join(named)}"
-        raise invalid(path, f"{shown(value)} is not valid; {advice}" if value else f"is required; {advice}")
+        advice = did_you_mean(value, named, 0.6, f"expected one of {', '.join(named)}")
+        raise invalid(path, f"{shown(value)} is not valid{advice}" if value else f"is required{advice}")
 
 
 def at_most(count: int, limit: int, what: str, path: str) -> None:

@@ -73,6 +73,9 @@ class Trial:
     def count_pods(self, rows: Ints) -> int:
         return sum(self.stands_for.get(row, 1) for row in rows.tolist()) if self.stands_for else len(rows)
 
+    def nodes_of(self, rows: Ints) -> Ints:
+        return self.snapshot.pods.node[rows].astype(np.int64)
+
     def is_bound(self, rows: Ints) -> Mask:
         bound: Mask = self.snapshot.pods.node[rows] != NONE
         return bound

@@ -11,10 +11,6 @@ import numpy as np
 from exporter.cluster.columns import Ints
 from exporter.fit.scoring import Floats
 
-# Points by which a node's score may be off. The least only breaks ties. The others stand for what is not modelled:
-# the images on a node, and the sample of nodes that a large cluster's scheduler looks at.
-_NOISE = (0.9, 0.9, 10, 0.9, 30)
-
 
 class Arrival(NamedTuple):
     """Pods that arrive together, in the pieces that are placed at a time."""
@@ -34,10 +30,9 @@ class PodOrder:
         self.number = number
         self._is_kind = is_kind
         self._random = random = np.random.default_rng([number, stream])
-        self._noise = _NOISE[number % len(_NOISE)]
         self._sorting = float(number == 1 or (number % 2 and random.random() ** 0.5))
         self._overlap = 1_000 if not number else 0 if number == 1 else random.choice([0, 0, 0.3, 1, 1_000])
-        # Old pods take a while to stop, and rollouts need not keep pace with arrival other.
+        # Old pods take a while to stop, and rollouts need not keep pace with each other.
         self.pods_linger = not is_kind if number == 1 else number > 1 and random.random() < 0.5
         self._pace = 1 if number < 1 + (not is_kind) else random.choice([1, 0.5, 0.2])
 
@@ -53,8 +48,8 @@ class PodOrder:
         return nodes if len(nodes) <= most else nodes.take((self._random.random(most) * len(nodes)).astype(np.intp))
 
     def best(self, points: Floats) -> int:
-        """Return the position of the highest score."""
-        return int((points + self._noise * self._random.random(len(points))).argmax())
+        """Return the position of the highest score. Scores are whole numbers, and a tie is broken at random."""
+        return int((points + self._random.random(len(points))).argmax())
 
     def taking_a_step(self, controllers: int) -> list[int]:
         """Which of so many controllers act before the scheduler does."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from exporter.cluster.columns import NO_ROWS, Ints, Mask
 from exporter.model.pod import PodSpec
 
@@ -14,6 +16,7 @@ class ControlledPods(Protocol):
     def delete(self, rows: Ints) -> None: ...
     def is_bound(self, rows: Ints) -> Mask: ...
     def is_ready(self, rows: Ints) -> Mask: ...
+    def nodes_of(self, rows: Ints) -> Ints: ...
     def shuffled(self, rows: Ints) -> Ints: ...
 
 
@@ -40,10 +43,14 @@ class Update(NamedTuple):
     rolled_out: Ints = NO_ROWS  # the pods that the controller must end up with
 
 
-def in_order_of_deletion(rows: Ints, pods: ControlledPods) -> Ints:
-    """Sort pods as a ReplicaSet gives them up: those that are not ready first, and the others in any order."""
+def in_order_of_deletion(rows: Ints, pods: ControlledPods, siblings: Ints = NO_ROWS) -> Ints:
+    """Sort pods as a ReplicaSet gives them up: those that are not ready, and then those on the most crowded nodes.
+
+    A node's crowd is these pods and their `siblings`, which are those of the workload's other revisions.
+    """
     rows = pods.shuffled(rows)
-    return rows[pods.is_ready(rows).argsort(kind="stable")]
+    _, node, crowd = np.unique(pods.nodes_of(np.append(rows, siblings)), return_inverse=True, return_counts=True)
+    return rows[np.lexsort((-crowd[node[: len(rows)]], pods.is_ready(rows), pods.is_bound(rows)))]
 
 
 def recreate(old: Ints, new: Ints, pods: ControlledPods) -> Iterator[bool]:

@@ -26,7 +26,9 @@ class Replica:
         self._probes = ProbeRegistry()
         self._state = load_files((str(CASES / "seed-okd-88" / "cluster.yaml"),)).state
         api = ProbeApi(Connection(Login(str(cluster.kubeconfig))))
-        self._writer = StatusWriter(api, self._probes, ExporterStats(FixedSource(self._state)), refresh_seconds)
+        self._writer = StatusWriter(
+            api, self._probes, self._state, ExporterStats(FixedSource(self._state)), refresh_seconds
+        )
         threading.Thread(target=self._writer.run, daemon=True).start()
 
     def result(self, at: float, name: str = "web") -> Result:
@@ -35,7 +37,7 @@ class Replica:
         return unanswered.evaluated(self._state.snapshot(at))
 
     def offer(self, *results: Result) -> None:
-        self._writer.offer({each.probe.key: each for each in results})
+        self._writer.offer_probes({each.probe.key: each for each in results})
 
 
 def test_an_unchanged_status_is_refreshed(cluster):

@@ -30,6 +30,7 @@ from exporter.model.profile import DEFAULT_PROFILE, FILTERS
 class Plugin:
     name: str
     rules: Callable[[CycleState], Iterable[Rule]]
+    reasons: tuple[Reason, ...] = ()  # those whose text is always the same
     decides_eligibility: bool = False
     gives_all_reasons: bool = False  # rather than only that of its first failing rule
     reads_pod_labels: bool = False
@@ -38,20 +39,32 @@ class Plugin:
 
 PLUGINS = (
     Plugin("NodeAffinity (PreFilter)", node_affinity.named_nodes, reads_only_nodes=True),
-    Plugin("NodeUnschedulable", node_unschedulable.rules, decides_eligibility=True, reads_only_nodes=True),
-    Plugin("NodeName", node_name.rules, decides_eligibility=True, reads_only_nodes=True),
-    Plugin("TaintToleration", taint_toleration.rules, decides_eligibility=True, reads_only_nodes=True),
-    Plugin("NodeAffinity", node_affinity.rules, decides_eligibility=True, reads_only_nodes=True),
-    Plugin("NodePorts", node_ports.rules),
+    Plugin(
+        "NodeUnschedulable",
+        node_unschedulable.rules,
+        node_unschedulable.REASONS,
+        decides_eligibility=True,
+        reads_only_nodes=True,
+    ),
+    Plugin("NodeName", node_name.rules, node_name.REASONS, decides_eligibility=True, reads_only_nodes=True),
+    Plugin(
+        "TaintToleration",
+        taint_toleration.rules,
+        taint_toleration.REASONS,
+        decides_eligibility=True,
+        reads_only_nodes=True,
+    ),
+    Plugin("NodeAffinity", node_affinity.rules, node_affinity.REASONS, decides_eligibility=True, reads_only_nodes=True),
+    Plugin("NodePorts", node_ports.rules, node_ports.REASONS),
     Plugin("NodeResourcesFit", node_resources_fit.rules, gives_all_reasons=True),
-    Plugin("VolumeRestrictions", volume_restrictions.rules),
-    Plugin("NodeVolumeLimits", node_volume_limits.rules),
-    Plugin("VolumeBinding", volume_binding.rules, gives_all_reasons=True),
-    Plugin("VolumeZone", volume_zone.rules),
-    Plugin("PodTopologySpread", pod_topology_spread.rules, reads_pod_labels=True),
-    Plugin("InterPodAffinity", inter_pod_affinity.rules, reads_pod_labels=True),
-    Plugin("DynamicResources", dynamic_resources.rules),
-    Plugin("NodeDeclaredFeatures", node_declared_features.rules, reads_only_nodes=True),
+    Plugin("VolumeRestrictions", volume_restrictions.rules, volume_restrictions.REASONS),
+    Plugin("NodeVolumeLimits", node_volume_limits.rules, node_volume_limits.REASONS),
+    Plugin("VolumeBinding", volume_binding.rules, volume_binding.REASONS, gives_all_reasons=True),
+    Plugin("VolumeZone", volume_zone.rules, volume_zone.REASONS),
+    Plugin("PodTopologySpread", pod_topology_spread.rules, pod_topology_spread.REASONS, reads_pod_labels=True),
+    Plugin("InterPodAffinity", inter_pod_affinity.rules, inter_pod_affinity.REASONS, reads_pod_labels=True),
+    Plugin("DynamicResources", dynamic_resources.rules, dynamic_resources.REASONS),
+    Plugin("NodeDeclaredFeatures", node_declared_features.rules, node_declared_features.REASONS, reads_only_nodes=True),
     Plugin("NodeVolumeLimits (second pass)", node_volume_limits.without_nominees),
 )
 

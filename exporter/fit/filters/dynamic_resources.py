@@ -44,6 +44,7 @@ from exporter.model.missing import MissingData
 FULLY_RESERVED = Reason(
     "ClaimInUse", f'running PreBind plugin "DynamicResources": a claim is reserved for {MAX_RESERVATIONS} pods already'
 )
+REASONS = (FULLY_RESERVED,)
 CLASS_MISSING = "DeviceClassMissing"
 
 _Claims = list[tuple[Claim, DeviceClaim]]

@@ -23,6 +23,7 @@ ANTI_AFFINITY_RULES_NOT_MATCH = Reason("PodAntiAffinity", "node(s) didn't match 
 EXISTING_ANTI_AFFINITY_RULES_NOT_MATCH = Reason(
     "ExistingPodsAntiAffinity", "node(s) didn't satisfy existing pods anti-affinity rules"
 )
+REASONS = (AFFINITY_RULES_NOT_MATCH, ANTI_AFFINITY_RULES_NOT_MATCH, EXISTING_ANTI_AFFINITY_RULES_NOT_MATCH)
 
 
 def _rows_in(state: CycleState, term: AffinityTerm, *, all_namespaces: bool) -> Ints:

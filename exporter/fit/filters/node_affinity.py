@@ -15,6 +15,7 @@ MISMATCH = Reason("NodeAffinity", "node(s) didn't match Pod's node affinity/sele
 NOT_NAMED = Reason("NodeAffinity", "node(s) didn't satisfy plugin(s) [NodeAffinity]")
 ENFORCED = Reason("NodeAffinity", "node(s) didn't match scheduler-enforced node affinity")
 CONFLICT = Reason("NodeAffinity", "pod affinity terms conflict")
+REASONS = (MISMATCH, NOT_NAMED, ENFORCED, CONFLICT)
 
 
 def named_nodes(state: CycleState) -> Iterator[Rule]:

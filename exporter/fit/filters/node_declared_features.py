@@ -15,6 +15,7 @@ from exporter.model.pod import PodSpec, TemplateSpec
 from exporter.model.version import Version
 
 NOT_DECLARED = Reason("NodeFeatures", "node(s) didn't match Pod's required features")
+REASONS = (NOT_DECLARED,)
 
 
 def _needed(spec: PodSpec, version: Version) -> Iterator[str]:

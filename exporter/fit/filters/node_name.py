@@ -9,6 +9,7 @@ from exporter.fit.rules import NodeMask, Reason, Rule
 from exporter.model.selectors import Requirement
 
 OTHER_NODE = Reason("NodeAffinity", "node(s) didn't match the requested node name")
+REASONS = (OTHER_NODE,)
 
 
 def rules(state: CycleState) -> Iterator[Rule]:

@@ -12,6 +12,7 @@ from exporter.model.features import SIDECAR_HOST_PORTS
 from exporter.model.pod import ANY_ADDRESS
 
 TAKEN = Reason("HostPortConflict", "node(s) didn't have free ports for the requested pod ports")
+REASONS = (TAKEN,)
 
 
 def rules(state: CycleState) -> Iterator[Rule]:

@@ -9,6 +9,7 @@ from exporter.fit.rules import NodeMask, Reason, Rule
 from exporter.model.pod import CORDON
 
 CORDONED = Reason("NodeUnschedulable", "node(s) were unschedulable")
+REASONS = (CORDONED,)
 
 
 def rules(state: CycleState) -> Iterator[Rule]:

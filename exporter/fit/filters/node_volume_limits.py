@@ -17,6 +17,7 @@ from exporter.model.kinds import ATTACHMENTS, CSI_DRIVERS, CSI_NODES, PVCS, PVS
 from exporter.model.volumes import Attachable
 
 MAX_VOLUME_COUNT_EXCEEDED = Reason("VolumeLimit", "node(s) exceed max volume count")
+REASONS = (MAX_VOLUME_COUNT_EXCEEDED,)
 DRIVER_MISSING = "CSIDriverMissing"
 
 

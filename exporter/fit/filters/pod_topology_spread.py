@@ -16,6 +16,7 @@ from exporter.model.pod import SpreadConstraint
 
 CONSTRAINTS_NOT_MATCH = Reason("TopologySpread", "node(s) didn't match pod topology spread constraints")
 NODE_LABEL_NOT_MATCH = Reason("TopologySpread", f"{CONSTRAINTS_NOT_MATCH.text} (missing required label)")
+REASONS = (CONSTRAINTS_NOT_MATCH, NODE_LABEL_NOT_MATCH)
 
 
 def counted_nodes(state: CycleState, constraint: SpreadConstraint) -> Mask:

@@ -13,6 +13,7 @@ from exporter.fit.rules import NodeMask, Reason, Rule
 from exporter.model.pod import Taint, Toleration
 
 UNTOLERATED = Reason("UntoleratedTaint", "node(s) had untolerated taint(s)")
+REASONS = (UNTOLERATED,)
 
 
 def untolerated(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> Iterator[Taint]:

@@ -29,6 +29,7 @@ from exporter.model.selectors import Requirement, equalities
 NODE_CONFLICT = Reason("VolumeNodeAffinity", "node(s) didn't match PersistentVolume's node affinity")
 BIND_CONFLICT = Reason("NoVolumeToBind", "node(s) didn't find available persistent volumes to bind")
 NOT_ENOUGH_SPACE = Reason("InsufficientStorageCapacity", "node(s) did not have enough free storage")
+REASONS = (NODE_CONFLICT, BIND_CONFLICT, NOT_ENOUGH_SPACE)
 
 
 @dataclass(kw_only=True)

@@ -14,6 +14,7 @@ from exporter.model.selectors import Requirement
 from exporter.model.volumes import PersistentVolume
 
 ZONE_CONFLICT = Reason("VolumeZone", "node(s) had no available volume zone")
+REASONS = (ZONE_CONFLICT,)
 # Each label that a volume may have, and the one to read on a node that lacks it.
 _LABELS = {
     f"{prefix}/{name}": f"topology.kubernetes.io/{name}"

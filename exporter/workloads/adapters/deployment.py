@@ -35,7 +35,7 @@ def _rolling_update(
         more = max(0, min(replicas - made, replicas + surge - made - len(old)))
         pods.create(new[made : made + more])
         made += more
-        old = in_order_of_deletion(old, pods)
+        old = in_order_of_deletion(old, pods, new[:made])
         ready_new = int(pods.is_ready(new[:made]).sum())
         going, old = np.split(old, [max(0, len(old) + ready_new - (replicas - unavailable))])
         pods.delete(going)
@@ -49,7 +49,7 @@ def _side_by_side(old: Ints, new: Ints, batch_size: int, pods: ControlledPods) -
         yield True
         while not pods.is_ready(batch).all():
             yield False
-        going, old = np.split(in_order_of_deletion(old, pods), [len(batch)])
+        going, old = np.split(in_order_of_deletion(old, pods, new), [len(batch)])
         pods.delete(going)
     pods.delete(old)
     yield True

@@ -84,6 +84,13 @@ class NodeTable:
     def subset(self, rows: Ints) -> NodeTable:
         return _Subset(self, rows)
 
+    @cached_property
+    def all_cordoned(self) -> NodeTable:
+        return NodeTable(
+            replace(node, spec=replace(node.spec, unschedulable=True, taints=(*node.spec.taints, CORDON)))
+            for node in self.objects
+        )
+
     def with_cordons(self, rows: Ints) -> NodeTable:
         return _Cordoned(self, rows) if len(rows) else self
 
@@ -177,6 +184,10 @@ class _Subset(NodeTable):
     def subset(self, rows: Ints) -> NodeTable:
         return _Subset(self._whole, self._rows[rows])
 
+    @cached_property
+    def all_cordoned(self) -> NodeTable:
+        return self._whole.all_cordoned.subset(self._rows)
+
     def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
         return self._columns.get(key, lambda: cast(ColumnT, self._whole.column(key, compute)[self._rows]))
 
@@ -208,6 +219,10 @@ class _Extended(NodeTable):
     def names(self) -> list[str]:
         return self._base.names + self._tail.names
 
+    @cached_property
+    def all_cordoned(self) -> NodeTable:
+        return _Extended(self._base.all_cordoned, self._tail.all_cordoned.objects)
+
     def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
         return self._base.with_tail(len(self._base), self._tail.objects[: start - len(self._base)] + nodes)
 
@@ -226,16 +241,12 @@ class _Extended(NodeTable):
 
 
 class _Cordoned(NodeTable):
-    """Another table with some nodes cordoned. Only their part of each column is worked out again."""
+    """Another table with some nodes cordoned. Their part of each column comes from that table's cordoned twin."""
 
     def __init__(self, whole: NodeTable, rows: Ints) -> None:
         super().__init__(())
         self._whole = whole
         self._rows = rows
-        self._changed = NodeTable(
-            replace(node, spec=replace(node.spec, unschedulable=True, taints=(*node.spec.taints, CORDON)))
-            for node in map(whole.objects.__getitem__, rows.tolist())
-        )
         self.names, self.by_name = whole.names, whole.by_name
 
     def __len__(self) -> int:
@@ -243,9 +254,9 @@ class _Cordoned(NodeTable):
 
     @cached_property
     def objects(self) -> list[Node]:
-        objects = list(self._whole.objects)
-        for row, node in zip(self._rows.tolist(), self._changed.objects, strict=True):
-            objects[row] = node
+        objects, twins = list(self._whole.objects), self._whole.all_cordoned.objects
+        for row in self._rows.tolist():
+            objects[row] = twins[row]
         return objects
 
     def with_cordons(self, rows: Ints) -> NodeTable:
@@ -257,7 +268,7 @@ class _Cordoned(NodeTable):
     def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
         def patched() -> ColumnT:
             column = self._whole.column(key, compute).copy()
-            column[self._rows] = compute(self._changed)
+            column[self._rows] = self._whole.all_cordoned.column(key, compute)[self._rows]
             return column
 
         return self._columns.get(key, patched)
@@ -267,9 +278,9 @@ class _Cordoned(NodeTable):
 
     @cached_property
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
-        (sets, column), (further_sets, further) = self._whole.taint_sets, self._changed.taint_sets
+        (sets, column), (further_sets, further) = self._whole.taint_sets, self._whole.all_cordoned.taint_sets
         column = column.copy()
-        column[self._rows] = len(sets) + further
+        column[self._rows] = len(sets) + further[self._rows]
         return sets + further_sets, column
 
 

@@ -78,7 +78,8 @@ class PodInfos:
         self.is_bystander[list(self.table.pending)] = True
         self.is_bystander &= snapshot.pods.node == NONE if asked_about is None else ~asked_about
         self.has_rules, self._device_users = snapshot.has_inter_pod_rules, device_users(snapshot)
-        self._candidates, self._preferences, self._rooms, self._claims = (Memo(2_048) for _ in range(4))
+        self._candidates, self._claims = Memo(2_048), Memo(2_048)
+        self._preferences, self._rooms = Memo(32_768), Memo(32_768)  # these are small
 
     @cached_property
     def priorities(self) -> list[int]:
@@ -139,7 +140,8 @@ class PodInfos:
             fit = Fit(self.state(row, self.snapshot))
             return int(fit.room[fit.feasible].sum())
 
-        return self._rooms.get(self.table.identity(row), counted)
+        key = self.table.shape_of(row).size if self.needs_only_resources(row) else self.table.identity(row)
+        return self._rooms.get(key, counted)
 
     def uses_devices(self, row: int) -> bool:
         return self._device_users is not None and self._device_users.item(self.table.shape.item(row))

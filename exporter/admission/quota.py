@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,6 +13,7 @@ from exporter.admission.classes import storage_class_name
 from exporter.admission.device_quota import costs_of_new_claims
 from exporter.admission.diagnostics import Diagnostics, RefusedError
 from exporter.cluster.catalog import Catalog
+from exporter.cluster.devices.pod_claims import extended_resources
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.devices import IMPLICIT_RESOURCE
 from exporter.model.features import EMPTY_POD_LEVEL_IGNORED
@@ -22,7 +26,7 @@ from exporter.model.kinds import (
 )
 from exporter.model.objects import ChargedNamespace, ClusterResourceQuota, Namespace, QuotaSpec, ResourceQuota, Scope
 from exporter.model.pod import PodSpec
-from exporter.model.quantity import INT64_MAX, Quantity, Resources, parse_stored_quantity
+from exporter.model.quantity import INT64_MAX, Quantity, Resources, Style, parse_stored_quantity
 from exporter.model.requests import added, is_extended, of_pod
 from exporter.model.selectors import Requirement
 from exporter.model.version import Version
@@ -217,7 +221,52 @@ def quota_allowance(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnosti
         ]
     except RefusedError as refusal:
         return Allowance(0, str(refusal), refusal.by)
-    return min(filter(None, allowances), key=lambda each: each.copies, default=None)
+    return _tightest(allowances)
+
+
+class PodCharge(NamedTuple):
+    """What a pod without claims costs. It spares decoding the pod where the quotas have no scopes."""
+
+    cost: Resources
+    stated: frozenset[str]  # of the requests and limits that a quota can demand, those that every container has
+
+    @staticmethod
+    def of(spec: PodSpec) -> PodCharge:
+        containers = () if spec.resources.requests or spec.resources.limits else spec.containers + spec.init_containers
+        stated = (_charges(container.resources.requests, container.resources.limits) for container in containers)
+        cost = tuple((key, amount.milli, amount.style) for key, amount in pod_cost(spec).items())
+        return _pod_charge(cost, frozenset(_MUST_BE_STATED.intersection(*stated)))
+
+
+@lru_cache(maxsize=1_024)
+def _pod_charge(cost: tuple[tuple[str, int, Style], ...], stated: frozenset[str]) -> PodCharge:
+    """Return one object for equal charges, which saves memory."""
+    return PodCharge({key: Quantity(milli, style) for key, milli, style in cost}, stated)
+
+
+class NamespaceQuotas:
+    """Answers as `quota_allowance` does, and faster for the many workloads of one namespace."""
+
+    def __init__(self, namespace: str, snapshot: Snapshot) -> None:
+        self._namespace, self._snapshot, self._quotas = namespace, snapshot, quotas_of(namespace, snapshot)
+        is_unread = not snapshot.unreadable.keys().isdisjoint((QUOTAS, CLUSTER_QUOTAS))
+        self._may_apply = is_unread or bool(self._quotas)
+        self._demanded = _MUST_BE_STATED & {key for quota in self._quotas for key in quota.status.hard}
+        is_special = any(scopes_of(quota.spec) or _unknown_usage(quota) for quota in self._quotas)
+        self._are_plain = not (is_unread or is_special or extended_resources(snapshot))
+
+    def allowance(
+        self, charge: PodCharge | None, spec: Callable[[], PodSpec], diagnostics: Diagnostics
+    ) -> Allowance | None:
+        if not self._may_apply:
+            return None
+        if charge and self._are_plain and self._demanded <= charge.stated:
+            return _tightest([_allowance(quota, [charge.cost]) for quota in self._quotas])
+        return quota_allowance(self._namespace, spec(), self._snapshot, diagnostics)
+
+
+def _tightest(allowances: list[Allowance | None]) -> Allowance | None:
+    return min(filter(None, allowances), key=lambda allowance: allowance.copies, default=None)
 
 
 def claim_refusal(claim: PersistentVolumeClaim, snapshot: Snapshot) -> str | None:

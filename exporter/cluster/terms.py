@@ -44,11 +44,13 @@ class TermIndex:
             is_in_any = term.namespace_selector or len(namespaces) * len(labels) > _MOST_ENTRIES
             for key in product([None] if is_in_any else set(namespaces), labels):
                 self._filed.setdefault(key, []).append(filed)
+        self._keys = {label[0] for _, label in self._filed if label}
 
     def selecting(self, namespace: str, namespace_labels: Labels, labels: Labels) -> Iterator[ShapeTerm]:
         if not self._filed:
             return
-        for key in product((namespace, None), (*labels.items(), *((name, None) for name in labels), None)):
+        named = [(name, value) for name in labels if name in self._keys for value in (labels[name], None)]
+        for key in product((namespace, None), (*named, None)):
             for filed in self._filed.get(key, ()):
                 if filed.term.selects(filed.namespace, namespace, namespace_labels, labels):
                     yield filed

@@ -98,7 +98,8 @@ class Results:
         oldest = time.monotonic() - self._max_age
         if self.census and self._census_at < oldest:
             self.census, self.has_changed = None, True
-        for key in [key for key, at in self._counted_at.items() if at < oldest and self._results[key].answer]:
+        counted = self._counted_at.items() if min(self._counted_at.values(), default=oldest) < oldest else ()
+        for key in [key for key, at in counted if at < oldest and self._results[key].answer]:
             before = self._results[key]
             self._put(before.withheld(STALE, _TOO_OLD))
             _log_evaluation(before, self._results[key])

@@ -23,7 +23,7 @@ from exporter.whatif.steps import Steps, finish
 
 log = structlog.get_logger()
 
-_TURN_SECONDS = 0.01  # a turn ends with the first count or step that passes this
+_TURN_SECONDS = 0.025  # a turn ends with the first count or step that passes this
 _COUNTS, _SURVIVE, _PENDING = "counts", "survive", "pending"
 _CLUSTER = ""  # takes its turns like a namespace
 _HANDICAP_SECONDS_PER_FIGURE, _MAX_HANDICAP_SECONDS = 0.03, 1.5

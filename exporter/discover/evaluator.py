@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from exporter.admission.diagnostics import Diagnostics, first_diagnostics
-from exporter.admission.quota import quota_allowance, quotas_of
+from exporter.admission.quota import NamespaceQuotas
 from exporter.cluster.devices.pod_claims import served_by_devices
 from exporter.cluster.labels import unpack_labels
 from exporter.cluster.snapshot import Snapshot
-from exporter.model import kinds
+from exporter.discover.division import RoomByDivision
 from exporter.model.errors import InputError
 from exporter.pending.refusal import Obstacle
 from exporter.pools.autoscaler import autoscaler_of
@@ -53,27 +53,47 @@ class _Cycle:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.rooms: dict[Hashable, _SharedRoom] = {}
-        self._namespaces: dict[str, tuple[bool, Diagnostics]] = {}
+        self._rooms: dict[Hashable, _SharedRoom] = {}  # by family, what is counted on, and requests
+        self._divisions: dict[Hashable, tuple[RoomByDivision | None, Diagnostics]] = {}  # the same without requests
+        self._pod_nodes: dict[Hashable, PodNodes] = {}
+        self._namespaces: dict[str, tuple[NamespaceQuotas, Diagnostics]] = {}
         pools = pools_of(snapshot)
         with_new_nodes = autoscaler_of(pools, snapshot).snapshot if pools.all else snapshot
         self._anti_affinity = with_new_nodes.pods.table.shapes.anti_affinity
 
-    def of_namespace(self, name: str) -> tuple[bool, Diagnostics]:
-        """Return whether the namespace may have a quota, and what bears on all its answers."""
+    def of_namespace(self, name: str) -> tuple[NamespaceQuotas, Diagnostics]:
+        """Return the namespace's quotas, and what bears on all its answers."""
         if name not in self._namespaces:
-            is_unread = not self.snapshot.unreadable.keys().isdisjoint((kinds.QUOTAS, kinds.CLUSTER_QUOTAS))
-            self._namespaces[name] = (
-                is_unread or bool(quotas_of(name, self.snapshot)),
-                first_diagnostics(self.snapshot, [name]),
-            )
+            self._namespaces[name] = NamespaceQuotas(name, self.snapshot), first_diagnostics(self.snapshot, [name])
         return self._namespaces[name]
 
     def depends_on_size_alone(self, pod: AdmittedPod, namespace: str) -> bool:
-        if not pod.size or served_by_devices(self.snapshot, pod.extended_resources):
+        if not pod.family or served_by_devices(self.snapshot, pod.requests):
             return False
         labels = unpack_labels(pod.packed_labels)
         return not any(self._anti_affinity.selecting(namespace, self.snapshot.namespace_labels(namespace), labels))
+
+    def shared_room(self, probe: Probe, pod: AdmittedPod) -> _SharedRoom:
+        family = pod.family, probe.spec.count_on
+        if (key := (family, *pod.requests.items())) not in self._rooms:
+            self._rooms[key] = self._divided(probe, pod, family) or self._simulated(probe, pod, family)
+        return self._rooms[key]
+
+    def _simulated(self, probe: Probe, pod: AdmittedPod, family: Hashable) -> _SharedRoom:
+        simulate = partial(_simulation, probe, pod, self.snapshot, inside := Diagnostics(self.snapshot.unreadable))
+        room = (simulation := simulate()).room
+        if family not in self._divisions:
+            self._divisions[family] = RoomByDivision.of(simulation), inside
+        return _SharedRoom(room, inside, simulation.pod_nodes(), simulate)
+
+    def _divided(self, probe: Probe, pod: AdmittedPod, family: Hashable) -> _SharedRoom | None:
+        division, diagnostics = self._divisions.get(family, (None, None))
+        if not (division and diagnostics):
+            return None
+        simulate = partial(_simulation, probe, pod, self.snapshot, diagnostics)
+        if (key := (family, division.large_enough_nodes(pod.requests))) not in self._pod_nodes:
+            self._pod_nodes[key] = simulate().pod_nodes()
+        return _SharedRoom(division.room(pod.requests), diagnostics, self._pod_nodes[key], simulate)
 
 
 class Evaluator:
@@ -109,26 +129,19 @@ def _simulation(probe: Probe, pod: AdmittedPod, snapshot: Snapshot, diagnostics:
 
 
 def _answer(probe: Probe, workload: AdmittedWorkload, pod: AdmittedPod, cycle: _Cycle) -> Answer:
-    (may_have_quota, diagnostics), snapshot, demand = (
-        cycle.of_namespace(probe.namespace),
-        cycle.snapshot,
-        workload.demand,
-    )
-    diagnostics, allowance = diagnostics.copy(), None
+    snapshot, demand, allowance = cycle.snapshot, workload.demand, None
+    quotas, diagnostics = cycle.of_namespace(probe.namespace)
+    diagnostics = diagnostics.copy()
     doubt_queue(workload.queue, probe, diagnostics)
     diagnostics.absorb(workload.diagnostics)
     diagnostics.absorb(pod.diagnostics)
     if probe.spec.min_headroom is not None:
         demand = dataclasses.replace(demand, min_headroom=probe.spec.min_headroom)
-    if may_have_quota and not pod.refusal:
-        allowance = quota_allowance(probe.namespace, pod.candidate(probe.namespace).spec, snapshot, diagnostics)
+    if not pod.refusal:
+        allowance = quotas.allowance(pod.charge, lambda: pod.candidate(probe.namespace).spec, diagnostics)
     if not cycle.depends_on_size_alone(pod, probe.namespace):
         own = _simulation(probe, pod, snapshot, diagnostics)
         return brief_answer(own.room, demand, allowance, pod.refused_by, own, snapshot, diagnostics)
-    if (key := (pod.size, probe.spec.count_on)) not in cycle.rooms:
-        simulate = partial(_simulation, probe, pod, snapshot, inside := diagnostics.blank())
-        first = simulate()
-        cycle.rooms[key] = _SharedRoom(first.room, inside, first.pod_nodes(), simulate)
-    shared = cycle.rooms[key]
+    shared = cycle.shared_room(probe, pod)
     diagnostics.absorb(shared.diagnostics)
     return brief_answer(shared.room, demand, allowance, "", shared, snapshot, diagnostics)

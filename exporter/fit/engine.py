@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -52,15 +52,34 @@ def _widest(rule: Rule) -> Rule:
     return NodeCap(rule.reason, rule.widest) if isinstance(rule, NodeCap) and rule.widest is not None else rule
 
 
-def commonest_reason(rejected: Counter[Reason]) -> Reason:
+def by_label(rejected: Mapping[Reason, int]) -> dict[tuple[str, str], int]:
+    """Add up the nodes of the reasons that differ only in their text."""
+    totals: dict[tuple[str, str], int] = {}
+    for reason, count in sorted(rejected.items()):
+        key = reason.label, reason.resource
+        totals[key] = totals.get(key, 0) + count
+    return totals
+
+
+def commonest_reason(rejected: Mapping[Reason, int]) -> Reason:
     """Return the reason that stops most nodes, without its text. Of equals, a device comes first, and then by name."""
-    totals: Counter[tuple[str, str]] = Counter()
-    for reason, count in rejected.items():
-        totals[reason.label, reason.resource] += count
-    if not totals:
+    if not (totals := by_label(rejected)):
         return NO_ELIGIBLE_NODES
     label, resource = min(totals, key=lambda key: (-totals[key], "/" not in key[1], key))
     return Reason(label, "", resource)
+
+
+def refusal_message(rejected: Mapping[Reason, int], nodes: int, failure: Reason | None = None) -> str:
+    """Return the scheduler's message for a pod that so many nodes refuse for each reason."""
+    if not nodes:
+        return "no nodes available to schedule pods"
+    by_text: dict[str, int] = {}
+    for reason, count in rejected.items():
+        if reason.is_error:
+            return reason.text
+        by_text[reason.text] = by_text.get(reason.text, 0) + count
+    reasons = failure.text if failure else ", ".join(sorted([f"{count} {text}" for text, count in by_text.items()]))
+    return f"0/{nodes} nodes are available: {reasons}."
 
 
 class Fit:
@@ -204,16 +223,7 @@ class Fit:
 
     @property
     def message(self) -> str:
-        if not len(self.state.nodes):
-            return "no nodes available to schedule pods"
-        if error := next((each for each in self.rejected if each.is_error), None):
-            return error.text
-        by_text = Counter[str]()
-        for reason, count in self.rejected.items():
-            by_text[reason.text] += count
-        entries = sorted(f"{count} {text}" for text, count in by_text.items())
-        reasons = self.failure.text if self.failure else ", ".join(entries)
-        return f"0/{len(self.state.nodes)} nodes are available: {reasons}."
+        return refusal_message(self.rejected, len(self.room), self.failure)
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:
         """For each resource, the most that one more copy could ask of it with all else unchanged.

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints, Mask, Memo
+from exporter.cluster.columns import NO_ROWS, Ints, Mask, Memo
 from exporter.cluster.pending import PodKey, Stage
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget, OverBudgetError
@@ -38,7 +38,8 @@ class Diagnosis:
 
 def refused_rows(snapshot: Snapshot, among: Ints | None = None) -> Ints:
     pending = snapshot.pods.table.pending
-    rows = pending if among is None else pending.keys() & among.tolist() if pending else ()
+    if not (rows := pending if among is None else pending and pending.keys() & among.tolist()):
+        return NO_ROWS
     return np.array(sorted(row for row in rows if pending[row].stage is Stage.REFUSED), np.int64)
 
 

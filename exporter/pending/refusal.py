@@ -21,7 +21,7 @@ from exporter.model.quantity import INT64_MAX, approximate_units, format_units
 from exporter.model.requests import is_extended
 from exporter.model.selectors import equalities
 from exporter.model.words import did_you_mean
-from exporter.pending.suitable_nodes import meant_for, room_if_empty
+from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 
 QUOTA, ADMISSION, UNEXPLAINED = Reason("Quota", ""), Reason("Admission", ""), Reason("Unexplained", "")
 STORAGE_CLASS_MISSING = Reason("StorageClassMissing", "")
@@ -153,7 +153,7 @@ def why_refused(fit: Fit, among: Mask | None = None) -> Obstacle:
     elif not selected.any():
         return Obstacle(MISMATCH._replace(text=""), _unmet_selector(state))
     else:
-        usable, large_enough = meant_for(state) | fit.eligible if among is None else among, room_if_empty(state) > 0
+        usable, large_enough = meant_for(state) | fit.eligible if among is None else among, large_enough_nodes(state)
         suitable = usable & large_enough
         if not suitable.any() and (found := _without_suitable_node(fit, selected, usable, large_enough)):
             return found

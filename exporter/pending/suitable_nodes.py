@@ -40,3 +40,13 @@ def room_if_empty(state: CycleState) -> Ints:
     if spec.resource_claims or served:
         copies = np.minimum(copies, _room_by_devices(state))
     return copies
+
+
+def large_enough_nodes(state: CycleState) -> Mask:
+    """Return the nodes that would take a copy if they were empty."""
+    if state.pod.spec.resource_claims or served_by_devices(state.snapshot, state.pod.requests):
+        return room_if_empty(state) > 0
+    large_enough = state.nodes.allocatable("pods") > 0
+    for resource, amount in checked_requests(state).items():
+        large_enough &= state.nodes.allocatable(resource) >= min(amount, INT64_MAX)
+    return large_enough

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from exporter.cluster.columns import Mask
+from exporter.cluster.columns import Mask, Memo
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import ZONE, Topology
 from exporter.model.meta import Labels
@@ -37,9 +37,13 @@ def _pools(cluster: Snapshot) -> Topology:
 
 def pool_of_most(nodes: Mask, cluster: Snapshot) -> str:
     """Return the pool that has most of these nodes; empty if most are in none."""
-    pools = _pools(cluster)
-    counts = np.bincount(pools.domain[nodes] + 1, minlength=1)  # the first is of the nodes in no pool
-    return "" if (most := int(counts.argmax())) == 0 else pools.names[most - 1]
+
+    def counted() -> str:
+        pools = _pools(cluster)
+        counts = np.bincount(pools.domain[nodes] + 1, minlength=1)  # the first is of the nodes in no pool
+        return "" if (most := int(counts.argmax())) == 0 else pools.names[most - 1]
+
+    return cluster.memo.get(pool_of_most, Memo).get(np.packbits(nodes).tobytes(), counted)
 
 
 def node_labels(cluster: Snapshot) -> list[tuple[str, str, str]]:

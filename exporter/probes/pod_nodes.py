@@ -13,7 +13,7 @@ from exporter.cluster.topology import ZONE
 from exporter.fit.cycle_state import CycleState
 from exporter.model.kinds import PVCS, PVS
 from exporter.pending.diagnosis import refused_rows
-from exporter.pending.suitable_nodes import meant_for, room_if_empty
+from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 from exporter.pools.names import pool_of_most
 from exporter.probes.out_of_service import DOWN_TAINTS, OutOfService, cordoned_for, tainted_with, unhealthy_for
 
@@ -54,7 +54,7 @@ def nodes_of_pod(state: CycleState, among: Mask, cluster: Snapshot) -> PodNodes:
         return PodNodes()
     down = cluster.memo.get(_down_zones, lambda: _down_zones(cluster))
     down_zone = next((zone for zone, nodes in down.items() if nodes is None or (nodes & meant_for(state)).any()), "")
-    large_enough, cordoned, unhealthy = room_if_empty(state) > 0, cordoned_for(state), unhealthy_for(state)
+    large_enough, cordoned, unhealthy = large_enough_nodes(state), cordoned_for(state), unhealthy_for(state)
     out, out_of_service = cordoned | unhealthy, OutOfService()
     if out.any():
         out &= meant_for(state)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +15,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
-from exporter.fit.engine import Fit
+from exporter.fit.engine import Fit, by_label
 from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.rules import Reason
 from exporter.model.config import AUTOSCALER
@@ -150,10 +149,7 @@ class Simulation:
         return why_refused(Fit(CycleState(self.cleared, self.pod, Diagnostics(), Budget()), self._plugins()))
 
     def _rejected(self) -> dict[tuple[str, str], int]:
-        rejected: Counter[tuple[str, str]] = Counter()
-        for reason, count in () if self._refusal else self.fit.rejected.items():
-            rejected[reason.label, reason.resource] += count
-        return dict(sorted(rejected.items()))
+        return {} if self._refusal else by_label(self.fit.rejected)
 
     def _warn_of_shared_claims(self) -> None:
         if self._refusal or self.fit.failure or not self.pod.spec.volumes:

@@ -16,7 +16,7 @@ from exporter.fit.rules import NodeMask, Reason
 from exporter.model.words import as_sentence, counted
 from exporter.pending.diagnosis import refused_rows
 from exporter.pending.refusal import ADMISSION, QUOTA, UNEXPLAINED, Obstacle, limit_name, why_refused
-from exporter.pending.suitable_nodes import meant_for, room_if_empty
+from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 from exporter.pending.wording import OTHER
 from exporter.pools.names import pool_of_most
 from exporter.trials.drain import evicted_from
@@ -152,7 +152,7 @@ def _pool_of(start: TrialStart, row: int) -> str:
 
     def found() -> str:
         state = start.infos.state(row, cluster)
-        return pool_of_most(meant_for(state) & (room_if_empty(state) > 0), cluster)
+        return pool_of_most(meant_for(state) & large_enough_nodes(state), cluster)
 
     return cluster.memo.get(_pool_of, lambda: Memo(4_096)).get(start.table.shape_of(row).size, found)
 

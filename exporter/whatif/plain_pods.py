@@ -14,7 +14,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS
-from exporter.fit.filters.node_resources_fit import checked_requests
+from exporter.fit.filters.node_resources_fit import checked_requests, may_doubt_overhead
 from exporter.model.meta import pack
 from exporter.model.profile import FILTERS
 from exporter.model.quantity import INT64_MAX
@@ -66,7 +66,7 @@ class PlainPods:
         return too_large
 
     def _needs_of(self, row: int, snapshot: Snapshot) -> _Needs | None:
-        if row in self._table.packed_volumes or snapshot.nominations or self._table.shapes.resizing:
+        if row in self._table.packed_volumes or snapshot.nominations or may_doubt_overhead(snapshot):
             return None
         shape = self._table.shape_of(row)
         if shape.size not in self._needs:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Collection, Container, Iterator, Mapping
+from functools import lru_cache
+from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +14,17 @@ from msgspec.structs import replace
 
 from exporter.admission.chain import POLICY_KINDS, before_quota
 from exporter.admission.diagnostics import Diagnostics
-from exporter.admission.quota import quotas_of
-from exporter.cluster.columns import Ints
+from exporter.admission.quota import PodCharge, quotas_of
+from exporter.cluster.columns import NONE, Ints, sum_by
 from exporter.cluster.labels import Lookup, lookups_for, unpack_labels
 from exporter.cluster.pods import EDITED, PodTable
-from exporter.cluster.shapes import Shape, ShapeSource
+from exporter.cluster.shapes import Shape, ShapeSource, without_requests
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.candidate import Candidate
 from exporter.model import kinds
 from exporter.model.meta import View, pack, unpack
 from exporter.model.pod import TemplateSpec
+from exporter.model.quantity import INT64_MAX
 from exporter.model.requests import effective_requests
 from exporter.model.selectors import LabelSelector
 from exporter.schema.pod_template import check_comparisons, check_spec
@@ -46,16 +49,18 @@ class AdmittedPod(NamedTuple):
 
     packed: bytes
     packed_labels: bytes
-    size: bytes  # equal for pods that the nodes have the same room for; empty if that depends on other pods' labels
-    extended_resources: tuple[str, ...]
+    # Equal for pods whose room differs only by the amounts that they request. Empty if other pods' labels play a part.
+    family: bytes
+    requests: Mapping[str, int]
+    charge: PodCharge | None  # None if the pod brings claims
     refusal: str | None
     refused_by: str
     diagnostics: Diagnostics
 
     def candidate(self, namespace: str) -> Candidate:
         pod = unpack(self.packed, _StoredPod)
-        labels, requests = unpack_labels(self.packed_labels), effective_requests(pod.spec)
-        return Candidate(namespace, labels, pod.spec, requests, pod.owner, pod.owner_selector)
+        labels = unpack_labels(self.packed_labels)
+        return Candidate(namespace, labels, pod.spec, dict(self.requests), pod.owner, pod.owner_selector)
 
 
 class AdmittedWorkload(NamedTuple):
@@ -69,12 +74,27 @@ def _kept(diagnostics: Diagnostics) -> Diagnostics:
     return diagnostics if diagnostics.doubts or diagnostics.notes else _NO_FINDINGS
 
 
-def _size(spec: TemplateSpec, snapshot: Snapshot) -> bytes:
-    shape = Shape.of(ShapeSource(replace(spec, volumes=())), b"")
-    has_rules = shape.has_inter_pod_rules or snapshot.config.schedulers.spread_by_default
-    if has_rules or shape.has_resource_claims or any(volume.is_scheduled for volume in spec.volumes):
+def _family(spec: TemplateSpec, snapshot: Snapshot) -> bytes:
+    shape = Shape.of(ShapeSource(spec := replace(spec, volumes=())), b"") if not _has_claims(spec) else None
+    if shape is None or shape.has_inter_pod_rules or snapshot.config.schedulers.spread_by_default:
         return b""
-    return shape.size + pack((spec.preemption_policy, spec.host_network))
+    rest = without_requests(spec), sorted(shape.requests), shape.ports_with_sidecars, spec.preemption_policy
+    return _shared(blake2b(pack((*rest, spec.host_network)), digest_size=16).digest())
+
+
+def _has_claims(spec: TemplateSpec) -> bool:
+    return bool(spec.resource_claims) or any(volume.is_scheduled for volume in spec.volumes)
+
+
+@lru_cache(maxsize=1_024)
+def _shared(family: bytes) -> bytes:
+    """Return one object for equal values, which saves memory."""
+    return family
+
+
+@lru_cache(maxsize=1_024)
+def _shared_requests(*requests: tuple[str, int]) -> Mapping[str, int]:
+    return dict(requests)
 
 
 def checked_next_pods(adapter: Adapter, diagnostics: Diagnostics, *, is_stored: bool = True) -> list[NextPod]:
@@ -95,8 +115,9 @@ def admit_pod(
         yield AdmittedPod(
             pack(_StoredPod(spec, *controller)),
             pack(admitted.labels),
-            b"" if admitted.refusal else _size(spec, snapshot),
-            tuple(name for name in effective_requests(spec) if "/" in name),
+            b"" if admitted.refusal else _family(spec, snapshot),
+            _shared_requests(*effective_requests(spec).items()),
+            None if _has_claims(spec) else PodCharge.of(spec),
             admitted.refusal,
             admitted.refused_by,
             _kept(admitted.diagnostics),
@@ -121,22 +142,28 @@ def _admit_workload(adapter: Adapter) -> AdmittedWorkload:
 
 class _CachedWorkload(NamedTuple):
     inputs: int  # a hash of all that the workload's pods were made from
+    rows: int  # a hash of its pods' rows
     selector: list[Lookup]
     claim_names: tuple[str, ...]  # of its volumeClaimTemplates
     highest_ordinals: tuple[int, ...]  # of the claims that were made from them
     workload: AdmittedWorkload
 
 
-def _census(table: PodTable, rows: Ints) -> Hashable:
-    """Return all that these pods show about admission. Replacing a pod by an identical one does not change it."""
-    alike: dict[tuple[int, int, int], int] = {}
-    for row in rows.tolist():
-        key = table.label_set.item(row), table.shape.item(row), table.flags.item(row) & EDITED
-        alike[key] = alike.get(key, 0) + 1
-    return frozenset(
-        (table.label_sets[labels], table.shapes.shapes[shape].packed, edited, count)
-        for (labels, shape, edited), count in alike.items()
-    )
+class _Census:
+    """Digests, per label set, of all that its pods show about admission, and of the rows that they are in."""
+
+    def __init__(self, table: PodTable) -> None:
+        rows = table.staying(np.flatnonzero(table.shape != NONE))
+        of_shape = np.zeros(table.shapes.slots, np.int64)
+        of_shape[list(table.shapes.shapes)] = [hash(shape.packed) for shape in table.shapes.shapes.values()]
+        of_pod = of_shape[table.shape[rows]] * (1 + (table.flags[rows] & EDITED))  # sums wrap around, as a hash's may
+        of_row = np.random.default_rng(0).integers(INT64_MAX, size=len(table.shape))[rows]
+        self.pods: list[int] = sum_by(table.label_set[rows], of_pod, len(table.label_sets)).tolist()
+        self.rows: list[int] = sum_by(table.label_set[rows], of_row, len(table.label_sets)).tolist()
+
+
+def _rows_of(table: PodTable, label_sets: Collection[int]) -> Ints:
+    return table.staying(np.sort(table.labelled(label_sets)))
 
 
 class AdmissionCache:
@@ -178,7 +205,8 @@ class AdmissionCache:
         children = names_owned(kinds.REPLICA_SETS, namespace, kind.name, name, snapshot)
         owners = [f"ReplicaSet/{child}" for child in children] if kind is kinds.DEPLOYMENTS else [f"{kind.name}/{name}"]
         own = {number for owner in owners for number in table.label_sets_of_owner(namespace, owner)}
-        rows = table.staying(np.sort(table.labelled(own)))
+        census = snapshot.memo.get(_Census, lambda: _Census(table))
+        row_digest = sum([census.rows[number] for number in own])
         autoscaler = autoscalers_by_target(snapshot[kinds.HPAS]).get(key)
         inputs = hash(
             (
@@ -186,26 +214,30 @@ class AdmissionCache:
                 *(snapshot[kinds.REPLICA_SETS].packed(child, namespace) for child in children),
                 autoscaler and autoscaler.spec.max_replicas,
                 self._policies_of(namespace, snapshot),
-                _census(table, rows),
+                frozenset([(table.label_sets[number], census.pods[number]) for number in own if census.rows[number]]),
             )
         )
         entry, index = self._entries.pop((namespace, key.label), None), table.labels.get(namespace)
         if not (
             entry
             and entry.inputs == inputs
-            and entry.highest_ordinals == highest_ordinals(entry.claim_names, namespace, name, snapshot)
+            and (
+                not entry.claim_names
+                or entry.highest_ordinals == highest_ordinals(entry.claim_names, namespace, name, snapshot)
+            )
             # Where the selector matches pods of another owner or of none, whose they are takes a closer look.
             and (not index or own >= index.select(entry.selector))
         ):
             workload, spec = _admit_workload(adapter := key.find(snapshot)), adapter.workload.spec
-            if not spec.selector or not np.array_equal(adapter.rows, rows):
+            if not spec.selector or not np.array_equal(adapter.rows, _rows_of(table, own)):
                 return workload
             claims = tuple(claim.metadata.name for claim in spec.volume_claim_templates)
             ordinals = highest_ordinals(claims, namespace, name, snapshot)
-            entry = _CachedWorkload(inputs, lookups_for(spec.selector.requirements), claims, ordinals, workload)
-        elif not np.array_equal(entry.workload.demand.rows, rows):
-            entry = entry._replace(
-                workload=entry.workload._replace(demand=dataclasses.replace(entry.workload.demand, rows=rows))
+            entry = _CachedWorkload(
+                inputs, row_digest, lookups_for(spec.selector.requirements), claims, ordinals, workload
             )
+        elif entry.rows != row_digest:
+            demand = dataclasses.replace(entry.workload.demand, rows=_rows_of(table, own))
+            entry = entry._replace(rows=row_digest, workload=entry.workload._replace(demand=demand))
         self._entries[namespace, key.label] = entry
         return entry.workload

@@ -75,7 +75,7 @@ def _all_different(nodes: int) -> list[cluster.Stamp]:
 def run(nodes: int) -> None:
     runtime.tune_for_serving()
     pods = [each for each in cluster.stamps(nodes) if each.kind == "Pod"]
-    _cycles("A cycle of {:,} discovered workloads", state := state_of(nodes), pods, at_most=5)
+    _cycles("A cycle of {:,} discovered workloads", state := state_of(nodes), pods, at_most=3)
     snapshot = state.snapshot()
     for namespace in snapshot.pods.table.labels:
         limits = quota({"requests.cpu": "900", "pods": "3000"})
@@ -85,9 +85,9 @@ def run(nodes: int) -> None:
         state.put(
             HPAS, convert(autoscaler(2 * each.replicas, name=meta.name, meta={"namespace": meta.namespace}), HPAS.view)
         )
-    _cycles("  with a quota in every namespace, and an HPA on a fifth", state, pods)
+    _cycles("  with a quota in every namespace, and an HPA on a fifth", state, pods, at_most=3)
     state_of.cache_clear()
     stamps, state = _all_different(nodes), ClusterState()
     for stamp in stamps:
         state.put(KINDS[stamp.kind], decode_object(stamp.json, KINDS[stamp.kind]))
-    _cycles("  with no two of one size", state, [each for each in stamps if each.kind == "Pod"])
+    _cycles("  with no two of one size", state, [each for each in stamps if each.kind == "Pod"], at_most=3)

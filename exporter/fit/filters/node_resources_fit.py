@@ -9,6 +9,7 @@ import numpy as np
 
 from exporter.cluster.columns import NONE, UNLIMITED, Ints, sum_by
 from exporter.cluster.devices.pod_claims import served_by_devices
+from exporter.cluster.snapshot import Snapshot
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.rules import Detail, NodeCap, Placement, Reason, Rule
 from exporter.model.features import OVERHEAD_COUNTED_TWICE
@@ -41,12 +42,14 @@ def free_amounts(state: CycleState, resource: str) -> Ints:
     return np.maximum(free - state.nominees.used(resource), 0) if state.nominees else free
 
 
+def may_doubt_overhead(snapshot: Snapshot) -> bool:
+    return bool(snapshot.pods.table.shapes.resizing) and snapshot.version.is_undecided(OVERHEAD_COUNTED_TWICE)
+
+
 def _doubt_doubled_overhead(state: CycleState, resource: str, needed: int) -> None:
     """Only if a node would take a further copy were the overhead of its pods counted once."""
     pods, version = state.snapshot.pods, state.snapshot.version
-    if not (
-        pods.table.shapes.resizing and version.is_undecided(OVERHEAD_COUNTED_TWICE) and (rule := resize_rule(version))
-    ):
+    if not (may_doubt_overhead(state.snapshot) and (rule := resize_rule(version))):
         return
     shapes, rows = pods.table.shapes, pods.table.shaped(pods.table.shapes.resizing.keys())
     surplus = shapes.requests(resource, rule) - shapes.requests(resource, rule._replace(doubles_overhead=False))

@@ -42,7 +42,7 @@ bench: env  ## Speed and memory; NODES sets the size
 	$(BIN)/python -m tests.benchmarks --nodes $(NODES) $(ARGS)
 
 image-test: env  ## Builds the image and runs it; needs root and debootstrap
-	$(BIN)/python -m tests.deploy.image_check
+	$(BIN)/python -m tests.end_to_end.deploy.image_check
 
 env: $(UV)
 	$(UV) sync --quiet --locked

@@ -1,4 +1,4 @@
-"""Fixtures for tests that run real programs. Whatever one starts ends with its test."""
+"""Fixtures that ask the product, and that run real programs. Whatever one starts ends with its test."""
 
 import gc
 import os
@@ -12,9 +12,12 @@ from hypothesis import HealthCheck, settings
 
 from exporter.cli.runtime import tune_for_any_command
 from tests.support import binaries
+from tests.support.asking import Asker
 from tests.support.binaries import UnavailableError
 from tests.support.controlplane import ControlPlane
+from tests.support.discovering import Discovered
 from tests.support.exporter import Exporter
+from tests.support.planning import Planner
 from tests.support.prometheus import Prometheus
 
 # The same examples on every run, and no verdict that depends on the machine's speed.
@@ -67,6 +70,21 @@ def pytest_runtest_setup() -> Generator[None, Any, Any]:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, Any, Any]:
     return (yield from _skip_where_unavailable())
+
+
+@pytest.fixture
+def ask(tmp_path):
+    return Asker(tmp_path)
+
+
+@pytest.fixture
+def plan(tmp_path):
+    return Planner(tmp_path)
+
+
+@pytest.fixture
+def discovered(tmp_path):
+    return Discovered(tmp_path)
 
 
 @pytest.fixture(scope="session")

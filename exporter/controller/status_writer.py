@@ -59,7 +59,7 @@ def _urgency(status: Status, stored: Status) -> Urgency:
 def _is_outdated(status: Status, stored: Status, now: float) -> bool:
     """Say whether another replica has looked at the same spec since."""
     is_later = status.get(EVALUATED, "") < stored.get(EVALUATED, "") <= timestamp(now + _CLOCK_SKEW_SECONDS)
-    return is_later and stored.get("observedGeneration") == status["observedGeneration"]
+    return bool(is_later and stored.get("observedGeneration") == status["observedGeneration"])
 
 
 def _is_stored(status: Status, stored: Status, now: float, refresh_seconds: float) -> bool:

@@ -63,8 +63,7 @@ class Preferences:
             points += self._weights.get("PodTopologySpread", 0) * self._for_spread(pods, nodes)
         if self._pod_terms:
             raw = sum(weight * _pods_beside(pods, key, rows, nodes) for key, weight, rows in self._pod_terms)
-            raw -= np.min(raw)
-            points += self._weights.get("InterPodAffinity", 0) * (100 * raw // max(np.max(raw), 1))
+            points += self._weights.get("InterPodAffinity", 0) * (100 * (raw - np.min(raw)) // max(np.ptp(raw), 1))
         return points
 
     def _for_spread(self, pods: Occupancy, nodes: Ints) -> Floats:

@@ -116,19 +116,21 @@ def _with_pools(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp]
 
 
 def _discovering(plane: ControlPlane, filler: Filler, stamps: list[cluster.Stamp]) -> None:
-    """Beside the probes."""
-
+    """Everything at once: discovery beside the probes, with pools and a scenario."""
+    for pool in declared_pools(stamps):
+        plane.api.create(pool)
+    plane.api.create(scenario(**PEAK))
     scaled = [each for each in stamps if each.kind == "Deployment"][::20]
     for each in scaled:
         meta = {"namespace": each.values[manifests.NAMESPACE]}
         plane.api.create(autoscaler(2 * each.recipe[-1], name=each.values[manifests.APP], meta=meta))
     with Exporter("--kubeconfig", plane.kubeconfig, "--discover") as exporter:
         patiently(
-            lambda: b"\ncapacity_scenario_fits{" in scrape(exporter, _GZIP) or time.sleep(2), "the peak's verdict"
+            lambda: scrape(exporter, _GZIP).count(b"\ncapacity_scenario_fits{") == 2 or time.sleep(2), "both verdicts"
         )
         probes = own_metric(exporter, "capacity_exporter_discovered_probes")
         report(
-            f"Memory with {probes:,.0f} discovered probes, {len(scaled)} with HPAs",
+            f"Memory with {probes:,.0f} discovered probes, {len(scaled)} HPAs, pools and a scenario",
             memory_mib(exporter.process.pid, "VmRSS"),
             "MiB",
         )

@@ -20,7 +20,7 @@ from exporter.probes.spec import read_probe
 from tests.benchmarks import cluster
 from tests.benchmarks.engine import state_of
 from tests.benchmarks.figures import report, timed
-from tests.deploy.dashboards import OVERVIEW, PROBE, fill, first_screen, selections
+from tests.end_to_end.deploy.dashboards import OVERVIEW, PROBE, fill, first_screen, selections
 from tests.support.prometheus import Prometheus
 
 _INTERVAL = 15

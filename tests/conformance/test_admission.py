@@ -19,8 +19,8 @@ from exporter.probes.spec import read_probe
 from tests.conformance import oracle
 from tests.conformance.case import without_copy_name
 from tests.conformance.generator.templates import TAINT_KEYS, Templates
-from tests.properties.seeds import scaled
 from tests.support.api import Api, ApiError
+from tests.support.generated.seeds import scaled
 from tests.support.manifests import Object
 
 PODS_PER_POLICY = 150

@@ -3,7 +3,7 @@
 from exporter.model.kinds import NODES, PODS
 from exporter.pending.audit import Audit
 from exporter.whatif.steps import finish
-from tests.properties.product import state_of, view_of
+from tests.support.generated.product import state_of, view_of
 from tests.support.objects import container, node, pending, running
 
 # The builders leave the namespace empty.

@@ -17,8 +17,8 @@ from exporter.model.meta import convert
 from exporter.probes.spec import read_probe
 from exporter.probes.status import dated
 from exporter.whatif.clones import add_clones
-from tests.properties.product import state_of, view_of
 from tests.support.exporter import Metrics
+from tests.support.generated.product import state_of, view_of
 from tests.support.objects import HOST, WEB, ZONE, node, pending, probe, running, scenario, template, workload
 
 COUNT = "capacity_probe_schedulable_instances"

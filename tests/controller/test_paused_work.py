@@ -9,7 +9,7 @@ from exporter.probes.pipeline import evaluate
 from exporter.probes.spec import read_probe
 from exporter.trials import losses as loss_module
 from exporter.whatif.steps import finish
-from tests.properties.product import snapshot_of
+from tests.support.generated.product import snapshot_of
 from tests.support.objects import HOST, node, probe, running, template
 
 NODES = 30

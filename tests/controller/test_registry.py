@@ -4,7 +4,7 @@ import pytest
 
 from exporter.controller import registry
 from exporter.controller.registry import ProbeRegistry
-from tests.live.objects import probe
+from tests.end_to_end.live.objects import probe
 
 
 def body(version: int, *, name: str = "web", uid: str = "first", generation: int = 1) -> dict:

@@ -11,9 +11,9 @@ from exporter.model.kinds import SCENARIOS
 from exporter.model.meta import convert
 from exporter.workloads.adapters.argo_rollout import ROLLOUTS
 from exporter.workloads.decoding import further_workload
-from tests.properties.product import state_of
-from tests.scenarios.planning import app, nodes
+from tests.support.generated.product import state_of
 from tests.support.objects import ZONE, rollout, scenario
+from tests.support.planning import app, nodes
 
 
 class SlowToList(FixedSource):

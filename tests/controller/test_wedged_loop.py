@@ -8,8 +8,8 @@ from exporter.outputs.http import HttpServer, listen
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.result_store import ResultStore
 from exporter.probes.spec import read_probe
-from tests.live.cluster import COUNT, READY
-from tests.live.objects import CASES, probe
+from tests.end_to_end.live.cluster import COUNT, READY
+from tests.end_to_end.live.objects import CASES, probe
 from tests.support.exporter import Metrics
 from tests.support.waiting import wait_until
 from tests.support.web import fetch

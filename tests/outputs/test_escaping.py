@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.checking import check, run_pending, run_plan
+from tests.support.checking import check, run_pending, run_plan
 from tests.support.manifests import write_objects
 from tests.support.objects import autoscaler, node, pending, template, workload
 from tests.support.waiting import wait_until

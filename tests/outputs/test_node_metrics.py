@@ -7,9 +7,9 @@ from exporter.controller.loop import Settings
 from exporter.controller.service import Service
 from exporter.probes.spec import read_probe
 from tests.outputs.test_metrics import scrape
-from tests.properties.product import KINDS, state_of, view_of
 from tests.support import objects as o
 from tests.support.exporter import Metrics
+from tests.support.generated.product import KINDS, state_of, view_of
 
 GENERAL = {"pool": "general"}
 NODES = [

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from playwright.sync_api import sync_playwright
 
 from exporter.cli.main import main
-from tests.live.objects import ROOT
+from tests.end_to_end.live.objects import ROOT
 from tests.support.debian import program
 from tests.support.exporter import Exporter
 from tests.support.objects import node, probe, template, workload

@@ -1,6 +1,6 @@
 """Asks `check` about a cluster that has pools, and the DaemonSet that the examples assume."""
 
-from tests.questions.asking import Asker
+from tests.support.asking import Asker
 from tests.support.objects import probe
 from tests.support.pools import agent, app
 

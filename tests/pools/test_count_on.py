@@ -8,7 +8,7 @@ from exporter.outputs.exposition import Renderer
 from exporter.pools import pools as pools_module
 from exporter.probes.result import Result
 from tests.pools.asking import COUNTING
-from tests.questions.asking import condition, probe_with
+from tests.support.asking import condition, probe_with
 from tests.support.objects import (
     HOST,
     WEB,

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.scenarios.planning import app, daemon_set, deployment, stateful_set
 from tests.support.objects import (
     HASH,
     HOST,
@@ -17,6 +16,7 @@ from tests.support.objects import (
     spread,
     storage_class,
 )
+from tests.support.planning import app, daemon_set, deployment, stateful_set
 from tests.support.pools import GROUP, agent, ago, group, machine, status
 
 COUNTING = "--count-on=Autoscaler"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.scenarios.planning import nodes
 from tests.support.objects import WEB, autoscaler, custom, owned_by, rollout, running, template, workload
+from tests.support.planning import nodes
 
 LABELS = WEB | {"rollouts-pod-template-hash": "7d"}
 PODS = [running(f"web-{number}", "n0", "1", LABELS, meta=owned_by("ReplicaSet", "web-7d")) for number in range(4)]

@@ -5,9 +5,8 @@ import json
 
 import pytest
 
-from tests.checking import run_plan
-from tests.deploy.helm import template as helm_template
-from tests.scenarios.planning import app, daemon, daemon_set, deployment, member, nodes, stateful_set
+from tests.end_to_end.deploy.helm import template as helm_template
+from tests.support.checking import run_plan
 from tests.support.exporter import run
 from tests.support.manifests import write_objects
 from tests.support.objects import (
@@ -26,6 +25,7 @@ from tests.support.objects import (
     template,
     workload,
 )
+from tests.support.planning import app, daemon, daemon_set, deployment, member, nodes, stateful_set
 
 SURGE = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
 IN_PLACE = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.scenarios.planning import app, deployment, nodes, stateful_set
 from tests.support.objects import (
     HASH,
     HOST,
@@ -21,6 +20,7 @@ from tests.support.objects import (
     storage_class,
     volume,
 )
+from tests.support.planning import app, deployment, nodes, stateful_set
 
 SHOP = {"namespace": "shop"}
 LOW, HIGH = {"priorityClassName": "low", "priority": -5}, {"priorityClassName": "high", "priority": 100}

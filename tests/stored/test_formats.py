@@ -8,7 +8,7 @@ import pytest
 
 from exporter.files.loading import load_files
 from exporter.model.kinds import NODES, PODS
-from tests.live.cluster import Cluster
+from tests.end_to_end.live.cluster import Cluster
 from tests.support.manifests import read_objects
 from tests.support.waiting import wait_until
 

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 
 from tests.conformance.scenarios.generator import ScenarioCase
-from tests.questions.live import LiveCluster
 from tests.support.api import ApiError
+from tests.support.live_cluster import LiveCluster
 from tests.support.objects import ZONE
 from tests.support.waiting import wait_until
 

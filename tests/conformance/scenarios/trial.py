@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.checking import run_plan
 from tests.conformance.product import STANDARD_STREAMS
 from tests.conformance.scenarios.cluster import ScenarioCluster
 from tests.conformance.scenarios.generator import KINDS, ScenarioCase
+from tests.support.checking import run_plan
 from tests.support.manifests import Object
 
 _SAVED = (

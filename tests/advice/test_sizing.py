@@ -1,0 +1,55 @@
+"""--nodes-needed and --removable."""
+
+import pytest
+
+from tests.support.objects import HOST, ZONE, quota, running
+from tests.support.planning import app, daemon, deployment, nodes
+
+
+@pytest.mark.parametrize(("replicas", "needed"), [(3, 0), (4, 1), (6, 1), (7, 2), (40, 13)])
+def test_the_fewest_clones_allow_for_their_daemon_pods(plan, replicas, needed):
+    cluster = [*nodes(1), daemon("agent", "n0"), *app("web", "n0")]
+    scale = ("--scale", f"deploy/web={replicas}")
+    assert plan(cluster, *scale, "--nodes-needed", "n0")["nodesNeeded"] == needed
+    if needed:
+        assert plan.verdict(cluster, *scale, "--add-nodes", f"n0:{needed}") == "Fits"
+
+
+def test_the_clones_must_outlast_a_loss_too(plan):
+    cluster = [*nodes(2), *app("web", "n0 n0 n0 n0 n1 n1 n1")]
+    assert plan(cluster, "--lose", HOST, "--nodes-needed", "n0")["nodesNeeded"] == 1
+    assert plan(cluster, "--lose", ZONE, "--nodes-needed", "n0")["nodesNeeded"] is None
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ([deployment("web", 0, "5")], "deployment/web by cpu"),
+        ([deployment("web", 0), quota({"pods": "1"})], "deployment/web by Quota"),
+        ([deployment("web", 0, pod={"nodeSelector": {"disk": "ssd"}})], "deployment/web by NodeAffinity"),
+    ],
+)
+def test_where_no_number_would_do_it_says_why(plan, more, cause):
+    answer = plan([*nodes(1), *more], "--scale", "deploy/web=2", "--nodes-needed", "n0")
+    assert answer["nodesNeeded"] is None
+    assert cause in answer["nodesNeededMessage"]
+
+
+def test_removable_nodes_can_go_together_and_no_other_can_join_them(plan):
+    cluster = [*nodes(6), *app("web", "n0 n0 n1 n2 n3 n4 n5"), running("bare", "n5", owner=None)]
+    removable = plan(cluster, "--removable", HOST)["removableNodes"]
+    assert len(removable) == 4
+    assert plan.verdict(cluster, "--drain", ",".join(removable)) == "Fits"
+    for other in {f"n{each}" for each in range(6)}.difference(removable):
+        assert plan.verdict(cluster, "--drain", ",".join([*removable, other])) == "Short"
+
+
+def test_the_rest_of_the_scenario_must_still_fit_without_them(plan):
+    cluster = [*nodes(6), *app("web", "n0 n1 n2 n3")]
+
+    def removable(*flags):
+        return plan(cluster, "--removable", *flags)["removableNodes"]
+
+    assert [len(removable(HOST, *flags)) for flags in ((), ("--lose", HOST), ("--scale", "400%"))] == [5, 4, 2]
+    assert removable(f"{ZONE}=a") == ["n0", "n3"]
+    assert removable(HOST, "--scale", "900%") == []

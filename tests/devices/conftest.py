@@ -1,4 +1,0 @@
-from tests.questions.conftest import ask
-from tests.scenarios.conftest import plan
-
-__all__ = ["ask", "plan"]

@@ -1,0 +1,88 @@
+"""Runs the invented cluster with the real controllers and scheduler, and plays its kubelets and provisioner."""
+
+import time
+from contextlib import suppress
+
+from tests.conformance import storage
+from tests.end_to_end.budget import objects
+from tests.support.api import ApiError
+from tests.support.objects import ZONE
+from tests.support.waiting import wait_until
+
+_CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "job", "disruption", "resourcequota")
+_QUIET_SECONDS = 2.5  # the scheduler's backoff is a second here
+
+
+class RunningCluster:
+    def __init__(self, plane):
+        self.plane, self.api = plane, plane.api
+
+    def start(self):
+        self.api.load([*objects.nodes(), *objects.POLICIES])
+        self.plane.start_scheduler(eager=True)
+        self.plane.start_controller_manager(*_CONTROLLERS)
+        wait_until(lambda: all(each["status"] for each in self.api.items("ResourceQuota")), "the quotas' usage")
+        self.api.load([*objects.WORKLOADS, *objects.PROBES])
+        self.settle()
+
+    def waiting(self):
+        """The workloads that have a pod without a node."""
+        return {pod["metadata"]["labels"]["app"] for pod in self.api.items("Pod") if "nodeName" not in pod["spec"]}
+
+    def settle(self):
+        """Until every pod runs or has been refused, and nothing has moved for a while."""
+        seen, since = None, time.monotonic()
+
+        def is_at_rest():
+            nonlocal seen, since
+            pods = self.api.items("Pod")
+            now = {(pod["metadata"]["uid"], pod["spec"].get("nodeName")) for pod in pods}
+            if self._stand_in(pods) or now != seen:
+                seen, since = now, time.monotonic()
+            time.sleep(0.3)
+            return time.monotonic() - since > _QUIET_SECONDS
+
+        wait_until(is_at_rest, "the cluster to come to rest", timeout=300)
+
+    def lose(self, zone):
+        """As the node lifecycle controller taints nodes that stop answering, and their pods are evicted in the end."""
+        unreachable = [
+            {"key": "node.kubernetes.io/unreachable", "effect": each} for each in ("NoSchedule", "NoExecute")
+        ]
+        lost = {each["metadata"]["name"]: each for each in self.api.items("Node", labelSelector=f"{ZONE}={zone}")}
+        for name, node in lost.items():
+            self.api.patch("Node", name, {"spec": {"taints": [*node["spec"].get("taints", ()), *unreachable]}})
+        time.sleep(0.5)  # for the scheduler to see it
+        for pod in self.api.items("Pod"):
+            if pod["spec"].get("nodeName") in lost and pod["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet":
+                self._delete(pod)
+
+    def delete_workload(self, namespace, name):
+        """There is no garbage collector."""
+        self.api.delete("Deployment", name, namespace)
+        for kind in ("ReplicaSet", "Pod"):
+            for each in self.api.items(kind, namespace, labelSelector=f"app={name}"):
+                self._delete(each, kind)
+
+    def _delete(self, body, kind="Pod"):
+        with suppress(ApiError):  # it has gone already
+            self.api.delete(kind, body["metadata"]["name"], body["metadata"]["namespace"])
+
+    def _stand_in(self, pods):
+        """Returns whether anything is under way."""
+        is_busy = False
+        for pod in pods:
+            meta, status = pod["metadata"], pod["status"]
+            if "deletionTimestamp" in meta:
+                self._delete(pod)
+            elif "nodeName" in pod["spec"] and status["phase"] == "Pending":
+                running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+                with suppress(ApiError):
+                    self.api.patch_status("Pod", meta["name"], running, meta["namespace"])
+            elif status["phase"] == "Running" or (status.get("conditions") and not status.get("nominatedNodeName")):
+                continue
+            is_busy = True
+        for claim in self.api.items("PersistentVolumeClaim"):
+            if claim["status"]["phase"] == "Pending":
+                is_busy |= storage.finish_binding(self.api, claim["metadata"]["namespace"], claim["metadata"]["name"])
+        return is_busy

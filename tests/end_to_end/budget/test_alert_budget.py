@@ -1,0 +1,201 @@
+"""What people are told of a cluster, healthy and with one fault at a time, by the shipped rules and routes.
+
+Everything is real but the kubelets, the provisioner and the autoscalers. A minute of the rules lasts half a second.
+"""
+
+import re
+import time
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import pytest
+import yaml
+
+from deploy.generate import DEPLOY
+from tests.end_to_end.budget import objects
+from tests.end_to_end.budget.cluster import RunningCluster
+from tests.support.alertmanager import Alertmanager
+from tests.support.controlplane import ControlPlane
+from tests.support.exporter import Exporter
+from tests.support.prometheus import Prometheus
+from tests.support.waiting import wait_until
+from tests.support.web import fetch
+
+
+def hurried(path):
+    return re.sub(r"\b(\d+)m\b", lambda match: f"{int(match[1]) * 500}ms", path.read_text())
+
+
+class Told(NamedTuple):
+    firing: list[dict]  # the labels of Prometheus's alerts above info
+    notifications: list[dict]  # those with an alert above info
+    page: dict
+
+    def only(self, cause, where):
+        """The text of the one notification, which the page agrees with."""
+        about = {"alertname": "CapacityShortage", "cause": cause, "where": where}
+        assert [each["groupLabels"] for each in self.notifications] == [about]
+        assert [(each["cause"], each["where"]) for each in self.page["causes"]] == [(cause, where)]
+        alerts = [each for each in self.notifications[0]["alerts"] if each["labels"]["severity"] != "info"]
+        for each in self.page["causes"][0]["probes"]:
+            (alert,) = (one for one in alerts if one["labels"]["namespace"] == each["namespace"])
+            assert f"{each['name']} lacks" in alert["annotations"]["description"]
+        return " ".join(each["annotations"]["description"] for each in alerts)
+
+
+class Site:
+    def __init__(self, cluster, exporter, folder):
+        self.cluster, self.api, self.exporter = cluster, cluster.api, exporter
+        self._rules = folder / "rules.yaml"
+        self._rules.write_text(hurried(DEPLOY / "alerts.yaml"))
+
+    @contextmanager
+    def changed(self, kind, path, spec, before):
+        namespace, name = path.split("/")
+        self.api.patch(kind, name, {"spec": spec}, namespace)
+        try:
+            yield
+        finally:
+            self.api.patch(kind, name, {"spec": before}, namespace)
+
+    def report_of_autoscaler(self, most_workers=9):
+        status = objects.autoscaler_status(most_workers)
+        self.api.patch("ConfigMap", status["metadata"]["name"], status, "kube-system")
+
+    def told(self):
+        """Prometheus starts once the cluster is at rest: its seconds of moving would be minutes to the rules."""
+        self.cluster.settle()
+        self._wait_for_newer("capacity_probe_")  # the peak is worked out from the probes of the cycle before
+        self._wait_for_newer("capacity_")
+        with (
+            Alertmanager(yaml.safe_load(hurried(DEPLOY / "alertmanager.yaml"))) as alertmanager,
+            Prometheus(
+                [self.exporter.address], [self._rules], interval="500ms", alerting=alertmanager.address
+            ) as server,
+        ):
+            server.wait_for("count(capacity_exporter_build_info offset 7s)", 1)  # longer than nodeStartTime
+
+            def all_told():
+                alerts = server.get("alerts")["alerts"]
+                is_decided = all(each["state"] == "firing" for each in alerts)
+                return (
+                    is_decided and len(alertmanager.alerts()) >= len(alerts) and alertmanager.has_told_all and [alerts]
+                )
+
+            (alerts,) = wait_until(all_told, lambda: str(server.get("alerts")))
+            assert {rule["health"] for rule in server.get("rules")["groups"][0]["rules"]} == {"ok"}
+            return Told(
+                [each["labels"] for each in alerts if each["labels"]["severity"] != "info"],
+                [each for each in alertmanager.notifications if each["commonLabels"].get("severity") != "info"],
+                fetch(f"{self.exporter.url}/api/v1/probes").json(),
+            )
+
+    def _wait_for_newer(self, prefix):
+        since = time.time()
+
+        def is_newer():
+            time.sleep(0.5)  # parsing a scrape takes CPU from the exporter
+            samples = (sample for sample in self.exporter.metrics().samples if sample.name.startswith(prefix))
+            return min((sample.value for sample in samples if "last_evaluation" in sample.name), default=0) > since
+
+        wait_until(is_newer, self.exporter.logs)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with ControlPlane() as plane:
+        plane.install_crd(DEPLOY / "crd.yaml")
+        plane.kubectl("apply", "-f", DEPLOY / "namespace.yaml", "-f", DEPLOY / "rbac.yaml")
+        cluster = RunningCluster(plane)
+        cluster.start()
+        kubeconfig = plane.service_account_kubeconfig("capacity-exporter", "capacity-exporter")
+        # A slow peak rests for up to a third of --max-staleness, which by default is longer than a test waits.
+        with Exporter("--kubeconfig", kubeconfig, "--discover", "--interval=2", "--max-staleness=120") as exporter:
+            exporter.wait_until_ready()
+            yield Site(cluster, exporter, tmp_path_factory.mktemp("budget"))
+
+
+@pytest.fixture(autouse=True)
+def _autoscaler_is_alive(site):
+    site.report_of_autoscaler()
+
+
+def test_while_it_is_healthy_nothing_fires_above_info(site):
+    told = site.told()
+
+    assert site.cluster.waiting() == {"placeholder"}
+    assert (told.firing, told.notifications, told.page["causes"]) == ([], [], [])
+    followed = [each for each in told.page["probes"] if each["workload"]]
+    assert len(objects.NAMED) == len(followed) == 52
+    assert {(e["namespace"], "{kind}/{name}".format(**e["workload"]).lower()) for e in followed} == objects.NAMED
+    assert {each["verdict"] for each in followed if each["severity"] != "Info"} == {"Ok", "Full"}
+    assert "<h1>Nothing needs attention" in fetch(site.exporter.url).data.decode()
+
+
+def test_an_exhausted_quota(site):
+    with site.changed("ResourceQuota", "payments/team", *({"hard": {"requests.cpu": n}} for n in ("3500m", "10"))):
+        told = site.told()
+
+    text = told.only("Quota", "payments/team")
+    assert "Quota payments/team admits too few pods. In namespace payments, 3 workloads fall short." in text
+    assert "deployment/ledger lacks 1 pod to roll out an update (Quota)." in text
+    assert "CapacityProbeHeadroomExhausted" in {each["alertname"] for each in told.firing}
+
+
+def test_a_rollout_that_would_hang(site):
+    strategies = ({"strategy": {"rollingUpdate": {"maxSurge": n, "maxUnavailable": 1 - n}}} for n in (1, 0))
+    with site.changed("Deployment", "platform/gitops-cache", *strategies):
+        told = site.told()
+
+    text = told.only("Placement", "platform/deployment/gitops-cache")
+    assert "deployment/gitops-cache lacks 1 pod to roll out an update (PodAntiAffinity)." in text
+
+
+def test_hpas_that_cannot_all_be_met(site):
+    """Either could reach its maximum alone."""
+    with (
+        site.changed("HorizontalPodAutoscaler", "search/query", {"maxReplicas": 75}, {"maxReplicas": 9}),
+        site.changed("HorizontalPodAutoscaler", "search/suggest", {"maxReplicas": 180}, {"maxReplicas": 8}),
+    ):
+        told = site.told()
+
+    text = told.only("NodesFull", "general")
+    assert "Pool general is short of room." in text
+    assert "with every HPA at its maximum (cpu)" in text
+    assert {each["verdict"] for each in told.page["probes"] if each["severity"] != "Info"} == {"AtRisk", "Ok", "Full"}
+
+
+def test_a_pool_at_its_limit(site):
+    site.report_of_autoscaler(most_workers=3)
+    told = site.told()
+
+    text = told.only("PoolLimit", "workers")
+    assert "The limit of pool workers leaves too little room." in text
+    assert "transcoder lacks" in text
+    assert "CapacityPoolCannotGrow" in {each["alertname"] for each in told.firing}
+
+
+def test_a_full_pool(site):
+    site.api.load(objects.app("jobs/backfill", 90, "1", "1Gi"))
+    try:
+        told = site.told()
+        assert "backfill" in site.cluster.waiting()
+    finally:
+        site.cluster.delete_workload("jobs", "backfill")
+
+    text = told.only("NodesFull", "general")
+    assert re.search(r"deployment/backfill lacks \d+ pod\(s\) of its replicas \(cpu\)", text)
+    assert len({each["namespace"] for each in told.firing}) >= 4
+
+
+def test_a_lost_zone(site):
+    """The last, as the zone stays lost."""
+    site.cluster.settle()
+    site.cluster.lose("zone-b")
+    told = site.told()
+
+    text = told.only("ZoneDown", "zone-b")
+    assert "Zone zone-b is down." in text
+    waiting = site.cluster.waiting() - {"placeholder", "transcoder", "thumbnailer", "importer"}  # their pool can grow
+    assert waiting >= {"postgres", "kafka", "zookeeper", "alertmanager", "gitops-cache"}
+    assert [name for name in waiting if f"{name} lacks" not in text] == []

@@ -1,0 +1,1 @@
+"""Particular answers, each compared with what the real scheduler and API server then do."""

@@ -1,1 +1,0 @@
-"""The questions beyond the plain count, asked as users ask them: through `check`, and through a probe's status."""

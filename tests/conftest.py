@@ -78,6 +78,11 @@ def ask(tmp_path):
 
 
 @pytest.fixture
+def advised(ask):
+    return ask.advised
+
+
+@pytest.fixture
 def plan(tmp_path):
     return Planner(tmp_path)
 

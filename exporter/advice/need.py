@@ -63,7 +63,7 @@ class Need:
 
     @cached_property
     def pods(self) -> list[Candidate]:
-        """One of each kind. Pods that have claims of their own, as a StatefulSet's do, can each be held to another zone."""
+        """One pod of each kind. Those with claims of their own can each be held to another zone."""
         packed = self.snapshot.pods.table.packed_volumes
         own = [
             candidate_of(self.snapshot, row)
@@ -103,7 +103,7 @@ class Need:
         return demands
 
     def player(self, clones: Mapping[str, int] | None = None) -> Player:
-        """Return the question for a trial. A remedy must not rest on evicting other pods, except to get through a loss."""
+        """Return the question for a trial. A remedy may rest on preemption only to get through a loss."""
         start = TrialStart(
             self._demands, self.count_on, clones, pools=pools_of(self.cluster), preempts=bool(self.disruptions.lose)
         )

@@ -180,11 +180,8 @@ class _Adviser:
             yield Step("Uncordon the nodes whose maintenance is done. List them:", cordoned)
 
     def _for_nodes(self, shortage: Shortage) -> Iterator[Step]:
-        answer, cause, is_free = (
-            self._answer,
-            shortage.cause,
-            shortage.source == "surge",
-        )  # to give that up costs no node
+        answer, cause = self._answer, shortage.cause
+        is_free = shortage.source == "surge"  # to give that up costs no node
         room = "" if cause is Cause.POOL_STUCK else self._more_room
         if not room and cause in (Cause.POOL_LIMIT, Cause.CLUSTER_LIMIT):
             room = f"Raise {answer.growth_stop}"
@@ -285,7 +282,7 @@ class _Adviser:
 
 
 def next_steps(result: Result, evaluation: Evaluation, others: Iterable[Result] = ()) -> list[Step]:
-    """Return alternatives, the likeliest first. `result` has the evaluation's answer, and `others` are all the results."""
+    """Return alternative steps, the likeliest first. `others` are the results of all probes."""
     adviser = _Adviser(result, evaluation, others)
     try:
         if shortage := shortage_of(result):

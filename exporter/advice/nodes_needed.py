@@ -60,7 +60,8 @@ def nodes_needed(
     """Return the fewest clones that leave no pod without a place, and 0. It assumes that more nodes never do harm.
 
     Clones of one model are preferred, and the first models most. If no number up to `most` of each would do, it returns
-    the fewest that place as many pods as can be placed, and how many are then left. `earlier` is the answer to a similar question, and is tried first.
+    the fewest that place as many pods as can be placed, and how many are then left.
+    `earlier` is the answer to a similar question, and is tried first.
     """
     known: dict[tuple[int, ...], tuple[int, int]] = {}
 

@@ -54,7 +54,7 @@ class RaisedQuotas(NamedTuple):
 
 
 def raised_quotas(wanted: Sequence[PodsToAdmit], snapshot: Snapshot) -> RaisedQuotas:
-    """Return the new limits of the quotas that apply to the first workload. A quota that admits no such pod is passed over."""
+    """Return the new limits of the first workload's quotas. A pod that no larger quota would admit is left out."""
     used, hard, now, at_peak, spare = (dict[QuotaKey, Quantity]() for _ in range(5))
     for index, (pod, replicas, peak, extra) in enumerate(wanted):
         with suppress(RefusedError):

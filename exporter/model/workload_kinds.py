@@ -15,7 +15,7 @@ WorkloadKind = Kind[Workload]
 
 @dataclass(frozen=True, eq=False)
 class FurtherKind(Kind[Workload]):
-    """A workload kind that is read only when a question names it. Discovery tells its plural, and the version to ask for."""
+    """A workload kind that is read only when a question names it. API discovery gives its plural and version."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, FurtherKind) and (self.group, self.name.lower()) == (other.group, other.name.lower())

@@ -387,7 +387,7 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
     MetricSpec(
         "capacity_scenario_tight_pods",
         ("pool",),
-        "Pods that stay Pending in some orders of placement and not in others, by the pool that has most of their nodes.",
+        "Pods that stay Pending in only some orders of placement, by the pool that has most of their nodes.",
         _judged(lambda outcome: (((pool,), pods) for pool, pods in outcome.tight_pools.items())),
     ),
     MetricSpec(

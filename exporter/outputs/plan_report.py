@@ -71,7 +71,8 @@ class PlanReport:
                 else f"It fits with {counted(needed.count, 'more node')} like {needed.like}."
             )
         if self.removable:
-            yield f"{counted(len(self.removable), 'node')} can go together while it still fits: {', '.join(self.removable)}"
+            nodes = counted(len(self.removable), "node")
+            yield f"{nodes} can be removed together without leaving pods Pending: {', '.join(self.removable)}"
         elif self.removable is not None:
             yield "None of the selected nodes can go."
 

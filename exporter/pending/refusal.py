@@ -60,7 +60,8 @@ def _unmet_selector(state: CycleState) -> str:
             if not topology.names:
                 return no_such_label(key, nodes)
             value = requirement.values[0]
-            return f"{NO_LABEL} {key}={value}{did_you_mean(value, topology.names if len(topology.names) <= _MOST_VALUES else ())}"
+            values = topology.names if len(topology.names) <= _MOST_VALUES else ()
+            return f"{NO_LABEL} {key}={value}{did_you_mean(value, values)}"
     return "no node has all the labels that the pod's node selector and affinity require"
 
 

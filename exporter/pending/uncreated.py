@@ -56,8 +56,6 @@ def uncreated_pods(snapshot: Snapshot, namespace: str | None = None) -> Steps[li
         for where, name in sorted(snapshot[kind].qualified_names()):
             if namespace in (None, where) and (where, name) not in revisions:
                 yield
-                with suppress(
-                    InputError
-                ):  # a workload that cannot be read has an error of its own where it is asked about
+                with suppress(InputError):  # a workload that cannot be read has an error where it is asked about
                     found.append(_uncreated(WorkloadKey(where, qualified_name(kind), name), snapshot))
     return list(filter(None, found))

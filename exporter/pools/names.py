@@ -18,7 +18,7 @@ _ROLE = "node-role.kubernetes.io/"
 
 
 def _pool_names(snapshot: Snapshot) -> Topology:
-    """Name each node's pool. A label is preferred to an autoscaler's group, of which one pool often has one for each zone."""
+    """Name each node's pool. A label is preferred, since one pool often has an autoscaler group for each zone."""
     nodes = snapshot.nodes
     keys = sorted(filter(_POOL_LABEL.fullmatch, nodes.label_keys))
     groups = {row: pool.name for pool in reversed(pools_of(snapshot).all) for row in pool.members.tolist()}

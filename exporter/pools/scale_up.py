@@ -69,7 +69,7 @@ class ScaleUp:
         return can_add & bool(self.added.sum() < self.autoscaler.most_nodes)
 
     def serve(self, placer: PodPlacer, rows: Ints, place: Place) -> Steps[bool]:
-        """Add nodes for these pods, and return whether any was added. `place` binds those of the given pods that fit."""
+        """Add nodes for these pods, and return whether any was added. `place` binds the pods that fit."""
         before = self.added.sum()
         for done in range(_MOST_ROUNDS):
             if not (len(rows := placer.unbound(rows)) and self._can_add.any()):

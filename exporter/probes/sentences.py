@@ -168,7 +168,8 @@ def _unknown(result: Result, unknown: Unknown) -> str:
 
 def stranded_in_words(loss: Failover, domain: str) -> str:
     if loss.verdict == TIGHT:
-        return f"If {domain} is lost, {counted(loss.stranded, 'pod')} may stay Pending, depending on the order of placement."
+        pods = counted(loss.stranded, "pod")
+        return f"If {domain} is lost, {pods} may stay Pending, depending on the order of placement."
     return f"If {domain} is lost, {counted(loss.stranded, 'pod')} {'stays' if loss.stranded == 1 else 'stay'} Pending."
 
 
@@ -196,7 +197,8 @@ def _problem(result: Result) -> str:
     return " ".join(
         f"Losing {loss.domain} would leave too little room."
         if loss.instances < most_required
-        else f"Losing {loss.stranded_domain} {'may' if loss.verdict == TIGHT else 'would'} leave running pods without a node."
+        else f"Losing {loss.stranded_domain} {'may' if loss.verdict == TIGHT else 'would'} leave running pods "
+        "without a node."
         for loss in result.failing_losses.values()
     )
 

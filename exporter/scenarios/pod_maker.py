@@ -87,7 +87,7 @@ class PodMaker:
         return self._noted(rows)
 
     def _volume(self, volume: Volume, pod_name: str) -> Volume:
-        """Give a pod its claim. One that an earlier replica of a StatefulSet left is used again, wherever its volume is."""
+        """Give a pod its claim. A claim that an earlier replica of a StatefulSet left is used again."""
         if not volume.ephemeral:
             return volume
         template, snapshot = volume.ephemeral.volume_claim_template, self._new.demands.snapshot

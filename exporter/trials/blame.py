@@ -27,7 +27,7 @@ def _shortages(shortfall: Shortfall) -> set[tuple[str, ...]]:
 
 
 def with_certain_shortfalls(player: Player, outcome: Outcome) -> Steps[Outcome]:
-    """Play further orders of a scenario without losses, and keep as certain only the shortages that all of them have."""
+    """Play further orders of a scenario without losses. A shortage is certain only if all of them have it."""
     if outcome.verdict != SHORT:
         return outcome
     seen, tried, orders = [outcome.shortfalls], 0, 2

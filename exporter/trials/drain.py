@@ -28,7 +28,7 @@ def evicted_from(snapshot: Snapshot, nodes: Mask) -> Ints:
 
 
 def evict_pods(trial: Trial, rows: Ints) -> Steps[Failure | None]:
-    """Evict pods as their budgets allow. Those that budgets hold for good go in the end, to see what else is in the way."""
+    """Evict pods as their budgets allow. Pods that a budget holds for good go last, to show any further failure."""
     trial.start.diagnostics.require_kind(BUDGETS)
     left, failure = trial.shuffled(rows), None
     hosts = trial.snapshot.pods.node[left]

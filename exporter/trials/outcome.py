@@ -125,7 +125,7 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
 
 
 def _causes(failure: Failure) -> Steps[dict[int, Refused]]:
-    """Return what stops each unplaced pod. Those that a hung rollout never creates share the cause of those that it did."""
+    """Return what stops each unplaced pod. A pod that a hung rollout never creates shares its siblings' cause."""
     trial, start = failure.trial, failure.trial.start
     unadmitted, causes = set(trial.unadmitted.tolist()), {}
     unadmitted.update(row for row in trial.stands_for if not trial.quotas.room_for(row))

@@ -4,14 +4,19 @@ A pod that is placed spoils at most one node for another. So a displaced pod is 
 nodes would take it than are lost or can be spoilt. A pod that only one node would take is never passed over.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask, sum_by
+from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import Topology
 from exporter.fit.filters.inter_pod_affinity import existing_anti_affinity_rows
 from exporter.fit.rules import Contest, DomainCap, FirstPodAnchor, Spread
+from exporter.model.kinds import PVCS, PVS
+from exporter.model.meta import pack
 from exporter.trials.trial import Trial
-from exporter.whatif.batches import batches
+from exporter.whatif.batches import Batch, batches
 from exporter.whatif.steps import Progress, Steps
 
 
@@ -39,6 +44,40 @@ def _spare_nodes(trial: Trial, row: int) -> int:
     return int(sum_by(spread.domain, np.minimum(fit.room, 1), len(spread.have))[spread.counted].min()) if spread else 0
 
 
+def _kinds_of_volumes(snapshot: Snapshot, row: int) -> bytes | None:
+    """Return all that the filters read of a pod's volumes, if each is a bound CSI volume that only this pod uses."""
+    table, found = snapshot.pods.table, []
+    for mounted in table.volumes_of(row):
+        if mounted.ephemeral or not mounted.persistent_volume_claim:
+            return None
+        name, namespace = mounted.persistent_volume_claim.claim_name, table.namespace_of(row)
+        claim = snapshot[PVCS].get(name, namespace)
+        if not (claim and claim.is_bound and claim.spec.access_modes == ("ReadWriteOnce",)):
+            return None
+        volume, is_shared = snapshot[PVS].get(claim.spec.volume_name), table.volume_users["claim", namespace, name][1:]
+        if not (volume and volume.spec.csi) or is_shared or claim.metadata.deletion_timestamp:
+            return None
+        found.append((volume.metadata.labels, volume.spec.node_affinity, volume.spec.csi.driver))
+    return pack(found)
+
+
+def _screened_together(trial: Trial, rows: Ints) -> list[tuple[Batch, int]]:
+    """Group the pods that the same nodes would take. Each group comes with how many nodes its first pod may gain.
+
+    A pod's own node has its volume attached already, so it may take that pod and no other of the group.
+    """
+    snapshot, infos, groups, others = trial.start.snapshot, trial.start.infos, dict[Hashable, Batch](), []
+    table = snapshot.pods.table
+    for row in rows[table.has_volumes[rows]].tolist():
+        if kinds := _kinds_of_volumes(snapshot, row):
+            workload = infos.depends_on_other_pods.item(row) and (table.label_set.item(row), table.shape.item(row))
+            groups.setdefault((table.shape_of(row).size, workload, kinds), []).append(row)
+        else:
+            others.append(row)
+    rest = batches(snapshot, np.append(rows[~table.has_volumes[rows]], np.array(others, np.int64)))
+    return [*((batch, 0) for batch in rest), *((group, 1) for group in groups.values())]
+
+
 def domains_at_risk(trial: Trial, topology: Topology, rows: Ints, progress: Progress) -> Steps[Mask]:
     """`rows` are the pods that need another node when theirs is lost."""
     hosts = trial.snapshot.pods.node
@@ -47,11 +86,11 @@ def domains_at_risk(trial: Trial, topology: Topology, rows: Ints, progress: Prog
     at_risk: Mask = (at_stake >= len(topology.domain)) & (topology.count(hosts[rows]) > 0)
     for row, own in zip(rows.tolist(), domain.tolist(), strict=True) if trial.start.quota_costs.apply else ():
         at_risk[own] |= not trial.quotas.would_readmit(row)
-    alike = batches(trial.start.snapshot, rows[~at_risk[domain]])
-    for done, batch in enumerate(alike):
+    alike = _screened_together(trial, rows[~at_risk[domain]])
+    for done, (batch, gained) in enumerate(alike):
         progress("Screening workloads", done, len(alike))
         yield
         domains = topology.domain[hosts[batch]]
-        spare = 0 if trial.start.demands.unexplained.keys() & batch else _spare_nodes(trial, batch[0])
+        spare = 0 if trial.start.demands.unexplained.keys() & batch else _spare_nodes(trial, batch[0]) - gained
         at_risk[domains[at_stake[domains] >= spare]] = True
     return at_risk[:NONE]

@@ -134,7 +134,8 @@ class Trial:
         self.evict(rows)
         if homes := self.placer.homes:
             names = set(self.snapshot.nodes.by_name.values[removed])
-            homeless = [row for row in self.unplaced.tolist() if homes.get(row) in names]
+            daemons = np.flatnonzero(self.required & (self._table.flags & DAEMON != 0))
+            homeless = [row for row in self.placer.unbound(daemons).tolist() if homes.get(row) in names]
             self.exists[homeless] = self.required[homeless] = False
         self.placer.what_if.remove_nodes(removed)
 

@@ -61,7 +61,7 @@ class Backlog:
         return (snapshot.pods.memo.get((Backlog, rows.tobytes()), place) if len(rows) else None) or snapshot
 
     def fit_by_preempting(self, state: CycleState, below: int) -> Fit | None:
-        """Return a pod's fit once its victims are evicted and the backlog has had its share; None if it has no victims."""
+        """Return a pod's fit once its victims are evicted and the backlog has had its share; None without victims."""
         fit = None if state.pod.spec.preemption_policy == "Never" else without_victims(state, below)
         if fit is None:
             return None

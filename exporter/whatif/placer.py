@@ -60,16 +60,15 @@ def _nodes_scored(nodes: int) -> int:
 
 
 class PodPlacer:
-    """Places pods in one what-if, and keeps what the filters cannot see there: new volumes, and DaemonSet pods' nodes."""
+    """Places pods in one what-if. It keeps what the filters cannot see: new volumes, and DaemonSet pods' nodes."""
 
     def __init__(
         self, infos: PodInfos, snapshot: Snapshot, order: PodOrder, homes: Mapping[int, str] | None = None
     ) -> None:
         self.infos, self._table, self.what_if, self.order = infos, infos.table, WhatIf(snapshot), order
         self.volumes = VolumeBindings()
-        self.homes = ChainMap[int, str](
-            {}, cast("dict[int, str]", homes or {})
-        )  # by row: the node that a DaemonSet's pod is for
+        # By row, the node that a DaemonSet's pod is for.
+        self.homes = ChainMap[int, str]({}, cast("dict[int, str]", homes or {}))
         self.pods_tried = 0  # a measure of the work
         self.least_room = UNLIMITED  # that any pod found, which says how close it was
         self._plain_pods = PlainPods(infos)
@@ -79,12 +78,8 @@ class PodPlacer:
     def fork(self, order: PodOrder) -> PodPlacer:
         """Return an independent copy. This placer must make another move before it binds again."""
         other = copy.copy(self)
-        other.what_if, other.order, other.pods_tried, other.least_room = (
-            WhatIf(self.what_if.snapshot),
-            order,
-            0,
-            UNLIMITED,
-        )
+        other.what_if, other.order = WhatIf(self.what_if.snapshot), order
+        other.pods_tried, other.least_room = 0, UNLIMITED
         other.volumes, other.homes = self.volumes.copy(), self.homes.copy()
         return other
 
@@ -108,7 +103,7 @@ class PodPlacer:
         return unbound
 
     def place_queue(self, rows: Ints, preemptible: Preemptible | None = None) -> Steps[None]:
-        """Place pods that are in the scheduler's queue together: the highest priority first, and bystanders before equals."""
+        """Place pods that are queued together: the highest priority first, and bystanders before their equals."""
         while len(rows):
             priority, is_bystander = self._table.priority[rows], self.infos.is_bystander[rows]
             for level in np.unique(priority)[::-1]:
@@ -198,10 +193,11 @@ class PodPlacer:
             room = int(fit.room[nodes].sum())
         else:
             state = infos.state(row, snapshot)
-            if infos.depends_on_other_pods.item(row):
-                feasible = Fit(state, BY_LABELS, feasible.astype(np.int64)).feasible
-            nodes = feasible.nonzero()[0]
-            room = len(nodes) if len(nodes) >= _AMPLE_NODES else self._plain_pods.room(row, snapshot, nodes)
+            by_labels = Fit(state, BY_LABELS, feasible * UNLIMITED) if infos.depends_on_other_pods.item(row) else None
+            room = len(nodes := (by_labels.feasible if by_labels else feasible).nonzero()[0])
+            if room < _AMPLE_NODES:
+                most = by_labels.room[nodes] if by_labels else UNLIMITED
+                room = int(np.minimum(self._plain_pods.room(row, snapshot, nodes), most).sum(dtype=float))
         if not infos.is_bystander.item(row):
             self.least_room = min(self.least_room, room)
         return state, nodes

@@ -50,12 +50,12 @@ class PlainPods:
             feasible = feasible & (snapshot.pods.free(resource) >= amount)
         return feasible
 
-    def room(self, row: int, snapshot: Snapshot, nodes: Ints) -> int:
-        """Return how many copies of a plain pod these feasible nodes have room for."""
+    def room(self, row: int, snapshot: Snapshot, nodes: Ints) -> Ints:
+        """Return how many copies of a plain pod each of these feasible nodes has the resources for."""
         needs = self._needs_of(row, snapshot)
         assert needs
-        copies = [snapshot.pods.free(resource)[nodes] // amount for resource, amount in needs.requests]
-        return int(np.minimum.reduce(copies).sum(dtype=float))
+        copies: Ints = np.min([snapshot.pods.free(name)[nodes] // amount for name, amount in needs.requests], axis=0)
+        return copies
 
     def too_large(self, rows: Ints, snapshot: Snapshot) -> Mask:
         """Return which pods, plain or not, ask for more cpu or memory than any node has free."""

@@ -88,7 +88,7 @@ class PodInfos:
 
     @cached_property
     def depends_on_other_pods(self) -> Mask:
-        """Per row, whether the pod has required affinity, anti-affinity or spread, or another's anti-affinity selects it."""
+        """Per row, whether the pod has a required rule about other pods, or another's anti-affinity selects it."""
         table = self.table
         selected = np.append(table.selected_by_anti_affinity, False)
         depends: Mask = self.has_rules[table.shape] | selected[table.label_set]

@@ -89,7 +89,7 @@ class Ties:
         return self._verdicts.get(shape.size, found)
 
     def among(self, pods: Occupancy, rows: Ints, of_new_volumes: Reaches) -> dict[int, str]:
-        """Return those of these bound pods that are tied, each with the cause. A trial may have given them new volumes."""
+        """Return the tied pods among these bound ones, with the cause. A trial may have given them new volumes."""
         table, tied = pods.table, dict[int, str]()
         topology = pods.nodes.topology(self._key) if self._key else pods.nodes.by_name
         rows = rows[table.shapes.selects_nodes[table.shape[rows]] | table.has_volumes[rows]]

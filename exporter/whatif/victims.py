@@ -104,7 +104,7 @@ def _by_filters(state: CycleState, node: int, victims: Victims) -> Victims | Non
 
 
 def _harm(victims: Victims, table: PodTable) -> tuple[int, int, int, int]:
-    """Rank a node: by broken budgets, then the victims' highest priority, the sum of their priorities, and their number."""
+    """Rank a node by broken budgets, then by the victims' highest priority, sum of priorities, and number."""
     priorities = table.priority[victims.rows].tolist()
     broken = int(np.count_nonzero(victims.violating & victims.evicted))
     return (

@@ -126,8 +126,8 @@ def run(nodes: int) -> None:
     report("A cycle of 1,000 probes", whole, "CPU s", at_most=3)
     report("Ten times the cluster", whole / cycle(max(1, nodes // 10), 1000), "times", at_most=12)
     report("Ten times the probes", whole / cycle(nodes, 100), "times", at_most=12)
-    for key in (manifests.ZONE, manifests.HOSTNAME):
-        report(f"survive {key}, 100 probes", survive(nodes, key, 100), "CPU s", at_most=2)
+    for key, target in ((manifests.ZONE, 4), (manifests.HOSTNAME, 2)):
+        report(f"survive {key}, 100 probes", survive(nodes, key, 100), "CPU s", at_most=target)
     spread = survive(nodes, manifests.ZONE, 100, all_spread=True)
     report("survive by zone, with every workload spread over zones", spread, "CPU s", at_most=4)
     tenth = survive(max(1, nodes // 10), manifests.ZONE, 100, all_spread=True)

@@ -4,14 +4,8 @@ import re
 
 import pytest
 
-from exporter.advice.next_steps import next_steps
-from exporter.outputs.summaries import summary
-from exporter.probes.pipeline import evaluate
-from exporter.probes.result import Result
-from exporter.probes.sentences import in_words
 from tests.support import objects as o
 from tests.support import pools
-from tests.support.asking import Asker, probe_with
 from tests.support.objects import ZONE, node, pending, running, template, workload
 
 WEB = {"kind": "Deployment", "name": "web"}
@@ -170,20 +164,6 @@ def test_hpas_that_fit_only_one_at_a_time_are_at_risk(discovered):
     at_risk = [each["shortage"] for each in probes if each["verdict"] == "AtRisk"]
     assert sum(each["instances"] for each in at_risk) == 6
     assert {(each["cause"], each["source"]) for each in at_risk} == {("NodesFull", "peak")}
-
-
-@pytest.fixture
-def advised(tmp_path):
-    """A probe's summary, and its next steps."""
-
-    def ask(cluster, **spec):
-        snapshot, probe = Asker(tmp_path).state(cluster).snapshot(), probe_with(**spec)
-        evaluation = evaluate(probe, snapshot)
-        result = Result(probe).answered(evaluation.answer, snapshot).with_all_failovers(snapshot)
-        assert in_words(result) == summary(result)["summary"]
-        return summary(result), [" ".join(each).strip() for each in next_steps(result, evaluation)]
-
-    return ask
 
 
 def test_each_advised_change_is_enough_and_one_less_is_not(advised):

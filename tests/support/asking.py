@@ -2,14 +2,18 @@
 
 import json
 
+from exporter.advice.next_steps import next_steps
 from exporter.files.loading import load_files
 from exporter.model.conditions import conditions_in
 from exporter.model.config import ClusterConfig
+from exporter.outputs.summaries import summary
+from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
+from exporter.probes.sentences import in_words
 from exporter.probes.spec import read_probe
 from exporter.probes.status import content_of
-from tests.support import objects
 from tests.support.checking import check, run_pending
+from tests.support.objects import probe as probe_object
 
 
 class Asker:
@@ -61,9 +65,19 @@ class Asker:
         snapshot, probe = state.snapshot(), probe_with(**spec)
         return content_of(Result(probe).evaluated(snapshot).with_all_failovers(snapshot))
 
+    def advised(self, objects, others=(), **spec):
+        """A probe's summary, and its next steps. `others` are the specs of further probes."""
+        snapshot, probe = self.state(objects).snapshot(), probe_with(**spec)
+        evaluation = evaluate(probe, snapshot)
+        result = Result(probe).answered(evaluation.answer, snapshot).with_all_failovers(snapshot)
+        assert in_words(result) == summary(result)["summary"]
+        further = [read_probe(probe_object(f"other-{number}", **other)) for number, other in enumerate(others)]
+        steps = next_steps(result, evaluation, [Result(other).evaluated(snapshot) for other in further])
+        return summary(result), [" ".join(step).strip() for step in steps]
+
 
 def probe_with(**spec):
-    return read_probe(objects.probe("probe", **spec))
+    return read_probe(probe_object("probe", **spec))
 
 
 def condition(status, kind):

@@ -98,6 +98,10 @@ def crowded_cluster(chance):
         name, rule = f"app{number}", chance.choice(rules)
         on = " ".join(chance.sample(names, chance.randint(1, 4)))
         cluster += app(name, on, chance.choice(("1", "2", "5")), pod=None if rule is dict else rule({"app": name}))
+    cluster += [attach_limit(name, chance.choice((1, 2, 9))) for name in names]
+    for number, host in enumerate(chance.choices(names, k=chance.randint(0, 8))):
+        cluster += bound_claim(f"data-{number}", chance.choice((None, {ZONE: "abc"[names.index(host) % 3]})))
+        cluster.append(member("db", number, host, **mounting(f"data-{number}")))
     return cluster
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from exporter.pools.pools import pools_of
 from exporter.trials.losses import DomainLosses
+from exporter.whatif import placer
 from exporter.whatif.steps import finish
 from tests.conformance.generator.draft import HOST, RACK, ZONE
 from tests.support.generated import cases
@@ -89,8 +90,12 @@ def check_loss(objects, snapshot, loss, names):
 
 
 @pytest.mark.parametrize("family", [cases.lived_in, cases.all_spread])
-@batches(200, size=50)
-def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds, family):
+@pytest.mark.parametrize("in_bulk", [False, True])
+@batches(100, size=50)
+def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds, family, in_bulk, monkeypatch):
+    if in_bulk:
+        monkeypatch.setattr(placer, "MOST_ONE_BY_ONE", 0)
+        monkeypatch.setattr(placer, "_PIECES", 1)
     for seed in seeds:
         with naming(seed):
             case = family(seed)

@@ -90,7 +90,7 @@ def _workloads():
     yield app("platform/gitops-controller", 1, "250m", "1Gi", kind="StatefulSet")
     yield app("platform/gitops-server", 2, "100m", "256Mi", most=5)
     yield app("platform/gitops-cache", 3, "100m", "256Mi", apart("gitops-cache", o.ZONE), strategy=ONE_BY_ONE)
-    yield app("platform/ingress", 3, "500m", "512Mi", over_zones("ingress"), port=443, most=6, budget=True)
+    yield app("platform/ingress", 3, "500m", "512Mi", over_zones("ingress"), port=443, most=9, budget=True)
     yield app("platform/placeholder", 40, "2", "4Gi", {"priorityClassName": "placeholder"})  # some always wait
     yield app("monitoring/node-exporter", None, "50m", "64Mi", EVERYWHERE, port=9100, kind="DaemonSet")
     yield app("monitoring/logs", None, "100m", "256Mi", {"tolerations": [{"operator": "Exists"}]}, kind="DaemonSet")

@@ -369,3 +369,30 @@ def test_a_scenario_without_a_verdict_fires_unless_the_exporter_is_stale(s: Scen
     s.expect("CapacityScenarioNotReady", range(15), 0)
     s.expect("CapacityScenarioNotReady", range(16, 30), firing)
     assert not s.failures()
+
+
+def test_a_loss_that_is_only_tight_says_may(s: Scenario) -> None:
+    web(s, "50x60")
+    s.probe("failover_stranded_pods", "1x60", topology_key="zone")
+    s.probe("failover_verdict", "1x60", topology_key="zone", verdict="Tight")
+    text = "Probe shop/web finds that losing one zone may leave 1 running pod with no node to go to."
+    s.expect_exactly(UNPLACED, 30, (WEB | {"topology_key": "zone"}, text))
+    assert not s.failures()
+
+
+def test_a_peak_that_goes_from_tight_to_fits_and_back_is_one_steady_info_alert_for_the_pool(s: Scenario) -> None:
+    for pod in "ab":
+        flapping = " ".join(["2x19 stale _x38"] * 4)
+        s.exporter("capacity_scenario_tight_pods", flapping, pod, scenario="discovered/hpa-max", pool="general")
+        s.exporter("capacity_scenario_tight_pods", "1x9 stale", pod, scenario="discovered/hpa-max", pool="briefly")
+    s.expect("CapacityPoolTight", range(0, 60, 10), 0)
+    s.expect("CapacityPoolTight", range(80, 540, 20), 1)
+    s.expect("CapacityPoolTight", [600], 0)
+    labels = {"job": JOB, "namespace": "capacity-exporter", "pool": "general", "severity": "info"}
+    text = (
+        "With every HPA at its maximum, pool general may lack room for a few pods, depending on the order in which "
+        "they are placed. No workload is short now. For an order that fails, run: "
+        "capacity-exporter plan --scale hpa-max"
+    )
+    s.expect_exactly("CapacityPoolTight", 100, (labels, text))
+    assert not s.failures()

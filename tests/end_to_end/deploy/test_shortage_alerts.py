@@ -89,7 +89,8 @@ def test_with_grafanas_address_an_alert_links_its_probes_dashboard_or_else_the_o
         return {"dashboard_url": f"https://example.com/grafana/d/{dashboard.UID}?{variables}"}
 
     def shortage(count, *lines):
-        text = f"Pool general is short of room. In namespace shop, {count} {'workload falls' if count == 1 else 'workloads fall'} short."
+        workloads = "1 workload falls" if count == 1 else f"{count} workloads fall"
+        text = f"Pool general is short of room. In namespace shop, {workloads} short."
         return SHOP | FULL | cluster, " ".join((text, *lines, "The exporter's page has the next step."))
 
     web = "deployment/web lacks 3 pods of its minimum headroom (cpu)."

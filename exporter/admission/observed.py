@@ -26,9 +26,9 @@ from exporter.model.pod import (
     Container,
     PodAffinity,
     PodSpec,
-    Profile,
     Requirements,
     SecurityContext,
+    SecurityProfile,
     TemplateContainer,
     TemplateSpec,
 )
@@ -44,7 +44,7 @@ _ADMITTED = SecurityContext(
     allow_privilege_escalation=False,
     run_as_non_root=True,
     capabilities=Capabilities(drop=("ALL",)),
-    seccomp_profile=Profile("RuntimeDefault"),
+    seccomp_profile=SecurityProfile("RuntimeDefault"),
 )
 
 

@@ -20,24 +20,24 @@ class Decision(Enum):
     FORBIDDEN = auto()
 
 
-class _User(msgspec.Struct):
+class _UserInfo(msgspec.Struct):
     username: str = ""
     uid: str = ""
     groups: list[str] = []
     extra: dict[str, list[str]] = {}
 
 
-class _Status(msgspec.Struct):
+class _ReviewStatus(msgspec.Struct):
     authenticated: bool = False
-    user: _User = msgspec.field(default_factory=_User)
+    user: _UserInfo = msgspec.field(default_factory=_UserInfo)
     allowed: bool = False
 
 
 class _Review(msgspec.Struct):
-    status: _Status = msgspec.field(default_factory=_Status)
+    status: _ReviewStatus = msgspec.field(default_factory=_ReviewStatus)
 
 
-def _create(connection: Connection, group: str, kind: str, spec: dict[str, Any]) -> _Status:
+def _create(connection: Connection, group: str, kind: str, spec: dict[str, Any]) -> _ReviewStatus:
     body = {"apiVersion": f"{group}/v1", "kind": kind, "spec": spec}
     try:
         path = f"/apis/{group}/v1/{kind.lower()}s"

@@ -49,7 +49,7 @@ class ApiError(Exception):
         return self.status in (0, HTTPStatus.TOO_MANY_REQUESTS) or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
-class Failure(msgspec.Struct):
+class ApiStatus(msgspec.Struct):
     """The Status object of a refused request."""
 
     code: int = 0
@@ -71,7 +71,7 @@ def limit_silence(response: urllib3.BaseHTTPResponse, seconds: float) -> None:
 
 def _refusal(response: Any) -> ApiError:
     try:
-        message = decode(response.data, Failure).message
+        message = decode(response.data, ApiStatus).message
     except ApiError:
         message = ""
     wait = response.headers.get("Retry-After", "")

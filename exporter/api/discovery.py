@@ -24,17 +24,17 @@ class _Resources(msgspec.Struct):
     resources: list[Resource] | None = None
 
 
-class _Version(msgspec.Struct, rename="camel"):
+class _GroupVersion(msgspec.Struct, rename="camel"):
     group_version: str = ""
 
 
-class _Group(msgspec.Struct):
+class _ApiGroup(msgspec.Struct):
     name: str = ""
-    versions: list[_Version] = msgspec.field(default_factory=list)  # the preferred one first
+    versions: list[_GroupVersion] = msgspec.field(default_factory=list)  # the preferred one first
 
 
-class _Groups(msgspec.Struct):
-    groups: list[_Group] | None = None
+class _ApiGroupList(msgspec.Struct):
+    groups: list[_ApiGroup] | None = None
 
 
 class Discovery:
@@ -58,7 +58,7 @@ class Discovery:
     @cached_property
     def _versions(self) -> dict[str, list[str]]:
         self.connection.check_started()  # or the list may lack groups
-        groups = self.connection.fetch(_Groups, "/apis").groups or ()
+        groups = self.connection.fetch(_ApiGroupList, "/apis").groups or ()
         return {"": ["v1"]} | {each.name: [version.group_version for version in each.versions] for each in groups}
 
     def _namespaced(self, versions: list[str]) -> Iterator[tuple[FurtherKind, Resource]]:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import msgspec
 
-from exporter.api.kubeconfig import Cluster, Plugin
+from exporter.api.kubeconfig import Cluster, ExecConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.redaction import MASK, redacted
 
@@ -36,7 +36,7 @@ class Credential(msgspec.Struct, rename="camel"):
         return type(self).__name__
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _ExecCredential(msgspec.Struct, rename="camel"):
     api_version: str
     status: Credential
 
@@ -55,7 +55,7 @@ def _cluster_info(cluster: Cluster) -> dict[str, object]:
     }
 
 
-def _complaint(plugin: Plugin, done: subprocess.CompletedProcess[bytes]) -> str:
+def _complaint(plugin: ExecConfig, done: subprocess.CompletedProcess[bytes]) -> str:
     """What it wrote to standard error, less whatever it was given or gave, and whatever looks like a secret."""
     text = redacted((done.stderr or b"").decode(errors="replace"))
     given = (*(each.value for each in plugin.env), *(each.rpartition("=")[2] for each in plugin.args))
@@ -65,7 +65,7 @@ def _complaint(plugin: Plugin, done: subprocess.CompletedProcess[bytes]) -> str:
     return f"status {done.returncode}: {text}".removesuffix(": ")
 
 
-def run_plugin(plugin: Plugin, cluster: Cluster) -> Credential:
+def run_plugin(plugin: ExecConfig, cluster: Cluster) -> Credential:
     name = f"the credential plugin {shown(Path(plugin.command).name.partition(' ')[0])}"
     is_interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not is_interactive:
@@ -93,7 +93,7 @@ def run_plugin(plugin: Plugin, cluster: Cluster) -> Credential:
     if done.returncode:
         raise InputError(f"{name} failed ({_complaint(plugin, done)}); make `kubectl get nodes` work first")
     try:
-        answer = msgspec.json.decode(done.stdout, type=_Answer)
+        answer = msgspec.json.decode(done.stdout, type=_ExecCredential)
     except (msgspec.DecodeError, UnicodeError):
         raise InputError(f"{name} printed no ExecCredential") from None
     found = answer.status

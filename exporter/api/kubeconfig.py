@@ -22,17 +22,17 @@ _MAX_BYTES = 16 * 1024**2
 _LONGEST_NAME = 255
 
 
-class _Section(msgspec.Struct, frozen=True, rename="kebab", omit_defaults=True):
+class _KubeconfigSection(msgspec.Struct, frozen=True, rename="kebab", omit_defaults=True):
     def __repr__(self) -> str:
         return type(self).__name__
 
 
-class Extension(_Section, frozen=True):
+class Extension(_KubeconfigSection, frozen=True):
     name: str = ""
     extension: Any = None
 
 
-class Cluster(_Section, frozen=True):
+class Cluster(_KubeconfigSection, frozen=True):
     server: str = ""
     tls_server_name: str = ""
     insecure_skip_tls_verify: bool = False
@@ -43,12 +43,12 @@ class Cluster(_Section, frozen=True):
     extensions: tuple[Extension, ...] = ()
 
 
-class Variable(_Section, frozen=True):
+class Variable(_KubeconfigSection, frozen=True):
     name: str
     value: str = ""
 
 
-class Plugin(_Section, frozen=True, rename="camel"):
+class ExecConfig(_KubeconfigSection, frozen=True, rename="camel"):
     command: str
     api_version: str
     args: tuple[str, ...] = ()
@@ -58,12 +58,12 @@ class Plugin(_Section, frozen=True, rename="camel"):
     interactive_mode: str = "IfAvailable"
 
 
-class AuthProvider(_Section, frozen=True):
+class AuthProvider(_KubeconfigSection, frozen=True):
     name: str
     config: dict[str, str] = field(default_factory=dict)
 
 
-class User(_Section, frozen=True):
+class User(_KubeconfigSection, frozen=True):
     client_certificate: str = ""
     client_certificate_data: str = ""
     client_key: str = ""
@@ -77,26 +77,26 @@ class User(_Section, frozen=True):
     as_groups: tuple[str, ...] = ()
     as_user_extra: dict[str, tuple[str, ...]] = field(default_factory=dict)
     auth_provider: AuthProvider | None = None
-    plugin: Plugin | None = field(default=None, name="exec")
+    plugin: ExecConfig | None = field(default=None, name="exec")
 
 
-class _Context(_Section, frozen=True):
+class _NamedContext(_KubeconfigSection, frozen=True):
     cluster: str = ""
     user: str = ""
     namespace: str = ""
 
 
-class _Entry(_Section, frozen=True):
+class _NamedEntry(_KubeconfigSection, frozen=True):
     name: str = ""
     cluster: Cluster = Cluster()
     user: User = User()
-    context: _Context = _Context()
+    context: _NamedContext = _NamedContext()
 
 
-class _File(_Section, frozen=True):
-    clusters: tuple[_Entry, ...] = ()
-    users: tuple[_Entry, ...] = ()
-    contexts: tuple[_Entry, ...] = ()
+class _KubeconfigFile(_KubeconfigSection, frozen=True):
+    clusters: tuple[_NamedEntry, ...] = ()
+    users: tuple[_NamedEntry, ...] = ()
+    contexts: tuple[_NamedEntry, ...] = ()
     current_context: str = ""
 
 
@@ -129,9 +129,9 @@ def read_kubeconfig(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML{f' at {where[0]}' if where else ''}") from None
 
 
-def _read(path: Path) -> _File:
+def _read(path: Path) -> _KubeconfigFile:
     try:
-        found = msgspec.convert(without_nulls(read_kubeconfig(path)), _File)
+        found = msgspec.convert(without_nulls(read_kubeconfig(path)), _KubeconfigFile)
     except msgspec.ValidationError as error:  # it names types and fields, and no values
         raise InputError(f"{path}: {error}") from None
     for section in ("clusters", "users", "contexts"):
@@ -181,7 +181,7 @@ class Kubeconfig:
     """The first file to name a cluster, user, context or current context wins."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self.contexts: dict[str, _Context] = {}
+        self.contexts: dict[str, _NamedContext] = {}
         self._clusters: dict[str, Cluster] = {}
         self._users: dict[str, User] = {}
         self._user_files: dict[str, Path] = {}

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import structlog
 
 from exporter.api.backoff import Backoff
-from exporter.api.connection import ANSWER_SECONDS, ApiError, Connection, Failure, decode, limit_silence
+from exporter.api.connection import ANSWER_SECONDS, ApiError, ApiStatus, Connection, decode, limit_silence
 from exporter.api.discovery import Discovery
 from exporter.api.health import KindHealth
 from exporter.api.listing import (
@@ -42,7 +42,7 @@ _FAILURES_BEFORE_DOING_WITHOUT = 6
 _DISCOVERY_SECONDS = 30
 
 
-class State(Enum):
+class ReflectorState(Enum):
     """What the reflector does next.
 
     A list leads to WATCHING. A watch that fails leads to RESUMING, and from there back to WATCHING with no new list,
@@ -98,13 +98,15 @@ class Reflector:
         self._trouble: _Trouble | None = None
 
     def run(self) -> NoReturn:
-        state = State.LISTING
+        state = ReflectorState.LISTING
         while True:
             if self.health.is_stale(self._max_staleness):
-                state = State.LISTING
-            if state is State.ABSENT:
+                state = ReflectorState.LISTING
+            if state is ReflectorState.ABSENT:
                 time.sleep(_DISCOVERY_SECONDS)
-            act = {State.WATCHING: self._watch, State.RESUMING: self._check_history}.get(state, self._list)
+            act = {ReflectorState.WATCHING: self._watch, ReflectorState.RESUMING: self._check_history}.get(
+                state, self._list
+            )
             try:
                 state = act()
             except ApiError as error:
@@ -113,7 +115,7 @@ class Reflector:
                 log.exception("watch crashed", kind=self._kind.name)
                 state = self._after_failure(state, _GarbledEventError(repr(error)))
 
-    def _list(self) -> State:
+    def _list(self) -> ReflectorState:
         if self._kind is NODES:
             self._cluster.version = server_version(self._connection)
         store = self._cluster.successor(self._kind)
@@ -123,7 +125,7 @@ class Reflector:
             self.health.absent, self.health.synced, self.health.unreadable = True, False, False
             if not was_absent:
                 self._on_listed()
-            return State.ABSENT
+            return ReflectorState.ABSENT
         self._served_as = served_as
         for page in pages(self._connection, served_as):
             for each in store_page(page, self._kind, store):
@@ -133,16 +135,16 @@ class Reflector:
         self.health.touch()
         self.health.synced, self.health.unreadable, self.health.absent = True, False, False
         self._on_listed()
-        return State.WATCHING
+        return ReflectorState.WATCHING
 
-    def _check_history(self) -> State:
+    def _check_history(self) -> ReflectorState:
         """After etcd is restored from a backup our version lies in the future, and a watch from it stays silent."""
         ours, theirs = self._resource_version, latest_resource_version(self._connection, self._served_as)
         if ours.isdecimal() and theirs.isdecimal() and int(theirs) < int(ours):
-            return State.LISTING
+            return ReflectorState.LISTING
         if self._kind is NODES:  # an upgrade restarts the API server
             self._cluster.version = server_version(self._connection)
-        return State.WATCHING
+        return ReflectorState.WATCHING
 
     def _watch_seconds(self) -> int:
         """Only a watch that ends on time proves that a quiet connection is alive, so a short one confirms a recovery.
@@ -152,7 +154,7 @@ class Reflector:
         longest = 1 if self._trouble else min(self._max_staleness / 3, _LONGEST_WATCH_SECONDS)
         return max(1, int(longest * random.uniform(0.8, 1)))
 
-    def _watch(self) -> State:
+    def _watch(self) -> ReflectorState:
         seconds = self._watch_seconds()
         query = selector_query(self._served_as) | {
             "watch": "true",
@@ -168,16 +170,18 @@ class Reflector:
             limit_silence(response, seconds + _GRACE_SECONDS + self._latency)
             for line in event_lines(response):
                 if not self._apply(line):
-                    return State.LISTING
+                    return ReflectorState.LISTING
                 self._in_touch()
                 has_events = True
         is_of_crd = self._kind.add_on and self._kind not in DEVICE_KINDS
         if is_of_crd and has_events and time.monotonic() - started < seconds:
-            return State.LISTING  # a change to a CRD ends its watches, and their last events may have lacked fields
+            return (
+                ReflectorState.LISTING
+            )  # a change to a CRD ends its watches, and their last events may have lacked fields
         if not has_events and time.monotonic() - started < seconds / 2:
             raise ApiError("the watch ended early")
         self._in_touch()
-        return State.WATCHING
+        return ReflectorState.WATCHING
 
     def _in_touch(self) -> None:
         self.health.touch()
@@ -193,7 +197,7 @@ class Reflector:
             self.health.decode_errors += 1
             raise _GarbledEventError(str(error)) from error
         if event.type == "ERROR":
-            failure = decode(bytes(event.object), Failure)
+            failure = decode(bytes(event.object), ApiStatus)
             raise ApiError(f"the watch failed: {failure.message}", failure.code)
         identity = identity_of(event.object)
         if event.type == "DELETED":
@@ -221,16 +225,16 @@ class Reflector:
         self.health.decode_errors += 1
         log.warning("cannot decode an object", kind=self._kind.name, **obj._asdict())
 
-    def _after_failure(self, state: State, error: ApiError) -> State:
+    def _after_failure(self, state: ReflectorState, error: ApiError) -> ReflectorState:
         """Waits as long as is due, and returns the next state."""
         trouble = self._trouble = self._trouble or _Trouble()
         self.health.watch_errors += 1
         is_gone = error.status == HTTPStatus.GONE
         is_uninstalled = self._kind.add_on and error.status == HTTPStatus.NOT_FOUND
-        if is_gone or is_uninstalled or state is State.ABSENT or isinstance(error, _GarbledEventError):
-            state = state if state is State.UNREADABLE else State.LISTING
-        elif state is State.WATCHING:
-            state = State.RESUMING
+        if is_gone or is_uninstalled or state is ReflectorState.ABSENT or isinstance(error, _GarbledEventError):
+            state = state if state is ReflectorState.UNREADABLE else ReflectorState.LISTING
+        elif state is ReflectorState.WATCHING:
+            state = ReflectorState.RESUMING
         if is_gone and not trouble.has_expired:  # routine, unless it keeps happening
             trouble.has_expired = True
             self.health.lose_touch(_GRACE_SECONDS)  # in case the list hangs
@@ -241,10 +245,10 @@ class Reflector:
         if (is_forbidden and trouble.last_status == error.status) or (self._kind.essential and not is_forbidden):
             self._log(trouble, error)
         trouble.last_status = error.status
-        if state is not State.UNREADABLE and self._is_hopeless(trouble, error):
+        if state is not ReflectorState.UNREADABLE and self._is_hopeless(trouble, error):
             self._log(trouble, error)
             self._do_without()
-            state = State.UNREADABLE
+            state = ReflectorState.UNREADABLE
         time.sleep(trouble.backoff.next_delay(error.retry_after))
         return state
 

@@ -14,7 +14,7 @@ from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.discover.evaluator import Evaluator
-from exporter.discover.finder import OWN_KINDS, Finder, Scope, gaps_in
+from exporter.discover.finder import OWN_KINDS, DiscoveryScope, Finder, gaps_in
 from exporter.discover.peak import evaluate_peak, peak_replicas, with_peak
 from exporter.model import kinds
 from exporter.model.errors import InputError, shown
@@ -59,7 +59,7 @@ def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
     return snapshot
 
 
-def _evaluated(scope: Scope, snapshot: Snapshot) -> tuple[list[Result], list[str], Mapping[str, int]]:
+def _evaluated(scope: DiscoveryScope, snapshot: Snapshot) -> tuple[list[Result], list[str], Mapping[str, int]]:
     """Return the results with the worst first, why they may not be all, and the pools that are tight at the peak."""
     evaluator, gaps, outcome = Evaluator(), gaps_in(snapshot), None
     probes = Finder(scope).probes(snapshot)
@@ -87,7 +87,7 @@ def check_all(
     reader: ClusterReader, namespace: str | None, selector: str | None, output: str | None, *, is_gated: bool
 ) -> bool:
     """`namespace` is None for all. Prints the table, and returns whether it passes."""
-    scope = Scope(namespace, selector=None if selector is None else parse_selector(selector, "--selector"))
+    scope = DiscoveryScope(namespace, selector=None if selector is None else parse_selector(selector, "--selector"))
     snapshot = _read(reader, namespace)
     results, gaps, tight_pools = _evaluated(scope, snapshot)
     causes = by_cause(results)

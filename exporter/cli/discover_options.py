@@ -38,7 +38,7 @@ def discover_options(command: Callable[..., None]) -> Callable[..., None]:
                 raise click.UsageError("the --discover-* flags narrow or widen --discover, which is not given")
             return command(**options)
         from exporter.cli.notation import parse_selector
-        from exporter.discover.finder import Scope
+        from exporter.discover.finder import DiscoveryScope
 
         of_namespaces, of_workloads = (
             None if text is None else parse_selector(text, flag)
@@ -47,6 +47,6 @@ def discover_options(command: Callable[..., None]) -> Callable[..., None]:
                 ("--discover-selector", discover_selector),
             )
         )
-        return command(discover=Scope(None, of_namespaces, of_workloads, discover_kinds), **options)
+        return command(discover=DiscoveryScope(None, of_namespaces, of_workloads, discover_kinds), **options)
 
     return with_scope

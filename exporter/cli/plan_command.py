@@ -54,7 +54,11 @@ def _words(context: click.Context, option: click.Parameter, values: tuple[str, .
     "--add-nodes", multiple=True, callback=clone_counts, metavar="NODE:COUNT", help="Add empty clones of a node."
 )
 @click.option("--nodes-needed", metavar="NODE", help="Add the fewest clones of this node with which it fits.")
-@click.option("--removable", metavar="SELECTOR", help="Add which of these nodes can go together while it still fits.")
+@click.option(
+    "--removable",
+    metavar="SELECTOR",
+    help="Report which of these nodes can be removed together without leaving pods Pending.",
+)
 @cluster_options
 @files_options
 @click.option("-o", "--output", type=click.Choice(["json", "yaml"]))

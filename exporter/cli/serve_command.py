@@ -25,7 +25,7 @@ from exporter.model.words import counted
 
 if TYPE_CHECKING:
     from exporter.controller.service import Service
-    from exporter.discover.finder import Scope
+    from exporter.discover.finder import DiscoveryScope
 
 _SAMPLE = str(package_files("exporter.cli") / "sample")
 
@@ -96,7 +96,7 @@ def _run(
     context: str | None = None,
     max_staleness: float = 300,
     config: ClusterConfig = ClusterConfig(),
-    discover: Scope | None = None,
+    discover: DiscoveryScope | None = None,
     tls_cert_file: str | None = None,
     tls_key_file: str | None = None,
     auth: bool = False,
@@ -206,6 +206,6 @@ def _print_answers(service: Service, url: str) -> None:
 @_serving_options("error")
 def demo(**options: Any) -> None:
     """Serve a bundled sample cluster and its probes. It needs no cluster."""
-    from exporter.discover.finder import Scope
+    from exporter.discover.finder import DiscoveryScope
 
-    _run(files=(_SAMPLE,), discover=Scope(), on_started=_print_answers, **options)
+    _run(files=(_SAMPLE,), discover=DiscoveryScope(), on_started=_print_answers, **options)

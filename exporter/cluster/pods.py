@@ -15,10 +15,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE, Ids, Ints, Mask, RowIndex
+from exporter.cluster.interner import Interner
 from exporter.cluster.labels import LabelIndex, lookups_for, unpack_labels
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pending import Pending
-from exporter.cluster.pool import Pool
 from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
 from exporter.model.meta import Labels, Object, Owner, pack, unpack
 from exporter.model.pod import AffinityTerm, NodeAffinity, Pod
@@ -260,9 +260,9 @@ class PodStore:
         self._volumes: dict[int, bytes] = {}
         self._pending: dict[int, Pending] = {}
         self._roomless = 0  # pods that are neither bound nor nominated
-        self._node_names: Pool[str] = Pool()
-        self._label_sets: Pool[LabelSet] = Pool()
-        self._shape_keys: Pool[bytes] = Pool()
+        self._node_names: Interner[str] = Interner()
+        self._label_sets: Interner[LabelSet] = Interner()
+        self._shape_keys: Interner[bytes] = Interner()
         self._shapes: dict[int, Shape] = {}
         self._labels: dict[str, dict[int, bytes]] = {}
         self._shortened: dict[int, Shape | None] = {}  # the shapes with many terms, as snapshots get them

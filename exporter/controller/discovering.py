@@ -8,7 +8,7 @@ import structlog
 
 from exporter.api.health import Source
 from exporter.cluster.snapshot import NOT_READ_YET, Snapshot
-from exporter.discover.finder import Finder, Scope, gaps_in
+from exporter.discover.finder import DiscoveryScope, Finder, gaps_in
 from exporter.model.errors import InputError
 from exporter.probes.spec import Probe, ProbeKey
 from exporter.workloads.adapters import kinds_behind
@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 
 class Discovering:
-    def __init__(self, source: Source, scope: Scope) -> None:
+    def __init__(self, source: Source, scope: DiscoveryScope) -> None:
         self.probes: dict[ProbeKey, Probe] = {}
         self.gaps: list[str] = []  # why some workloads cannot be discovered
         self._source, self._scope, self._finder = source, scope, Finder(scope)

@@ -16,7 +16,7 @@ _MAX_ATTEMPTS = 10
 
 
 @dataclass
-class _Waiting:
+class _NamespaceEvents:
     events: deque[Event] = field(default_factory=deque)
     backoff: Backoff = field(default_factory=Backoff)
     due_at: float = field(default_factory=time.monotonic)
@@ -30,10 +30,10 @@ class EventQueue:
 
     def __init__(self, api: ProbeApi) -> None:
         self._api = api
-        self._by_namespace: dict[str, _Waiting] = {}
+        self._by_namespace: dict[str, _NamespaceEvents] = {}
 
     def add(self, event: Event) -> None:
-        self._by_namespace.setdefault(event.namespace, _Waiting()).events.append(event)
+        self._by_namespace.setdefault(event.namespace, _NamespaceEvents()).events.append(event)
         if sum(len(each.events) for each in self._by_namespace.values()) > _MAX_WAITING:
             self._drop(max(self._by_namespace.values(), key=lambda each: len(each.events)).events[0])
 
@@ -62,4 +62,4 @@ class EventQueue:
         waiting = self._by_namespace.pop(first.namespace)
         waiting.events.popleft()
         if waiting.events:
-            self._by_namespace[first.namespace] = _Waiting(waiting.events)
+            self._by_namespace[first.namespace] = _NamespaceEvents(waiting.events)

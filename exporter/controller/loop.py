@@ -15,7 +15,7 @@ from exporter.controller.registry import ProbeRegistry
 from exporter.controller.results import Results
 from exporter.controller.scenario_work import ScenarioWork
 from exporter.controller.work import Work
-from exporter.discover.finder import Scope, with_discovered
+from exporter.discover.finder import DiscoveryScope, with_discovered
 from exporter.discover.peak import PEAK_SCENARIO, peak_replicas
 from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.workload_kinds import WorkloadKind, is_read_on_demand
@@ -43,7 +43,7 @@ class Settings:
     interval: float = 30
     max_node_series: int = 50_000
     max_staleness: float = 300
-    discover: Scope | None = None
+    discover: DiscoveryScope | None = None
 
     @property
     def max_age(self) -> float:

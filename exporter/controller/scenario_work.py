@@ -32,7 +32,7 @@ _TOO_SLOW = "the scenario was not evaluated within --max-staleness; narrow it, o
 
 
 @dataclass
-class _Entry:
+class _ScheduledScenario:
     scenario: Scenario
     result: ScenarioResult  # of an earlier generation until this one is evaluated, so that an edit leaves no gap
     not_before: float  # for its snapshot. All times are monotonic
@@ -43,7 +43,7 @@ class _Entry:
 
 @dataclass
 class _Running:
-    entry: _Entry
+    entry: _ScheduledScenario
     taken: Taken
     steps: Steps[Outcome]
     seconds: float = 0
@@ -63,7 +63,7 @@ class ScenarioWork:
         self._snapshot_since, self._admissions = snapshot_since, admissions
         self._interval, self._max_age = interval, max_age
         self._catalog: Catalog[CustomObject] | None = None
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _ScheduledScenario] = {}
         self._running: dict[bool, _Running] = {}  # by whether the scenario has timed out before
         self._peak: Mapping[WorkloadKey, int] = {}
         self._listed_by: dict[Kind[Any], float] = {}  # an earlier snapshot may lack that kind's objects
@@ -96,7 +96,7 @@ class ScenarioWork:
                 scenario = read_scenario(stored) if number < MAX_SCENARIOS else _beyond_limit(stored)
                 self._entries[scenario.name] = _carried_over(before.get(scenario.name), scenario, now)
             if self._peak:
-                self._entries[PEAK_SCENARIO.name] = before.get(PEAK_SCENARIO.name) or _Entry(
+                self._entries[PEAK_SCENARIO.name] = before.get(PEAK_SCENARIO.name) or _ScheduledScenario(
                     PEAK_SCENARIO, ScenarioResult(PEAK_SCENARIO), 0
                 )
             self.has_changed |= any(
@@ -186,7 +186,7 @@ class ScenarioWork:
             return failed("InternalError", f"the evaluation failed with {type(error).__name__}; see the log")
         return None
 
-    def _put(self, entry: _Entry, result: ScenarioResult) -> None:
+    def _put(self, entry: _ScheduledScenario, result: ScenarioResult) -> None:
         before, entry.result, self.has_changed = entry.result, result, True
         if result.outcome:
             is_news = not before.outcome or before.outcome.verdict != result.outcome.verdict
@@ -204,9 +204,9 @@ def _beyond_limit(stored: CustomObject) -> Scenario:
     return Scenario(stored.metadata.name, ScenarioSpec(), problem, stored.metadata.uid, stored.metadata.generation)
 
 
-def _carried_over(known: _Entry | None, scenario: Scenario, now: float) -> _Entry:
+def _carried_over(known: _ScheduledScenario | None, scenario: Scenario, now: float) -> _ScheduledScenario:
     if known and known.scenario == scenario:
         return known
     if known and known.scenario.uid == scenario.uid:
-        return _Entry(scenario, known.result, now, taken_at=known.taken_at)
-    return _Entry(scenario, ScenarioResult(scenario), now)
+        return _ScheduledScenario(scenario, known.result, now, taken_at=known.taken_at)
+    return _ScheduledScenario(scenario, ScenarioResult(scenario), now)

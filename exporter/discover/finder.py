@@ -28,7 +28,7 @@ _REVISIONS = (kinds.REPLICA_SETS, kinds.REPLICATION_CONTROLLERS)
 
 
 @dataclass(frozen=True)
-class Scope:
+class DiscoveryScope:
     namespace: str | None = None
     namespace_selector: LabelSelector | None = None
     selector: LabelSelector | None = None  # of a workload's labels, or its pods'
@@ -42,7 +42,7 @@ class Scope:
         )
 
 
-class _Seen(NamedTuple):
+class _SeenWorkload(NamedTuple):
     packed: bytes  # the workload that the rest was made from
     probe: Probe | None
     owner: Owner | None
@@ -79,9 +79,9 @@ def _is_placeholder(workload: Workload, snapshot: Snapshot) -> bool:
 class Finder:
     """A probe is the same object until its workload's annotations change. Only changed workloads are decoded."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: DiscoveryScope) -> None:
         self._scope = scope
-        self._seen: dict[WorkloadKind, dict[ProbeKey, _Seen]] = {}
+        self._seen: dict[WorkloadKind, dict[ProbeKey, _SeenWorkload]] = {}
         self._priority_classes: object = None
 
     def probes(self, snapshot: Snapshot) -> dict[ProbeKey, Probe]:
@@ -110,17 +110,22 @@ class Finder:
         return found
 
     def _look(
-        self, kind: WorkloadKind, workload: Workload | None, packed: bytes, earlier: _Seen | None, snapshot: Snapshot
-    ) -> _Seen:
+        self,
+        kind: WorkloadKind,
+        workload: Workload | None,
+        packed: bytes,
+        earlier: _SeenWorkload | None,
+        snapshot: Snapshot,
+    ) -> _SeenWorkload:
         assert workload
         meta, selector = workload.metadata, self._scope.selector
         is_child = meta.controller and any(
             meta.controller.kind == parent.name and kind is adapter_of(parent).CHILD_KIND for parent in OWN_KINDS
         )
         if is_child or _creates_no_pods(kind, workload) or is_ignored(workload):
-            return _Seen(packed, None, None)
+            return _SeenWorkload(packed, None, None)
         if selector and not selector.matches(workload.template.metadata.labels | meta.labels):
-            return _Seen(packed, None, None)
+            return _SeenWorkload(packed, None, None)
         spec, problem = (
             ProbeSpec(
                 workload_ref=reference_to(kind, meta.name),
@@ -134,7 +139,7 @@ class Finder:
         except InputError as error:
             problem = str(error)
         probe = Probe(meta.namespace, WorkloadKey(meta.namespace, qualified_name(kind), meta.name).label, spec, problem)
-        return _Seen(packed, earlier.probe if earlier and earlier.probe == probe else probe, meta.controller)
+        return _SeenWorkload(packed, earlier.probe if earlier and earlier.probe == probe else probe, meta.controller)
 
 
 def _is_covered(owner: Owner, namespace: str, catalogs: Mapping[WorkloadKind, Catalog[Workload]]) -> bool:

@@ -84,7 +84,7 @@ def _unpacked(stream: Any) -> _Peeked:
     return _Peeked(unpack(peeked)) if unpack else peeked
 
 
-class _Allowance:
+class _SizeLimit:
     """Of one file, or of all the YAML and JSON in one archive."""
 
     def __init__(self, name: str, limit: int) -> None:
@@ -137,7 +137,7 @@ class _TarStream(io.RawIOBase):
         return self._stream.read(size)
 
 
-def _in_tar(name: str, stream: _Peeked, allowance: _Allowance) -> Iterator[File]:
+def _in_tar(name: str, stream: _Peeked, allowance: _SizeLimit) -> Iterator[File]:
     bounded = _TarStream(name, stream)
     with _reading(name, "tar", _ODD_HEADERS), tarfile.open(fileobj=bounded, mode="r|") as tar:
         while member := tar.next():
@@ -156,7 +156,7 @@ def _in_tar(name: str, stream: _Peeked, allowance: _Allowance) -> Iterator[File]
         stream.read(_CHUNK)  # past the padding, where gzip compares its checksum
 
 
-def _in_zip(name: str, path: str, allowance: _Allowance) -> Iterator[File]:
+def _in_zip(name: str, path: str, allowance: _SizeLimit) -> Iterator[File]:
     if path == STDIN or not Path(path).is_file():
         raise UnreadableError(f"{name}: a zip archive cannot be read from a pipe; give its path")
     with _reading(name, "zip", _ODD_HEADERS), zipfile.ZipFile(path) as archive:
@@ -178,8 +178,8 @@ def _in_zip(name: str, path: str, allowance: _Allowance) -> Iterator[File]:
 
 def _chunks_of(path: Path, name: str, limit: int) -> Iterator[bytes]:
     """Read a file twice. Reading is many times faster than parsing, so one past the limit is refused at once."""
-    deque(_Allowance(name, limit).chunks(name, partial(path.open, "rb")), maxlen=0)
-    return _Allowance(name, limit).chunks(name, partial(path.open, "rb"))
+    deque(_SizeLimit(name, limit).chunks(name, partial(path.open, "rb")), maxlen=0)
+    return _SizeLimit(name, limit).chunks(name, partial(path.open, "rb"))
 
 
 def _in_folder(folder: Path, limit: int) -> Iterator[File]:
@@ -190,7 +190,7 @@ def _in_folder(folder: Path, limit: int) -> Iterator[File]:
 
 
 def _in_file(path: str, name: str, limit: int) -> Iterator[File]:
-    allowance = _Allowance(name, limit)
+    allowance = _SizeLimit(name, limit)
     with _reading(name, "gzip"), nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as opened:
         stream = _unpacked(opened)
         if stream.start.startswith(b"PK\x03\x04"):

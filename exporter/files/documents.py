@@ -15,7 +15,7 @@ from exporter.files.archives import File, UnreadableError, files_in
 from exporter.files.text import Text
 from exporter.model.errors import InputError, shown
 from exporter.model.kinds import CLUSTER_KINDS, Kind
-from exporter.schema.parts import ITEMS, End, Item
+from exporter.schema.parts import ITEMS, End, ListItem
 from exporter.schema.plain_data import value_at
 from exporter.schema.yaml_reader import MAX_DEPTH
 
@@ -138,7 +138,7 @@ def _check_is_whole(body: Mapping[str, Any], where: str) -> None:
         )
 
 
-class _Waiting:
+class _ItemsWithoutKind:
     """Items without a kind, until their list names it: kubectl sorts `kind` after `items`. They are held compressed."""
 
     def __init__(self) -> None:
@@ -193,9 +193,9 @@ class FileReader:
             if _kind_in(part.head) or (_kind_in(part.value) and part.key == ITEMS):
                 yield from self._item(part.value, where, part.head, part.key)
             else:
-                (waiting := waiting or _Waiting()).add(where, part.key, part.value)
+                (waiting := waiting or _ItemsWithoutKind()).add(where, part.key, part.value)
 
-    def _parts(self) -> Iterator[Item | End]:
+    def _parts(self) -> Iterator[ListItem | End]:
         try:
             yield from self.text.parts(_LIST_KEYS, self._repeated)
         except UnreadableError:

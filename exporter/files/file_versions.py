@@ -18,12 +18,12 @@ class _NodeInfo(View, frozen=True):
     kubelet_version: str = ""
 
 
-class _Status(View, frozen=True):
+class _StatusWithVersion(View, frozen=True):
     node_info: _NodeInfo = _NodeInfo()
 
 
 class NodeVersion(View, frozen=True):
-    status: _Status = _Status()
+    status: _StatusWithVersion = _StatusWithVersion()
 
 
 def is_in_known_version(document: Document, kind: Kind[Any]) -> bool:

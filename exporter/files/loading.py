@@ -49,7 +49,7 @@ class Loaded:
     warnings: list[str] = field(default_factory=list)
 
 
-class _Seen(NamedTuple):
+class _SeenObject(NamedTuple):
     content: int
     where: str
     dump: Dump
@@ -80,7 +80,7 @@ class _Loader:
         self._state, self._config = self.loaded.state, config
         self._versions = FileVersions(self._state)
         self._dumps: list[Dump] = []
-        self._seen: dict[_Key, _Seen] = {}
+        self._seen: dict[_Key, _SeenObject] = {}
         self._unadmitted: dict[_Key, bytes] = {}
         self._of_keda: list[Document] = []
         self._finished: set[_Key] = set()
@@ -113,7 +113,7 @@ class _Loader:
         """Tools that take minutes to collect a dump save some objects twice. Redaction can give two nodes one name."""
         version = as_integer(document.meta_text("resourceVersion"))
         is_node = key[0] is kinds.NODES
-        now = _Seen(
+        now = _SeenObject(
             hash(content), document.where, self._dumps[-1], version, document.meta_text("uid") if is_node else ""
         )
         first = self._seen.setdefault(key, now)

@@ -42,7 +42,7 @@ _TEMPLATE_PATHS: dict[Kind[Any], str] = {
 }
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     document: Document
     kind: Kind[Any] | None  # None for one that bears on no answer
     default_name: str = ""  # what is only asked about needs no name of its own
@@ -75,7 +75,7 @@ class Entry(NamedTuple):
         return value_at(self.document.body, self.template_path)
 
 
-def _as_applied(written: Entry, number: int, warn: Warn) -> Entry:
+def _as_applied(written: ManifestEntry, number: int, warn: Warn) -> ManifestEntry:
     document, path = written.document, f"{written.template_path}.spec.nodeSelector".lstrip(".")
     selector = value_at(document.body, path)
     for key in (key for key, value in selector.items() if value is None) if isinstance(selector, dict) else ():
@@ -86,16 +86,16 @@ def _as_applied(written: Entry, number: int, warn: Warn) -> Entry:
         raise document.error("nested too deeply") from error
     if not document.name and (prefix := document.meta_text("generateName")) and written.kind is not kinds.PROBES:
         body["metadata"]["name"] = f"{prefix}{number}"
-    return Entry(dataclasses.replace(document, body=body), written.kind)
+    return ManifestEntry(dataclasses.replace(document, body=body), written.kind)
 
 
-def read_entries(paths: Iterable[str], limit: int, warn: Warn) -> list[Entry]:
+def read_entries(paths: Iterable[str], limit: int, warn: Warn) -> list[ManifestEntry]:
     documents = (as_autoscaler(each) or each for path in paths for each in read_documents(path, limit, warn))
-    entries = (Entry(each, kind_of(each, AutoscalerConfig())) for each in documents)
+    entries = (ManifestEntry(each, kind_of(each, AutoscalerConfig())) for each in documents)
     return [_as_applied(each, number, warn) if each.kind else each for number, each in enumerate(entries)]
 
 
-def policies_in(entries: Iterable[Entry], namespace: str) -> dict[Kind[Any], list[Any]]:
+def policies_in(entries: Iterable[ManifestEntry], namespace: str) -> dict[Kind[Any], list[Any]]:
     """The objects that bear on the workloads' pods, such as claims, quotas and autoscalers."""
     policies: dict[Kind[Any], list[Any]] = {}
     for each in entries:
@@ -110,7 +110,7 @@ def policies_in(entries: Iterable[Entry], namespace: str) -> dict[Kind[Any], lis
     return policies
 
 
-def read_template(entry: Entry, reader: Reader) -> Template:
+def read_template(entry: ManifestEntry, reader: Reader) -> Template:
     """Strictly, and its claim templates too."""
     path, claims = entry.template_path, "spec.volumeClaimTemplates"
     try:
@@ -123,7 +123,7 @@ def read_template(entry: Entry, reader: Reader) -> Template:
     return template
 
 
-def template_source(entry: Entry, entries: Iterable[Entry]) -> Entry | None:
+def template_source(entry: ManifestEntry, entries: Iterable[ManifestEntry]) -> ManifestEntry | None:
     """The entry itself, or the one that its workloadRef names. None if that is only in the cluster."""
     reference = value_at(entry.document.body, "spec.workloadRef") if entry.is_workload else None
     if not isinstance(reference, dict) or entry.kind != ROLLOUTS:
@@ -142,8 +142,8 @@ def template_source(entry: Entry, entries: Iterable[Entry]) -> Entry | None:
     )
 
 
-def read_workload(entry: Entry, entries: Iterable[Entry], namespace: str, reader: Reader) -> Workload:
-    def workload_in(each: Entry) -> Workload:
+def read_workload(entry: ManifestEntry, entries: Iterable[ManifestEntry], namespace: str, reader: Reader) -> Workload:
+    def workload_in(each: ManifestEntry) -> Workload:
         workload = cast(Workload, object_of(each.document, cast(Kind[Any], each.kind), namespace, each.default_name))
         if workload.spec.fault or workload.replicas < 0:
             raise each.document.error(workload.spec.fault or "spec.replicas: must not be negative")

@@ -12,7 +12,7 @@ from exporter.admission.label_keys import with_label_keys_unmerged
 from exporter.files.documents import MAX_PODSPEC_BYTES, Warn
 from exporter.files.manifests import (
     HELM_HOOK,
-    Entry,
+    ManifestEntry,
     policies_in,
     read_entries,
     read_template,
@@ -43,10 +43,10 @@ class Podspec(NamedTuple):
     is_probe: bool = False  # the file has a CapacityProbe, rather than a workload or a pod
 
 
-def _listed(entries: list[Entry]) -> str:
+def _listed(entries: list[ManifestEntry]) -> str:
     namespaces = {each.document.namespace for each in entries} - {""}
 
-    def label(entry: Entry) -> str:
+    def label(entry: ManifestEntry) -> str:
         kind = qualified_name(entry.kind) if entry.kind and entry.is_workload else entry.document.kind
         where = f" in {entry.document.namespace}" if entry.document.namespace and len(namespaces) > 1 else ""
         return f"{kind.lower()}/{entry.document.name}{where}".rstrip("/")[:200]
@@ -54,13 +54,15 @@ def _listed(entries: list[Entry]) -> str:
     return first_few(list(map(label, entries)), _MOST_NAMED)
 
 
-def _candidates(entries: list[Entry]) -> list[Entry]:
+def _candidates(entries: list[ManifestEntry]) -> list[ManifestEntry]:
     """Of two with one name, the later is applied last."""
     found = (each for each in entries if each.is_workload or each.kind in _PLAIN_KINDS)
     return list({(each.kind, each.document.namespace, each.document.name or id(each)): each for each in found}.values())
 
 
-def _chosen(path: str, entries: list[Entry], choice: Choice | None, namespace: str | None, warn: Warn) -> Entry:
+def _chosen(
+    path: str, entries: list[ManifestEntry], choice: Choice | None, namespace: str | None, warn: Warn
+) -> ManifestEntry:
     candidates = _candidates(entries)
     if not candidates:
         raise InputError(
@@ -88,7 +90,7 @@ def _chosen(path: str, entries: list[Entry], choice: Choice | None, namespace: s
     return found[0]
 
 
-def _moved(entry: Entry, old: str, new: str) -> Entry:
+def _moved(entry: ManifestEntry, old: str, new: str) -> ManifestEntry:
     """-n moves the workload, and its namespace's other objects with it."""
     document = entry.document
     if not (entry.kind and old and document.namespace == old):
@@ -97,9 +99,9 @@ def _moved(entry: Entry, old: str, new: str) -> Entry:
     return entry._replace(document=dataclasses.replace(document, body=body))
 
 
-def _probe(entry: Entry, entries: list[Entry], namespace: str) -> Probe:
+def _probe(entry: ManifestEntry, entries: list[ManifestEntry], namespace: str) -> Probe:
     document, kind, reader, workload = entry.document, entry.kind, Reader(), None
-    source: Entry | None = entry
+    source: ManifestEntry | None = entry
     if kind is kinds.PROBES:
         try:
             spec = read_spec(document.body.get("spec"), reader)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from exporter.files.documents import SNAPSHOT_KIND, Document, Warn
-from exporter.files.manifests import Entry, policies_in, read_entries, read_template, read_workload
+from exporter.files.manifests import ManifestEntry, policies_in, read_entries, read_template, read_workload
 from exporter.files.views import object_of
 from exporter.model import kinds
 from exporter.model.errors import InputError
@@ -22,7 +22,7 @@ _WITHOUT_PODS = ("k8s.io", "capacity-exporter.io")  # the ends of API groups
 _MOST_NAMED = 8
 
 
-def _manifest(entry: Entry, entries: list[Entry], namespace: str, phase: HookPhase) -> Manifest:
+def _manifest(entry: ManifestEntry, entries: list[ManifestEntry], namespace: str, phase: HookPhase) -> Manifest:
     assert entry.kind
     if entry.kind is kinds.PODS:
         template, meta = read_template(entry, Reader()), object_of(entry.document, entry.kind, namespace).metadata

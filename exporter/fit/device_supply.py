@@ -13,19 +13,19 @@ from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.devices.allocations import SHARED, Holdings
 from exporter.cluster.devices.effort import Effort, TooCostlyError
 from exporter.cluster.devices.matcher import Matcher
-from exporter.cluster.devices.posing import Posed, Shelf, pose
-from exporter.cluster.devices.replay import NO_LIMIT, TOO_COSTLY, Outcome, replay
+from exporter.cluster.devices.posing import Posed, ReachablePools, pose
+from exporter.cluster.devices.replay import NO_LIMIT, TOO_COSTLY, AllocationOutcome, replay
 from exporter.cluster.devices.wanted import Request
 from exporter.cluster.nodes import NodeTable
 
 _MIXER = 0x5851F42D4C957F2D  # any large odd number
-_NOT_SEARCHED = Outcome(0, 0, 0, doubt=TOO_COSTLY)
+_NOT_SEARCHED = AllocationOutcome(0, 0, 0, doubt=TOO_COSTLY)
 
 
 class Outcomes(NamedTuple):
     """Of nodes, or of the domains into which shared pools divide them."""
 
-    distinct: list[Outcome]
+    distinct: list[AllocationOutcome]
     which: Ints  # per node
 
     def column(self, field: str) -> Ints:
@@ -33,7 +33,7 @@ class Outcomes(NamedTuple):
             np.array([getattr(each, field) for each in self.distinct]).take(self.which) if self.distinct else self.which
         )
 
-    def of(self, node: int) -> Outcome:
+    def of(self, node: int) -> AllocationOutcome:
         return self.distinct[self.which.item(node)]
 
 
@@ -86,9 +86,9 @@ class Supply:
         """None if domains overlap, or one's total is in doubt."""
         domains: dict[frozenset[int], int] = {}
         owners: dict[object, int] = {}  # of each device, and of each pool's counters
-        outcomes, numbers = list[Outcome](), []
+        outcomes, numbers = list[AllocationOutcome](), []
         for outreach in self.outreaches[0]:
-            posed = pose(self.matcher, self._table, Shelf(NONE, outreach), (), self.holdings.at(SHARED))
+            posed = pose(self.matcher, self._table, ReachablePools(NONE, outreach), (), self.holdings.at(SHARED))
             self.effort.spend(10 * len(posed.devices))
             pairs = zip(posed.devices, posed.problem.items, strict=True)
             usable = frozenset(device for device, item in pairs if any(item.matches))
@@ -104,7 +104,7 @@ class Supply:
             return None
         return Outcomes(outcomes, np.array(numbers, np.int64)[self.outreaches[1]])
 
-    def _replayed(self, posed: Posed, requests: Sequence[Request]) -> Outcome:
+    def _replayed(self, posed: Posed, requests: Sequence[Request]) -> AllocationOutcome:
         key = requests, hash(posed.problem)  # a problem can take a hundred kilobytes
         return self.matcher.outcomes.get(key, lambda: replay(self._wanted, posed.problem, requests, self.effort))
 
@@ -124,14 +124,14 @@ class Supply:
             keys = ((keys * _MIXER + sites) * _MIXER + outreach) * _MIXER + hash(shared)
         distinct, members, which = np.unique(keys, return_index=True, return_inverse=True)
 
-        def replayed(node: int) -> Outcome:
+        def replayed(node: int) -> AllocationOutcome:
             self.effort.spend(30)
-            shelf = Shelf(sites.item(node), None if outreach is None else outreach.item(node))
-            posed = pose(self.matcher, self._table, shelf, self.holdings.at(self._nodes.names[node]), shared)
+            reachable = ReachablePools(sites.item(node), None if outreach is None else outreach.item(node))
+            posed = pose(self.matcher, self._table, reachable, self.holdings.at(self._nodes.names[node]), shared)
             self.effort.left -= 5 * len(posed.devices) + 2 * sum(len(each.consumes) for each in posed.problem.items)
             return self._replayed(posed, requests)
 
-        def outcome(key: int, node: int) -> Outcome:
+        def outcome(key: int, node: int) -> AllocationOutcome:
             try:
                 return self.matcher.outcomes.get((requests, with_shared, key), lambda: replayed(node))
             except TooCostlyError:

@@ -43,7 +43,7 @@ def place_by_score(
     # Flat indexes, and domains as the first axis, halve the time of a step.
     row_starts, position = np.arange(trials) * len(nodes), np.tile(starts, (trials, 1))
     points = listed[position] + random.random(position.shape)
-    counters = [_Counter(rule, nodes, trials) for rule in rules]
+    counters = [_DomainCounts(rule, nodes, trials) for rule in rules]
     for step in range(at_most if limit is None else min(limit, at_most)):
         offered = points * reduce(np.logical_and, [each.admits() for each in counters]).T
         chosen = offered.argmax(axis=1)
@@ -62,7 +62,7 @@ def place_by_score(
     return copies
 
 
-class _Counter:
+class _DomainCounts:
     """One rule's counts, by domain and trial."""
 
     def __init__(self, rule: DomainRule, nodes: Ints, trials: int) -> None:

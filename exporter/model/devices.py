@@ -79,18 +79,18 @@ class Capacity(View, frozen=True):
         return None if valid.max is not None and amount > valid.max.milli else amount
 
 
-class Counter(View, frozen=True):
+class DeviceCounter(View, frozen=True):
     value: Quantity = ZERO
 
 
 class CounterSet(View, frozen=True):
     name: str = ""
-    counters: dict[str, Counter] = {}
+    counters: dict[str, DeviceCounter] = {}
 
 
 class CounterConsumption(View, frozen=True):
     counter_set: str = ""
-    counters: dict[str, Counter] = {}
+    counters: dict[str, DeviceCounter] = {}
 
 
 class Reach(View, frozen=True):

@@ -263,7 +263,7 @@ class Capabilities(View, frozen=True):
     drop: tuple[str, ...] = ()
 
 
-class Profile(View, frozen=True):
+class SecurityProfile(View, frozen=True):
     type: str = ""
 
 
@@ -274,9 +274,9 @@ class SecurityContext(View, frozen=True):
     run_as_user: Int64 | None = None
     proc_mount: str = "Default"
     capabilities: Capabilities = Capabilities()
-    seccomp_profile: Profile | None = None
-    app_armor_profile: Profile | None = None
-    se_linux_options: Profile | None = None
+    seccomp_profile: SecurityProfile | None = None
+    app_armor_profile: SecurityProfile | None = None
+    se_linux_options: SecurityProfile | None = None
     sysctls: tuple[Named, ...] = ()
 
 

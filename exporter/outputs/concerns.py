@@ -12,7 +12,7 @@ from exporter.model.words import counted
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.overview import by_cause, by_unknown
 from exporter.outputs.result_store import Published
-from exporter.pools.pool import State as PoolState
+from exporter.pools.pool import PoolState
 from exporter.probes.result import Result
 from exporter.probes.sentences import in_words, unknown_in_words
 from exporter.probes.verdict import State, shortage_of, state_of

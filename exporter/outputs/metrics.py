@@ -13,8 +13,7 @@ from exporter.api.health import KindHealth, Source
 from exporter.model.missing import UnknownReason
 from exporter.model.quantity import is_bytes
 from exporter.pending.audit import Census
-from exporter.pools.pool import PoolSummary
-from exporter.pools.pool import State as PoolState
+from exporter.pools.pool import PoolState, PoolSummary
 from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
 from exporter.probes.sentences import problem_in_words

@@ -52,7 +52,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Group:
+class NodeChart:
     title: str
     nodes: int
     instances: int
@@ -106,7 +106,9 @@ def probe_page(probe: Json, freshness: Json, root: str, search: str, number: int
         by_title.setdefault(_title(node), []).append(node)
     widest = max(map(len, by_title.values()), default=0)
     groups = [
-        Group(title, len(each), sum(node["instances"] for node in each), _bars(each, separate=widest <= _SEPARATE_BARS))
+        NodeChart(
+            title, len(each), sum(node["instances"] for node in each), _bars(each, separate=widest <= _SEPARATE_BARS)
+        )
         for title, each in by_title.items()
     ]
     found = [node for node in nodes if search.lower() in f"{node['name']} {_title(node)}".lower()]

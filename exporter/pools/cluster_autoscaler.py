@@ -17,8 +17,8 @@ from exporter.model.words import counted
 from exporter.pools.declared import Declaration
 from exporter.pools.machines import Machines
 from exporter.pools.node_templates import best_templates
-from exporter.pools.pool import CLUSTER_AUTOSCALER, NODES, Limit, Ordered, Pool, State
-from exporter.pools.status import Group, Status, read_status, seconds_of
+from exporter.pools.pool import CLUSTER_AUTOSCALER, NODES, Limit, Ordered, Pool, PoolState
+from exporter.pools.status import AutoscalerStatus, NodeGroup, read_status, seconds_of
 from exporter.pools.ties import Key, is_on_gke, keys_of_group, keys_of_node, short_name
 
 MAX_GROUPS = 500
@@ -27,7 +27,7 @@ _LAG = 0.1  # the status is up to a loop behind the nodes, so its counts may be 
 _ALL_UNHEALTHY = "the autoscaler finds too many of the cluster's nodes unready, and grows no group"
 
 
-def _statuses(catalog: Catalog[StatusConfigMap]) -> dict[tuple[str, str], Status]:
+def _statuses(catalog: Catalog[StatusConfigMap]) -> dict[tuple[str, str], AutoscalerStatus]:
     return {(each.metadata.namespace, each.metadata.name): read_status(each) for each in catalog}
 
 
@@ -39,12 +39,12 @@ def _staleness(key: tuple[str, str], snapshot: Snapshot) -> str:
     return f"the autoscaler's status {when}; check that it runs, or for a saved cluster set --max-status-age=0"
 
 
-def _declare(group: Group, what: str) -> str:
+def _declare(group: NodeGroup, what: str) -> str:
     return f"declare a CapacityPool with `group: {short_name(group.name)}` and {what}"
 
 
-class _Groups:
-    def __init__(self, groups: tuple[Group, ...], snapshot: Snapshot, declared: Mapping[str, Declaration]) -> None:
+class _NodeGroups:
+    def __init__(self, groups: tuple[NodeGroup, ...], snapshot: Snapshot, declared: Mapping[str, Declaration]) -> None:
         self._groups, self._nodes, self._machines = groups, snapshot.nodes, Machines(snapshot)
         self.declarations = [declared.get(each.name) or declared.get(short_name(each.name)) for each in groups]
         self._members: list[list[int]] = [[] for _ in groups]
@@ -63,7 +63,7 @@ class _Groups:
             for number in {each for key in keys_of_node(node, self._machines) for each in by_key.get(key, ())}:
                 self._members[number].append(row)
 
-    def _fault_in_tie(self, group: Group, rows: list[int]) -> str:
+    def _fault_in_tie(self, group: NodeGroup, rows: list[int]) -> str:
         if any(self._groups_per_node[row] > 1 for row in rows):
             return f"some of its nodes fit another group too; {_declare(group, 'a nodeSelector')}"
         fewest, most = sorted((group.registered, group.target))
@@ -87,16 +87,16 @@ class _Groups:
         if fault:
             return pool.unknown(fault)
         if group.hindrance:
-            return replace(pool, state=State.BLOCKED, problem=group.hindrance)
+            return replace(pool, state=PoolState.BLOCKED, problem=group.hindrance)
         if not templates and limit.left:
             return pool.unknown(f"it has no node to copy; {_declare(group, 'a node')}")
         return pool
 
 
-def _on_gke(pools: list[Pool], groups: tuple[Group, ...]) -> Iterator[Pool]:
+def _on_gke(pools: list[Pool], groups: tuple[NodeGroup, ...]) -> Iterator[Pool]:
     """There a stated maximum need not be the real one, unless a CapacityPool adds a limit."""
 
-    def node_pool(group: Group) -> tuple[str, int]:
+    def node_pool(group: NodeGroup) -> tuple[str, int]:
         return short_name(group.name).rsplit("-", 2)[0], group.max_size  # BASE ends with a hash for each zone
 
     zones = Counter(map(node_pool, groups))
@@ -120,15 +120,15 @@ def cluster_autoscaler_pools(snapshot: Snapshot, declared: Mapping[str, Declarat
         if problem or (staleness and not status.groups):
             yield Pool(key[1], CLUSTER_AUTOSCALER).unknown(problem or staleness)
             continue
-        groups = _Groups(status.groups, snapshot, declared)
+        groups = _NodeGroups(status.groups, snapshot, declared)
         pools = [
             declaration.complete(groups.pool(number)) if declaration else groups.pool(number)
             for number, declaration in enumerate(groups.declarations)
         ]
         for pool in _on_gke(pools, status.groups):
             if staleness:
-                yield replace(pool, state=State.UNKNOWN, problem=staleness, limits=(), ordered=())
+                yield replace(pool, state=PoolState.UNKNOWN, problem=staleness, limits=(), ordered=())
             elif not status.is_healthy:
-                yield replace(pool, state=State.BLOCKED, problem=_ALL_UNHEALTHY)
+                yield replace(pool, state=PoolState.BLOCKED, problem=_ALL_UNHEALTHY)
             else:
                 yield pool

@@ -13,7 +13,7 @@ from exporter.pools.cluster_autoscaler import cluster_autoscaler_pools
 from exporter.pools.cluster_limits import cluster_limits, priority_cutoff
 from exporter.pools.declared import Declaration
 from exporter.pools.karpenter import karpenter_pools
-from exporter.pools.pool import CAPACITY_POOL, CLUSTER_AUTOSCALER, KARPENTER, Pool, State
+from exporter.pools.pool import CAPACITY_POOL, CLUSTER_AUTOSCALER, KARPENTER, Pool, PoolState
 
 _SOURCES = {
     kinds.CAPACITY_POOLS: CAPACITY_POOL,
@@ -72,7 +72,7 @@ def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Poo
                 pool = pool.unknown(pool.if_uncapped)
             if pool.templates and sources.is_incomplete(kinds.CAPACITY_QUOTAS):
                 pool = pool.unknown(f"{kinds.CAPACITY_QUOTAS.resource} may limit it, and cannot be read")
-            if pool.state is State.GROWING and sources.is_incomplete(kinds.CLUSTER_AUTOSCALERS):
+            if pool.state is PoolState.GROWING and sources.is_incomplete(kinds.CLUSTER_AUTOSCALERS):
                 caveat = "OpenShift's ClusterAutoscaler cannot be read; grant that, or repeat its limits as flags"
                 pool = replace(pool, is_estimate=True, caveat=caveat)
         yield pool

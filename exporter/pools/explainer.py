@@ -14,7 +14,7 @@ from exporter.fit.device_rules import DeviceCap
 from exporter.fit.rules import Reason
 from exporter.fit.samples import SampledFit
 from exporter.pools.allocation import Allocator
-from exporter.pools.pool import Limit, PoolSummary, State
+from exporter.pools.pool import Limit, PoolState, PoolSummary
 from exporter.pools.pools import Pools
 from exporter.pools.scalable import (
     BACKOFF,
@@ -29,7 +29,7 @@ from exporter.pools.scalable import (
 )
 
 _BY_URGENCY = (UNKNOWN, BACKOFF, UNLIMITED, CLUSTER_LIMIT, POOL_LIMIT, EXPENDABLE)
-_WITHIN_LIMITS = {State.UNKNOWN: UNKNOWN, State.BLOCKED: BACKOFF, State.GROWING: UNLIMITED}
+_WITHIN_LIMITS = {PoolState.UNKNOWN: UNKNOWN, PoolState.BLOCKED: BACKOFF, PoolState.GROWING: UNLIMITED}
 # Reasons that another instance type may mend.
 _OF_THE_MACHINE = frozenset({"InsufficientResource", "InsufficientDevices", "NodeAffinity"})
 _OF_THE_POOL = _OF_THE_MACHINE | {"UntoleratedTaint", "NodeUnschedulable"}
@@ -81,7 +81,7 @@ class Explainer:
         self._open_pools = {
             pool: [number for number, each in enumerate(pools.pool_of) if each is pool]
             for pool in pools.all
-            if pool.might_take or (pool.state is not State.GROWING and not pool.templates)
+            if pool.might_take or (pool.state is not PoolState.GROWING and not pool.templates)
         }
 
     def explain(self, sampled: SampledFit, filled: Filled) -> Scalable:
@@ -133,8 +133,11 @@ class Explainer:
             if limit := pool.limit_against(pod.requests):
                 if pool.might_take:  # of any other, nothing suggests that it would take the pod
                     yield summary, _at(limit)
-            elif pool.state is State.GROWING:
-                yield summary._replace(state=State.UNKNOWN, nodes_left=None, message=_UNSEEN), Stop(UNKNOWN, pool.name)
+            elif pool.state is PoolState.GROWING:
+                yield (
+                    summary._replace(state=PoolState.UNKNOWN, nodes_left=None, message=_UNSEEN),
+                    Stop(UNKNOWN, pool.name),
+                )
             else:
                 yield summary, Stop(_WITHIN_LIMITS[pool.state], pool.name)
 

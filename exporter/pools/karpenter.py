@@ -17,7 +17,7 @@ from exporter.model.quantity import ZERO, to_units
 from exporter.pools.declared import Declaration
 from exporter.pools.node_templates import is_healthy, templates_of
 from exporter.pools.offering import NODE_POOL_LABEL, Offering
-from exporter.pools.pool import KARPENTER, Limit, NodeTemplate, Ordered, Pool, State, amount_of
+from exporter.pools.pool import KARPENTER, Limit, NodeTemplate, Ordered, Pool, PoolState, amount_of
 
 
 def _claimed_nodes(claims: Catalog[NodeClaim]) -> dict[str, list[Node]]:
@@ -55,7 +55,7 @@ def _judged(pool: Pool, node_pool: NodePool) -> Pool:
     for condition, problem in ((ready, "the NodePool is not Ready"), (joining, "its nodes fail to join")):
         if condition.status == "False":
             reason = f" ({condition.reason[:100]})" if condition.reason else ""
-            return replace(pool, state=State.BLOCKED, problem=problem + reason)
+            return replace(pool, state=PoolState.BLOCKED, problem=problem + reason)
     if ready.status != "True":
         return pool.unknown("Karpenter has not marked the NodePool Ready")
     if not (pool.templates or pool.is_at_limit):

@@ -21,7 +21,7 @@ MOST_UNITS = 2**49  # of a resource on one node, so that sums over all nodes sta
 _MOST_LEFT = 2**61
 
 
-class State(StrEnum):
+class PoolState(StrEnum):
     GROWING = "Growing"  # as far as its limits allow, which may be no further
     BLOCKED = "Blocked"
     UNKNOWN = "Unknown"
@@ -82,7 +82,7 @@ class NodeTemplate:
 class Pool:
     name: str
     source: str
-    state: State = State.GROWING
+    state: PoolState = PoolState.GROWING
     problem: str = ""  # why it is blocked or unknown, and what to do
     members: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # rows of the cluster's nodes
     ordered: tuple[Ordered, ...] = ()
@@ -97,7 +97,7 @@ class Pool:
 
     def unknown(self, problem: str) -> Pool:
         """The first problem stands."""
-        return self if self.state is State.UNKNOWN else replace(self, state=State.UNKNOWN, problem=problem)
+        return self if self.state is PoolState.UNKNOWN else replace(self, state=PoolState.UNKNOWN, problem=problem)
 
     def is_due_to(self, pod: Candidate) -> bool:
         return self.priority_cutoff is None or (pod.spec.priority or 0) >= self.priority_cutoff
@@ -119,7 +119,7 @@ class Pool:
         nodes = [each.node for each in self.templates] or [Node()]
         costs = ((limit, limit.cost(node)) for limit in self.limits for node in nodes)
         left = [limit.left // cost for limit, cost in costs if cost]
-        return None if self.state is State.UNKNOWN else 0 if self.is_at_limit else min(left, default=None)
+        return None if self.state is PoolState.UNKNOWN else 0 if self.is_at_limit else min(left, default=None)
 
     def summary(self) -> PoolSummary:
         problem = self.problem or self.caveat
@@ -131,7 +131,7 @@ class PoolSummary(NamedTuple):
 
     name: str
     source: str
-    state: State
+    state: PoolState
     nodes: int
     nodes_left: int | None
     message: str

@@ -16,7 +16,7 @@ from exporter.model.objects import Node
 from exporter.model.pod import Pod
 from exporter.model.selectors import LabelSelector
 from exporter.pools.discovery import refused_pools, visible_pools
-from exporter.pools.pool import NODES, Limit, NodeTemplate, Pool, PoolSummary, State
+from exporter.pools.pool import NODES, Limit, NodeTemplate, Pool, PoolState, PoolSummary
 from exporter.whatif.clones import clone_of, own_name_labels
 from exporter.whatif.node_pods import NodePods
 
@@ -67,7 +67,7 @@ class Pools:
                 self.costs[rows[limit], number] = limit.cost(template.node)
         self.left = np.array([each.left for each in self.limits], np.int64)
         self.on_order = np.array([each.on_order for each in self.limits], np.int64)
-        self.is_growing: Mask = np.array([each.state is State.GROWING for each in self.pool_of], np.bool_)
+        self.is_growing: Mask = np.array([each.state is PoolState.GROWING for each in self.pool_of], np.bool_)
         cutoffs = (-np.inf if each.priority_cutoff is None else each.priority_cutoff for each in self.pool_of)
         self.cutoffs = np.fromiter(cutoffs, float)
         self.diagnostics = Diagnostics(snapshot.unreadable)
@@ -86,7 +86,7 @@ class Pools:
     @cached_property
     def may_hide_room(self) -> bool:
         """Whether any pool is unknown, and might grow."""
-        return any(each.state is State.UNKNOWN and not each.is_at_limit for each in self.all)
+        return any(each.state is PoolState.UNKNOWN and not each.is_at_limit for each in self.all)
 
     def new_node(self, template: int, serial: int) -> Node:
         node = self.templates[template].node

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from exporter.model.words import counted
-from exporter.pools.pool import PoolSummary, State
+from exporter.pools.pool import PoolState, PoolSummary
 
 LIMIT, ESTIMATE, AT_LEAST = "Limit", "Estimate", "AtLeast"
 UNKNOWN, BACKOFF, UNLIMITED, EXPENDABLE, NO_POOL = "Unknown", "Backoff", "Unlimited", "Expendable", "NoPool"
@@ -74,7 +74,7 @@ _MOST_NOTES = 5
 def notes_on(scalable: Scalable) -> Iterator[str]:
     remarked = [pool for pool in scalable.pools if pool.message]
     for pool in remarked[:_MOST_NOTES]:
-        state = {State.UNKNOWN: " is unknown", State.BLOCKED: " cannot grow", State.GROWING: ""}[pool.state]
+        state = {PoolState.UNKNOWN: " is unknown", PoolState.BLOCKED: " cannot grow", PoolState.GROWING: ""}[pool.state]
         yield f"pool {pool.name}{state}: {pool.message}"
     if remarked[_MOST_NOTES:]:
         yield f"there are remarks on {counted(len(remarked) - _MOST_NOTES, 'more pool')}"

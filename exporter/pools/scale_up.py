@@ -38,14 +38,14 @@ Place = Callable[[Ints], Steps[object]]
 
 
 @dataclass
-class _Need:
+class _WaitingPods:
     """Of the pods that the same templates would take."""
 
     fewest_nodes: Ints  # per template, for the batch that needs most
     requests: Counter[str] = field(default_factory=Counter)
 
 
-_Needs = dict[tuple[int, ...], _Need]  # by their templates, the preferred first
+_Needs = dict[tuple[int, ...], _WaitingPods]  # by their templates, the preferred first
 _Free = Callable[[str], Ints]  # of a resource, on a new node of each template
 
 
@@ -120,7 +120,7 @@ class ScaleUp:
             is_shared = by_size and row not in table.packed_volumes
             templates, room = known.get(shape.size, options) if is_shared else options()
             if templates:
-                need = needs.setdefault(templates, _Need(np.zeros_like(room)))
+                need = needs.setdefault(templates, _WaitingPods(np.zeros_like(room)))
                 need.fewest_nodes = np.maximum(need.fewest_nodes, -(-len(batch) // np.maximum(room, 1)))
                 need.requests.update({name: each * len(batch) for name, each in (shape.requests | {"pods": 1}).items()})
         return needs, lambda resource: sampled.pods.free(resource)[samples]

@@ -19,7 +19,7 @@ _STARTING = "the autoscaler is starting, and has not listed its groups"
 
 
 @dataclass(frozen=True)
-class Group:
+class NodeGroup:
     name: str
     is_readable: bool = False
     target: int = 0  # with the nodes on order
@@ -29,8 +29,8 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Status:
-    groups: tuple[Group, ...] = ()
+class AutoscalerStatus:
+    groups: tuple[NodeGroup, ...] = ()
     is_healthy: bool = True
     problem: str = ""  # why nothing is known
 
@@ -50,58 +50,58 @@ class _Health(View, frozen=True):
     node_counts: _NodeCounts | None = None
 
 
-class _Backoff(View, frozen=True):
+class _BackoffInfo(View, frozen=True):
     error_code: str | int = ""
 
 
-class _ScaleUp(View, frozen=True):
+class _ScaleUpCondition(View, frozen=True):
     status: str = ""
-    backoff_info: _Backoff | None = None
+    backoff_info: _BackoffInfo | None = None
 
 
-class _Section(View, frozen=True):
+class _GroupConditions(View, frozen=True):
     health: _Health = _Health()
-    scale_up: _ScaleUp | None = None
+    scale_up: _ScaleUpCondition | None = None
 
 
-class _Document(View, frozen=True):
+class _StatusDocument(View, frozen=True):
     autoscaler_status: str
-    cluster_wide: _Section | None = None
+    cluster_wide: _GroupConditions | None = None
     node_groups: list[dict[str, Any]] | None = None
 
 
-def _group(name: str, section: _Section) -> Group:
-    health, scale_up = section.health, section.scale_up or _ScaleUp()
+def _group(name: str, section: _GroupConditions) -> NodeGroup:
+    health, scale_up = section.health, section.scale_up or _ScaleUpCondition()
     if health.max_size is None or health.status not in ("Healthy", "Unhealthy"):
-        return Group(name)
+        return NodeGroup(name)
     hindrance = ""
     if scale_up.status == "Backoff":
         # The cloud's message is left out: it can name accounts, and a probe's status is for any team to read.
-        code = str((scale_up.backoff_info or _Backoff()).error_code)[:100]
+        code = str((scale_up.backoff_info or _BackoffInfo()).error_code)[:100]
         hindrance = "the autoscaler backs off after a failed scale-up" + (f" ({code})" if code else "")
     elif "Unhealthy" in (health.status, scale_up.status):
         hindrance = "the autoscaler finds too many of its nodes unready"
     registered = health.node_counts and health.node_counts.registered
     total = registered.total if registered else 0
-    return Group(name, True, health.cloud_provider_target, health.max_size, total, hindrance)
+    return NodeGroup(name, True, health.cloud_provider_target, health.max_size, total, hindrance)
 
 
-def _from_yaml(text: str) -> Status:
-    def group(data: dict[str, Any]) -> Group:
+def _from_yaml(text: str) -> AutoscalerStatus:
+    def group(data: dict[str, Any]) -> NodeGroup:
         name = str(data.get("name") or "")
         try:
-            return _group(name, msgspec.convert(data, _Section))
+            return _group(name, msgspec.convert(data, _GroupConditions))
         except msgspec.ValidationError:
-            return Group(name)
+            return NodeGroup(name)
 
-    document = msgspec.convert(first_yaml_document(text), _Document)
+    document = msgspec.convert(first_yaml_document(text), _StatusDocument)
     if document.autoscaler_status != "Running":
-        return Status(problem=_STARTING)
-    health = (document.cluster_wide or _Section()).health
-    return Status(tuple(map(group, document.node_groups or ())), health.status != "Unhealthy")
+        return AutoscalerStatus(problem=_STARTING)
+    health = (document.cluster_wide or _GroupConditions()).health
+    return AutoscalerStatus(tuple(map(group, document.node_groups or ())), health.status != "Unhealthy")
 
 
-def _section_from_text(text: str) -> _Section:
+def _section_from_text(text: str) -> _GroupConditions:
     def line(name: str) -> str:
         return match[1] if (match := re.search(rf"^ *{name}: *(.*)", text, re.MULTILINE)) else ""
 
@@ -109,31 +109,31 @@ def _section_from_text(text: str) -> _Section:
     sizes = {name: int(number) for name, number in re.findall(r"(\w+)=(\d{1,9})\b", health)}
     counts = _NodeCounts(_Registered(sizes.get("registered", 0)))
     most = sizes.get("maxSize") if "cloudProviderTarget" in sizes and health.rstrip().endswith("))") else None
-    return _Section(
+    return _GroupConditions(
         _Health(health.partition(" ")[0], sizes.get("cloudProviderTarget", 0), most, counts),
-        _ScaleUp(line("ScaleUp").partition(" ")[0]),
+        _ScaleUpCondition(line("ScaleUp").partition(" ")[0]),
     )
 
 
-def _from_text(text: str) -> Status:
+def _from_text(text: str) -> AutoscalerStatus:
     cluster_wide, *rest = re.split(r"^ *Name: *(.*)$", text, flags=re.MULTILINE)
     health = _section_from_text(cluster_wide).health.status
     if health not in ("Healthy", "Unhealthy"):
-        return Status(problem=_STARTING)
+        return AutoscalerStatus(problem=_STARTING)
     sections = zip(rest[::2], map(_section_from_text, rest[1::2]), strict=True)
-    return Status(tuple(_group(name.strip(), section) for name, section in sections), health == "Healthy")
+    return AutoscalerStatus(tuple(_group(name.strip(), section) for name, section in sections), health == "Healthy")
 
 
-def read_status(config_map: StatusConfigMap) -> Status:
+def read_status(config_map: StatusConfigMap) -> AutoscalerStatus:
     text = config_map.data.status
     if text.strip() == "Initializing":
-        return Status(problem=_STARTING)
+        return AutoscalerStatus(problem=_STARTING)
     if re.search("^Cluster-wide:", text, re.MULTILINE):
         return _from_text(text)
     try:
         return _from_yaml(text)
     except (InputError, msgspec.ValidationError):
-        return Status(problem="the status is in neither of the autoscaler's formats")
+        return AutoscalerStatus(problem="the status is in neither of the autoscaler's formats")
 
 
 def seconds_of(go_time: str) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 ITEMS = "items"
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     """An element of a list at the top of a document."""
 
     line: int  # where the document starts
@@ -25,7 +25,7 @@ class End(NamedTuple):
     repeated: frozenset[str] = frozenset()  # those of its own keys that were written twice
 
 
-Part = Item | End
+Part = ListItem | End
 OnRepeat = Callable[[int, str], None]  # with the line and the key
 
 
@@ -71,7 +71,7 @@ def _parts_of_map(
         written.add(key)
         if key in list_keys and (elements := parser.elements(event)):
             head[key] = []
-            yield from (Item(line, head, key, parser.value(each, 2)) for each in elements)
+            yield from (ListItem(line, head, key, parser.value(each, 2)) for each in elements)
         else:
             head[key] = parser.value(event, 1)
     yield End(line, head, frozenset(repeated))
@@ -85,7 +85,7 @@ def parts_of(parser: Parser, list_keys: Container[str] = ()) -> Iterator[Part]:
             yield from _parts_of_map(parser, entries, list_keys)
         elif ITEMS in list_keys and (elements := parser.elements(event)):
             head = {"kind": "List", ITEMS: []}
-            yield from (Item(line, head, ITEMS, parser.value(each, 1)) for each in elements)
+            yield from (ListItem(line, head, ITEMS, parser.value(each, 1)) for each in elements)
             yield End(line, head)
         else:
             yield End(line, parser.value(event, 0))

@@ -31,7 +31,7 @@ from exporter.schema.scheduler_config import (
     ARGS,
     Configuration,
     Extender,
-    Plugin,
+    PluginReference,
     PluginSet,
     ScoringStrategy,
     SpreadArgs,
@@ -50,7 +50,7 @@ _KNOWN_PLUGINS = frozenset((*_DEFAULT_PLUGINS, "GangScheduling"))  # a pod in a 
 Weights = dict[str, int]  # by plugin, in order
 
 
-def _weights(plugins: Iterable[Plugin]) -> Weights:
+def _weights(plugins: Iterable[PluginReference]) -> Weights:
     return {each.name: each.weight or 1 for each in plugins}
 
 

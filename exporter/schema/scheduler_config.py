@@ -17,14 +17,14 @@ class Typed(View, frozen=True):
     kind: str = ""
 
 
-class Plugin(View, frozen=True):
+class PluginReference(View, frozen=True):
     name: str = ""
     weight: int = 0
 
 
 class PluginSet(View, frozen=True):
-    enabled: tuple[Plugin, ...] = ()
-    disabled: tuple[Plugin, ...] = ()
+    enabled: tuple[PluginReference, ...] = ()
+    disabled: tuple[PluginReference, ...] = ()
 
 
 class Plugins(View, frozen=True):

@@ -52,7 +52,7 @@ def spread_only(state: CycleState) -> SpreadOnly | None:
     return SpreadOnly(pack([replace(each, label_selector=None, match_label_keys=()) for each in hard]), tuple(selected))
 
 
-class _Constraint:
+class _SpreadCounts:
     def __init__(self, state: CycleState, constraint: SpreadConstraint) -> None:
         topology = state.nodes.topology(constraint.topology_key)
         self.max_skew = constraint.max_skew
@@ -77,7 +77,7 @@ class SpreadPlacer:
 
     def __init__(self, state: CycleState, room: Ints) -> None:
         """`state` is that of any of their pods, and `room` what the filters that read no labels leave for it."""
-        constraints = [_Constraint(state, each) for each in state.pod.spec.hard_spread]
+        constraints = [_SpreadCounts(state, each) for each in state.pod.spec.hard_spread]
         self._widest = min(range(len(constraints)), key=lambda index: constraints[index].slots)
         self._constraints = constraints
         self._others = [index for index in range(len(constraints)) if index != self._widest]
@@ -125,7 +125,7 @@ class SpreadPlacer:
         return placed
 
     def _first_admitted(
-        self, domain: int, others: list[tuple[_Constraint, Counter[int]]], set_aside: list[tuple[int, int]]
+        self, domain: int, others: list[tuple[_SpreadCounts, Counter[int]]], set_aside: list[tuple[int, int]]
     ) -> int | None:
         """The entry of the domain's roomiest node that the other constraints admit. It is counted for them."""
         heap = self._heaps[domain]

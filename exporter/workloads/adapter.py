@@ -35,8 +35,8 @@ def _scale_down(rows: Ints, by: int, pods: ControlledPods) -> Iterator[bool]:
 class Adapter:
     """One workload in one snapshot, as its controller sees it.
 
-    The defaults describe a controller that keeps `spec.replicas` identical pods, and leaves them alone when its template
-    is edited. Each kind overrides what differs.
+    The defaults describe a controller that keeps `spec.replicas` identical pods, and leaves them alone when its
+    template is edited. Each kind overrides what differs.
     """
 
     KIND: ClassVar[WorkloadKind]

@@ -149,7 +149,7 @@ class _CachedWorkload(NamedTuple):
     workload: AdmittedWorkload
 
 
-class _Census:
+class _PodDigests:
     """Digests, per label set, of all that its pods show about admission, and of the rows that they are in."""
 
     def __init__(self, table: PodTable) -> None:
@@ -205,7 +205,7 @@ class AdmissionCache:
         children = names_owned(kinds.REPLICA_SETS, namespace, kind.name, name, snapshot)
         owners = [f"ReplicaSet/{child}" for child in children] if kind is kinds.DEPLOYMENTS else [f"{kind.name}/{name}"]
         own = {number for owner in owners for number in table.label_sets_of_owner(namespace, owner)}
-        census = snapshot.memo.get(_Census, lambda: _Census(table))
+        census = snapshot.memo.get(_PodDigests, lambda: _PodDigests(table))
         row_digest = sum([census.rows[number] for number in own])
         autoscaler = autoscalers_by_target(snapshot[kinds.HPAS]).get(key)
         inputs = hash(

@@ -12,7 +12,7 @@ from exporter.cli import runtime
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
-from exporter.discover.finder import Scope
+from exporter.discover.finder import DiscoveryScope
 from exporter.model.kinds import DEPLOYMENTS, HPAS, PODS, QUOTAS, REPLICA_SETS
 from exporter.model.meta import convert
 from tests.benchmarks import cluster, manifests
@@ -41,7 +41,11 @@ def _churn(state: ClusterState, pods: list[cluster.Stamp], chance: random.Random
 
 
 def _cycles(title: str, state: ClusterState, pods: list[cluster.Stamp], **target: float) -> None:
-    service, chance, seconds = Service(FixedSource(state), Settings(3600, discover=Scope())), random.Random(0), []
+    service, chance, seconds = (
+        Service(FixedSource(state), Settings(3600, discover=DiscoveryScope())),
+        random.Random(0),
+        [],
+    )
     service.use_probes([])
     first = cpu_seconds(service.loop.settle)
     for _ in range(3):

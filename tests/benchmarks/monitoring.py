@@ -12,7 +12,7 @@ from deploy.generate import DEPLOY
 from exporter.api.health import FixedSource
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
-from exporter.discover.finder import Scope
+from exporter.discover.finder import DiscoveryScope
 from exporter.model.kinds import NODES
 from exporter.outputs.exposition import CONTENT_TYPE
 from exporter.probes.series_budget import node_series
@@ -93,7 +93,7 @@ def _measure(title: str, service: Service, **targets: float) -> None:
 
 def run(nodes: int) -> None:
     state = state_of(nodes)
-    service = Service(FixedSource(state), Settings(3600, max_staleness=3600, discover=Scope()))
+    service = Service(FixedSource(state), Settings(3600, max_staleness=3600, discover=DiscoveryScope()))
     written = (cluster.probe(number, nodes, minHeadroom=10, perNodeMetrics=number < 5) for number in range(200))
     service.use_probes(list(map(read_probe, written)))
     _measure("As generated", service, rules=1.5, dashboard=2)

@@ -10,7 +10,7 @@ from exporter.api.listing import decode_object
 from exporter.cli import runtime
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
-from exporter.discover.finder import Scope
+from exporter.discover.finder import DiscoveryScope
 from exporter.model.kinds import CLUSTER_KINDS, DEPLOYMENTS
 from tests.benchmarks.engine import cpu_seconds, disturb, state_of
 from tests.benchmarks.figures import report
@@ -38,7 +38,7 @@ def _cycle(service, state, serial):
 
 def _measured(state, objects):
     """The median cycle's seconds, the peak of allocated MiB, and the other namespaces' states."""
-    service = Service(FixedSource(state), Settings(3600, discover=Scope()))
+    service = Service(FixedSource(state), Settings(3600, discover=DiscoveryScope()))
     service.use_probes([])
     gc.collect()
     tracemalloc.start()

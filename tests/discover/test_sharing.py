@@ -8,7 +8,7 @@ import pytest
 
 from exporter.discover import evaluator
 from exporter.discover.evaluator import Evaluator
-from exporter.discover.finder import Finder, Scope
+from exporter.discover.finder import DiscoveryScope, Finder
 from exporter.model.kinds import CAPACITY_POOLS
 from exporter.model.meta import convert
 from exporter.probes.pipeline import evaluate
@@ -127,12 +127,12 @@ def told(result):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_through_any_change_the_answers_are_those_of_a_fresh_evaluation(seed):
-    world, finder, shared = World(seed), Finder(Scope()), Evaluator()
+    world, finder, shared = World(seed), Finder(DiscoveryScope()), Evaluator()
     for _ in range(40):
         world.change()
         snapshot = world.state.snapshot(1)
         probes = finder.probes(snapshot)
-        assert probes == Finder(Scope()).probes(snapshot)
+        assert probes == Finder(DiscoveryScope()).probes(snapshot)
         for probe in probes.values():
             fresh = Result(probe).evaluated(snapshot, lambda *asked: evaluate(*asked).brief)
             assert fresh.reason != "InternalError"
@@ -152,7 +152,7 @@ def test_like_pods_are_simulated_once_and_an_unchanged_workload_is_admitted_once
     for cpu, admitted in (("4", len(APPS)), ("8", 0)):
         state.put(KINDS["Node"], view_of(o.node("a", cpu)))
         snapshot, calls[:] = state.snapshot(), []
-        assert {shared.answer(each, snapshot).instances for each in Finder(Scope()).probes(snapshot).values()} == {
-            int(cpu)
-        }
+        assert {
+            shared.answer(each, snapshot).instances for each in Finder(DiscoveryScope()).probes(snapshot).values()
+        } == {int(cpu)}
         assert (calls.count("_simulation"), calls.count("_admit_workload")) == (1, admitted)

@@ -5,7 +5,7 @@ import pytest
 from exporter.api.health import FixedSource
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
-from exporter.discover.finder import Scope
+from exporter.discover.finder import DiscoveryScope
 from exporter.files.loading import load_files
 from tests.support import objects as o
 from tests.support.checking import check
@@ -88,7 +88,7 @@ def test_the_peak_counts_every_pod_that_plan_does(discovered, tmp_path):
     cluster = [*nodes(2), *app("web", "n0"), *app("api", "n1"), o.autoscaler(404), o.autoscaler(404, name="api")]
     planned = Planner(tmp_path)(cluster, "--scale", "hpa-max")
     state = load_files([str(write_objects(tmp_path / "cluster.yaml", cluster))]).state
-    service = Service(FixedSource(state), Settings(3600, discover=Scope()))
+    service = Service(FixedSource(state), Settings(3600, discover=DiscoveryScope()))
     service.use_probes([])
     service.loop.settle()
     peak = service.store.published.scenarios["discovered/hpa-max"].outcome

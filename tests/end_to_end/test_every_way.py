@@ -12,7 +12,7 @@ from exporter.advice.next_steps import next_steps
 from exporter.api.health import FixedSource
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
-from exporter.discover.finder import Scope
+from exporter.discover.finder import DiscoveryScope
 from exporter.outputs.summaries import summary
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
@@ -97,7 +97,7 @@ def clusters(seeds):
 
 def served(ask, objects):
     """What the exporter publishes with --discover."""
-    service = Service(FixedSource(ask.state(objects)), Settings(3600, discover=Scope()))
+    service = Service(FixedSource(ask.state(objects)), Settings(3600, discover=DiscoveryScope()))
     service.use_probes([])
     service.loop.settle()
     return service.store.published

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from exporter.advice.next_steps import next_steps
 from exporter.cluster.snapshot import Snapshot
 from exporter.discover.evaluator import Evaluator
-from exporter.discover.finder import Finder, Scope
+from exporter.discover.finder import DiscoveryScope, Finder
 from exporter.discover.peak import evaluate_peak, peak_replicas
 from exporter.fit.cycle_state import CycleState
 from exporter.probes.pipeline import evaluate
@@ -62,7 +62,7 @@ def test_what_is_kept_between_cycles_holds_no_snapshot(without_collector, seed):
             kept += [result, next_steps(result, evaluation)]
         return kept
 
-    before, world, finder, evaluator, kept = states_alive(), World(seed), Finder(Scope()), Evaluator(), []
+    before, world, finder, evaluator, kept = states_alive(), World(seed), Finder(DiscoveryScope()), Evaluator(), []
     for _ in range(4):
         for _ in range(10):
             world.change()

@@ -10,7 +10,7 @@ import numpy as np
 
 from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NONE, Ints
-from exporter.cluster.devices.posing import Take, Use
+from exporter.cluster.devices.posing import DeviceHold, DeviceHolds
 from exporter.cluster.devices.table import DeviceTable
 from exporter.cluster.nodes import CLONE_MARK, NodeTable
 from exporter.model.devices import AllocatedDevices, ResourceClaim
@@ -19,29 +19,29 @@ from exporter.model.quantity import ZERO
 from exporter.model.selectors import NodeSelector
 
 ClaimKey = tuple[str, str]  # namespace and name
-Hold = tuple[str, Take]  # with the name of the device's node, or SHARED
-User = str | int  # a pod's name; or its row, once a what-if has bound it
+Hold = tuple[str, DeviceHold]  # with the name of the device's node, or SHARED
+ClaimUser = str | int  # a pod's name; or its row, once a what-if has bound it
 SHARED = ""
 
 
 class Allocation(NamedTuple):
     holds: tuple[Hold, ...]
     reach: NodeSelector | None  # None for every node
-    users: frozenset[User]
+    users: frozenset[ClaimUser]
 
 
 class _Allocated(View, frozen=True):
     devices: AllocatedDevices = AllocatedDevices()
 
 
-class _Status(View, frozen=True):
+class _ClaimStatus(View, frozen=True):
     allocation: _Allocated = _Allocated()
 
 
-class _Results(View, frozen=True):
+class _ClaimResults(View, frozen=True):
     """All that is read of every claim whenever one changes."""
 
-    status: _Status = _Status()
+    status: _ClaimStatus = _ClaimStatus()
 
 
 def _holds(devices: AllocatedDevices, table: DeviceTable) -> Iterator[Hold]:
@@ -53,12 +53,12 @@ def _holds(devices: AllocatedDevices, table: DeviceTable) -> Iterator[Hold]:
         offset = device - table.starts.item(table.sites[site]) if site else device
         if each.share_id:
             names = (name for name, _ in table.traits[device].capacities)
-            yield site, Take(offset, True, tuple(each.consumed_capacity.get(name, ZERO).milli for name in names))
+            yield site, DeviceHold(offset, True, tuple(each.consumed_capacity.get(name, ZERO).milli for name in names))
         else:
-            yield site, Take(offset)
+            yield site, DeviceHold(offset)
 
 
-def _users(claim: ResourceClaim) -> frozenset[User]:
+def _users(claim: ResourceClaim) -> frozenset[ClaimUser]:
     """What is not a pod never leaves. A claim that was made for a pod goes with it."""
     owner = claim.metadata.controller
     names = {
@@ -81,18 +81,18 @@ class Holdings:
 
     def __init__(self, claims: Catalog[ResourceClaim], table: DeviceTable) -> None:
         self.table = table
-        listed: dict[str, list[Take]] = {}
-        for each in claims.as_view(_Results):
+        listed: dict[str, list[DeviceHold]] = {}
+        for each in claims.as_view(_ClaimResults):
             for site, take in _holds(each.status.allocation.devices, table):
                 listed.setdefault(site, []).append(take)
-        self._uses: dict[str, Use] = {}
+        self._uses: dict[str, DeviceHolds] = {}
         self._digests = np.zeros(len(table.local) + 1, np.int64)
         self._of_clones: dict[str, int] = {}
-        distinct: dict[Use, Use] = {}
+        distinct: dict[DeviceHolds, DeviceHolds] = {}
         for site, takes in listed.items():
             self._set(site, distinct.setdefault(use := tuple(sorted(takes)), use))
 
-    def at(self, site: str) -> Use:
+    def at(self, site: str) -> DeviceHolds:
         return self._uses.get(site, ())
 
     def digests(self, nodes: NodeTable) -> Ints:
@@ -120,7 +120,7 @@ class Holdings:
             position = (use := self.at(site)).index(take)
             self._set(site, use[:position] + use[position + 1 :])
 
-    def _set(self, site: str, use: Use) -> None:
+    def _set(self, site: str, use: DeviceHolds) -> None:
         self._uses[site] = use
         if site in self.table.sites:
             self._digests[self.table.sites[site]] = hash(use) if use else 0

@@ -19,7 +19,7 @@ from exporter.cluster.devices.pod_claims import (
     device_users,
     extended_claim,
 )
-from exporter.cluster.devices.posing import Posed, Shelf, pose, takes
+from exporter.cluster.devices.posing import Posed, ReachablePools, pose, takes
 from exporter.cluster.devices.search import AttemptError, Pick, Search
 from exporter.cluster.devices.wanted import Request, UnusableClaimError, wanted_for
 from exporter.cluster.nodes import NodeTable
@@ -36,9 +36,9 @@ class NodeDevices:
     ) -> None:
         table, self._matcher, self._name = holdings.table, matcher, nodes.names[node]
         outreach = table.outreach(nodes).item(node) if table.has_shared_pools else None
-        self._table, self._shelf = table, Shelf(table.site_rows(nodes).item(node), outreach)
+        self._table, self._reachable = table, ReachablePools(table.site_rows(nodes).item(node), outreach)
         self.posed: Posed = pose(
-            matcher, table, self._shelf, holdings.at(self._name), holdings.at(SHARED), shared_first=shared_first
+            matcher, table, self._reachable, holdings.at(self._name), holdings.at(SHARED), shared_first=shared_first
         )
 
     def search(
@@ -50,7 +50,7 @@ class NodeDevices:
         return Search(self._matcher.wanted, problem, problem.stock, order, effort).run(requests)
 
     def holds(self, picks: Sequence[Pick], of_claim: int | None = None) -> tuple[Hold, ...]:
-        taken = takes(self._matcher.wanted, self._table, self._shelf, self.posed, picks)
+        taken = takes(self._matcher.wanted, self._table, self._reachable, self.posed, picks)
         return tuple(
             (self._name if is_local else SHARED, take) for claim, is_local, take in taken if of_claim in (None, claim)
         )

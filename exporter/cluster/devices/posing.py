@@ -9,25 +9,25 @@ from exporter.cel.selector import Match
 from exporter.cluster.columns import NONE
 from exporter.cluster.devices.matcher import Matcher
 from exporter.cluster.devices.resource_pools import PoolView, Slice
-from exporter.cluster.devices.search import Amounts, Item, Pick, Place, Problem, Stock
+from exporter.cluster.devices.search import Amounts, CandidateDevice, Pick, Place, Problem, Stock
 from exporter.cluster.devices.table import DeviceTable
 from exporter.cluster.devices.wanted import Wanted
 from exporter.model import features
 from exporter.model.devices import MAX_DEVICES_PER_CLAIM, Reach
 
 
-class Take(NamedTuple):
+class DeviceHold(NamedTuple):
     """A hold on a device."""
 
-    device: int  # counted from its site's first, so that like nodes have equal takes
+    device: int  # counted from its site's first, so that like nodes have equal holds
     is_share: bool = False
     amounts: Amounts = ()
 
 
-Use = tuple[Take, ...]  # all that is held at one site, or of the shared pools, in sorted order
+DeviceHolds = tuple[DeviceHold, ...]  # all that is held at one site, or of the shared pools, in sorted order
 
 
-class Shelf(NamedTuple):
+class ReachablePools(NamedTuple):
     """The pools that one node reaches, or some of them."""
 
     site: int = NONE
@@ -41,34 +41,42 @@ class Posed(NamedTuple):
 
 
 def pose(
-    matcher: Matcher, table: DeviceTable, shelf: Shelf, local: Use, shared: Use, *, shared_first: bool = False
+    matcher: Matcher,
+    table: DeviceTable,
+    reachable: ReachablePools,
+    local: DeviceHolds,
+    shared: DeviceHolds,
+    *,
+    shared_first: bool = False,
 ) -> Posed:
-    return _Posing(matcher, table, shelf, local, shared).posed(shared_first=shared_first)
+    return _Posing(matcher, table, reachable, local, shared).posed(shared_first=shared_first)
 
 
 def takes(
-    wanted: Wanted, table: DeviceTable, shelf: Shelf, posed: Posed, picks: Sequence[Pick]
-) -> Iterator[tuple[int, bool, Take]]:
-    """For each hold: its claim, whether its device is a local one, and the take."""
+    wanted: Wanted, table: DeviceTable, reachable: ReachablePools, posed: Posed, picks: Sequence[Pick]
+) -> Iterator[tuple[int, bool, DeviceHold]]:
+    """For each hold: its claim, whether its device is a local one, and the hold."""
     for number, item in picks:
         option, device, found = wanted.options[number], posed.devices[item], posed.problem.items[item]
         if not option.is_admin:
             is_local = device < table.first_shared
             amounts = found.needs[number] or () if found.is_shareable else ()
-            first = table.starts.item(shelf.site) if is_local else 0
-            yield option.claim, is_local, Take(device - first, found.is_shareable, amounts)
+            first = table.starts.item(reachable.site) if is_local else 0
+            yield option.claim, is_local, DeviceHold(device - first, found.is_shareable, amounts)
 
 
 class _Posing:
     """Leaves out the devices that cannot matter, so that more nodes have equal problems."""
 
-    def __init__(self, matcher: Matcher, table: DeviceTable, shelf: Shelf, local: Use, shared: Use) -> None:
-        self._matcher, self._table, self._shelf = matcher, table, shelf
-        self._holds: dict[int, list[Take]] = {}
-        for first, use in ((table.starts.item(shelf.site), local), (0, shared)):
+    def __init__(
+        self, matcher: Matcher, table: DeviceTable, reachable: ReachablePools, local: DeviceHolds, shared: DeviceHolds
+    ) -> None:
+        self._matcher, self._table, self._reachable = matcher, table, reachable
+        self._holds: dict[int, list[DeviceHold]] = {}
+        for first, use in ((table.starts.item(reachable.site), local), (0, shared)):
             for take in use:
                 self._holds.setdefault(first + take.device, []).append(take)
-        self._items: list[Item] = []
+        self._items: list[CandidateDevice] = []
         self._places: list[Place] = []
         self._devices: list[int] = []
         self._reaches: list[Reach | None] = []
@@ -79,9 +87,9 @@ class _Posing:
         self._values: dict[tuple[int, int], int] = {}
 
     def posed(self, *, shared_first: bool) -> Posed:
-        table, shelf = self._table, self._shelf
-        local = table.local[shelf.site] if shelf.site != NONE else []
-        shared = table.shared(shelf.outreach) if shelf.outreach is not None else []
+        table, reachable = self._table, self._reachable
+        local = table.local[reachable.site] if reachable.site != NONE else []
+        shared = table.shared(reachable.outreach) if reachable.outreach is not None else []
         is_ordered, skips_faulty = map(table.version.has, (features.DRA_ORDERED_SEARCH, features.DRA_WHOLE_POOLS))
         pools = [*shared, *local]
         if is_ordered or not shared_first:
@@ -118,7 +126,7 @@ class _Posing:
     def _add_pool(self, pool: PoolView) -> None:
         number = self._places[-1][1] + 1 if self._places else 0
         if pool.fault:  # it fails a search that gets this far
-            failing = Item(
+            failing = CandidateDevice(
                 (Match.ERROR,) * len(self._matcher.wanted.options), error=f"pool {pool.name} is invalid: {pool.fault}"
             )
             self._append(failing, (pool.delays_binding, number, 0), NONE, None, is_held=False)
@@ -150,7 +158,7 @@ class _Posing:
         groups = matcher.groups[of.devices.start : of.devices.stop].tolist()
         for device, identity, matches, values in zip(of.devices, self._identities(pool, of), rows, groups, strict=True):
             reach = of.reach or table.own_reach[device]
-            if not of.reach and reach not in table.reaches(self._shelf.outreach or 0):
+            if not of.reach and reach not in table.reaches(self._reachable.outreach or 0):
                 matches = [Match.ERROR if each == Match.ERROR else Match.NO for each in matches]
             traits, holds = table.traits[device], self._holds.get(identity, ())
             is_taken = bool(holds) and any(not (each.is_share and traits.is_shareable) for each in holds)
@@ -158,7 +166,7 @@ class _Posing:
                 continue
             is_shareable = traits.is_shareable and not is_taken
             has_capacity = is_shareable or keeps_all
-            item = Item(
+            item = CandidateDevice(
                 tuple(matches),
                 tuple(map(self._group, enumerate(values))),
                 tuple((self._counter(pool, of, *each[:2]), each[2]) for each in traits.consumes)
@@ -177,7 +185,7 @@ class _Posing:
                     for index, amount in enumerate(whole)
                 )
 
-    def _append(self, item: Item, place: Place, device: int, reach: Reach | None, *, is_held: bool) -> None:
+    def _append(self, item: CandidateDevice, place: Place, device: int, reach: Reach | None, *, is_held: bool) -> None:
         self._items.append(item)
         self._places.append(place)
         self._devices.append(device)

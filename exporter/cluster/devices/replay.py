@@ -20,7 +20,7 @@ TOO_COSTLY = "the search for devices is too long to finish here, so what it has 
 UNTRIED_ORDERS = "the devices that a copy gets depend on the order of their pools, and there are too many to try"
 
 
-class Outcome(NamedTuple):
+class AllocationOutcome(NamedTuple):
     least: int
     most: int
     mean: float  # where the order of pools is random, and each is as likely
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     doubt: str = ""
 
 
-NO_LIMIT = Outcome(UNLIMITED, UNLIMITED, UNLIMITED)
+NO_LIMIT = AllocationOutcome(UNLIMITED, UNLIMITED, UNLIMITED)
 
 
 def _candidates(problem: Problem, option: int) -> frozenset[int]:
@@ -83,7 +83,7 @@ def orders_of(
     return list(islice(orders, _MOST_ORDERS + 1))
 
 
-def _by_division(wanted: Wanted, problem: Problem, requests: Sequence[Request]) -> Outcome | None:
+def _by_division(wanted: Wanted, problem: Problem, requests: Sequence[Request]) -> AllocationOutcome | None:
     options = [wanted.options[each[0]] for each in requests]
     if any(each[1:] for each in requests) or any(each.constraints for each in options):
         return None
@@ -96,7 +96,7 @@ def _by_division(wanted: Wanted, problem: Problem, requests: Sequence[Request]) 
         needed[group] += wanted.options[number].number
     free = {group: sum(not problem.stock.is_held[each] for each in group) for group in needed}
     copies, lacking = min((free[group] // needed[group], number) for number, group in groups.items())
-    return Outcome(copies, copies, copies, lacking, free[groups[lacking]] - copies * needed[groups[lacking]])
+    return AllocationOutcome(copies, copies, copies, lacking, free[groups[lacking]] - copies * needed[groups[lacking]])
 
 
 class _Replay:
@@ -124,7 +124,7 @@ class _Replay:
         repeats = min((before // (before - left) for before, left in pairs if left < before), default=UNLIMITED)
         return 1 if self._problem.checks_first_device and repeats < UNLIMITED else repeats
 
-    def run(self, requests: Sequence[Request]) -> Outcome:
+    def run(self, requests: Sequence[Request]) -> AllocationOutcome:
         wanted, problem, later = self._wanted, self._problem, self._wanted.of_later_copies(requests)
         orders = orders_of(wanted, problem, requests)
         if len(orders) > _MOST_ORDERS:
@@ -155,7 +155,7 @@ class _Replay:
             self._endings += [(copies, chance, stock, "") for (copies, stock), chance in states.items()]
         return self._outcome(requests)
 
-    def _outcome(self, requests: Sequence[Request]) -> Outcome:
+    def _outcome(self, requests: Sequence[Request]) -> AllocationOutcome:
         errors = [each for each in self._endings if each[3]]
         least, _, stock, error = min(errors or self._endings, key=lambda each: each[0])
         most = max(each[0] for each in self._endings)
@@ -170,10 +170,12 @@ class _Replay:
         lacking = min(
             (each[0] for each in asked), key=lambda each: spare(each) / (self._wanted.options[each].number or 1)
         )
-        return Outcome(min(least, UNLIMITED), min(most, UNLIMITED), mean, lacking, spare(lacking), error, self._doubt)
+        return AllocationOutcome(
+            min(least, UNLIMITED), min(most, UNLIMITED), mean, lacking, spare(lacking), error, self._doubt
+        )
 
 
-def replay(wanted: Wanted, problem: Problem, requests: Sequence[Request], effort: Effort) -> Outcome:
+def replay(wanted: Wanted, problem: Problem, requests: Sequence[Request], effort: Effort) -> AllocationOutcome:
     """The first copy asks for all these requests, and the others for those of their own claims."""
     if not requests:
         return NO_LIMIT

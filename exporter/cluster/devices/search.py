@@ -21,7 +21,7 @@ MAY_TIME_OUT = "the scheduler's search for devices may time out before it finds 
 _FAULTY_SEARCH = "this release's allocator has a fault with {}, which is not modelled"
 
 
-class Item(NamedTuple):
+class CandidateDevice(NamedTuple):
     """A device as the search sees it. Equal items are interchangeable."""
 
     matches: tuple[int, ...]  # per option
@@ -43,7 +43,7 @@ class Stock(NamedTuple):
 class Problem(NamedTuple):
     """One node's devices, without their names. Nodes with equal problems have the same room."""
 
-    items: tuple[Item, ...]
+    items: tuple[CandidateDevice, ...]
     places: tuple[Place, ...]  # per item
     stock: Stock
     unsettled: str  # why `All` cannot be decided: a pool that is incomplete or invalid

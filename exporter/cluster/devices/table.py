@@ -14,7 +14,7 @@ from exporter.cluster.devices.attributes import Attributes
 from exporter.cluster.devices.resource_pools import Counters, PoolView, Slice, Traits, view_of
 from exporter.cluster.nodes import NodeTable
 from exporter.model import features
-from exporter.model.devices import Counter, Device, DeviceTaintRule, Reach, ResourceSlice, SliceHead, SliceSpec
+from exporter.model.devices import Device, DeviceCounter, DeviceTaintRule, Reach, ResourceSlice, SliceHead, SliceSpec
 from exporter.model.meta import Object
 from exporter.model.pod import Taint
 from exporter.model.version import Version
@@ -30,7 +30,7 @@ class _Head(Object, frozen=True):
     spec: SliceHead = SliceHead()
 
 
-def _amounts(counter_set: str, counters: dict[str, Counter]) -> Iterator[tuple[str, str, int]]:
+def _amounts(counter_set: str, counters: dict[str, DeviceCounter]) -> Iterator[tuple[str, str, int]]:
     return ((counter_set, name, each.value.milli) for name, each in counters.items())
 
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 K = TypeVar("K", bound=Hashable)
 
 
-class Pool(Generic[K]):
+class Interner(Generic[K]):
     """Counts references, so that a value and its number are released with their last pod."""
 
     def __init__(self) -> None:

@@ -45,8 +45,8 @@ def admit(
 ) -> list[Admitted]:
     """One pod, unless the workload's pods show that webhooks make several kinds of it."""
     return [
-        each if each.refusal else within_quota(template.metadata, each.spec, snapshot, each.diagnostics)
-        for each in before_quota(template, snapshot, diagnostics, siblings)
+        admitted if admitted.refusal else within_quota(template.metadata, admitted.spec, snapshot, admitted.diagnostics)
+        for admitted in before_quota(template, snapshot, diagnostics, siblings)
     ]
 
 
@@ -100,7 +100,7 @@ def before_quota(
 
     # Mutating webhooks run here, between the built-in plugins and validation.
     observed = as_observed(written, spec, siblings, snapshot, diagnostics) if siblings else [spec]
-    return [validated(each, diagnostics.copy()) for each in observed]
+    return [validated(template_spec, diagnostics.copy()) for template_spec in observed]
 
 
 def within_quota(meta: Meta, stored: TemplateSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> Admitted:
@@ -130,7 +130,7 @@ def _doubt_unmodelled(spec: TemplateSpec, schedulers: Schedulers, diagnostics: D
 
 
 def _note_likely_slips(spec: TemplateSpec, diagnostics: Diagnostics) -> None:
-    stated = [each.resources.requests for each in spec.containers + spec.init_containers]
+    stated = [container.resources.requests for container in spec.containers + spec.init_containers]
     for requests in (*stated, spec.resources.requests):
         for name in ("memory", "ephemeral-storage"):
             amount = requests.get(name)

@@ -21,7 +21,11 @@ _BUILT_IN = {
 
 
 def _default_priority_class(classes: Catalog[PriorityClass]) -> PriorityClass:
-    return min((each for each in classes if each.global_default), key=lambda each: each.value, default=PriorityClass())
+    return min(
+        (default_class for default_class in classes if default_class.global_default),
+        key=lambda default_class: default_class.value,
+        default=PriorityClass(),
+    )
 
 
 def priority_class(name: str, classes: Catalog[PriorityClass]) -> PriorityClass | None:
@@ -91,7 +95,7 @@ def check_overhead(spec: TemplateSpec, snapshot: Snapshot) -> None:
 
 
 def _default_storage_class(classes: Catalog[StorageClass]) -> str:
-    defaults = [each.metadata for each in classes if each.is_default]
+    defaults = [storage_class.metadata for storage_class in classes if storage_class.is_default]
     return max(defaults, key=lambda meta: meta.creation_timestamp or "").name if defaults else ""
 
 

@@ -49,12 +49,12 @@ def with_pod_level_defaults(spec: SpecT, *, after_admission: bool = False) -> Sp
         if name.startswith("hugepages-") and name not in requests
     }
     limits = huge_pages | spec.resources.limits
-    combined = {name: each for name, each in of_containers(spec, "requests").items() if name in ("cpu", "memory")}
+    combined = {name: amount for name, amount in of_containers(spec, "requests").items() if name in ("cpu", "memory")}
     if limits or after_admission:
         requests = limits | combined | requests
     if after_admission:
         containers, total = spec.containers + spec.init_containers, of_containers(spec, "limits")
-        limited = (name for name in requests if all(name in each.resources.limits for each in containers))
+        limited = (name for name in requests if all(name in container.resources.limits for container in containers))
         limits = {name: max(requests[name], total[name]) for name in limited} | limits
     return replace(spec, stated_resources=Requirements(requests, limits))
 
@@ -63,6 +63,8 @@ def with_default_tolerations(spec: SpecT) -> SpecT:
     missing = tuple(
         Toleration(key, "Exists", effect="NoExecute")
         for key in _TOLERATED_BY_DEFAULT
-        if not any(each.key in (key, "") and each.effect in ("NoExecute", "") for each in spec.tolerations)
+        if not any(
+            toleration.key in (key, "") and toleration.effect in ("NoExecute", "") for toleration in spec.tolerations
+        )
     )
     return replace(spec, tolerations=spec.tolerations + missing)

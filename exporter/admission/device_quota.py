@@ -22,8 +22,14 @@ def resource_claim_cost(devices: DeviceClaim, snapshot: Snapshot) -> Resources:
     by_class = Counter[str]()
     for request in devices.requests:
         most = Counter[str]()
-        for each in request.alternatives:
-            most |= Counter({each.device_class_name: MAX_DEVICES_PER_CLAIM if each.takes_all else max(each.count, 1)})
+        for exact_request in request.alternatives:
+            most |= Counter(
+                {
+                    exact_request.device_class_name: MAX_DEVICES_PER_CLAIM
+                    if exact_request.takes_all
+                    else max(exact_request.count, 1)
+                }
+            )
         by_class += most
     cost = {f"{name}.deviceclass.resource.k8s.io/devices": count for name, count in by_class.items()}
     if snapshot.version.has(DRA_EXTENDED_AS_DEVICE_PLUGINS):
@@ -41,12 +47,14 @@ def costs_of_new_claims(
         costs += (resource_claim_cost(devices, snapshot) for claim, devices in claims if not claim.is_shared)
     requests = effective_requests(spec) if extended_resources(snapshot) else {}
     if served := {
-        name: each for name, each in claimed_from_devices(snapshot, spec, requests).items() if each.nodes.any()
+        name: by_devices
+        for name, by_devices in claimed_from_devices(snapshot, spec, requests).items()
+        if by_devices.nodes.any()
     }:
         cost = resource_claim_cost(extended_claim(snapshot, spec, requests, served), snapshot)
-        costs.append({key: each for key, each in cost.items() if key.removeprefix("requests.") not in requests})
+        costs.append({key: amount for key, amount in cost.items() if key.removeprefix("requests.") not in requests})
         has_plugins = any(snapshot.nodes.allocatable(name).any() for name in served)
-        if has_plugins and any(costs[-1].keys() & each.status.hard.keys() for each in quotas):
+        if has_plugins and any(costs[-1].keys() & quota.status.hard.keys() for quota in quotas):
             doubt = (
                 "a quota on devices is charged only for copies on nodes without a device plugin; all are taken to be"
             )

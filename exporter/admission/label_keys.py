@@ -44,7 +44,7 @@ def _rewritten(spec: SpecT, labels: Labels, combine: Callable[[_Expressions, _Ex
 
     return replace(
         spec,
-        topology_spread_constraints=tuple(rewrite(each) for each in spec.topology_spread_constraints),
+        topology_spread_constraints=tuple(rewrite(constraint) for constraint in spec.topology_spread_constraints),
         affinity=replace(
             spec.affinity,
             pod_affinity=rewrite_terms(spec.affinity.pod_affinity),
@@ -59,12 +59,14 @@ def with_label_keys_merged(spec: SpecT, labels: Labels) -> SpecT:
 
 def with_label_keys_unmerged(spec: SpecT, labels: Labels) -> SpecT:
     """A stored pod as it was written. The API server would refuse it as it is."""
-    return _rewritten(spec, labels, lambda stored, own: tuple(each for each in stored if each not in own))
+    return _rewritten(
+        spec, labels, lambda stored, own: tuple(requirement for requirement in stored if requirement not in own)
+    )
 
 
 def _named_twice(term: AffinityTerm | SpreadConstraint, path: str, unmerged: Labels | None = None) -> Iterator[str]:
     if term.match_label_keys and term.label_selector:
-        named = Counter(each.key for each in term.label_selector.requirements)
+        named = Counter(requirement.key for requirement in term.label_selector.requirements)
         for index, key in enumerate(term.match_label_keys):
             if named[key] > (1 if unmerged is None else key in unmerged):
                 yield f'{path}[{index}]: Invalid value: "{key}": exists in both matchLabelKeys and labelSelector'

@@ -67,7 +67,10 @@ def with_limit_range_defaults(
     if not offers:
         return spec
     return with_containers(
-        spec, lambda each: replace(each, resources=Requirements(filled(each, "requests"), filled(each, "limits")))
+        spec,
+        lambda written: replace(
+            written, resources=Requirements(filled(written, "requests"), filled(written, "limits"))
+        ),
     )
 
 
@@ -117,7 +120,7 @@ def check_bounds(spec: TemplateSpec, limit_ranges: list[LimitRange]) -> None:
                 errors += _violations(item, of_pod(spec, "requests"), of_pod(spec, "limits"))
         if errors:
             raise RefusedError(aggregate(errors), by="LimitRange")
-    claims = [each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral]
+    claims = [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
     for limit_range in limit_ranges:
         for claim in claims:
             items = _items(limit_range, "PersistentVolumeClaim")

@@ -47,11 +47,11 @@ def _beyond_baseline(spec: TemplateSpec) -> Iterator[str]:
     containers = spec.containers + spec.init_containers
     if spec.host_network or spec.host_pid or spec.host_ipc:
         yield "host namespaces"
-    if any(port.host_port for each in containers for port in each.ports):
+    if any(port.host_port for container in containers for port in container.ports):
         yield "host ports"
     if any(volume.host_path for volume in spec.volumes):
         yield "hostPath volumes"
-    for context in (spec.security_context, *(each.security_context for each in containers)):
+    for context in (spec.security_context, *(container.security_context for container in containers)):
         if context.privileged or not _BASELINE_CAPABILITIES.issuperset(context.capabilities.add):
             yield "privileges"
         profiles = (context.seccomp_profile, context.app_armor_profile)
@@ -74,7 +74,7 @@ def _beyond_restricted(spec: TemplateSpec) -> Iterator[str]:
             and (own.seccomp_profile or pod.seccomp_profile)
         ):
             yield "a security context that is not restricted"
-    if any(each.is_scheduled and not (each.persistent_volume_claim or each.ephemeral) for each in spec.volumes):
+    if any(volume.is_scheduled and not (volume.persistent_volume_claim or volume.ephemeral) for volume in spec.volumes):
         yield "inline disks"
 
 

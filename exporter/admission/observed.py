@@ -71,11 +71,11 @@ def siblings_of(table: PodTable, rows: Ints, revision: Revision) -> list[Sibling
     firsts = dict(zip(shapes[::-1], rows[::-1].tolist(), strict=True))
     ranked = sorted(
         ((count, firsts[shape]) for shape, count in Counter(shapes).items()),
-        key=lambda each: (-each[0], table.shape_of(each[1]).packed),
+        key=lambda group: (-group[0], table.shape_of(group[1]).packed),
     )
     # The largest are never among those left out.
     extremes = [
-        max(ranked, key=lambda each: table.shape_of(each[1]).requests.get(name, 0))
+        max(ranked, key=lambda group: table.shape_of(group[1]).requests.get(name, 0))
         for name in (("cpu", "memory") if len(ranked) > _MOST_SHAPES else ())
     ]
     return [
@@ -121,15 +121,18 @@ class _Lesson:
         return _consistent(requests, self._amounts(written.limits, modelled.limits, seen.limits))
 
     def resources(self, spec: TemplateSpec) -> TemplateSpec:
-        seen = {each.name: each for each in self.seen.containers + self.seen.init_containers}
-        written = {each.name: each.resources for each in self.written.containers + self.written.init_containers}
+        seen = {observed.name: observed for observed in self.seen.containers + self.seen.init_containers}
+        written = {
+            template_container.name: template_container.resources
+            for template_container in self.written.containers + self.written.init_containers
+        }
 
         def learnt(container: Container) -> Container:
             if (other := seen.get(container.name)) is None or container.name not in written:
                 return container
             resources = self._requirements(written[container.name], container.resources, other.resources)
-            gains_host_port = sum(each.host_port > 0 for each in other.ports) > sum(
-                each.host_port > 0 for each in container.ports
+            gains_host_port = sum(port.host_port > 0 for port in other.ports) > sum(
+                port.host_port > 0 for port in container.ports
             )
             return replace(container, resources=resources, ports=other.ports if gains_host_port else container.ports)
 
@@ -175,7 +178,7 @@ class _Lesson:
         tolerations = spec.tolerations
         if self._shows_removals:
             stripped = uncovered(written.tolerations, seen.tolerations)
-            tolerations = tuple(each for each in tolerations if each not in stripped)
+            tolerations = tuple(toleration for toleration in tolerations if toleration not in stripped)
         tolerations += uncovered(seen.tolerations, tolerations)
         nodes, required = spec.affinity.node_affinity, seen.affinity.node_affinity.required
         if required and required != nodes.required:
@@ -189,7 +192,7 @@ class _Lesson:
     def pod_rules(self, spec: TemplateSpec) -> TemplateSpec:
         def united(ours: PodAffinity, seen: PodAffinity) -> PodAffinity:
             return replace(
-                ours, required=(*ours.required, *(each for each in seen.required if each not in ours.required))
+                ours, required=(*ours.required, *(term for term in seen.required if term not in ours.required))
             )
 
         ours, seen = spec.affinity, self.seen.affinity
@@ -198,10 +201,13 @@ class _Lesson:
             pod_affinity=united(ours.pod_affinity, seen.pod_affinity),
             pod_anti_affinity=united(ours.pod_anti_affinity, seen.pod_anti_affinity),
         )
-        constraints = {(each.topology_key, each.when_unsatisfiable): each for each in spec.topology_spread_constraints}
-        for each in self.seen.topology_spread_constraints:
-            if self.is_current or (each.topology_key, each.when_unsatisfiable) not in constraints:
-                constraints[each.topology_key, each.when_unsatisfiable] = each
+        constraints = {
+            (constraint.topology_key, constraint.when_unsatisfiable): constraint
+            for constraint in spec.topology_spread_constraints
+        }
+        for constraint in self.seen.topology_spread_constraints:
+            if self.is_current or (constraint.topology_key, constraint.when_unsatisfiable) not in constraints:
+                constraints[constraint.topology_key, constraint.when_unsatisfiable] = constraint
         return replace(spec, affinity=affinity, topology_spread_constraints=tuple(constraints.values()))
 
 
@@ -225,13 +231,13 @@ def _consistent(requests: Resources, limits: Resources) -> Requirements:
 
 def _with_injected(spec: TemplateSpec, seen: PodSpec) -> TemplateSpec:
     """Injected containers keep their place, which matters for sidecars among init containers."""
-    named = {each.name for each in spec.containers + spec.init_containers}
+    named = {container.name for container in spec.containers + spec.init_containers}
 
     def merged(ours: tuple[TemplateContainer, ...], theirs: tuple[Container, ...]) -> tuple[TemplateContainer, ...]:
         containers = list(ours)
-        for index, each in enumerate(theirs):
-            if each.name not in named:
-                fields = {name: getattr(each, name) for name in Container.__struct_fields__}
+        for index, container in enumerate(theirs):
+            if container.name not in named:
+                fields = {name: getattr(container, name) for name in Container.__struct_fields__}
                 containers.insert(index, TemplateContainer(**fields, security_context=_ADMITTED))
         return tuple(containers)
 
@@ -248,10 +254,12 @@ def _larger(first: TemplateSpec, second: TemplateSpec) -> TemplateSpec:
     def of_both(one: Requirements, other: Requirements) -> Requirements:
         return _consistent(largest([one.requests, other.requests]), largest([one.limits, other.limits]))
 
-    theirs = {each.name: each.resources for each in second.containers + second.init_containers}
+    theirs = {container.name: container.resources for container in second.containers + second.init_containers}
     spec = with_containers(
         _with_injected(first, second),
-        lambda each: replace(each, resources=of_both(each.resources, theirs.get(each.name, each.resources))),
+        lambda container: replace(
+            container, resources=of_both(container.resources, theirs.get(container.name, container.resources))
+        ),
     )
     has_pod_level = first.stated_resources or second.stated_resources
     return replace(spec, stated_resources=of_both(first.resources, second.resources) if has_pod_level else None)
@@ -268,9 +276,9 @@ def as_observed(
 
     There are several where the siblings were sent to different nodes. Those that differ only in size become one.
     """
-    own, distinct = {each.name for each in written.containers}, []
+    own, distinct = {container.name for container in written.containers}, []
     for seen, revision in siblings:
-        if own <= {each.name for each in seen.containers}:  # or it is another workload's
+        if own <= {container.name for container in seen.containers}:  # or it is another workload's
             spec = _with_injected(modelled, seen)
             if revision is not Revision.OTHER:
                 lesson = _Lesson(written, seen, revision is Revision.CURRENT, diagnostics)
@@ -291,13 +299,13 @@ def as_observed(
 
 def differences(before: TemplateSpec, after: TemplateSpec) -> Iterator[str]:
     """What admission did that bears on the fit, for the notes."""
-    ours = {each.name: each for each in before.containers + before.init_containers}
+    ours = {container.name: container for container in before.containers + before.init_containers}
     containers = after.containers + after.init_containers
-    yield from (each.name for each in containers if each.name not in ours)
+    yield from (container.name for container in containers if container.name not in ours)
     sized = [
-        (f"container {each.name}", ours[each.name].resources, each.resources)
-        for each in containers
-        if each.name in ours
+        (f"container {container.name}", ours[container.name].resources, container.resources)
+        for container in containers
+        if container.name in ours
     ]
     for whose, old, new in [*sized, ("the pod", before.resources, after.resources)]:
         for side, was, now in (("request", old.requests, new.requests), ("limit", old.limits, new.limits)):
@@ -309,13 +317,13 @@ def differences(before: TemplateSpec, after: TemplateSpec) -> Iterator[str]:
     for key, value in after.node_selector.items() - before.node_selector.items():
         yield f"the node selector {key}={value}"
     for word, fewer, more in (("a", before, after), ("no", after, before)):
-        for each in uncovered(more.tolerations, fewer.tolerations):
-            yield f"{word} toleration of {described(each)}"
+        for toleration in uncovered(more.tolerations, fewer.tolerations):
+            yield f"{word} toleration of {described(toleration)}"
     for text, field in (
         (
             "other host ports",
             lambda spec: [
-                each.host_port for one in spec.containers if one.name in ours for each in one.ports if each.host_port
+                port.host_port for one in spec.containers if one.name in ours for port in one.ports if port.host_port
             ],
         ),
         ("other node affinity", lambda spec: spec.affinity.node_affinity.required),

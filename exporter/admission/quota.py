@@ -77,11 +77,15 @@ def claim_cost(claim: PersistentVolumeClaim, snapshot: Snapshot) -> Resources:
 
 
 def is_best_effort(spec: PodSpec, version: Version) -> bool:
-    stated = [each.resources for each in spec.containers + spec.init_containers]
+    stated = [container.resources for container in spec.containers + spec.init_containers]
     is_empty = not (spec.resources.requests or spec.resources.limits)
     if spec.stated_resources and not (is_empty and version.has(EMPTY_POD_LEVEL_IGNORED)):
         stated = [spec.stated_resources]
-    return not any(each.requests.get(name) or each.limits.get(name) for each in stated for name in ("cpu", "memory"))
+    return not any(
+        requirements.requests.get(name) or requirements.limits.get(name)
+        for requirements in stated
+        for name in ("cpu", "memory")
+    )
 
 
 def in_scope(scope: Scope, spec: PodSpec, version: Version, diagnostics: Diagnostics) -> bool:
@@ -97,7 +101,10 @@ def in_scope(scope: Scope, spec: PodSpec, version: Version, diagnostics: Diagnos
             return any(
                 term.namespaces or term.namespace_selector
                 for affinity in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)
-                for term in (*affinity.required, *(each.pod_affinity_term for each in affinity.preferred))
+                for term in (
+                    *affinity.required,
+                    *(preferred_term.pod_affinity_term for preferred_term in affinity.preferred),
+                )
             )
     return False
 
@@ -110,7 +117,9 @@ def _unstated(quota: ResourceQuota, spec: PodSpec) -> str | None:
     if spec.resources.requests or spec.resources.limits:
         return None
     containers = spec.containers + spec.init_containers
-    stated = [(each.name, _charges(each.resources.requests, each.resources.limits)) for each in containers]
+    stated = [
+        (container.name, _charges(container.resources.requests, container.resources.limits)) for container in containers
+    ]
     complaints = [
         f"{key} for: {','.join(names)}"
         for key in sorted(_MUST_BE_STATED & quota.status.hard.keys())
@@ -171,13 +180,14 @@ def selects_namespace(quota: ClusterResourceQuota, name: str, snapshot: Snapshot
 
 
 def cluster_quotas_of(name: str, snapshot: Snapshot) -> list[ClusterResourceQuota]:
-    return [each for each in snapshot[CLUSTER_QUOTAS].derived(_decoded) if selects_namespace(each, name, snapshot)]
+    return [quota for quota in snapshot[CLUSTER_QUOTAS].derived(_decoded) if selects_namespace(quota, name, snapshot)]
 
 
 def _cluster_quotas(name: str, snapshot: Snapshot) -> list[ResourceQuota]:
     """OpenShift admits a pod against each that selects its namespace, as if that were the namespace's own quota."""
     return [
-        ResourceQuota(each.metadata, each.spec.quota, each.status.total) for each in cluster_quotas_of(name, snapshot)
+        ResourceQuota(quota.metadata, quota.spec.quota, quota.status.total)
+        for quota in cluster_quotas_of(name, snapshot)
     ]
 
 
@@ -198,10 +208,10 @@ def charges(
     for quota in matching:
         if refusal := _unstated(quota, spec) or _unknown_usage(quota):
             raise RefusedError(refusal, by=name_of(quota))
-    claims = [each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral]
+    claims = [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
     if claims:
         diagnostics.require_kind(STORAGE_CLASSES)
-    for_pod, for_claims = [pod_cost(spec)], [claim_cost(each, snapshot) for each in claims]
+    for_pod, for_claims = [pod_cost(spec)], [claim_cost(claim, snapshot) for claim in claims]
     for_claims += costs_of_new_claims(namespace, spec, quotas, snapshot, diagnostics)
     return [
         *((quota, for_pod) for quota in matching),
@@ -270,15 +280,15 @@ def _tightest(allowances: list[Allowance | None]) -> Allowance | None:
 
 
 def claim_refusal(claim: PersistentVolumeClaim, snapshot: Snapshot) -> str | None:
-    quotas = (each for each in quotas_of(claim.metadata.namespace, snapshot) if not scopes_of(each.spec))
-    allowances = (_allowance(each, [claim_cost(claim, snapshot)]) for each in quotas)
-    return next((each.refusal for each in allowances if each and not each.copies), None)
+    quotas = (quota for quota in quotas_of(claim.metadata.namespace, snapshot) if not scopes_of(quota.spec))
+    allowances = (_allowance(quota, [claim_cost(claim, snapshot)]) for quota in quotas)
+    return next((allowance.refusal for allowance in allowances if allowance and not allowance.copies), None)
 
 
 def charged_for_claim(claim: PersistentVolumeClaim, snapshot: Snapshot) -> list[ResourceQuota]:
     """The namespace's quotas once the claim is created."""
     return [
-        replace(each, status=replace(each.status, used=added(each.status.used, claim_cost(claim, snapshot))))
-        for each in snapshot[QUOTAS].in_namespace(claim.metadata.namespace)
-        if not scopes_of(each.spec)
+        replace(quota, status=replace(quota.status, used=added(quota.status.used, claim_cost(claim, snapshot))))
+        for quota in snapshot[QUOTAS].in_namespace(claim.metadata.namespace)
+        if not scopes_of(quota.spec)
     ]

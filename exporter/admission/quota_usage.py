@@ -35,9 +35,9 @@ def _status(spec: QuotaSpec, namespaces: Iterable[str], snapshot: Snapshot, fini
         costs.append(_cost_of_pods(spec, snapshot.pods.table.selected([namespace], ()), snapshot))
         if not scopes_of(spec):
             costs.append({"count/pods": Quantity(1000 * finished.get(namespace, 0))})
-            costs += (claim_cost(each, snapshot) for each in snapshot[PVCS].in_namespace(namespace))
+            costs += (claim_cost(claim, snapshot) for claim in snapshot[PVCS].in_namespace(namespace))
             claims = snapshot[RESOURCE_CLAIMS].in_namespace(namespace)
-            costs += (resource_claim_cost(each.spec.devices, snapshot) for each in claims)
+            costs += (resource_claim_cost(claim.spec.devices, snapshot) for claim in claims)
     used = added(*costs)
     return QuotaStatus(spec.hard, {key: used.get(key, ZERO) for key in spec.hard})
 
@@ -51,11 +51,18 @@ def quotas_without_status(snapshot: Snapshot, finished: Mapping[str, int]) -> It
     for quota in snapshot[QUOTAS]:
         if not quota.status.hard:
             yield QUOTAS, replace(quota, status=_status(quota.spec, [quota.metadata.namespace], snapshot, finished))
-    for each in snapshot[CLUSTER_QUOTAS]:
-        if not each.status.total.hard:
-            selected = [name for name in snapshot[NAMESPACES].names() if selects_namespace(each, name, snapshot)]
-            total = _status(each.spec.quota, selected, snapshot, finished)
-            yield CLUSTER_QUOTAS, replace(each, status=replace(each.status, total=total))
+    for cluster_resource_quota in snapshot[CLUSTER_QUOTAS]:
+        if not cluster_resource_quota.status.total.hard:
+            selected = [
+                name
+                for name in snapshot[NAMESPACES].names()
+                if selects_namespace(cluster_resource_quota, name, snapshot)
+            ]
+            total = _status(cluster_resource_quota.spec.quota, selected, snapshot, finished)
+            yield (
+                CLUSTER_QUOTAS,
+                replace(cluster_resource_quota, status=replace(cluster_resource_quota.status, total=total)),
+            )
 
 
 def quotas_after_deleting(rows: Ints, namespace: str, snapshot: Snapshot) -> Iterator[tuple[Kind[Any], Object]]:
@@ -69,6 +76,9 @@ def quotas_after_deleting(rows: Ints, namespace: str, snapshot: Snapshot) -> Ite
 
     for quota in snapshot[QUOTAS].in_namespace(namespace):
         yield QUOTAS, replace(quota, status=relieved(quota.spec, quota.status))
-    for each in cluster_quotas_of(namespace, snapshot):
-        total = relieved(each.spec.quota, each.status.total)
-        yield CLUSTER_QUOTAS, replace(each, status=replace(each.status, total=total))
+    for cluster_resource_quota in cluster_quotas_of(namespace, snapshot):
+        total = relieved(cluster_resource_quota.spec.quota, cluster_resource_quota.status.total)
+        yield (
+            CLUSTER_QUOTAS,
+            replace(cluster_resource_quota, status=replace(cluster_resource_quota.status, total=total)),
+        )

@@ -35,7 +35,7 @@ def _covers(wide: Toleration, narrow: Toleration) -> bool:
 
 
 def uncovered(tolerations: Iterable[Toleration], by: Sequence[Toleration]) -> tuple[Toleration, ...]:
-    return tuple(each for each in tolerations if not any(_covers(held, each) for held in by))
+    return tuple(toleration for toleration in tolerations if not any(_covers(held, toleration) for held in by))
 
 
 def described(toleration: Toleration) -> str:
@@ -53,7 +53,7 @@ def _annotated(namespace: Namespace, key: str) -> list[_Annotated]:
 
 def _with(spec: TemplateSpec, tolerations: list[Toleration], plugin: str, diagnostics: Diagnostics) -> TemplateSpec:
     new = uncovered(tolerations, spec.tolerations)
-    if worth_telling := [each for each in new if each != _MEMORY_PRESSURE]:
+    if worth_telling := [toleration for toleration in new if toleration != _MEMORY_PRESSURE]:
         diagnostics.note(f"{plugin} adds a toleration of {', '.join(map(described, worth_telling))}")
     return replace(spec, tolerations=(*spec.tolerations, *new))
 
@@ -63,8 +63,8 @@ def with_plugin_tolerations(
 ) -> TemplateSpec:
     if POD_TOLERATION_RESTRICTION in config.admission_plugins:
         defaults = [
-            Toleration(each.key, each.operator, each.value, each.effect)
-            for each in _annotated(namespace, DEFAULT_TOLERATIONS)
+            Toleration(annotated.key, annotated.operator, annotated.value, annotated.effect)
+            for annotated in _annotated(namespace, DEFAULT_TOLERATIONS)
         ]
         defaults += [] if is_best_effort(spec, config.version) else [_MEMORY_PRESSURE]
         spec = _with(spec, defaults, POD_TOLERATION_RESTRICTION, diagnostics)
@@ -80,14 +80,18 @@ def check_whitelist(spec: TemplateSpec, namespace: Namespace, config: ClusterCon
         return
     whitelist = _annotated(namespace, TOLERATIONS_WHITELIST)
     for toleration in spec.tolerations if whitelist else ():
-        allowing = [each for each in whitelist if _covers(each, toleration) and _is_spelt_for(each, toleration)]
+        allowing = [
+            annotated
+            for annotated in whitelist
+            if _covers(annotated, toleration) and _is_spelt_for(annotated, toleration)
+        ]
         if not allowing:
             raise RefusedError(
                 "pod tolerations (possibly merged with namespace default tolerations) "
                 "conflict with its namespace whitelist",
                 by="Namespace",
             )
-        if all(each.effect == "NoExecute" and each.toleration_seconds is not None for each in allowing):
+        if all(annotated.effect == "NoExecute" and annotated.toleration_seconds is not None for annotated in allowing):
             diagnostics.mark_inexact("the namespace's whitelist bounds tolerationSeconds, which is not modelled")
 
 

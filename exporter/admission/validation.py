@@ -64,8 +64,8 @@ def _port_errors(together: Iterable[tuple[int, Container]], field: str) -> Itera
 
 def validate(meta: Meta, spec: TemplateSpec, version: Version, more_errors: Iterable[str]) -> None:
     errors = [*_resource_errors(spec), *_port_errors(enumerate(spec.containers), "containers")]
-    for each in enumerate(spec.init_containers):
-        errors += _port_errors([each], "initContainers")
+    for numbered in enumerate(spec.init_containers):
+        errors += _port_errors([numbered], "initContainers")
     errors += [*label_key_errors(spec, meta.labels, version), *more_errors]
     if errors:
         raise RefusedError(f'Pod "{meta.name}" is invalid: {aggregate(errors)}', by="Validation")

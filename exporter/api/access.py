@@ -54,9 +54,9 @@ def _impersonation(user: User) -> Iterator[tuple[str, str]]:
         yield "Impersonate-User", user.as_user
     if user.as_uid:
         yield "Impersonate-Uid", user.as_uid
-    yield from (("Impersonate-Group", each) for each in user.as_groups)
+    yield from (("Impersonate-Group", as_group) for as_group in user.as_groups)
     for key, values in user.as_user_extra.items():
-        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", each) for each in values)
+        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
 
 
 class Access:

@@ -38,8 +38,8 @@ def outdated_crds(connection: Connection) -> dict[str, str]:
     for kind in (PROBES, SCENARIOS, CAPACITY_POOLS):
         if kind.name not in served:
             problems[kind.resource] = f"The CRD {kind.resource} {NOT_INSTALLED}"
-        elif missing := [each for each in ours[kind.name] if each not in served[kind.name]]:
-            outermost = [each for each in missing if not {each.rpartition(sign)[0] for sign in ".="} & {*missing}]
+        elif missing := [path for path in ours[kind.name] if path not in served[kind.name]]:
+            outermost = [path for path in missing if not {path.rpartition(sign)[0] for sign in ".="} & {*missing}]
             problems[kind.resource] = (
                 f"The CRD {kind.resource} is of an earlier release, and lacks {first_few(outermost, 3)}."
             )

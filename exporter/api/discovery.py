@@ -59,17 +59,17 @@ class Discovery:
     def _versions(self) -> dict[str, list[str]]:
         self.connection.check_started()  # or the list may lack groups
         groups = self.connection.fetch(_ApiGroupList, "/apis").groups or ()
-        return {"": ["v1"]} | {each.name: [version.group_version for version in each.versions] for each in groups}
+        return {"": ["v1"]} | {group.name: [version.group_version for version in group.versions] for group in groups}
 
     def _namespaced(self, versions: list[str]) -> Iterator[tuple[FurtherKind, Resource]]:
         for version in versions:
-            for each in self.resources(version):
-                if each.namespaced and "/" not in each.name:
-                    yield further_kind(each.kind, version, each.name), each
+            for resource in self.resources(version):
+                if resource.namespaced and "/" not in resource.name:
+                    yield further_kind(resource.kind, version, resource.name), resource
 
     def served_as(self, kind: FurtherKind) -> FurtherKind | None:
         """With its plural, and in its own version if that is served. Only the server's words reach a URL."""
-        versions = sorted(self._versions.get(kind.group, ()), key=lambda each: each != kind.api_version)
+        versions = sorted(self._versions.get(kind.group, ()), key=lambda version: version != kind.api_version)
         return next((found for found, _ in self._namespaced(versions) if found == kind), None)
 
     def kinds_called(self, word: str, group: str) -> list[WorkloadKind]:
@@ -78,7 +78,7 @@ class Discovery:
         for name, versions in self._versions.items():
             if "." in name and group in ("", name):
                 with suppress(ApiError):  # an aggregated API that is down
-                    for kind, each in self._namespaced(versions):
-                        if word in (each.name, each.kind.lower(), *(each.short_names or ())):
+                    for kind, resource in self._namespaced(versions):
+                        if word in (resource.name, resource.kind.lower(), *(resource.short_names or ())):
                             found.setdefault(kind)
         return list(found)

@@ -126,9 +126,9 @@ class ServerAdmission:
 
 def _with_claims(spec: Body, pod: NextPod) -> Body:
     """A StatefulSet's claim templates are volumes of the pod, which its containers mount."""
-    volumes = {each.get("name"): each for each in spec.get("volumes") or ()}
-    for each in pod.template.spec.volumes:
-        if each.ephemeral and "ephemeral" not in volumes.get(each.name, ()):
-            claim = {"spec": to_plain(each.ephemeral.volume_claim_template.spec)}
-            volumes[each.name] = {"name": each.name, "ephemeral": {"volumeClaimTemplate": claim}}
+    volumes = {entry.get("name"): entry for entry in spec.get("volumes") or ()}
+    for volume in pod.template.spec.volumes:
+        if volume.ephemeral and "ephemeral" not in volumes.get(volume.name, ()):
+            claim = {"spec": to_plain(volume.ephemeral.volume_claim_template.spec)}
+            volumes[volume.name] = {"name": volume.name, "ephemeral": {"volumeClaimTemplate": claim}}
     return spec | {"volumes": list(volumes.values())}

@@ -51,16 +51,18 @@ def _cluster_info(cluster: Cluster) -> dict[str, object]:
             raise InputError(f"the file that certificate-authority names cannot be read: {error.strerror}") from None
         info["certificate-authority-data"] = base64.b64encode(authority).decode()
     return info | {
-        "config": next((each.extension for each in cluster.extensions if each.name == _CONFIG_EXTENSION), None)
+        "config": next(
+            (extension.extension for extension in cluster.extensions if extension.name == _CONFIG_EXTENSION), None
+        )
     }
 
 
 def _complaint(plugin: ExecConfig, done: subprocess.CompletedProcess[bytes]) -> str:
     """What it wrote to standard error, less whatever it was given or gave, and whatever looks like a secret."""
     text = redacted((done.stderr or b"").decode(errors="replace"))
-    given = (*(each.value for each in plugin.env), *(each.rpartition("=")[2] for each in plugin.args))
-    for each in (*given, *re.findall(r'[^\s"]+', done.stdout.decode(errors="replace"))):
-        text = text.replace(each, MASK) if len(each) > 5 else text
+    given = (*(variable.value for variable in plugin.env), *(argument.rpartition("=")[2] for argument in plugin.args))
+    for word in (*given, *re.findall(r'[^\s"]+', done.stdout.decode(errors="replace"))):
+        text = text.replace(word, MASK) if len(word) > 5 else text
     text = " ".join(_LIKE_A_SECRET.sub(MASK, text).split())[:_LONGEST_COMPLAINT]
     return f"status {done.returncode}: {text}".removesuffix(": ")
 
@@ -74,7 +76,7 @@ def run_plugin(plugin: ExecConfig, cluster: Cluster) -> Credential:
         {"cluster": _cluster_info(cluster)} if plugin.provide_cluster_info else {}
     )
     request = msgspec.json.encode({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
-    variables = {each.name: each.value for each in plugin.env} | {"KUBERNETES_EXEC_INFO": request.decode()}
+    variables = {variable.name: variable.value for variable in plugin.env} | {"KUBERNETES_EXEC_INFO": request.decode()}
     try:
         done = subprocess.run(
             [plugin.command, *plugin.args],

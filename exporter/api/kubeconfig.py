@@ -135,7 +135,7 @@ def _read(path: Path) -> _KubeconfigFile:
     except msgspec.ValidationError as error:  # it names types and fields, and no values
         raise InputError(f"{path}: {error}") from None
     for section in ("clusters", "users", "contexts"):
-        names = [each.name for each in getattr(found, section)]
+        names = [entry.name for entry in getattr(found, section)]
         if len(set(names)) < len(names):
             raise InputError(f"{path} has two {section} named {shown(max(names, key=names.count))}")
     return found
@@ -171,10 +171,10 @@ def _check(cluster: Cluster, user: User) -> None:
 def existing(paths: str) -> list[Path]:
     """Of a list such as $KUBECONFIG. A value that is no path is not repeated: it may be a whole kubeconfig."""
     names = paths.split(os.pathsep)
-    if "\n" in paths or paths.startswith("{") or any(len(each) > _LONGEST_NAME for each in re.split("[/:]", paths)):
+    if "\n" in paths or paths.startswith("{") or any(len(part) > _LONGEST_NAME for part in re.split("[/:]", paths)):
         raise InputError("--kubeconfig and KUBECONFIG take the path of a file, and not its content")
-    candidates = [Path(paths)] if os.access(paths, os.F_OK) else [Path(each).expanduser() for each in names if each]
-    return [each for each in dict.fromkeys(candidates) if os.access(each, os.F_OK)]
+    candidates = [Path(paths)] if os.access(paths, os.F_OK) else [Path(name).expanduser() for name in names if name]
+    return [path for path in dict.fromkeys(candidates) if os.access(path, os.F_OK)]
 
 
 class Kubeconfig:
@@ -189,16 +189,18 @@ class Kubeconfig:
         for path in paths:
             found, folder = _read(path), path.absolute().parent
             self._current = self._current or found.current_context
-            for each in found.contexts:
-                self.contexts.setdefault(each.name, each.context)
-            for each in found.clusters:
-                self._clusters.setdefault(each.name, _with_paths(each.cluster, folder, "certificate_authority"))
-            for each in found.users:
-                user = _with_paths(each.user, folder, "client_certificate", "client_key", "token_file")
+            for named_entry in found.contexts:
+                self.contexts.setdefault(named_entry.name, named_entry.context)
+            for named_entry in found.clusters:
+                self._clusters.setdefault(
+                    named_entry.name, _with_paths(named_entry.cluster, folder, "certificate_authority")
+                )
+            for named_entry in found.users:
+                user = _with_paths(named_entry.user, folder, "client_certificate", "client_key", "token_file")
                 if user.plugin and os.sep in user.plugin.command:
                     user = replace(user, plugin=replace(user.plugin, command=str(folder / user.plugin.command)))
-                self._users.setdefault(each.name, user)
-                self._user_files.setdefault(each.name, path.absolute())
+                self._users.setdefault(named_entry.name, user)
+                self._user_files.setdefault(named_entry.name, path.absolute())
 
     @property
     def is_empty(self) -> bool:

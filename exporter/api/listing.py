@@ -159,7 +159,7 @@ def server_version(connection: Connection) -> Version:
 
 
 def _is_served(discovery: Discovery, kind: Kind[Any]) -> bool:
-    return any(each.name == kind.plural for each in discovery.resources(kind.api_version))
+    return any(resource.name == kind.plural for resource in discovery.resources(kind.api_version))
 
 
 def located(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig) -> Kind[Any] | None:
@@ -178,7 +178,7 @@ def located(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig) -> 
     if kind in CLUSTER_API_KINDS:
         kind = replace(kind, namespace=config.machine_namespace)
     older = (replace(kind, api_version=f"{kind.group}/{version}") for version in kind.older_versions)
-    return next((each for each in (kind, *older) if _is_served(discovery, each)), None)
+    return next((version for version in (kind, *older) if _is_served(discovery, version)), None)
 
 
 def advice(error: ApiError, kind: Kind[Any]) -> str:

@@ -69,11 +69,11 @@ class LiveSource:
 
     @property
     def is_synced(self) -> bool:
-        return all(each.is_known for each in (*self.health.values(), *self._of_pools))
+        return all(kind_health.is_known for kind_health in (*self.health.values(), *self._of_pools))
 
     @property
     def is_stale(self) -> bool:
-        return any(each.is_stale(self._max_staleness) for each in self.health.values())
+        return any(kind_health.is_stale(self._max_staleness) for kind_health in self.health.values())
 
     def ask_for_signs_of_life(self, period: float) -> NoReturn:
         """On a quiet cluster, watches say nothing for a minute, whether the API server is there or frozen."""
@@ -90,9 +90,9 @@ class LiveSource:
 
     def _known_until(self) -> float:
         """The API server's last answer, or the last contact for a kind whose watch is down."""
-        followed = [each for each in self.health.values() if each.synced]
-        heard_at = max([self._heard_at, *(each.last_contact for each in followed)])
-        return min([heard_at, *(each.last_contact for each in followed if not each.is_in_touch)])
+        followed = [kind_health for kind_health in self.health.values() if kind_health.synced]
+        heard_at = max([self._heard_at, *(kind_health.last_contact for kind_health in followed)])
+        return min([heard_at, *(kind_health.last_contact for kind_health in followed if not kind_health.is_in_touch)])
 
     def silent_since(self) -> float | None:
         known_until = self._known_until()

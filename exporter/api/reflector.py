@@ -128,8 +128,8 @@ class Reflector:
             return ReflectorState.ABSENT
         self._served_as = served_as
         for page in pages(self._connection, served_as):
-            for each in store_page(page, self._kind, store):
-                self._report(each)
+            for undecodable in store_page(page, self._kind, store):
+                self._report(undecodable)
         self._cluster.replace(self._kind, store)
         self._resource_version = page.metadata.resource_version
         self.health.touch()

@@ -40,9 +40,9 @@ def _is_name(token: str) -> bool:
 class Expression:
     def __init__(self, text: str) -> None:
         self._length = len(text)
-        matches = [each for each in _TOKEN.finditer(text[:MAX_LENGTH]) if not each[0].startswith("//")]
-        self._text, self._ends = text, [each.end() for each in matches]
-        self._tokens = [each[0] for each in matches]
+        matches = [token for token in _TOKEN.finditer(text[:MAX_LENGTH]) if not token[0].startswith("//")]
+        self._text, self._ends = text, [match.end() for match in matches]
+        self._tokens = [match[0] for match in matches]
 
     def _at(self, index: int) -> str:
         return self._tokens[index] if 0 <= index < len(self._tokens) else ""
@@ -52,7 +52,7 @@ class Expression:
         return token in (")", "]", "}") or _is_text(token) or _is_name(token)
 
     def _calls(self, names: frozenset[str]) -> list[str]:
-        return [each for index, each in enumerate(self._tokens) if each in names and self._at(index + 1) == "("]
+        return [token for index, token in enumerate(self._tokens) if token in names and self._at(index + 1) == "("]
 
     def _literals(self) -> Iterator[list[str]]:
         """The tokens of each outermost list or map literal."""
@@ -78,7 +78,7 @@ class Expression:
     def _mentions(self) -> list[int]:
         """Of `device.attributes` and `device.capacity`: the index of the last token."""
         tokens = enumerate(self._tokens)
-        return [at for at, each in tokens if each in _MAPS and self._tokens[max(at - 2, 0) : at] == ["device", "."]]
+        return [at for at, token in tokens if token in _MAPS and self._tokens[max(at - 2, 0) : at] == ["device", "."]]
 
     def _is_padded(self, mention: int) -> bool:
         """Any domain can be selected, and is then empty. But `in` and iteration see only those that the device has."""
@@ -93,9 +93,9 @@ class Expression:
         if growing := "+" if "+" in self._tokens else next(iter(self._calls(_GROWING)), ""):
             return f"it uses {growing}, whose cost is not bounded here"
         for literal in self._literals():
-            if not all(each in _CONSTANTS or _is_text(each) or each[0].isdigit() for each in literal):
+            if not all(token in _CONSTANTS or _is_text(token) or token[0].isdigit() for token in literal):
                 return "it has a list or map of other things than constants, whose cost is not bounded here"
-        binds_all = any(self._at(each + 1) == "," and self._is_padded(each) for each in self._mentions)
+        binds_all = any(self._at(mention + 1) == "," and self._is_padded(mention) for mention in self._mentions)
         if binds_all and not {"in", "size", *_COMPREHENSIONS}.isdisjoint(self._tokens):
             return "it binds all of a device's domains to a name, and may ask which those are"
         return ""
@@ -107,7 +107,7 @@ class Expression:
         longest = max([_LONGEST_VALUE, *map(len, texts), *map(len, self._literals())])
         loops = len(self._calls(_COMPREHENSIONS))
         iterations: int = min(longest ** min(loops, 3), _MOST_ITERATIONS)
-        may_repeat = any(re.search(r"\{|\\[pPxuU0-7]", each) for each in texts)
+        may_repeat = any(re.search(r"\{|\\[pPxuU0-7]", text) for text in texts)
         # A pattern can also come out of a longer text, so each is charged for the whole expression.
         per_pattern = self._length // 5 + (_REPETITION_COST if may_repeat else _REGEX_COST)
         scans = len(self._tokens) * (1 + longest // 1_000)
@@ -116,7 +116,7 @@ class Expression:
     @cached_property
     def names(self) -> frozenset[str]:
         """Every word and text in it, and so every domain and attribute that it spells out."""
-        texts = (each.lstrip("bBrR").strip("\"'") for each in self._tokens if _is_text(each))
+        texts = (token.lstrip("bBrR").strip("\"'") for token in self._tokens if _is_text(token))
         return frozenset([*texts, *filter(_is_name, self._tokens)])
 
     @cached_property
@@ -138,7 +138,7 @@ class Expression:
     @cached_property
     def runnable(self) -> str:
         """With the two changes that make the library give the scheduler's verdicts."""
-        insertions = {self._ends[each]: PADDED for each in self._mentions if self._is_padded(each)}
+        insertions = {self._ends[mention]: PADDED for mention in self._mentions if self._is_padded(mention)}
         for index, token in enumerate(self._tokens):
             # To the scheduler, a version that is compared with text or a number is an error, and not just unequal.
             is_against_constant = _is_text(self._at(index + 1)) or self._at(index + 1)[:1].isdigit()

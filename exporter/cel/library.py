@@ -78,7 +78,7 @@ def _find_all(text: str, pattern: str, most: int = -1) -> list[str]:
 
     options = re2.Options()
     options.log_errors = False
-    found = [each.group() for each in re2.finditer(pattern, text, options)]
+    found = [match.group() for match in re2.finditer(pattern, text, options)]
     return found if most < 0 else found[:most]
 
 
@@ -128,7 +128,7 @@ def environment(*, knows_sharing: bool) -> cel.Env:
     return cel.NewEnv(
         variables=variables,
         extensions=[ext_bindings.ExtBindings(), ext_strings.ExtStrings(), ext_optional.ExtOptional()],
-        functions=[cel.FunctionDecl(name, each) for name, each in overloads.items()],
+        functions=[cel.FunctionDecl(name, variants) for name, variants in overloads.items()],
     )
 
 

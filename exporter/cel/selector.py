@@ -97,7 +97,7 @@ class Selector:
             return Verdict(Match.UNKNOWN, str(error)[:200])
         if (failure := library.failure_of(result)) is None:
             return Verdict(Match.YES if result.value() else Match.NO)
-        return Verdict(Match.UNKNOWN if any(each in failure for each in _OURS) else Match.ERROR, failure[:200])
+        return Verdict(Match.UNKNOWN if any(our in failure for our in _OURS) else Match.ERROR, failure[:200])
 
     def _variables(self, facts: Facts) -> dict[str, Any]:
         from exporter.cel import library
@@ -109,7 +109,7 @@ class Selector:
             elif value.version is not None:
                 plain = library.version(value.version)
             elif (
-                plain := next((each for each in (value.integer, value.boolean) if each is not None), value.string)
+                plain := next((known for known in (value.integer, value.boolean) if known is not None), value.string)
             ) is None:
                 raise ValueError(f"the attribute {field.name} is of a type that is not modelled")
             maps[field.map].setdefault(field.domain, {})[field.name] = plain

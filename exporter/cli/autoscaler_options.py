@@ -110,7 +110,7 @@ _LIMITS = (
 def _as_one_config(command: Command, options: tuple[Callable[[Command], Command], ...]) -> Command:
     @functools.wraps(command)
     def with_config(**given: Any) -> None:
-        names = (each.name for each in fields(AutoscalerConfig) if f"autoscaler_{each.name}" in given)
+        names = (known.name for known in fields(AutoscalerConfig) if f"autoscaler_{known.name}" in given)
         config = AutoscalerConfig(**{name: given.pop(f"autoscaler_{name}") for name in names})
         command(autoscaler=config, **given)
 

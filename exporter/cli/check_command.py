@@ -20,10 +20,10 @@ _WITH_ALL = ("namespace", "kubeconfig", "context", "output", "required", "config
 
 def _check_all(files: tuple[str, ...], all_namespaces: bool, selector: str | None, options: dict[str, Any]) -> None:
     context = click.get_current_context()
-    for each in context.command.params:
-        is_given = context.get_parameter_source(each.name or "") is click.core.ParameterSource.COMMANDLINE
-        if is_given and each.name in options and each.name not in _WITH_ALL:
-            raise click.UsageError(f"{each.opts[-1]} is about one pod, and does not go with --all")
+    for param in context.command.params:
+        is_given = context.get_parameter_source(param.name or "") is click.core.ParameterSource.COMMANDLINE
+        if is_given and param.name in options and param.name not in _WITH_ALL:
+            raise click.UsageError(f"{param.opts[-1]} is about one pod, and does not go with --all")
     from exporter.cli.checking_all import check_all
     from exporter.cli.reading import ClusterReader
 

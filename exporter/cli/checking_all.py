@@ -34,7 +34,7 @@ from exporter.workloads.naming import kind_named
 
 
 def _further_kinds(state: ClusterState) -> list[WorkloadKind]:
-    scaled = (kind_named(each.spec.scale_target_ref) for each in state.catalog(kinds.HPAS))
+    scaled = (kind_named(hpa.spec.scale_target_ref) for hpa in state.catalog(kinds.HPAS))
     return [kinds.REPLICATION_CONTROLLERS, *KNOWN_FURTHER_KINDS, *filter(None, scaled)]
 
 
@@ -74,11 +74,13 @@ def _evaluated(scope: DiscoveryScope, snapshot: Snapshot) -> tuple[list[Result],
 
 
 def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -> Iterator[str]:
-    answers = [each.answer for each in results if each.answer]
-    if counted_on := {name: None for each in answers if each.counted_on != each.instances for name in each.count_on}:
+    answers = [result.answer for result in results if result.answer]
+    if counted_on := {
+        name: None for answer in answers if answer.counted_on != answer.instances for name in answer.count_on
+    }:
         yield f"The headroom counts on {' and '.join(counted_on)}; --count-on= counts today's free room alone."
     refused = sum(namespace in (None, snapshot.pods.table.namespace_of(row)) for row in refused_rows(snapshot).tolist())
-    if (others := refused - sum(each.pending_pods or 0 for each in answers)) > 0:
+    if (others := refused - sum(answer.pending_pods or 0 for answer in answers)) > 0:
         command = f"capacity-exporter pending {f'-n {namespace}' if namespace else '-A'}"
         yield f"The scheduler refuses {counted(others, 'pod')} of none of these workloads; see `{command}`."
 
@@ -94,10 +96,12 @@ def check_all(
     where = f" in namespace {shown(namespace)}; -A looks in all" if namespace else ""
     if output:
         # Unlike the page's readers, this user may read the templates.
-        details = ({"problem": each.problem, "inexactBecause": each.doubts, "notes": each.notes} for each in results)
+        details = (
+            {"problem": result.problem, "inexactBecause": result.doubts, "notes": result.notes} for result in results
+        )
         tight = [{"pool": pool, "pods": pods} for pool, pods in tight_pools.items()]
-        probes = [summary(each) | more for each, more in zip(results, details, strict=True)]
-        print_data({"probes": probes, "causes": [each.fields for each in causes], "tightPools": tight}, output)
+        probes = [summary(result) | more for result, more in zip(results, details, strict=True)]
+        print_data({"probes": probes, "causes": [cause.fields for cause in causes], "tightPools": tight}, output)
     elif results:
         may_lack = [f"With every HPA at its maximum, {tight_in_words(*entry)}." for entry in tight_pools.items()]
         print_text(
@@ -109,14 +113,14 @@ def check_all(
         remark(line)
     if not is_gated:
         return True
-    for each in results:
-        is_short = state_of(each).is_short or (each.answer and not each.answer.is_sufficient)
-        if is_short and each.probe.spec.severity != "Info":
+    for result in results:
+        is_short = state_of(result).is_short or (result.answer and not result.answer.is_sufficient)
+        if is_short and result.probe.spec.severity != "Info":
             return False
-    gaps += [f"{'/'.join(each.probe.key)} has no answer" for each in results if not each.answer]
+    gaps += [f"{'/'.join(result.probe.key)} has no answer" for result in results if not result.answer]
     for unknown, found in by_unknown(results).items():
         if unknown.is_at_stake and (
-            names := ["/".join(each.probe.key) for each in found if each.probe.spec.severity != "Info"]
+            names := ["/".join(result.probe.key) for result in found if result.probe.spec.severity != "Info"]
         ):
             gaps.append(
                 f"it is unknown whether there is enough room for {first_few(names, 3)}. {unknown_in_words(unknown)}"

@@ -67,7 +67,7 @@ def explain_pending(
     rows, pending = asked_for(snapshot), snapshot.pods.table.pending
     where = "in any namespace" if all_namespaces else f"in namespace {shown(namespace)}"
     if pod and not len(rows):
-        elsewhere = sorted(key_of(snapshot, row)[0] for row, each in pending.items() if each.name == pod)
+        elsewhere = sorted(key_of(snapshot, row)[0] for row, waiting in pending.items() if waiting.name == pod)
         advice = f"; try -n {elsewhere[0]}" if elsewhere else ""
         raise InputError(f"no pod {shown(pod)} is waiting for a node {where}{advice}")
 

@@ -46,11 +46,11 @@ class TypedWorkload(NamedTuple):
 
     def reference(self, flag: str, others: Callable[[TypedWorkload], list[WorkloadKind]]) -> WorkloadRef:
         """`others` gives the cluster's further kinds that go by this word."""
-        known = [each for each in (*BY_NAME.values(), KNATIVE_SERVICES) if self.is_of(each)]
+        known = [kind for kind in (*BY_NAME.values(), KNATIVE_SERVICES) if self.is_of(kind)]
         found = known or (others(self) if self.word else [])
         if found[1:]:
             raise InputError(
-                f"{flag}: say which is meant: {', '.join(f'{each.resource}/{self.name}' for each in found)}"
+                f"{flag}: say which is meant: {', '.join(f'{kind.resource}/{self.name}' for kind in found)}"
             )
         if not (found and self.name):
             raise InputError(
@@ -71,7 +71,7 @@ def _requirement(match: re.Match[str]) -> Requirement:
     if match["sign"]:
         return Requirement(match["key"], "NotIn" if match["sign"] == "!=" else "In", (match["value"],))
     if match["word"]:
-        values = tuple(each.strip() for each in match["values"].split(","))
+        values = tuple(value.strip() for value in match["values"].split(","))
         return Requirement(match["key"], "In" if match["word"] == "in" else "NotIn", values)
     return Requirement(match["absent"], "DoesNotExist") if match["absent"] else Requirement(match["key"], "Exists")
 

@@ -90,7 +90,7 @@ class Words(click.ParamType[tuple[str, ...]]):
     name = "names"
 
     def __init__(self, *known: str) -> None:
-        self._by_spelling = {each.lower(): each for each in known}
+        self._by_spelling = {word.lower(): word for word in known}
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
         return "NAME,..."
@@ -178,7 +178,7 @@ def refused_kinds(snapshot: Snapshot) -> set[Kind[Any]]:
 
 def warn_of_unreadable(kinds: Iterable[Kind[Any]], *, is_from_files: bool = False) -> None:
     """A question that needs a kind which few do has a doubt or an error that names it."""
-    if kinds := [each for each in kinds if each not in ON_DEMAND_KINDS and not isinstance(each, FurtherKind)]:
+    if kinds := [kind for kind in kinds if kind not in ON_DEMAND_KINDS and not isinstance(kind, FurtherKind)]:
         advice = (
             "a snapshot has them, if its user may list them" if is_from_files else "grant list on them to count them in"
         )

@@ -16,7 +16,7 @@ from exporter.cli.options import (
 
 def _words(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     """An unset shell variable must not turn the question into an easier one."""
-    if not all(comma_separated(context, option, (each,)) for each in values):
+    if not all(comma_separated(context, option, (value,)) for value in values):
         raise click.BadParameter("it is empty")
     return comma_separated(context, option, values)
 

@@ -103,7 +103,7 @@ def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
     drain = spec.drain
     if flags.drain or flags.drain_selector is not None:
         selector = None if flags.drain_selector is None else parse_selector(flags.drain_selector, "--drain-selector")
-        drain = DrainSpec(tuple(each.removeprefix("node/") for each in flags.drain), selector)
+        drain = DrainSpec(tuple(drained.removeprefix("node/") for drained in flags.drain), selector)
     if flags.batch:
         if drain is None:
             raise InputError("--batch needs --drain or --drain-selector")
@@ -111,7 +111,7 @@ def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
     if flags.lose is not None:
         check_syntax("label key", flags.lose, "--lose")
     spec = ScenarioSpec(
-        (*spec.scale, *(_rule(each, flags, reader) for each in flags.scale)),
+        (*spec.scale, *(_rule(text, flags, reader) for text in flags.scale)),
         flags.lose or spec.lose,
         drain,
         spec.count_on,
@@ -131,17 +131,17 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
             kinds.JOBS,
             kinds.HPAS,
         }
-    named = [each.key.workload_kind for each in release.workloads]
+    named = [manifest.key.workload_kind for manifest in release.workloads]
     named += [ROLLOUTS] if kinds.DEPLOYMENTS in named else []  # which may take their templates from those
-    named += (kind_named(each.spec.scale_target_ref) for each in release.objects.get(kinds.HPAS, ()))
-    wanted.update(each for kind in filter(None, named) for each in kinds_behind(kind))
+    named += (kind_named(hpa.spec.scale_target_ref) for hpa in release.objects.get(kinds.HPAS, ()))
+    wanted.update(needed for kind in filter(None, named) for needed in kinds_behind(kind))
     if flags.add_nodes or flags.nodes_needed:
         wanted.add(kinds.DAEMON_SETS)
     if question.is_about_waiting_pods:
         wanted.update(UNCREATED_KINDS)
     in_order = dict.fromkeys((*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES, *wanted))
     snapshot = reader.read(
-        [each for each in in_order if each in wanted],
+        [kind for kind in in_order if kind in wanted],
         refused_rows,
         digests=bool(release.workloads),
         further=lambda state: kinds_needed(question.spec, state.catalog(kinds.HPAS)),

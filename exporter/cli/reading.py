@@ -55,7 +55,11 @@ class ClusterReader:
 
     def kinds_called(self, typed: TypedWorkload) -> list[WorkloadKind]:
         if self.files:
-            return [each for each in self._from_files.catalogs if isinstance(each, FurtherKind) and typed.is_of(each)]
+            return [
+                catalog
+                for catalog in self._from_files.catalogs
+                if isinstance(catalog, FurtherKind) and typed.is_of(catalog)
+            ]
         from exporter.api.connection import ApiError
         from exporter.api.discovery import Discovery
 

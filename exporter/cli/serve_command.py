@@ -103,8 +103,8 @@ def _run(
     encrypted_by_mesh: bool = False,
     on_started: Callable[[Service, str], None] = lambda _service, _url: None,
 ) -> None:
-    for each in (signal.SIGTERM, signal.SIGINT):  # before the imports, which take a moment
-        signal.signal(each, lambda *_: _exit(0))
+    for signal_number in (signal.SIGTERM, signal.SIGINT):  # before the imports, which take a moment
+        signal.signal(signal_number, lambda *_: _exit(0))
 
     import structlog
 
@@ -185,13 +185,13 @@ def _print_answers(service: Service, url: str) -> None:
     while not service.loop.is_settled:
         time.sleep(0.02)
     print_text(probes_table(service.store.published.results.values()))
-    for each in pending_summary(service.store.published.census) or ():
-        cause = each["resource"] or each["reason"]
+    for group in pending_summary(service.store.published.census) or ():
+        cause = group["resource"] or group["reason"]
         print_text(
-            f"\n{each['namespace']} has {counted(each['pods'], 'Pending pod')}, stopped by {cause}. For the remedies:"
+            f"\n{group['namespace']} has {counted(group['pods'], 'Pending pod')}, stopped by {cause}. For the remedies:"
         )
-        print_text(f"  capacity-exporter pending -n {each['namespace']} --from {_SAMPLE}")
-    while any(each.reason == NOT_SYNCED for each in service.store.published.scenarios.values()):
+        print_text(f"  capacity-exporter pending -n {group['namespace']} --from {_SAMPLE}")
+    while any(result.reason == NOT_SYNCED for result in service.store.published.scenarios.values()):
         time.sleep(0.02)
     print_text("\nScenarios, in which all workloads share the room:")
     for name, result in service.store.published.scenarios.items():

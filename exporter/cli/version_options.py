@@ -30,7 +30,7 @@ def _gates(_context: click.Context, _option: click.Parameter, values: tuple[str,
     gates: dict[str, bool] = {}
     by_spelling = {name.lower(): name for name in FEATURES}
     for entry in filter(str.strip, ",".join(values).split(",")):
-        name, _, value = (each.strip() for each in entry.partition("="))
+        name, _, value = (part.strip() for part in entry.partition("="))
         if value.lower() not in _BOOLEANS:
             raise click.BadParameter(f"expected NAME=true or NAME=false, not {entry.strip()!r}")
         if name in ("AllAlpha", "AllBeta"):

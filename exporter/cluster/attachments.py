@@ -18,10 +18,10 @@ from exporter.model.volumes import Attachable, CsiNode
 
 def _limits_by_driver(csi_nodes: Catalog[CsiNode]) -> dict[str, dict[str, int]]:
     limits: dict[str, dict[str, int]] = {}
-    for each in csi_nodes:
-        for driver in each.spec.drivers or ():
+    for csi_node in csi_nodes:
+        for driver in csi_node.spec.drivers or ():
             if driver.allocatable.count is not None:
-                limits.setdefault(driver.name, {})[each.metadata.name] = max(
+                limits.setdefault(driver.name, {})[csi_node.metadata.name] = max(
                     0, min(driver.allocatable.count, UNLIMITED)
                 )
     return limits
@@ -29,9 +29,9 @@ def _limits_by_driver(csi_nodes: Catalog[CsiNode]) -> dict[str, dict[str, int]]:
 
 def _nodes_by_migrated_plugin(csi_nodes: Catalog[CsiNode]) -> dict[str, set[str]]:
     names: dict[str, set[str]] = {}
-    for each in csi_nodes:
-        for plugin in filter(None, each.metadata.annotations.migrated_plugins.split(",")):
-            names.setdefault(plugin, set()).add(each.metadata.name)
+    for csi_node in csi_nodes:
+        for plugin in filter(None, csi_node.metadata.annotations.migrated_plugins.split(",")):
+            names.setdefault(plugin, set()).add(csi_node.metadata.name)
     return names
 
 
@@ -58,9 +58,9 @@ class AttachLimits:
 
 def _nodes_by_driver(csi_nodes: Catalog[CsiNode]) -> dict[str, set[str]]:
     names: dict[str, set[str]] = {}
-    for each in csi_nodes:
-        for driver in each.spec.drivers or ():
-            names.setdefault(driver.name, set()).add(each.metadata.name)
+    for csi_node in csi_nodes:
+        for driver in csi_node.spec.drivers or ():
+            names.setdefault(driver.name, set()).add(csi_node.metadata.name)
     return names
 
 

@@ -66,8 +66,8 @@ class Catalog(Generic[ObjectT]):
 
     def with_objects(self, objects: Iterable[Object]) -> Catalog[ObjectT]:
         packed = {namespace: dict(named) for namespace, named in self._packed.items()}
-        for each in objects:
-            packed.setdefault(each.metadata.namespace, {})[each.metadata.name] = _packed(each, self._kind)
+        for obj in objects:
+            packed.setdefault(obj.metadata.namespace, {})[obj.metadata.name] = _packed(obj, self._kind)
         return Catalog(self._kind, packed)
 
     def without(self, names: Container[str], namespace: str = "") -> Catalog[ObjectT]:

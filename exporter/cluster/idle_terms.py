@@ -20,7 +20,9 @@ MANY_TERMS = 16
 
 def count_terms(spec: PodSpec) -> int:
     affinities = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    return len(spec.topology_spread_constraints) + sum(len(each.required) + len(each.preferred) for each in affinities)
+    return len(spec.topology_spread_constraints) + sum(
+        len(affinity.required) + len(affinity.preferred) for affinity in affinities
+    )
 
 
 def without_idle_terms(spec: PodSpec, node_label_keys: Container[str]) -> PodSpec:
@@ -41,7 +43,11 @@ def without_idle_terms(spec: PodSpec, node_label_keys: Container[str]) -> PodSpe
         )
 
     affinity = spec.affinity
-    soft = (each for each in spec.topology_spread_constraints if each.when_unsatisfiable != "DoNotSchedule")
+    soft = (
+        constraint
+        for constraint in spec.topology_spread_constraints
+        if constraint.when_unsatisfiable != "DoNotSchedule"
+    )
     return replace(
         spec,
         affinity=replace(
@@ -49,6 +55,6 @@ def without_idle_terms(spec: PodSpec, node_label_keys: Container[str]) -> PodSpe
             pod_affinity=shortened(affinity.pod_affinity, attracts=True),
             pod_anti_affinity=shortened(affinity.pod_anti_affinity, attracts=False),
         ),
-        topology_spread_constraints=kept(spec.hard_spread, lambda each: each.topology_key, must_hold=True)
-        + kept(soft, lambda each: each.topology_key, must_hold=True),
+        topology_spread_constraints=kept(spec.hard_spread, lambda constraint: constraint.topology_key, must_hold=True)
+        + kept(soft, lambda constraint: constraint.topology_key, must_hold=True),
     )

@@ -19,8 +19,12 @@ Lookup = tuple[str, frozenset[str] | None, bool]  # a key; its values, or None f
 def lookups_for(requirements: Iterable[Requirement]) -> list[Lookup]:
     """Made once for all namespaces, since a requirement can list thousands of values."""
     return [
-        (each.key, frozenset(each.values) if each.operator in ("In", "NotIn") else None, each.operator in _NEGATIVE)
-        for each in requirements
+        (
+            requirement.key,
+            frozenset(requirement.values) if requirement.operator in ("In", "NotIn") else None,
+            requirement.operator in _NEGATIVE,
+        )
+        for requirement in requirements
     ]
 
 

@@ -30,7 +30,9 @@ class Pending(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, pod: Pod, schedulers: Schedulers) -> Pending:
-        scheduled = next((each for each in pod.status.conditions if each.type == POD_SCHEDULED), PodCondition())
+        scheduled = next(
+            (condition for condition in pod.status.conditions if condition.type == POD_SCHEDULED), PodCondition()
+        )
         # Other errors pass, such as a failed binding. One with a device's selector or pool comes back at each attempt.
         fails_on_devices = scheduled.reason == "SchedulerError" and '"DynamicResources" filter' in scheduled.message
         is_refused = scheduled.reason == "Unschedulable" or fails_on_devices

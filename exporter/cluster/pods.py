@@ -120,7 +120,7 @@ class PodTable:
     @cached_property
     def _labels_of_all_namespaces(self) -> LabelIndex:
         """Unlike the namespaces' own indexes it is made anew after each change, which pays only for many terms."""
-        return LabelIndex({number: packed for each in self.labels.values() for number, packed in each.packed.items()})
+        return LabelIndex({number: packed for label in self.labels.values() for number, packed in label.packed.items()})
 
     @cached_property
     def selected_by_anti_affinity(self) -> Mask:
@@ -241,11 +241,11 @@ def packed_volumes_of(pod: Pod) -> bytes | None:
         return None
     return pack(
         [
-            replace(each, persistent_volume_claim=ClaimName(f"{pod.metadata.name}-{each.name}"))
-            if each.ephemeral
-            else each
-            for each in pod.spec.volumes
-            if not each.empty_dir
+            replace(volume, persistent_volume_claim=ClaimName(f"{pod.metadata.name}-{volume.name}"))
+            if volume.ephemeral
+            else volume
+            for volume in pod.spec.volumes
+            if not volume.empty_dir
         ]
     )
 

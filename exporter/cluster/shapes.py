@@ -37,8 +37,8 @@ def without_requests(spec: PodSpec) -> tuple[PodSpec, list[bytes]]:
     Fields are taken out by name, so one that is added to the views later keeps unlike pods apart by default.
     """
     containers = {
-        pack(replace(each, name="", resources=_NOTHING, ports=(), restart_policy=""))
-        for each in spec.containers + spec.init_containers
+        pack(replace(container, name="", resources=_NOTHING, ports=(), restart_policy=""))
+        for container in spec.containers + spec.init_containers
     }
     rest = replace(
         spec,
@@ -84,7 +84,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
         resizing = {rule: held_requests(spec, source.resize, rule) for rule in RESIZE_RULES} if source.resize else None
         held, claimed_in = resizing and list(resizing.values()), source.namespace if spec.resource_claims else ""
         amounts = [
-            sorted((name, min(each, INT64_MAX)) for name, each in one.items()) for one in (requests, *(held or ()))
+            sorted((name, min(amount, INT64_MAX)) for name, amount in one.items()) for one in (requests, *(held or ()))
         ]
         size = pack((amounts, ports, claimed_in, without_requests(spec)))
         return cls(
@@ -151,7 +151,7 @@ class ShapeTable:
     def resources(self) -> set[str]:
         return (
             set(ASSUMED if any(any(shape.assumed) for shape in self.shapes.values()) else ())
-            .union(*(each for shape in self.resizing.values() for each in shape.values()))
+            .union(*(requests for shape in self.resizing.values() for requests in shape.values()))
             .union(*(shape.requests for shape in self.shapes.values()))
         )
 
@@ -171,7 +171,7 @@ class ShapeTable:
     def asking_for_devices(self, extended_resources: frozenset[str]) -> Mask:
         def asking() -> Mask:
             shapes = self.shapes.values()
-            asks = [each.has_resource_claims or not extended_resources.isdisjoint(each.requests) for each in shapes]
+            asks = [shape.has_resource_claims or not extended_resources.isdisjoint(shape.requests) for shape in shapes]
             return self._column(list(map(int, asks))).astype(np.bool_)
 
         return self._memo.get(extended_resources, asking)
@@ -193,7 +193,7 @@ class ShapeTable:
         """The required terms."""
         shapes = self.shapes.items()
         return TermIndex(
-            ShapeTerm(number, each.namespace, term) for number, each in shapes for term in each.anti_affinity
+            ShapeTerm(number, shape.namespace, term) for number, shape in shapes for term in shape.anti_affinity
         )
 
     def scored_terms(self, *, attracting_only: bool = False) -> Iterator[ShapeTerm]:

@@ -31,7 +31,10 @@ _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 def _labels_by_name(namespaces: Catalog[Namespace]) -> dict[str, Labels]:
-    return {each.metadata.name: each.metadata.labels | {_NAME_LABEL: each.metadata.name} for each in namespaces}
+    return {
+        namespace.metadata.name: namespace.metadata.labels | {_NAME_LABEL: namespace.metadata.name}
+        for namespace in namespaces
+    }
 
 
 @dataclass(frozen=True)

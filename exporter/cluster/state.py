@@ -140,7 +140,7 @@ class ClusterState:
             unavailable = dict(self._unavailable)
             pool_sources = PoolSources(
                 frozenset(self._unreadable.keys() & POOL_KINDS),
-                {kind: next(iter(each.values())) for kind, each in faulty.items() if kind in POOL_KINDS},
+                {kind: next(iter(faults.values())) for kind, faults in faulty.items() if kind in POOL_KINDS},
                 dict(self._stores[AUTOSCALER_STATUS].last_updated),
             )
         node = np.append(nodes.rows(table.node_names), NONE).astype(np.int32).take(table.node)

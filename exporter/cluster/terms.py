@@ -27,7 +27,11 @@ def _demanded_labels(term: AffinityTerm) -> Sequence[_Label | None]:
     for requirement in term.label_selector.requirements:
         if requirement.operator == "In" and len(requirement.values) <= _MOST_ENTRIES:
             return [(requirement.key, value) for value in set(requirement.values)]
-    present = (each.key for each in term.label_selector.match_expressions if each.operator in ("In", "Exists"))
+    present = (
+        match_expression.key
+        for match_expression in term.label_selector.match_expressions
+        if match_expression.operator in ("In", "Exists")
+    )
     return [(key, None) if (key := next(present, None)) else None]
 
 

@@ -91,7 +91,9 @@ class Topology:
     def _numbers(self) -> tuple[Mask, Ints]:
         """Per domain, whether its name is an integer, and which."""
         numbers = [*map(as_integer, self.names), None]
-        return np.array([each is not None for each in numbers]), np.array([each or 0 for each in numbers], np.int64)
+        return np.array([number is not None for number in numbers]), np.array(
+            [number or 0 for number in numbers], np.int64
+        )
 
     def count(self, nodes: Ids | Ints) -> Ints:
         """Per domain, how often its nodes occur among these; NONE is passed over."""

@@ -31,8 +31,8 @@ class Discovering:
             except InputError as error:
                 yield str(error)
                 continue
-            for each in kinds_behind(kind) if kind else ():
-                self._source.follow(each)
+            for needed in kinds_behind(kind) if kind else ():
+                self._source.follow(needed)
             if kind and snapshot.unavailable.get(kind) != NOT_READ_YET and (problem := why_unreadable(kind, snapshot)):
                 yield problem
 

@@ -34,16 +34,18 @@ class EventQueue:
 
     def add(self, event: Event) -> None:
         self._by_namespace.setdefault(event.namespace, _NamespaceEvents()).events.append(event)
-        if sum(len(each.events) for each in self._by_namespace.values()) > _MAX_WAITING:
-            self._drop(max(self._by_namespace.values(), key=lambda each: len(each.events)).events[0])
+        if sum(len(namespace_events.events) for namespace_events in self._by_namespace.values()) > _MAX_WAITING:
+            self._drop(
+                max(self._by_namespace.values(), key=lambda namespace_events: len(namespace_events.events)).events[0]
+            )
 
     @property
     def due_at(self) -> float:
-        return min((each.due_at for each in self._by_namespace.values()), default=math.inf)
+        return min((namespace_events.due_at for namespace_events in self._by_namespace.values()), default=math.inf)
 
     @property
     def first(self) -> Event:
-        return min(self._by_namespace.values(), key=lambda each: each.due_at).events[0]
+        return min(self._by_namespace.values(), key=lambda namespace_events: namespace_events.due_at).events[0]
 
     def post(self, event: Event) -> None:
         """Takes the first. Raises ApiError, and keeps the Event if the failure may pass."""

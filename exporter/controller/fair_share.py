@@ -20,7 +20,7 @@ class FairShare(Generic[K]):
 
     def next(self, waiting: Mapping[K, float]) -> K:
         """Each who waits has a handicap: by how much the others may get ahead of it. Of equals, the first goes."""
-        used = {key: each for key, each in self._used.items() if each > self._least or key in waiting}
+        used = {key: amount for key, amount in self._used.items() if amount > self._least or key in waiting}
         self._used = dict.fromkeys(waiting, self._least) | used
         self._least = min(map(self._used.__getitem__, waiting))
         return min(waiting, key=lambda key: self._used[key] + waiting[key])

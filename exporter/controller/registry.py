@@ -99,7 +99,9 @@ class ProbeRegistry:
             else:
                 newer = {key: stored for key, stored in before.items() if stored.order > listed_at}
                 self._deleted = {key: order for key, order in self._deleted.items() if order > listed_at}
-            self._stored = {each.probe.key: each for each in listed if each.probe.key not in self._deleted} | newer
+            self._stored = {
+                stored.probe.key: stored for stored in listed if stored.probe.key not in self._deleted
+            } | newer
             self._listed_at = listed_at
             changed = _versions(before) != _versions(self._stored)
         self.on_change()
@@ -107,4 +109,4 @@ class ProbeRegistry:
 
 
 def _versions(stored: dict[ProbeKey, Stored]) -> set[tuple[ProbeKey, str, int]]:
-    return {(key, each.probe.uid, each.probe.generation) for key, each in stored.items()}
+    return {(key, known.probe.uid, known.probe.generation) for key, known in stored.items()}

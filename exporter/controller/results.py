@@ -103,7 +103,7 @@ class Results:
             before = self._results[key]
             self._put(before.withheld(STALE, _TOO_OLD))
             _log_evaluation(before, self._results[key])
-        for key, topology_key in [each for each, at in self._survived_at.items() if at < oldest]:
+        for key, topology_key in [figure for figure, at in self._survived_at.items() if at < oldest]:
             del self._survived_at[key, topology_key]
             if key in self._results and topology_key in self._results[key].failovers:
                 self._put(self._results[key].without_failover(topology_key, _TOO_OLD))

@@ -123,7 +123,7 @@ class ScenarioWork:
 
     @property
     def has_first_answers(self) -> bool:
-        return all(each.due_at for each in self._entries.values())
+        return all(scenario.due_at for scenario in self._entries.values())
 
     def take_turn(self) -> bool:
         """Returns whether there was anything to do."""
@@ -146,7 +146,9 @@ class ScenarioWork:
 
     def _start_next(self, *, has_timed_out: bool) -> _Running | None:
         now = time.monotonic()
-        for entry in sorted(self._entries.values(), key=lambda each: (each.due_at, each.scenario is not PEAK_SCENARIO)):
+        for entry in sorted(
+            self._entries.values(), key=lambda scenario: (scenario.due_at, scenario.scenario is not PEAK_SCENARIO)
+        ):
             if entry.due_at > now:
                 break
             if entry.has_timed_out != has_timed_out:
@@ -157,9 +159,9 @@ class ScenarioWork:
                     self._listed_by.setdefault(kind, time.monotonic())
                 else:
                     self._listed_by.pop(kind, None)
-            if not all(each in self._listed_by for each in needed):
+            if not all(wanted in self._listed_by for wanted in needed):
                 continue
-            listed = (self._listed_by[each] for each in needed)
+            listed = (self._listed_by[wanted] for wanted in needed)
             taken = self._snapshot_since(max(entry.not_before, now - self._interval, *listed))
             if entry.scenario is PEAK_SCENARIO:
                 return _Running(entry, taken, evaluate_peak(self._peak, taken.snapshot, self._admissions))

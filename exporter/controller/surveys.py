@@ -39,11 +39,11 @@ class Surveys:
         """None if the probe has had the newest survey already, and there is no room for another until one ends."""
         if not self._is_worth_joining(probe, key, latest):
             self._newest.pop(key, None)
-            running = [each for each in self._alive if each.key == key]
+            running = [survey for survey in self._alive if survey.key == key]
             if len(running) < max(2, _NODES_IN_ALL_SURVEYS // max(1, len(latest.snapshot.nodes))):
                 running.append(Survey(latest, key))
                 self._alive.add(running[-1])
-            self._newest[key] = max(running, key=lambda each: each.taken.at)
+            self._newest[key] = max(running, key=lambda survey: survey.taken.at)
             if probe in self._newest[key].joined:
                 return None
         self._newest[key].joined.add(probe)

@@ -173,7 +173,7 @@ class Work:
         agenda.counts.pop(key, None)
         taken = self.snapshot_since(agenda.edited.pop(key, 0))  # an edit is often applied with its workload's
         if (probe := self._probes.get(key)) and self._results.count(probe, taken).answer:
-            self._mark_due((key, each) for each in losable_keys(probe, taken.snapshot))
+            self._mark_due((key, topology_key) for topology_key in losable_keys(probe, taken.snapshot))
         self.on_counted(key)
         return True
 

@@ -17,7 +17,7 @@ def _bad(key: str, problem: str) -> InputError:
 
 
 def _word(text: str, known: tuple[str, ...], key: str) -> str:
-    if found := next((each for each in known if each.lower() == text.strip().lower()), None):
+    if found := next((word for word in known if word.lower() == text.strip().lower()), None):
         return found
     raise _bad(key, f"{shown(text)} is not one of {', '.join(known)}")
 
@@ -28,7 +28,9 @@ def is_ignored(workload: Workload) -> bool:
 
 def tuned(spec: ProbeSpec, workload: Workload) -> ProbeSpec:
     """Raises InputError for a key of ours that is misspelt too, which would otherwise look like protection."""
-    for name in sorted(each for each in workload.metadata.annotations if each.startswith(OUR_ANNOTATIONS)):
+    for name in sorted(
+        annotation for annotation in workload.metadata.annotations if annotation.startswith(OUR_ANNOTATIONS)
+    ):
         key, text = name.removeprefix(OUR_ANNOTATIONS), workload.annotation(name)
         match key:
             case "min-headroom":
@@ -38,7 +40,7 @@ def tuned(spec: ProbeSpec, workload: Workload) -> ProbeSpec:
             case "severity":
                 spec = replace(spec, severity=_word(text, SEVERITIES, key))
             case "count-on":
-                words = (_word(each, COUNT_ON, key) for each in text.split(",") if each.strip())
+                words = (_word(word, COUNT_ON, key) for word in text.split(",") if word.strip())
                 spec = replace(spec, count_on=tuple(dict.fromkeys(words)))
             case "ignore":
                 _word(text, ("true", "false"), key)

@@ -50,8 +50,8 @@ class _SeenWorkload(NamedTuple):
 
 def with_discovered(written: Mapping[ProbeKey, Probe], discovered: Mapping[ProbeKey, Probe]) -> dict[ProbeKey, Probe]:
     """A CapacityProbe takes the place of its workload's discovered probe."""
-    followed = {(each.namespace, each.label) for probe in written.values() if (each := probe.workload)}
-    return {**written, **{key: each for key, each in discovered.items() if key not in followed}}
+    followed = {(named.namespace, named.label) for probe in written.values() if (named := probe.workload)}
+    return {**written, **{key: probe for key, probe in discovered.items() if key not in followed}}
 
 
 def gaps_in(snapshot: Snapshot) -> list[str]:
@@ -147,4 +147,4 @@ def _is_covered(owner: Owner, namespace: str, catalogs: Mapping[WorkloadKind, Ca
     if owner.kind == "Revision":
         return KNATIVE_SERVICES in catalogs
     found = (catalog.get(owner.name, namespace) for kind, catalog in catalogs.items() if kind.name == owner.kind)
-    return any(each and (each.template.spec.containers or each.spec.workload_ref) for each in found)
+    return any(workload and (workload.template.spec.containers or workload.spec.workload_ref) for workload in found)

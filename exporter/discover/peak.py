@@ -59,10 +59,12 @@ def with_peak(results: Mapping[ProbeKey, Result], outcome: Outcome | None) -> di
     """Each result with what its workload lacks at the peak. One that has not changed stays the same object."""
     shortfalls = outcome.certain if outcome else ()
     lacking = {
-        (each.namespace, each.workload): (each.obstacle, each.pods) for each in shortfalls if not each.is_undecided
+        (shortfall.namespace, shortfall.workload): (shortfall.obstacle, shortfall.pods)
+        for shortfall in shortfalls
+        if not shortfall.is_undecided
     }
     judged = {(key.namespace, key.label) for key in outcome.scaled} if outcome else set()
-    judged -= {(each.namespace, each.workload) for each in shortfalls if each.is_undecided}
+    judged -= {(shortfall.namespace, shortfall.workload) for shortfall in shortfalls if shortfall.is_undecided}
 
     def marked(key: ProbeKey, result: Result) -> Result:
         if not result.probe.is_discovered:
@@ -73,4 +75,4 @@ def with_peak(results: Mapping[ProbeKey, Result], outcome: Outcome | None) -> di
             return result
         return replace(result, at_peak=at_peak, is_peak_unknown=is_unknown)
 
-    return {key: marked(key, each) for key, each in results.items()}
+    return {key: marked(key, unmarked) for key, unmarked in results.items()}

@@ -80,7 +80,7 @@ class _Peeked(io.RawIOBase):
 
 def _unpacked(stream: Any) -> _Peeked:
     peeked = _Peeked(stream)
-    unpack = next((each for magic, each in _UNPACKERS.items() if peeked.start.startswith(magic)), None)
+    unpack = next((unpacker for magic, unpacker in _UNPACKERS.items() if peeked.start.startswith(magic)), None)
     return _Peeked(unpack(peeked)) if unpack else peeked
 
 
@@ -183,10 +183,10 @@ def _chunks_of(path: Path, name: str, limit: int) -> Iterator[bytes]:
 
 
 def _in_folder(folder: Path, limit: int) -> Iterator[File]:
-    for each in sorted(folder.rglob("*"), key=str):
-        if _is_wanted(inner := each.relative_to(folder)) and each.is_file():
-            name = _printable(each)
-            yield File(name, each.absolute(), _chunks_of(each, name, limit), _printable(inner))
+    for path in sorted(folder.rglob("*"), key=str):
+        if _is_wanted(inner := path.relative_to(folder)) and path.is_file():
+            name = _printable(path)
+            yield File(name, path.absolute(), _chunks_of(path, name, limit), _printable(inner))
 
 
 def _in_file(path: str, name: str, limit: int) -> Iterator[File]:

@@ -104,9 +104,9 @@ class Coverage:
     def missing_kinds(self) -> tuple[str, Sequence[Kind[Any]]]:
         """The tool that made the dump, and the kinds of which that tool may have left out objects."""
         if self._is_cluster_info:
-            return "`kubectl cluster-info dump`", [each for each in _NOT_IN_CLUSTER_INFO if each.name not in self.kinds]
+            return "`kubectl cluster-info dump`", [kind for kind in _NOT_IN_CLUSTER_INFO if kind.name not in self.kinds]
         if self._bundled:
-            return "a troubleshoot.sh bundle", [each for each in _NOT_IN_TROUBLESHOOT if each.name not in self.kinds]
+            return "a troubleshoot.sh bundle", [kind for kind in _NOT_IN_TROUBLESHOOT if kind.name not in self.kinds]
         return "a dump of only some namespaces", _NOT_FOR_ALL_NAMESPACES if self.missing_pods else ()
 
 
@@ -137,7 +137,7 @@ class ReadyPods:
 
 
 def _mark_missing_kinds(coverages: list[Coverage], state: ClusterState) -> None:
-    for kind in {kind for each in coverages for kind in each.failed} - {NODES, PODS}:
+    for kind in {kind for covered in coverages for kind in covered.failed} - {NODES, PODS}:
         if state.count(kind):
             state.gaps += (f"the support bundle could not list all {kind.resource}",)
         else:
@@ -156,13 +156,15 @@ def _mark_missing_kinds(coverages: list[Coverage], state: ClusterState) -> None:
 def mark_gaps(coverages: list[Coverage], state: ClusterState, ready_pods: ReadyPods) -> list[str]:
     """What is known to be missing makes answers not exact. What only may be is returned as a warning."""
     _mark_missing_kinds(coverages, state)
-    why = next(filter(None, (each.missing_pods for each in coverages)), "")
-    is_made_up_for = any(len(each.pod_namespaces) > 1 and not each.missing_pods for each in coverages)
+    why = next(filter(None, (coverage.missing_pods for coverage in coverages)), "")
+    is_made_up_for = any(len(coverage.pod_namespaces) > 1 and not coverage.missing_pods for coverage in coverages)
     if why := ("" if is_made_up_for else why) or ready_pods.why_some_are_missing(state):
         state.gaps += (f"{why}, so the count may be too high; {_ADD_ALL_PODS}",)
         return []
-    namespaces = {name for each in coverages for name in each.pod_namespaces}
-    if len(namespaces) != 1 or not any(each.has_listed_pods and not each.covers_namespaces for each in coverages):
+    namespaces = {name for coverage in coverages for name in coverage.pod_namespaces}
+    if len(namespaces) != 1 or not any(
+        coverage.has_listed_pods and not coverage.covers_namespaces for coverage in coverages
+    ):
         return []
     return [
         f"all pods in the files are in namespace {shown(min(namespaces))}; "

@@ -131,7 +131,10 @@ def _check_is_whole(body: Mapping[str, Any], where: str) -> None:
         body, "metadata.remainingItemCount"
     ):
         name = _kind_of_items(body)[:63]
-        kind = next((each.plural for each in CLUSTER_KINDS if each.name == name), name.lower() or "nodes,pods")
+        kind = next(
+            (cluster_kind.plural for cluster_kind in CLUSTER_KINDS if cluster_kind.name == name),
+            name.lower() or "nodes,pods",
+        )
         raise InputError(
             f"{where}: this is only one page of a list, as metadata.continue or remainingItemCount shows; "
             f"`kubectl get {kind} --all-namespaces -o json` gets all of it"

@@ -121,7 +121,7 @@ class Dump:
         stray: Stray | None = None
         is_of_kit = is_from_support_bundle_kit(file.path)
         try:
-            for found in (_identified(each, file) for each in reader):
+            for found in (_identified(document, file) for document in reader):
                 if isinstance(found, Document):
                     found = replace(found, body=_without_null_words(found.body)) if is_of_kit else found
                     matters, has_objects = matters or found.kind in _MATTER, True

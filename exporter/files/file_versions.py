@@ -61,7 +61,7 @@ class FileVersions:
         if not (self._has_devices or state.taken_at):
             state.omitted = frozenset(DEVICE_KINDS)
         # A control plane is at least as new as its kubelets. Older ones tell little, as they may lag by three releases.
-        newest = max(map(Version.parse, sorted(self._kubelets)), key=lambda each: each.minor, default=Version())
+        newest = max(map(Version.parse, sorted(self._kubelets)), key=lambda version: version.minor, default=Version())
         if not state.version.is_known and newest.minor > Version().minor:
             state.version = replace(newest, patch=None)
         if self._old_apis:

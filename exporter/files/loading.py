@@ -200,14 +200,14 @@ class _Loader:
             if (kinds.HPAS, document.namespace or "default", document.name) not in self._seen:
                 self._put(document, kinds.HPAS)
         if not self._state.version.is_known:
-            self._state.version = Version.parse(max(each.coverage.version for each in self._dumps))
+            self._state.version = Version.parse(max(dump.coverage.version for dump in self._dumps))
         self.loaded.warnings += self._versions.finish()
         if self._unadmitted:
             self._admit_pods()
         self._fill_in_quotas()
-        if names := [name for each in self._dumps for name in each.passed_over]:
+        if names := [name for dump in self._dumps for name in dump.passed_over]:
             self.loaded.warnings.append(passed_over_warning(names))
-        self.loaded.warnings += mark_gaps([each.coverage for each in self._dumps], self._state, self._ready_pods)
+        self.loaded.warnings += mark_gaps([dump.coverage for dump in self._dumps], self._state, self._ready_pods)
         self._mark_unlisted_targets()
         return self.loaded
 
@@ -220,7 +220,7 @@ def load_files(
     if not (loader.scheduler_config and config.schedulers.are_default):
         return loader.finish()
     try:
-        if any(each == STDIN or Path(each).is_fifo() for each in paths):
+        if any(path == STDIN or Path(path).is_fifo() for path in paths):
             raise InputError("it comes through a pipe; give the file's path")
         config = dataclasses.replace(config, schedulers=schedulers_in_export(loader.scheduler_config))
     except InputError as error:

@@ -60,7 +60,7 @@ class ManifestEntry(NamedTuple):
         """None for a Helm hook that neither an install nor an upgrade runs, such as a test."""
         if not (hooks := self.document.annotation(HELM_HOOK)):
             return HookPhase.MAIN
-        phase = min((_PHASES[each] for each in map(str.strip, hooks.split(",")) if each in _PHASES), default=None)
+        phase = min((_PHASES[hook] for hook in map(str.strip, hooks.split(",")) if hook in _PHASES), default=None)
         return phase if phase is None or self.kind in (kinds.JOBS, kinds.PODS) else HookPhase.MAIN
 
     @property
@@ -90,23 +90,28 @@ def _as_applied(written: ManifestEntry, number: int, warn: Warn) -> ManifestEntr
 
 
 def read_entries(paths: Iterable[str], limit: int, warn: Warn) -> list[ManifestEntry]:
-    documents = (as_autoscaler(each) or each for path in paths for each in read_documents(path, limit, warn))
-    entries = (ManifestEntry(each, kind_of(each, AutoscalerConfig())) for each in documents)
-    return [_as_applied(each, number, warn) if each.kind else each for number, each in enumerate(entries)]
+    documents = (
+        as_autoscaler(document) or document for path in paths for document in read_documents(path, limit, warn)
+    )
+    entries = (ManifestEntry(document, kind_of(document, AutoscalerConfig())) for document in documents)
+    return [
+        _as_applied(manifest_entry, number, warn) if manifest_entry.kind else manifest_entry
+        for number, manifest_entry in enumerate(entries)
+    ]
 
 
 def policies_in(entries: Iterable[ManifestEntry], namespace: str) -> dict[Kind[Any], list[Any]]:
     """The objects that bear on the workloads' pods, such as claims, quotas and autoscalers."""
     policies: dict[Kind[Any], list[Any]] = {}
-    for each in entries:
-        if each.kind in kinds.DEVICE_KINDS and not is_in_known_version(each.document, each.kind):
-            raise each.document.error(
-                f"{shown(each.document.api_version)} has other fields; v1, v1beta2 or v1beta1 is needed"
+    for entry in entries:
+        if entry.kind in kinds.DEVICE_KINDS and not is_in_known_version(entry.document, entry.kind):
+            raise entry.document.error(
+                f"{shown(entry.document.api_version)} has other fields; v1, v1beta2 or v1beta1 is needed"
             )
-        if each.kind in APPLIED_KINDS and each.phase is not None:
-            with within_64_bits(each.document):
-                pack(policy := object_of(each.document, each.kind, namespace))
-            policies.setdefault(each.kind, []).append(policy)
+        if entry.kind in APPLIED_KINDS and entry.phase is not None:
+            with within_64_bits(entry.document):
+                pack(policy := object_of(entry.document, entry.kind, namespace))
+            policies.setdefault(entry.kind, []).append(policy)
     return policies
 
 
@@ -132,11 +137,11 @@ def template_source(entry: ManifestEntry, entries: Iterable[ManifestEntry]) -> M
     namespaces = {entry.document.namespace, ""}
     return next(
         (
-            each
-            for each in entries
-            if each is not entry
-            and (each.kind, each.document.name) == (kind, reference.get("name"))
-            and (each.document.namespace in namespaces or not entry.document.namespace)
+            manifest_entry
+            for manifest_entry in entries
+            if manifest_entry is not entry
+            and (manifest_entry.kind, manifest_entry.document.name) == (kind, reference.get("name"))
+            and (manifest_entry.document.namespace in namespaces or not entry.document.namespace)
         ),
         None,
     )

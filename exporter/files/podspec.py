@@ -44,7 +44,7 @@ class Podspec(NamedTuple):
 
 
 def _listed(entries: list[ManifestEntry]) -> str:
-    namespaces = {each.document.namespace for each in entries} - {""}
+    namespaces = {manifest_entry.document.namespace for manifest_entry in entries} - {""}
 
     def label(entry: ManifestEntry) -> str:
         kind = qualified_name(entry.kind) if entry.kind and entry.is_workload else entry.document.kind
@@ -56,8 +56,17 @@ def _listed(entries: list[ManifestEntry]) -> str:
 
 def _candidates(entries: list[ManifestEntry]) -> list[ManifestEntry]:
     """Of two with one name, the later is applied last."""
-    found = (each for each in entries if each.is_workload or each.kind in _PLAIN_KINDS)
-    return list({(each.kind, each.document.namespace, each.document.name or id(each)): each for each in found}.values())
+    found = (entry for entry in entries if entry.is_workload or entry.kind in _PLAIN_KINDS)
+    return list(
+        {
+            (
+                manifest_entry.kind,
+                manifest_entry.document.namespace,
+                manifest_entry.document.name or id(manifest_entry),
+            ): manifest_entry
+            for manifest_entry in found
+        }.values()
+    )
 
 
 def _chosen(
@@ -69,23 +78,41 @@ def _chosen(
             f"{path}: expected a Pod, a CapacityProbe or a workload with a pod template, "
             f"but found {_listed(entries[:5]) or 'nothing'}"
         )
-    lent = [id(source) for each in candidates if (source := template_source(each, entries)) is not each]
-    installed = [each for each in candidates if not any(map(each.document.annotation, _HOOKS))] or candidates
-    found = installed = [each for each in installed if id(each) not in lent] or installed
+    lent = [
+        id(source)
+        for manifest_entry in candidates
+        if (source := template_source(manifest_entry, entries)) is not manifest_entry
+    ]
+    installed = [
+        manifest_entry for manifest_entry in candidates if not any(map(manifest_entry.document.annotation, _HOOKS))
+    ] or candidates
+    found = installed = [manifest_entry for manifest_entry in installed if id(manifest_entry) not in lent] or installed
     if choice:
-        found = [each for each in candidates if each.kind and choice(each.kind, each.document.name)]
+        found = [
+            manifest_entry
+            for manifest_entry in candidates
+            if manifest_entry.kind and choice(manifest_entry.kind, manifest_entry.document.name)
+        ]
         if not found:
             raise InputError(f"{path}: --workload names none of its workloads, which are {_listed(candidates)}")
-        found = [each for each in found if each.document.namespace == namespace] or found
-    elif len(first := [each for each in found if each.kind in _FIRST_KINDS]) == 1:
+        found = [manifest_entry for manifest_entry in found if manifest_entry.document.namespace == namespace] or found
+    elif len(first := [manifest_entry for manifest_entry in found if manifest_entry.kind in _FIRST_KINDS]) == 1:
         found = first
     if found[1:]:
-        how = "KIND/NAME and -n" if len({(each.kind, each.name) for each in found}) < len(found) else "KIND/NAME"
+        how = (
+            "KIND/NAME and -n"
+            if len({(manifest_entry.kind, manifest_entry.name) for manifest_entry in found}) < len(found)
+            else "KIND/NAME"
+        )
         raise InputError(
             f"{path}: there are {len(found)} workloads: {_listed(found)}. "
             f"Pick one with --workload {how}, or ask whether all fit together: capacity-exporter plan -f {path}"
         )
-    if others := [each for each in installed if each is not found[0] and each.kind is not kinds.PROBES]:
+    if others := [
+        manifest_entry
+        for manifest_entry in installed
+        if manifest_entry is not found[0] and manifest_entry.kind is not kinds.PROBES
+    ]:
         warn(f"the count is for {_listed(found)} alone, without {_listed(others)}; `plan -f` asks about all together")
     return found[0]
 
@@ -116,8 +143,8 @@ def _probe(entry: ManifestEntry, entries: list[ManifestEntry], namespace: str) -
         spec = ProbeSpec(template)
     if reference := spec.workload_ref:
         wanted = kind_named(reference), reference.name
-        own = (each for each in (entry, *reversed(entries)) if (each.kind, each.name) == wanted)
-        if source := next((each for each in own if each.document.namespace in ("", namespace)), None):
+        own = (candidate for candidate in (entry, *reversed(entries)) if (candidate.kind, candidate.name) == wanted)
+        if source := next((candidate for candidate in own if candidate.document.namespace in ("", namespace)), None):
             workload, source = read_workload(source, entries, namespace, reader), template_source(source, entries)
     written = source and source.written_template
     return Probe(
@@ -137,7 +164,7 @@ def read_podspec(
     chosen = _chosen(path, entries, choice, namespace, warn)
     written = chosen.document.namespace
     home = namespace or written or default_namespace()
-    entries = [_moved(each, written, home) for each in entries]
-    release = Release(objects=policies_in((each for each in entries if each.name), home))
+    entries = [_moved(entry, written, home) for entry in entries]
+    release = Release(objects=policies_in((entry for entry in entries if entry.name), home))
     probe = _probe(_moved(chosen, written, home)._replace(default_name=chosen.document.kind.lower()), entries, home)
     return Podspec(probe, release, chosen.kind is kinds.PROBES)

@@ -62,7 +62,7 @@ def read_release(paths: Iterable[str], namespace: str, warn: Warn) -> tuple[Rele
     release.objects = policies_in(entries, namespace)
     if scenarios[1:]:
         raise InputError(
-            f"-f: expected one CapacityScenario, but found {', '.join(each.name for each in scenarios[:_MOST_NAMED])}"
+            f"-f: expected one CapacityScenario, but found {', '.join(document.name for document in scenarios[:_MOST_NAMED])}"
         )
     if passed_over:
         release.notes.append(

@@ -25,8 +25,8 @@ def schedulers_in_export(document: Document) -> Schedulers:
 
 def read_scheduler_config(path: str, warn: Warn) -> dict[str, Profile]:
     documents = list(read_documents(path, MAX_PODSPEC_BYTES, warn))
-    found = [each for each in documents if each.kind.lower() == SCHEDULER_CONFIG_KIND.lower()]
+    found = [document for document in documents if document.kind.lower() == SCHEDULER_CONFIG_KIND.lower()]
     if len(found) != 1:
-        kinds = ", ".join(shown(each.kind) for each in documents[:5]) or "nothing"
+        kinds = ", ".join(shown(document.kind) for document in documents[:5]) or "nothing"
         raise InputError(f"{path}: expected exactly one {SCHEDULER_CONFIG_KIND}, but found {kinds}")
     return _profiles(found[0])

@@ -52,7 +52,9 @@ class SnapshotWriter:
             kept = {key: text for key, text in obj.metadata.annotations.items() if key in self._needed_annotations}
             obj = replace(obj, metadata=replace(obj.metadata, annotations=kept))
         elif isinstance(obj, Workload):
-            conditions = (replace(each, message=telling_words(each.message)) for each in obj.status.conditions)
+            conditions = (
+                replace(condition, message=telling_words(condition.message)) for condition in obj.status.conditions
+            )
             obj = replace(obj, status=replace(obj.status, conditions=tuple(conditions)))
         item = {"apiVersion": kind.api_version, "kind": kind.name} | to_plain(trimmed(obj))
         self._stream.write(self._separator + msgspec.json.encode(item))

@@ -69,10 +69,10 @@ def kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
         return _BY_NAME[name]
     if name in _POOL_KIND_NAMES and (of_pools := _pool_kind_of(document, config)):
         return of_pools
-    if known := next((each for each in KNOWN_FURTHER_KINDS if document.is_a(each)), None):
+    if known := next((kind for kind in KNOWN_FURTHER_KINDS if document.is_a(kind)), None):
         return known
     # A slip in the kind would drop the object in silence, and a missing pod overstates the room.
-    in_group = [each.name for each in _CHECKED_FOR_SLIPS if each.api_version == document.api_version]
+    in_group = [kind.name for kind in _CHECKED_FOR_SLIPS if kind.api_version == document.api_version]
     if advice := did_you_mean(unicodedata.normalize("NFKC", document.kind), in_group, 0.85):
         raise document.error(f"unknown kind{advice}")
     return _further_kind_of(document)

@@ -20,11 +20,11 @@ def nodes_where(state: CycleState, selector: LabelSelector | None, test: Callabl
     """The nodes on which a bound copy's labels pass the test. None where the selector sees no change."""
     if selector is None or not state.snapshot.version.has(POD_TOPOLOGY_LABELS):
         return None
-    if not any(each.key in _COPIED for each in selector.requirements):
+    if not any(requirement.key in _COPIED for requirement in selector.requirements):
         return None
     members, cell = cells_of([state.nodes.topology(key).domain for key in _COPIED])
     labels = (state.nodes.objects[row].metadata.labels for row in members.tolist())
-    passes = [test(state.pod.labels | {key: each[key] for key in _COPIED if key in each}) for each in labels]
+    passes = [test(state.pod.labels | {key: label[key] for key in _COPIED if key in label}) for label in labels]
     return np.array(passes, np.bool_)[cell]
 
 

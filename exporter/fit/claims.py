@@ -59,7 +59,7 @@ def _existing(names: list[str], namespace: str, snapshot: Snapshot) -> list[Pers
 
 def resolve_claims(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> PodClaims:
     claims = PodClaims()
-    names = [each.persistent_volume_claim.claim_name for each in spec.volumes if each.persistent_volume_claim]
+    names = [mounted.persistent_volume_claim.claim_name for mounted in spec.volumes if mounted.persistent_volume_claim]
     if names and diagnostics.require_kind(PVCS):
         claims.shared = _existing(list(dict.fromkeys(names)), namespace, snapshot)
     for claim in claims.shared:
@@ -76,7 +76,7 @@ def resolve_claims(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnostic
             if volume is None:
                 raise unavailable(f'persistentvolume "{claim.spec.volume_name}" not found')
             claims.bound.append(volume)
-    for template in (each.ephemeral.volume_claim_template for each in spec.volumes if each.ephemeral):
+    for template in (mounted.ephemeral.volume_claim_template for mounted in spec.volumes if mounted.ephemeral):
         unbound = _unbound(template, snapshot, diagnostics, per_copy=True)
         if STORAGE_CLASSES not in snapshot.unreadable:
             claims.unbound.append(unbound)

@@ -45,7 +45,11 @@ class CycleState:
     def selected(self, namespaces: Collection[str], requirements: tuple[Requirement, ...]) -> Ints:
         """The rows of the pods that a selector matches, charged to the budget by the label sets to look through."""
         table = self.snapshot.pods.table
-        searched = sum(len(table.labels[each].packed) + _NAMESPACE_COST for each in namespaces if each in table.labels)
+        searched = sum(
+            len(table.labels[namespace].packed) + _NAMESPACE_COST
+            for namespace in namespaces
+            if namespace in table.labels
+        )
         self.budget.spend(searched * (len(requirements) + 1) // _LABEL_SETS_PER_STEP)
         rows = table.selected(namespaces, requirements)
         self.budget.spend(len(rows) // _PODS_PER_STEP)

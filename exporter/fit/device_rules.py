@@ -39,9 +39,9 @@ _ONE_IN_TEN = 1.28  # standard deviations
 
 
 def _needs(wanted: Wanted, option: int, spare: int) -> str:
-    each = wanted.options[option]
-    matching = "matching " if each.selectors or each.capacity else ""
-    return f"request {each.name} needs {each.number or 'all'} of class {each.device_class}, {spare} {matching}free"
+    request = wanted.options[option]
+    matching = "matching " if request.selectors or request.capacity else ""
+    return f"request {request.name} needs {request.number or 'all'} of class {request.device_class}, {spare} {matching}free"
 
 
 @dataclass(kw_only=True)
@@ -58,7 +58,7 @@ class DeviceCap(NodeCap):
 
     def refusals(self, placement: Placement) -> Iterator[tuple[Reason, Mask]]:
         refused, lacking = self.refused(placement) & self.among, self.outcomes.column("lacking")
-        for option in sorted({each.lacking for each in self.outcomes.distinct}):
+        for option in sorted({outcome.lacking for outcome in self.outcomes.distinct}):
             yield self.reason._replace(resource=self.wanted.options[option].device_class), refused & (lacking == option)
 
     def details(self, placement: Placement) -> Detail:
@@ -98,7 +98,7 @@ def _until_error(state: CycleState, cap: DeviceCap, room: Ints) -> Rule | None:
     is_certain = outcome.least == outcome.most and len(room) < _NODES_ALWAYS_FILTERED
     if is_certain and not outcome.least and is_open[failing == node].all():
         raise PodUnschedulableError(reason)
-    is_alone = np.count_nonzero(room) == 1 and not any(isinstance(each, DomainRule) for each in state.earlier_rules)
+    is_alone = np.count_nonzero(room) == 1 and not any(isinstance(rule, DomainRule) for rule in state.earlier_rules)
     most = np.zeros_like(least)
     most[node] = outcome.least
     if is_certain and is_alone:
@@ -144,7 +144,7 @@ def _anchor(state: CycleState, supply: Supply) -> FirstPodAnchor:
                 reached &= nodes.matching_any(selector.node_selector_terms)
         return reached
 
-    by_node = supply.is_contested or any(each.binds_to_node for each in supply.holdings.table.distinct_traits)
+    by_node = supply.is_contested or any(traits.binds_to_node for traits in supply.holdings.table.distinct_traits)
     cell = np.arange(len(nodes)) if by_node else supply.outreaches[1]
     return FirstPodAnchor(NOT_AVAILABLE, cause, cell, reach, certain=not supply.is_contested)
 
@@ -156,7 +156,7 @@ def rules_for(state: CycleState, supply: Supply, among: Mask) -> Iterator[Rule]:
     later = supply.per_node(of_later_copies=True).column("least") if has_shared_claims else None
     most = np.where(among, outcomes.column("least"), UNLIMITED)
     cap = DeviceCap(CANNOT_ALLOCATE, most, wanted=wanted, outcomes=outcomes, among=among, later=later)
-    is_plain = not any(each.error or each.doubt or each.least < each.most for each in outcomes.distinct)
+    is_plain = not any(outcome.error or outcome.doubt or outcome.least < outcome.most for outcome in outcomes.distinct)
     room = most if is_plain else room_under(state.earlier_rules, len(most))
     for number in () if is_plain else np.unique(outcomes.which[among & (room > 0)]).tolist():
         if doubt := outcomes.distinct[number].doubt:
@@ -181,9 +181,9 @@ def rules_for(state: CycleState, supply: Supply, among: Mask) -> Iterator[Rule]:
     else:
         yield cap if is_plain else _under_random_order(state, cap, room)
     if shared := supply.per_domain:
-        for doubt in filter(None, (each.doubt for each in shared.distinct)):
+        for doubt in filter(None, (outcome.doubt for outcome in shared.distinct)):
             state.diagnostics.mark_inexact(doubt)
-        caps = np.array([*(each.least for each in shared.distinct), UNLIMITED], np.int64)
+        caps = np.array([*(outcome.least for outcome in shared.distinct), UNLIMITED], np.int64)
         option = shared.distinct[0].lacking if shared.distinct else 0
         reason = CANNOT_ALLOCATE._replace(resource=wanted.options[option].device_class)
         domain = np.where(among, shared.which, NONE)

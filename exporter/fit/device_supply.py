@@ -30,7 +30,9 @@ class Outcomes(NamedTuple):
 
     def column(self, field: str) -> Ints:
         return (
-            np.array([getattr(each, field) for each in self.distinct]).take(self.which) if self.distinct else self.which
+            np.array([getattr(outcome, field) for outcome in self.distinct]).take(self.which)
+            if self.distinct
+            else self.which
         )
 
     def of(self, node: int) -> AllocationOutcome:
@@ -55,11 +57,11 @@ class Supply:
     @property
     def is_contested(self) -> bool:
         options = chain(*self.of_shared_pools)
-        return not (self._is_separable or all(self._wanted.options[each].is_admin for each in options))
+        return not (self._is_separable or all(self._wanted.options[option].is_admin for option in options))
 
     def _served_from(self, devices: slice) -> tuple[Request, ...]:
         matches = self.matcher.matches[devices]
-        return tuple(each for each in self._wanted.requests if matches[:, each[0] : each[-1] + 1].any())
+        return tuple(request for request in self._wanted.requests if matches[:, request[0] : request[-1] + 1].any())
 
     @cached_property
     def of_local_pools(self) -> tuple[Request, ...]:
@@ -76,10 +78,12 @@ class Supply:
             return True
         options, shared = self._wanted.options, self.of_shared_pools
         pools = chain(*map(self._table.shared, self.outreaches[0]), *(self._table.local if shared else ()))
-        if any(each.fault or (each.is_incomplete and self._wanted.asks_for_all) for each in pools):
+        if any(pool.fault or (pool.is_incomplete and self._wanted.asks_for_all) for pool in pools):
             return False
-        others = [each for each in self._wanted.requests if each not in shared]
-        here, there = ({one for each in chain(*part) for one in options[each].constraints} for part in (shared, others))
+        others = [request for request in self._wanted.requests if request not in shared]
+        here, there = (
+            {one for option in chain(*part) for one in options[option].constraints} for part in (shared, others)
+        )
         return not shared or (set(shared).isdisjoint(self.of_local_pools) and here.isdisjoint(there))
 
     def by_domain(self, requests: Sequence[Request]) -> Outcomes | None:
@@ -95,12 +99,12 @@ class Supply:
             if usable not in domains:
                 number = domains[usable] = len(domains)
                 pools = self._table.shared(outreach) if posed.problem.stock.counters else ()
-                counted = (each.name for each in pools if any(one.counters for one in each.all_slices))
-                if any(owners.setdefault(each, number) != number for each in (*usable, *counted)):
+                counted = (pool.name for pool in pools if any(one.counters for one in pool.all_slices))
+                if any(owners.setdefault(shared_thing, number) != number for shared_thing in (*usable, *counted)):
                     return None
                 outcomes.append(self._replayed(posed, requests))
             numbers.append(domains[usable])
-        if any(each.error or each.least < each.most for each in outcomes):
+        if any(outcome.error or outcome.least < outcome.most for outcome in outcomes):
             return None
         return Outcomes(outcomes, np.array(numbers, np.int64)[self.outreaches[1]])
 
@@ -111,7 +115,7 @@ class Supply:
     def per_node(self, *, of_later_copies: bool = False, local_only: bool = False) -> Outcomes:
         with_shared = not (self._is_separable or local_only)
         requests = tuple(
-            each for each in self._wanted.requests if not self.per_domain or each not in self.of_shared_pools
+            request for request in self._wanted.requests if not self.per_domain or request not in self.of_shared_pools
         )
         requests = self._wanted.of_later_copies(requests) if of_later_copies else requests
         if not requests:
@@ -128,7 +132,9 @@ class Supply:
             self.effort.spend(30)
             reachable = ReachablePools(sites.item(node), None if outreach is None else outreach.item(node))
             posed = pose(self.matcher, self._table, reachable, self.holdings.at(self._nodes.names[node]), shared)
-            self.effort.left -= 5 * len(posed.devices) + 2 * sum(len(each.consumes) for each in posed.problem.items)
+            self.effort.left -= 5 * len(posed.devices) + 2 * sum(
+                len(candidate_device.consumes) for candidate_device in posed.problem.items
+            )
             return self._replayed(posed, requests)
 
         def outcome(key: int, node: int) -> AllocationOutcome:

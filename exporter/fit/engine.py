@@ -142,7 +142,7 @@ class Fit:
     def first(self, limit: int, *, thorough: bool = True) -> Ints:
         """Where the first copies go, up to a limit."""
         rules = self.rules
-        if self.state.profile.scoring.packs and not any(isinstance(each, SPANNING) for each in rules):
+        if self.state.profile.scoring.packs and not any(isinstance(rule, SPANNING) for rule in rules):
             return Scores(self.state).packed(self.room, limit)
         solution = Placer(self.state.budget, limit, Scores(self.state) if thorough else None).place(rules, self.room)
         if solution.doubt == CONTESTED:
@@ -158,7 +158,7 @@ class Fit:
     def eligible(self) -> Mask:
         """The nodes that pass cordon, taints and node affinity."""
         eligible = self.state.nodes.everywhere(
-            not self.failure or any(each.decides_eligibility for each, _ in self._stages)
+            not self.failure or any(plugin.decides_eligibility for plugin, _ in self._stages)
         )
         for plugin, rules in self._stages:
             for rule in rules if plugin.decides_eligibility else ():
@@ -182,7 +182,7 @@ class Fit:
 
     def _refusals_after(self, placement: Placement) -> list[Refusal]:
         found = [] if self.failure else list(self._refusals(placement))
-        if failure := self.failure or next((each.reason for each in found if each.reason.is_error), None):
+        if failure := self.failure or next((refusal.reason for refusal in found if refusal.reason.is_error), None):
             return [Refusal(failure, self.state.nodes.everywhere(), Rule(failure))]
         return found
 

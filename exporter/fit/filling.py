@@ -33,9 +33,9 @@ def _in_turn(room: Ints, domain: Ints, take: Ints, preference: Ints) -> Ints:
 def _to_roomiest(room: Ints, domain: Ints, take: Ints) -> Ints:
     """One each to a domain's roomiest nodes, if it has enough. For a handful of copies this beats sorting."""
     given = np.zeros(len(room), np.int64)
-    for each in take.nonzero()[0].tolist():
-        left = room * (domain == each)
-        for _ in range(take[each]):
+    for number in take.nonzero()[0].tolist():
+        left = room * (domain == number)
+        for _ in range(take[number]):
             node = left.argmax()
             if left[node]:
                 given[node], left[node] = 1, 0

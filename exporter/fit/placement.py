@@ -201,18 +201,18 @@ class Placer:
                 reachable *= anchor.reach_from(first)
             solution = self._across(across, reachable)
             solutions.append(replace(solution, placement=Placement(solution.placement.copies, first)))
-        lowest = min(solutions[: int(likely.sum())], key=lambda each: each.total)
+        lowest = min(solutions[: int(likely.sum())], key=lambda outcome: outcome.total)
 
         # Cells that were not tried are known only where a cell's room is its total.
         stays_in_cell = all(rule.reach is None for rule in anchors)
         are_all_tried = len(tried) == len(members)
         known = are_all_tried or (not across and stays_in_cell and cell_room.min() == cell_room.max())
         certain = all(rule.certain for rule in anchors)
-        doubt = next((each.doubt for each in solutions if each.doubt), "")
-        if not (known and certain and all(each.total == lowest.total for each in solutions)):
+        doubt = next((outcome.doubt for outcome in solutions if outcome.doubt), "")
+        if not (known and certain and all(outcome.total == lowest.total for outcome in solutions)):
             doubt = f"the total depends on where the first copy lands, as {anchors[0].cause}"
         if are_all_tried and certain:
-            bound = max(each.at_most for each in solutions)
+            bound = max(outcome.at_most for outcome in solutions)
         else:
             bound = int(
                 sum_by(cells_of([rule.cell for rule in anchors])[1], room, len(room)).max()

@@ -34,23 +34,27 @@ class Preferences:
         spec, self._weights = state.pod.spec, state.profile.scoring.weights
         self._node_terms = spec.affinity.node_affinity.preferred
         self._spreads = [
-            (each.topology_key, each.max_skew, state.selected([state.pod.namespace], each.label_selector.requirements))
-            for each in spec.topology_spread_constraints
-            if each.when_unsatisfiable == "ScheduleAnyway" and each.label_selector
+            (
+                constraint.topology_key,
+                constraint.max_skew,
+                state.selected([state.pod.namespace], constraint.label_selector.requirements),
+            )
+            for constraint in spec.topology_spread_constraints
+            if constraint.when_unsatisfiable == "ScheduleAnyway" and constraint.label_selector
         ]
         if not spec.topology_spread_constraints and len(replicas) > 1:
             self._spreads = [
-                (each.topology_key, each.max_skew, replicas)
-                for each in state.profile.default_spread
-                if each.when_unsatisfiable == "ScheduleAnyway"
+                (constraint.topology_key, constraint.max_skew, replicas)
+                for constraint in state.profile.default_spread
+                if constraint.when_unsatisfiable == "ScheduleAnyway"
             ]
         self._pod_terms = [
             (term.topology_key, weight, selected_rows(state, term)) for weight, term in spec.affinity.preferred_terms
         ]
         table = state.snapshot.pods.table
         self._pod_terms += [
-            (each.term.topology_key, each.weight, table.shaped([each.shape]))
-            for each in state.selecting(table.shapes.scoring)
+            (filed.term.topology_key, filed.weight, table.shaped([filed.shape]))
+            for filed in state.selecting(table.shapes.scoring)
         ]
 
     def of(self, pods: Occupancy, nodes: Ints) -> Floats:

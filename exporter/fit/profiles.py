@@ -40,23 +40,28 @@ def _with_default_spread(pod: Candidate, profile: Profile, snapshot: Snapshot, d
     services = snapshot.object_memo.get(
         (kinds.SERVICES, pod.namespace), lambda: snapshot[kinds.SERVICES].in_namespace(pod.namespace)
     )
-    selecting = (each.spec.selector or {} for each in services)
-    labels = {key: value for each in selecting if each.items() <= pod.labels.items() for key, value in each.items()}
+    selecting = (service.spec.selector or {} for service in services)
+    labels = {
+        key: value
+        for service_selector in selecting
+        if service_selector.items() <= pod.labels.items()
+        for key, value in service_selector.items()
+    }
     selector = LabelSelector(labels, _owner_selector(pod, snapshot, diagnostics))
-    constraints = (replace(each, label_selector=selector) for each in profile.hard_default_spread)
+    constraints = (replace(constraint, label_selector=selector) for constraint in profile.hard_default_spread)
     return replace(pod.spec, topology_spread_constraints=tuple(constraints) if selector.requirements else ())
 
 
 def _tell_of_gaps(spec: PodSpec, profile: Profile, diagnostics: Diagnostics) -> None:
     for name in profile.unknown_plugins[:5]:
         diagnostics.mark_inexact(f"the scheduler's plugin {shown(name)} is not modelled")
-    stated = [each.resources for each in spec.containers + spec.init_containers]
-    named = {name for each in stated for name in (*each.requests, *each.limits)}
+    stated = [container.resources for container in spec.containers + spec.init_containers]
+    named = {name for requirements in stated for name in (*requirements.requests, *requirements.limits)}
     if any(not managed or managed & named for managed in profile.filtering_extenders):
         diagnostics.mark_inexact(
             "an extender of the scheduler filters nodes for this pod, so the count may be too high"
         )
-    has_claims = any(each.persistent_volume_claim or each.ephemeral for each in spec.volumes)
+    has_claims = any(volume.persistent_volume_claim or volume.ephemeral for volume in spec.volumes)
     for plugin, is_needed in (("VolumeBinding", has_claims), ("DynamicResources", spec.resource_claims)):
         if is_needed and plugin not in profile.filters:
             diagnostics.mark_inexact(
@@ -71,11 +76,13 @@ def as_scheduled(pod: Candidate, profile: Profile, snapshot: Snapshot, diagnosti
     spec, affinity = pod.spec, pod.spec.affinity
     _tell_of_gaps(spec, profile, diagnostics)
     if "PodTopologySpread" not in profile.filters:
-        soft = (each for each in spec.topology_spread_constraints if each not in spec.hard_spread)
+        soft = (constraint for constraint in spec.topology_spread_constraints if constraint not in spec.hard_spread)
         spec = replace(spec, topology_spread_constraints=tuple(soft))
     elif profile.hard_default_spread and not spec.topology_spread_constraints:
         spec = _with_default_spread(pod, profile, snapshot, diagnostics)
     if "InterPodAffinity" not in profile.filters:
-        near, apart = (replace(each, required=()) for each in (affinity.pod_affinity, affinity.pod_anti_affinity))
+        near, apart = (
+            replace(pod_affinity, required=()) for pod_affinity in (affinity.pod_affinity, affinity.pod_anti_affinity)
+        )
         spec = replace(spec, affinity=replace(affinity, pod_affinity=near, pod_anti_affinity=apart))
     return dataclasses.replace(pod, spec=spec if profile.preempts else replace(spec, preemption_policy="Never"))

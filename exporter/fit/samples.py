@@ -36,14 +36,14 @@ class SampledFit:
         self._samples = slice(self._real, None, SAMPLES_PER_TEMPLATE)
         self._twins = slice(self._real + 1, None, SAMPLES_PER_TEMPLATE)
         rules = self.fit.rules
-        for contest in (each for each in rules if isinstance(each, Contest)):
+        for contest in (rule for rule in rules if isinstance(rule, Contest)):
             state.diagnostics.mark_inexact(
                 "new nodes would compete for shared devices, which are left out", leans_low=True
             )
             np.minimum(self.fit.room, contest.uncontested(), out=self.fit.room)
         self.room = np.minimum(self.fit.room[self._samples], _MOST_ROOM)
-        self._across = [each for each in rules if isinstance(each, DomainRule)]
-        self._anchors = [each for each in rules if isinstance(each, FirstPodAnchor)]
+        self._across = [rule for rule in rules if isinstance(rule, DomainRule)]
+        self._anchors = [rule for rule in rules if isinstance(rule, FirstPodAnchor)]
 
     @property
     def spans_nodes(self) -> bool:
@@ -71,7 +71,11 @@ class SampledFit:
         if not isinstance(rule, Spread):
             return rule
         state = self.fit.state
-        constraint = next(each for each in state.pod.spec.hard_spread if each.topology_key == rule.key)
+        constraint = next(
+            spread_constraint
+            for spread_constraint in state.pod.spec.hard_spread
+            if spread_constraint.topology_key == rule.key
+        )
         counted = counted_nodes(state, constraint)
         counted[self._samples] &= counts > 0
         counted[self._twins] = False
@@ -97,14 +101,17 @@ class SampledFit:
         room = self.fit.room
         if not (self._across or self._anchors):
             return int(room[: self._real].sum() + self.room @ counts), {}
-        across = [self._with_nodes(each, counts) for each in self._across]
+        across = [self._with_nodes(domain_rule, counts) for domain_rule in self._across]
         anchors, sources = self._anchors, None
-        columns = (*(each.domain for each in across), *(each.cell for each in anchors))
-        if any((self._is_own(each) & (counts > 0)).any() for each in columns):
+        columns = (
+            *(domain_rule.domain for domain_rule in across),
+            *(first_pod_anchor.cell for first_pod_anchor in anchors),
+        )
+        if any((self._is_own(column) & (counts > 0)).any() for column in columns):
             sources = np.append(np.arange(self._real), np.arange(len(room))[self._samples].repeat(counts))
             room = np.append(room[: self._real], self.room.repeat(counts))
-            across = [self._repeated(each, sources, counts) for each in across]
-            anchors = [self._repeated_anchor(each, sources, counts) for each in anchors]
+            across = [self._repeated(domain_rule, sources, counts) for domain_rule in across]
+            anchors = [self._repeated_anchor(first_pod_anchor, sources, counts) for first_pod_anchor in anchors]
         else:  # a sample can stand for all of its template's nodes, as one that has the room of all
             room = room.copy()
             room[self._samples], room[self._twins] = self.room * counts, 0
@@ -128,7 +135,7 @@ class SampledFit:
             return int(taken.sum()), NONE, [rule.have + taken]
         rules: list[Rule] = [*across, *anchors]
         copies, first = Placer(self.fit.state.budget, leans_low=True).place(rules, room).placement
-        return int(copies.sum()), first, [each.counts(copies) for each in across]
+        return int(copies.sum()), first, [domain_rule.counts(copies) for domain_rule in across]
 
     def _own_rows(self, domain: Ints, counts: Ints) -> Ints:
         """Once the samples are repeated, the rows that need a domain of their own."""

@@ -45,7 +45,7 @@ def place_by_score(
     points = listed[position] + random.random(position.shape)
     counters = [_DomainCounts(rule, nodes, trials) for rule in rules]
     for step in range(at_most if limit is None else min(limit, at_most)):
-        offered = points * reduce(np.logical_and, [each.admits() for each in counters]).T
+        offered = points * reduce(np.logical_and, [domain_counts.admits() for domain_counts in counters]).T
         chosen = offered.argmax(axis=1)
         at = row_starts + chosen
         if min(offered.take(at).tolist()) <= 0:
@@ -94,7 +94,7 @@ class CellScores:
         last = np.minimum(last, first - 1)  # a node's score is taken to fall evenly as it fills
         levels = np.linspace(first.max(), last.min(), _LEVELS)
         above = [np.clip((first - level) / (first - last), 0, 1) * room[nodes] for level in levels]
-        self._above = np.array([np.bincount(cell[nodes], each, cells) for each in above]).T  # per cell and level
+        self._above = np.array([np.bincount(cell[nodes], weights, cells) for weights in above]).T  # per cell and level
 
     def best(self, cells: Ints, taken: Ints) -> int:
         above, has = self._above[cells], taken[cells, None]

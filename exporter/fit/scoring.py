@@ -36,10 +36,10 @@ class Scores:
             SYSTEM_SPREAD,
             self._state.profile.hard_default_spread,
         )
-        if has_soft_spread or has_soft_default or not self._scoring.is_known or any(each.preferred for each in kinds):
+        if has_soft_spread or has_soft_default or not self._scoring.is_known or any(kind.preferred for kind in kinds):
             return False
         pods = self._state.snapshot.pods
-        shapes = {each.shape for each in self._state.selecting(pods.table.shapes.scoring)}
+        shapes = {filed.shape for filed in self._state.selecting(pods.table.shapes.scoring)}
         return not (pods.node[pods.table.shaped(shapes)] != NONE).any()
 
     def _for_taints(self, nodes: Ints) -> Floats | int:

@@ -156,7 +156,7 @@ class Stepper:
             if floors == before:
                 continue
             # Back in a state seen before, all rules having risen alike: that stretch can be repeated while room lasts.
-            state = b"".join(self._relative(*each).tobytes() for each in zip(rules, counts, floors, strict=True))
+            state = b"".join(self._relative(*of_rule).tobytes() for of_rule in zip(rules, counts, floors, strict=True))
             if state in seen:
                 period = taken - seen[state]
                 used = period > 0

@@ -62,10 +62,10 @@ def _unbound_by_class(volumes: Catalog[PersistentVolume]) -> dict[str, list[Pers
 
 def _capacities_by_class(capacities: Catalog[CsiStorageCapacity]) -> dict[str, list[tuple[Quantity, LabelSelector]]]:
     by_class: dict[str, list[tuple[Quantity, LabelSelector]]] = {}
-    for each in capacities:
-        size = each.capacity if each.maximum_volume_size is None else each.maximum_volume_size
-        if size is not None and each.node_topology is not None:
-            by_class.setdefault(each.storage_class_name, []).append((size, each.node_topology))
+    for capacity in capacities:
+        size = capacity.capacity if capacity.maximum_volume_size is None else capacity.maximum_volume_size
+        if size is not None and capacity.node_topology is not None:
+            by_class.setdefault(capacity.storage_class_name, []).append((size, capacity.node_topology))
     return by_class
 
 
@@ -119,7 +119,12 @@ def _provisioning(state: CycleState, unbound: Unbound) -> Ints:
             )
     if storage_class.allowed_topologies:
         terms = [
-            NodeSelectorTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
+            NodeSelectorTerm(
+                tuple(
+                    Requirement(requirement.key, "In", requirement.values)
+                    for requirement in term.match_label_expressions
+                )
+            )
             for term in storage_class.allowed_topologies
         ]
         outcome[~nodes.matching_any(terms)] = NO_VOLUME
@@ -128,9 +133,9 @@ def _provisioning(state: CycleState, unbound: Unbound) -> Ints:
 
 def _topology_keys(csi_nodes: Catalog[CsiNode]) -> dict[tuple[str, str], tuple[str, ...]]:
     return {
-        (each.metadata.name, driver.name): driver.topology_keys or ()
-        for each in csi_nodes
-        for driver in each.spec.drivers or ()
+        (csi_node.metadata.name, driver.name): driver.topology_keys or ()
+        for csi_node in csi_nodes
+        for driver in csi_node.spec.drivers or ()
     }
 
 
@@ -159,7 +164,7 @@ def new_volume_labels(state: CycleState, claims: list[Unbound], node: int) -> tu
     """The labels that a CSI provisioner would tie volumes made for this node to. None for any other provisioner."""
     meta, registered = state.nodes.objects[node].metadata, state.snapshot[CSI_NODES].derived(_topology_keys)
     keys: set[str] = set()
-    for storage_class in (each.storage_class for each in claims if each.storage_class.provisions):
+    for storage_class in (unbound.storage_class for unbound in claims if unbound.storage_class.provisions):
         if (own := registered.get((original_of(meta.name), storage_class.provisioner))) is None:
             return None
         keys.update(own)
@@ -174,7 +179,7 @@ class PVTopology:
     """
 
     def __init__(self, state: CycleState, claims: list[Unbound]) -> None:
-        self.claims = sorted(claims, key=lambda each: each.claim.spec.size)
+        self.claims = sorted(claims, key=lambda unbound: unbound.claim.spec.size)
         self.budget = state.budget
         suitable = [suitable_volumes(state, claim) for claim in self.claims]
         distinct = {volume.metadata.name: volume for volumes in suitable for volume in volumes}
@@ -193,9 +198,7 @@ class PVTopology:
                 self._in_reach.setdefault(row, []).append(number)
         reaches: dict[tuple[int, ...], int] = {(): 0}
         reach = np.zeros(len(state.nodes), np.int64)
-        reach[list(self._in_reach)] = [
-            reaches.setdefault(tuple(each), len(reaches)) for each in self._in_reach.values()
-        ]
+        reach[list(self._in_reach)] = [reaches.setdefault(tuple(pvs), len(reaches)) for pvs in self._in_reach.values()]
         self.members, self.node_group = cells_of([reach, *outcomes])
         self.provisioning: list[list[int]] = np.array(outcomes)[:, self.members].T.tolist()
         for claim, volumes in zip(self.claims, suitable, strict=True):
@@ -214,7 +217,7 @@ class PVTopology:
 
     def are_contested(self, groups: list[int]) -> bool:
         """Whether two of these node groups reach the same PV."""
-        return max(Counter(pv_set for each in groups for pv_set in self._sets_in_reach(each)).values(), default=0) > 1
+        return max(Counter(pv_set for group in groups for pv_set in self._sets_in_reach(group)).values(), default=0) > 1
 
 
 def _doubt_foreign_volumes(state: CycleState, claim: Unbound, volumes: list[PersistentVolume]) -> None:
@@ -225,7 +228,7 @@ def _doubt_foreign_volumes(state: CycleState, claim: Unbound, volumes: list[Pers
         return
     limited = attach_limits(state.snapshot).by_driver.keys()
     # The volume's own limit matters only to a later copy that brings the node a volume already counted under it.
-    classes = {each.class_name for each in state.claims.unbound}
+    classes = {unbound.class_name for unbound in state.claims.unbound}
     if provisioner in limited or (foreign & limited and (not claim.per_copy or len(classes) > 1)):
         state.diagnostics.mark_inexact(
             "copies may bind static volumes that count against another attach limit than their class"

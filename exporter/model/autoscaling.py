@@ -25,7 +25,7 @@ class WithConditions(View, frozen=True):
 
     def condition(self, kind: str) -> Condition:
         """With its status as text, which is Unknown for one that is absent."""
-        found = next((each for each in self.conditions if each.type == kind), Condition(kind, "Unknown"))
+        found = next((condition for condition in self.conditions if condition.type == kind), Condition(kind, "Unknown"))
         return replace(found, status=str(found.status))
 
 

@@ -24,19 +24,19 @@ def condition(kind: str, status: str, reason: str, message: str) -> Status:
 def undated(status: Status) -> Status:
     """Return the status without the times of evaluation, which move even while nothing else does."""
     kept = {key: value for key, value in status.items() if key != EVALUATED}
-    return kept | {"failover": [undated(each) for each in kept["failover"]]} if "failover" in kept else kept
+    return kept | {"failover": [undated(loss) for loss in kept["failover"]]} if "failover" in kept else kept
 
 
 def conditions_in(status: Status) -> dict[str, Status]:
-    return {each.get("type", ""): each for each in status.get("conditions") or ()}
+    return {entry.get("type", ""): entry for entry in status.get("conditions") or ()}
 
 
 def with_times(status: Status, stored: Status, as_of: float | None, now: float) -> Status:
     """Add the times to a status. A condition keeps its stored transition time until it flips."""
     before = conditions_in(stored)
-    for each in status["conditions"]:
-        earlier = before.get(each["type"], {})
-        kept = earlier.get("lastTransitionTime") if earlier.get("status") == each["status"] else None
-        each |= {"lastTransitionTime": kept or timestamp(now), "observedGeneration": status["observedGeneration"]}
+    for entry in status["conditions"]:
+        earlier = before.get(entry["type"], {})
+        kept = earlier.get("lastTransitionTime") if earlier.get("status") == entry["status"] else None
+        entry |= {"lastTransitionTime": kept or timestamp(now), "observedGeneration": status["observedGeneration"]}
     evaluated = timestamp(as_of) if as_of else stored.get(EVALUATED)
     return status | ({EVALUATED: evaluated} if evaluated else {})

@@ -68,7 +68,7 @@ class Capacity(View, frozen=True):
         if requested is None:
             return (self.value if policy.default is None else policy.default).milli
         if policy.valid_values:
-            return next((each.milli for each in policy.valid_values if requested <= each), None)
+            return next((quantity.milli for quantity in policy.valid_values if requested <= quantity), None)
         if not (valid := policy.valid_range):
             return requested.milli
         amount = max(requested, valid.min).milli

@@ -28,15 +28,15 @@ def without_gated_fields(value: T, is_off: Callable[[Feature], bool], dropped: s
     """The names of the gates that cost it a field are added to `dropped`."""
     kept: Any = value
     if isinstance(value, tuple):
-        kept = tuple(without_gated_fields(each, is_off, dropped) for each in value)
+        kept = tuple(without_gated_fields(element, is_off, dropped) for element in value)
     elif isinstance(value, dict):
-        kept = {key: without_gated_fields(each, is_off, dropped) for key, each in value.items()}
+        kept = {key: without_gated_fields(element, is_off, dropped) for key, element in value.items()}
     elif isinstance(value, msgspec.Struct):
         fields = {}
-        for name, each in msgspec.structs.asdict(value).items():
-            if each and name in _GATES and is_off(_GATES[name]):
+        for name, field_value in msgspec.structs.asdict(value).items():
+            if field_value and name in _GATES and is_off(_GATES[name]):
                 dropped.add(_GATES[name].name)
             else:
-                fields[name] = without_gated_fields(each, is_off, dropped)
+                fields[name] = without_gated_fields(field_value, is_off, dropped)
         kept = type(value)(**fields)
     return kept  # type: ignore[no-any-return]

@@ -133,12 +133,16 @@ class Affinity(View, frozen=True):
     def preferred_terms(self) -> list[tuple[int, AffinityTerm]]:
         """With their weights, which are negative for anti-affinity."""
         kinds = ((1, self.pod_affinity), (-1, self.pod_anti_affinity))
-        return [(sign * each.weight, each.pod_affinity_term) for sign, kind in kinds for each in kind.preferred]
+        return [
+            (sign * preferred_term.weight, preferred_term.pod_affinity_term)
+            for sign, kind in kinds
+            for preferred_term in kind.preferred
+        ]
 
     @property
     def scored_terms(self) -> list[tuple[int, AffinityTerm]]:
         """By these a bound pod draws or repels the pods that they select. hardPodAffinityWeight defaults to 1."""
-        return [*((1, each) for each in self.pod_affinity.required), *self.preferred_terms]
+        return [*((1, term) for term in self.pod_affinity.required), *self.preferred_terms]
 
 
 class SpreadConstraint(View, frozen=True):
@@ -192,7 +196,9 @@ class PodSpec(View, frozen=True):
 
     @property
     def restarts_all_containers(self) -> bool:
-        rules = (rule for each in self.containers + self.init_containers for rule in each.restart_policy_rules)
+        rules = (
+            rule for container in self.containers + self.init_containers for rule in container.restart_policy_rules
+        )
         return any(rule.action == "RestartAllContainers" for rule in rules)
 
     @property
@@ -205,10 +211,14 @@ class PodSpec(View, frozen=True):
 
     @property
     def hard_spread(self) -> list[SpreadConstraint]:
-        return [each for each in self.topology_spread_constraints if each.when_unsatisfiable == "DoNotSchedule"]
+        return [
+            constraint
+            for constraint in self.topology_spread_constraints
+            if constraint.when_unsatisfiable == "DoNotSchedule"
+        ]
 
     def host_ports(self, *, of_sidecars: bool) -> tuple[HostPort, ...]:
-        sidecars = [each for each in self.init_containers if of_sidecars and each.is_sidecar]
+        sidecars = [container for container in self.init_containers if of_sidecars and container.is_sidecar]
         return tuple(
             HostPort(port.protocol or "TCP", port.host_port, port.host_ip or ANY_ADDRESS)
             for container in (*self.containers, *sidecars)
@@ -290,7 +300,11 @@ class TemplateContainer(Container, frozen=True):
 
     def __post_init__(self) -> None:
         if self.volume_mounts:  # only those with options bear on the fit
-            force_setattr(self, "volume_mounts", tuple(each for each in self.volume_mounts if each.bind_mount_options))
+            force_setattr(
+                self,
+                "volume_mounts",
+                tuple(volume_mount for volume_mount in self.volume_mounts if volume_mount.bind_mount_options),
+            )
 
 
 class TemplateSpec(PodSpec, frozen=True):

@@ -65,7 +65,9 @@ class Profile:
 
     @cached_property
     def hard_default_spread(self) -> tuple[SpreadConstraint, ...]:
-        hard = tuple(each for each in self.default_spread if each.when_unsatisfiable == "DoNotSchedule")
+        hard = tuple(
+            constraint for constraint in self.default_spread if constraint.when_unsatisfiable == "DoNotSchedule"
+        )
         return hard if "PodTopologySpread" in self.filters else ()
 
 
@@ -91,4 +93,4 @@ class Schedulers:
 
     @cached_property
     def spread_by_default(self) -> bool:
-        return any(each.hard_default_spread for each in self.profiles.values())
+        return any(profile.hard_default_spread for profile in self.profiles.values())

@@ -14,7 +14,9 @@ _credentials: dict[str, None] = {}
 
 def remember(*credentials: str) -> None:
     with _lock:
-        for word in (word for each in credentials for word in (each, *each.split()) if len(word) >= _SHORTEST):
+        for word in (
+            word for credential in credentials for word in (credential, *credential.split()) if len(word) >= _SHORTEST
+        ):
             _credentials.pop(word, None)
             _credentials[word] = None
         while len(_credentials) > _MOST_KEPT:
@@ -23,7 +25,7 @@ def remember(*credentials: str) -> None:
 
 def redacted(text: str) -> str:
     with _lock:
-        found = [each for each in _credentials if each in text]
-    for each in sorted(found, key=len, reverse=True):
-        text = text.replace(each, MASK)
+        found = [credential for credential in _credentials if credential in text]
+    for secret in sorted(found, key=len, reverse=True):
+        text = text.replace(secret, MASK)
     return text

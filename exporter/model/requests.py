@@ -71,9 +71,9 @@ def in_units(total: Resources) -> dict[str, int]:
 
 def assumed_requests(spec: PodSpec) -> tuple[int, int]:
     """Scoring takes a container that states no cpu or memory to use 100m and 200Mi. This is the sum of those."""
-    running = [*spec.containers, *(each for each in spec.init_containers if each.is_sidecar)]
+    running = [*spec.containers, *(container for container in spec.init_containers if container.is_sidecar)]
     cpu, memory = (
-        0 if name in spec.resources.requests else sum(name not in each.resources.requests for each in running)
+        0 if name in spec.resources.requests else sum(name not in container.resources.requests for container in running)
         for name in ("cpu", "memory")
     )
     return (100 * cpu, 200 * 2**20 * memory) if cpu or memory else (0, 0)  # a constant, which shapes then share

@@ -24,7 +24,7 @@ class ResizeRule(NamedTuple):
     doubles_overhead: bool  # the kubelet has put it into the pod's allocatedResources already
 
 
-RESIZE_RULES = [ResizeRule(*each) for each in product((False, True), repeat=3)]
+RESIZE_RULES = [ResizeRule(*choices) for choices in product((False, True), repeat=3)]
 
 
 @lru_cache(maxsize=16)
@@ -36,7 +36,7 @@ def resize_rule(version: Version) -> ResizeRule | None:
 
 
 def _is_infeasible(status: PodStatus) -> bool:
-    return any(each.type == RESIZE_PENDING and each.reason == "Infeasible" for each in status.conditions)
+    return any(condition.type == RESIZE_PENDING and condition.reason == "Infeasible" for condition in status.conditions)
 
 
 def are_containers_resizing(pod: Pod) -> bool:
@@ -45,7 +45,10 @@ def are_containers_resizing(pod: Pod) -> bool:
     for seen in (*pod.status.container_statuses, *pod.status.init_container_statuses):
         if seen.resources is not None or seen.allocated_resources:
             if wanted is None:
-                wanted = {each.name: each.resources.requests for each in pod.spec.containers + pod.spec.init_containers}
+                wanted = {
+                    container.name: container.resources.requests
+                    for container in pod.spec.containers + pod.spec.init_containers
+                }
             requests = wanted.get(seen.name)
             if (seen.resources and seen.resources.requests != requests) or seen.allocated_resources not in (
                 {},
@@ -69,14 +72,20 @@ def does_pod_level_matter(pod: Pod) -> bool:
 def held_requests(spec: PodSpec, status: PodStatus, rule: ResizeRule) -> dict[str, int]:
     """In the scheduler's units."""
     is_infeasible = _is_infeasible(status)
-    seen = {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)}
+    seen = {
+        container_status.name: container_status
+        for container_status in (*status.container_statuses, *status.init_container_statuses)
+    }
 
     def total(figure: Callable[[Resources, ContainerStatus], Resources], *, of_all: bool = True) -> Resources:
         def changed(container: Container) -> Container:
             found = figure(container.resources.requests, seen.get(container.name) or ContainerStatus())
             return replace(container, resources=Requirements(found))
 
-        init = tuple(changed(each) if of_all or each.is_sidecar else each for each in spec.init_containers)
+        init = tuple(
+            changed(init_container) if of_all or init_container.is_sidecar else init_container
+            for init_container in spec.init_containers
+        )
         return of_containers(PodSpec(tuple(map(changed, spec.containers)), init), "requests")
 
     def unless_infeasible(wanted: Resources) -> Resources:

@@ -42,7 +42,7 @@ class CanaryStep(View, frozen=True):
 
     @property
     def experiment_pods(self) -> int:
-        return sum(each.replicas for each in self.experiment.templates)
+        return sum(template.replicas for template in self.experiment.templates)
 
 
 class TrafficRouting(View, frozen=True):

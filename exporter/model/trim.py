@@ -45,12 +45,17 @@ def says_unready(condition: PodCondition) -> bool:
 def _trimmed_pod(pod: Pod) -> Pod:
     status = PodStatus(pod.status.phase, pod.status.nominated_node_name)
     if not pod.spec.node_name:
-        status = replace(status, conditions=tuple(each for each in pod.status.conditions if each.type == POD_SCHEDULED))
+        status = replace(
+            status,
+            conditions=tuple(condition for condition in pod.status.conditions if condition.type == POD_SCHEDULED),
+        )
     else:
         unready = _UNREADY if any(map(says_unready, pod.status.conditions)) else ()
         if (by_containers := are_containers_resizing(pod)) or does_pod_level_matter(pod):
             pending = (
-                PodCondition(each.type, each.reason) for each in pod.status.conditions if each.type == RESIZE_PENDING
+                PodCondition(condition.type, condition.reason)
+                for condition in pod.status.conditions
+                if condition.type == RESIZE_PENDING
             )
             status = replace(pod.status, conditions=(*pending, *unready))
             if not by_containers:

@@ -198,8 +198,8 @@ class Workload(Object, frozen=True):
     @property
     def creation_failure(self) -> str:
         """Why its controller cannot create pods, in the API server's words; empty while it can."""
-        failures = (each for each in self.status.conditions if each.says_pods_are_refused)
-        return next((each.message or "its status has the condition ReplicaFailure" for each in failures), "")
+        failures = (condition for condition in self.status.conditions if condition.says_pods_are_refused)
+        return next((condition.message or "its status has the condition ReplicaFailure" for condition in failures), "")
 
     @property
     def surges_on_each_node(self) -> bool:

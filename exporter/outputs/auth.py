@@ -93,7 +93,9 @@ class Guard:
             if decision is Decision.FORBIDDEN:
                 raise web.HTTPForbidden(text=f"the caller may not get the non-resource URL {REVIEWED_PATH}\n")
             if decision is not Decision.ALLOWED:
-                challenges = [("WWW-Authenticate", f'{each} realm="capacity-exporter"') for each in ("Bearer", "Basic")]
+                challenges = [
+                    ("WWW-Authenticate", f'{scheme} realm="capacity-exporter"') for scheme in ("Bearer", "Basic")
+                ]
                 text = "send a Kubernetes token, as a bearer token or as the password\n"
                 raise web.HTTPUnauthorized(text=text, headers=challenges)
         return await handler(request)

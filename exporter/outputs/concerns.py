@@ -42,11 +42,11 @@ class Attention(NamedTuple):
 
 
 def _of_probes(results: list[Result]) -> Iterator[Concern]:
-    for each in by_cause(results):
-        probes = [result for result, _ in each.short]
+    for common_cause in by_cause(results):
+        probes = [result for result, _ in common_cause.short]
         state = min(map(state_of, probes), key=_ORDER.index)
-        text = f"{each.sentence} {len(probes):,} probes fall short." if probes[1:] else in_words(probes[0])
-        yield Concern(state, text, probes, search=f"{each.cause} {each.where}".strip())
+        text = f"{common_cause.sentence} {len(probes):,} probes fall short." if probes[1:] else in_words(probes[0])
+        yield Concern(state, text, probes, search=f"{common_cause.cause} {common_cause.where}".strip())
     without_answer: dict[str, list[Result]] = {}
     for result in results:
         state = state_of(result)
@@ -97,10 +97,14 @@ def _of_pending_pods(published: Published, results: list[Result], namespace: str
     untold: dict[str, int] = {}
     for (name, _, _), pods in published.census.pods.items() if published.census else ():
         untold[name] = untold.get(name, 0) + pods
-    told = {(each.probe.namespace, each.probe.spec.workload_ref): each.answer for each in results if shortage_of(each)}
+    told = {
+        (result.probe.namespace, result.probe.spec.workload_ref): result.answer
+        for result in results
+        if shortage_of(result)
+    }
     for (name, _), answer in told.items():
         untold[name] = untold.get(name, 0) - ((answer and answer.pending_pods) or 0)
-    for name, pods in sorted(untold.items(), key=lambda each: -each[1]):
+    for name, pods in sorted(untold.items(), key=lambda entry: -entry[1]):
         if pods > 0 and namespace in ("", name):
             step = Step("See what would place them:", f"capacity-exporter pending -n {name}")
             yield Concern(PENDING, f"The scheduler finds no node for {counted(pods, 'pod')} in {name}.", steps=[step])
@@ -124,7 +128,7 @@ def attention(published: Published, stats: ExporterStats, results: list[Result],
     """`results` are the namespace's, or all, worst first."""
     concerns = [*_of_probes(results), *_of_pending_pods(published, results, namespace)]
     concerns += () if namespace else _of_the_cluster(published, stats)
-    short = sum(state_of(each).is_short and each.severity != "Info" for each in results)
+    short = sum(state_of(result).is_short and result.severity != "Info" for result in results)
     if stats.source.silent_since():
         lead = "The cluster's present state is unknown"
     elif short:
@@ -135,4 +139,4 @@ def attention(published: Published, stats: ExporterStats, results: list[Result],
         lead = "The cluster has not been read yet"
     else:
         lead = "Nothing needs attention" if results else "There are no probes"
-    return Attention(lead, sorted(concerns, key=lambda each: _ORDER.index(each.state)))
+    return Attention(lead, sorted(concerns, key=lambda concern: _ORDER.index(concern.state)))

@@ -42,8 +42,10 @@ _RANKS_PER_STATE = 1_000_000
 _GZIP = 31  # zlib's window setting for the gzip format
 _Labels = tuple[str, ...]
 _WITH_BLANKS = (*PROBE_METRICS, RANK)
-_OF_WRITTEN = [(index, each.samples) for index, each in enumerate(PROBE_METRICS)]
-_OF_DISCOVERED = [(index, each.if_discovered) for index, each in enumerate(PROBE_METRICS) if each.if_discovered]
+_OF_WRITTEN = [(index, metric_spec.samples) for index, metric_spec in enumerate(PROBE_METRICS)]
+_OF_DISCOVERED = [
+    (index, metric_spec.if_discovered) for index, metric_spec in enumerate(PROBE_METRICS) if metric_spec.if_discovered
+]
 
 
 class _Families:
@@ -104,11 +106,15 @@ class Exposition:
 
     def _parts(self) -> Iterator[bytes]:
         """A metric at a time: with discovery, the whole is tens of megabytes."""
-        labels = [each.probe_labels for each in self._probes]
-        for metric, lines in zip(PROBE_METRICS, zip(*(each.lines for each in self._probes), strict=True), strict=False):
+        labels = [rendered.probe_labels for rendered in self._probes]
+        for metric, lines in zip(
+            PROBE_METRICS, zip(*(rendered.lines for rendered in self._probes), strict=True), strict=False
+        ):
             if any(lines):
                 yield _header(metric)
-                yield b"".join([each.replace(_NO_PROBE, own) for each, own in zip(lines, labels, strict=True) if each])
+                yield b"".join(
+                    [blank.replace(_NO_PROBE, own) for blank, own in zip(lines, labels, strict=True) if blank]
+                )
         if self._probes:
             yield _header(RANK)
             yield b"".join(_rank_lines(self._probes))
@@ -152,10 +158,10 @@ class _Blanks(dict[_Labels, bytes]):
 @lru_cache(maxsize=1)
 def _of_pools(pools: tuple[PoolSummary, ...]) -> bytes:
     families = (
-        metric.family(((each[:2], value) for each in pools for _, value in metric.samples(each)), POOL_LABELS)
+        metric.family(((pool[:2], value) for pool in pools for _, value in metric.samples(pool)), POOL_LABELS)
         for metric in POOL_METRICS
     )
-    return _render(each for each in families if each.samples)
+    return _render(family for family in families if family.samples)
 
 
 class _Rendered(NamedTuple):
@@ -195,11 +201,13 @@ class Renderer:
                 _Blanks(metric, dict(used)) for metric, used in zip(_WITH_BLANKS, self._blanks, strict=True)
             ]
             self._renderings, self._alike = 0, {}
-        self._rendered = {each.probe.key: self._of(each) for each in results}
+        self._rendered = {result.probe.key: self._of(result) for result in results}
         if census is not self._census[0]:
             self._census = (
                 census,
-                _render(each.family(each.samples(census)) for each in CLUSTER_METRICS) if census else b"",
+                _render(metric_spec.family(metric_spec.samples(census)) for metric_spec in CLUSTER_METRICS)
+                if census
+                else b"",
             )
         others = [self._census[1], self._of_scenarios(list(scenarios)), _of_pools(pools)]
         return Exposition(list(self._rendered.values()), others)
@@ -209,15 +217,15 @@ class Renderer:
             families = (
                 metric.family(
                     (
-                        ((each.scenario.name, *labels), value)
-                        for each in results
-                        for labels, value in metric.samples(each)
+                        ((result.scenario.name, *labels), value)
+                        for result in results
+                        for labels, value in metric.samples(result)
                     ),
                     ("scenario",),
                 )
                 for metric in SCENARIO_METRICS
             )
-            self._scenarios = results, _render(each for each in families if each.samples)
+            self._scenarios = results, _render(family for family in families if family.samples)
         return self._scenarios[1]
 
     def _of(self, result: Result) -> _Rendered:

@@ -64,7 +64,10 @@ async def _serve_tls(listener: socket.socket, accept: Callable[[], asyncio.Proto
         except OSError:  # the client has gone, or no descriptor is free
             await asyncio.sleep(0.05)
             continue
-        handshakes = [*(each for each in handshakes if not each.done()), asyncio.create_task(shake_hands(client))]
+        handshakes = [
+            *(handshake for handshake in handshakes if not handshake.done()),
+            asyncio.create_task(shake_hands(client)),
+        ]
         for oldest in handshakes[:-_MAX_TLS_CONNECTIONS]:
             oldest.cancel()
         await asyncio.sleep(0)  # or a flood of clients would be all that is served
@@ -117,8 +120,10 @@ class HttpServer:
     async def _serve(self, listener: socket.socket) -> None:
         async def drop_slow_readers(_request: web.Request, _response: web.StreamResponse) -> None:
             assert server
-            transports = (each.transport for each in server.connections)
-            for oldest in [each for each in transports if each and each.get_write_buffer_size()][:-_MAX_UNREAD_ANSWERS]:
+            transports = (connection.transport for connection in server.connections)
+            for oldest in [transport for transport in transports if transport and transport.get_write_buffer_size()][
+                :-_MAX_UNREAD_ANSWERS
+            ]:
                 oldest.abort()
 
         app = web.Application(middlewares=[self._guard.check] if self._guard else [])

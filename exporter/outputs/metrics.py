@@ -92,7 +92,7 @@ def _for_discovered(row: MetricSpec[Result]) -> MetricSpec[Result]:
     """There may be thousands of such probes, so each has few series."""
     name = row.name.removeprefix("capacity_probe_")
     if name in ("required_instances", "pending_pods"):
-        return replace(row, if_discovered=lambda result: [each for each in row.samples(result) if each[1]])
+        return replace(row, if_discovered=lambda result: [sample for sample in row.samples(result) if sample[1]])
     return replace(row, if_discovered=row.samples) if name in _OF_DISCOVERED else row
 
 
@@ -134,14 +134,14 @@ def _info(result: Result) -> list[Sample]:
 def _scale_limits(answer: Answer) -> list[Sample]:
     if (scalable := answer.scalable) is None:
         return []
-    distinct = list(dict.fromkeys(each[:2] for each in scalable.stops))[:MAX_SCALE_LIMITS]
-    return [((*each, scalable.basis), 1) for each in distinct]
+    distinct = list(dict.fromkeys(stop[:2] for stop in scalable.stops))[:MAX_SCALE_LIMITS]
+    return [((*labels, scalable.basis), 1) for labels in distinct]
 
 
 def _after_losses(result: Result) -> Iterator[Sample]:
     """Zero would mean full."""
     return (
-        ((key,), each.instances) for key, each in result.failovers.items() if each.instances or not each.is_undecided
+        ((key,), loss.instances) for key, loss in result.failovers.items() if loss.instances or not loss.is_undecided
     )
 
 
@@ -227,7 +227,7 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "capacity_probe_counts_on",
         ("source",),
         "Always 1; a series for each entry of the probe's countOn, or else of --count-on.",
-        _answered(lambda answer: (((each,), 1) for each in dict.fromkeys(answer.count_on))),
+        _answered(lambda answer: (((word,), 1) for word in dict.fromkeys(answer.count_on))),
     ),
     MetricSpec(
         "capacity_probe_info",
@@ -305,19 +305,19 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         ("topology_key",),
         "For each survive key, the most pods that the loss of one domain leaves without a node, as in a scenario. "
         "Pods that a volume or a node selector ties to that domain by design are not counted.",
-        lambda result: (((key,), each.stranded) for key, each in result.failovers.items()),
+        lambda result: (((key,), loss.stranded) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_failover_verdict",
         ("topology_key", "verdict"),
         "Always 1; for each survive key, the verdict of a scenario that loses each domain: Fits, Tight or Short.",
-        lambda result: (((key, each.verdict), 1) for key, each in result.failovers.items()),
+        lambda result: (((key, loss.verdict), 1) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_failover_last_evaluation_timestamp_seconds",
         ("topology_key",),
         "For each survive key, the time of the snapshot behind its figures, which can be older than the count's.",
-        lambda result: (((key,), each.as_of) for key, each in result.failovers.items()),
+        lambda result: (((key,), loss.as_of) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_largest_request",
@@ -378,8 +378,11 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
         "Absent where only the order of placement decides which workload it is.",
         _judged(
             lambda outcome: (
-                ((each.namespace, each.workload, each.reason.label, each.reason.resource), each.pods)
-                for each in outcome.certain[:MAX_LISTED]
+                (
+                    (shortfall.namespace, shortfall.workload, shortfall.reason.label, shortfall.reason.resource),
+                    shortfall.pods,
+                )
+                for shortfall in outcome.certain[:MAX_LISTED]
             )
         ),
     ),
@@ -399,7 +402,7 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
         "capacity_scenario_tied_pods",
         (),
         "Pods that go down with their own domain by design, over all domains. They do not count against the verdict.",
-        _judged(lambda outcome: _one(sum(each.pods for each in outcome.tied))),
+        _judged(lambda outcome: _one(sum(tied.pods for tied in outcome.tied))),
     ),
     MetricSpec(
         "capacity_scenario_info",

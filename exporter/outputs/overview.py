@@ -39,7 +39,7 @@ class CommonCause:
 
     @property
     def fields(self) -> dict[str, object]:
-        probes = [{"namespace": each.probe.namespace, "name": each.probe.name} for each, _ in self.short]
+        probes = [{"namespace": result.probe.namespace, "name": result.probe.name} for result, _ in self.short]
         return {"cause": self.cause.value, "where": self.where, "summary": self.sentence, "probes": probes}
 
 
@@ -49,7 +49,7 @@ def by_cause(worst_first: Iterable[Result]) -> list[CommonCause]:
     for result in worst_first:
         if result.severity != "Info" and (shortage := shortage_of(result)):
             groups.setdefault((shortage.cause, shortage.where), []).append((result, shortage))
-    return [CommonCause(*key, sorted(short, key=lambda each: -each[1].instances)) for key, short in groups.items()]
+    return [CommonCause(*key, sorted(short, key=lambda entry: -entry[1].instances)) for key, short in groups.items()]
 
 
 def by_unknown(worst_first: Iterable[Result]) -> dict[Unknown, list[Result]]:

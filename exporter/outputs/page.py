@@ -87,7 +87,9 @@ def _pool_rank(pool: Json) -> tuple[int, float]:
 def overview_page(results: list[Result], number: int, wanted: Filter, **parts: Any) -> str:
     shown, paged = _page_of(results, number)
     parts["pools"] = sorted(parts["pools"], key=_pool_rank)
-    parts["pendingPods"] = [each for each in parts["pendingPods"] or () if wanted.namespace in ("", each["namespace"])]
+    parts["pendingPods"] = [
+        group for group in parts["pendingPods"] or () if wanted.namespace in ("", group["namespace"])
+    ]
     return _TEMPLATES.get_template("overview.html").render(
         parts,
         root="./",
@@ -107,9 +109,12 @@ def probe_page(probe: Json, freshness: Json, root: str, search: str, number: int
     widest = max(map(len, by_title.values()), default=0)
     groups = [
         NodeChart(
-            title, len(each), sum(node["instances"] for node in each), _bars(each, separate=widest <= _SEPARATE_BARS)
+            title,
+            len(members),
+            sum(node["instances"] for node in members),
+            _bars(members, separate=widest <= _SEPARATE_BARS),
         )
-        for title, each in by_title.items()
+        for title, members in by_title.items()
     ]
     found = [node for node in nodes if search.lower() in f"{node['name']} {_title(node)}".lower()]
     rows, paged = _page_of(found, number)

@@ -40,7 +40,7 @@ def _evaluated_again(published: Published, result: Result) -> tuple[Result, Eval
 def _of_the_cluster(published: Published) -> Json:
     return {
         "scenarios": scenario_summaries(published.scenarios.values()),
-        "pools": [each.fields for each in published.pools],
+        "pools": [pool.fields for pool in published.pools],
         "pendingPods": pending_summary(published.census),
     }
 
@@ -61,8 +61,8 @@ class Pages:
     def overview_json(self, wanted: Filter) -> Json:
         published = self._store.published
         results = list(filter(wanted.matches, published.worst_first))
-        causes = [each.fields for each in by_cause(results)]
-        probes = [partial(summary, each) for each in results]  # the encoder makes and drops one at a time
+        causes = [common_cause.fields for common_cause in by_cause(results)]
+        probes = [partial(summary, result) for result in results]  # the encoder makes and drops one at a time
         return {"probes": probes, "causes": causes} | _of_the_cluster(published) | self.freshness()
 
     def overview_html(self, wanted: Filter, number: int) -> str:
@@ -74,7 +74,7 @@ class Pages:
             list(filter(wanted.matches, in_namespace)),
             number,
             lead=lead,
-            concerns=[self._advised(each, published, until) for each in concerns[:_MOST_CONCERNS]],
+            concerns=[self._advised(concern, published, until) for concern in concerns[:_MOST_CONCERNS]],
             further_concerns=len(concerns[_MOST_CONCERNS:]),
             wanted=wanted,
             namespaces=sorted({namespace for namespace, _ in published.results}),
@@ -87,7 +87,7 @@ class Pages:
         details = summary(result) | {"command": details_command(result.probe)}
         if evaluation is None:
             return details
-        steps = [each._asdict() for each in self._steps(result, evaluation)]
+        steps = [step._asdict() for step in self._steps(result, evaluation)]
         return details | {"nextSteps": steps, "nodes": [node_summary(node) for node in explain(evaluation)]}
 
     def _advised(self, concern: Concern, published: Published, until: float) -> Concern:
@@ -102,7 +102,7 @@ class Pages:
     def _remembered(self, result: Result) -> list[Step] | None:
         """On a large cluster they take seconds to work out, and people reload a page during an incident."""
         oldest = time.monotonic() - _ADVICE_HOLDS_SECONDS
-        self._advice = {key: each for key, each in self._advice.items() if each[0] > oldest}
+        self._advice = {key: advice for key, advice in self._advice.items() if advice[0] > oldest}
         return self._advice.get(_situation(result), (0, None))[1]
 
     def _steps(self, result: Result, evaluation: Evaluation) -> list[Step]:

@@ -23,13 +23,16 @@ _UNDRAINABLE = {
 
 def _section(title: str, lines: list[str]) -> list[str]:
     more = [f"and {len(lines) - _MOST_LINES:,} more; -o json has them"] if lines[_MOST_LINES:] else []
-    return [*[title] * bool(title), *(f"  {each}" for each in (*lines[:_MOST_LINES], *more))] if lines else []
+    return [*[title] * bool(title), *(f"  {line}" for line in (*lines[:_MOST_LINES], *more))] if lines else []
 
 
 def _why_no_number(needed: NodesNeeded) -> str:
     still = needed.still
     assert still
-    causes = [f"{each.namespace}/{each.workload} by {limit_name(each.reason)}" for each in still.shortfalls[:3]]
+    causes = [
+        f"{shortfall.namespace}/{shortfall.workload} by {limit_name(shortfall.reason)}"
+        for shortfall in still.shortfalls[:3]
+    ]
     stopped = f". Stopped: {', '.join(causes)}" if causes else ""
     scope = f"number up to {needed.tried:,}" if needed.tried == MAX_NODES_NEEDED else "number"
     return f"No {scope} of nodes like {needed.like} would do: with {needed.tried:,} more, {headline(still)}{stopped}."
@@ -58,8 +61,8 @@ class PlanReport:
         if grown := self.with_autoscaler:
             data["withAutoscaler"] = scenario_figures(grown, listed=None) | {"message": headline(grown)}
         pods = [
-            {"namespace": each.namespace, "name": each.name or None, "workload": each.workload, "limitedBy": each.cause}
-            for each in self.outcome.pods
+            {"namespace": pod.namespace, "name": pod.name or None, "workload": pod.workload, "limitedBy": pod.cause}
+            for pod in self.outcome.pods
         ]
         return data | {"pods": pods}
 
@@ -79,10 +82,10 @@ class PlanReport:
     def text(self) -> str:
         outcome = self.outcome
         shortfalls = [
-            f"{each.namespace}/{each.workload}: {counted(each.pods, 'pod')}"
-            + (f", {each.preempted:,} of them preempted" if each.preempted else "")
-            + f", limited by {limit_name(each.reason)}"
-            for each in outcome.shortfalls
+            f"{shortfall.namespace}/{shortfall.workload}: {counted(shortfall.pods, 'pod')}"
+            + (f", {shortfall.preempted:,} of them preempted" if shortfall.preempted else "")
+            + f", limited by {limit_name(shortfall.reason)}"
+            for shortfall in outcome.shortfalls
         ]
         lines = [
             f"{outcome.verdict}: {headline(outcome)}.",
@@ -101,13 +104,17 @@ class PlanReport:
             f"{name}: {counted(pods, 'pod')}" for name, pods in outcome.short_domains if name != outcome.lost_domain
         ]
         budgets = [
-            f"{each.namespace}/{each.name}: {counted(each.pods, 'eviction')}" for each in outcome.blocking_budgets
+            f"{blocking_budget.namespace}/{blocking_budget.name}: {counted(blocking_budget.pods, 'eviction')}"
+            for blocking_budget in outcome.blocking_budgets
         ]
         tied = [
-            f"{each.namespace}/{each.workload}: {counted(each.pods, 'pod')}, {_TIES[each.cause]}"
-            for each in outcome.tied
+            f"{entry.namespace}/{entry.workload}: {counted(entry.pods, 'pod')}, {_TIES[entry.cause]}"
+            for entry in outcome.tied
         ]
-        undrainable = [f"{each.namespace}/{each.name} {_UNDRAINABLE[each.cause]}" for each in outcome.undrainable]
+        undrainable = [
+            f"{named_pod.namespace}/{named_pod.name} {_UNDRAINABLE[named_pod.cause]}"
+            for named_pod in outcome.undrainable
+        ]
         added = [f"{name}: {count:,}" for name, count in outcome.added_nodes.items()]
         lines += _section("Nodes that the pools are taken to add:", added)
         lines += _section("Other domains whose loss leaves pods without a place:", others)

@@ -47,7 +47,7 @@ def probes_table(results: Iterable[Result]) -> str:
         )
         remarks += [f"room for {answer.instances} at once"] if answer.instances != answer.counted_on else []
         remarks += [f"{answer.pending_pods} {waiting}"] if answer.pending_pods else []
-        remarks += [f"{each.instances} without {each.domain}" for each in result.failovers.values()]
+        remarks += [f"{loss.instances} without {loss.domain}" for loss in result.failovers.values()]
         is_only_estimate = answer.is_estimate and len(result.doubts) == 1
         remarks += ["an estimate"] if is_only_estimate and answer.counted_on != answer.instances else []
         remarks += ["not exact"] if result.doubts and not is_only_estimate else []
@@ -106,7 +106,7 @@ class Report:
         evaluation = self._evaluation
         copies = evaluation.copies if self.count == self._answer.fitting else evaluation.fit.first(self.count)
         placed = [(evaluation.snapshot.nodes.names[row], int(copies[row])) for row in copies.nonzero()[0]]
-        return sorted(placed, key=lambda each: -each[1])
+        return sorted(placed, key=lambda entry: -entry[1])
 
     def _requests(self, *, primary: bool) -> dict[str, str]:
         requests = {**dict.fromkeys(_PRIMARY, 0), **self._answer.requests}
@@ -234,17 +234,17 @@ class Report:
             "verdict": state_of(self._result).value,
         }
         if answer.scalable:
-            taking = {each[:2] for each in answer.scalable.pools}
-            others = (each for each in evaluation.pools.summaries.values() if each[:2] not in taking)
+            taking = {pool[:2] for pool in answer.scalable.pools}
+            others = (summary for summary in evaluation.pools.summaries.values() if summary[:2] not in taking)
             status["pools"] = [
-                *(each | {"takesPod": True} for each in answer.scalable.pool_fields()),
-                *(each | {"takesPod": False} for each in answer.scalable.pool_fields(others)),
+                *(pool | {"takesPod": True} for pool in answer.scalable.pool_fields()),
+                *(pool | {"takesPod": False} for pool in answer.scalable.pool_fields(others)),
             ]
         if self._without_clones is not None:
             status["replicasWithoutAddedNodes"] = self._without_clones
         if isinstance(evaluation, DaemonSetEvaluation):
             status["refusingNodes"] = [
-                {"nodeName": node, "reasons": [each.text for each in reasons]}
+                {"nodeName": node, "reasons": [reason.text for reason in reasons]}
                 for node, reasons in evaluation.refusing_nodes.items()
             ]
         if sections.explain:

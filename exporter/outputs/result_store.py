@@ -38,8 +38,10 @@ class Published:
 
     @cached_property
     def withheld(self) -> Published:
-        results = {key: each.withheld(STALE, "the answer is out of date") for key, each in self.results.items()}
-        scenarios = {name: each.withheld(STALE, "the answer is out of date") for name, each in self.scenarios.items()}
+        results = {key: result.withheld(STALE, "the answer is out of date") for key, result in self.results.items()}
+        scenarios = {
+            name: result.withheld(STALE, "the answer is out of date") for name, result in self.scenarios.items()
+        }
         return Published(results, None, Renderer().render(results.values(), None, scenarios.values()), None, scenarios)
 
 

@@ -50,7 +50,7 @@ def figures(result: Result) -> Json:
         "exact": not result.doubts,
         "countOn": list(result.answer.count_on),
         "groups": result.answer.domains,
-        "failover": {key: each.fields for key, each in result.failovers.items()},
+        "failover": {key: loss.fields for key, loss in result.failovers.items()},
     }
 
 
@@ -74,7 +74,7 @@ def summary(result: Result) -> Json:
     }
     if answer is None:
         return common | {"reason": result.reason}
-    dated = {key: each.fields | {EVALUATED: timestamp(each.as_of)} for key, each in result.failovers.items()}
+    dated = {key: loss.fields | {EVALUATED: timestamp(loss.as_of)} for key, loss in result.failovers.items()}
     return (
         common
         | figures(result)
@@ -94,8 +94,12 @@ def scenario_summaries(results: Iterable[ScenarioResult]) -> list[Json]:
         }
         return common | (scenario_figures(result.outcome) if result.outcome else {"reason": result.reason})
 
-    def urgency(each: Json) -> tuple[int, bool, str]:
-        return (SHORT, TIGHT, None, FITS).index(each.get("verdict")), each["severity"] == "Info", each["name"]
+    def urgency(summarised: Json) -> tuple[int, bool, str]:
+        return (
+            (SHORT, TIGHT, None, FITS).index(summarised.get("verdict")),
+            summarised["severity"] == "Info",
+            summarised["name"],
+        )
 
     return sorted(map(summarised, results), key=urgency)
 
@@ -104,7 +108,7 @@ def pending_summary(census: Census | None) -> list[Json] | None:
     """The largest first. None while they are not known."""
     if census is None:
         return None
-    ranked = sorted(census.pods.items(), key=lambda each: -each[1])
+    ranked = sorted(census.pods.items(), key=lambda entry: -entry[1])
     return [dict(zip(("namespace", "reason", "resource"), key, strict=True), pods=pods) for key, pods in ranked]
 
 

@@ -36,10 +36,10 @@ class Certificate:
 
     def _files_version(self) -> list[tuple[int, int, int]]:
         try:
-            found = [Path(each).stat() for each in self._files]
+            found = [Path(file).stat() for file in self._files]
         except OSError:
             return []
-        return [(each.st_ino, each.st_ctime_ns, each.st_size) for each in found]
+        return [(stat.st_ino, stat.st_ctime_ns, stat.st_size) for stat in found]
 
     def _load(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

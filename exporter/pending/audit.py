@@ -63,7 +63,7 @@ class Audit:
             self._follow(snapshot, diagnoses, at, self.overdue)
         judged, table = dataclasses.replace(snapshot, overdue=self.overdue), snapshot.pods.table
         causes = Counter(
-            (table.namespace_of(row), cause_of(judged, row, each)) for each in diagnoses for row in each.rows
+            (table.namespace_of(row), cause_of(judged, row, found)) for found in diagnoses for row in found.rows
         )
         return Census(_bounded(causes), snapshot.as_of)
 
@@ -100,7 +100,7 @@ class Audit:
 def _bounded(causes: Counter[tuple[str, Reason]]) -> dict[tuple[str, str, str], int]:
     counts: Counter[tuple[str, str, str]] = Counter()
     named: Counter[str] = Counter()
-    for (namespace, reason), pods in sorted(causes.items(), key=lambda each: (-each[1], each[0])):
+    for (namespace, reason), pods in sorted(causes.items(), key=lambda entry: (-entry[1], entry[0])):
         named[namespace] += bool(reason.resource)
         counts[namespace, reason.label, reason.resource if named[namespace] <= _MAX_RESOURCES else ""] += pods
     return dict(sorted(counts.items()))

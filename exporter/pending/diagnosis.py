@@ -103,8 +103,10 @@ def cause_of(snapshot: Snapshot, row: int, diagnosis: Diagnosis) -> Reason:
 
 
 def unexplained_pods(snapshot: Snapshot, rows: Ints, most: int) -> frozenset[PodKey]:
-    placeable = (each for each in diagnose(snapshot, rows, most) if each.feasible is not None)
-    return frozenset(key_of(snapshot, row) for each in placeable for row in each.rows if is_overdue(snapshot, row))
+    placeable = (diagnosis for diagnosis in diagnose(snapshot, rows, most) if diagnosis.feasible is not None)
+    return frozenset(
+        key_of(snapshot, row) for diagnosis in placeable for row in diagnosis.rows if is_overdue(snapshot, row)
+    )
 
 
 def unexplained_replicas(snapshot: Snapshot) -> dict[int, str]:

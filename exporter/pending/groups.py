@@ -61,5 +61,10 @@ def grouped(snapshot: Snapshot, rows: Ints) -> list[PendingGroup]:
     for group in groups.values():
         group.rows.sort(key=lambda row: table.pending[row].name)
     return sorted(
-        groups.values(), key=lambda each: (_ORDER.index(each.state), -len(each.rows), key_of(snapshot, each.rows[0]))
+        groups.values(),
+        key=lambda pending_group: (
+            _ORDER.index(pending_group.state),
+            -len(pending_group.rows),
+            key_of(snapshot, pending_group.rows[0]),
+        ),
     )

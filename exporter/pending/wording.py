@@ -55,6 +55,6 @@ def stated_cause(message: str) -> Reason:
         return Reason(dynamic_resources.CLASS_MISSING, "")
     if not counted:
         return Reason("ClaimUnavailable", "") if re.search("persistentvolume|resourceclaim", entries, re.I) else OTHER
-    ineligible = [each.label for each in _ELIGIBILITY]
-    _, reason = min(counted, key=lambda each: (each[1].label in ineligible, -each[0], each[1]))
+    ineligible = [reason.label for reason in _ELIGIBILITY]
+    _, reason = min(counted, key=lambda entry: (entry[1].label in ineligible, -entry[0], entry[1]))
     return reason._replace(text="")

@@ -22,10 +22,10 @@ def _by_turns(costs: Ints, left: Ints, templates: Ints, counts: Ints) -> None:
             counts[templates] += rounds
             left -= rounds * round_cost
             continue
-        for each in templates.tolist():
-            if (costs[:, each] <= left).all():
-                counts[each] += 1
-                left -= costs[:, each]
+        for template in templates.tolist():
+            if (costs[:, template] <= left).all():
+                counts[template] += 1
+                left -= costs[:, template]
 
 
 def _rivals(costs: Ints, serving: Mask) -> list[Ints]:
@@ -34,7 +34,7 @@ def _rivals(costs: Ints, serving: Mask) -> list[Ints]:
     for sharers in (costs > 0) & serving:
         if sharers.any():
             group[np.isin(group, group[sharers])] = group[sharers].min()
-    return [np.flatnonzero(serving & (group == each)) for each in np.unique(group[serving])]
+    return [np.flatnonzero(serving & (group == number)) for number in np.unique(group[serving])]
 
 
 class Allocator:
@@ -42,13 +42,13 @@ class Allocator:
 
     def __init__(self, pools: Pools, left: Ints) -> None:
         self._pools, self._left = pools, left
-        self._sizes = [size_of(each.node) for each in pools.templates]
+        self._sizes = [size_of(template.node) for template in pools.templates]
         self._memo = Memo(1_024)
 
     def _options(self, rivals: Ints) -> Ints:
         """One row for each size that the autoscaler might prefer. What that leaves goes to the others."""
-        sizes = sorted({self._sizes[each] for each in rivals.tolist()})
-        alike = [rivals[[self._sizes[each] == size for each in rivals.tolist()]] for size in sizes]
+        sizes = sorted({self._sizes[rival] for rival in rivals.tolist()})
+        alike = [rivals[[self._sizes[rival] == size for rival in rivals.tolist()]] for size in sizes]
         firsts = np.linspace(0, len(sizes) - 1, min(len(sizes), _MOST_ORDERS)).round().astype(int).tolist()
         options = np.zeros((len(firsts), len(self._sizes)), np.int64)
         for counts, first in zip(options, firsts, strict=True):
@@ -59,9 +59,9 @@ class Allocator:
 
     def _choices(self, serving: Mask) -> tuple[Ints, list[Ints]]:
         groups = _rivals(self._pools.costs, serving)
-        options = [self._memo.get(each.tobytes(), partial(self._options, each)) for each in groups]
-        settled = sum((each[0] for each in options if len(each) == 1), np.zeros(len(serving), np.int64))
-        return settled, [each for each in options if len(each) > 1]
+        options = [self._memo.get(group.tobytes(), partial(self._options, group)) for group in groups]
+        settled = sum((option[0] for option in options if len(option) == 1), np.zeros(len(serving), np.int64))
+        return settled, [option for option in options if len(option) > 1]
 
     def lowest(self, room: Ints) -> Ints:
         """The nodes of each template, in the order that holds the fewest copies. `room` is 0 for those to leave out."""

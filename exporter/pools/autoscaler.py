@@ -36,7 +36,7 @@ class Autoscaler:
         distinct = dict(zip(chain(*keys), chain(*pools.node_pods), strict=True))
         self._has_anti_affinity = any(pod.spec.affinity.pod_anti_affinity.required for pod in distinct.values())
         numbers = {key: number for number, key in enumerate(distinct)}
-        self._pods_of = [[numbers[key] for key in each] for each in keys]  # by template
+        self._pods_of = [[numbers[key] for key in own_keys] for own_keys in keys]  # by template
         carried = np.zeros((len(distinct), len(keys)), np.int64)
         for template, pods in enumerate(self._pods_of):
             np.add.at(carried[:, template], pods, 1)
@@ -47,7 +47,7 @@ class Autoscaler:
         if distinct:
             new = NewPods(snapshot.pods.table)
             ranges = map(new.add, distinct.values(), needed.tolist())
-            self._spare = [np.arange(each.start, each.stop) for each in ranges]
+            self._spare = [np.arange(span.start, span.stop) for span in ranges]
             what_if.take_in(new)
         self.spare_rows = np.arange(len(snapshot.pods.node), len(what_if.snapshot.pods.node))
         # The snapshot's memos may hold this object, and a cycle would keep megabytes alive until a full collection.
@@ -69,15 +69,19 @@ class Autoscaler:
     def add_nodes(self, what_if: WhatIf, templates: list[int], first_serial: int) -> None:
         """One node for each entry, in the last rows, with its static and DaemonSet pods."""
         start = len(what_if.snapshot.nodes)
-        what_if.append_nodes([self.pools.new_node(each, first_serial + index) for index, each in enumerate(templates)])
+        what_if.append_nodes(
+            [self.pools.new_node(template, first_serial + index) for index, template in enumerate(templates)]
+        )
         hosts: list[list[int]] = [[] for _ in self._spare]
         for row, template in enumerate(templates, start):
             for pod in self._pods_of[template]:
                 hosts[pod].append(row)
         is_free = what_if.snapshot.pods.node == NONE
-        rows: list[Ints] = [spare[is_free[spare]][: len(each)] for spare, each in zip(self._spare, hosts, strict=True)]
+        rows: list[Ints] = [
+            spare[is_free[spare]][: len(wanted)] for spare, wanted in zip(self._spare, hosts, strict=True)
+        ]
         if any(hosts):
-            what_if.bind(np.concatenate(rows).tolist(), [row for each in hosts for row in each])
+            what_if.bind(np.concatenate(rows).tolist(), [row for host in hosts for row in host])
 
     def with_samples(self, snapshot: Snapshot) -> Snapshot:
         """For a `SampledFit`. The snapshot has the spare rows."""

@@ -28,7 +28,10 @@ _ALL_UNHEALTHY = "the autoscaler finds too many of the cluster's nodes unready, 
 
 
 def _statuses(catalog: Catalog[StatusConfigMap]) -> dict[tuple[str, str], AutoscalerStatus]:
-    return {(each.metadata.namespace, each.metadata.name): read_status(each) for each in catalog}
+    return {
+        (status_config_map.metadata.namespace, status_config_map.metadata.name): read_status(status_config_map)
+        for status_config_map in catalog
+    }
 
 
 def _staleness(key: tuple[str, str], snapshot: Snapshot) -> str:
@@ -46,7 +49,7 @@ def _declare(group: NodeGroup, what: str) -> str:
 class _NodeGroups:
     def __init__(self, groups: tuple[NodeGroup, ...], snapshot: Snapshot, declared: Mapping[str, Declaration]) -> None:
         self._groups, self._nodes, self._machines = groups, snapshot.nodes, Machines(snapshot)
-        self.declarations = [declared.get(each.name) or declared.get(short_name(each.name)) for each in groups]
+        self.declarations = [declared.get(group.name) or declared.get(short_name(group.name)) for group in groups]
         self._members: list[list[int]] = [[] for _ in groups]
         self._tie()
         self._groups_per_node = Counter(row for rows in self._members for row in rows)
@@ -60,7 +63,9 @@ class _NodeGroups:
                 for key in keys_of_group(group.name):
                     by_key[key].append(number)
         for row, node in enumerate(self._nodes.objects if by_key else ()):
-            for number in {each for key in keys_of_node(node, self._machines) for each in by_key.get(key, ())}:
+            for number in {
+                group_number for key in keys_of_node(node, self._machines) for group_number in by_key.get(key, ())
+            }:
                 self._members[number].append(row)
 
     def _fault_in_tie(self, group: NodeGroup, rows: list[int]) -> str:

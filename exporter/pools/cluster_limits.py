@@ -21,7 +21,7 @@ def _openshift(snapshot: Snapshot) -> ClusterAutoscaler:
 
 def priority_cutoff(snapshot: Snapshot) -> int:
     stated = (snapshot.config.autoscaler.priority_cutoff, _openshift(snapshot).spec.pod_priority_threshold)
-    return next((each for each in stated if each is not None), _DEFAULT_CUTOFF)
+    return next((limit for limit in stated if limit is not None), _DEFAULT_CUTOFF)
 
 
 def _caps(snapshot: Snapshot) -> Iterator[tuple[str, str, int, LabelSelector | None]]:
@@ -31,10 +31,10 @@ def _caps(snapshot: Snapshot) -> Iterator[tuple[str, str, int, LabelSelector | N
         ("cores-total", "cpu", 1_000, (flags.max_cores, openshift.cores.max)),
         ("memory-total", "memory", 2**30, (flags.max_memory_gib, openshift.memory.max)),
     ):
-        if known := [each for each in stated if each is not None]:
+        if known := [limit for limit in stated if limit is not None]:
             yield name, resource, min(known) * unit, None
     for quota in snapshot[kinds.CAPACITY_QUOTAS]:
-        if any(quota.status.condition(each).status == "True" for each in _VALID):
+        if any(quota.status.condition(condition_type).status == "True" for condition_type in _VALID):
             for resource, most in sorted(quota.spec.limits.resources.items()):
                 name = f"CapacityQuota {quota.metadata.name}: {resource}"
                 yield name, resource, to_units(resource, most), quota.spec.selector

@@ -127,7 +127,7 @@ class Declaration:
 
     def complete(self, pool: Pool) -> Pool:
         """The discovered pool takes this name. Its own limits and state still apply."""
-        own = (replace(each, pool=self.name) for each in pool.limits)
+        own = (replace(limit, pool=self.name) for limit in pool.limits)
         pool = replace(pool, name=self.name, limits=(*own, *self.limits(pool.members, pool.ordered)))
         return pool.unknown(self.problem) if self.problem else pool
 

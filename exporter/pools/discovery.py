@@ -24,18 +24,18 @@ _SOURCES = {
 
 def _is_under(pool: Pool, declaration: Declaration) -> bool:
     has_nodes = bool(declaration.selected[pool.members].any())
-    return has_nodes or any(declaration.selector.matches(each.node.metadata.labels) for each in pool.templates)
+    return has_nodes or any(declaration.selector.matches(template.node.metadata.labels) for template in pool.templates)
 
 
 def _with_declared(pools: list[Pool], declaration: Declaration) -> list[Pool]:
     """One that selects another pool's nodes caps them. As a pool of its own it would count their growth twice."""
     members = declaration.members
-    if members is None or not (covered := [each for each in pools if _is_under(each, declaration)]):
+    if members is None or not (covered := [pool for pool in pools if _is_under(pool, declaration)]):
         return [*pools, declaration.as_pool()]
-    ordered = tuple(one for each in covered for one in each.ordered)
+    ordered = tuple(one for pool in covered for one in pool.ordered)
     limits = declaration.limits(members, ordered, declaration.selector)
-    capped = [replace(each, limits=(*each.limits, *limits), caveat="") if each in covered else each for each in pools]
-    as_shown = tuple(replace(each, selector=None) for each in limits)
+    capped = [replace(pool, limits=(*pool.limits, *limits), caveat="") if pool in covered else pool for pool in pools]
+    as_shown = tuple(replace(limit, selector=None) for limit in limits)
     return [*capped, Pool(declaration.name, CAPACITY_POOL, members=members, limits=as_shown)]
 
 
@@ -45,29 +45,31 @@ def _narrowest_first(declaration: Declaration) -> tuple[int, int]:
 
 
 def _discovered_and_declared(snapshot: Snapshot) -> list[Pool]:
-    declarations = [Declaration.of(each, snapshot.nodes) for each in snapshot[kinds.CAPACITY_POOLS]]
-    by_group = {each.spec.group: each for each in reversed(declarations) if each.spec.group}
+    declarations = [Declaration.of(custom_object, snapshot.nodes) for custom_object in snapshot[kinds.CAPACITY_POOLS]]
+    by_group = {declaration.spec.group: declaration for declaration in reversed(declarations) if declaration.spec.group}
     pools = [*karpenter_pools(snapshot, by_group), *cluster_autoscaler_pools(snapshot, by_group)]
-    names = {each.name for each in pools}
-    for each in (each for each in declarations if each.spec.group and each.name not in names):
-        problem = f"no pool named {shown(each.spec.group)} was discovered; correct its spec.group, or leave that out"
-        if (first := by_group[each.spec.group]) is not each:
+    names = {pool.name for pool in pools}
+    for declaration in (declared for declared in declarations if declared.spec.group and declared.name not in names):
+        problem = (
+            f"no pool named {shown(declaration.spec.group)} was discovered; correct its spec.group, or leave that out"
+        )
+        if (first := by_group[declaration.spec.group]) is not declaration:
             problem = f"the CapacityPool {first.name} completes the same group"
-        pools.append(Pool(each.name, CAPACITY_POOL).unknown(each.problem or problem))
-    for each in sorted((each for each in declarations if not each.spec.group), key=_narrowest_first):
-        pools = _with_declared(pools, each)
+        pools.append(Pool(declaration.name, CAPACITY_POOL).unknown(declaration.problem or problem))
+    for declaration in sorted((declared for declared in declarations if not declared.spec.group), key=_narrowest_first):
+        pools = _with_declared(pools, declaration)
     return pools
 
 
 def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Pool]:
     """Karpenter has no limit over several pools, and no priority cutoff."""
     sources, cutoff = snapshot.pool_sources, priority_cutoff(snapshot)
-    limits = tuple(cluster_limits(snapshot, [one for each in pools for one in each.ordered]))
+    limits = tuple(cluster_limits(snapshot, [one for listed in pools for one in listed.ordered]))
     for pool in pools:
         if pool.source != KARPENTER:
             pool = replace(pool, limits=pool.limits + limits, priority_cutoff=cutoff)
             if pool.if_uncapped and not any(
-                each.covers(one.node) for each in pool.limits[1:] for one in pool.templates
+                limit.covers(one.node) for limit in pool.limits[1:] for one in pool.templates
             ):
                 pool = pool.unknown(pool.if_uncapped)
             if pool.templates and sources.is_incomplete(kinds.CAPACITY_QUOTAS):
@@ -95,7 +97,7 @@ def visible_pools(snapshot: Snapshot) -> list[Pool]:
         for kind, source in _SOURCES.items()
         if kind in faults
     ]
-    return list(_with_distinct_names(sorted(pools, key=lambda each: (each.name, each.source))))
+    return list(_with_distinct_names(sorted(pools, key=lambda pool: (pool.name, pool.source))))
 
 
 def refused_pools(snapshot: Snapshot) -> list[Pool]:

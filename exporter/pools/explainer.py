@@ -51,15 +51,15 @@ def _at(limit: Limit) -> Stop:
 
 
 def _ranked(stops: Iterable[Stop]) -> tuple[Stop, ...]:
-    return tuple(sorted(dict.fromkeys(stops), key=lambda each: _BY_URGENCY.index(each.reason)))
+    return tuple(sorted(dict.fromkeys(stops), key=lambda stop: _BY_URGENCY.index(stop.reason)))
 
 
 def _label_keys_read(pod: Candidate) -> Iterator[str]:
     affinity = pod.spec.affinity
     yield from pod.spec.node_selector
     for term in affinity.node_affinity.required.node_selector_terms if affinity.node_affinity.required else ():
-        yield from (each.key for each in term.match_expressions)
-    yield from (each.topology_key for each in affinity.pod_anti_affinity.required)
+        yield from (requirement.key for requirement in term.match_expressions)
+    yield from (affinity_term.topology_key for affinity_term in affinity.pod_anti_affinity.required)
 
 
 def _own_reason(sampled: SampledFit, filled: Filled) -> str:
@@ -69,17 +69,19 @@ def _own_reason(sampled: SampledFit, filled: Filled) -> str:
     of_rules = (reason.label for template, reason in filled.refusals.items() if filled.takes[template])
     if reason := next(of_rules, None):
         return reason
-    return next((each[0] for each in sampled.obstacles if each and _OF_THE_POOL.isdisjoint(each)), NO_POOL)
+    return next(
+        (obstacle[0] for obstacle in sampled.obstacles if obstacle and _OF_THE_POOL.isdisjoint(obstacle)), NO_POOL
+    )
 
 
 class Explainer:
     def __init__(self, pools: Pools, allocator: Allocator, barred: Mask) -> None:
         self._pools, self._allocator, self._barred = pools, allocator, barred
         self._memo = Memo(1_024)
-        self._varying_keys = frozenset[str]().union(*(each.varying_keys for each in pools.templates))
+        self._varying_keys = frozenset[str]().union(*(template.varying_keys for template in pools.templates))
         # Those that may add other nodes than their templates, each with the numbers of those.
         self._open_pools = {
-            pool: [number for number, each in enumerate(pools.pool_of) if each is pool]
+            pool: [number for number, owner in enumerate(pools.pool_of) if owner is pool]
             for pool in pools.all
             if pool.might_take or (pool.state is not PoolState.GROWING and not pool.templates)
         }
@@ -92,7 +94,7 @@ class Explainer:
         if unseen := dict(self._by_unseen_nodes(sampled, filled)):
             found = replace(found, stops=_ranked([*unseen.values(), *found.stops]), pools=(*unseen, *found.pools))
         # A new node is taken to publish what one member does, and an autoscaler may not look at devices at all.
-        by_devices = filled.nodes.any() and any(isinstance(each, DeviceCap) for each in sampled.fit.rules)
+        by_devices = filled.nodes.any() and any(isinstance(rule, DeviceCap) for rule in sampled.fit.rules)
         is_estimate = (
             found.is_estimate or sampled.spans_nodes or bool(by_devices) or self._reads_varying_label(sampled, filled)
         )
@@ -101,21 +103,21 @@ class Explainer:
     def _by_templates(self, filled: Filled, wanted: Mask) -> Scalable:
         """The part that many pods have in common."""
         pools, exhausted, stops = self._pools, self._allocator.exhausted(filled.nodes), list[Stop]()
-        for template in sorted(np.flatnonzero(wanted).tolist(), key=lambda each: -filled.nodes[each]):
+        for template in sorted(np.flatnonzero(wanted).tolist(), key=lambda number: -filled.nodes[number]):
             pool = pools.pool_of[template]
-            limits = (pools.limits[each] for each in np.flatnonzero(exhausted[:, template]).tolist())
-            at_limits = [_at(each) for each in limits if each is not pools.ceiling[pool]]
+            limits = (pools.limits[number] for number in np.flatnonzero(exhausted[:, template]).tolist())
+            at_limits = [_at(limit) for limit in limits if limit is not pools.ceiling[pool]]
             if filled.is_due[template]:
                 stops += at_limits or [Stop(_WITHIN_LIMITS[pool.state], pool.name)]
             else:
                 stops.append(Stop(EXPENDABLE))
-        growing = [pools.pool_of[each] for each in np.flatnonzero(filled.nodes).tolist()]
+        growing = [pools.pool_of[number] for number in np.flatnonzero(filled.nodes).tolist()]
         rivals = (exhausted & (filled.takes & filled.is_due & pools.is_growing)).sum(axis=1).max(initial=0)
         is_estimate = any(
-            rivals > 1 or each.is_estimate or each.templates[1:] or not each.templates[0].is_observed
-            for each in growing
+            rivals > 1 or grown.is_estimate or grown.templates[1:] or not grown.templates[0].is_observed
+            for grown in growing
         )
-        taking = dict.fromkeys(pools.pool_of[each] for each in np.flatnonzero(filled.takes).tolist())
+        taking = dict.fromkeys(pools.pool_of[number] for number in np.flatnonzero(filled.takes).tolist())
         return Scalable(0, _ranked(stops), is_estimate, tuple(map(pools.summaries.__getitem__, taking)))
 
     def _by_unseen_nodes(self, sampled: SampledFit, filled: Filled) -> Iterator[tuple[PoolSummary, Stop]]:
@@ -126,8 +128,8 @@ class Explainer:
                 continue
             if pool.might_take and not pool.might_take(pod):
                 continue
-            usable = (each for each in templates if not self._barred[each])
-            if templates and not any(_OF_THE_MACHINE.issuperset(sampled.obstacles[each]) for each in usable):
+            usable = (template for template in templates if not self._barred[template])
+            if templates and not any(_OF_THE_MACHINE.issuperset(sampled.obstacles[number]) for number in usable):
                 continue
             summary = self._pools.summaries[pool]
             if limit := pool.limit_against(pod.requests):
@@ -144,4 +146,4 @@ class Explainer:
     def _reads_varying_label(self, sampled: SampledFit, filled: Filled) -> bool:
         keys = self._varying_keys and self._varying_keys.intersection(_label_keys_read(sampled.fit.state.pod))
         growing = np.flatnonzero(filled.nodes).tolist() if keys else ()
-        return any(keys & self._pools.templates[each].varying_keys for each in growing)
+        return any(keys & self._pools.templates[number].varying_keys for number in growing)

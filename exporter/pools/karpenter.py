@@ -23,17 +23,17 @@ from exporter.pools.pool import KARPENTER, Limit, NodeTemplate, Ordered, Pool, P
 def _claimed_nodes(claims: Catalog[NodeClaim]) -> dict[str, list[Node]]:
     """By pool, those that have not joined. One that is not launched yet has no size."""
     by_pool: dict[str, list[Node]] = defaultdict(list)
-    for each in claims:
-        if name := each.metadata.labels.get(NODE_POOL_LABEL):
-            status = NodeStatus(each.status.allocatable, each.status.capacity)
-            by_pool[name].append(Node(NodeMeta(labels=each.metadata.labels), status=status))
+    for claim in claims:
+        if name := claim.metadata.labels.get(NODE_POOL_LABEL):
+            status = NodeStatus(claim.status.allocatable, claim.status.capacity)
+            by_pool[name].append(Node(NodeMeta(labels=claim.metadata.labels), status=status))
     return dict(by_pool)
 
 
 def _limits(node_pool: NodePool, members: list[Node], ordered: tuple[Ordered, ...]) -> Iterator[Limit]:
     for resource, most in sorted(node_pool.spec.limits.items()):
-        joined = sum(amount_of(each, resource) for each in members if not each.metadata.deletion_timestamp)
-        claimed = sum(amount_of(each.node, resource) for each in ordered)
+        joined = sum(amount_of(node, resource) for node in members if not node.metadata.deletion_timestamp)
+        claimed = sum(amount_of(order.node, resource) for order in ordered)
         # The status includes the claims, and lags. Either count may be ahead of the other.
         stated = to_units(resource, node_pool.status.resources.get(resource, ZERO))
         unused = to_units(resource, most) - max(joined, stated - claimed)
@@ -44,7 +44,7 @@ def _seen(offering: Offering, members: list[Node], others: list[Node]) -> tuple[
     """From the healthy members, and from other nodes only where there is none."""
     healthy = list(filter(is_healthy, members))
     for nodes in (healthy, others, members):
-        allowed = (each for each in nodes if each.status.allocatable and offering.allows(each))
+        allowed = (node for node in nodes if node.status.allocatable and offering.allows(node))
         if templates := templates_of(allowed, is_observed=nodes is healthy, variant=offering.variant_of):
             return templates
     return ()
@@ -73,16 +73,18 @@ def karpenter_pools(snapshot: Snapshot, declared: Mapping[str, Declaration]) -> 
         rows = nodes.topology(NODE_POOL_LABEL).members.get(name, [])
         members = [nodes.objects[row] for row in rows]
         claimed = snapshot[NODE_CLAIMS].derived(_claimed_nodes).get(name, [])
-        ordered, declaration = tuple(Ordered(each, 1) for each in claimed), declared.get(name)
+        ordered, declaration = tuple(Ordered(node, 1) for node in claimed), declared.get(name)
         offering, described = Offering(node_pool), declaration.node if declaration else None
         seen = _seen(offering, members, [described] if described else claimed)
-        is_closed = offering.is_limited_to([each.node for each in seen])
+        is_closed = offering.is_limited_to([node_template.node for node_template in seen])
         pool = Pool(
             name,
             KARPENTER,
             members=np.array(rows, np.int64),
             ordered=ordered,
-            templates=tuple(each for template in seen for each in offering.in_each_zone(template, nodes)),
+            templates=tuple(
+                node_template for template in seen for node_template in offering.in_each_zone(template, nodes)
+            ),
             limits=tuple(_limits(node_pool, members, ordered)),
             is_estimate=not is_closed,
             might_take=None if is_closed else offering.might_take,

@@ -21,12 +21,12 @@ _TAINT = re.compile(r"([^=:]+)(?:=([^:]*))?:(NoSchedule|PreferNoSchedule|NoExecu
 
 def _owners(catalog: Catalog[Machine] | Catalog[MachineSet]) -> dict[str, str]:
     """By NAMESPACE/NAME, the owner's name; empty for none."""
-    metas = (each.metadata for each in catalog)
-    return {f"{each.namespace}/{each.name}": next((one.name for one in each.owner_references), "") for each in metas}
+    metas = (obj.metadata for obj in catalog)
+    return {f"{meta.namespace}/{meta.name}": next((one.name for one in meta.owner_references), "") for meta in metas}
 
 
 def _items(text: str) -> list[str]:
-    return [each.strip() for each in text.split(",") if each.strip()]
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 class Machines:
@@ -52,8 +52,8 @@ class Machines:
         """As the annotations describe it; None if they lack its cpu or memory, or cannot be read."""
         kind, _, rest = group.partition("/")
         namespace, _, name = rest.partition("/")
-        candidates = (each for each in (*kinds.CLUSTER_API_KINDS, kinds.OPENSHIFT_MACHINE_SETS) if each.name == kind)
-        found = next(filter(None, (self._snapshot[each].get(name, namespace) for each in candidates)), None)
+        candidates = (known for known in (*kinds.CLUSTER_API_KINDS, kinds.OPENSHIFT_MACHINE_SETS) if known.name == kind)
+        found = next(filter(None, (self._snapshot[kind].get(name, namespace) for kind in candidates)), None)
         try:
             return self._described_by(found) if found else None
         except InputError:
@@ -69,10 +69,10 @@ class Machines:
             said.gpu_type or _NVIDIA: said.gpus or said.openshift_gpus,
         }
         allocatable = {name: parse_quantity(amount) for name, amount in amounts.items() if amount}
-        stated_taints = [_TAINT.fullmatch(each) for each in _items(said.taints)]
+        stated_taints = [_TAINT.fullmatch(text) for text in _items(said.taints)]
         if not (allocatable.get("cpu") and allocatable.get("memory") and all(stated_taints)):
             return None
         taints = (Taint(*match.groups("")) for match in stated_taints if match)
         labels = ({ZONE: spec.failure_domain} if spec.failure_domain else {}) | spec.metadata.labels
-        labels |= {key: value for key, _, value in (each.partition("=") for each in _items(said.labels))}
+        labels |= {key: value for key, _, value in (text.partition("=") for text in _items(said.labels))}
         return described_node(labels, (*spec.taints, *taints), allocatable, self._snapshot.nodes)

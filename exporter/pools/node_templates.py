@@ -33,7 +33,7 @@ _UNHEALTHY_TAINTS = frozenset(
 
 def is_healthy(node: Node) -> bool:
     is_leaving = node.spec.unschedulable or node.metadata.deletion_timestamp
-    return not (is_leaving or any(each.key in _UNHEALTHY_TAINTS for each in node.spec.taints))
+    return not (is_leaving or any(taint.key in _UNHEALTHY_TAINTS for taint in node.spec.taints))
 
 
 def size_of(node: Node) -> tuple[int, int, tuple[str, ...], str]:
@@ -46,30 +46,30 @@ def size_of(node: Node) -> tuple[int, int, tuple[str, ...], str]:
 
 @lru_cache(maxsize=256)
 def _lasting(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
-    return tuple(sorted((each for each in taints if not is_passing(each)), key=str))
+    return tuple(sorted((taint for taint in taints if not is_passing(taint)), key=str))
 
 
 def _least(parts: list[Resources]) -> Resources:
-    return {name: min(each[name] for each in parts) for name in parts[0] if all(name in each for each in parts)}
+    return {name: min(part[name] for part in parts) for name in parts[0] if all(name in part for part in parts)}
 
 
 def _template_of(alike: list[Node], *, is_observed: bool) -> NodeTemplate:
     """Someone may have labelled or tainted one of them by hand, which a new node would not inherit."""
     first = alike[0].metadata
     common, keys = set(first.labels.items()), set(first.labels)
-    for each in alike[1:]:
-        common.intersection_update(each.metadata.labels.items())
-        keys.update(each.metadata.labels)
+    for other in alike[1:]:
+        common.intersection_update(other.metadata.labels.items())
+        keys.update(other.metadata.labels)
     labels = dict(sorted(common)) | dict.fromkeys(own_name_labels(alike[0]), first.name)
-    taints = Counter(_lasting(each.spec.taints) for each in alike)
-    statuses = list({id(each.status): each.status for each in alike}.values())
+    taints = Counter(_lasting(member.spec.taints) for member in alike)
+    statuses = list({id(member.status): member.status for member in alike}.values())
     node = Node(
         NodeMeta(first.name, labels=labels),
-        NodeSpec(taints=max(taints, key=lambda each: (taints[each], len(each)))),
+        NodeSpec(taints=max(taints, key=lambda taint_set: (taints[taint_set], len(taint_set)))),
         NodeStatus(
-            _least([each.allocatable for each in statuses]),
-            largest(each.allocatable | each.capacity for each in statuses),
-            tuple(sorted(set.intersection(*(set(each.declared_features) for each in statuses)))),
+            _least([node_status.allocatable for node_status in statuses]),
+            largest(node_status.allocatable | node_status.capacity for node_status in statuses),
+            tuple(sorted(set.intersection(*(set(node_status.declared_features) for node_status in statuses)))),
         ),
     )
     return NodeTemplate(node, is_observed and len(taints) == 1, frozenset(keys - labels.keys()))
@@ -98,7 +98,7 @@ def templates_of(
 
 def best_templates(members: list[Node], described: Node | None) -> tuple[NodeTemplate, ...]:
     """From the healthy members, else from the description, else from any member that has reported its size."""
-    sized = [each for each in members if each.status.allocatable]
+    sized = [node for node in members if node.status.allocatable]
     if healthy := list(filter(is_healthy, sized)):
         return templates_of(healthy, is_observed=True)
     return (NodeTemplate(described),) if described else templates_of(sized, is_observed=False)

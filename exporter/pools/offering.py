@@ -44,16 +44,18 @@ class Offering:
         self._taints = template.spec.taints
         self._limited = [name for name, amount in node_pool.spec.limits.items() if amount]
         self._requirements: dict[str, list[Requirement]] = defaultdict(list)
-        for each in (*equalities(self._labels), *template.spec.requirements):
-            self._requirements[each.key].append(_as_kubernetes_has_it(each))
+        for requirement in (*equalities(self._labels), *template.spec.requirements):
+            self._requirements[requirement.key].append(_as_kubernetes_has_it(requirement))
         self._open_keys = [key for key in self._requirements if not _WELL_KNOWN.fullmatch(key)]
 
     def _accepts(self, key: str, value: str) -> bool:
-        return all(each.accepts(value) for each in self._requirements.get(key, ()))
+        return all(requirement.accepts(value) for requirement in self._requirements.get(key, ()))
 
     def _listed(self, key: str) -> list[str] | None:
         """The values that the label can have; None where they are not listed."""
-        listing = next((each for each in self._requirements.get(key, ()) if each.operator == "In"), None)
+        listing = next(
+            (requirement for requirement in self._requirements.get(key, ()) if requirement.operator == "In"), None
+        )
         return None if listing is None else [value for value in listing.values if self._accepts(key, value)]
 
     def allows(self, node: Node) -> bool:
@@ -69,7 +71,7 @@ class Offering:
         """Whether it may launch no other instance type than these have."""
         for key in (INSTANCE_TYPE, "karpenter.azure.com/sku-name"):
             if listed := self._listed(key):
-                return set(listed) <= {each.metadata.labels.get(key) for each in nodes}
+                return set(listed) <= {node.metadata.labels.get(key) for node in nodes}
         return False
 
     def in_each_zone(self, template: NodeTemplate, cluster: NodeTable) -> Iterator[NodeTemplate]:
@@ -102,12 +104,16 @@ class Offering:
 
     def _could_hold(self, resource: str, amount: int) -> bool:
         if is_extended(resource):  # a pool of ordinary machines must not hide that GPUs are running out
-            signs = (*self._limited, *self._requirements, *(each.key for each in self._taints))
-            return any(each == resource or "gpu" in each or "accelerator" in each for each in signs)
-        for key in (f"{each}{resource}" for each in _PROVIDERS) if resource in _NOMINAL_UNITS else ():
+            signs = (*self._limited, *self._requirements, *(taint.key for taint in self._taints))
+            return any(sign == resource or "gpu" in sign or "accelerator" in sign for sign in signs)
+        for key in (f"{provider}{resource}" for provider in _PROVIDERS) if resource in _NOMINAL_UNITS else ():
             above = Requirement(key, "Gt", (str(amount // _NOMINAL_UNITS[resource]),))
-            bounds = (as_integer(each.values[0]) for each in self._requirements.get(key, ()) if each.operator == "Lt")
-            if not self._could_meet(above) or any(each and not above.accepts(str(each - 1)) for each in bounds):
+            bounds = (
+                as_integer(requirement.values[0])
+                for requirement in self._requirements.get(key, ())
+                if requirement.operator == "Lt"
+            )
+            if not self._could_meet(above) or any(bound and not above.accepts(str(bound - 1)) for bound in bounds):
                 return False
         return True
 
@@ -119,5 +125,5 @@ class Offering:
             not any(untolerated(self._taints, pod.spec.tolerations))
             and all(map(self._could_meet, equalities(pod.spec.node_selector)))
             and any(not term.match_fields and all(map(self._could_meet, term.match_expressions)) for term in terms)
-            and all(self._could_hold(*each) for each in pod.requests.items())
+            and all(self._could_hold(*request) for request in pod.requests.items())
         )

@@ -40,7 +40,7 @@ def amount_of(node: Node, resource: str) -> int:
 
 def amounts_of(nodes: NodeTable, resource: str) -> Ints:
     return nodes.column(
-        ("capacity", resource), lambda table: np.array([amount_of(each, resource) for each in table.objects], np.int64)
+        ("capacity", resource), lambda table: np.array([amount_of(node, resource) for node in table.objects], np.int64)
     )
 
 
@@ -59,7 +59,7 @@ class Limit:
     def after(cls, name: str, resource: str, unused: int, ordered: Iterable[Ordered], **scope: Any) -> Limit:
         """`unused` is the cap less the nodes that have joined. A lowered cap removes none, so it may be negative."""
         limit = cls(name, resource, 0, **scope)
-        on_order = min(sum(limit.cost(each.node) * each.number for each in ordered), _MOST_LEFT)
+        on_order = min(sum(limit.cost(order.node) * order.number for order in ordered), _MOST_LEFT)
         return replace(limit, left=max(0, min(unused - on_order, _MOST_LEFT)), on_order=on_order)
 
     def covers(self, node: Node) -> bool:
@@ -106,7 +106,7 @@ class Pool:
         """One that leaves too little for any node that could hold these requests."""
         least = dict.fromkeys((NODES, "cpu", "memory"), 1) | dict(requests)
         return next(
-            (each for each in self.limits if not each.selector and each.left < least.get(each.resource, 0)), None
+            (limit for limit in self.limits if not limit.selector and limit.left < least.get(limit.resource, 0)), None
         )
 
     @property
@@ -116,7 +116,7 @@ class Pool:
     @property
     def nodes_left(self) -> int | None:
         """Of its largest kind. None if that is unknown, or if nothing limits it."""
-        nodes = [each.node for each in self.templates] or [Node()]
+        nodes = [template.node for template in self.templates] or [Node()]
         costs = ((limit, limit.cost(node)) for limit in self.limits for node in nodes)
         left = [limit.left // cost for limit, cost in costs if cost]
         return None if self.state is PoolState.UNKNOWN else 0 if self.is_at_limit else min(left, default=None)

@@ -41,11 +41,11 @@ def pools_of(snapshot: Snapshot) -> Pools:
 
 
 def _within_limit(pools: list[Pool]) -> list[Pool]:
-    totals = np.cumsum([len(each.templates) for each in pools]).tolist()
+    totals = np.cumsum([len(pool.templates) for pool in pools]).tolist()
     problem = f"all pools together have over {MAX_TEMPLATES:,} kinds of node"
     return [
-        each if total <= MAX_TEMPLATES else Pool(each.name, each.source, members=each.members).unknown(problem)
-        for each, total in zip(pools, totals, strict=True)
+        pool if total <= MAX_TEMPLATES else Pool(pool.name, pool.source, members=pool.members).unknown(problem)
+        for pool, total in zip(pools, totals, strict=True)
     ]
 
 
@@ -65,18 +65,18 @@ class Pools:
         for number, (pool, template) in enumerate(zip(self.pool_of, self.templates, strict=True)):
             for limit in (*pool.limits, self.ceiling[pool]):
                 self.costs[rows[limit], number] = limit.cost(template.node)
-        self.left = np.array([each.left for each in self.limits], np.int64)
-        self.on_order = np.array([each.on_order for each in self.limits], np.int64)
-        self.is_growing: Mask = np.array([each.state is PoolState.GROWING for each in self.pool_of], np.bool_)
-        cutoffs = (-np.inf if each.priority_cutoff is None else each.priority_cutoff for each in self.pool_of)
+        self.left = np.array([pool_limit.left for pool_limit in self.limits], np.int64)
+        self.on_order = np.array([pool_limit.on_order for pool_limit in self.limits], np.int64)
+        self.is_growing: Mask = np.array([pool.state is PoolState.GROWING for pool in self.pool_of], np.bool_)
+        cutoffs = (-np.inf if pool.priority_cutoff is None else pool.priority_cutoff for pool in self.pool_of)
         self.cutoffs = np.fromiter(cutoffs, float)
         self.diagnostics = Diagnostics(snapshot.unreadable)
         source = NodePods(snapshot, self.diagnostics)
-        self.node_pods = [_pods_of(each, source, snapshot) for each in self.templates]
+        self.node_pods = [_pods_of(template, source, snapshot) for template in self.templates]
 
     @cached_property
     def summaries(self) -> dict[Pool, PoolSummary]:
-        return {each: each.summary() for each in self.all}
+        return {pool: pool.summary() for pool in self.all}
 
     @property
     def published(self) -> tuple[PoolSummary, ...]:
@@ -86,7 +86,7 @@ class Pools:
     @cached_property
     def may_hide_room(self) -> bool:
         """Whether any pool is unknown, and might grow."""
-        return any(each.state is PoolState.UNKNOWN and not each.is_at_limit for each in self.all)
+        return any(pool.state is PoolState.UNKNOWN and not pool.is_at_limit for pool in self.all)
 
     def new_node(self, template: int, serial: int) -> Node:
         node = self.templates[template].node
@@ -106,11 +106,11 @@ class Pools:
         def is_there(node: Node) -> bool:
             return key not in own_name_labels(node) and node.metadata.labels.get(key, is_place and value) == value
 
-        return np.array([is_there(each.node) for each in self.templates], np.bool_)
+        return np.array([is_there(template.node) for template in self.templates], np.bool_)
 
     def selected_by(self, selector: LabelSelector) -> Mask:
         nodes = (self.new_node(number, 0) for number in range(len(self.templates)))
-        return np.array([selector.matches(each.metadata.labels) for each in nodes], np.bool_)
+        return np.array([selector.matches(node.metadata.labels) for node in nodes], np.bool_)
 
 
 def _pods_of(template: NodeTemplate, source: NodePods, snapshot: Snapshot) -> list[Pod]:

@@ -40,11 +40,11 @@ class Scalable:
 
     @property
     def is_open_ended(self) -> bool:
-        return any(each.reason in (UNKNOWN, UNLIMITED) for each in self.stops)
+        return any(stop.reason in (UNKNOWN, UNLIMITED) for stop in self.stops)
 
     @property
     def rests_on_estimated_nodes(self) -> bool:
-        return self.is_estimate and any(each.reason != NO_POOL for each in self.stops)
+        return self.is_estimate and any(stop.reason != NO_POOL for stop in self.stops)
 
     @property
     def basis(self) -> str:
@@ -57,9 +57,12 @@ class Scalable:
 
     def pool_fields(self, pools: Iterable[PoolSummary] | None = None) -> list[dict[str, Any]]:
         """Of its own pools, or of these. Those that stop the count come first, each with what stops it there."""
-        stops = {each.pool: each.limit or each.reason for each in reversed(self.stops)}
-        ranked = sorted(self.pools if pools is None else pools, key=lambda each: each.name not in stops)
-        return [each.fields | ({"limitedBy": stops[each.name]} if each.name in stops else {}) for each in ranked]
+        stops = {stop.pool: stop.limit or stop.reason for stop in reversed(self.stops)}
+        ranked = sorted(self.pools if pools is None else pools, key=lambda pool_summary: pool_summary.name not in stops)
+        return [
+            pool_summary.fields | ({"limitedBy": stops[pool_summary.name]} if pool_summary.name in stops else {})
+            for pool_summary in ranked
+        ]
 
     def capped(self, most: int, reason: str) -> Scalable:
         return self if self.instances < most else replace(self, instances=most, stops=(Stop(reason),))

@@ -122,7 +122,9 @@ class ScaleUp:
             if templates:
                 need = needs.setdefault(templates, _WaitingPods(np.zeros_like(room)))
                 need.fewest_nodes = np.maximum(need.fewest_nodes, -(-len(batch) // np.maximum(room, 1)))
-                need.requests.update({name: each * len(batch) for name, each in (shape.requests | {"pods": 1}).items()})
+                need.requests.update(
+                    {name: amount * len(batch) for name, amount in (shape.requests | {"pods": 1}).items()}
+                )
         return needs, lambda resource: sampled.pods.free(resource)[samples]
 
     def _options(
@@ -134,14 +136,14 @@ class ScaleUp:
             room, takes_one = SampledFit(state, len(usable), BY_SIZE if by_size else PLUGINS).at_first(usable)
         except OverBudgetError:
             return (), np.zeros(len(usable), np.int64)
-        sizes = {each: size_of(self._pools.templates[each].node) for each in np.flatnonzero(room).tolist()}
+        sizes = {number: size_of(self._pools.templates[number].node) for number in np.flatnonzero(room).tolist()}
         # GPU nodes are the last resort for a pod that asks for none.
-        wasted = {each: len(set(devices).difference(pod.requests)) for each, (_, _, devices, _) in sizes.items()}
+        wasted = {number: len(set(devices).difference(pod.requests)) for number, (_, _, devices, _) in sizes.items()}
         if not takes_one.any():
             return (), room
-        least = min(wasted[each] for each in sizes if takes_one[each])
-        chosen = (each for each in sizes if wasted[each] <= least)
-        return tuple(sorted(chosen, key=lambda each: (not takes_one[each], sizes[each], each))), room
+        least = min(wasted[size] for size in sizes if takes_one[size])
+        chosen = (size for size in sizes if wasted[size] <= least)
+        return tuple(sorted(chosen, key=lambda number: (not takes_one[number], sizes[number], number))), room
 
     def _share_out(self, needs: _Needs, free: _Free, times: int) -> list[int]:
         """The templates of the nodes to add: so many `times` those that would do if the pods packed perfectly.
@@ -151,7 +153,7 @@ class ScaleUp:
         pools, chosen = self._pools, list[int]()
         left = (pools.left + pools.on_order - pools.costs @ self.added).tolist()
         costs: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        for limit, template in zip(*(each.tolist() for each in pools.costs.nonzero()), strict=True):
+        for limit, template in zip(*(indexes.tolist() for indexes in pools.costs.nonzero()), strict=True):
             costs[template].append((limit, pools.costs.item(limit, template)))
         most = self.autoscaler.most_nodes - int(self.added.sum())
         for templates, need in needs.items():

@@ -114,7 +114,7 @@ class Answer:
     @property
     def requirement(self) -> tuple[str, int] | None:
         """The largest requirement and its source."""
-        return max(self.required.items(), key=lambda each: each[1], default=None)
+        return max(self.required.items(), key=lambda entry: entry[1], default=None)
 
     @property
     def limit_name(self) -> str:
@@ -213,6 +213,8 @@ FIGURES = (
 
 def further_counts(fields: dict[str, Any]) -> list[tuple[int, str]]:
     """Of an answer's fields, the counts that tell a reader more than the main one does, with their captions."""
-    known = ((each, fields[each.field]) for each in FIGURES)
+    known = ((figure, fields[figure.field]) for figure in FIGURES)
     main = fields["schedulableInstances"]
-    return [(count, each.caption) for each, count in known if count not in (None, main if each.counts_copies else 0)]
+    return [
+        (count, figure.caption) for figure, count in known if count not in (None, main if figure.counts_copies else 0)
+    ]

@@ -32,7 +32,7 @@ from exporter.workloads.adapters.daemon_set import daemon_nodes
 from exporter.workloads.revisions import NextPod
 
 _MOST_NAMED = 10
-_AFTER_ELIGIBILITY = max(index for index, each in enumerate(PLUGINS) if each.decides_eligibility) + 1
+_AFTER_ELIGIBILITY = max(index for index, plugin in enumerate(PLUGINS) if plugin.decides_eligibility) + 1
 
 
 def with_its_quota_back(subject: Subject, snapshot: Snapshot) -> Snapshot:
@@ -78,7 +78,7 @@ class DaemonSetEvaluation(Evaluation):
         names, rows = self.snapshot.nodes.names, self._full_nodes()
         stops = [(REFUSED_BY_ADMISSION, rows)]
         if not self.admitted.refusal:
-            stops = [(each.reason, each.nodes & rows) for each in self.fit.refusals]
+            stops = [(refusal.reason, refusal.nodes & rows) for refusal in self.fit.refusals]
         found: dict[str, list[Reason]] = {names[row]: [] for row in np.flatnonzero(rows).tolist()}
         for reason, nodes in stops:
             for row in np.flatnonzero(nodes).tolist():
@@ -107,11 +107,11 @@ class DaemonSetEvaluation(Evaluation):
         fitting, total = int(self.copies.sum()), int(self.own_nodes.sum())
         by_reason: dict[Reason, list[str]] = {}
         for name, reasons in self.refusing_nodes.items():
-            for each in reasons:
-                by_reason.setdefault(each, []).append(name)
-        ranked = sorted(by_reason, key=lambda each: (-len(by_reason[each]), each))
+            for reason in reasons:
+                by_reason.setdefault(reason, []).append(name)
+        ranked = sorted(by_reason, key=lambda reason: (-len(by_reason[reason]), reason))
         sentences = [f"{fitting} of the DaemonSet's {counted(total, 'node')} would take its pod."]
-        sentences += (f"Not {first_few(by_reason[each], _MOST_NAMED)}: {each.text}." for each in ranked)
+        sentences += (f"Not {first_few(by_reason[reason], _MOST_NAMED)}: {reason.text}." for reason in ranked)
         return ranked[0] if ranked else ONE_PER_NODE, " ".join(sentences)
 
     def _rejected(self) -> dict[tuple[str, str], int]:

@@ -86,7 +86,7 @@ def refused_pods_of(
             unexplained += (row for row in diagnosis.rows if is_overdue(cluster, row))
     if not (rows := unexplained or stuck):
         return None
-    first = min((cluster.pods.table.pending[row] for row in rows), key=lambda each: each.name)
+    first = min((cluster.pods.table.pending[row] for row in rows), key=lambda pending: pending.name)
     message = without_tail(first.message) or "it gives no reason"
     return RefusedPods(
         len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), obstacle, rows[0]

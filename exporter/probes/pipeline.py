@@ -45,7 +45,7 @@ def evaluate(
         for admitted in admission(pod, admitted_in, diagnostics)
     ]
     return (
-        min(evaluations, key=lambda each: (each.brief.counted_on, each.brief.instances))
+        min(evaluations, key=lambda evaluation: (evaluation.brief.counted_on, evaluation.brief.instances))
         if evaluations[1:]
         else evaluations[0]
     )

@@ -29,15 +29,17 @@ class PodNodes(NamedTuple):
 def _zones_of_waiting_volumes(snapshot: Snapshot) -> Iterator[str]:
     table = snapshot.pods.table
     for row in table.packed_volumes.keys() & refused_rows(snapshot).tolist():
-        for named in filter(None, (each.persistent_volume_claim for each in table.volumes_of(row))):
+        for named in filter(None, (mounted.persistent_volume_claim for mounted in table.volumes_of(row))):
             claim = snapshot[PVCS].get(named.claim_name, table.namespace_of(row))
             volume = claim and snapshot[PVS].get(claim.spec.volume_name)
             required = volume and volume.spec.node_affinity.required
             for term in required.node_selector_terms if required and not required.node_selector_terms[1:] else ():
                 zonal = (
-                    each for each in term.match_expressions if each.key.endswith("/zone") and each.operator == "In"
+                    requirement
+                    for requirement in term.match_expressions
+                    if requirement.key.endswith("/zone") and requirement.operator == "In"
                 )
-                yield from (each.values[0] for each in zonal if len(each.values) == 1)
+                yield from (requirement.values[0] for requirement in zonal if len(requirement.values) == 1)
 
 
 def _down_zones(snapshot: Snapshot) -> dict[str, Mask | None]:
@@ -45,7 +47,7 @@ def _down_zones(snapshot: Snapshot) -> dict[str, Mask | None]:
     zones, is_down = snapshot.nodes.topology(ZONE), tainted_with(snapshot.nodes, DOWN_TAINTS)
     mostly = np.flatnonzero((zones.sum(np.where(is_down, 1, -1)) > 0)[:NONE]).tolist()
     gone = set(_zones_of_waiting_volumes(snapshot)).difference(zones.names) if zones.names else ()
-    return {zones.names[each]: is_down & (zones.domain == each) for each in mostly} | dict.fromkeys(sorted(gone))
+    return {zones.names[zone]: is_down & (zones.domain == zone) for zone in mostly} | dict.fromkeys(sorted(gone))
 
 
 def nodes_of_pod(state: CycleState, among: Mask, cluster: Snapshot) -> PodNodes:

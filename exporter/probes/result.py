@@ -60,15 +60,15 @@ class Result:
     @property
     def doubts(self) -> list[str]:
         """Why the figures are not exact."""
-        of_losses = [f"survive {key}: {doubt}" for key, each in self.failovers.items() for doubt in each.doubts]
+        of_losses = [f"survive {key}: {doubt}" for key, loss in self.failovers.items() for doubt in loss.doubts]
         if self.answer is None:
             return []
         return [*self.answer.doubts, *[_ESTIMATE] * self.answer.is_estimate, *of_losses]
 
     @property
     def notes(self) -> list[str]:
-        shortlisted = (key for key, each in self.failovers.items() if each.tried < each.domains)
-        undecided = (key for key, each in self.failovers.items() if each.is_undecided)
+        shortlisted = (key for key, loss in self.failovers.items() if loss.tried < loss.domains)
+        undecided = (key for key, loss in self.failovers.items() if loss.is_undecided)
         return [
             *(_LEFT_OUT[name] for name in self.left_out if name != "node reason" or "node" not in self.left_out),
             *(f"survive {key}: the room was counted only after the losses likeliest to hurt" for key in shortlisted),
@@ -79,17 +79,17 @@ class Result:
 
     @property
     def failing_losses(self) -> dict[str, Failover]:
-        return {key: each for key, each in self.failovers.items() if self.answer and each.fails(self.answer)}
+        return {key: loss for key, loss in self.failovers.items() if self.answer and loss.fails(self.answer)}
 
     @property
     def loss_shortfalls(self) -> dict[str, ShortAfterLoss]:
-        return {key: each.shortfall for key, each in self.failovers.items() if each.shortfall}
+        return {key: loss.shortfall for key, loss in self.failovers.items() if loss.shortfall}
 
     @property
     def severity(self) -> str:
         """Nobody is paged for a shortfall that an unknown pool may cover."""
         answer, failing = self.answer, self.failing_losses.values()
-        only_after_loss = answer and answer.is_sufficient and failing and all(each.is_undecided for each in failing)
+        only_after_loss = answer and answer.is_sufficient and failing and all(loss.is_undecided for loss in failing)
         return "Info" if answer and (answer.is_undecided or only_after_loss) else self.probe.spec.severity
 
     def withheld(self, reason: str, problem: str) -> Result:
@@ -143,7 +143,7 @@ class Result:
             answer=answer,
             reason="",
             problem="",
-            failovers={key: each.beside(answer) for key, each in self.failovers.items() if key in keys},
+            failovers={key: loss.beside(answer) for key, loss in self.failovers.items() if key in keys},
             missing_failovers={key: why for key, why in self.missing_failovers.items() if not why.startswith(NO_LABEL)}
             | {key: no_such_label(key, snapshot.nodes) for key in self.probe.spec.survive if key not in keys},
             as_of=snapshot.as_of,
@@ -156,12 +156,18 @@ class Result:
         failovers = self.failovers | {key: failover.beside(self.answer)}
         return replace(
             self,
-            failovers={each: failovers[each] for each in self.probe.spec.survive if each in failovers},
-            missing_failovers={each: why for each, why in self.missing_failovers.items() if each != key},
+            failovers={
+                topology_key: failovers[topology_key]
+                for topology_key in self.probe.spec.survive
+                if topology_key in failovers
+            },
+            missing_failovers={
+                topology_key: why for topology_key, why in self.missing_failovers.items() if topology_key != key
+            },
         )
 
     def without_failover(self, key: str, why: str) -> Result:
-        failovers = {each: failover for each, failover in self.failovers.items() if each != key}
+        failovers = {topology_key: failover for topology_key, failover in self.failovers.items() if topology_key != key}
         return replace(self, failovers=failovers, missing_failovers=self.missing_failovers | {key: why})
 
     def with_all_failovers(

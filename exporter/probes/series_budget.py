@@ -47,7 +47,7 @@ def over_budget(series: Mapping[SeriesKey, int], budget: int) -> set[SeriesKey]:
 
 
 def within_budgets(results: Mapping[ProbeKey, Result], max_node_series: int) -> dict[ProbeKey, Result]:
-    written = {key: each for key, each in results.items() if not each.probe.is_discovered}
+    written = {key: result for key, result in results.items() if not result.probe.is_discovered}
     per_node = {
         (namespace, kind, name): count
         for (namespace, name), result in written.items()
@@ -58,5 +58,5 @@ def within_budgets(results: Mapping[ProbeKey, Result], max_node_series: int) -> 
     dropped = over_budget(per_node, max_node_series) | over_budget(per_domain, MAX_DOMAIN_SERIES)
     for namespace, kind, name in sorted(dropped):
         left_out[namespace, name] += (kind,)
-    changed = (key for key, each in written.items() if each.left_out != left_out[key])
+    changed = (key for key, result in written.items() if result.left_out != left_out[key])
     return {**results, **{key: replace(written[key], left_out=left_out[key]) for key in changed}}

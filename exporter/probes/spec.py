@@ -92,8 +92,8 @@ def read_spec(data: object, reader: Reader) -> ProbeSpec:
     if written.min_headroom is not None and written.min_headroom < 0:
         raise invalid("spec.minHeadroom", "must not be negative")
     one_of(written.severity, SEVERITIES, "spec.severity")
-    for index, each in enumerate(written.count_on or ()):
-        one_of(each, COUNT_ON, f"spec.countOn[{index}]")
+    for index, word in enumerate(written.count_on or ()):
+        one_of(word, COUNT_ON, f"spec.countOn[{index}]")
     if written.template:
         check_template(written.template, "spec.template")
     return replace(

@@ -113,7 +113,7 @@ def content_of(result: Result) -> Status:
         "notes": [shortened(note) for note in result.notes[:_MAX_LISTED]] or None,
         "groups": [_group(key, domains) for key, domains in answer.domains.items()] or None,
         "pools": (answer.scalable and answer.scalable.pool_fields()[:_MAX_LISTED]) or None,
-        "failover": [{"topologyKey": key} | each.fields for key, each in sorted(result.failovers.items())] or None,
+        "failover": [{"topologyKey": key} | loss.fields for key, loss in sorted(result.failovers.items())] or None,
     }
     return status | {key: value for key, value in fields.items() if value is not None}
 
@@ -121,6 +121,6 @@ def content_of(result: Result) -> Status:
 def dated(result: Result, stored: Status, now: float) -> Status:
     """The whole status."""
     status = with_times(content_of(result), stored, result.as_of, now)
-    for each in status.get("failover", ()):
-        each[EVALUATED] = timestamp(result.failovers[each["topologyKey"]].as_of)
+    for loss in status.get("failover", ()):
+        loss[EVALUATED] = timestamp(result.failovers[loss["topologyKey"]].as_of)
     return status

@@ -99,7 +99,7 @@ def unknown_loss(result: Result, answer: Answer) -> str | None:
     """The first survive key whose loss the probe is not known to survive."""
     for key in result.probe.spec.survive:
         failover = result.failovers.get(key)
-        if not failover or failover.fails(answer) or any(isinstance(each, MissingData) for each in failover.doubts):
+        if not failover or failover.fails(answer) or any(isinstance(doubt, MissingData) for doubt in failover.doubts):
             return key
     return None
 
@@ -141,7 +141,7 @@ def _state(result: Result) -> State:
     if not answer.is_sufficient:
         return State.LOW if answer.headroom else State.EXHAUSTED
     failing = result.failing_losses.values()
-    if result.at_peak or not all(each.is_undecided for each in failing):
+    if result.at_peak or not all(loss.is_undecided for loss in failing):
         return State.AT_RISK
     if _unknown(result, answer):
         return State.UNKNOWN

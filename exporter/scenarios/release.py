@@ -56,7 +56,8 @@ def _merged(kind: Kind[Any], obj: Any, snapshot: Snapshot) -> Any:
         return stored
     if kind is kinds.NAMESPACES and stored:
         labels, annotations = (
-            getattr(stored.metadata, each) | getattr(obj.metadata, each) for each in ("labels", "annotations")
+            getattr(stored.metadata, field_name) | getattr(obj.metadata, field_name)
+            for field_name in ("labels", "annotations")
         )
         return replace(stored, metadata=replace(stored.metadata, labels=labels, annotations=annotations))
     if kind is kinds.RESOURCE_CLAIMS:
@@ -75,9 +76,9 @@ def _merged(kind: Kind[Any], obj: Any, snapshot: Snapshot) -> Any:
 
 def _fill_in_quotas(what_if: WhatIf) -> None:
     snapshot = what_if.snapshot
-    stale = [each for each in snapshot[kinds.QUOTAS] if each.spec.hard and each.spec.hard != each.status.hard]
+    stale = [quota for quota in snapshot[kinds.QUOTAS] if quota.spec.hard and quota.spec.hard != quota.status.hard]
     if stale:
-        what_if.create(kinds.QUOTAS, (with_usage(each, snapshot) for each in stale))
+        what_if.create(kinds.QUOTAS, (with_usage(quota, snapshot) for quota in stale))
 
 
 def _create_claims(what_if: WhatIf, claims: list[PersistentVolumeClaim], diagnostics: Diagnostics) -> None:
@@ -124,12 +125,14 @@ def with_policies(release: Release, cluster: Snapshot, diagnostics: Diagnostics)
     what_if = WhatIf(cluster)
     for kind, objects in release.objects.items():
         if kind is not kinds.PVCS:
-            what_if.create(kind, (_merged(kind, each, cluster) for each in objects))
+            what_if.create(kind, (_merged(kind, obj, cluster) for obj in objects))
     _fill_in_quotas(what_if)
     _create_claims(what_if, release.objects.get(kinds.PVCS, []), diagnostics)
     known = what_if.snapshot[kinds.NAMESPACES].names()
     for name in (
-        sorted({each.key.namespace for each in release.workloads}.difference(known)) if "default" in known else ()
+        sorted({manifest.key.namespace for manifest in release.workloads}.difference(known))
+        if "default" in known
+        else ()
     ):
         diagnostics.note(f"there is no namespace {shown(name)}; it is taken to be a new one, with no quota or defaults")
     return what_if.snapshot
@@ -137,20 +140,22 @@ def with_policies(release: Release, cluster: Snapshot, diagnostics: Diagnostics)
 
 def _borrowers(manifests: dict[WorkloadKey, Manifest], snapshot: Snapshot) -> Iterator[tuple[WorkloadKey, Manifest]]:
     """The cluster's Rollouts that take their template from one of these, and so are updated with it."""
-    for each in snapshot[ROLLOUTS]:
-        meta, reference = each.metadata, each.spec.workload_ref
+    for workload in snapshot[ROLLOUTS]:
+        meta, reference = workload.metadata, workload.spec.workload_ref
         if reference and (lender := manifests.get(WorkloadKey(meta.namespace, reference.kind, reference.name))):
             key = WorkloadKey(meta.namespace, ROLLOUTS.name, meta.name)
-            yield key, Manifest(key, each.with_template_of(lender.workload))
+            yield key, Manifest(key, workload.with_template_of(lender.workload))
 
 
 def manifests_of(release: Release, snapshot: Snapshot) -> dict[WorkloadKey, Manifest]:
     """Its workloads, and those whose autoscaler alone it changes. `snapshot` has its policies."""
-    manifests = {each.key: each for each in release.workloads}
-    for key, each in manifests.items():
-        check_comparisons(each.workload.template.spec, snapshot.version, f"{key.kind} {key.name}: ", is_stored=False)
+    manifests = {manifest.key: manifest for manifest in release.workloads}
+    for key, manifest in manifests.items():
+        check_comparisons(
+            manifest.workload.template.spec, snapshot.version, f"{key.kind} {key.name}: ", is_stored=False
+        )
     manifests = dict(_borrowers(manifests, snapshot)) | manifests
-    own = {(each.metadata.namespace, each.metadata.name) for each in release.objects.get(kinds.HPAS, ())}
+    own = {(hpa.metadata.namespace, hpa.metadata.name) for hpa in release.objects.get(kinds.HPAS, ())}
     for key, autoscaler in autoscalers_by_target(snapshot[kinds.HPAS]).items() if own else ():
         if (key.namespace, autoscaler.metadata.name) in own and key not in manifests:
             if (stored := key.stored_in(snapshot)) is None:
@@ -159,4 +164,4 @@ def manifests_of(release: Release, snapshot: Snapshot) -> dict[WorkloadKey, Mani
                     f"which is neither in the manifests nor in namespace {key.namespace}"
                 )
             manifests[key] = Manifest(key, stored)
-    return {key: each._replace(workload=_with_replicas(each, snapshot)) for key, each in manifests.items()}
+    return {key: manifest._replace(workload=_with_replicas(manifest, snapshot)) for key, manifest in manifests.items()}

@@ -83,19 +83,20 @@ def scenario_figures(outcome: Outcome, listed: int | None = MAX_LISTED) -> Statu
         "worstDomain": outcome.lost_domain or None,
         "shortfalls": [
             {
-                "namespace": each.namespace,
-                "workload": each.workload,
-                "pods": each.pods,
-                "limitedBy": limit_name(each.reason),
+                "namespace": shortfall.namespace,
+                "workload": shortfall.workload,
+                "pods": shortfall.pods,
+                "limitedBy": limit_name(shortfall.reason),
             }
-            for each in outcome.shortfalls[:listed]
+            for shortfall in outcome.shortfalls[:listed]
         ],
         "tightPools": [{"pool": pool, "pods": pods} for pool, pods in outcome.tight_pools.items()][:listed] or None,
         "shortDomains": [{"name": name, "unplacedPods": pods} for name, pods in outcome.short_domains[:listed]],
         "blockingBudgets": [
-            {"namespace": each.namespace, "name": each.name} for each in outcome.blocking_budgets[:listed]
+            {"namespace": blocking_budget.namespace, "name": blocking_budget.name}
+            for blocking_budget in outcome.blocking_budgets[:listed]
         ],
-        "tiedPods": sum(each.pods for each in outcome.tied),
+        "tiedPods": sum(tied.pods for tied in outcome.tied),
         "addedNodes": [{"pool": name, "nodes": count} for name, count in outcome.added_nodes.items()][:listed] or None,
     }
 
@@ -121,15 +122,17 @@ def scenario_content(result: ScenarioResult, listed: int | None = MAX_LISTED) ->
         return status | {"message": shortened(result.problem)}
     fields: Status = scenario_figures(outcome, listed) | {
         "message": shortened(headline(outcome)),
-        "tiedWorkloads": [each._asdict() for each in outcome.tied[:listed]],
+        "tiedWorkloads": [tied._asdict() for tied in outcome.tied[:listed]],
         "undrainablePods": [
-            {"namespace": each.namespace, "name": each.name, "cause": each.cause}
-            for each in outcome.undrainable[:listed]
+            {"namespace": named_pod.namespace, "name": named_pod.name, "cause": named_pod.cause}
+            for named_pod in outcome.undrainable[:listed]
         ],
-        "notes": [shortened(each) for each in (*outcome.doubts, *outcome.notes)[:listed]],
+        "notes": [shortened(text) for text in (*outcome.doubts, *outcome.notes)[:listed]],
     }
-    for entry, each in zip(fields["shortfalls"], outcome.shortfalls, strict=False):
-        entry |= {"message": shortened(each.message)} | ({"preemptedPods": each.preempted} if each.preempted else {})
+    for entry, shortfall in zip(fields["shortfalls"], outcome.shortfalls, strict=False):
+        entry |= {"message": shortened(shortfall.message)} | (
+            {"preemptedPods": shortfall.preempted} if shortfall.preempted else {}
+        )
     return {key: value for key, value in fields.items() if value is not None} | status
 
 

@@ -101,7 +101,7 @@ def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -
 
 def _check_found(rule: ScaleRule, namespaces: set[str], snapshot: Snapshot) -> None:
     """Each namespace by itself, or a misspelt one would hide behind the others."""
-    missing = next((each for each in rule.namespaces if each not in namespaces), None)
+    missing = next((namespace for namespace in rule.namespaces if namespace not in namespaces), None)
     if namespaces and missing is None:
         return
     what = "no workload with replicas"

@@ -89,8 +89,8 @@ def read_spec(data: object) -> ScenarioSpec:
         if drain.batch is not None and drain.batch < 1:
             raise invalid("spec.drain.batch", "must be at least 1")
     one_of(spec.severity, SEVERITIES, "spec.severity")
-    for index, each in enumerate(spec.count_on or ()):
-        one_of(each, COUNT_ON, f"spec.countOn[{index}]")
+    for index, word in enumerate(spec.count_on or ()):
+        one_of(word, COUNT_ON, f"spec.countOn[{index}]")
     return spec
 
 

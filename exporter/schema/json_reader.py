@@ -33,7 +33,7 @@ class JsonParser:
         try:
             for piece in pieces:
                 *lines, rest = piece.split("\n", max(0, _LINES_FED_SINGLY - self.line))
-                for text in filter(None, chain((each + "\n" for each in lines), [rest])):
+                for text in filter(None, chain((line + "\n" for line in lines), [rest])):
                     parser.send(text.encode())
                     yield events
                     events.clear()

@@ -36,7 +36,15 @@ OPEN = frozenset({meta.Meta, pod.TemplateSpec, pod.TemplateContainer, pod.Port, 
 # Views that declare a few of many keys, none of whose others could be a slip that changes the count.
 UNCHECKED = frozenset(
     {
-        *(meta.Annotations, meta.Owner, pod.SecurityContext, pod.Capabilities, pod.Profile, pod.Named, pod.Present),
+        *(
+            meta.Annotations,
+            meta.Owner,
+            pod.SecurityContext,
+            pod.Capabilities,
+            pod.SecurityProfile,
+            pod.Named,
+            pod.Present,
+        ),
         *(pod.RestartRule, pod.VolumeMount),
         *(volumes.GceDisk, volumes.DiskById, volumes.AzureDisk, volumes.IscsiDisk, volumes.RbdDisk),
         *(volumes.HostPath, volumes.EmptyDir, volumes.Phase),

@@ -71,7 +71,7 @@ def _parts_of_map(
         written.add(key)
         if key in list_keys and (elements := parser.elements(event)):
             head[key] = []
-            yield from (ListItem(line, head, key, parser.value(each, 2)) for each in elements)
+            yield from (ListItem(line, head, key, parser.value(element, 2)) for element in elements)
         else:
             head[key] = parser.value(event, 1)
     yield End(line, head, frozenset(repeated))
@@ -85,7 +85,7 @@ def parts_of(parser: Parser, list_keys: Container[str] = ()) -> Iterator[Part]:
             yield from _parts_of_map(parser, entries, list_keys)
         elif ITEMS in list_keys and (elements := parser.elements(event)):
             head = {"kind": "List", ITEMS: []}
-            yield from (ListItem(line, head, ITEMS, parser.value(each, 1)) for each in elements)
+            yield from (ListItem(line, head, ITEMS, parser.value(element, 1)) for element in elements)
             yield End(line, head)
         else:
             yield End(line, parser.value(event, 0))

@@ -17,9 +17,11 @@ def value_at(data: object, path: str) -> Any:
 def without_nulls(value: Any, blank_in: Container[str] = (), key: str = "") -> Any:
     """`kubectl apply` drops every null field. In the maps that `blank_in` names it becomes "", as with Helm."""
     if type(value) is list:
-        return ["" if each is None and key in _LISTS_OF_TEXT else without_nulls(each, blank_in) for each in value]
+        return [
+            "" if element is None and key in _LISTS_OF_TEXT else without_nulls(element, blank_in) for element in value
+        ]
     if type(value) is not dict:
         return value
     if key in blank_in:
         return {name: "" if text is None else text for name, text in value.items()}
-    return {name: without_nulls(each, blank_in, name) for name, each in value.items() if each is not None}
+    return {name: without_nulls(element, blank_in, name) for name, element in value.items() if element is not None}

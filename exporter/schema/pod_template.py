@@ -111,8 +111,10 @@ def check_spec(spec: TemplateSpec, path: str) -> None:
             raise invalid(
                 f"{path}.resources", f"{name} cannot be set for the whole pod; only cpu, memory and hugepages"
             )
-    stated = [spec.resources, *(each.resources for each in containers)]
-    names = {name for each in stated for name in (*each.requests, *each.limits)} | spec.overhead.keys()
+    stated = [spec.resources, *(container.resources for container in containers)]
+    names = {
+        name for requirements in stated for name in (*requirements.requests, *requirements.limits)
+    } | spec.overhead.keys()
     at_most(len(names), MAX_RESOURCES, "different resources", path)
     check_labels(spec.node_selector, f"{path}.nodeSelector")
     one_of(spec.preemption_policy, ("", "Never", "PreemptLowerPriority"), f"{path}.preemptionPolicy")

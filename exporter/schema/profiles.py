@@ -51,7 +51,7 @@ Weights = dict[str, int]  # by plugin, in order
 
 
 def _weights(plugins: Iterable[PluginReference]) -> Weights:
-    return {each.name: each.weight or 1 for each in plugins}
+    return {plugin.name: plugin.weight or 1 for plugin in plugins}
 
 
 def _kept(plugins: Weights, changes: PluginSet) -> Weights:
@@ -68,14 +68,17 @@ def _at_point(everywhere: Weights, changes: PluginSet) -> Weights:
 def _arguments(written: WrittenProfile, path: str) -> dict[str, tuple[Any, str]]:
     """For each plugin that takes any, with their path."""
     found: dict[str, tuple[Any, str]] = {}
-    for index, each in enumerate(written.plugin_config):
+    for index, plugin_config in enumerate(written.plugin_config):
         at = f"{path}.pluginConfig[{index}]"
-        if each.name in found:
-            raise invalid(f"{at}.name", f"{each.name} is configured twice")
-        if each.name in ARGS:
-            found[each.name] = Reader({}).read(each.args or {}, ARGS[each.name], f"{at}.args"), f"{at}.args"
-        elif each.name not in _KNOWN_PLUGINS and (advice := did_you_mean(each.name, ARGS, 0.9)):
-            raise invalid(f"{at}.name", f"unknown plugin {shown(each.name)}{advice}")
+        if plugin_config.name in found:
+            raise invalid(f"{at}.name", f"{plugin_config.name} is configured twice")
+        if plugin_config.name in ARGS:
+            found[plugin_config.name] = (
+                Reader({}).read(plugin_config.args or {}, ARGS[plugin_config.name], f"{at}.args"),
+                f"{at}.args",
+            )
+        elif plugin_config.name not in _KNOWN_PLUGINS and (advice := did_you_mean(plugin_config.name, ARGS, 0.9)):
+            raise invalid(f"{at}.name", f"unknown plugin {shown(plugin_config.name)}{advice}")
     return {name: (view(), path) for name, view in ARGS.items()} | found
 
 
@@ -85,23 +88,25 @@ def _default_spread(args: SpreadArgs, path: str) -> tuple[SpreadConstraint, ...]
         if args.default_constraints:
             raise invalid(f"{path}.defaultingType", "must be List when there are defaultConstraints")
         return SYSTEM_SPREAD
-    for index, each in enumerate(args.default_constraints):
-        if each.label_selector:
+    for index, constraint in enumerate(args.default_constraints):
+        if constraint.label_selector:
             raise invalid(f"{path}.defaultConstraints[{index}].labelSelector", "must be left out; it is deduced")
-    constraints = tuple(structs.replace(each, match_label_keys=()) for each in args.default_constraints)
+    constraints = tuple(structs.replace(constraint, match_label_keys=()) for constraint in args.default_constraints)
     check_spread(constraints, f"{path}.defaultConstraints")
     return constraints
 
 
 def _scoring(strategy: ScoringStrategy, weights: Weights, path: str) -> Scoring:
     one_of(strategy.type, (LEAST_ALLOCATED, MOST_ALLOCATED, BY_RATIO), f"{path}.type")
-    for index, each in enumerate(strategy.resources):
-        if not 0 <= each.weight <= 100:
+    for index, resource in enumerate(strategy.resources):
+        if not 0 <= resource.weight <= 100:
             raise invalid(f"{path}.resources[{index}].weight", "must be from 1 to 100")
-    shape = tuple((each.utilization, each.score) for each in strategy.requested_to_capacity_ratio.shape)
+    shape = tuple(
+        (shape_point.utilization, shape_point.score) for shape_point in strategy.requested_to_capacity_ratio.shape
+    )
     if strategy.type == BY_RATIO and not (shape and all(one[0] < other[0] for one, other in pairwise(shape))):
         raise invalid(f"{path}.requestedToCapacityRatio.shape", "needs points with rising utilization")
-    resources = tuple((each.name, each.weight or 1) for each in strategy.resources) or Scoring.resources
+    resources = tuple((resource.name, resource.weight or 1) for resource in strategy.resources) or Scoring.resources
     return Scoring(weights, strategy.type, resources, shape)
 
 
@@ -114,14 +119,16 @@ def _profile(written: WrittenProfile, extenders: tuple[Extender, ...], path: str
     (fit, fit_path), (affinity, affinity_path) = arguments["NodeResourcesFit"], arguments["NodeAffinity"]
     check_node_affinity(affinity.added_affinity, f"{affinity_path}.addedAffinity")
     scoring = _scoring(fit.scoring_strategy, _at_point(everywhere, plugins.score), f"{fit_path}.scoringStrategy")
-    balanced = {each.name for each in arguments["NodeResourcesBalancedAllocation"][0].resources}
+    balanced = {resource.name for resource in arguments["NodeResourcesBalancedAllocation"][0].resources}
     has_other_scores = (
         affinity.added_affinity.preferred
-        or any(each.prioritize_verb for each in extenders)
+        or any(extender.prioritize_verb for extender in extenders)
         or balanced not in (set(), {"cpu", "memory"})
     )
     # An extender's ignored resources replace the profile's own.
-    by_extenders = [one.name for each in extenders for one in each.managed_resources if one.ignored_by_scheduler]
+    by_extenders = [
+        one.name for extender in extenders for one in extender.managed_resources if one.ignored_by_scheduler
+    ]
     return Profile(
         filters=tuple(name for name in _at_point(everywhere, plugins.filter) if name in FILTERS),
         pre_filters=frozenset(_at_point(everywhere, plugins.pre_filter)),
@@ -132,7 +139,7 @@ def _profile(written: WrittenProfile, extenders: tuple[Extender, ...], path: str
         default_spread=_default_spread(*arguments["PodTopologySpread"]),
         scoring=replace(scoring, is_known=not has_other_scores),
         filtering_extenders=tuple(
-            frozenset(one.name for one in each.managed_resources) for each in extenders if each.filter_verb
+            frozenset(one.name for one in extender.managed_resources) for extender in extenders if extender.filter_verb
         ),
         unknown_plugins=tuple(sorted(enabled - _KNOWN_PLUGINS)),
     )
@@ -142,13 +149,13 @@ def read_profiles(data: object) -> dict[str, Profile]:
     check_size(data, "")
     written = Reader({}).read(data, Configuration, "")
     profiles: dict[str, Profile] = {}
-    for index, each in enumerate(written.profiles or (WrittenProfile(),)):
-        path, name = f"profiles[{index}]", each.scheduler_name or DEFAULT_SCHEDULER
-        if written.profiles[1:] and not each.scheduler_name:
+    for index, written_profile in enumerate(written.profiles or (WrittenProfile(),)):
+        path, name = f"profiles[{index}]", written_profile.scheduler_name or DEFAULT_SCHEDULER
+        if written.profiles[1:] and not written_profile.scheduler_name:
             raise invalid(f"{path}.schedulerName", "is required when there are several profiles")
         if name in profiles:
             raise invalid(f"{path}.schedulerName", f"another profile is named {shown(name)}")
-        profiles[name] = _profile(each, written.extenders, path)
+        profiles[name] = _profile(written_profile, written.extenders, path)
     return profiles
 
 

@@ -44,7 +44,11 @@ def child(path: str, key: object) -> str:
 def check_size(data: object, path: str) -> None:
     level = [data]
     for _ in range(MAX_DEPTH):
-        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        nested = (
+            child_value.values() if isinstance(child_value, dict) else child_value
+            for child_value in level
+            if isinstance(child_value, dict | list)
+        )
         level = [item for items in nested for item in items]
         if len(level) > MAX_BYTES:
             break
@@ -82,7 +86,9 @@ class Reader:
 
     def _value(self, value: object, expected: inspect.Type, path: str) -> object:
         if isinstance(expected, inspect.UnionType):  # always one type or null, and nulls are left out before
-            expected = next(each for each in expected.types if not isinstance(each, inspect.NoneType))
+            expected = next(
+                alternative for alternative in expected.types if not isinstance(alternative, inspect.NoneType)
+            )
         limit = None
         if isinstance(expected, inspect.Metadata):
             limit, expected = (expected.extra or {}).get("limit"), expected.type

@@ -35,15 +35,17 @@ class _Selectors:
         self._count += len(requirements)
         if self._count > MAX_REQUIREMENTS:
             raise invalid(path, f"the pod's selectors have more than {MAX_REQUIREMENTS} expressions in all")
-        for index, each in enumerate(requirements):
+        for index, requirement in enumerate(requirements):
             at = f"{path}[{index}]"
-            check_syntax("label key", each.key, f"{at}.key")
-            one_of(each.operator, operators, f"{at}.operator")
-            if bool(each.values) == (each.operator in ("Exists", "DoesNotExist")):
-                raise invalid(f"{at}.values", f"must {'' if each.values else 'not '}be empty for {each.operator}")
-            if each.operator in ("Gt", "Lt") and len(each.values) != 1:
-                raise invalid(f"{at}.values", f"must be a single number for {each.operator}")
-            check_each(of, each.values, f"{at}.values")
+            check_syntax("label key", requirement.key, f"{at}.key")
+            one_of(requirement.operator, operators, f"{at}.operator")
+            if bool(requirement.values) == (requirement.operator in ("Exists", "DoesNotExist")):
+                raise invalid(
+                    f"{at}.values", f"must {'' if requirement.values else 'not '}be empty for {requirement.operator}"
+                )
+            if requirement.operator in ("Gt", "Lt") and len(requirement.values) != 1:
+                raise invalid(f"{at}.values", f"must be a single number for {requirement.operator}")
+            check_each(of, requirement.values, f"{at}.values")
 
     def labels(self, selector: LabelSelector | None, path: str) -> None:
         if selector:
@@ -58,9 +60,9 @@ class _Selectors:
             at = f"{path}[{index}]"
             self._expressions(term.match_expressions, (*_SET_OPERATORS, "Gt", "Lt"), f"{at}.matchExpressions")
             self._expressions(term.match_fields, ("In", "NotIn"), f"{at}.matchFields", "node name")
-            for position, each in enumerate(term.match_fields):
-                one_of(each.key, ("metadata.name",), f"{at}.matchFields[{position}].key")
-                if len(each.values) != 1:
+            for position, requirement in enumerate(term.match_fields):
+                one_of(requirement.key, ("metadata.name",), f"{at}.matchFields[{position}].key")
+                if len(requirement.values) != 1:
                     raise invalid(f"{at}.matchFields[{position}].values", "must be a single node name")
 
     def terms(self, terms: tuple[AffinityTerm, ...], path: str) -> None:
@@ -79,22 +81,22 @@ class _Selectors:
     def spread(self, constraints: tuple[SpreadConstraint, ...], path: str) -> None:
         at_most(len(constraints), MAX_SPREAD_CONSTRAINTS, "constraints", path)
         seen = set()
-        for index, each in enumerate(constraints):
+        for index, constraint in enumerate(constraints):
             at = f"{path}[{index}]"
-            check_syntax("label key", each.topology_key, f"{at}.topologyKey")
-            one_of(each.when_unsatisfiable, ("DoNotSchedule", "ScheduleAnyway"), f"{at}.whenUnsatisfiable")
-            one_of(each.node_affinity_policy, ("Honor", "Ignore"), f"{at}.nodeAffinityPolicy")
-            one_of(each.node_taints_policy, ("Honor", "Ignore"), f"{at}.nodeTaintsPolicy")
-            for name, number in (("maxSkew", each.max_skew), ("minDomains", each.min_domains)):
+            check_syntax("label key", constraint.topology_key, f"{at}.topologyKey")
+            one_of(constraint.when_unsatisfiable, ("DoNotSchedule", "ScheduleAnyway"), f"{at}.whenUnsatisfiable")
+            one_of(constraint.node_affinity_policy, ("Honor", "Ignore"), f"{at}.nodeAffinityPolicy")
+            one_of(constraint.node_taints_policy, ("Honor", "Ignore"), f"{at}.nodeTaintsPolicy")
+            for name, number in (("maxSkew", constraint.max_skew), ("minDomains", constraint.min_domains)):
                 if number is not None and number < 1:
                     raise invalid(f"{at}.{name}", "must be at least 1")
-            if each.min_domains is not None and each.when_unsatisfiable != "DoNotSchedule":
+            if constraint.min_domains is not None and constraint.when_unsatisfiable != "DoNotSchedule":
                 raise invalid(f"{at}.minDomains", "needs whenUnsatisfiable: DoNotSchedule")
-            if (each.topology_key, each.when_unsatisfiable) in seen:
+            if (constraint.topology_key, constraint.when_unsatisfiable) in seen:
                 raise invalid(at, "repeats an earlier constraint's topologyKey and whenUnsatisfiable")
-            seen.add((each.topology_key, each.when_unsatisfiable))
-            self.labels(each.label_selector, f"{at}.labelSelector")
-            _check_label_keys(each.match_label_keys, each.label_selector, f"{at}.matchLabelKeys")
+            seen.add((constraint.topology_key, constraint.when_unsatisfiable))
+            self.labels(constraint.label_selector, f"{at}.labelSelector")
+            _check_label_keys(constraint.match_label_keys, constraint.label_selector, f"{at}.matchLabelKeys")
 
 
 def check_label_selector(selector: LabelSelector | None, path: str) -> None:

@@ -43,7 +43,7 @@ def check_labels(labels: Labels, path: str) -> None:
 
 def one_of(value: str, allowed: Collection[str], path: str) -> None:
     if value not in allowed:
-        named = [each for each in allowed if each]
+        named = [choice for choice in allowed if choice]
         advice = did_you_mean(value, named, 0.6, f"expected one of {', '.join(named)}")
         raise invalid(path, f"{shown(value)} is not valid{advice}" if value else f"is required{advice}")
 

@@ -151,7 +151,7 @@ class YamlParser:
         self._descend(event, depth + 1)
         if isinstance(event, yaml.MappingStartEvent):
             return self._mapping(depth + 1)
-        return [self.value(each, depth + 1) for each in self._elements()]
+        return [self.value(element, depth + 1) for element in self._elements()]
 
     def _mapping(self, depth: int) -> dict[str, object]:
         mapping: dict[str, object] = {}
@@ -169,4 +169,4 @@ class YamlParser:
 
 def first_yaml_document(text: str) -> object:
     """For text that a program wrote for itself. As in Go, the last of a repeated key wins."""
-    return next((each.value for each in parts_of(YamlParser([text], lambda _line, _key: None))), None)
+    return next((part.value for part in parts_of(YamlParser([text], lambda _line, _key: None))), None)

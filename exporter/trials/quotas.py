@@ -74,7 +74,7 @@ class QuotaLedger:
             return cost
         for limit, amount in cost.items():
             if amount > (left := self._costs.room[limit] - self._spent[limit]):
-                needed, free = (_readable(limit[2], each) for each in (amount, max(left, 0)))
+                needed, free = (_readable(limit[2], figure) for figure in (amount, max(left, 0)))
                 return f"exceeded quota: {limit[1]}, which has {free} {limit[2]} left, and a pod needs {needed}"
         return None
 

@@ -28,19 +28,19 @@ def _spare_nodes(trial: Trial, row: int) -> int:
         return 0
     fit, _ = trial.placer.fit(row)
     if start.infos.uses_devices(row) and any(
-        isinstance(each, DomainCap | FirstPodAnchor | Contest) for each in fit.rules
+        isinstance(rule, DomainCap | FirstPodAnchor | Contest) for rule in fit.rules
     ):
         return 0
     keys = {
         *existing_anti_affinity_rows(fit.state),
-        *(each.topology_key for each in spec.affinity.pod_anti_affinity.required),
+        *(term.topology_key for term in spec.affinity.pod_anti_affinity.required),
     }
     if not all(fit.state.nodes.topology(key).is_per_node for key in keys):
         return 0
     if not spec.hard_spread:
         return int(np.count_nonzero(fit.room))
     # The emptiest domain always takes the pod, and any may become the emptiest.
-    spread = next((each for each in fit.rules if isinstance(each, Spread) and len(each.counted)), None)
+    spread = next((rule for rule in fit.rules if isinstance(rule, Spread) and len(rule.counted)), None)
     return int(sum_by(spread.domain, np.minimum(fit.room, 1), len(spread.have))[spread.counted].min()) if spread else 0
 
 

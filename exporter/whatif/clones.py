@@ -57,7 +57,7 @@ def own_name_labels(node: Node) -> list[str]:
 
 def clone_of(original: Node, name: str) -> Node:
     labels = original.metadata.labels | dict.fromkeys(own_name_labels(original), name)
-    taints = tuple(each for each in original.spec.taints if not is_passing(each))
+    taints = tuple(taint for taint in original.spec.taints if not is_passing(taint))
     return Node(NodeMeta(name, labels=labels), NodeSpec(taints=taints), original.status)
 
 

@@ -60,7 +60,7 @@ def _rows_by_daemon_set(table: PodTable) -> dict[tuple[str, str], Ints]:
         alike = rows[table.label_set[rows] == number]
         namespace, _, owner = table.label_set_of(int(alike[0]))
         grouped.setdefault((namespace, owner.partition("/")[2]), []).append(alike)
-    return {key: np.concatenate(each) for key, each in sorted(grouped.items())}
+    return {key: np.concatenate(members) for key, members in sorted(grouped.items())}
 
 
 def _next_pod(daemon_set: Workload, rows: Ints, snapshot: Snapshot, diagnostics: Diagnostics) -> Pod:
@@ -75,7 +75,7 @@ def _next_pod(daemon_set: Workload, rows: Ints, snapshot: Snapshot, diagnostics:
     siblings = siblings_of(table, rows, Revision.CURRENT if generation else Revision.UNPROVEN)
     # Only what admission does to the pod matters here. A refusal may be mended, so to lean low it is passed over.
     largest = max(
-        (each.spec for each in admit(template, snapshot, Diagnostics(), siblings)),
+        (admitted.spec for admitted in admit(template, snapshot, Diagnostics(), siblings)),
         key=lambda spec: sorted(effective_requests(spec).items()),
     )
     for kind in (LIMIT_RANGES, *([RUNTIME_CLASSES] if largest.runtime_class_name else [])) if not len(rows) else ():
@@ -97,7 +97,7 @@ def _inferred(rows: Ints, original: int, node: Node, snapshot: Snapshot, diagnos
         # During an update with surge, a node has the old pod and the new.
         pods = [_copy_of(table, row) for row in there.tolist()]
         yield from {
-            pack(sorted(each for each in pod.metadata.labels.items() if each[0] not in _REVISION_LABELS)): pod
+            pack(sorted(label for label in pod.metadata.labels.items() if label[0] not in _REVISION_LABELS)): pod
             for pod in pods
         }.values()
     elif _runs_on((pod := _copy_of(table, int(rows[0]))).spec, node) and not (model and _runs_on(pod.spec, model)):
@@ -129,7 +129,9 @@ class NodePods:
 
     @cached_property
     def _daemon_sets(self) -> dict[tuple[str, str], Workload]:
-        return {(each.metadata.namespace, each.metadata.name): each for each in self._snapshot[DAEMON_SETS]}
+        return {
+            (workload.metadata.namespace, workload.metadata.name): workload for workload in self._snapshot[DAEMON_SETS]
+        }
 
     @cached_property
     def _rows(self) -> dict[tuple[str, str], Ints]:
@@ -140,11 +142,11 @@ class NodePods:
         return np.flatnonzero((self._snapshot.pods.table.flags & STATIC != 0) & (self._snapshot.pods.node != NONE))
 
     def _declared(self, node: Node) -> Iterator[Pod]:
-        for key, each in self._daemon_sets.items():
-            if not each.metadata.deletion_timestamp and _runs_on(each.template.spec, node):
+        for key, workload in self._daemon_sets.items():
+            if not workload.metadata.deletion_timestamp and _runs_on(workload.template.spec, node):
                 if key not in self._admitted:
                     rows = self._rows.get(key, np.empty(0, np.int64))
-                    self._admitted[key] = _next_pod(each, rows, self._snapshot, self._diagnostics)
+                    self._admitted[key] = _next_pod(workload, rows, self._snapshot, self._diagnostics)
                 if _runs_on(self._admitted[key].spec, node):  # admission may have added a node selector
                     yield self._admitted[key]
 

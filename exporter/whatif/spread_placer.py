@@ -38,18 +38,20 @@ def spread_only(state: CycleState) -> SpreadOnly | None:
     affinity, table, hard = pod.spec.affinity, snapshot.pods.table, pod.spec.hard_spread
     if not hard or affinity.pod_affinity.required or affinity.pod_anti_affinity.required:
         return None
-    if min(snapshot.nodes.topology(each.topology_key).slots for each in hard) > _MAX_DOMAINS + 1:
+    if min(snapshot.nodes.topology(constraint.topology_key).slots for constraint in hard) > _MAX_DOMAINS + 1:
         return None
     selected = []
-    for each in hard:
-        selector = each.label_selector
+    for constraint in hard:
+        selector = constraint.label_selector
         if not (selector and (requirements := selector.requirements) and selector.matches(pod.labels)):
             return None
         rows = table.selected([pod.namespace], requirements)
         if snapshot.nominations and not snapshot.nominations.keys().isdisjoint(rows.tolist()):
             return None
         selected.append(table.staying(rows))
-    return SpreadOnly(pack([replace(each, label_selector=None, match_label_keys=()) for each in hard]), tuple(selected))
+    return SpreadOnly(
+        pack([replace(constraint, label_selector=None, match_label_keys=()) for constraint in hard]), tuple(selected)
+    )
 
 
 class _SpreadCounts:
@@ -77,7 +79,7 @@ class SpreadPlacer:
 
     def __init__(self, state: CycleState, room: Ints) -> None:
         """`state` is that of any of their pods, and `room` what the filters that read no labels leave for it."""
-        constraints = [_SpreadCounts(state, each) for each in state.pod.spec.hard_spread]
+        constraints = [_SpreadCounts(state, constraint) for constraint in state.pod.spec.hard_spread]
         self._widest = min(range(len(constraints)), key=lambda index: constraints[index].slots)
         self._constraints = constraints
         self._others = [index for index in range(len(constraints)) if index != self._widest]
@@ -86,8 +88,10 @@ class SpreadPlacer:
         nodes = np.flatnonzero((room > 0) & widest.counted)
         # A heap entry is node - room * size: the roomiest node is the least, and adding `size` takes one from its room.
         entries, domain = nodes - room[nodes] * size, widest.domain[nodes]
-        self._heaps: list[list[int]] = [np.sort(entries[domain == each]).tolist() for each in range(widest.slots - 1)]
-        self._room = [int(room[nodes[domain == each]].sum()) for each in range(widest.slots - 1)]
+        self._heaps: list[list[int]] = [
+            np.sort(entries[domain == number]).tolist() for number in range(widest.slots - 1)
+        ]
+        self._room = [int(room[nodes[domain == number]].sum()) for number in range(widest.slots - 1)]
 
     @property
     def is_exhaustive(self) -> bool:
@@ -101,9 +105,9 @@ class SpreadPlacer:
         others = [(self._constraints[i], self._constraints[i].count(hosts[workload.selected[i]])) for i in self._others]
         placed: list[int] = []
         set_aside: list[tuple[int, int]] = []  # domains and entries of the nodes that have had their turn
-        with_room = sorted([(counts[each], -left, each) for each, left in enumerate(room) if left])  # a heap too
+        with_room = sorted([(counts[number], -left, number) for number, left in enumerate(room) if left])  # a heap too
         # The emptiest domain with room is always within maxSkew of the others with room. Only a full one can stop it.
-        full = [counts[each] for each in widest.domains if not room[each]] if widest.domains else [0]
+        full = [counts[domain] for domain in widest.domains if not room[domain]] if widest.domains else [0]
         limit = min(full) + widest.max_skew if full else UNLIMITED
         while len(placed) < pods and with_room and with_room[0][0] < limit:
             count, _, domain = with_room[0]
@@ -132,9 +136,9 @@ class SpreadPlacer:
         for _ in range(min(len(heap), _MAX_PASSED_OVER)):
             entry = heappop(heap)
             node = entry % self._size
-            if all(each.admits(node, counts) for each, counts in others):
-                for each, counts in others:
-                    counts[each.domain.item(node)] += 1
+            if all(spread_counts.admits(node, counts) for spread_counts, counts in others):
+                for spread_counts, counts in others:
+                    counts[spread_counts.domain.item(node)] += 1
                 return entry
             set_aside.append((domain, entry))
         return None

@@ -35,14 +35,14 @@ class VolumeBindings:
         return other
 
     def reaches(self, claims: list[ClaimKey]) -> list[Terms]:
-        return [binding.reach for each in claims if (binding := self._bound.get(each)) and binding.reach]
+        return [binding.reach for claim in claims if (binding := self._bound.get(claim)) and binding.reach]
 
     def lasting_reaches(self, claims: list[ClaimKey]) -> list[Terms]:
         """Those that the pod's replacement would be held to."""
-        return self.reaches([each for each in claims if each in self._bound and self._bound[each].outlives_pod])
+        return self.reaches([claim for claim in claims if claim in self._bound and self._bound[claim].outlives_pod])
 
     def as_seen_by(self, claims: list[ClaimKey], snapshot: Snapshot) -> Snapshot:
-        hidden = self._taken.difference(self._bound[each].volume for each in claims if each in self._bound)
+        hidden = self._taken.difference(self._bound[claim].volume for claim in claims if claim in self._bound)
         if not hidden:
             return snapshot
         return dataclasses.replace(snapshot, catalogs={**snapshot.catalogs, PVS: snapshot[PVS].without(hidden)})

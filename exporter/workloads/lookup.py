@@ -29,7 +29,7 @@ def why_unreadable(kind: Kind[Any], snapshot: Snapshot) -> str:
     if kind not in snapshot.unreadable:
         return ""
     if is_read_on_demand(kind):  # the snapshot's own has the plural that discovery gave
-        return missing_right(next(each for each in snapshot.unreadable if each == kind))
+        return missing_right(next(known for known in snapshot.unreadable if known == kind))
     why = snapshot.unreadable[kind]
     return f"{why}; grant list and watch on them" if why.endswith(FORBIDDEN) else why
 
@@ -47,9 +47,9 @@ def stored_workload(kind: WorkloadKind, name: str, namespace: str, snapshot: Sna
 
 def _by_owner(catalog: Catalog[Workload]) -> dict[tuple[str, str, str], list[str]]:
     owned: dict[tuple[str, str, str], list[str]] = {}
-    for each in catalog.as_view(Object):
-        if owner := each.metadata.controller:
-            owned.setdefault((each.metadata.namespace, owner.kind, owner.name), []).append(each.metadata.name)
+    for obj in catalog.as_view(Object):
+        if owner := obj.metadata.controller:
+            owned.setdefault((obj.metadata.namespace, owner.kind, owner.name), []).append(obj.metadata.name)
     return owned
 
 

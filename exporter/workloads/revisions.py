@@ -65,8 +65,10 @@ def is_same_pod(stored: TemplateSpec, written: TemplateSpec) -> bool:
     def without_defaults(spec: TemplateSpec) -> TemplateSpec:
         def plain(containers: tuple[TemplateContainer, ...]) -> tuple[TemplateContainer, ...]:
             return tuple(
-                replace(each, ports=tuple(replace(port, protocol=port.protocol or "TCP") for port in each.ports))
-                for each in containers
+                replace(
+                    container, ports=tuple(replace(port, protocol=port.protocol or "TCP") for port in container.ports)
+                )
+                for container in containers
             )
 
         return replace(
@@ -82,7 +84,7 @@ def is_same_pod(stored: TemplateSpec, written: TemplateSpec) -> bool:
 def label_keys_used(spec: TemplateSpec) -> set[str]:
     terms = spec.affinity.pod_affinity.required + spec.affinity.pod_anti_affinity.required
     keys = {key for term in terms for key in term.match_label_keys + term.mismatch_label_keys}
-    return keys.union(*(each.match_label_keys for each in spec.hard_spread))
+    return keys.union(*(constraint.match_label_keys for constraint in spec.hard_spread))
 
 
 class Revisions:
@@ -138,12 +140,12 @@ class Revisions:
         ours = self._workload.template.spec
         written = {
             container.name
-            for each in (self._workload, *self._children, *filter(None, [self._before_edit]))
-            for container in each.template.spec.containers + each.template.spec.init_containers
+            for workload in (self._workload, *self._children, *filter(None, [self._before_edit]))
+            for container in workload.template.spec.containers + workload.template.spec.init_containers
         }
 
         def injected(containers: tuple[Container, ...]) -> tuple[Container, ...]:
-            return tuple(each for each in containers if each.name not in written)
+            return tuple(container for container in containers if container.name not in written)
 
         return [
             Sibling(
@@ -162,7 +164,7 @@ class Revisions:
     def reported_refusal(self, pod: NextPod, snapshot: Snapshot, diagnostics: Diagnostics) -> str:
         """Return the API server's refusal of this pod, from a ReplicaFailure condition; empty for none."""
         # A Deployment repeats the condition of any of its ReplicaSets, even of one that is being replaced.
-        failing = {each.metadata.name: text for each in self._children if (text := each.creation_failure)}
+        failing = {workload.metadata.name: text for workload in self._children if (text := workload.creation_failure)}
         refusal = self._before_edit.creation_failure if self._before_edit else ""
         if failing:
             refusal = failing.get(pod.replica_set, "") if pod.replica_set else refusal

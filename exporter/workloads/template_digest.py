@@ -55,20 +55,22 @@ def _amount(value: object) -> object:
 
 def _plain(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
-        return [_plain(each) for each in value]
+        return [_plain(element) for element in value]
     if not isinstance(value, dict):
         return _amount(value) if key == "sizeLimit" else value
     if key in _QUANTITIES:
-        return {name: _amount(each) for name, each in value.items()}
+        return {name: _amount(amount) for name, amount in value.items()}
     if key in ("labels", "annotations", "nodeSelector", "matchLabels"):
-        return {name: each or "" for name, each in value.items() if name != _RESTARTED}
+        return {name: text or "" for name, text in value.items() if name != _RESTARTED}
     defaults = _DEFAULTS | {"imagePullPolicy": _pull_policy(value.get("image"))}
     if key == "spec":
         defaults |= {"restartPolicy": "Always", "serviceAccount": value.get("serviceAccountName")}
     kept = (
-        (name, _plain(each, name)) for name, each in value.items() if name not in defaults or each != defaults[name]
+        (name, _plain(field_value, name))
+        for name, field_value in value.items()
+        if name not in defaults or field_value != defaults[name]
     )
-    return {name: each for name, each in kept if each not in (None, "", {}, [])}
+    return {name: field_value for name, field_value in kept if field_value not in (None, "", {}, [])}
 
 
 def with_template_digest(workload: Workload, body: dict[str, Any]) -> Workload:

@@ -45,15 +45,20 @@ class _ClaimResults(View, frozen=True):
 
 
 def _holds(devices: AllocatedDevices, table: DeviceTable) -> Iterator[Hold]:
-    for each in devices.results:
-        key = each.driver, each.pool
-        if each.admin_access or (device := table.find(key, each.device)) is None:
+    for allocated_device in devices.results:
+        key = allocated_device.driver, allocated_device.pool
+        if allocated_device.admin_access or (device := table.find(key, allocated_device.device)) is None:
             continue
         site = table.site_of_pool.get(key, SHARED)
         offset = device - table.starts.item(table.sites[site]) if site else device
-        if each.share_id:
+        if allocated_device.share_id:
             names = (name for name, _ in table.traits[device].capacities)
-            yield site, DeviceHold(offset, True, tuple(each.consumed_capacity.get(name, ZERO).milli for name in names))
+            yield (
+                site,
+                DeviceHold(
+                    offset, True, tuple(allocated_device.consumed_capacity.get(name, ZERO).milli for name in names)
+                ),
+            )
         else:
             yield site, DeviceHold(offset)
 
@@ -62,7 +67,8 @@ def _users(claim: ResourceClaim) -> frozenset[ClaimUser]:
     """What is not a pod never leaves. A claim that was made for a pod goes with it."""
     owner = claim.metadata.controller
     names = {
-        each.name if each.resource == "pods" else f"{each.resource}/{each.name}" for each in claim.status.reserved_for
+        consumer.name if consumer.resource == "pods" else f"{consumer.resource}/{consumer.name}"
+        for consumer in claim.status.reserved_for
     }
     return frozenset(names or ([owner.name] if owner and owner.kind == "Pod" else []))
 
@@ -82,8 +88,8 @@ class Holdings:
     def __init__(self, claims: Catalog[ResourceClaim], table: DeviceTable) -> None:
         self.table = table
         listed: dict[str, list[DeviceHold]] = {}
-        for each in claims.as_view(_ClaimResults):
-            for site, take in _holds(each.status.allocation.devices, table):
+        for claim_results in claims.as_view(_ClaimResults):
+            for site, take in _holds(claim_results.status.allocation.devices, table):
                 listed.setdefault(site, []).append(take)
         self._uses: dict[str, DeviceHolds] = {}
         self._digests = np.zeros(len(table.local) + 1, np.int64)
@@ -98,7 +104,7 @@ class Holdings:
     def digests(self, nodes: NodeTable) -> Ints:
         """Per node, equal where the same local devices are held."""
         is_clone = nodes.column(
-            "is clone", lambda table: np.array([CLONE_MARK in each for each in table.names], np.bool_)
+            "is clone", lambda table: np.array([CLONE_MARK in name for name in table.names], np.bool_)
         )
         digests: Ints = self._digests[self.table.site_rows(nodes)] * ~is_clone
         if self._of_clones:

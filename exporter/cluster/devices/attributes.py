@@ -52,7 +52,7 @@ class _Column:
 
     def values(self) -> list[Value]:
         """By code."""
-        return [unpack(each, self._view) for each in unpack(zlib.decompress(self._values), list[bytes])]
+        return [unpack(packed, self._view) for packed in unpack(zlib.decompress(self._values), list[bytes])]
 
 
 class _Schema(NamedTuple):
@@ -83,13 +83,13 @@ class Attributes:
             self._by_keys[keys] = (
                 len(self._schemas),
                 [
-                    self._columns.setdefault(each, _Column(Attribute if each.map == "attributes" else Quantity))
-                    for each in fields
+                    self._columns.setdefault(field, _Column(Attribute if field.map == "attributes" else Quantity))
+                    for field in fields
                 ],
             )
             self._schemas.append(_Schema(driver, device.allow_multiple_allocations, fields))
         schema, columns = self._by_keys[keys]
-        values: list[Value] = [*device.attributes.values(), *(each.value for each in device.capacity.values())]
+        values: list[Value] = [*device.attributes.values(), *(capacity.value for capacity in device.capacity.values())]
         for column, value in dict(zip(columns, values, strict=True)).items():  # a name may be there with its domain too
             column.add(value)
         self._schema.append(schema)
@@ -103,7 +103,9 @@ class Attributes:
         """Per device, a number for its value; NONE if it has none."""
         codes = np.full(len(self._schema), NONE)
         if column := self._columns.get(field):
-            codes[np.array([field in each.fields for each in self._schemas])[np.asarray(self._schema)]] = column.codes
+            codes[np.array([field in schema.fields for schema in self._schemas])[np.asarray(self._schema)]] = (
+                column.codes
+            )
         return codes
 
     def has_unknown_type(self, field: Field) -> bool:
@@ -114,14 +116,17 @@ class Attributes:
 
     def _evaluated(self, expression: str, effort: Effort) -> Verdicts:
         selector = selector_for(expression, self.knows_sharing)
-        read = [each for each in self._columns if selector.reads(each)]
+        read = [field for field in self._columns if selector.reads(field)]
         effort.spend(len(expression) + (len(read) + 1) * len(self._schema) // 10)
-        codes, listed = {each: self.codes(each) for each in read}, {each: self._columns[each].values() for each in read}
+        codes, listed = (
+            {field: self.codes(field) for field in read},
+            {field: self._columns[field].values() for field in read},
+        )
         members, cell = cells_of([np.asarray(self._schema, np.int64), *codes.values()])
 
         def verdict(device: int) -> Verdict:
             schema = self._schemas[self._schema[device]]
-            values = (listed[each][codes[each][device]] if each in codes else None for each in schema.fields)
+            values = (listed[field][codes[field][device]] if field in codes else None for field in schema.fields)
             if not selector.knows(facts := Facts(*schema, tuple(values))):
                 effort.spend(selector.expression.cost)
             return selector.verdict(facts)
@@ -131,6 +136,6 @@ class Attributes:
         else:
             found = list(map(verdict, members.tolist()))
         reasons: dict[str, int] = {}
-        reason = np.array([reasons.setdefault(each.why, min(len(reasons), 255)) for each in found], np.int16)
-        matches = np.array([each.match for each in found], np.int8)[cell]
+        reason = np.array([reasons.setdefault(verdict.why, min(len(reasons), 255)) for verdict in found], np.int16)
+        matches = np.array([verdict.match for verdict in found], np.int8)[cell]
         return Verdicts(matches, list(reasons), reason[cell] if any(reasons) else reason[:0])

@@ -25,11 +25,11 @@ _DEEPEST_SEARCH = 256  # requests and devices of one pod
 
 def _needs(option: Option, traits: Traits) -> Amounts | None:
     requested, capacities = dict(option.capacity), dict(traits.capacities)
-    amounts = [each.consumed_by(requested.get(name)) for name, each in traits.capacities]
+    amounts = [capacity.consumed_by(requested.get(name)) for name, capacity in traits.capacities]
     fitting = [
         one
-        for one, each in zip(amounts, capacities.values(), strict=True)
-        if one is not None and one <= each.value.milli
+        for one, capacity in zip(amounts, capacities.values(), strict=True)
+        if one is not None and one <= capacity.value.milli
     ]
     return tuple(fitting) if requested.keys() <= capacities.keys() and len(fitting) == len(amounts) else None
 
@@ -42,7 +42,7 @@ class Matcher:
     """It is kept with the table, which it must not refer to: a cycle would keep megabytes alive."""
 
     def __init__(self, table: DeviceTable, wanted: Wanted, effort: Effort) -> None:
-        depth = sum(1 + min(each.number or MAX_DEVICES_PER_CLAIM, MAX_DEVICES_PER_CLAIM) for each in wanted.options)
+        depth = sum(1 + min(option.number or MAX_DEVICES_PER_CLAIM, MAX_DEVICES_PER_CLAIM) for option in wanted.options)
         if (
             len(wanted.options) > _MOST_OPTIONS
             or min(depth, 33 * len(wanted.claims) + len(wanted.requests)) > _DEEPEST_SEARCH
@@ -51,21 +51,23 @@ class Matcher:
         self.wanted = wanted
         self.doubts: list[str] = []
         self.outcomes = Memo(8_192)  # for those who replay the search
-        self.needs = [tuple(_needs(option, each) for option in wanted.options) for each in table.distinct_traits]
+        self.needs = [tuple(_needs(option, traits) for option in wanted.options) for traits in table.distinct_traits]
         self.errors: dict[int, str] = {}
-        self.matches: Matches = np.stack([self._matches(table, each, effort) for each in range(len(wanted.options))], 1)
-        fields = [Field("attributes", *each.attribute.partition("/")[::2]) for each in wanted.constraints]
-        self.groups = (
-            np.array([table.attributes.codes(each) for each in fields], np.int32).reshape(len(fields), len(table)).T
+        self.matches: Matches = np.stack(
+            [self._matches(table, option, effort) for option in range(len(wanted.options))], 1
         )
-        distinct = [each.is_distinct for each in wanted.constraints]
+        fields = [Field("attributes", *constraint.attribute.partition("/")[::2]) for constraint in wanted.constraints]
+        self.groups = (
+            np.array([table.attributes.codes(field) for field in fields], np.int32).reshape(len(fields), len(table)).T
+        )
+        distinct = [constraint.is_distinct for constraint in wanted.constraints]
         if any(distinct) and table.version.has(features.DRA_DISTINCT_FAULT):  # every device's value passes for its own
             own = np.where(self.groups == NONE, NONE, np.arange(len(table), dtype=np.int32)[:, None])
             self.groups = np.where(distinct, own, self.groups)
             self._doubt_if_undecided(table.version, features.DRA_DISTINCT_FAULT, "ignore distinctAttribute")
         if any(map(table.attributes.has_unknown_type, fields)):
             self.doubts.append("a constraint names an attribute of a type that is not modelled")
-        self.sees_held = wanted.asks_for_all or any(each.is_admin for each in wanted.options)
+        self.sees_held = wanted.asks_for_all or any(option.is_admin for option in wanted.options)
         version = table.version
         self.checks_first_device = version.has(features.DRA_FIRST_DEVICE_FAULT) and (
             table.attributes.knows_sharing or wanted.asks_capacity
@@ -86,7 +88,11 @@ class Matcher:
         claim = self.wanted.claims[option.claim].name
         matches = np.full(len(table), Match.YES, np.int8)
         if not version.allows(features.DRA_BINDING_CONDITIONS):
-            matches[np.array([each.delays_binding for each in table.distinct_traits], np.bool_)[table.trait]] = Match.NO
+            matches[
+                np.array([distinct_trait.delays_binding for distinct_trait in table.distinct_traits], np.bool_)[
+                    table.trait
+                ]
+            ] = Match.NO
         for whose, selectors in (
             (f"class {option.device_class}", option.class_selectors),
             (f"claim {claim}", option.selectors),
@@ -96,7 +102,7 @@ class Matcher:
                 np.copyto(matches, verdicts.matches, where=tested)
                 if not any(verdicts.reasons):
                     continue
-                texts = [f"{whose}: selector #{index}: CEL runtime error: {each}" for each in verdicts.reasons]
+                texts = [f"{whose}: selector #{index}: CEL runtime error: {reason}" for reason in verdicts.reasons]
                 for device in np.flatnonzero(tested & (matches == Match.ERROR)).tolist():
                     self.errors.setdefault(device, texts[verdicts.reason.item(device)])
                 if len(unknown := np.flatnonzero(matches == Match.UNKNOWN)):
@@ -105,7 +111,9 @@ class Matcher:
                     matches[unknown] = Match.NO
 
         def by_traits(traits: Traits, needs: tuple[Amounts | None, ...]) -> Match:
-            is_tainted = any(not any(each.tolerates(taint) for each in option.tolerations) for taint in traits.taints)
+            is_tainted = any(
+                not any(toleration.tolerates(taint) for toleration in option.tolerations) for taint in traits.taints
+            )
             is_barred = is_tainted or (traits.consumes and not version.allows(features.DRA_PARTITIONS))
             return Match.NO if needs[number] is None else Match.BARRED if is_barred else Match.YES
 
@@ -115,7 +123,9 @@ class Matcher:
             np.array(list(map(by_traits, table.distinct_traits, self.needs)), np.int8)[table.trait],
             where=selected,
         )
-        takes_more = np.array([each.takes_node_resources for each in table.distinct_traits], np.bool_)
+        takes_more = np.array(
+            [distinct_trait.takes_node_resources for distinct_trait in table.distinct_traits], np.bool_
+        )
         if takes_more.any() and (takes_more[table.trait] & selected).any():
             self.doubts.append("devices that also take a node's cpu or memory are not modelled")
         return matches
@@ -125,7 +135,8 @@ class Matcher:
         local = slice(table.first_shared)
         # All else about a plain device is in its matches.
         is_special = [
-            each.is_shareable or bool(each.consumes) or self.checks_first_device for each in table.distinct_traits
+            distinct_trait.is_shareable or bool(distinct_trait.consumes) or self.checks_first_device
+            for distinct_trait in table.distinct_traits
         ]
         traits = np.where(np.array(is_special, np.bool_)[table.trait[local]], table.trait[local], NONE)
         columns: list[Ints | Matches] = [traits[:, None], self.matches[local]]
@@ -140,7 +151,7 @@ class Matcher:
         keys = zip(
             structures, (packed[start:end] for start, end in pairwise((table.starts * width).tolist())), strict=True
         )
-        return np.array([*(numbers.setdefault(each, len(numbers)) for each in keys), NONE], np.int32)
+        return np.array([*(numbers.setdefault(key, len(numbers)) for key in keys), NONE], np.int32)
 
 
 def _structures(table: DeviceTable) -> list[int]:
@@ -148,7 +159,7 @@ def _structures(table: DeviceTable) -> list[int]:
     numbers: dict[object, int] = {}
 
     def structure(pool: PoolView) -> object:
-        slices = tuple((len(each.devices), each.counters) for each in pool.slices)
+        slices = tuple((len(device_slice.devices), device_slice.counters) for device_slice in pool.slices)
         return pool.name if pool.is_incomplete or pool.fault else "", slices
 
     return [numbers.setdefault(tuple(map(structure, pools)), len(numbers)) for pools in table.local]

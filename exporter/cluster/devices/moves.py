@@ -60,14 +60,17 @@ class NodeDevices:
         reaches = [
             self.posed.reaches[item] for option, item in picks if self._matcher.wanted.options[option].claim == of_claim
         ]
-        if any(each is None or each.node_name for each in reaches):
+        if any(reach is None or reach.node_name for reach in reaches):
             return NodeSelector((NodeSelectorTerm((), (Requirement("metadata.name", "In", (self._name,)),)),))
         terms = [
-            term for each in reaches if each and each.node_selector for term in each.node_selector.node_selector_terms
+            term
+            for reach in reaches
+            if reach and reach.node_selector
+            for term in reach.node_selector.node_selector_terms
         ]
         both = NodeSelectorTerm(
             *(
-                tuple(one for each in terms for one in getattr(each, part))
+                tuple(one for term in terms for one in getattr(term, part))
                 for part in ("match_expressions", "match_fields")
             )
         )
@@ -117,7 +120,9 @@ def _bind(snapshot: Snapshot, allocations: Allocations, row: int, node: int) -> 
             allocations.release((namespace, claim.name))
         unallocated.append((claim, devices))
     if served := {
-        name: each for name, each in claimed_from_devices(snapshot, spec, shape.requests).items() if each.nodes[node]
+        name: by_devices
+        for name, by_devices in claimed_from_devices(snapshot, spec, shape.requests).items()
+        if by_devices.nodes[node]
     }:
         unallocated.append((EXTENDED_CLAIM, extended_claim(snapshot, spec, shape.requests, served)))
     if not (wanted := wanted_for(unallocated, snapshot[DEVICE_CLASSES])).requests:

@@ -58,11 +58,17 @@ def are_devices_known(snapshot: Snapshot) -> bool:
 
 def _by_resource(classes: Catalog[DeviceClass]) -> dict[str, str]:
     """Of two classes with one extended resource, the newer has it, and then the first by name."""
-    by_age = sorted(classes, key=lambda each: each.metadata.creation_timestamp or "", reverse=True)[::-1]
+    by_age = sorted(classes, key=lambda device_class: device_class.metadata.creation_timestamp or "", reverse=True)[
+        ::-1
+    ]
     named = {
-        each.spec.extended_resource_name: each.metadata.name for each in by_age if each.spec.extended_resource_name
+        device_class.spec.extended_resource_name: device_class.metadata.name
+        for device_class in by_age
+        if device_class.spec.extended_resource_name
     }
-    return named | {IMPLICIT_RESOURCE + each.metadata.name: each.metadata.name for each in by_age}
+    return named | {
+        IMPLICIT_RESOURCE + device_class.metadata.name: device_class.metadata.name for device_class in by_age
+    }
 
 
 def extended_resources(snapshot: Snapshot) -> Mapping[str, str]:
@@ -75,7 +81,7 @@ def extended_resources(snapshot: Snapshot) -> Mapping[str, str]:
 
 
 def served_by_devices(snapshot: Snapshot, resources: Iterable[str]) -> dict[str, Served]:
-    extended = {each for each in resources if "/" in each}
+    extended = {name for name in resources if "/" in name}
     if not (extended and (classes := extended_resources(snapshot)) and are_devices_known(snapshot)):
         return {}
 
@@ -84,10 +90,10 @@ def served_by_devices(snapshot: Snapshot, resources: Iterable[str]) -> dict[str,
             return np.equal(snapshot.nodes.allocatable(resource), 0)
         return snapshot.nodes.column(
             ("lacks", resource),
-            lambda nodes: np.array([resource not in each.status.allocatable for each in nodes.objects], np.bool_),
+            lambda nodes: np.array([resource not in node.status.allocatable for node in nodes.objects], np.bool_),
         )
 
-    return {each: Served(classes[each], without_plugin(each)) for each in sorted(classes.keys() & extended)}
+    return {name: Served(classes[name], without_plugin(name)) for name in sorted(classes.keys() & extended)}
 
 
 def claimed_from_devices(snapshot: Snapshot, spec: PodSpec, resources: Iterable[str]) -> dict[str, Served]:
@@ -95,8 +101,8 @@ def claimed_from_devices(snapshot: Snapshot, spec: PodSpec, resources: Iterable[
     served = served_by_devices(snapshot, resources)
     if not served or snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
         return served
-    needs_any = np.any([each.nodes for each in served.values()], axis=0) | bool(spec.resource_claims)
-    return {name: each._replace(nodes=needs_any) for name, each in served.items()}
+    needs_any = np.any([by_devices.nodes for by_devices in served.values()], axis=0) | bool(spec.resource_claims)
+    return {name: by_devices._replace(nodes=needs_any) for name, by_devices in served.items()}
 
 
 def extended_claim(
@@ -105,21 +111,25 @@ def extended_claim(
     def count(resource: str) -> int:
         if snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
             return requests[resource]
-        return sum(each.resources.requests.get(resource, ZERO).whole for each in spec.containers + spec.init_containers)
+        return sum(
+            container.resources.requests.get(resource, ZERO).whole
+            for container in spec.containers + spec.init_containers
+        )
 
     exact = {
-        name: ExactRequest(device_class_name=each.device_class, count=count(name)) for name, each in served.items()
+        name: ExactRequest(device_class_name=by_devices.device_class, count=count(name))
+        for name, by_devices in served.items()
     }
-    return DeviceClaim(tuple(DeviceRequest(name, exactly=each) for name, each in exact.items()))
+    return DeviceClaim(tuple(DeviceRequest(name, exactly=exact_request) for name, exact_request in exact.items()))
 
 
 def _made_for_pods(claims: Catalog[ResourceClaim]) -> dict[tuple[str, str, str], str]:
     """Of those that wait: by namespace, pod and the pod's name for it."""
-    waiting = (each.metadata for each in claims if not each.status.allocation and each.metadata.controller)
+    waiting = (claim.metadata for claim in claims if not claim.status.allocation and claim.metadata.controller)
     return {
-        (each.namespace, each.controller.name, each.annotations.pod_claim_name): each.name
-        for each in waiting
-        if each.controller
+        (claim_meta.namespace, claim_meta.controller.name, claim_meta.annotations.pod_claim_name): claim_meta.name
+        for claim_meta in waiting
+        if claim_meta.controller
     }
 
 
@@ -127,7 +137,7 @@ def _from_template(snapshot: Snapshot, namespace: str, name: str) -> DeviceClaim
     if not (template := snapshot[CLAIM_TEMPLATES].get(name, namespace)):
         raise UnusableClaimError(f'resource claim template "{name}" not found')
     devices = template.spec.spec.devices
-    is_admin = any(each.exactly and each.exactly.admin_access for each in devices.requests)
+    is_admin = any(request.exactly and request.exactly.admin_access for request in devices.requests)
     if (
         is_admin
         and snapshot[NAMESPACES].get(namespace)
@@ -142,15 +152,17 @@ def _from_template(snapshot: Snapshot, namespace: str, name: str) -> DeviceClaim
 def claims_of(snapshot: Snapshot, namespace: str, spec: PodSpec, pod_name: str = "") -> list[tuple[Claim, DeviceClaim]]:
     """`pod_name` is a Pending pod's, whose claims were made from the templates as they were then."""
     claims, found = snapshot[RESOURCE_CLAIMS], dict[Claim, DeviceClaim]()
-    for each in spec.resource_claims:
-        if not (name := each.resource_claim_name):
+    for resource_claim in spec.resource_claims:
+        if not (name := resource_claim.resource_claim_name):
             made = pod_name and claims.get(
-                claims.derived(_made_for_pods).get((namespace, pod_name, each.name), ""), namespace
+                claims.derived(_made_for_pods).get((namespace, pod_name, resource_claim.name), ""), namespace
             )
             devices = (
-                made.spec.devices if made else _from_template(snapshot, namespace, each.resource_claim_template_name)
+                made.spec.devices
+                if made
+                else _from_template(snapshot, namespace, resource_claim.resource_claim_template_name)
             )
-            found[Claim(each.name, is_shared=False)] = devices
+            found[Claim(resource_claim.name, is_shared=False)] = devices
         elif not (claim := claims.get(name, namespace)):
             raise UnusableClaimError(f'could not find ResourceClaim "{namespace}/{name}"')
         elif claim.metadata.deletion_timestamp:

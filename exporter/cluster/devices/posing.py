@@ -93,9 +93,9 @@ class _Posing:
         is_ordered, skips_faulty = map(table.version.has, (features.DRA_ORDERED_SEARCH, features.DRA_WHOLE_POOLS))
         pools = [*shared, *local]
         if is_ordered or not shared_first:
-            pools.sort(key=lambda each: each.name.split("/", 1))
+            pools.sort(key=lambda pool_view: pool_view.name.split("/", 1))
         unsettled = ""
-        for pool in sorted(pools, key=lambda each: each.delays_binding):
+        for pool in sorted(pools, key=lambda pool_view: pool_view.delays_binding):
             if pool.is_incomplete or pool.fault:
                 state = "being updated" if pool.is_incomplete else "invalid"
                 unsettled = unsettled or f"resource pool {pool.name} is currently {state}"
@@ -103,7 +103,9 @@ class _Posing:
                     continue
             self._add_pool(pool)
         stock = Stock(tuple(self._is_held), tuple(self._capacity), tuple(self._left))
-        checks_first_device = self._matcher.checks_first_device and any(each.needs for each in self._items)
+        checks_first_device = self._matcher.checks_first_device and any(
+            candidate_device.needs for candidate_device in self._items
+        )
         problem = Problem(
             tuple(self._items),
             tuple(self._places),
@@ -118,8 +120,12 @@ class _Posing:
     def _counter_fault(self) -> tuple[bool, str]:
         """Whether a refused device can keep counters here, and the doubt if the release may have the fix."""
         version, fault = self._table.version, features.DRA_COUNTER_FAULT
-        may_be_refused = (each for each in self._items if each.groups or Match.BARRED in each.matches)
-        if not (version.has(fault) and any(each.consumes for each in may_be_refused)):
+        may_be_refused = (
+            candidate_device
+            for candidate_device in self._items
+            if candidate_device.groups or Match.BARRED in candidate_device.matches
+        )
+        if not (version.has(fault) and any(candidate_device.consumes for candidate_device in may_be_refused)):
             return False, ""
         return True, version.doubt_about(fault, "keep a refused device's counters") * version.is_undecided(fault)
 
@@ -132,36 +138,36 @@ class _Posing:
             self._append(failing, (pool.delays_binding, number, 0), NONE, None, is_held=False)
             return
         known = len(self._counters)
-        for position, each in enumerate(pool.slices):
-            self._add_slice(pool, each, (pool.delays_binding, number, position))
-        for each in pool.all_slices if len(self._counters) > known else ():
-            for device in filter(self._holds.__contains__, self._identities(pool, each)):
+        for position, device_slice in enumerate(pool.slices):
+            self._add_slice(pool, device_slice, (pool.delays_binding, number, position))
+        for device_slice in pool.all_slices if len(self._counters) > known else ():
+            for device in filter(self._holds.__contains__, self._identities(pool, device_slice)):
                 for counter_set, name, amount in self._table.traits[device].consumes:
-                    owner = pool.owner_of(counter_set, each)
+                    owner = pool.owner_of(counter_set, device_slice)
                     if owner and (key := (owner.name, counter_set, name)) in self._counters:
                         self._left[self._counters[key]] -= amount
 
     def _identities(self, pool: PoolView, of: Slice) -> Sequence[int]:
         """The numbers under which holds on a slice's devices are recorded."""
         driver, _, name = pool.name.partition("/")
-        if all(each.generation == of.generation for each in self._table.pools[driver, name]):
+        if all(device_slice.generation == of.generation for device_slice in self._table.pools[driver, name]):
             return of.devices
-        return [self._table.find((driver, name), each) or 0 for each in of.positions]
+        return [self._table.find((driver, name), position) or 0 for position in of.positions]
 
     def _add_slice(self, pool: PoolView, of: Slice, place: Place) -> None:
         matcher, table = self._matcher, self._table
         rows = matcher.matches[of.devices.start : of.devices.stop].tolist()
         keeps_all = matcher.checks_first_device and any(map(any, rows))
-        is_short = any((each.number or MAX_DEVICES_PER_CLAIM) > len(of.devices) for each in matcher.wanted.options)
+        is_short = any((option.number or MAX_DEVICES_PER_CLAIM) > len(of.devices) for option in matcher.wanted.options)
         if keeps_all and not (matcher.wanted.asks_capacity or is_short):
-            keeps_all = any(table.traits[each].is_shareable for each in of.devices)
+            keeps_all = any(table.traits[device].is_shareable for device in of.devices)
         groups = matcher.groups[of.devices.start : of.devices.stop].tolist()
         for device, identity, matches, values in zip(of.devices, self._identities(pool, of), rows, groups, strict=True):
             reach = of.reach or table.own_reach[device]
             if not of.reach and reach not in table.reaches(self._reachable.outreach or 0):
-                matches = [Match.ERROR if each == Match.ERROR else Match.NO for each in matches]
+                matches = [Match.ERROR if match == Match.ERROR else Match.NO for match in matches]
             traits, holds = table.traits[device], self._holds.get(identity, ())
-            is_taken = bool(holds) and any(not (each.is_share and traits.is_shareable) for each in holds)
+            is_taken = bool(holds) and any(not (hold.is_share and traits.is_shareable) for hold in holds)
             if not (keeps_all or (any(matches) and (matcher.sees_held or not is_taken))):
                 continue
             is_shareable = traits.is_shareable and not is_taken
@@ -169,7 +175,7 @@ class _Posing:
             item = CandidateDevice(
                 tuple(matches),
                 tuple(map(self._group, enumerate(values))),
-                tuple((self._counter(pool, of, *each[:2]), each[2]) for each in traits.consumes)
+                tuple((self._counter(pool, of, *consume[:2]), consume[2]) for consume in traits.consumes)
                 if traits.consumes
                 else (),
                 is_shareable,
@@ -178,10 +184,10 @@ class _Posing:
             )
             self._append(item, place, identity, None if traits.binds_to_node else reach, is_held=bool(holds))
             if has_capacity:
-                shares = [each.amounts for each in holds if each.is_share]
-                whole = (each.value.milli for _, each in traits.capacities)
+                shares = [hold.amounts for hold in holds if hold.is_share]
+                whole = (capacity.value.milli for _, capacity in traits.capacities)
                 self._capacity[-1] = tuple(
-                    amount - sum(each[index] for each in shares if index < len(each))
+                    amount - sum(share[index] for share in shares if index < len(share))
                     for index, amount in enumerate(whole)
                 )
 
@@ -200,5 +206,5 @@ class _Posing:
         owner = pool.owner_of(counter_set, user) or user
         if (key := (owner.name, counter_set, name)) not in self._counters:
             self._counters[key] = len(self._left)
-            self._left.append(next((each[2] for each in owner.counters if each[:2] == (counter_set, name)), 0))
+            self._left.append(next((counter[2] for counter in owner.counters if counter[:2] == (counter_set, name)), 0))
         return self._counters[key]

@@ -34,27 +34,32 @@ NO_LIMIT = AllocationOutcome(UNLIMITED, UNLIMITED, UNLIMITED)
 
 
 def _candidates(problem: Problem, option: int) -> frozenset[int]:
-    return frozenset(number for number, each in enumerate(problem.items) if each.matches[option] == Match.YES)
+    return frozenset(
+        number for number, candidate_device in enumerate(problem.items) if candidate_device.matches[option] == Match.YES
+    )
 
 
 def _as_groups(wanted: Wanted, problem: Problem, requests: Sequence[Request]) -> dict[int, frozenset[int]] | None:
     """Each option's candidates, where those are plain devices and any two options have the same or none in common."""
     options = list(chain(*requests))
-    if any(each.consumes or each.needs or each.error for each in problem.items):
+    if any(
+        candidate_device.consumes or candidate_device.needs or candidate_device.error
+        for candidate_device in problem.items
+    ):
         return None
-    if any(wanted.options[each].is_admin or wanted.options[each].number == ALL for each in options):
+    if any(wanted.options[option].is_admin or wanted.options[option].number == ALL for option in options):
         return None
-    groups = {each: _candidates(problem, each) for each in options}
+    groups = {option: _candidates(problem, option) for option in options}
     distinct = set(groups.values())
     return groups if sum(map(len, distinct)) == len(frozenset().union(*distinct)) else None
 
 
 def _is_order_free(wanted: Wanted, problem: Problem, requests: Sequence[Request]) -> bool:
-    constraints = {wanted.options[each].constraints for each in chain(*requests)}
+    constraints = {wanted.options[option].constraints for option in chain(*requests)}
     if constraints != {()}:  # one matchAttribute over all requests only splits the node into several
         if len(constraints) > 1 or len(shared := constraints.pop()) > 1 or wanted.constraints[shared[0]].is_distinct:
             return False
-        if any(each[1:] for each in requests):
+        if any(request[1:] for request in requests):
             return False
     return _as_groups(wanted, problem, requests) is not None
 
@@ -70,7 +75,7 @@ def orders_of(
         return [written]
     by_slice = {place: list(items) for place, items in groupby(written, problem.places.__getitem__)}
     pools = [list(places) for _, places in groupby(by_slice, lambda place: place[:2])]
-    early, late = ([each for each in pools if each[0][0] == is_late] for is_late in (False, True))
+    early, late = ([pool for pool in pools if pool[0][0] == is_late] for is_late in (False, True))
 
     def some(things: Sequence[list[Place]]) -> list[tuple[list[Place], ...]]:
         return list(islice(permutations(things), _MOST_ORDERS + 1))
@@ -78,23 +83,23 @@ def orders_of(
     orders = (
         [item for place in chain(*arranged) for item in by_slice[place]]
         for first, last in product(some(early), some(late))
-        for arranged in product(*(islice(permutations(each), _MOST_ORDERS + 1) for each in (*first, *last)))
+        for arranged in product(*(islice(permutations(alike), _MOST_ORDERS + 1) for alike in (*first, *last)))
     )
     return list(islice(orders, _MOST_ORDERS + 1))
 
 
 def _by_division(wanted: Wanted, problem: Problem, requests: Sequence[Request]) -> AllocationOutcome | None:
-    options = [wanted.options[each[0]] for each in requests]
-    if any(each[1:] for each in requests) or any(each.constraints for each in options):
+    options = [wanted.options[request[0]] for request in requests]
+    if any(request[1:] for request in requests) or any(option.constraints for option in options):
         return None
-    if sum(each.number for each in options) > MAX_DEVICES_PER_CLAIM or not (
+    if sum(option.number for option in options) > MAX_DEVICES_PER_CLAIM or not (
         groups := _as_groups(wanted, problem, requests)
     ):
         return None
     needed = Counter[frozenset[int]]()
     for number, group in groups.items():
         needed[group] += wanted.options[number].number
-    free = {group: sum(not problem.stock.is_held[each] for each in group) for group in needed}
+    free = {group: sum(not problem.stock.is_held[device] for device in group) for group in needed}
     copies, lacking = min((free[group] // needed[group], number) for number, group in groups.items())
     return AllocationOutcome(copies, copies, copies, lacking, free[groups[lacking]] - copies * needed[groups[lacking]])
 
@@ -114,10 +119,10 @@ class _Replay:
     def _repeats(self, stock: Stock, picks: list[Pick]) -> int:
         """How many copies in a row get these very picks, which only shares and admin access allow."""
         options, items = self._wanted.options, self._problem.items
-        held = [each for each in picks if not options[each.option].is_admin]
+        held = [pick for pick in picks if not options[pick.option].is_admin]
         if not held:
             return UNLIMITED
-        if len(held) < len(picks) or not all(items[each.item].is_shareable for each in held):
+        if len(held) < len(picks) or not all(items[pick.item].is_shareable for pick in held):
             return 1
         once = after(self._wanted, self._problem, stock, picks).capacity
         pairs = (pair for _, item in held for pair in zip(stock.capacity[item], once[item], strict=True))
@@ -156,19 +161,20 @@ class _Replay:
         return self._outcome(requests)
 
     def _outcome(self, requests: Sequence[Request]) -> AllocationOutcome:
-        errors = [each for each in self._endings if each[3]]
-        least, _, stock, error = min(errors or self._endings, key=lambda each: each[0])
-        most = max(each[0] for each in self._endings)
+        errors = [ending for ending in self._endings if ending[3]]
+        least, _, stock, error = min(errors or self._endings, key=lambda ranked: ranked[0])
+        most = max(ending[0] for ending in self._endings)
         if errors and len(errors) < len(self._endings):
             most = max(most, least + 1)  # another order gets past it
         mean = sum(copies * chance for copies, chance, _, _ in self._endings)
 
         def spare(option: int) -> int:
-            return sum(not stock.is_held[each] for each in _candidates(self._problem, option))
+            return sum(not stock.is_held[device] for device in _candidates(self._problem, option))
 
         asked = (self._wanted.of_later_copies(requests) if least else ()) or requests
         lacking = min(
-            (each[0] for each in asked), key=lambda each: spare(each) / (self._wanted.options[each].number or 1)
+            (asked_option[0] for asked_option in asked),
+            key=lambda asked_option: spare(asked_option) / (self._wanted.options[asked_option].number or 1),
         )
         return AllocationOutcome(
             min(least, UNLIMITED), min(most, UNLIMITED), mean, lacking, spare(lacking), error, self._doubt

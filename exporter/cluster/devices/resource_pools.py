@@ -44,21 +44,28 @@ class PoolView(NamedTuple):
     def owner_of(self, counter_set: str, user: Slice) -> Slice | None:
         """Until 1.35 a counter set is in the slice of its devices, and from then on in any other."""
         return next(
-            (each for each in (user, *self.all_slices) if any(one[0] == counter_set for one in each.counters)), None
+            (
+                device_slice
+                for device_slice in (user, *self.all_slices)
+                if any(one[0] == counter_set for one in device_slice.counters)
+            ),
+            None,
         )
 
 
 def _faults(view: PoolView, traits: Sequence[Traits], *, as_a_whole: bool) -> Iterator[str]:
     names = (
-        view.slices[0].positions if len(view.slices) == 1 else {name for each in view.slices for name in each.positions}
+        view.slices[0].positions
+        if len(view.slices) == 1
+        else {name for device_slice in view.slices for name in device_slice.positions}
     )
-    if len(names) < sum(len(each.devices) for each in view.slices):
+    if len(names) < sum(len(device_slice.devices) for device_slice in view.slices):
         yield "duplicate device name"
-    sets = [name for each in view.all_slices for name in {one[0] for one in each.counters}]
+    sets = [name for all_slice in view.all_slices for name in {one[0] for one in all_slice.counters}]
     if as_a_whole and len(set(sets)) < len(sets):
         yield "duplicate counter set name"
-    known = {one[:2] for each in view.all_slices for one in each.counters}
-    for consumes in {traits[device].consumes for each in view.slices for device in each.devices}:
+    known = {one[:2] for all_slice in view.all_slices for one in all_slice.counters}
+    for consumes in {traits[device].consumes for device_slice in view.slices for device in device_slice.devices}:
         yield from (
             f"counter {name} not found in counter set {of}" for of, name, _ in consumes if (of, name) not in known
         )
@@ -68,14 +75,14 @@ def view_of(
     name: str, reaching: Sequence[Slice], every: Sequence[Slice], traits: Sequence[Traits], *, as_a_whole: bool
 ) -> PoolView | None:
     """None for a pool that a newer generation has moved elsewhere. Judged `as_a_whole`, slices out of reach count."""
-    generation = max(each.generation for each in reaching)
-    slices = [each for each in reaching if each.generation == generation]
+    generation = max(device_slice.generation for device_slice in reaching)
+    slices = [device_slice for device_slice in reaching if device_slice.generation == generation]
     whole = slices
     if as_a_whole and len(slices) != slices[0].expected_slices:
-        if any(each.generation > generation for each in every):
+        if any(device_slice.generation > generation for device_slice in every):
             return None
-        whole = [each for each in every if each.generation == generation]
-    delays = any(traits[device].delays_binding for each in slices for device in each.devices)
+        whole = [device_slice for device_slice in every if device_slice.generation == generation]
+    delays = any(traits[device].delays_binding for device_slice in slices for device in device_slice.devices)
     view = PoolView(name, slices, whole, len(whole) != slices[0].expected_slices, "", delays)
     if view.is_incomplete and as_a_whole:
         return view

@@ -113,7 +113,7 @@ class Search:
                 if (option := self._wanted.options[number]).number == ALL:
                     self._all[number] = self._all_devices(number, option)
             least[option.claim] += min(
-                len(self._all.get(each, ())) + self._wanted.options[each].number for each in request
+                len(self._all.get(index, ())) + self._wanted.options[index].number for index in request
             )
             if least[option.claim] > MAX_DEVICES_PER_CLAIM:
                 name, limit = self._wanted.claims[option.claim].name, f"the claim limit of {MAX_DEVICES_PER_CLAIM}"
@@ -122,11 +122,13 @@ class Search:
     def _all_devices(self, number: int, option: Option) -> list[int]:
         if self._problem.unsettled:
             raise self._error(option, f"asks for all devices, but {self._problem.unsettled}")
-        for each in self._items:
-            if each.matches[number] == Match.ERROR:
-                raise AttemptError(each.error)
-        selected = (each for each in self._order if self._items[each].matches[number] in (Match.YES, Match.BARRED))
-        return [each for each in selected if self._has_capacity(number, each)]
+        for candidate_device in self._items:
+            if candidate_device.matches[number] == Match.ERROR:
+                raise AttemptError(candidate_device.error)
+        selected = (
+            device for device in self._order if self._items[device].matches[number] in (Match.YES, Match.BARRED)
+        )
+        return [device for device in selected if self._has_capacity(number, device)]
 
     def _from_request(self, position: int) -> bool:
         if position == len(self._requests):
@@ -169,14 +171,14 @@ class Search:
     def _take_some(self, position: int, number: int, option: Option) -> bool:
         items, leaks = self._items, self._problem.leaks_counters
         passed_over = (Match.NO,) if leaks else (Match.NO, Match.BARRED)
-        tested = (each for each in self._order if items[each].matches[number] not in passed_over)
-        candidates = [each for each in tested if self._is_free(option, each)]
+        tested = (device for device in self._order if items[device].matches[number] not in passed_over)
+        candidates = [device for device in tested if self._is_free(option, device)]
         if len(candidates) < option.number and not (
-            leaks or any(items[each].is_shareable or items[each].error for each in candidates)
+            leaks or any(items[candidate].is_shareable or items[candidate].error for candidate in candidates)
         ):
             self._wasted += 2 ** len(candidates) if self._problem.is_ordered else factorial(len(candidates))
             return False
-        is_distinct = any(self._wanted.constraints[each].is_distinct for each in option.constraints)
+        is_distinct = any(self._wanted.constraints[constraint].is_distinct for constraint in option.constraints)
         if is_distinct and option.number > (2 if position + 1 == len(self._requests) else 1):
             self.doubt = _FAULTY_SEARCH.format("distinctAttribute over several devices of one request")
         return self._take_from(position, number, candidates, 0, 0)
@@ -278,8 +280,8 @@ class Search:
                 self.doubt = _FAULTY_SEARCH.format("shareable devices that consume counters")
         for counter, amount in counters:
             self._counters[counter] -= amount
-        for each in option.constraints:
-            self._values[each].append(device.groups[each])
+        for constraint in option.constraints:
+            self._values[constraint].append(device.groups[constraint])
         self._users.setdefault(item, []).append(option.claim)
         self._sizes[option.claim] += 1
         self._picks.append(Pick(number, item))
@@ -288,8 +290,8 @@ class Search:
             self._capacity[item] = capacity
             for counter, amount in counters:
                 self._counters[counter] += amount
-            for each in option.constraints:
-                self._values[each].pop()
+            for constraint in option.constraints:
+                self._values[constraint].pop()
             self._users[item].pop()
             if not self._users[item]:
                 del self._users[item]
@@ -311,6 +313,6 @@ def after(wanted: Wanted, problem: Problem, stock: Stock, picks: list[Pick], tim
         is_held[item] = True
         if device.is_shareable:
             capacity[item] = tuple(
-                left - times * each for left, each in zip(capacity[item], device.needs[option] or (), strict=True)
+                left - times * needed for left, needed in zip(capacity[item], device.needs[option] or (), strict=True)
             )
     return Stock(tuple(is_held), tuple(capacity), tuple(counters))

@@ -31,7 +31,7 @@ class _Head(Object, frozen=True):
 
 
 def _amounts(counter_set: str, counters: dict[str, DeviceCounter]) -> Iterator[tuple[str, str, int]]:
-    return ((counter_set, name, each.value.milli) for name, each in counters.items())
+    return ((counter_set, name, device_counter.value.milli) for name, device_counter in counters.items())
 
 
 class DeviceTable:
@@ -54,21 +54,21 @@ class DeviceTable:
         self._reached: dict[int, tuple[Reach, ...]] = {}
         self._views = Memo(8_192)
         honours_rules = version.allows(features.DRA_TAINT_RULES)
-        self._rules = [each.spec for each in rules if honours_rules and each.spec.device_selector]
+        self._rules = [rule.spec for rule in rules if honours_rules and rule.spec.device_selector]
         self.has_selecting_rules = any(
-            each.device_selector and (each.device_selector.selectors or each.device_selector.device_class_name)
-            for each in self._rules
+            rule.device_selector and (rule.device_selector.selectors or rule.device_selector.device_class_name)
+            for rule in self._rules
         )
         self.starts = self._fill(slices)  # each site's first device, and then the first shared one
         numbers: dict[Traits, int] = {}
         by_identity = {
-            id(each): numbers.setdefault(each, len(numbers))
-            for each in self._known.values()
-            if isinstance(each, Traits)
+            id(known): numbers.setdefault(known, len(numbers))
+            for known in self._known.values()
+            if isinstance(known, Traits)
         }
         self.distinct_traits = list(numbers)
-        self.trait: Ids = np.array([by_identity[id(each)] for each in self.traits], np.int32)
-        self.has_shareable = any(each.is_shareable for each in self.distinct_traits)
+        self.trait: Ids = np.array([by_identity[id(trait)] for trait in self.traits], np.int32)
+        self.has_shareable = any(traits.is_shareable for traits in self.distinct_traits)
         self.attributes.knows_sharing = self.has_shareable or version.has(features.DRA_CONSUMABLE_CAPACITY)
         self.attributes.finish()
         self._known, self._positions = {}, {}
@@ -85,11 +85,11 @@ class DeviceTable:
 
     def _fill(self, slices: Catalog[ResourceSlice]) -> Ints:
         members: dict[PoolKey, list[tuple[str, int, str]]] = {}
-        for each in slices.as_view(_Head):
-            spec = each.spec
+        for head in slices.as_view(_Head):
+            spec = head.spec
             if not spec.per_device_node_selection or self.version.allows(features.DRA_PARTITIONS):
                 key = self._once(spec.driver), spec.pool.name
-                members.setdefault(key, []).append((each.metadata.name, spec.pool.generation, spec.node_name))
+                members.setdefault(key, []).append((head.metadata.name, spec.pool.generation, spec.node_name))
         by_site: dict[str, list[PoolKey]] = {}
         for key, listed in sorted(members.items()):
             nodes = {node for _, _, node in listed}
@@ -98,7 +98,9 @@ class DeviceTable:
         for site, keys in by_site.items():
             for key in keys:
                 newest = max(generation for _, generation, _ in members[key])
-                self._add_pool(key, [slices.get(name) for name, each, _ in members[key] if each == newest], site)
+                self._add_pool(
+                    key, [slices.get(name) for name, generation, _ in members[key] if generation == newest], site
+                )
             self.sites[site] = len(self.local)
             self.local.append(list(filter(None, (self._view(key, self.pools[key]) for key in keys))))
             starts.append(len(self))
@@ -107,16 +109,22 @@ class DeviceTable:
         return np.asarray(starts)
 
     def _add_pool(self, key: PoolKey, slices: list[ResourceSlice | None], site: str) -> None:
-        self.pools[key] = [self._slice(each.metadata.name, each.spec) for each in filter(None, slices)]
+        self.pools[key] = [
+            self._slice(resource_slice.metadata.name, resource_slice.spec) for resource_slice in filter(None, slices)
+        ]
         if site:
             self.site_of_pool[key] = site
             return
-        for each in self.pools[key]:
+        for device_slice in self.pools[key]:
             # A pool's counters bear on every node that reaches one of its devices.
-            is_only_counters = each.counters and not each.devices
-            for reach in [each.reach] if each.reach else {self.own_reach[device] for device in each.devices}:
+            is_only_counters = device_slice.counters and not device_slice.devices
+            for reach in (
+                [device_slice.reach]
+                if device_slice.reach
+                else {self.own_reach[device] for device in device_slice.devices}
+            ):
                 if not is_only_counters or not self.version.has(features.DRA_WHOLE_POOLS):
-                    self._shared_by_reach.setdefault(reach, {}).setdefault(key, set()).add(each.name)
+                    self._shared_by_reach.setdefault(reach, {}).setdefault(key, set()).add(device_slice.name)
 
     def _slice(self, name: str, spec: SliceSpec) -> Slice:
         first, names = len(self), tuple(each.name for each in spec.devices)
@@ -126,8 +134,10 @@ class DeviceTable:
             self.traits.append(self._once(self._traits(spec, device)))
             self.attributes.add(spec.driver, device)
         if names not in self._positions:
-            self._positions[names] = {each: position for position, each in enumerate(names)}
-        counters: Counters = tuple(one for each in spec.shared_counters for one in _amounts(each.name, each.counters))
+            self._positions[names] = {device_name: position for position, device_name in enumerate(names)}
+        counters: Counters = tuple(
+            one for counter_set in spec.shared_counters for one in _amounts(counter_set.name, counter_set.counters)
+        )
         return Slice(
             name,
             spec.pool.generation,
@@ -149,9 +159,13 @@ class DeviceTable:
     def _traits(self, spec: SliceSpec, device: Device) -> Traits:
         taints = self._taints(spec, device) if self.version.allows(features.DRA_TAINTS) else ()
         return Traits(
-            tuple(each for each in taints if each.effect in _BARRING),
+            tuple(taint for taint in taints if taint.effect in _BARRING),
             tuple(device.capacity.items()),
-            tuple(one for each in device.consumes_counters for one in _amounts(each.counter_set, each.counters)),
+            tuple(
+                one
+                for consumption in device.consumes_counters
+                for one in _amounts(consumption.counter_set, consumption.counters)
+            ),
             device.allow_multiple_allocations and self.version.allows(features.DRA_CONSUMABLE_CAPACITY),
             device.binds_to_node,
             bool(device.binding_conditions),
@@ -165,14 +179,19 @@ class DeviceTable:
     def find(self, key: PoolKey, name: str) -> int | None:
         """Of several slices or generations that have the name, the first stands for all."""
         return next(
-            (each.devices[each.positions[name]] for each in self.pools.get(key, ()) if name in each.positions), None
+            (
+                device_slice.devices[device_slice.positions[name]]
+                for device_slice in self.pools.get(key, ())
+                if name in device_slice.positions
+            ),
+            None,
         )
 
     def site_rows(self, nodes: NodeTable) -> Ids:
         """Each node's site, which for a clone is its original's; NONE for a node without local pools."""
         return nodes.column(
             ("site", self._token),
-            lambda table: np.array([self.sites.get(each, NONE) for each in table.originals], np.int32),
+            lambda table: np.array([self.sites.get(original, NONE) for original in table.originals], np.int32),
         )
 
     @property
@@ -192,8 +211,8 @@ class DeviceTable:
                     rows = [row] if (row := table.row(reach.node_name)) != NONE else []
                 for row in rows:
                     reached[row] += (number,)
-            for each in set(reached):
-                self._reached[hash(each)] = (_EVERYWHERE, *map(reaches.__getitem__, each))
+            for reached_pools in set(reached):
+                self._reached[hash(reached_pools)] = (_EVERYWHERE, *map(reaches.__getitem__, reached_pools))
             return np.array(list(map(hash, reached)), np.int64)
 
         return nodes.column(("outreach", self._token), compute)
@@ -208,7 +227,8 @@ class DeviceTable:
                 for key, reaching in self._shared_by_reach.get(reach, {}).items():
                     names.setdefault(key, set()).update(reaching)
             views = (
-                self._view(key, [each for each in self.pools[key] if each.name in names[key]]) for key in sorted(names)
+                self._view(key, [device_slice for device_slice in self.pools[key] if device_slice.name in names[key]])
+                for key in sorted(names)
             )
             return list(filter(None, views))
 

@@ -57,14 +57,14 @@ class Wanted(NamedTuple):
 
     @property
     def asks_for_all(self) -> bool:
-        return any(each.number == ALL for each in self.options)
+        return any(option.number == ALL for option in self.options)
 
     @property
     def asks_capacity(self) -> bool:
-        return any(each.capacity for each in self.options)
+        return any(option.capacity for option in self.options)
 
     def of_later_copies(self, requests: Iterable[Request]) -> tuple[Request, ...]:
-        return tuple(each for each in requests if not self.claims[self.options[each[0]].claim].is_shared)
+        return tuple(request for request in requests if not self.claims[self.options[request[0]].claim].is_shared)
 
 
 def _option(
@@ -82,8 +82,8 @@ def _option(
         name,
         claim,
         exact.device_class_name,
-        tuple(each.cel.expression for each in device_class.spec.selectors),
-        tuple(each.cel.expression for each in exact.selectors),
+        tuple(selector.cel.expression for selector in device_class.spec.selectors),
+        tuple(selector.cel.expression for selector in exact.selectors),
         ALL if exact.takes_all else max(exact.count, 1),
         exact.admin_access,
         exact.tolerations,
@@ -97,14 +97,14 @@ def wanted_for(claims: list[tuple[Claim, DeviceClaim]], classes: Catalog[DeviceC
     options: list[Option] = []
     constraints: list[Constraint] = []
     for number, (claim, devices) in enumerate(claims):
-        own = {len(constraints) + index: each.requests for index, each in enumerate(devices.constraints)}
+        own = {len(constraints) + index: constraint.requests for index, constraint in enumerate(devices.constraints)}
         constraints += (
-            Constraint(each.match_attribute or each.distinct_attribute, not each.match_attribute)
-            for each in devices.constraints
+            Constraint(constraint.match_attribute or constraint.distinct_attribute, not constraint.match_attribute)
+            for constraint in devices.constraints
         )
         for request in devices.requests:
             if not request.alternatives:
                 raise UnusableClaimError(f"claim {claim.name}, request {request.name}: needs exactly or firstAvailable")
             requests.append(tuple(range(len(options), len(options) + len(request.alternatives))))
-            options += (_option(number, request, each, own, classes) for each in request.alternatives)
+            options += (_option(number, request, exact_request, own, classes) for exact_request in request.alternatives)
     return Wanted(tuple(claim for claim, _ in claims), tuple(requests), tuple(options), tuple(constraints))

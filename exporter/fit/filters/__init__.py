@@ -95,8 +95,8 @@ def run_by(state: CycleState, plugins: Iterable[Plugin]) -> Iterator[Plugin]:
             return -1 if name not in FILTERS or name in profile.pre_filters else None
         return profile.filters.index(name) + len(FILTERS) * bool(step) if name in profile.filters else None
 
-    enabled = [(at, each) for each in plugins if (at := position(each)) is not None]
-    for _, plugin in sorted(enabled, key=lambda each: each[0]):
+    enabled = [(at, known) for known in plugins if (at := position(known)) is not None]
+    for _, plugin in sorted(enabled, key=lambda positioned: positioned[0]):
         if plugin.name in _NEED_PRE_FILTER - profile.pre_filters:
             _fail_if_reached(state, f'running "{plugin.name}" filter plugin: its PreFilter is disabled in the profile')
         yield plugin

@@ -54,7 +54,9 @@ def _doubt_unknown_devices(state: CycleState) -> None:
     snapshot, pod = state.snapshot, state.pod
     if pod.spec.resource_claims:
         missing = ", ".join(
-            each.plural for each in NEEDED_KINDS if each in snapshot.unreadable.keys() | snapshot.omitted
+            needed_kind.plural
+            for needed_kind in NEEDED_KINDS
+            if needed_kind in snapshot.unreadable.keys() | snapshot.omitted
         )
         cause = (
             f"{missing} may not be listed, or are not in the files"
@@ -71,7 +73,7 @@ def _doubt_unknown_devices(state: CycleState) -> None:
 
 def _doubt_gaps(state: CycleState, allocations: Allocations, served: dict[str, Served]) -> None:
     snapshot = state.snapshot
-    is_implicit = any(each.startswith(IMPLICIT_RESOURCE) for each in served)
+    is_implicit = any(resource.startswith(IMPLICIT_RESOURCE) for resource in served)
     if is_implicit and not snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
         state.diagnostics.mark_inexact(
             f"Kubernetes {snapshot.version} allocates no device for {IMPLICIT_RESOURCE}CLASS"
@@ -91,9 +93,9 @@ def _for_new_claims(
     snapshot, pod, effort = state.snapshot, state.pod, Effort()
     kinds: list[tuple[dict[str, Served], Mask]] = [({}, state.nodes.everywhere())]
     if served and len(state.nodes):
-        members, cell = cells_of([each.nodes.astype(np.int64) for each in served.values()])
+        members, cell = cells_of([by_devices.nodes.astype(np.int64) for by_devices in served.values()])
         kinds = [
-            ({name: each for name, each in served.items() if each.nodes[node]}, cell == number)
+            ({name: by_devices for name, by_devices in served.items() if by_devices.nodes[node]}, cell == number)
             for number, node in enumerate(members.tolist())
         ]
     found: list[list[Rule]] = []
@@ -109,7 +111,7 @@ def _for_new_claims(
         except TooCostlyError:
             state.diagnostics.mark_inexact(TOO_COSTLY, leans_low=True)
             found.append([NodeMask(CANNOT_ALLOCATE._replace(resource=wanted.options[0].device_class), ~among)])
-    if sum(any(isinstance(each, SPANNING) for each in rules) for rules in found) > 1:
+    if sum(any(isinstance(rule, SPANNING) for rule in rules) for rules in found) > 1:
         state.diagnostics.mark_inexact("nodes with and without a device plugin share devices, which is not modelled")
     return [rule for rules in found for rule in rules]
 
@@ -122,7 +124,7 @@ def _reach(state: CycleState, allocation: Allocation) -> Mask:
 def _reservations(state: CycleState, left: int, rules: list[Rule]) -> Rule:
     """All nodes are one domain, unless the copies keep to one node anyway."""
     count = len(state.nodes)
-    if any(isinstance(each, FirstPodAnchor) and each.reach is None for each in rules):
+    if any(isinstance(rule, FirstPodAnchor) and rule.reach is None for rule in rules):
         return NodeCap(FULLY_RESERVED, np.full(count, left))
     return DomainCap(
         FULLY_RESERVED, "resourceclaim", np.zeros(count, np.int64), np.zeros(2, np.int64), np.array([left, UNLIMITED])
@@ -132,15 +134,15 @@ def _reservations(state: CycleState, left: int, rules: list[Rule]) -> Rule:
 def _rules(state: CycleState, allocations: Allocations, claims: _Claims, served: dict[str, Served]) -> list[Rule]:
     namespace = state.pod.namespace
     shared = {claim: allocations.of((namespace, claim.name)) for claim, _ in claims if claim.is_shared}
-    allocated = {claim: each for claim, each in shared.items() if each}
-    left = MAX_RESERVATIONS - max((len(each.users) for each in allocated.values()), default=0)
-    rules = _for_new_claims(state, allocations, [each for each in claims if each[0] not in allocated], served)
-    reaches = {claim: _reach(state, each) for claim, each in allocated.items()}
+    allocated = {claim: allocation for claim, allocation in shared.items() if allocation}
+    left = MAX_RESERVATIONS - max((len(allocation.users) for allocation in allocated.values()), default=0)
+    rules = _for_new_claims(state, allocations, [claim for claim in claims if claim[0] not in allocated], served)
+    reaches = {claim: _reach(state, allocation) for claim, allocation in allocated.items()}
 
     # If no node fits, the scheduler takes back a claim that nobody uses and that was in some node's way.
-    if idle := [claim for claim, each in allocated.items() if not each.users]:
+    if idle := [claim for claim, allocation in allocated.items() if not allocation.users]:
         reached = state.passing_so_far(*rules)
-        in_the_way = [each for each in idle if (reached & ~reaches[each]).any()]
+        in_the_way = [claim for claim in idle if (reached & ~reaches[claim]).any()]
         if in_the_way and not np.all([reached, *reaches.values()], axis=0).any():
             if in_the_way[1:]:
                 state.diagnostics.mark_inexact(
@@ -149,13 +151,13 @@ def _rules(state: CycleState, allocations: Allocations, claims: _Claims, served:
             allocations = allocations.copy()
             allocations.release((namespace, in_the_way[0].name))
             return _rules(state, allocations, claims, served)
-    rules += (NodeMask(NOT_AVAILABLE, each, lambda _node: "its devices are elsewhere") for each in reaches.values())
+    rules += (NodeMask(NOT_AVAILABLE, reach, lambda _node: "its devices are elsewhere") for reach in reaches.values())
     return [*rules, _reservations(state, left, rules)] if shared else rules
 
 
 def rules(state: CycleState) -> Iterator[Rule]:
     snapshot, pod = state.snapshot, state.pod
-    if not (pod.spec.resource_claims or any("/" in each for each in pod.requests)):
+    if not (pod.spec.resource_claims or any("/" in request for request in pod.requests)):
         return
     is_on = snapshot.version.has(features.DRA) or (
         snapshot.version.allows(features.DRA) and len(snapshot[DEVICE_CLASSES])
@@ -164,7 +166,7 @@ def rules(state: CycleState) -> Iterator[Rule]:
         _doubt_unknown_devices(state)
         return
     served = claimed_from_devices(snapshot, pod.spec, pod.requests)
-    if not (pod.spec.resource_claims or any(each.nodes.any() for each in served.values())):
+    if not (pod.spec.resource_claims or any(by_devices.nodes.any() for by_devices in served.values())):
         return
     allocations = allocations_of(snapshot)
     _doubt_gaps(state, allocations, served)

@@ -35,7 +35,9 @@ def _rows_in(state: CycleState, term: AffinityTerm, *, all_namespaces: bool) -> 
         namespaces.update(table.labels)
     elif selector := term.namespace_selector:
         state.diagnostics.require_kind(NAMESPACES)
-        state.budget.spend(len(table.labels) * sum(len(each.values) + 50 for each in selector.requirements) // 2_000)
+        state.budget.spend(
+            len(table.labels) * sum(len(requirement.values) + 50 for requirement in selector.requirements) // 2_000
+        )
         namespaces.update(name for name in table.labels if selector.matches(state.snapshot.namespace_labels(name)))
     elif not namespaces:
         namespaces = {state.pod.namespace}
@@ -117,14 +119,14 @@ def _affinity(state: CycleState, terms: tuple[AffinityTerm, ...]) -> tuple[list[
         doubt_bound_labels(state, term.label_selector)
     keys = list(dict.fromkeys(term.topology_key for term in terms))
     topologies = [state.nodes.topology(key) for key in keys]
-    labelled = np.all([each.labelled for each in topologies], axis=0)
+    labelled = np.all([topology.labelled for topology in topologies], axis=0)
     standing = state.snapshot.pods.count(rows)
-    anchored = any(standing[each.labelled].any() for each in topologies)
+    anchored = any(standing[topology.labelled].any() for topology in topologies)
     by_nominee = labelled & (state.nominees.count(rows) > 0) if state.nominees else None
     if not anchored and all(_selects_copies(state, term) for term in terms):
         cause = "the pod has affinity to its own copies"
-        anchors = [FirstPodAnchor(AFFINITY_RULES_NOT_MATCH, cause, each.domain) for each in topologies]
-        lenient = [replace(each, excused=by_nominee) for each in anchors]
+        anchors = [FirstPodAnchor(AFFINITY_RULES_NOT_MATCH, cause, topology.domain) for topology in topologies]
+        lenient = [replace(anchor, excused=by_nominee) for anchor in anchors]
         return [NodeMask(AFFINITY_RULES_NOT_MATCH, labelled), *lenient], [] if by_nominee is None else [*anchors]
     near = np.all([nodes_beside(state.snapshot.pods, key, rows) for key in keys], axis=0)
     if by_nominee is None:
@@ -140,7 +142,7 @@ def _one_each_among(state: CycleState, key: str, nodes: Mask) -> Rule:
     """For a term that selects a copy only once it is bound to one of these nodes."""
     topology = state.nodes.topology(key)
     rule = DomainCap.one_each(ANTI_AFFINITY_RULES_NOT_MATCH, key, topology.domain, topology.slots)
-    selecting, others = (topology.count(np.flatnonzero(each))[:NONE] > 0 for each in (nodes, ~nodes))
+    selecting, others = (topology.count(np.flatnonzero(mask))[:NONE] > 0 for mask in (nodes, ~nodes))
     rule.most[:NONE][~selecting] = UNLIMITED
     if (selecting & others).any():
         state.diagnostics.mark_inexact(BOUND_LABELS, leans_low=True)
@@ -168,8 +170,8 @@ def existing_anti_affinity_rows(state: CycleState) -> dict[str, Ints]:
     if NAMESPACES in state.snapshot.unreadable and table.shapes.selects_namespaces:
         state.diagnostics.require_kind(NAMESPACES)
     by_key: dict[str, set[int]] = {}
-    for each in state.selecting(table.shapes.anti_affinity):
-        by_key.setdefault(each.term.topology_key, set()).add(each.shape)
+    for filed in state.selecting(table.shapes.anti_affinity):
+        by_key.setdefault(filed.term.topology_key, set()).add(filed.shape)
     return {key: table.shaped(shapes) for key, shapes in sorted(by_key.items())}
 
 

@@ -25,7 +25,7 @@ def named_nodes(state: CycleState) -> Iterator[Rule]:
         return
     names: set[str] = set()
     for term in required.node_selector_terms:
-        demanded = [set(each.values) for each in term.match_fields if each.operator == "In"]
+        demanded = [set(requirement.values) for requirement in term.match_fields if requirement.operator == "In"]
         if not demanded:
             return
         names |= set.intersection(*demanded)

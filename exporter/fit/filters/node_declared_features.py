@@ -24,13 +24,15 @@ def _needed(spec: PodSpec, version: Version) -> Iterator[str]:
     if spec.host_network and not spec.host_users:
         yield features.USER_NAMESPACE_HOST_NETWORK.name
     written = spec.containers + spec.init_containers if isinstance(spec, TemplateSpec) else ()
-    if any(each.volume_mounts for each in written) and version.has(features.BIND_MOUNT_OPTIONS):  # or they are dropped
+    if any(container.volume_mounts for container in written) and version.has(
+        features.BIND_MOUNT_OPTIONS
+    ):  # or they are dropped
         yield features.BIND_MOUNT_OPTIONS.name
 
 
 def _declaring(nodes: NodeTable, names: frozenset[str]) -> Mask:
     def compute(table: NodeTable) -> Mask:
-        return np.array([names.issubset(each.status.declared_features) for each in table.objects], np.bool_)
+        return np.array([names.issubset(node.status.declared_features) for node in table.objects], np.bool_)
 
     return nodes.column(("declares", names), compute)
 

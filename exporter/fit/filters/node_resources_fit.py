@@ -63,10 +63,14 @@ def _doubt_doubled_overhead(state: CycleState, resource: str, needed: int) -> No
 def checked_requests(state: CycleState, node: int | None = None) -> dict[str, int]:
     """Without those that the profile ignores, or that devices serve on this node, or else on all."""
     served = served_by_devices(state.snapshot, state.pod.requests)
-    elsewhere = {name for name, each in served.items() if (each.nodes.all() if node is None else each.nodes[node])}
+    elsewhere = {
+        name
+        for name, by_devices in served.items()
+        if (by_devices.nodes.all() if node is None else by_devices.nodes[node])
+    }
     return {
-        name: each
-        for name, each in state.pod.requests.items()
+        name: amount
+        for name, amount in state.pod.requests.items()
         if not (name in elsewhere or state.profile.ignores(name))
     }
 

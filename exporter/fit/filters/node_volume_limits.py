@@ -24,17 +24,19 @@ DRIVER_MISSING = "CSIDriverMissing"
 def _wanted(state: CycleState) -> tuple[set[Attachable], Counter[Attachable]]:
     """The volumes that all copies share, and how many each copy adds."""
     claims = state.claims
-    shared = {each.attachable for each in claims.bound} | {each.migrated for each in state.pod.spec.volumes}
+    shared = {persistent_volume.attachable for persistent_volume in claims.bound} | {
+        mounted.migrated for mounted in state.pod.spec.volumes
+    }
     own: Counter[Attachable] = Counter()
-    for each in claims.unbound:
-        if each.storage_class.provisions:
-            handle = "" if each.per_copy else f"{state.pod.namespace}/{each.claim.metadata.name}"
-            volume = Attachable.provisioned_by(each.storage_class.provisioner, handle)
-            if each.per_copy:
+    for unbound in claims.unbound:
+        if unbound.storage_class.provisions:
+            handle = "" if unbound.per_copy else f"{state.pod.namespace}/{unbound.claim.metadata.name}"
+            volume = Attachable.provisioned_by(unbound.storage_class.provisioner, handle)
+            if unbound.per_copy:
                 own[volume] += 1
             else:
                 shared.add(volume)
-    return {each for each in shared if each}, own
+    return {attachable for attachable in shared if attachable}, own
 
 
 def rules(state: CycleState) -> Iterator[Rule]:
@@ -72,14 +74,14 @@ def _rules(state: CycleState, nominees: Occupancy | None) -> Iterator[Rule]:
         for kind in (ATTACHMENTS, PVCS, PVS):
             state.diagnostics.require_kind(kind)
         attached = attachments_of(state.snapshot, driver, nominees)
-        first, released, each = (np.zeros(len(state.nodes), np.int64) for _ in range(3))
+        first, released, per_copy = (np.zeros(len(state.nodes), np.int64) for _ in range(3))
         for volume in (volume for volume in shared if volume.driver == driver):
             is_new = limits.counted_on(volume.plugin) & ~attached.used_on(volume.handle)
             first += is_new
             released += is_new & attached.attached_on(volume.handle)  # counted twice until a pod there uses it
         for volume, count in own.items():
             if volume.driver == driver:
-                each += limits.counted_on(volume.plugin) * count
+                per_copy += limits.counted_on(volume.plugin) * count
         limit, taken = limits.by_driver[driver], attached.count
         spare = limit - taken - first
         most = np.where(each > 0, (spare + released) // np.maximum(each, 1), UNLIMITED)

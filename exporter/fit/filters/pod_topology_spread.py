@@ -22,8 +22,8 @@ REASONS = (CONSTRAINTS_NOT_MATCH, NODE_LABEL_NOT_MATCH)
 def counted_nodes(state: CycleState, constraint: SpreadConstraint) -> Mask:
     """The nodes whose pods a constraint counts. A node must have the key of every constraint to count for any."""
     counted = state.nodes.everywhere()
-    for each in state.pod.spec.hard_spread:
-        counted &= state.nodes.topology(each.topology_key).labelled
+    for spread_constraint in state.pod.spec.hard_spread:
+        counted &= state.nodes.topology(spread_constraint.topology_key).labelled
     if constraint.node_affinity_policy == "Honor" and (selected := selected_nodes(state)) is not None:
         counted &= selected
     if constraint.node_taints_policy == "Honor":

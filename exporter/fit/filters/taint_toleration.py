@@ -18,7 +18,7 @@ REASONS = (UNTOLERATED,)
 
 def untolerated(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> Iterator[Taint]:
     for taint in taints:
-        if taint.effect != "PreferNoSchedule" and not any(each.tolerates(taint) for each in tolerations):
+        if taint.effect != "PreferNoSchedule" and not any(toleration.tolerates(taint) for toleration in tolerations):
             yield taint
 
 

@@ -88,7 +88,10 @@ class ClaimPerCopy(Rule):
         contested = pvs.are_contested(usable)
         free_pvs = FreePVs(pvs)
         # Nodes that could provision take a static volume too if there is one, so they go first: that leans low.
-        for domain in sorted(range(len(domain_room)), key=lambda each: (not domain_room[each], pvs.must_bind(each))):
+        for domain in sorted(
+            range(len(domain_room)),
+            key=lambda domain_number: (not domain_room[domain_number], pvs.must_bind(domain_number)),
+        ):
             if not contested and not pvs.must_bind(domain):
                 continue
             served, outcomes[domain] = free_pvs.serve(domain, int(domain_room[domain]))
@@ -127,8 +130,8 @@ def _shared_claim_anchor(state: CycleState, pvs: PVTopology) -> FirstPodAnchor:
     """
     outcome, picks = _first_copy(pvs)
     numbers: dict[tuple[int, ...], int] = {}  # a cell for each choice of static PVs
-    cell = np.array([numbers.setdefault(each, len(numbers)) for each in picks], np.int64)[pvs.node_group]
-    provisioned = np.array([len(each) < len(pvs.claims) for each in picks], np.bool_)[pvs.node_group]
+    cell = np.array([numbers.setdefault(pick, len(numbers)) for pick in picks], np.int64)[pvs.node_group]
+    provisioned = np.array([len(pick) < len(pvs.claims) for pick in picks], np.bool_)[pvs.node_group]
     provisioned &= outcome == OK
     state.budget.spend(len(pvs.claims) * int(provisioned.sum()) // 10)
     tied_to = {row: new_volume_labels(state, pvs.claims, row) for row in np.flatnonzero(provisioned).tolist()}
@@ -147,7 +150,7 @@ def _shared_claim_anchor(state: CycleState, pvs: PVTopology) -> FirstPodAnchor:
                 mask &= in_zone  # a volume's zone label counts only once it is bound
         return mask
 
-    certain = not provisioned.any() and not any(pvs.volumes[index].metadata.labels for each in picks for index in each)
+    certain = not provisioned.any() and not any(pvs.volumes[index].metadata.labels for pick in picks for index in pick)
     cause = "the copies share a claim that is not bound yet"
     return FirstPodAnchor(NODE_CONFLICT, cause, cell, reach, certain)
 
@@ -160,8 +163,8 @@ def _unbound_rules(state: CycleState, shared: list[Unbound], own: list[Unbound])
     copy, and five free local PVs on a node, that node takes four copies.
     """
     elsewhere = state.nodes.everywhere(False)  # than the node for which a shared claim is being provisioned already
-    for each in shared:
-        if (selected := each.claim.metadata.annotations.selected_node) is not None:
+    for unbound in shared:
+        if (selected := unbound.claim.metadata.annotations.selected_node) is not None:
             elsewhere |= state.nodes.by_name.accepted(Requirement("", "NotIn", (selected,)))
     pvs = PVTopology(state, shared + own)
     outcome, _ = _first_copy(pvs)
@@ -178,13 +181,13 @@ def _unbound_rules(state: CycleState, shared: list[Unbound], own: list[Unbound])
         if shared and for_own.volumes:
             state.diagnostics.mark_inexact("a shared claim and each copy's own may compete for the same static volumes")
         yield ClaimPerCopy(BIND_CONFLICT, state, for_own, later != OK)
-    for each in own:
-        if not each.storage_class.waits_for_consumer:
-            if not each.storage_class.provisions and not pvs.volumes:
+    for unbound in own:
+        if not unbound.storage_class.waits_for_consumer:
+            if not unbound.storage_class.provisions and not pvs.volumes:
                 raise unavailable(UNBOUND_IMMEDIATE)
             state.diagnostics.mark_inexact(
-                bound_before_scheduling(each.class_name),
-                leans_low=not may_be_zonal(each.storage_class, state.snapshot),
+                bound_before_scheduling(unbound.class_name),
+                leans_low=not may_be_zonal(unbound.storage_class, state.snapshot),
             )
 
 
@@ -196,5 +199,7 @@ def rules(state: CycleState) -> Iterator[Rule]:
         if volume.spec.node_affinity.required:
             yield NodeMask(NODE_CONFLICT, reach_of(state.nodes, volume))
     if claims.unbound:
-        shared, own = ([each for each in claims.unbound if each.per_copy is wanted] for wanted in (False, True))
+        shared, own = (
+            [unbound for unbound in claims.unbound if unbound.per_copy is wanted] for wanted in (False, True)
+        )
         yield from _unbound_rules(state, shared, own)

@@ -29,8 +29,8 @@ def rules(state: CycleState) -> Iterator[Rule]:
             for row, other_reads in table.volume_users.get(disk, ())
             if not (read_only and other_reads)
         ]
-        each = UNLIMITED if all(read_only for _, read_only in disks) else 1
-        yield NodeCap(DISK_CONFLICT, np.where(state.held(rivals) == 0, each, 0))
+        per_node = UNLIMITED if all(read_only for _, read_only in disks) else 1
+        yield NodeCap(DISK_CONFLICT, np.where(state.held(rivals) == 0, per_node, 0))
     if sole := [claim.metadata.name for claim in state.claims.shared if "ReadWriteOncePod" in claim.spec.access_modes]:
         users = [row for name in sole for row, _ in table.volume_users.get(("claim", state.pod.namespace, name), ())]
         in_use = state.snapshot.pods.count(users).any()

@@ -30,7 +30,7 @@ def nodes_in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask | None:
         zones = tuple(zone.strip() for zone in volume.metadata.labels[key].split("__"))
         if all(zones):
             own, fallback = (
-                nodes.topology(each).accepted(Requirement("", "In", zones)) for each in (key, _LABELS[key])
+                nodes.topology(label).accepted(Requirement("", "In", zones)) for label in (key, _LABELS[key])
             )
             matched = np.where(nodes.topology(key).labelled, own, fallback)
             allowed = matched if allowed is None else allowed & matched

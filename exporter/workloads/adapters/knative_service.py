@@ -26,7 +26,8 @@ class KnativeServiceAdapter(RollingAdapter):
         def scale(bound: str, default: int) -> int:
             spellings = (annotations.get(f"autoscaling.knative.dev/{bound}{word}") for word in ("-scale", "Scale"))
             return next(
-                (int(str(each)) for each in spellings if str(each).isdecimal() and len(str(each)) < 10), default
+                (int(str(spelling)) for spelling in spellings if str(spelling).isdecimal() and len(str(spelling)) < 10),
+                default,
             )
 
         sidecar: dict[str, Body] = {"requests": {"cpu": "25m"}, "limits": {}}
@@ -38,12 +39,15 @@ class KnativeServiceAdapter(RollingAdapter):
         if (
             isinstance(written := spec.get("containers"), list)
             and written
-            and all(isinstance(each, dict) for each in written)
+            and all(isinstance(container, dict) for container in written)
         ):
             names = (
                 [f"user-container-{number}" for number in range(len(written))] if written[1:] else ["user-container"]
             )
-            named = [each | {"name": each.get("name") or default} for each, default in zip(written, names, strict=True)]
+            named = [
+                container | {"name": container.get("name") or default}
+                for container, default in zip(written, names, strict=True)
+            ]
             spec["containers"] = [*named, {"name": QUEUE_PROXY, "image": QUEUE_PROXY, "resources": sidecar}]
         return {
             "template": with_labels(template, {KNATIVE_SERVICE: name, "serving.knative.dev/configuration": name})

@@ -53,7 +53,10 @@ def admit(
 def before_quota(
     template: Template, snapshot: Snapshot, diagnostics: Diagnostics, siblings: Sequence[Sibling]
 ) -> list[Admitted]:
-    """Of the snapshot it reads only the configuration and the POLICY_KINDS."""
+    """Admit a pod through every plugin that runs before quota.
+
+    Of the snapshot it reads only the configuration and the POLICY_KINDS.
+    """
     meta, written, diagnostics = template.metadata, template.spec, diagnostics.copy()
     diagnostics.require_kind(NAMESPACES)
     diagnostics.require_kind(LIMIT_RANGES)

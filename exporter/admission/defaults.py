@@ -26,7 +26,7 @@ def with_api_defaults(spec: SpecT) -> SpecT:
 
 
 def with_container_defaults(spec: SpecT) -> SpecT:
-    """Limits become requests, and under hostNetwork container ports become host ports."""
+    """Apply the API's defaults: limits become requests, and under hostNetwork container ports become host ports."""
 
     def defaulted(container: Container) -> Container:
         stated = container.resources

@@ -18,7 +18,7 @@ from exporter.model.requests import effective_requests
 
 
 def resource_claim_cost(devices: DeviceClaim, snapshot: Snapshot) -> Resources:
-    """It is charged when it is created, so for the most that it could be allocated."""
+    """Return a ResourceClaim's cost. It is charged when it is created, so for the most that it could be allocated."""
     by_class = Counter[str]()
     for request in devices.requests:
         most = Counter[str]()

@@ -20,7 +20,10 @@ _Expressions = tuple[Requirement, ...]
 
 
 def _rewritten(spec: SpecT, labels: Labels, combine: Callable[[_Expressions, _Expressions], _Expressions]) -> SpecT:
-    """`combine` gets a selector's expressions, and those that its term's keys stand for."""
+    """Rewrite the selectors that have label keys.
+
+    `combine` gets a selector's expressions, and those that its term's keys stand for.
+    """
 
     affinity = spec.affinity
     if not (spec.topology_spread_constraints or affinity.pod_affinity.required or affinity.pod_anti_affinity.required):

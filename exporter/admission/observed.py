@@ -95,7 +95,10 @@ class _Lesson:
 
     @property
     def _shows_removals(self) -> bool:
-        """An API server gives every pod tolerations. One without was typed, and what it leaves out means nothing."""
+        """Say whether a field that the pod lacks was removed. An API server gives every pod tolerations.
+
+        One without was typed, and what it leaves out means nothing.
+        """
         return self.is_current and bool(self.seen.tolerations)
 
     def _amounts(self, written: Resources, modelled: Resources, seen: Resources) -> Resources:
@@ -143,7 +146,7 @@ class _Lesson:
         return replace(spec, resource_claims=spec.resource_claims or self.seen.resource_claims)
 
     def _takes(self, written: object, modelled: object, seen: object) -> bool:
-        """For a field with one value: whether the pod's replaces ours."""
+        """Say whether the running pod's value of a single-valued field replaces ours."""
         return bool(seen) and seen != modelled and (self.is_current or not written)
 
     def classes(self, spec: TemplateSpec, snapshot: Snapshot) -> TemplateSpec:
@@ -222,7 +225,7 @@ def _both(first: NodeSelector, second: NodeSelector) -> NodeSelector:
 
 
 def _consistent(requests: Resources, limits: Resources) -> Requirements:
-    """Amounts that come from different pods, made valid together."""
+    """Make amounts that come from different pods valid together."""
     fixed = {name: amount for name, amount in requests.items() if must_equal_limit(name)}
     return Requirements(
         requests, {name: max(limit, requests.get(name, limit)) for name, limit in limits.items()} | fixed
@@ -230,7 +233,7 @@ def _consistent(requests: Resources, limits: Resources) -> Requirements:
 
 
 def _with_injected(spec: TemplateSpec, seen: PodSpec) -> TemplateSpec:
-    """Injected containers keep their place, which matters for sidecars among init containers."""
+    """Add the injected containers. They keep their place, which matters for sidecars among init containers."""
     named = {container.name for container in spec.containers + spec.init_containers}
 
     def merged(ours: tuple[TemplateContainer, ...], theirs: tuple[Container, ...]) -> tuple[TemplateContainer, ...]:
@@ -249,7 +252,7 @@ def _with_injected(spec: TemplateSpec, seen: PodSpec) -> TemplateSpec:
 
 
 def _larger(first: TemplateSpec, second: TemplateSpec) -> TemplateSpec:
-    """With the containers of both, and the larger of each amount."""
+    """Merge two specs, with the containers of both and the larger of each amount."""
 
     def of_both(one: Requirements, other: Requirements) -> Requirements:
         return _consistent(largest([one.requests, other.requests]), largest([one.limits, other.limits]))

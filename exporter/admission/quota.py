@@ -142,7 +142,10 @@ def _unknown_usage(quota: ResourceQuota) -> str | None:
 
 
 def _allowance(quota: ResourceQuota, costs: list[Resources]) -> Allowance | None:
-    """`costs` are those of the objects that make up one copy, which are admitted one after another."""
+    """Return how many copies one quota admits.
+
+    `costs` are those of the objects that make up one copy, which are admitted one after another.
+    """
     hard, used, cost = quota.status.hard, quota.status.used, added(*costs)
     keys = sorted(key for key in hard if cost.get(key))
     if not keys:
@@ -184,7 +187,7 @@ def cluster_quotas_of(name: str, snapshot: Snapshot) -> list[ClusterResourceQuot
 
 
 def _cluster_quotas(name: str, snapshot: Snapshot) -> list[ResourceQuota]:
-    """OpenShift admits a pod against each that selects its namespace, as if that were the namespace's own quota."""
+    """Return the ClusterResourceQuotas that select a namespace. OpenShift applies each as the namespace's own."""
     return [
         ResourceQuota(quota.metadata, quota.spec.quota, quota.status.total)
         for quota in cluster_quotas_of(name, snapshot)
@@ -192,7 +195,7 @@ def _cluster_quotas(name: str, snapshot: Snapshot) -> list[ResourceQuota]:
 
 
 def quotas_of(namespace: str, snapshot: Snapshot) -> list[ResourceQuota]:
-    """A ClusterResourceQuota among them has no namespace."""
+    """Return the quotas that apply in a namespace. A ClusterResourceQuota among them has no namespace."""
     return snapshot[QUOTAS].in_namespace(namespace) + _cluster_quotas(namespace, snapshot)
 
 

@@ -66,7 +66,7 @@ def quotas_without_status(snapshot: Snapshot, finished: Mapping[str, int]) -> It
 
 
 def quotas_after_deleting(rows: Ints, namespace: str, snapshot: Snapshot) -> Iterator[tuple[Kind[Any], Object]]:
-    """Those that these pods of the namespace are charged to."""
+    """Yield the quotas that these pods are charged to, with their usage once the pods are deleted."""
 
     def relieved(spec: QuotaSpec, status: QuotaStatus) -> QuotaStatus:
         freed = _cost_of_pods(spec, rows, snapshot)

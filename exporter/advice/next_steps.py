@@ -57,7 +57,7 @@ def _read_the_refusal(probe: Probe) -> Step:
 
 
 def _wanted(pod: Candidate, answer: Answer) -> PodsToAdmit:
-    """Pending pods have been charged to the quota already."""
+    """Return the pods that a workload still has to get past its quota. Pending pods are charged already."""
     required, waiting = answer.required, answer.pending_pods or 0
     replicas, at_peak = (max(0, required.get(source, 0) - waiting) for source in ("replicas", "hpa"))
     return PodsToAdmit(pod, replicas, at_peak, max(required.get(source, 0) for source in ("spec", "surge", "nodes")))

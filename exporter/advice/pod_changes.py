@@ -103,7 +103,7 @@ def _smaller_requests(need: Need) -> Iterator[_Idea]:
 
 
 def _tolerations(need: Need) -> Iterator[_Idea]:
-    """A passing taint is not offered, since its node is unhealthy or about to go."""
+    """Yield tolerations to try. A passing taint is not offered, since its node is unhealthy or about to go."""
     tolerations = need.pod.spec.tolerations
     barring = {tuple(untolerated(taints, tolerations)) for taints in need.snapshot.nodes.taint_sets[0]}
     lasting = [taints for taints in barring if taints and not any(map(is_passing, taints))]

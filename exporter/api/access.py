@@ -60,7 +60,7 @@ def _impersonation(user: User) -> Iterator[tuple[str, str]]:
 
 
 class Access:
-    """Our own client and kopf's are both made from this."""
+    """How to reach and log in to the API server. Our own client and kopf's are both made from this."""
 
     def __init__(self, context: Context) -> None:
         cluster, user = context.cluster, context.user
@@ -102,6 +102,6 @@ class Access:
         return lambda: header
 
     def headers(self) -> list[tuple[str, str]]:
-        """A name may repeat."""
+        """Return the HTTP headers to send. A name may repeat."""
         authorization = self._authorization()
         return [*([("Authorization", authorization)] if authorization else []), *self._impersonation]

@@ -49,7 +49,7 @@ def _create(connection: Connection, group: str, kind: str, spec: dict[str, Any])
 
 
 def review(connection: Connection, token: str) -> Decision:
-    """Raises ApiError where the API server cannot say."""
+    """Ask the API server whether a token may read the exporter. Raises ApiError where the API server cannot say."""
     status = _create(connection, "authentication.k8s.io", "TokenReview", {"token": token})
     if not status.authenticated:
         return Decision.UNAUTHENTICATED

@@ -36,7 +36,7 @@ _DEEPEST_JSON = 10_000  # that the API server stores; one such probe must not sp
 
 
 class ApiError(Exception):
-    """`status` is 0 where no HTTP answer came."""
+    """A request to the API server that failed. `status` is 0 where no HTTP answer came."""
 
     def __init__(self, message: str, status: int = 0, retry_after: float = 0) -> None:
         super().__init__(redacted(message))
@@ -64,7 +64,7 @@ def decode(data: bytes | bytearray, view: type[T]) -> T:
 
 
 def limit_silence(response: urllib3.BaseHTTPResponse, seconds: float) -> None:
-    """A new timeout for each read of an answer that has begun."""
+    """Set a new timeout for each read of an answer that has begun."""
     if sock := getattr(response.connection, "sock", None):
         sock.settimeout(seconds)
 
@@ -111,7 +111,7 @@ class Connection:
 
     @property
     def access(self) -> Access:
-        """Another object once the credentials have been renewed."""
+        """Return the current access. It is another object once the credentials have been renewed."""
         return self._session.access
 
     def check_started(self) -> None:
@@ -138,7 +138,7 @@ class Connection:
     def open(
         self, path: str, query: Mapping[str, object] | None = None, **options: Any
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        """As `_send`, but a read gets 403 or 404 only from an API server that had finished starting before it."""
+        """Send a request. A read gets 403 or 404 only from an API server that had finished starting before it."""
         with ExitStack() as stack:
             had_started = time.monotonic() < self._started_until
             try:
@@ -162,7 +162,7 @@ class Connection:
         timeout: float = ANSWER_SECONDS,
         gzip: bool = False,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        """`timeout` bounds each read, not the whole answer."""
+        """Send one request. `timeout` bounds each read, not the whole answer."""
         if time.time() >= (session := self._session).access.expires_at:
             self._log_in_again(session)
         access, client = session = self._session

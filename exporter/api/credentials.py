@@ -18,7 +18,7 @@ _DEFAULT_PATH = "~/.kube/config"
 
 @dataclass
 class Login:
-    """kubectl's order: `kubeconfig`, $KUBECONFIG, ~/.kube/config, and then the pod's service account."""
+    """Finds credentials as kubectl does: `kubeconfig`, $KUBECONFIG, ~/.kube/config, then the service account."""
 
     kubeconfig: str | None = None
     context: str | None = None

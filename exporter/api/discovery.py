@@ -38,7 +38,7 @@ class _ApiGroupList(msgspec.Struct):
 
 
 class Discovery:
-    """It asks each thing once, so make a new one to look again."""
+    """The API server's groups and kinds. It asks each thing once, so make a new one to look again."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -68,12 +68,15 @@ class Discovery:
                     yield further_kind(resource.kind, version, resource.name), resource
 
     def served_as(self, kind: FurtherKind) -> FurtherKind | None:
-        """With its plural, and in its own version if that is served. Only the server's words reach a URL."""
+        """Return the kind with its plural, and in its own version if that is served.
+
+        Only the server's words reach a URL.
+        """
         versions = sorted(self._versions.get(kind.group, ()), key=lambda version: version != kind.api_version)
         return next((found for found, _ in self._namespaced(versions) if found == kind), None)
 
     def kinds_called(self, word: str, group: str) -> list[WorkloadKind]:
-        """Those of other projects that kubectl knows by this word, in this group or in any."""
+        """Return other projects' kinds that kubectl knows by this word, in this group or in any."""
         found: dict[WorkloadKind, None] = {}
         for name, versions in self._versions.items():
             if "." in name and group in ("", name):

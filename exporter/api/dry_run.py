@@ -87,7 +87,7 @@ class ServerAdmission:
         return template
 
     def _manifest(self, pod: NextPod) -> Body:
-        """The views keep only what the fit reads, and a webhook may look at anything, so start from the source."""
+        """Return the pod to send. It starts from the source, since a webhook may read what our views drop."""
         probe, reference = self._probe, self._probe.spec.workload_ref
         written, owner = probe.written_template, None
         own_kind = reference and kind_named(reference)
@@ -125,7 +125,7 @@ class ServerAdmission:
 
 
 def _with_claims(spec: Body, pod: NextPod) -> Body:
-    """A StatefulSet's claim templates are volumes of the pod, which its containers mount."""
+    """Add a StatefulSet's claim templates as volumes of the pod, since its containers mount them."""
     volumes = {entry.get("name"): entry for entry in spec.get("volumes") or ()}
     for volume in pod.template.spec.volumes:
         if volume.ephemeral and "ephemeral" not in volumes.get(volume.name, ()):

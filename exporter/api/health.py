@@ -39,7 +39,7 @@ class KindHealth:
         return self.synced or self.unreadable or self.absent
 
     def is_stale(self, max_staleness: float) -> bool:
-        """Silence alone is not staleness: an open watch is in touch until it outlasts its own timeout."""
+        """Say whether the data is too old. An open watch counts as in touch until it outlasts its own timeout."""
         return self.synced and not self.is_in_touch and time.monotonic() - self.last_contact_monotonic > max_staleness
 
 
@@ -57,13 +57,16 @@ class Source(Protocol):
     def snapshot(self) -> Snapshot: ...
 
     def silent_since(self) -> float | None:
-        """When the API server last answered, if it does not answer now."""
+        """Return when the API server last answered, if it does not answer now."""
 
     def follow(self, kind: Kind[Any]) -> bool:
         """Starts to watch a kind that only some questions need. Returns whether it is listed, or known to be denied."""
 
     def kind_of_resource(self, resource: str) -> Kind[Any] | None:
-        """For PLURAL.GROUP. None until it has been looked up. Raises InputError while the cluster has no such kind."""
+        """Return the kind for PLURAL.GROUP. None until it has been looked up.
+
+        Raises InputError while the cluster has no such kind.
+        """
 
 
 class FixedSource:

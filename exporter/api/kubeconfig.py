@@ -142,7 +142,7 @@ def _read(path: Path) -> _KubeconfigFile:
 
 
 def _with_paths(section: S, folder: Path, *fields: str) -> S:
-    """They are relative to the file that names them."""
+    """Resolve a section's paths, which are relative to the file that names them."""
     return replace(section, **{name: str(folder / path) for name in fields if (path := getattr(section, name))})
 
 
@@ -169,7 +169,10 @@ def _check(cluster: Cluster, user: User) -> None:
 
 
 def existing(paths: str) -> list[Path]:
-    """Of a list such as $KUBECONFIG. A value that is no path is not repeated: it may be a whole kubeconfig."""
+    """Return the files that exist, of a list such as $KUBECONFIG.
+
+    A value that is no path is not repeated: it may be a whole kubeconfig.
+    """
     names = paths.split(os.pathsep)
     if "\n" in paths or paths.startswith("{") or any(len(part) > _LONGEST_NAME for part in re.split("[/:]", paths)):
         raise InputError("--kubeconfig and KUBECONFIG take the path of a file, and not its content")

@@ -20,7 +20,7 @@ _LOCK_SECONDS = 10
 
 
 class _Dumper(yaml.SafeDumper):
-    """Also quotes the text that only kubectl's parser would take for a number or a boolean, such as 1e3 and y."""
+    """A YAML dumper that also quotes what only kubectl would take for a number or a boolean, such as 1e3 and y."""
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         is_ambiguous = text in LETTERS or (len(text) <= LONGEST_NUMBER and plain_scalar(text) != text)

@@ -74,7 +74,7 @@ def selector_query(kind: Kind[Any]) -> dict[str, object]:
 
 
 def _read_page(connection: Connection, kind: Kind[Any], query: dict[str, Any]) -> bytearray | None:
-    """None for a page that is too large to hold and can be asked for in smaller parts."""
+    """Read one page. Return None for a page that is too large to hold and can be asked for in smaller parts."""
     backoff, is_divisible = Backoff(), query["limit"] > 1
     while True:
         try:
@@ -93,7 +93,7 @@ def _read_page(connection: Connection, kind: Kind[Any], query: dict[str, Any]) -
 
 
 def pages(connection: Connection, kind: Kind[Any]) -> Iterator[Page]:
-    """One consistent list. An expired continue token raises with status 410: the caller starts over.
+    """Yield the pages of one consistent list. An expired continue token raises with status 410: the caller starts over.
 
     A page's limit counts objects, and an object can be a megabyte. So the limit follows the size of the last page.
     """

@@ -51,7 +51,7 @@ class LiveSource:
         threading.Thread(target=self._reflectors[kind].run, name=f"watch {kind.plural}", daemon=True).start()
 
     def follow(self, kind: Kind[Any]) -> bool:
-        """Such a kind stays out of `health`, so that no probe waits for it."""
+        """Watch a kind that is read on demand. It stays out of `health`, so that no probe waits for it."""
         if kind not in self._reflectors and is_read_on_demand(kind):
             self.finder.ask(kind)
             return not self.state.is_awaited(kind)
@@ -76,7 +76,10 @@ class LiveSource:
         return any(kind_health.is_stale(self._max_staleness) for kind_health in self.health.values())
 
     def ask_for_signs_of_life(self, period: float) -> NoReturn:
-        """On a quiet cluster, watches say nothing for a minute, whether the API server is there or frozen."""
+        """Poll the API server.
+
+        On a quiet cluster, watches say nothing for a minute, whether the API server is there or frozen.
+        """
         while True:
             time.sleep(period)
             try:

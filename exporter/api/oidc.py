@@ -42,7 +42,7 @@ class _Tokens(msgspec.Struct):
 
 
 def _expiry(id_token: str | None) -> float:
-    """When the token is due to be renewed."""
+    """Return when the token is due to be renewed."""
     if not id_token:
         return 0
     try:
@@ -80,7 +80,10 @@ class _Issuer:
             raise InputError(redacted(f"no answer from the oidc issuer at {url.hostname}: {error}")) from None
 
     def refresh(self) -> _Tokens:
-        """Issuers take the client's credentials in a header or in the form. Go's oauth2 tries them in that order."""
+        """Get new tokens from the issuer. Issuers take the client's credentials in a header or in the form.
+
+        Go's oauth2 tries them in that order.
+        """
         client, secret = self._config["client-id"], self._config.get("client-secret") or ""
         form = {"grant_type": "refresh_token", "refresh_token": self._config[_REFRESH_TOKEN]}
         attempts: tuple[tuple[dict[str, str], dict[str, str]], ...] = (

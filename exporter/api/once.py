@@ -52,7 +52,7 @@ _DENIED = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
 
 def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
-    """None for a kind that may not be read and can be done without."""
+    """Retry a read. Return None for a kind that may not be read and can be done without."""
     backoff = Backoff()
     while True:
         try:
@@ -84,7 +84,9 @@ def read_cluster(
     digests: bool = False,
     further: Further = lambda _: (),
 ) -> ClusterState:
-    """Only a release needs the `digests` of templates. With POOL_SOURCES come the details of any pools that exist.
+    """Read the cluster once. Only a release needs the `digests` of templates.
+
+    With POOL_SOURCES come the details of any pools that exist.
 
     `further` names the kinds that turn out to be needed, once the others have been read.
     """
@@ -104,7 +106,7 @@ def read_cluster(
             state.mark_unreadable(kind)
 
     def read_further(kind: FurtherKind) -> None:
-        """Whatever is wrong with it concerns only the questions that need it."""
+        """Read a further kind. Whatever is wrong with it concerns only the questions that need it."""
         try:
             if served := _retrying(kind, partial(discovery.served_as, kind)):
                 read_one(served)

@@ -34,7 +34,7 @@ class ProbeApi:
         self.connection = connection
 
     def pages(self) -> Iterator[tuple[str, Iterator[Body]]]:
-        """The list's resourceVersion, with each page's probes."""
+        """Yield the list's resourceVersion, with each page's probes."""
         for page in pages(self.connection, PROBES):
             yield page.metadata.resource_version, (decode(bytes(raw), Body) for raw in page.items or ())
 
@@ -48,7 +48,10 @@ class ProbeApi:
         self._patch_status(f"{SCENARIOS.path()}/{name}", {"uid": uid, "generation": generation}, status)
 
     def _patch_status(self, path: str, metadata: Body, status: Body) -> Body:
-        """If the metadata is still so. A JSON patch, because a merge patch would keep the keys that are left out."""
+        """Write a status if the metadata is still as given.
+
+        A JSON patch, because a merge patch would keep the keys that are left out.
+        """
         tests = [{"op": "test", "path": f"/metadata/{key}", "value": value} for key, value in metadata.items()]
         return self.connection.fetch(
             Body,
@@ -60,7 +63,7 @@ class ProbeApi:
         )
 
     def post_event(self, event: Event) -> None:
-        """It is safe to repeat: an Event that arrived although its answer was lost is not doubled."""
+        """Post an Event. It is safe to repeat: one that arrived although its answer was lost is not doubled."""
         subject = {
             "apiVersion": PROBES.api_version,
             "kind": PROBES.name,

@@ -71,7 +71,7 @@ class _Trouble:
 
 
 class _GarbledEventError(ApiError):
-    """Whatever the event said is lost, so only a list can tell."""
+    """A watch event that cannot be decoded. Whatever it said is lost, so only a list can tell."""
 
 
 class Reflector:
@@ -138,7 +138,10 @@ class Reflector:
         return ReflectorState.WATCHING
 
     def _check_history(self) -> ReflectorState:
-        """After etcd is restored from a backup our version lies in the future, and a watch from it stays silent."""
+        """Check that the server knows our resourceVersion.
+
+        After etcd is restored from a backup our version lies in the future, and a watch from it stays silent.
+        """
         ours, theirs = self._resource_version, latest_resource_version(self._connection, self._served_as)
         if ours.isdecimal() and theirs.isdecimal() and int(theirs) < int(ours):
             return ReflectorState.LISTING
@@ -147,7 +150,9 @@ class Reflector:
         return ReflectorState.WATCHING
 
     def _watch_seconds(self) -> int:
-        """Only a watch that ends on time proves that a quiet connection is alive, so a short one confirms a recovery.
+        """Return the next watch's timeout.
+
+        Only a watch that ends on time proves that a quiet connection is alive, so a short one confirms a recovery.
 
         The others vary, so that all kinds and replicas do not reconnect at once.
         """
@@ -190,7 +195,7 @@ class Reflector:
         self._trouble = None
 
     def _apply(self, line: bytes) -> bool:
-        """Returns False for an event that only a list can be trusted with."""
+        """Apply one watch event. Return False for an event that only a list can be trusted with."""
         try:
             event = decode(line, WatchEvent)
         except ApiError as error:
@@ -280,7 +285,10 @@ class Reflector:
         return True
 
     def _do_without(self) -> None:
-        """Only the answers that need this kind then become inexact. The others need not wait for it."""
+        """Mark the kind as unreadable. Only the answers that need it become inexact.
+
+        The others need not wait for it.
+        """
         self._cluster.mark_unreadable(self._kind)
         self.health.unreadable, self.health.synced, self.health.absent = True, False, False
         self._on_listed()

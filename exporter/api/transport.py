@@ -47,7 +47,7 @@ def is_loopback(host: str) -> bool:
 
 
 def proxy_for(cluster: Cluster, server: SplitResult) -> SplitResult | None:
-    """By Go's rules, which know no ALL_PROXY, and prefer the variables in capitals."""
+    """Return the proxy by Go's rules, which know no ALL_PROXY, and prefer the variables in capitals."""
 
     def variable(name: str) -> str:
         return os.environ.get(name.upper()) or os.environ.get(name.lower(), "")
@@ -62,7 +62,7 @@ def proxy_for(cluster: Cluster, server: SplitResult) -> SplitResult | None:
 
 
 class _TlsContext(ssl.SSLContext):
-    """asyncio's clients shake hands through `wrap_bio`, and not all of them can be told of tls-server-name."""
+    """A TLS context that applies tls-server-name in `wrap_bio`, since not all asyncio clients can be told of it."""
 
     server_name: str | None = None
 

@@ -55,7 +55,7 @@ class Expression:
         return [token for index, token in enumerate(self._tokens) if token in names and self._at(index + 1) == "("]
 
     def _literals(self) -> Iterator[list[str]]:
-        """The tokens of each outermost list or map literal."""
+        """Yield the tokens of each outermost list or map literal."""
         depth, start = 0, 0
         for index, token in enumerate(self._tokens):
             if depth:
@@ -66,7 +66,7 @@ class Expression:
                 depth, start = 1, index
 
     def _after_selection(self, index: int) -> int | None:
-        """Where `.name`, `.?name` or `["name"]` ends, if one starts here."""
+        """Return where `.name`, `.?name` or `["name"]` ends, if one starts here."""
         name = index + 1 + (self._at(index + 1) == "?")
         if self._at(index) == "." and _is_name(self._at(name)) and self._at(name + 1) != "(":
             return name + 1
@@ -76,12 +76,15 @@ class Expression:
 
     @cached_property
     def _mentions(self) -> list[int]:
-        """Of `device.attributes` and `device.capacity`: the index of the last token."""
+        """Return the index of the last token of each `device.attributes` and `device.capacity`."""
         tokens = enumerate(self._tokens)
         return [at for at, token in tokens if token in _MAPS and self._tokens[max(at - 2, 0) : at] == ["device", "."]]
 
     def _is_padded(self, mention: int) -> bool:
-        """Any domain can be selected, and is then empty. But `in` and iteration see only those that the device has."""
+        """Say whether this mention must see absent domains as empty. Any domain can be selected, and is then empty.
+
+        But `in` and iteration see only those that the device has.
+        """
         is_bound = self._at(mention - 3) == "," and self._at(mention + 1) == ","
         return is_bound or self._at(mention + 1) == "[" or self._after_selection(mention + 1) is not None
 
@@ -137,7 +140,7 @@ class Expression:
 
     @cached_property
     def runnable(self) -> str:
-        """With the two changes that make the library give the scheduler's verdicts."""
+        """Return the expression with the two changes that make the library give the scheduler's verdicts."""
         insertions = {self._ends[mention]: PADDED for mention in self._mentions if self._is_padded(mention)}
         for index, token in enumerate(self._tokens):
             # To the scheduler, a version that is compared with text or a number is an error, and not just unequal.

@@ -133,7 +133,7 @@ def environment(*, knows_sharing: bool) -> cel.Env:
 
 
 def failure_of(value: cel.Value) -> str | None:
-    """None for a result that is true or false."""
+    """Return why an evaluation failed; None for a result that is true or false."""
     if value.type() == _BOOL:
         return None
     if value.type() != cel.Type.ERROR:

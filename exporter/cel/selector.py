@@ -70,7 +70,7 @@ class Selector:
         return facts in self._verdicts
 
     def verdict(self, facts: Facts) -> Verdict:
-        """Only for a selector without an obstacle."""
+        """Evaluate a selector that has no obstacle for one device."""
         if (verdict := self._verdicts.get(facts)) is None:
             verdict = self._evaluated(facts)
             if len(self._verdicts) < _MOST_REMEMBERED:

@@ -30,7 +30,7 @@ def _maximum(_context: click.Context, _option: click.Parameter, text: str | None
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> float:
-    """As Go writes a duration, or in seconds like the exporter's other times."""
+    """Parse a duration as Go writes it, or in seconds like the exporter's other times."""
     if not re.fullmatch(r"\d{1,9}|(\d{1,6}(\.\d+)?[hms]){1,3}", text := text.strip(), re.ASCII):
         raise click.BadParameter("expected a duration such as 15m or 1h30m, or a number of seconds")
     return float(text if text.isdecimal() else durationpy.from_str(text).total_seconds())
@@ -121,7 +121,7 @@ def _as_one_config(command: Command, options: tuple[Callable[[Command], Command]
 
 
 def autoscaler_location_options(command: Command) -> Command:
-    """The command gets them as one `autoscaler`."""
+    """Add the options that say where the autoscaler's status is. The command gets them as one `autoscaler`."""
     return _as_one_config(command, _WHERE)
 
 

@@ -6,14 +6,8 @@ from typing import Any
 
 import click
 
-from exporter.cli.options import (
-    all_files,
-    clone_counts,
-    cluster_options,
-    comma_separated,
-    config_options,
-    files_options,
-)
+from exporter.cli.config_options import config_options
+from exporter.cli.options import all_files, clone_counts, cluster_options, comma_separated, files_options
 
 _WITH_ALL = ("namespace", "kubeconfig", "context", "output", "required", "config")
 

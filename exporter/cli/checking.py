@@ -9,8 +9,8 @@ import msgspec
 
 from exporter.admission.chain import POLICY_KINDS
 from exporter.admission.diagnostics import Diagnostics
+from exporter.cli.connecting import refused_kinds, warn_of_unreadable
 from exporter.cli.notation import parse_workload
-from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import CannotAnswer, print_data, print_text, remark, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import NONE
@@ -91,7 +91,7 @@ def _snapshot(reader: ClusterReader, question: Question, probe: Probe) -> Snapsh
 
 
 def _once_installed(release: Release, cluster: Snapshot, question: Question, diagnostics: Diagnostics) -> Snapshot:
-    """With the manifest's own claims, classes, quotas and autoscalers."""
+    """Return the cluster with the manifest's own claims, classes, quotas and autoscalers."""
     if not release.objects:
         return cluster
     installed = with_policies(release, cluster, diagnostics)

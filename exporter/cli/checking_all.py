@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from exporter.cli.connecting import refused_kinds, warn_of_unreadable
 from exporter.cli.notation import parse_selector
-from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import CannotAnswer, print_data, print_text, remark, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints
@@ -88,7 +88,7 @@ def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -
 def check_all(
     reader: ClusterReader, namespace: str | None, selector: str | None, output: str | None, *, is_gated: bool
 ) -> bool:
-    """`namespace` is None for all. Prints the table, and returns whether it passes."""
+    """Check every workload of a namespace, or with None of all. Prints the table, and returns whether it passes."""
     scope = DiscoveryScope(namespace, selector=None if selector is None else parse_selector(selector, "--selector"))
     snapshot = _read(reader, namespace)
     results, gaps, tight_pools = _evaluated(scope, snapshot)

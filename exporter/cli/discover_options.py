@@ -13,7 +13,7 @@ from exporter.cli.setting import setting
 
 
 def discover_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command gets them as one `discover`, which is None without --discover."""
+    """Add the options of discovery. The command gets them as one `discover`, which is None without --discover."""
 
     @setting("--discover", is_flag=True, help="Keep a probe for every workload that has no CapacityProbe.")
     @setting("--discover-namespace-selector", metavar="SELECTOR", help="Only in the namespaces with these labels.")

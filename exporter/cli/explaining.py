@@ -8,7 +8,7 @@ import numpy as np
 
 from exporter.advice.pending_pods import remedies_for
 from exporter.advice.quota_changes import quota_remedy
-from exporter.cli.options import refused_kinds, warn_of_unreadable
+from exporter.cli.connecting import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import print_data, print_text, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.columns import Ints

@@ -14,7 +14,7 @@ from exporter.model.redaction import redacted
 
 
 def _error_in_one_line(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    """A library's traceback for a refused connection says nothing that its last line does not."""
+    """Shorten a library's traceback to its last line, which says all that matters of a refused connection."""
     if error := event.pop("exc_info", None):
         event["error"] = redacted(repr(error[1]))[:300]
     return event
@@ -62,7 +62,7 @@ def configure(level: str, log_format: str) -> None:
 
 
 def configure_for_one_answer() -> None:
-    """Only a fault of ours is logged then. structlog would print it on standard output, with every local variable."""
+    """Log only faults of ours, for a command that answers once."""
     console = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
     structlog.configure(
         processors=[_escaped, console, _without_credentials],

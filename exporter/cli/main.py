@@ -21,7 +21,10 @@ from exporter.model.redaction import redacted
 
 
 class _Commands(click.Group):
-    """Exit status 1 is an answer: too few fit. Python and click use it for failures, so each is turned into 2."""
+    """The group of commands. Exit status 1 is an answer: too few fit.
+
+    Python and click use it for failures, so each is turned into 2.
+    """
 
     def invoke(self, ctx: click.Context) -> Any:
         tune_for_any_command()

@@ -27,7 +27,7 @@ _REQUIREMENT = re.compile(
 
 
 class TypedWorkload(NamedTuple):
-    """KIND[.VERSION][.GROUP]/NAME, where the kind may be a plural or a short name."""
+    """A workload as it is typed: KIND[.VERSION][.GROUP]/NAME, where the kind may be a plural or a short name."""
 
     word: str
     group: str
@@ -45,7 +45,7 @@ class TypedWorkload(NamedTuple):
         return name == self.name and (not self.word or self.is_of(kind))
 
     def reference(self, flag: str, others: Callable[[TypedWorkload], list[WorkloadKind]]) -> WorkloadRef:
-        """`others` gives the cluster's further kinds that go by this word."""
+        """Return the workloadRef that was meant. `others` gives the cluster's further kinds that go by this word."""
         known = [kind for kind in (*BY_NAME.values(), KNATIVE_SERVICES) if self.is_of(kind)]
         found = known or (others(self) if self.word else [])
         if found[1:]:
@@ -77,7 +77,7 @@ def _requirement(match: re.Match[str]) -> Requirement:
 
 
 def parse_selector(text: str, flag: str) -> LabelSelector:
-    """An empty one is refused, since that is what an unset shell variable gives."""
+    """Parse a label selector. An empty one is refused, since that is what an unset shell variable gives."""
     requirements: list[Requirement] = []
     position = 0
     while position < len(text) or not requirements:

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from exporter.cli.options import cluster_options, config_options, from_option
+from exporter.cli.config_options import config_options
+from exporter.cli.options import cluster_options, from_option
 
 
 @click.command()

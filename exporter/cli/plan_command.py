@@ -4,18 +4,12 @@ from typing import Any
 
 import click
 
-from exporter.cli.options import (
-    all_files,
-    clone_counts,
-    cluster_options,
-    comma_separated,
-    config_options,
-    files_options,
-)
+from exporter.cli.config_options import config_options
+from exporter.cli.options import all_files, clone_counts, cluster_options, comma_separated, files_options
 
 
 def _words(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
-    """An unset shell variable must not turn the question into an easier one."""
+    """Split a repeated option. An unset shell variable must not turn the question into an easier one."""
     if not all(comma_separated(context, option, (value,)) for value in values):
         raise click.BadParameter("it is empty")
     return comma_separated(context, option, values)

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from exporter.advice.removable import MAX_REMOVAL_CANDIDATES, removable_nodes
 from exporter.advice.sizing import size_scenario
+from exporter.cli.connecting import refused_kinds, warn_of_unreadable
 from exporter.cli.notation import parse_selector, parse_workload
-from exporter.cli.options import refused_kinds, warn_of_unreadable
 from exporter.cli.printing import print_data, print_text, remark, show_line, warn
 from exporter.cli.reading import ClusterReader
 from exporter.cluster.catalog import Catalog
@@ -87,7 +87,7 @@ def _rule(text: str, flags: Flags, reader: ClusterReader) -> ScaleRule:
 
 
 def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
-    """Flags add to a CapacityScenario's `scale`, and replace its other parts."""
+    """Build the question. Flags add to a CapacityScenario's `scale`, and replace its other parts."""
     if STDIN in flags.manifests and STDIN in flags.files:
         raise InputError("-f and --from cannot both read standard input")
     if flags.manifests and flags.namespaces[1:]:
@@ -176,7 +176,7 @@ class _ProgressReport:
 def _with_autoscaler(
     question: ScenarioQuestion, snapshot: Snapshot, outcome: Outcome, progress: Progress
 ) -> Outcome | None:
-    """For a scenario that is Short on today's nodes: its outcome if the pools grow. None where no pool can."""
+    """Return the outcome of a Short scenario if the pools grow. None where no pool can."""
     count_on = question.count_on(snapshot.config)
     if outcome.verdict != SHORT or not outcome.unplaced_pods or AUTOSCALER in count_on:
         return None

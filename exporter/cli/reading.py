@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from exporter.cli import logs
+from exporter.cli.connecting import connect, show_progress
 from exporter.cli.notation import TypedWorkload
-from exporter.cli.options import connect, show_progress
 from exporter.cli.printing import remark, show_line, warn
 from exporter.cluster.columns import Ints
 from exporter.cluster.snapshot import Snapshot
@@ -69,7 +69,7 @@ class ClusterReader:
             raise InputError(f"cannot look up the kind {shown(typed.word)}: {error}") from error
 
     def default_namespace(self) -> str:
-        """For a question that names none: the one that kubectl would use. Files have no context."""
+        """Return the namespace that kubectl would use. Files have no context."""
         return "default" if self.files else self.connection.access.namespace
 
     def read(
@@ -80,7 +80,9 @@ class ClusterReader:
         digests: bool = False,
         further: Further = lambda _: (),
     ) -> Snapshot:
-        """One look cannot tell a pod that the scheduler goes on refusing from one whose room has only just appeared.
+        """Read the cluster or the files.
+
+        One look cannot tell a pod that the scheduler goes on refusing from one whose room has only just appeared.
 
         So where one of the pods in question looks unexplained, a live cluster is read again a little later.
         `digests` and `further` are as for `read_cluster`.

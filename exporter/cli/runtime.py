@@ -19,7 +19,7 @@ def tune_for_any_command() -> None:
 
 
 def tune_for_serving() -> None:
-    """For a process that runs for months."""
+    """Tune the interpreter for a process that runs for months."""
     tune_for_any_command()
     # A scrape needs the interpreter several times over; by default a busy cycle makes it wait 5 ms each time.
     sys.setswitchinterval(0.001)

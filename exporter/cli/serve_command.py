@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from exporter.cli.config_options import config_options
+from exporter.cli.connecting import connect
 from exporter.cli.discover_options import discover_options
-from exporter.cli.options import Seconds, all_files, cluster_options, config_options, connect, files_options
+from exporter.cli.options import Seconds, all_files, cluster_options, files_options
 from exporter.cli.printing import CannotAnswer, print_text, show_line
 from exporter.cli.setting import F, setting
 from exporter.model.config import ClusterConfig
@@ -69,13 +71,13 @@ def _serving_options(log_level: str) -> Callable[[F], F]:
 
 
 def _exit(status: int) -> NoReturn:
-    """Nothing needs finishing, and the interpreter's clean-up can hang or abort while other threads run."""
+    """Exit at once. Nothing needs finishing, and the interpreter's clean-up can hang while other threads run."""
     atexit._run_exitfuncs()  # the Kubernetes client removes its temporary files here
     os._exit(status)
 
 
 def _thread_crashed(crash: threading.ExceptHookArgs) -> NoReturn:
-    """Without that thread the exporter would go on serving, half alive. Kubernetes starts a new one."""
+    """Exit, or the exporter would go on serving without that thread. Kubernetes starts a new one."""
     import structlog
 
     structlog.get_logger().error(

@@ -9,6 +9,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def setting(flag: str, *names: str, **attributes: Any) -> Callable[[F], F]:
-    """The variable is CAPACITY_EXPORTER_<FLAG>."""
+    """Declare an option that can also be set by the variable CAPACITY_EXPORTER_<FLAG>."""
     variable = f"CAPACITY_EXPORTER_{flag.removeprefix('--').replace('-', '_').upper()}"
     return click.option(flag, *names, envvar=variable, show_envvar=True, **attributes)

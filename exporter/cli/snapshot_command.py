@@ -13,14 +13,15 @@ from typing import IO, cast
 import click
 
 from exporter.cli.autoscaler_options import autoscaler_location_options
-from exporter.cli.options import cluster_options, connect, show_progress, warn_of_unreadable
+from exporter.cli.connecting import connect, show_progress, warn_of_unreadable
+from exporter.cli.options import cluster_options
 from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError
 
 
 @contextmanager
 def _destination(output: str) -> Iterator[IO[bytes]]:
-    """Nothing reaches the output until the snapshot is whole, so that a failure leaves an earlier file as it was."""
+    """Open the output. Nothing reaches it until the snapshot is whole, so a failure keeps an earlier file."""
     from exporter.files.atomic_file import replacing
 
     if output != "-" and (Path(output).is_file() or not Path(output).exists()):

@@ -26,7 +26,7 @@ def _version(_context: click.Context, _option: click.Parameter, text: str | None
 
 
 def _gates(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, bool]:
-    """The control plane's whole list may be pasted, so a gate that bears on no count is passed over."""
+    """Parse --feature-gates. A whole list may be pasted, so a gate that bears on no count is passed over."""
     gates: dict[str, bool] = {}
     by_spelling = {name.lower(): name for name in FEATURES}
     for entry in filter(str.strip, ",".join(values).split(",")):
@@ -45,7 +45,7 @@ def _gates(_context: click.Context, _option: click.Parameter, values: tuple[str,
 
 
 def version_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command gets them as one `version`."""
+    """Add the options that describe the cluster's version. The command gets them as one `version`."""
 
     @setting(
         "--kubernetes-version",

@@ -100,7 +100,7 @@ class _DriverVolumes:
 
     @cached_property
     def uses(self) -> dict[str, Ints]:
-        """By in-tree plugin, two arrays: the rows of pods, and the volumes that they use."""
+        """Return two arrays for each in-tree plugin: the rows of pods, and the volumes that they use."""
         uses: dict[str, list[tuple[int, int]]] = {}
         for row, volumes in self.by_pod.items():
             for number, plugin in volumes:

@@ -59,7 +59,7 @@ class Catalog(Generic[ObjectT]):
         return self.as_view(self._view)
 
     def as_view(self, view: type[T]) -> Iterator[T]:
-        """Through a narrower view, which decodes faster. In name order, as ever."""
+        """Yield the objects through a narrower view, which decodes faster. In name order, as ever."""
         for namespace in sorted(self._packed):
             for _, packed in sorted(self._packed[namespace].items()):
                 yield self._unpack(packed, view)

@@ -26,7 +26,7 @@ def count_terms(spec: PodSpec) -> int:
 
 
 def without_idle_terms(spec: PodSpec, node_label_keys: Container[str]) -> PodSpec:
-    """Without repeats, and without the terms over topology keys that no node has.
+    """Return the spec without repeated terms, and without those over topology keys that no node has.
 
     Such a term changes nothing, unless it is one that a node must satisfy. Then one keeps the pod off every node.
     """

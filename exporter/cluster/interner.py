@@ -9,7 +9,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 class Interner(Generic[K]):
-    """Counts references, so that a value and its number are released with their last pod."""
+    """Numbers distinct values. It counts references, so a value and its number are released with their last pod."""
 
     def __init__(self) -> None:
         self.keys: list[K | None] = []

@@ -17,7 +17,7 @@ Lookup = tuple[str, frozenset[str] | None, bool]  # a key; its values, or None f
 
 
 def lookups_for(requirements: Iterable[Requirement]) -> list[Lookup]:
-    """Made once for all namespaces, since a requirement can list thousands of values."""
+    """Prepare a selector once for all namespaces, since a requirement can list thousands of values."""
     return [
         (
             requirement.key,

@@ -35,7 +35,7 @@ class NewPods:
         return bool(self._volumes)
 
     def add(self, pod: Pod, copies: int = 1) -> range:
-        """The pod is given as the API server would store it. Returns the rows."""
+        """Add copies of a pod, given as the API server would store it. Returns the rows."""
         pod = trimmed(pod)
         flags, label_set = flags_of(pod), label_set_of(pod)
         if label_set not in self._label_numbers:

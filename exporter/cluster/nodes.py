@@ -31,7 +31,10 @@ def original_of(name: str) -> str:
 
 
 class NodeTable:
-    """Immutable. Snapshots share it, and the columns it builds on demand, until a node changes."""
+    """The nodes, as immutable columns.
+
+    Snapshots share it, and the columns it builds on demand, until a node changes.
+    """
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._objects = list(nodes)
@@ -95,7 +98,10 @@ class NodeTable:
         return _Cordoned(self, rows) if len(rows) else self
 
     def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
-        """With these nodes from the row `start` on. Only rows that were added this way can be replaced."""
+        """Return a table with these nodes from the row `start` on.
+
+        Only rows that were added this way can be replaced.
+        """
         assert start == len(self)
         return _Extended(self, nodes) if nodes else self
 

@@ -47,7 +47,7 @@ class Occupancy:
         return self._used[resource]
 
     def free(self, resource: str) -> Ints:
-        """Never below zero, even on an overcommitted node."""
+        """Return each node's free amount. It is never below zero, even on an overcommitted node."""
         self._catch_up()
         if resource not in self._free:
             if resource != "pods" and resource not in self.table.shapes.resources:
@@ -114,7 +114,7 @@ class Occupancy:
                 self._free[resource][nodes] = np.maximum(self.nodes.allocatable(resource)[nodes] - used[nodes], 0)
 
     def _add_last(self) -> None:
-        """For one pod, plain integers are ten times faster than arrays."""
+        """Add the last bound pod to the sums. For one pod, plain integers are ten times faster than arrays."""
         row, self._summed = self.bound[-1], len(self.bound)
         node, shape = self.node.item(row), self.table.shape.item(row)
         for resource, used in list(self._used.items()):

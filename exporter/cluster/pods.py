@@ -42,7 +42,7 @@ class LabelSet(NamedTuple):
 
 @dataclass(frozen=True)
 class PodTable:
-    """Immutable. Rows that hold no pod have NONE in every column."""
+    """The pods, as immutable columns. Rows that hold no pod have NONE in every column."""
 
     node: Ids  # into node_names: the node that the pod names. Where it is in a snapshot is the Occupancy's to say
     label_set: Ids
@@ -76,7 +76,7 @@ class PodTable:
         return self.shapes.shapes[self.shape.item(row)]
 
     def volumes_of(self, row: int) -> tuple[Volume, ...]:
-        """An ephemeral volume has both its template and the name of the claim that was made from it."""
+        """Return a pod's volumes. An ephemeral one has both its template and the name of the claim made from it."""
         packed = self.packed_volumes.get(row)
         return unpack(packed, tuple[Volume, ...]) if packed else ()
 
@@ -97,7 +97,7 @@ class PodTable:
 
     @cached_property
     def _by_owner(self) -> dict[str, dict[str, list[int]]]:
-        """Filled for one namespace at a time."""
+        """The label sets by namespace and owner, filled for one namespace at a time."""
         return {}
 
     def selected_label_sets(self, namespaces: Iterable[str], requirements: Collection[Requirement]) -> list[int]:
@@ -119,7 +119,7 @@ class PodTable:
 
     @cached_property
     def _labels_of_all_namespaces(self) -> LabelIndex:
-        """Unlike the namespaces' own indexes it is made anew after each change, which pays only for many terms."""
+        """One index of all label sets. It is made anew after each change, which pays only for many terms."""
         return LabelIndex({number: packed for label in self.labels.values() for number, packed in label.packed.items()})
 
     @cached_property
@@ -141,7 +141,7 @@ class PodTable:
         return self.labelled(self.label_sets_of_owner(namespace, owner) if owner else ())
 
     def staying(self, rows: Ints) -> Ints:
-        """Those of the rows that are not terminating."""
+        """Return those of the rows that are not terminating."""
         staying: Ints = rows[self.flags[rows] & TERMINATING == 0]
         return staying
 

@@ -24,7 +24,7 @@ ASSUMED = ("assumed cpu", "assumed memory")  # a shape's `assumed`, summed per n
 
 
 class ShapeSource(View, frozen=True):
-    """Packed, this is a shape's identity."""
+    """What a shape is made from. Packed, this is the shape's identity."""
 
     spec: PodSpec
     namespace: str = ""  # set only where pod affinity or claims depend on it, so that other shapes span namespaces
@@ -119,7 +119,10 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
 
 
 class ShapeTable:
-    """Immutable. Per-shape arrays have a spare last slot, for rows of the pod table that hold no pod."""
+    """The distinct pod specs, immutable.
+
+    Per-shape arrays have a spare last slot, for rows of the pod table that hold no pod.
+    """
 
     def __init__(self, shapes: dict[int, Shape], slots: int) -> None:
         self.shapes = shapes
@@ -177,7 +180,7 @@ class ShapeTable:
         return self._memo.get(extended_resources, asking)
 
     def host_ports(self, *, of_sidecars: bool) -> dict[tuple[str, int], list[tuple[str, int]]]:
-        """For each protocol and port, the addresses that it is held on and by which shape."""
+        """Return, for each protocol and port, the addresses that it is held on and by which shape."""
 
         def index() -> dict[tuple[str, int], list[tuple[str, int]]]:
             holders: dict[tuple[str, int], list[tuple[str, int]]] = {}
@@ -197,7 +200,7 @@ class ShapeTable:
         )
 
     def scored_terms(self, *, attracting_only: bool = False) -> Iterator[ShapeTerm]:
-        """Decoded when they are asked for, since few questions need them."""
+        """Yield the terms that affect other pods' scores. They are decoded on demand, since few questions need them."""
         for number, shape in self.shapes.items():
             if shape.attracts_pods or (shape.has_scored_terms and not attracting_only):
                 for weight, term in shape.spec.affinity.scored_terms:

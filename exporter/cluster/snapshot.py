@@ -108,7 +108,10 @@ class Snapshot:
 
     @property
     def has_inter_pod_rules(self) -> Mask:
-        """Per shape. A scheduler's default spread constraint may give any pod such a rule."""
+        """Per shape, whether it has a required rule about other pods.
+
+        A scheduler's default spread constraint may give any pod such a rule.
+        """
         return self.pods.table.shapes.has_inter_pod_rules | self.config.schedulers.spread_by_default
 
     def namespace_labels(self, namespace: str) -> Labels:

@@ -63,7 +63,7 @@ class ClusterState:
         self._unavailable: dict[Kind[Any], str] = {}
 
     def _store(self, kind: Kind[Any]) -> Store:
-        """Other projects' workload kinds get theirs when they first come."""
+        """Return a kind's store. Other projects' workload kinds get theirs when they first come."""
         if kind not in self._stores:
             self._stores[kind] = Store(kind, self.config)
         return self._stores[kind]
@@ -112,7 +112,7 @@ class ClusterState:
         return self._unavailable.get(kind) == NOT_READ_YET
 
     def count(self, kind: Kind[Any]) -> int:
-        """Without the lock, so that a scrape never waits for a snapshot."""
+        """Count a kind's objects without the lock, so that a scrape never waits for a snapshot."""
         return len(self._stores[kind].objects) if kind in self._stores else 0
 
     def catalog(self, kind: Kind[ObjectT]) -> Catalog[ObjectT]:

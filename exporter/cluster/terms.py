@@ -22,7 +22,7 @@ class ShapeTerm(NamedTuple):
 
 
 def _demanded_labels(term: AffinityTerm) -> Sequence[_Label | None]:
-    """A selected pod has one of these. None stands for any pod."""
+    """Return labels of which every selected pod has one. None stands for any pod."""
     assert term.label_selector
     for requirement in term.label_selector.requirements:
         if requirement.operator == "In" and len(requirement.values) <= _MOST_ENTRIES:
@@ -36,7 +36,7 @@ def _demanded_labels(term: AffinityTerm) -> Sequence[_Label | None]:
 
 
 class TermIndex:
-    """Terms are filed under the namespace and one label that they demand; None where they demand none, or many."""
+    """Affinity terms, filed under the namespace and one label that they demand; None for none, or many."""
 
     def __init__(self, terms: Iterable[ShapeTerm]) -> None:
         self._filed: dict[tuple[str | None, _Label | None], list[ShapeTerm]] = {}

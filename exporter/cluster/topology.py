@@ -100,7 +100,7 @@ class Topology:
         return np.bincount(self.domain[nodes[nodes >= 0]] % self.slots, minlength=self.slots)
 
     def domains_of(self, nodes: Mask) -> Ints:
-        """Those that have one of these nodes."""
+        """Return the domains that have one of these nodes."""
         return np.flatnonzero(self.count(np.flatnonzero(nodes))[:NONE])
 
     def sum(self, per_node: Ints) -> Ints:

@@ -37,7 +37,7 @@ class WhatIf:
         self.snapshot = self._origin = snapshot
 
     def add_nodes(self, nodes: Iterable[Node]) -> None:
-        """They arrive empty."""
+        """Add empty nodes, in name order."""
         before = self.snapshot.nodes
         table = NodeTable.in_name_order([*before.objects, *map(trimmed, nodes)])
         if len(set(table.names)) < len(table):
@@ -45,19 +45,19 @@ class WhatIf:
         self._change(pods=self.snapshot.pods.on_nodes(table, before.rows(table.names)))
 
     def append_nodes(self, nodes: list[Node]) -> None:
-        """As `add_nodes`, but far cheaper: they get the last rows, and the others keep their rows and cordons."""
+        """Add empty nodes in the last rows. That is far cheaper, and the others keep their rows and cordons."""
         count = len(self.snapshot.nodes)
         old_rows = np.append(np.arange(count), np.full(len(nodes), NONE))
         self._change(pods=self.snapshot.pods.on_nodes(self.snapshot.nodes.with_tail(count, nodes), old_rows))
 
     def keep_appended(self, start: int, rows: Ints) -> None:
-        """Of the nodes that were appended from the row `start` on, removes all but these."""
+        """Remove all but these of the nodes that were appended from the row `start` on."""
         table = self.snapshot.nodes
         kept = table.with_tail(start, list(map(table.objects.__getitem__, rows.tolist())))
         self._keep(kept, np.append(np.arange(start), rows))
 
     def remove_nodes(self, removed: Mask) -> None:
-        """Their pods go with them."""
+        """Remove nodes. Their pods are left on no node."""
         kept = np.flatnonzero(~removed)
         self._keep(self.snapshot.nodes.subset(kept), kept)
 
@@ -86,7 +86,9 @@ class WhatIf:
         self._change(pods=self.snapshot.pods.on_edited_nodes(NodeTable(nodes)))
 
     def evict(self, rows: Ints, *, frees_devices: bool = True) -> None:
-        """A Pending pod loses its nomination. VolumeAttachments stay, as they do until a volume is detached.
+        """Take pods off their nodes. A Pending pod loses its nomination.
+
+        VolumeAttachments stay, as they do until a volume is detached.
 
         The scheduler, when it looks for victims, does not count on their devices.
         """
@@ -104,7 +106,10 @@ class WhatIf:
             self.snapshot = replace(self.snapshot, allocations=allocations)
 
     def create_pods(self, pods: Iterable[Pod]) -> list[int]:
-        """Rows for new pods, given as the API server would store them. They are on no node until they are bound."""
+        """Return rows for new pods, given as the API server would store them.
+
+        They are on no node until they are bound.
+        """
         new = NewPods(self.snapshot.pods.table)
         rows = [row for pod in pods for row in new.add(pod)]
         self.take_in(new)
@@ -119,7 +124,7 @@ class WhatIf:
         self._change(pods=self.snapshot.pods.with_table(table), object_memo=object_memo)
 
     def create(self, kind: Kind[Any], objects: Iterable[Object]) -> None:
-        """Objects that come with new nodes or pods, such as CSINodes."""
+        """Add objects that come with new nodes or pods, such as CSINodes."""
         catalogs = {**self.snapshot.catalogs, kind: self.snapshot[kind].with_objects(objects)}
         self._change(pods=self.snapshot.pods.without([]), catalogs=catalogs, object_memo=Memo())
 

@@ -23,7 +23,9 @@ class _NamespaceEvents:
 
 
 class EventQueue:
-    """In order within a namespace, so that a probe's Events never overtake each other. Namespaces take turns.
+    """A queue that keeps each namespace's Events in order, so that a probe's never overtake each other.
+
+    Namespaces take turns.
 
     Past its size, the namespace that has most loses its oldest.
     """

@@ -9,7 +9,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 class FairShare(Generic[K]):
-    """The next turn goes to whoever has used least. Idleness earns nothing: a newcomer starts level with the least.
+    """Gives the next turn to whoever has used least. Idleness earns nothing: a newcomer starts level with the least.
 
     If namespace a's turn took 2 s while b has turns of 10 ms waiting, b gets 200 of them before a's next.
     """

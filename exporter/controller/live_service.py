@@ -39,12 +39,12 @@ class LiveService(Service):
         self.probes.on_change = self._probes_changed
 
     def _probes_changed(self) -> None:
-        """News of a probe is a sign of life too. A new probe's figures must not be dated before its creation."""
+        """Note news of a probe as a sign of life. A new probe's figures must not be dated before its creation."""
         self.source.note_answer()
         self.loop.probes_changed()
 
     def _relisted(self) -> None:
-        """A new list follows a gap, in which kopf may have missed deletions and the counts may have moved."""
+        """Look again after a new list. In the gap, kopf may have missed deletions and the counts may have moved."""
         if self.source.is_synced:
             self.supervisor.list_soon()
             self.loop.cycle_soon()

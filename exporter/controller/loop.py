@@ -47,7 +47,7 @@ class Settings:
 
     @property
     def max_age(self) -> float:
-        """Of a figure's snapshot. One that is merely waiting for the next cycle is not too old."""
+        """How old a figure's snapshot may be. One that is merely waiting for the next cycle is not too old."""
         return max(self.max_staleness, 2 * self.interval, 5)
 
 
@@ -133,7 +133,7 @@ class EvaluationLoop:
         return has_scenario_work or not self._work.is_idle
 
     def _advance_scenarios(self) -> bool:
-        """They get only the time that the probes leave. Returns whether they may want more."""
+        """Give the scenarios the time that the probes leave. Returns whether they may want more."""
         self.scenarios.follow()
         if reason := self._unavailable_reason:
             self.scenarios.withhold(reason, _PROBLEMS[reason])
@@ -191,7 +191,9 @@ class EvaluationLoop:
             self._round.uncounted.discard(key)
 
     def _end_round(self) -> bool:
-        """Probes that are overdue lose their own figures. They do not make the whole exporter look stuck.
+        """End the round once every probe is counted. Probes that are overdue lose their own figures.
+
+        They do not make the whole exporter look stuck.
 
         Returns whether that brings work for the scenarios.
         """
@@ -211,7 +213,7 @@ class EvaluationLoop:
         return not self._unavailable_reason and (not is_waiting or is_overdue)
 
     def _publish_before_turn(self, turn_seconds: float) -> None:
-        """Results do not wait through a turn that may be long, nor are they rendered again after every short one."""
+        """Publish results before a turn that may be long, but not after every short one."""
         waited = time.monotonic() - max(self._published_at, self._idle_until) + turn_seconds
         if self._results.has_changed and waited >= max(
             _SHORTEST_WAIT_SECONDS, _WORK_PER_PUBLICATION * self._publishing_seconds

@@ -27,7 +27,7 @@ logging.getLogger("kopf._core.reactor.running").addFilter(lambda record: "OS sig
 
 
 def session_for(connection: Connection) -> kopf.AiohttpSession:
-    """kopf's own session knows neither impersonation, nor tls-server-name, nor a token that rotates."""
+    """Make kopf's session. Its own knows neither impersonation, nor tls-server-name, nor a token that rotates."""
     access = connection.access
     proxy = access.proxy.geturl() if access.proxy else None
 
@@ -46,7 +46,10 @@ def session_for(connection: Connection) -> kopf.AiohttpSession:
 
 
 class Operator:
-    """Can be started again after it stops or dies. It gives up quickly: its supervisor does the retrying."""
+    """Runs kopf, and can be started again after it stops or dies.
+
+    It gives up quickly: its supervisor does the retrying.
+    """
 
     def __init__(self, connection: Connection, probes: ProbeRegistry, on_exit: Callable[[], None]) -> None:
         self.events_seen = 0

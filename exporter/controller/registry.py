@@ -29,12 +29,12 @@ class Stored:
 
 
 def order_of(resource_version: str) -> int:
-    """Versions of one resource type are increasing integers, which settles races between the three sources."""
+    """Return a resourceVersion as a number. They increase, which settles races between the three sources."""
     return int(resource_version) if resource_version.isdecimal() else 0
 
 
 def _read_safely(body: dict[str, Any]) -> Probe:
-    """A fault of ours with one probe must not fail the list that all the others are in."""
+    """Read a probe. A fault of ours with one must not fail the list that all the others are in."""
     try:
         return read_probe(body)
     except Exception as error:
@@ -54,7 +54,7 @@ class ProbeRegistry:
         self._listed_at = 0
 
     def probes(self) -> dict[ProbeKey, Probe]:
-        """A probe is the same object until its spec changes."""
+        """Return all probes. A probe is the same object until its spec changes."""
         with self._lock:
             return {key: stored.probe for key, stored in sorted(self._stored.items())}
 
@@ -90,7 +90,7 @@ class ProbeRegistry:
             self.on_change()
 
     def replace(self, listed: Iterable[Stored], resource_version: str = "") -> bool:
-        """A whole list has the last word on all that happened up to its version. Returns whether it brought news."""
+        """Take in a whole list, which has the last word up to its version. Returns whether it brought news."""
         listed_at = order_of(resource_version)
         with self._lock:
             before = self._stored

@@ -43,7 +43,7 @@ class Results:
         self._survived_at: dict[tuple[ProbeKey, str], float] = {}
 
     def of(self, probe: Probe) -> Result | None:
-        """None unless the result is for this very version of the probe."""
+        """Return a probe's result; None unless it is for this very version of the probe."""
         result = self._results.get(probe.key)
         return result if result and result.probe is probe else None
 
@@ -54,7 +54,7 @@ class Results:
         return self._counted_at.get(probe.key)
 
     def follow(self, probes: Mapping[ProbeKey, Probe]) -> None:
-        """An edited probe keeps its earlier result until it is evaluated, so that an edit leaves no gap."""
+        """Track these probes. An edited one keeps its earlier result until it is evaluated, so there is no gap."""
         before, self._results = self._results, {}
         for key, probe in probes.items():
             is_known = key in before and before[key].probe.uid == probe.uid
@@ -78,7 +78,7 @@ class Results:
         return after
 
     def put_failover(self, probe: Probe, key: str, outcome: Failover | str, taken: Taken) -> None:
-        """`outcome` is the figure, or why there is none."""
+        """Record a `survive` figure. `outcome` is the figure, or why there is none."""
         result = self.of(probe)
         if not (result and result.answer) or taken.at < self._survived_at.get((probe.key, key), 0):
             return

@@ -88,7 +88,7 @@ class ScenarioWork:
         return {name: entry.result for name, entry in self._entries.items()}
 
     def follow(self) -> None:
-        """New and edited scenarios become due at once, and old verdicts go."""
+        """Make new and edited scenarios due at once, and drop old verdicts."""
         now, catalog = time.monotonic(), self._source.state.catalog(SCENARIOS)
         if catalog is not self._catalog:
             self._catalog, before, self._entries = catalog, self._entries, {}

@@ -32,5 +32,5 @@ class Service:
         self.spawn("evaluation", self.loop.run)
 
     def spawn(self, name: str, run: Callable[[], None]) -> None:
-        """Daemon threads: nothing that the exporter does needs finishing."""
+        """Start a daemon thread. Nothing that the exporter does needs finishing."""
         threading.Thread(target=run, name=name, daemon=True).start()

@@ -62,7 +62,7 @@ class StatusTarget(Protocol):
 
 
 class ProbeStatuses:
-    """A write tests the resourceVersion, so of several replicas exactly one sees a flip and posts its Event."""
+    """The probes' statuses. A write tests the resourceVersion, so only one replica sees a flip and posts its Event."""
 
     resource = PROBES.resource
 

@@ -36,7 +36,10 @@ class Surveys:
         self._alive: WeakSet[Survey] = WeakSet()  # the newest, and those that a probe is still working on
 
     def join(self, probe: ProbeKey, key: str, latest: Taken) -> Survey | None:
-        """None if the probe has had the newest survey already, and there is no room for another until one ends."""
+        """Return the survey of losses that a probe is to use.
+
+        None if the probe has had the newest survey already, and there is no room for another until one ends.
+        """
         if not self._is_worth_joining(probe, key, latest):
             self._newest.pop(key, None)
             running = [survey for survey in self._alive if survey.key == key]
@@ -56,5 +59,5 @@ class Surveys:
         return newest.taken is latest or (is_recent and probe not in newest.joined)
 
     def release(self) -> None:
-        """For when no probe waits: an idle exporter holds on to no old snapshot."""
+        """Drop the surveys when no probe waits, so that an idle exporter holds on to no old snapshot."""
         self._newest.clear()

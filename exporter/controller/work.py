@@ -45,7 +45,7 @@ class Agenda:
 
     @property
     def handicap(self) -> float:
-        """A namespace with a long agenda lets short ones get a little ahead: they finish sooner, and it no later."""
+        """How far short agendas may get ahead of this one. They finish sooner, and it no later."""
         return min((len(self.counts) + len(self.failovers)) * _HANDICAP_SECONDS_PER_FIGURE, _MAX_HANDICAP_SECONDS)
 
     @property
@@ -76,7 +76,7 @@ class Work:
         self._counting: dict[str, float] = {}  # seconds that each namespace's counts have taken in this cycle
 
     def follow(self, probes: Mapping[ProbeKey, Probe]) -> None:
-        """New and edited probes become due at once."""
+        """Make new and edited probes due at once."""
         before, self._probes, self._surviving = self._probes, probes, {}
         for key, probe in probes.items():
             if before.get(key) is not probe:
@@ -108,7 +108,7 @@ class Work:
 
     @property
     def may_start_cycle(self) -> bool:
-        """Whatever --interval says, work that is left over gets as much time as the cycle's counts have had.
+        """Whether a cycle may start. Work that is left over first gets as much time as the counts have had.
 
         Otherwise the counts of 300 namespaces, due again and again, would leave one's `survive` a 300th of the time.
         Only so much of each namespace's time is matched, or a slow one would set the pace for all.

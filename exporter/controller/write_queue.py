@@ -9,7 +9,7 @@ from exporter.controller.status_targets import ObjectKey
 
 
 class Urgency(IntEnum):
-    """The value is how many writes another namespace may get ahead by, so that the less urgent never starve."""
+    """How urgent a write is: by how many writes another namespace may get ahead, so that none starves."""
 
     VERDICT = 0  # a condition flips
     FIGURES = 2

@@ -27,7 +27,7 @@ def is_ignored(workload: Workload) -> bool:
 
 
 def tuned(spec: ProbeSpec, workload: Workload) -> ProbeSpec:
-    """Raises InputError for a key of ours that is misspelt too, which would otherwise look like protection."""
+    """Apply a workload's annotations. A misspelt key raises InputError, since it would look like protection."""
     for name in sorted(
         annotation for annotation in workload.metadata.annotations if annotation.startswith(OUR_ANNOTATIONS)
     ):

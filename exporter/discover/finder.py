@@ -49,7 +49,7 @@ class _SeenWorkload(NamedTuple):
 
 
 def with_discovered(written: Mapping[ProbeKey, Probe], discovered: Mapping[ProbeKey, Probe]) -> dict[ProbeKey, Probe]:
-    """A CapacityProbe takes the place of its workload's discovered probe."""
+    """Merge written and discovered probes. A CapacityProbe takes the place of its workload's discovered one."""
     followed = {(named.namespace, named.label) for probe in written.values() if (named := probe.workload)}
     return {**written, **{key: probe for key, probe in discovered.items() if key not in followed}}
 
@@ -70,14 +70,17 @@ def _creates_no_pods(kind: WorkloadKind, workload: Workload) -> bool:
 
 
 def _is_placeholder(workload: Workload, snapshot: Snapshot) -> bool:
-    """It is there to give way, so its Pending pods are no fault."""
+    """Say whether a workload exists to give way, so that its Pending pods are no fault."""
     spec = workload.template.spec
     named = spec.priority_class_name and priority_class(spec.priority_class_name, snapshot[kinds.PRIORITY_CLASSES])
     return (named.value if named else spec.priority or 0) < 0
 
 
 class Finder:
-    """A probe is the same object until its workload's annotations change. Only changed workloads are decoded."""
+    """Finds the workloads of a snapshot. A probe is the same object until its workload's annotations change.
+
+    Only changed workloads are decoded.
+    """
 
     def __init__(self, scope: DiscoveryScope) -> None:
         self._scope = scope

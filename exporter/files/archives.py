@@ -35,7 +35,7 @@ _ODD_HEADERS = (*_DAMAGE, ValueError, IndexError, OverflowError, NotImplementedE
 
 
 class UnreadableError(InputError):
-    """The bytes cannot be had, so nothing is known of what they hold."""
+    """A file whose bytes cannot be had, so that nothing is known of what it holds."""
 
 
 class File(NamedTuple):
@@ -85,7 +85,7 @@ def _unpacked(stream: Any) -> _Peeked:
 
 
 class _SizeLimit:
-    """Of one file, or of all the YAML and JSON in one archive."""
+    """The size limit of one file, or of all the YAML and JSON in one archive."""
 
     def __init__(self, name: str, limit: int) -> None:
         self._name, self._limit = name, limit
@@ -204,7 +204,7 @@ def _in_file(path: str, name: str, limit: int) -> Iterator[File]:
 
 
 def files_in(path: str, limit: int) -> Iterator[File]:
-    """Of a folder or an archive, those that are named as YAML or JSON. Archives inside it are not opened."""
+    """Yield a file itself, or the YAML and JSON files of a folder or an archive. Archives inside it are not opened."""
     name, is_folder = "standard input" if path == STDIN else _printable(path), path != STDIN and Path(path).is_dir()
     found = False
     for file in _in_folder(Path(path), limit) if is_folder else _in_file(path, name, limit):

@@ -36,7 +36,7 @@ _NOT_IN_CLUSTER_INFO = [kind for kind in kinds.CLUSTER_KINDS if kind not in _IN_
 
 
 def is_from_support_bundle_kit(path: PurePath) -> bool:
-    """Harvester and Longhorn make their support bundles with it."""
+    """Say whether a file is from support-bundle-kit, which Harvester and Longhorn use."""
     return bool(_KIT_FILE.search(path.as_posix()))
 
 
@@ -97,7 +97,7 @@ class Coverage:
 
     @property
     def _is_cluster_info(self) -> bool:
-        """`kubectl cluster-info dump` writes these lists for each namespace."""
+        """Say whether these are the lists that `kubectl cluster-info dump` writes for each namespace."""
         return self._lists["PodList"] == self._lists["ReplicationControllerList"] > 0 and not self._gathered
 
     @property
@@ -122,7 +122,10 @@ class ReadyPods:
             self._reported[kind, namespace, document.name] = ready
 
     def why_some_are_missing(self, state: ClusterState) -> str:
-        """Kinds are listed one after another, so a workload may have gained a few pods in between."""
+        """Return why the files seem to lack pods, if they do.
+
+        Kinds are listed one after another, so a workload may have gained a few pods in between.
+        """
         if not self._reported:
             return ""
         snapshot = state.snapshot()

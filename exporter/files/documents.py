@@ -64,7 +64,7 @@ class Document:
 
     @property
     def has_uid(self) -> bool:
-        """Only an API server gives an object one."""
+        """Whether the object has a uid, which only an API server gives."""
         return bool(self.meta_text("uid"))
 
     def meta_text(self, key: str) -> str:
@@ -77,7 +77,7 @@ class Document:
         return str(annotations.get(key) or "") if isinstance(annotations, dict) else ""
 
     def is_a(self, kind: Kind[Any]) -> bool:
-        """Case is ignored; the API group is not, since other projects have a Node or a Job too."""
+        """Say whether the object is of this kind. Case is ignored, but the API group is not."""
         if self.kind.lower() != kind.name.lower():
             return False
         written = self.api_version.rpartition("/")[0]
@@ -110,7 +110,7 @@ def _kind_in(value: object) -> str:
 
 
 def _is_list(body: Mapping[str, Any]) -> bool:
-    """As for kubectl, whatever has items is one, so that a slip in its kind drops none of them."""
+    """Say whether a document is a list. As for kubectl, whatever has items is one, whatever its kind says."""
     if _kind_in(body).lower().endswith("list"):
         return ITEMS in body or not value_at(body, "metadata.name")
     return isinstance(body.get(ITEMS), list) and _kind_in(body) != SNAPSHOT_KIND
@@ -122,7 +122,7 @@ def _kind_of_items(body: Mapping[str, Any]) -> str:
 
 
 def _is_snapshot(head: Mapping[str, Any]) -> bool:
-    """With sorted keys, its kind comes after its items."""
+    """Say whether a document is a snapshot. With sorted keys, its kind comes after its items."""
     return head.get("kind") == SNAPSHOT_KIND or "formatVersion" in head
 
 
@@ -158,7 +158,7 @@ class _ItemsWithoutKind:
 
 
 class FileReader:
-    """Lists are flattened. A snapshot's header comes after its objects."""
+    """Yields a file's objects, with lists flattened. A snapshot's header comes after its objects."""
 
     def __init__(self, file: File, warn: Warn, *, is_manifest: bool) -> None:
         self.lists: Counter[str] = Counter()  # by kind
@@ -265,7 +265,7 @@ def empty_file(file: File) -> InputError:
 
 
 def read_documents(path: str, limit: int, warn: Warn) -> Iterator[Document]:
-    """Of manifests, where everything has to be an object."""
+    """Yield the objects of a file of manifests, where everything has to be an object."""
     for file in files_in(path, limit):
         for found in (reader := FileReader(file, warn, is_manifest=True)):
             if isinstance(found, Document):

@@ -61,7 +61,7 @@ def _identified(found: Document | Stray, file: File) -> Document | Stray:
 
 
 def _without_null_words(value: Any, key: str = "") -> Any:
-    """support-bundle-kit writes both null and the empty string as "null"."""
+    """Undo support-bundle-kit's habit of writing both null and the empty string as "null"."""
     if isinstance(value, list):
         return ["" if item == NULL_WORD else _without_null_words(item) for item in value]
     if not isinstance(value, dict):
@@ -74,14 +74,14 @@ def _without_null_words(value: Any, key: str = "") -> Any:
 
 
 def _is_of_nodes_or_pods(path: PurePath) -> bool:
-    """As are pods.json, all-pods.yaml.gz and nodes/a.json."""
+    """Say whether a file is named for nodes or pods, as pods.json, all-pods.yaml.gz and nodes/a.json are."""
     last_word = re.split("[-_]", path.name.lower().partition(".")[0])[-1]
     is_named_so = {last_word, path.parent.name.lower()} & {"nodes", "pods"}
     return bool(is_named_so) or kind_by_path(path) in (kinds.NODES, kinds.PODS)
 
 
 def _may_bear_on_the_fit(file: File, start: str) -> bool:
-    """Of a file that cannot be parsed, going by its name and its first megabyte."""
+    """Say whether a file that cannot be parsed may matter, going by its name and its first megabyte."""
     if _is_of_nodes_or_pods(file.path) or kind_by_path(file.path):
         return True
     if "involvedObject" in start or "CustomResourceDefinition" in start:  # Events and schemas only mention them

@@ -27,7 +27,7 @@ class NodeVersion(View, frozen=True):
 
 
 def is_in_known_version(document: Document, kind: Kind[Any]) -> bool:
-    """The alpha versions of the device API have other fields."""
+    """Say whether we can read this API version. The alpha versions of the device API have other fields."""
     return document.api_version.rpartition("/")[2] in ("", "v1", *kind.older_versions)
 
 

@@ -110,7 +110,10 @@ class _Loader:
             self._put(document, kind)
 
     def _is_news(self, document: Document, key: _Key, content: object) -> bool:
-        """Tools that take minutes to collect a dump save some objects twice. Redaction can give two nodes one name."""
+        """Say whether an object is new, and not a repeat.
+
+        Tools that take minutes to collect a dump save some objects twice. Redaction can give two nodes one name.
+        """
         version = as_integer(document.meta_text("resourceVersion"))
         is_node = key[0] is kinds.NODES
         now = _SeenObject(
@@ -128,7 +131,10 @@ class _Loader:
         return version > first.resource_version
 
     def _put_pool_object(self, document: Document, kind: Kind[Any]) -> None:
-        """A faulty one makes the pools unknown, as it would in a cluster. It takes nothing from today's count."""
+        """Store a pool's object. A faulty one makes the pools unknown, as it would in a cluster.
+
+        It takes nothing from today's count.
+        """
         try:
             obj = object_of(document, kind)
             if self._is_news(document, (kind, document.namespace, document.name), pack(obj)):
@@ -180,7 +186,10 @@ class _Loader:
             self._state.put(kinds.PODS, _with_classes(unpack(packed, Pod), classes))
 
     def _fill_in_quotas(self) -> None:
-        """A snapshot is left as it was: until the controller has seen a quota, admission goes by its empty status."""
+        """Work out the usage of quotas that have no status.
+
+        A snapshot is left as it was: until the controller has seen a quota, admission goes by its empty status.
+        """
         if self._state.taken_at is not None and len(self._dumps) == 1:
             return
         if self._state.count(kinds.QUOTAS) or self._state.count(kinds.CLUSTER_QUOTAS):
@@ -215,7 +224,7 @@ class _Loader:
 def load_files(
     paths: Sequence[str], config: ClusterConfig = ClusterConfig(), progress: Progress = lambda _: None
 ) -> Loaded:
-    """Kinds that the fit does not read are passed over."""
+    """Read files into a cluster's state. Kinds that the fit does not read are passed over."""
     loader = _Loader(config).read(paths, progress)
     if not (loader.scheduler_config and config.schedulers.are_default):
         return loader.finish()

@@ -57,7 +57,7 @@ class ManifestEntry(NamedTuple):
 
     @property
     def phase(self) -> HookPhase | None:
-        """None for a Helm hook that neither an install nor an upgrade runs, such as a test."""
+        """When its pods run; None for a Helm hook that neither an install nor an upgrade runs, such as a test."""
         if not (hooks := self.document.annotation(HELM_HOOK)):
             return HookPhase.MAIN
         phase = min((_PHASES[hook] for hook in map(str.strip, hooks.split(",")) if hook in _PHASES), default=None)
@@ -69,7 +69,7 @@ class ManifestEntry(NamedTuple):
 
     @property
     def written_template(self) -> Any:
-        """With what its controller adds, where that is another project's."""
+        """The template as it was written, with what another project's controller adds."""
         if self.kind and is_read_on_demand(self.kind):
             return value_at(reshaped(self.kind, self.document.body), "spec.template")
         return value_at(self.document.body, self.template_path)
@@ -116,7 +116,7 @@ def policies_in(entries: Iterable[ManifestEntry], namespace: str) -> dict[Kind[A
 
 
 def read_template(entry: ManifestEntry, reader: Reader) -> Template:
-    """Strictly, and its claim templates too."""
+    """Read a manifest's pod template and its claim templates strictly."""
     path, claims = entry.template_path, "spec.volumeClaimTemplates"
     try:
         check_size(written := entry.written_template, path)

@@ -55,7 +55,7 @@ def _listed(entries: list[ManifestEntry]) -> str:
 
 
 def _candidates(entries: list[ManifestEntry]) -> list[ManifestEntry]:
-    """Of two with one name, the later is applied last."""
+    """Return the manifests that could be the one to count. Of two with one name, the later is applied last."""
     found = (entry for entry in entries if entry.is_workload or entry.kind in _PLAIN_KINDS)
     return list(
         {
@@ -118,7 +118,7 @@ def _chosen(
 
 
 def _moved(entry: ManifestEntry, old: str, new: str) -> ManifestEntry:
-    """-n moves the workload, and its namespace's other objects with it."""
+    """Move a manifest to the namespace of -n, if it is in the workload's namespace."""
     document = entry.document
     if not (entry.kind and old and document.namespace == old):
         return entry

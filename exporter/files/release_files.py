@@ -42,7 +42,10 @@ def _scenario(document: Document) -> ScenarioSpec:
 
 
 def read_release(paths: Iterable[str], namespace: str, warn: Warn) -> tuple[Release, ScenarioSpec | None]:
-    """`namespace` is for the objects that name none. Of two with one name, the later is applied last."""
+    """Read the files of -f. `namespace` is for the objects that name none.
+
+    Of two with one name, the later is applied last.
+    """
     release, scenarios, workloads, passed_over = Release(), [], {}, set()
     for entry in (entries := read_entries(paths, MAX_MANIFEST_BYTES, warn)):
         document, kind, group = entry.document, entry.kind, entry.document.api_version.rpartition("/")[0]
@@ -62,7 +65,7 @@ def read_release(paths: Iterable[str], namespace: str, warn: Warn) -> tuple[Rele
     release.objects = policies_in(entries, namespace)
     if scenarios[1:]:
         raise InputError(
-            f"-f: expected one CapacityScenario, but found {', '.join(document.name for document in scenarios[:_MOST_NAMED])}"
+            f"-f: expected one CapacityScenario, but found {', '.join(found.name for found in scenarios[:_MOST_NAMED])}"
         )
     if passed_over:
         release.notes.append(

@@ -18,7 +18,10 @@ def _profiles(document: Document) -> dict[str, Profile]:
 
 
 def schedulers_in_export(document: Document) -> Schedulers:
-    """Of kube-scheduler-simulator's schedulerConfig. Old ones have settings of the process that are no longer known."""
+    """Read kube-scheduler-simulator's schedulerConfig.
+
+    Old ones have settings of the process that are no longer known.
+    """
     body = {key: document.body.get(key) for key in ("profiles", "extenders")}
     return schedulers_of(_profiles(replace(document, body=body)), ())
 

@@ -23,7 +23,7 @@ _LAST_WORDS = re.compile(r"^Cluster info dumped to .*\s*\Z", re.MULTILINE)
 
 
 def _in_whole_lines(pieces: Iterable[str]) -> Iterator[str]:
-    """No cut falls inside a short line, or in the end of a long one."""
+    """Cut text so that no cut falls inside a short line, or in the end of a long one."""
     text = ""
     for piece in pieces:
         cut = max(text.rfind("\n") + 1, len(text) - _LONGEST_MARKER)
@@ -33,7 +33,10 @@ def _in_whole_lines(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _without_logs(pieces: Iterable[str]) -> Iterator[str]:
-    """`kubectl cluster-info dump` puts each container's log between the lists. Blank lines keep the numbering."""
+    """Drop the container logs that `kubectl cluster-info dump` puts between the lists.
+
+    Blank lines keep the numbering.
+    """
     awaited = ""
     for text in pieces:
         kept, start = [], 0
@@ -76,7 +79,7 @@ class Text:
             self._line += piece.count("\n")
 
     def _parts(self, list_keys: Container[str], on_repeat: OnRepeat) -> Iterator[Part]:
-        """YAML could read JSON too, but far more slowly, and not several values in a row."""
+        """Parse the text as JSON or YAML. YAML could read JSON too, but slowly, and not several values in a row."""
         first = next(self._pieces, "")
         rest = [first]
 

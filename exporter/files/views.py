@@ -49,7 +49,7 @@ def view_of(document: Document, view: type[T]) -> T:
 
 
 def _pool_kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
-    """Other projects have a NodePool or a MachineSet too, so only the API group tells."""
+    """Return a pool object's kind. Other projects have a NodePool or a MachineSet too, so only the group tells."""
     if document.is_a(kinds.AUTOSCALER_STATUS):
         is_named = document.name == config.status_config_map and config.namespace in ("", document.namespace)
         return kinds.AUTOSCALER_STATUS if is_named or (document.is_stored and config.status_config_map) else None
@@ -63,7 +63,7 @@ def _further_kind_of(document: Document) -> Kind[Any] | None:
 
 
 def kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
-    """None for a kind that bears on no answer."""
+    """Return a document's kind; None for a kind that bears on no answer."""
     name = document.kind.lower()
     if name in _BY_NAME and document.is_a(_BY_NAME[name]):
         return _BY_NAME[name]
@@ -79,7 +79,7 @@ def kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | None:
 
 
 def as_autoscaler(document: Document) -> Document | None:
-    """For a KEDA ScaledObject, the HorizontalPodAutoscaler that it stands for."""
+    """Return the HorizontalPodAutoscaler that a KEDA ScaledObject stands for."""
     is_scaled_object = document.kind == "ScaledObject" and document.api_version.startswith("keda.sh/")
     body = autoscaler_of_scaled_object(document.body) if is_scaled_object else None
     return dataclasses.replace(document, kind=kinds.HPAS.name, body=body) if body else None
@@ -103,7 +103,7 @@ def object_of(
 
 @contextmanager
 def within_64_bits(document: Document) -> Iterator[None]:
-    """Around the packing of the document's object, which is where a larger integer shows."""
+    """Report an integer of over 64 bits, which shows when the document's object is packed."""
     try:
         yield
     except OverflowError:

@@ -29,7 +29,7 @@ def nodes_where(state: CycleState, selector: LabelSelector | None, test: Callabl
 
 
 def doubt_bound_labels(state: CycleState, selector: LabelSelector | None) -> None:
-    """For a rule that takes bound copies to have the template's labels."""
+    """Mark the answer as not exact if a selector reads labels that a pod gets only when it is bound."""
     matches = nodes_where(state, selector, selector.matches) if selector else None
     if selector and matches is not None and (matches != selector.matches(state.pod.labels)).any():
         state.diagnostics.mark_inexact(BOUND_LABELS)

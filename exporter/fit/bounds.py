@@ -33,7 +33,7 @@ def bounds_of(rules: list[DomainRule], room: Ints, budget: Budget) -> Bounds:
 
 
 def _nested(inner: Spread, outer: DomainRule, room: Ints, budget: Budget) -> Bounds | None:
-    """For a spread whose every domain lies within one of another rule's, as hosts do in zones. None if they cross.
+    """Bound a spread whose domains each lie within one of another rule's, as hosts do in zones. None if they cross.
 
     While the emptiest host has `level` pods, the spread is a plain cap of `level` + maxSkew on each host. Then only the
     zones' rule spans nodes, and its closed form gives each zone's copies whatever the order. So the total depends on

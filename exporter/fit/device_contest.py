@@ -28,7 +28,10 @@ class DeviceContest:
         self._requests = wanted.requests, wanted.of_later_copies(wanted.requests)
 
     def new_taker(self) -> Callable[[int], bool]:
-        """Each call gives one copy its devices on a node, if it can. Shared ones go first, which leans low."""
+        """Return a function that gives one copy its devices on a node, if it can.
+
+        Shared ones go first, which leans low.
+        """
         holdings, effort, placed = self._holdings.copy(), Effort(), False
 
         def take(node: int) -> bool:

@@ -41,7 +41,8 @@ _ONE_IN_TEN = 1.28  # standard deviations
 def _needs(wanted: Wanted, option: int, spare: int) -> str:
     request = wanted.options[option]
     matching = "matching " if request.selectors or request.capacity else ""
-    return f"request {request.name} needs {request.number or 'all'} of class {request.device_class}, {spare} {matching}free"
+    needs = f"needs {request.number or 'all'} of class {request.device_class}"
+    return f"request {request.name} {needs}, {spare} {matching}free"
 
 
 @dataclass(kw_only=True)
@@ -111,7 +112,10 @@ def _until_error(state: CycleState, cap: DeviceCap, room: Ints) -> Rule | None:
 
 
 def _under_random_order(state: CycleState, cap: DeviceCap, room: Ints) -> DeviceCap:
-    """Each node's total is a matter of chance. Their sum is taken so low that nine runs in ten would reach it."""
+    """Lower a cap whose totals are a matter of chance.
+
+    Their sum is taken so low that nine runs in ten would reach it.
+    """
     least, most = np.minimum(cap.most, room), np.minimum(cap.outcomes.column("most"), room)
     if not len(nodes := np.flatnonzero((least < most) & cap.among)):
         return cap
@@ -150,7 +154,7 @@ def _anchor(state: CycleState, supply: Supply) -> FirstPodAnchor:
 
 
 def rules_for(state: CycleState, supply: Supply, among: Mask) -> Iterator[Rule]:
-    """`among` are the nodes on which the pod needs just these claims."""
+    """Yield the rules for a pod's claims. `among` are the nodes on which the pod needs just these claims."""
     wanted, outcomes = supply.matcher.wanted, supply.per_node()
     has_shared_claims = wanted.of_later_copies(wanted.requests) != wanted.requests
     later = supply.per_node(of_later_copies=True).column("least") if has_shared_claims else None

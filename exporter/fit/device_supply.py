@@ -23,7 +23,7 @@ _NOT_SEARCHED = AllocationOutcome(0, 0, 0, doubt=TOO_COSTLY)
 
 
 class Outcomes(NamedTuple):
-    """Of nodes, or of the domains into which shared pools divide them."""
+    """What allocation gives on each node, or in each of the domains into which shared pools divide them."""
 
     distinct: list[AllocationOutcome]
     which: Ints  # per node
@@ -40,7 +40,7 @@ class Outcomes(NamedTuple):
 
 
 class Supply:
-    """Requests that only shared pools serve are counted per domain, and the others per node.
+    """The devices that a pod can get. Those of shared pools are counted per domain, and the others per node.
 
     That holds if no request can be served from both, and nodes reach either the same shared devices or none in common.
     Otherwise nodes compete: `per_node` is then each node's room if it were alone.
@@ -87,7 +87,7 @@ class Supply:
         return not shared or (set(shared).isdisjoint(self.of_local_pools) and here.isdisjoint(there))
 
     def by_domain(self, requests: Sequence[Request]) -> Outcomes | None:
-        """None if domains overlap, or one's total is in doubt."""
+        """Return the outcome in each domain; None if domains overlap, or one's total is in doubt."""
         domains: dict[frozenset[int], int] = {}
         owners: dict[object, int] = {}  # of each device, and of each pool's counters
         outcomes, numbers = list[AllocationOutcome](), []

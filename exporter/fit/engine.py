@@ -226,7 +226,7 @@ class Fit:
         return refusal_message(self.rejected, len(self.room), self.failure)
 
     def largest_requests(self, free: dict[str, Ints]) -> dict[str, int]:
-        """For each resource, the most that one more copy could ask of it with all else unchanged.
+        """Return, for each resource, the most that one more copy could ask of it with all else unchanged.
 
         A resource is left out if no amount of it would do, because something else keeps the copy off every node.
         """

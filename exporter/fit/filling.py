@@ -87,7 +87,7 @@ def _one_each(room: Ints, limit: int) -> Ints:
 
 
 def _one_by_one(room: list[int], limit: int, start: list[int]) -> Ints:
-    """For a few copies over a few zones, where each numpy call would cost more than the whole loop."""
+    """Share out a few copies over a few zones, where each numpy call would cost more than the whole loop."""
     given = [0] * len(room)
     for _ in range(limit):
         *_, lowest = min((start[at] + given[at], -most, at) for at, most in enumerate(room) if given[at] < most)

@@ -89,7 +89,10 @@ def total_under_one_rule(rules: list[Rule], room: Ints) -> int | None:
 
 
 class Placer:
-    """With `scores`, follows the scheduler's order and leans low. Without, takes any order that may reach `limit`."""
+    """Places copies of one pod under the filters' rules. With `scores`, follows the scheduler's order and leans low.
+
+    Without, takes any order that may reach `limit`.
+    """
 
     def __init__(
         self, budget: Budget, limit: int | None = None, scores: Scores | None = None, *, leans_low: bool = False
@@ -119,7 +122,7 @@ class Placer:
         return Placer(self._budget, limit)._across(rules, room).placement.copies
 
     def _contested(self, contest: Contest, rules: list[DomainRule], room: Ints) -> Solution:
-        """On a few nodes every order can be tried."""
+        """Place copies that compete for devices. On a few nodes every order can be tried."""
         is_alone = not rules and self._limit is None and not room[~contest.among].any()
         if found := contest.extremes(room) if is_alone else None:
             copies, at_most = found
@@ -163,7 +166,7 @@ class Placer:
         return Solution(Placement(copies), doubt, split_is_unique=False, bound=at_most)
 
     def _in_scored_order(self, rules: list[DomainRule], room: Ints, at_most: int, scores: Scores | None) -> Ints:
-        """Where that order is not known well, the lowest of it and a few others."""
+        """Place copies in the order of the scores. Where that is not known well, take the lowest of a few orders."""
         one_by_one = None
         if scores and not any(map(has_nominees, rules)):
             one_by_one = place_by_score(rules, room, at_most, self._limit, scores, self._budget)

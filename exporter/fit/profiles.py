@@ -72,7 +72,7 @@ def _tell_of_gaps(spec: PodSpec, profile: Profile, diagnostics: Diagnostics) -> 
 
 
 def as_scheduled(pod: Candidate, profile: Profile, snapshot: Snapshot, diagnostics: Diagnostics) -> Candidate:
-    """Without the rules that the profile never tests, and with those that it adds."""
+    """Return the pod without the rules that the profile never tests, and with those that it adds."""
     spec, affinity = pod.spec, pod.spec.affinity
     _tell_of_gaps(spec, profile, diagnostics)
     if "PodTopologySpread" not in profile.filters:

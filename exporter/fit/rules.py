@@ -18,7 +18,7 @@ class Reason(NamedTuple):
 
     @property
     def is_error(self) -> bool:
-        """Such a one ends the attempt, and the scheduler's message then lists no nodes."""
+        """Whether the reason ends the scheduling attempt. The scheduler's message then lists no nodes."""
         return self.text.startswith("running ")
 
 
@@ -65,7 +65,7 @@ class Rule:
 
 @dataclass
 class NodeMask(Rule):
-    """Copies may use these nodes, and change nothing about that."""
+    """A rule that allows some nodes, however many copies are placed."""
 
     allowed: Mask
     describe: Detail | None = None
@@ -83,7 +83,7 @@ class NodeMask(Rule):
 
 @dataclass
 class NodeCap(Rule):
-    """Each node takes at most so many copies."""
+    """A rule under which each node takes at most so many copies."""
 
     most: Ints
     describe: Detail | None = None
@@ -101,7 +101,10 @@ class NodeCap(Rule):
 
 @dataclass(kw_only=True)
 class Contest(NodeCap):
-    """`most` is each node's room if it were alone. What a copy takes there may be lost to other nodes."""
+    """A cap under which nodes compete. `most` is each node's room if it were alone.
+
+    What a copy takes there may be lost to other nodes.
+    """
 
     among: Mask  # the nodes that compete
     new_taker: Callable[[], Callable[[int], bool]]  # each call of a taker places one copy on a node, if it can
@@ -109,7 +112,7 @@ class Contest(NodeCap):
     uncontested: Callable[[], Ints]  # the room that each node is sure of
 
     def refused(self, placement: Placement) -> Mask:
-        """Placement goes on until no node can take one more."""
+        """Return the nodes that refuse a copy. Placement goes on until no node can take one more."""
         return self.among if placement.copies.any() else super().refused(placement)
 
 
@@ -145,7 +148,7 @@ class DomainRule(Rule):
 
 @dataclass
 class DomainCap(DomainRule):
-    """Each domain takes at most so many copies."""
+    """A rule under which each domain takes at most so many copies."""
 
     most: Ints
 
@@ -167,7 +170,7 @@ class DomainCap(DomainRule):
 
 @dataclass
 class Spread(DomainRule):
-    """No domain may get more than `max_skew` ahead of the emptiest."""
+    """A rule under which no domain may get more than `max_skew` ahead of the emptiest."""
 
     max_skew: int
     counted: Ints  # the domains that set the minimum; with none it stays at zero

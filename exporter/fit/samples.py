@@ -28,7 +28,10 @@ _MOST_ROOM = 2**32  # on one new node, so that the room of all stays within 64 b
 
 
 class SampledFit:
-    """The snapshot's last rows are the samples, template by template. Arrays here have an entry for each template."""
+    """A pod's fit on nodes that pools could add. The snapshot's last rows are the samples, template by template.
+
+    Arrays here have an entry for each template.
+    """
 
     def __init__(self, state: CycleState, templates: int, plugins: Iterable[Plugin] = PLUGINS) -> None:
         self.fit = Fit(state, plugins)
@@ -138,7 +141,7 @@ class SampledFit:
         return int(copies.sum()), first, [domain_rule.counts(copies) for domain_rule in across]
 
     def _own_rows(self, domain: Ints, counts: Ints) -> Ints:
-        """Once the samples are repeated, the rows that need a domain of their own."""
+        """Return the rows that need a domain of their own once the samples are repeated."""
         return self._real + np.flatnonzero(self._is_own(domain).repeat(counts))
 
     def _repeated(self, rule: DomainRule, sources: Ints, counts: Ints) -> DomainRule:

@@ -25,7 +25,10 @@ _LEVELS = 24  # of score, into which CellScores sorts the copies
 def place_by_score(
     rules: list[DomainRule], room: Ints, at_most: int, limit: int | None, scores: Scores, budget: Budget
 ) -> Ints | None:
-    """Copies per node; None where there are too many to place one by one. No order places more than `at_most`."""
+    """Return the copies per node; None where there are too many to place one by one.
+
+    No order places more than `at_most`.
+    """
     nodes = np.flatnonzero(room)
     trials = min(_MOST_TRIALS, _MOST_WORK // (len(nodes) * max(at_most, 1)))
     if at_most > _MOST_COPIES or trials < _FEWEST_TRIALS:
@@ -73,7 +76,7 @@ class _DomainCounts:
         self._offsets, self._trials = self._domain * trials, np.arange(trials)
 
     def admits(self) -> Mask:
-        """By node and trial."""
+        """Return, by node and trial, whether the rule allows one more copy."""
         counts = self._counts
         if self._counted is not None:
             counts = counts - np.minimum.reduce(counts.take(self._counted, axis=0))
@@ -86,7 +89,7 @@ class _DomainCounts:
 
 
 class CellScores:
-    """Where copies go in bulk: roughly how far down the scores each cell is, once it has taken so many."""
+    """Says roughly how far down the scores each cell is once it has taken so many copies in bulk."""
 
     def __init__(self, scores: Scores, cell: Ints, cells: int, copies: Ints, room: Ints) -> None:
         nodes = np.flatnonzero(room)

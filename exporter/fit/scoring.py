@@ -28,7 +28,10 @@ class Scores:
 
     @property
     def are_complete(self) -> bool:
-        """False if the pod has preferences, or other pods have some for it. Those outweigh these scores."""
+        """Whether these scores decide. They do not if the pod has preferences, or other pods have some for it.
+
+        Those outweigh these scores.
+        """
         spec = self._state.pod.spec
         kinds = (spec.affinity.node_affinity, spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)
         has_soft_spread = len(spec.hard_spread) < len(spec.topology_spread_constraints)
@@ -54,7 +57,10 @@ class Scores:
         return points
 
     def _for_resources(self, shares: list[tuple[Floats, Ints | int]]) -> Floats:
-        """NodeResourcesFit. Each resource comes as the share of it that would be requested, with its weight."""
+        """Return NodeResourcesFit's points.
+
+        Each resource comes as the share of it that would be requested, with its weight.
+        """
         scoring = self._scoring
         total: Floats | int = 0
         weights: Ints | int = 0
@@ -103,7 +109,7 @@ class Scores:
         return points + self._for_taints(nodes)
 
     def packed(self, room: Ints, limit: int) -> Ints:
-        """For a profile that prefers full nodes: the best node is filled, and then the next."""
+        """Place copies for a profile that prefers full nodes: the best node is filled, and then the next."""
         nodes, copies = np.flatnonzero(room), np.zeros_like(room)
         nodes = nodes[(-self.of_next(nodes)).argsort(kind="stable")]
         copies[nodes] = np.diff(np.minimum(room[nodes].cumsum(), limit), prepend=0)

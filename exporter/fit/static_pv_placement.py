@@ -29,7 +29,7 @@ class Binding(Enum):
 
 @dataclass(kw_only=True)
 class StaticPVCap(DomainCap):
-    """Each node group has free PVs for at most so many copies.
+    """A rule under which each node group has free PVs for at most so many copies.
 
     Where groups compete for PVs, `new_binder` is set and `most` is only one way to divide them. A binder starts with
     all PVs free, and each call binds one copy's claims in the given group.

@@ -108,7 +108,9 @@ class Stepper:
         return copies
 
     def _by_cell(self, copies: Ints, node_room: Ints, order: Order, limit: int | None, budget: Budget) -> Ints:
-        """Copies per cell, under several rules whose domains hold many nodes. A cell is where their domains meet.
+        """Return the copies per cell, under several rules whose domains hold many nodes.
+
+        A cell is where their domains meet.
 
         Each turn gives one cell as many copies as every rule allows at that moment. Spread constraints make this
         periodic: with maxSkew 1 over 3 zones and over 2 CPU architectures, there are 6 cells, and after 6 copies every

@@ -38,7 +38,7 @@ def reach_of(nodes: NodeTable, volume: PersistentVolume) -> Mask:
 
 
 def _rows_matching(nodes: NodeTable, requirements: tuple[Requirement, ...]) -> list[int]:
-    """Without a pass over all nodes where one label decides, as for each of thousands of local volumes."""
+    """Return the matching nodes, without a pass over all where one label decides, as for local volumes."""
     if len(requirements) == 1 and requirements[0].operator == "In":
         members = nodes.topology(requirements[0].key).members
         return [row for value in set(requirements[0].values) for row in members.get(value, ())]
@@ -221,7 +221,10 @@ class PVTopology:
 
 
 def _doubt_foreign_volumes(state: CycleState, claim: Unbound, volumes: list[PersistentVolume]) -> None:
-    """Attach limits count a claim under its class's driver until it is bound, and under the volume's after."""
+    """Mark the answer as not exact if a PV has another driver than the claim's class.
+
+    Attach limits count a claim under its class's driver until it is bound, and under the volume's after.
+    """
     drivers = {volume.attachable.driver if volume.attachable else "" for volume in volumes}
     provisioner = claim.storage_class.provisioner
     if not (foreign := drivers - {provisioner}):
@@ -243,7 +246,10 @@ class FreePVs:
         self._taken: set[int] = set()
 
     def _choices(self, group: int) -> Iterator[tuple[tuple[int, ...], int]]:
-        """Copy after copy, the volumes it would bind and its outcome. Each is taken once the next is asked for."""
+        """Yield, copy after copy, the volumes that it would bind and its outcome.
+
+        Each is taken once the next is asked for.
+        """
         pvs = self._pvs
         offers = pvs.offers(group)
         pvs.budget.spend(len(offers) // 200)

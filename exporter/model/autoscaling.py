@@ -24,7 +24,7 @@ class WithConditions(View, frozen=True):
     conditions: tuple[Condition, ...] = ()
 
     def condition(self, kind: str) -> Condition:
-        """With its status as text, which is Unknown for one that is absent."""
+        """Return a condition with its status as text, which is Unknown for one that is absent."""
         found = next((condition for condition in self.conditions if condition.type == kind), Condition(kind, "Unknown"))
         return replace(found, status=str(found.status))
 
@@ -130,7 +130,7 @@ _OPENSHIFT = "machine.openshift.io"
 
 
 class ShapeAnnotations(View, frozen=True):
-    """They describe the nodes of a group that has none. In a file, numbers are not always quoted."""
+    """Annotations that describe the nodes of a group that has none. In a file, numbers are not always quoted."""
 
     cpu: str | float = field(default="", name=f"{_CAPACITY}/cpu")
     memory: str | float = field(default="", name=f"{_CAPACITY}/memory")
@@ -165,14 +165,14 @@ class MachineSetSpec(View, frozen=True):
 
 
 class MachineSet(Object, frozen=True):
-    """Or a MachineDeployment, or a MachinePool."""
+    """A Cluster API or OpenShift MachineSet, MachineDeployment or MachinePool."""
 
     metadata: MachineSetMeta = MachineSetMeta()
     spec: MachineSetSpec = MachineSetSpec()
 
 
 class Machine(Object, frozen=True):
-    """Only its owner is read."""
+    """A Cluster API or OpenShift Machine. Only its owner is read."""
 
 
 class Range(View, frozen=True):
@@ -191,6 +191,6 @@ class ClusterAutoscalerSpec(View, frozen=True):
 
 
 class ClusterAutoscaler(Object, frozen=True):
-    """OpenShift's operator turns it into the autoscaler's flags."""
+    """The object that OpenShift's operator turns into Cluster Autoscaler's flags."""
 
     spec: ClusterAutoscalerSpec = ClusterAutoscalerSpec()

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def fields_of(schema: Mapping[str, Any], path: str = "") -> Iterator[str]:
-    """As in `spec.countOn`, and for each value of an enum `spec.countOn=Autoscaler`."""
+    """Yield a schema's fields, such as `spec.countOn`, and an enum's values, such as `spec.countOn=Autoscaler`."""
     yield from (f"{path}={value}" for value in schema.get("enum", ()))
     if "items" in schema:
         yield from fields_of(schema["items"], path)

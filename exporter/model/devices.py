@@ -38,7 +38,7 @@ class DeviceClass(Object, frozen=True):
 
 
 class Attribute(View, frozen=True):
-    """With none of these it is of a type that we do not know, such as a list."""
+    """A device's attribute. With none of these fields it is of a type that we do not know, such as a list."""
 
     integer: int | None = field(default=None, name="int")
     boolean: bool | None = field(default=None, name="bool")
@@ -63,7 +63,10 @@ class Capacity(View, frozen=True):
     request_policy: RequestPolicy | None = None
 
     def consumed_by(self, requested: Quantity | None) -> int | None:
-        """In thousandths, rounded up as the policy says. None if the policy allows no such request."""
+        """Return what a request consumes, in thousandths, rounded up as the policy says.
+
+        None if the policy allows no such request.
+        """
         policy = self.request_policy or RequestPolicy()
         if requested is None:
             return (self.value if policy.default is None else policy.default).milli
@@ -177,7 +180,7 @@ class ExactRequest(View, frozen=True):
 
 
 class DeviceRequest(ExactRequest, frozen=True):
-    """v1beta1 has the fields of `exactly` in the request itself."""
+    """One request of a claim. In v1beta1 it has the fields of `exactly` itself."""
 
     exactly: ExactRequest | None = None
     first_available: tuple[ExactRequest, ...] = ()

@@ -13,7 +13,7 @@ from exporter.model.selectors import LabelSelector
 
 
 class NodeAnnotations(View, frozen=True):
-    """By these Cluster API and OpenShift name the machine behind a node."""
+    """The annotations by which Cluster API and OpenShift name the machine behind a node."""
 
     owner_kind: str = field(default="", name="cluster.x-k8s.io/owner-kind")
     owner_name: str = field(default="", name="cluster.x-k8s.io/owner-name")

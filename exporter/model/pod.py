@@ -53,7 +53,7 @@ class Container(View, frozen=True):
 
     @property
     def is_sidecar(self) -> bool:
-        """Meaningful for an init container only."""
+        """Whether an init container keeps running beside the others."""
         return self.restart_policy == "Always"
 
 
@@ -111,7 +111,7 @@ class PodAffinity(View, frozen=True):
 
 
 class Present(View, frozen=True):
-    """Only its presence matters."""
+    """A field of which only the presence matters."""
 
 
 class PreferredNodeTerm(View, frozen=True):
@@ -131,7 +131,7 @@ class Affinity(View, frozen=True):
 
     @property
     def preferred_terms(self) -> list[tuple[int, AffinityTerm]]:
-        """With their weights, which are negative for anti-affinity."""
+        """The preferred pod affinity terms with their weights, which are negative for anti-affinity."""
         kinds = ((1, self.pod_affinity), (-1, self.pod_anti_affinity))
         return [
             (sign * preferred_term.weight, preferred_term.pod_affinity_term)
@@ -141,7 +141,7 @@ class Affinity(View, frozen=True):
 
     @property
     def scored_terms(self) -> list[tuple[int, AffinityTerm]]:
-        """By these a bound pod draws or repels the pods that they select. hardPodAffinityWeight defaults to 1."""
+        """The terms by which a bound pod draws or repels other pods."""
         return [*((1, term) for term in self.pod_affinity.required), *self.preferred_terms]
 
 

@@ -76,7 +76,7 @@ DEFAULT_PROFILE = Profile()
 
 @dataclass(frozen=True, eq=False)
 class Schedulers:
-    """Those whose rules are known, by the name that pods give."""
+    """The schedulers whose rules are known, by the name that pods give."""
 
     profiles: Mapping[str, Profile] = field(default_factory=lambda: {DEFAULT_SCHEDULER: DEFAULT_PROFILE})
 
@@ -84,7 +84,7 @@ class Schedulers:
         return (spec.scheduler_name or DEFAULT_SCHEDULER) in self.profiles
 
     def profile_of(self, spec: PodSpec) -> Profile:
-        """For a scheduler that is not known, the default one's."""
+        """Return a pod's profile. For a scheduler that is not known, it is the default one's."""
         return self.profiles.get(spec.scheduler_name) or self.profiles[DEFAULT_SCHEDULER]
 
     @property

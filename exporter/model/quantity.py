@@ -134,7 +134,7 @@ def format_units(resource: str, units: int) -> str:
 
 
 def approximate_units(resource: str, units: int) -> str:
-    """`format_units` for reading: long byte counts are rounded down to mebibytes."""
+    """Format an amount for reading. Long byte counts are rounded down to mebibytes."""
     exact = format_units(resource, units)
     if is_bytes(resource) and len(exact) > len("99999Mi") and units > 2**20:
         return format_units(resource, units >> 20 << 20)

@@ -70,7 +70,7 @@ def in_units(total: Resources) -> dict[str, int]:
 
 
 def assumed_requests(spec: PodSpec) -> tuple[int, int]:
-    """Scoring takes a container that states no cpu or memory to use 100m and 200Mi. This is the sum of those."""
+    """Return what scoring adds to a pod: 100m and 200Mi for each container that states no cpu or memory."""
     running = [*spec.containers, *(container for container in spec.init_containers if container.is_sidecar)]
     cpu, memory = (
         0 if name in spec.resources.requests else sum(name not in container.resources.requests for container in running)

@@ -29,7 +29,7 @@ RESIZE_RULES = [ResizeRule(*choices) for choices in product((False, True), repea
 
 @lru_cache(maxsize=16)
 def resize_rule(version: Version) -> ResizeRule | None:
-    """None where the scheduler goes by the spec alone."""
+    """Return how a version counts a pod that is being resized; None where it goes by the spec alone."""
     if not version.has(CONTAINER_RESIZE):
         return None
     return ResizeRule(*map(version.has, (RESIZE_BY_POD_TOTALS, POD_LEVEL_RESIZE, OVERHEAD_COUNTED_TWICE)))
@@ -70,7 +70,7 @@ def does_pod_level_matter(pod: Pod) -> bool:
 
 
 def held_requests(spec: PodSpec, status: PodStatus, rule: ResizeRule) -> dict[str, int]:
-    """In the scheduler's units."""
+    """Return what a pod that is being resized holds, in the scheduler's units."""
     is_infeasible = _is_infeasible(status)
     seen = {
         container_status.name: container_status

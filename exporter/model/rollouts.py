@@ -17,7 +17,7 @@ class BlueGreen(View, frozen=True):
     anti_affinity: AntiAffinity = AntiAffinity()
 
     def surge(self, replicas: int) -> int:
-        """The new revision is complete before the old one gives up a pod."""
+        """Return the extra pods of an update whose new revision is complete before the old one gives up a pod."""
         return max(replicas, self.preview_replica_count)
 
 
@@ -50,7 +50,7 @@ class TrafficRouting(View, frozen=True):
 
 
 class Canary(View, frozen=True):
-    """Its maxSurge and maxUnavailable are kept where a Deployment has them."""
+    """A Rollout's canary strategy. Its maxSurge and maxUnavailable are kept where a Deployment has them."""
 
     steps: tuple[CanaryStep, ...] = ()
     traffic_routing: TrafficRouting | None = None
@@ -70,7 +70,7 @@ class Canary(View, frozen=True):
         return most
 
     def _routed_surge(self, replicas: int, full: int) -> int:
-        """The canary grows before its traffic does, and the stable revision shrinks after, if at all."""
+        """Return the extra pods of a canary that grows before its traffic does, while the stable revision lags."""
 
         def pods_for(weight: int) -> int:
             return max(-(-replicas * weight // full), self.min_pods_per_replica_set) if weight > 0 else 0

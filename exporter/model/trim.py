@@ -70,7 +70,7 @@ def _trimmed_pod(pod: Pod) -> Pod:
 
 @lru_cache(maxsize=256)
 def _shared_status(packed: bytes) -> NodeStatus:
-    """Thousands of nodes have a few dozen sizes among them."""
+    """Return one object for equal statuses. Thousands of nodes have a few dozen sizes among them."""
     return unpack(packed, NodeStatus)
 
 
@@ -86,7 +86,7 @@ def _trimmed_node(node: Node) -> Node:
 
 
 def _trimmed_node_claim(claim: autoscaling.NodeClaim) -> autoscaling.NodeClaim:
-    """Once its node has joined, or it is to go, there is nothing to learn from it."""
+    """Trim a NodeClaim. Once its node has joined, or it is to go, there is nothing to learn from it."""
     meta = claim.metadata
     if claim.status.node_name or meta.deletion_timestamp:
         return autoscaling.NodeClaim(Meta(meta.name))
@@ -120,7 +120,7 @@ def _trimmed_slice(resource_slice: devices.ResourceSlice) -> Object:
 
 
 def _trimmed_resource_claim(claim: devices.ResourceClaim) -> devices.ResourceClaim:
-    """Once it is reserved, its status says whose it is."""
+    """Trim a ResourceClaim. Once it is reserved, its status says whose it is."""
     meta = claim.metadata
     if claim.status.reserved_for:
         meta = devices.ClaimMeta(meta.name, meta.namespace, deletion_timestamp=meta.deletion_timestamp)
@@ -133,7 +133,10 @@ def _trimmed_namespace(namespace: objects.Namespace) -> objects.Namespace:
 
 
 def _workload_annotations(workload: Workload, *, is_child: bool) -> dict[str, str]:
-    """Of ours that are misspelt, one is enough to report. No valid value is long, and a cut one stays invalid."""
+    """Return the annotations to keep. Of ours that are misspelt, one is enough to report.
+
+    No valid value is long, and a cut one stays invalid.
+    """
     written = workload.metadata.annotations
     keys = [key for key in (REVISION, TEMPLATE_GENERATION, QUEUE_NAME) if key in written]
     if not is_child and (ours := sorted(key for key in written if key.startswith(OUR_ANNOTATIONS))):

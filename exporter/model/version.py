@@ -55,7 +55,10 @@ class Version:
         return feature.since is not None and feature.since <= minor < (feature.until or minor + 1)
 
     def allows(self, gate: Feature) -> bool:
-        """For a gate that guards fields. The API server drops them while it is off, so having them shows it is on."""
+        """Say whether a gate that guards fields may be on.
+
+        The API server drops them while it is off, so having them shows it is on.
+        """
         return self._stated(gate) is not False
 
     def is_undecided(self, fault: Feature) -> bool:

@@ -110,7 +110,7 @@ class PersistentVolumeClaim(Object, frozen=True):
 
     @property
     def class_name(self) -> str | None:
-        """None leaves the choice to the cluster's default class; empty asks for no class."""
+        """The claim's class. None leaves the choice to the cluster's default, and empty asks for no class."""
         annotated = self.metadata.annotations.storage_class
         return self.spec.storage_class_name if annotated is None else annotated
 
@@ -128,11 +128,11 @@ class Ephemeral(View, frozen=True):
 
 
 class EmptyDir(View, frozen=True):
-    """Only its presence matters."""
+    """An emptyDir volume, of which only the presence matters."""
 
 
 class HostPath(View, frozen=True):
-    """Only its presence matters."""
+    """A hostPath volume, of which only the presence matters."""
 
 
 class Volume(InTreeSource, frozen=True):

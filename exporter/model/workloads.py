@@ -31,7 +31,7 @@ _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
 
 def deployment_name(replica_set: str, pod_labels: Labels) -> str | None:
-    """A Deployment's ReplicaSets are named after it and the hash that their pods carry. None for any other name."""
+    """Return the Deployment that a ReplicaSet is named after, with its pods' hash. None for any other name."""
     suffix = f"-{pod_labels.get(TEMPLATE_HASH)}"
     return replica_set.removesuffix(suffix) if replica_set.endswith(suffix) else None
 
@@ -151,7 +151,7 @@ class WorkloadCondition(View, frozen=True):
 
     @property
     def says_pods_are_refused(self) -> bool:
-        """A ReplicaSet has such a condition while it fails to create pods, and its owner repeats it."""
+        """Whether it reports a failure to create pods. A ReplicaSet has that condition, and its owner repeats it."""
         return self.type == "ReplicaFailure" and self.status in ("True", True) and self.reason != "FailedDelete"
 
     @property
@@ -203,12 +203,12 @@ class Workload(Object, frozen=True):
 
     @property
     def surges_on_each_node(self) -> bool:
-        """Of a DaemonSet."""
+        """Whether a DaemonSet's update starts the new pod beside the old one."""
         strategy = self.spec.update_strategy
         return strategy.type == "RollingUpdate" and scaled(strategy.rolling_update.max_surge, 1, round_up=True) > 0
 
     def with_template_of(self, other: Workload) -> Workload:
-        """As a Rollout takes it from its workloadRef."""
+        """Return this workload with another's template, as a Rollout takes it from its workloadRef."""
         spec = replace(self.spec, template=other.template, template_digest=other.spec.template_digest)
         return replace(self, spec=replace(spec, selector=spec.selector or other.spec.selector, workload_ref=None))
 

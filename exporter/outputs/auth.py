@@ -28,7 +28,10 @@ _SECONDS_BETWEEN_REVIEWS = 0.05
 
 
 def _token_of(request: web.Request) -> str:
-    """A browser cannot be made to send a bearer token, but asks for a password. The user's name is ignored."""
+    """Return the caller's token. A browser cannot be made to send a bearer token, but asks for a password.
+
+    The user's name is ignored.
+    """
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
     token = credentials if scheme.lower() == "bearer" else ""
     if scheme.lower() == "basic":
@@ -55,7 +58,10 @@ class _Lane:
 
 
 class Guard:
-    """Tokens that have been let in before have a cache and a lane of their own, so junk cannot crowd out a scrape."""
+    """Checks callers' tokens.
+
+    Tokens that have been let in before have a cache and a lane of their own, so junk cannot crowd out a scrape.
+    """
 
     def __init__(self, review: Callable[[str], Decision], clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

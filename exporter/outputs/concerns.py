@@ -93,7 +93,7 @@ def _of_scenario(result: ScenarioResult) -> Iterator[Concern]:
 
 
 def _of_pending_pods(published: Published, results: list[Result], namespace: str) -> Iterator[Concern]:
-    """Those of a workload that falls short have been told of with their cause."""
+    """Yield concerns for Pending pods, except those of a workload that is listed with its cause already."""
     untold: dict[str, int] = {}
     for (name, _, _), pods in published.census.pods.items() if published.census else ():
         untold[name] = untold.get(name, 0) + pods
@@ -125,7 +125,7 @@ def _of_the_cluster(published: Published, stats: ExporterStats) -> Iterator[Conc
 
 
 def attention(published: Published, stats: ExporterStats, results: list[Result], namespace: str) -> Attention:
-    """`results` are the namespace's, or all, worst first."""
+    """Return what the page lists as needing attention. `results` are the namespace's, or all, worst first."""
     concerns = [*_of_probes(results), *_of_pending_pods(published, results, namespace)]
     concerns += () if namespace else _of_the_cluster(published, stats)
     short = sum(state_of(result).is_short and result.severity != "Info" for result in results)

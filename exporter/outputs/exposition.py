@@ -126,7 +126,7 @@ class Exposition:
         return b"".join(self._parts())
 
     def body(self, stats: ExporterStats, process: ProcessFigures, *, gzip: bool) -> tuple[bytes, bytes]:
-        """In two parts, since joining them would copy megabytes."""
+        """Return a scrape's body in two parts, since joining them would copy megabytes."""
         own = b"".join(_own_lines(stats)) + process.lines
         if not gzip:
             return self._plain, own

@@ -50,7 +50,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 async def _serve_tls(listener: socket.socket, accept: Callable[[], asyncio.Protocol], certificate: Certificate) -> None:
-    """asyncio's own server could neither change its certificate nor bound the handshakes that never end."""
+    """Accept TLS connections. asyncio's own server can neither change its certificate nor bound handshakes."""
     loop, handshakes = asyncio.get_running_loop(), list[asyncio.Task[None]]()
 
     async def shake_hands(client: socket.socket) -> None:

@@ -68,7 +68,7 @@ def _one(value: float | None) -> list[Sample]:
 
 
 def _answered(samples: Callable[[Answer], Iterable[Sample]]) -> Callable[[Result], Iterable[Sample]]:
-    """Without an answer there is no series: zero would mean full."""
+    """Give a metric no series for a probe without an answer, since zero would mean full."""
     return lambda result: samples(result.answer) if result.answer else ()
 
 
@@ -89,7 +89,7 @@ def _unknown(result: Result) -> list[Sample]:
 
 
 def _for_discovered(row: MetricSpec[Result]) -> MetricSpec[Result]:
-    """There may be thousands of such probes, so each has few series."""
+    """Mark a metric as one that discovered probes have too. There may be thousands, so each has few series."""
     name = row.name.removeprefix("capacity_probe_")
     if name in ("required_instances", "pending_pods"):
         return replace(row, if_discovered=lambda result: [sample for sample in row.samples(result) if sample[1]])
@@ -139,7 +139,7 @@ def _scale_limits(answer: Answer) -> list[Sample]:
 
 
 def _after_losses(result: Result) -> Iterator[Sample]:
-    """Zero would mean full."""
+    """Yield the count after each loss. An unknown one is left out, since zero would mean full."""
     return (
         ((key,), loss.instances) for key, loss in result.failovers.items() if loss.instances or not loss.is_undecided
     )

@@ -44,7 +44,7 @@ class CommonCause:
 
 
 def by_cause(worst_first: Iterable[Result]) -> list[CommonCause]:
-    """In the order of their worst probes, as the alerts group them. What never alerts is left out."""
+    """Group probes by cause as the alerts do, in the order of their worst probes. What never alerts is left out."""
     groups: dict[tuple[Cause, str], list[tuple[Result, Shortage]]] = {}
     for result in worst_first:
         if result.severity != "Info" and (shortage := shortage_of(result)):

@@ -27,7 +27,7 @@ _ADVICE_HOLDS_SECONDS = 60
 
 
 def _evaluated_again(published: Published, result: Result) -> tuple[Result, Evaluation | None]:
-    """On the published snapshot: every node's figures for every probe are too much to keep."""
+    """Evaluate a probe on the published snapshot. Every node's figures for every probe are too much to keep."""
     if result.answer is None or published.snapshot is None:
         return result, None
     try:
@@ -100,7 +100,7 @@ class Pages:
         return replace(concern, steps=steps or ())
 
     def _remembered(self, result: Result) -> list[Step] | None:
-        """On a large cluster they take seconds to work out, and people reload a page during an incident."""
+        """Return recent next steps. They take seconds on a large cluster, and people reload during an incident."""
         oldest = time.monotonic() - _ADVICE_HOLDS_SECONDS
         self._advice = {key: advice for key, advice in self._advice.items() if advice[0] > oldest}
         return self._advice.get(_situation(result), (0, None))[1]

@@ -193,7 +193,10 @@ class Report:
             yield table(header, ([node.name, node.copies, *node.free.values(), node.summary] for node in nodes))
 
     def text(self, sections: Sections, *, verbose: bool, bare: bool) -> str:
-        """`bare` keeps to the count alone, for scripts, even where a probe's file asks for more."""
+        """Return the report as text.
+
+        `bare` keeps to the count alone, for scripts, even where a probe's file asks for more.
+        """
         return "\n\n".join(
             [self._verbose() if verbose else str(self.count), *(() if bare else self._further(sections))]
         )

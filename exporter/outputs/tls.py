@@ -24,7 +24,10 @@ class Certificate:
 
     @property
     def context(self) -> ssl.SSLContext:
-        """For the next connection. While a rotation is half done, or has gone wrong, the last good pair stays."""
+        """Return the context for the next connection.
+
+        While a rotation is half done, or has gone wrong, the last good pair stays.
+        """
         if (version := self._files_version()) != self._version:
             self._version = version
             try:

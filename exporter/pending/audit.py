@@ -44,7 +44,9 @@ class _Vacancy:
 
 
 class Audit:
-    """In a busy queue there is often room at one look and again at the next, while the scheduler is not at fault.
+    """Tells refused pods that stay Pending beside room from those that merely wait their turn.
+
+    In a busy queue there is often room at one look and again at the next, while the scheduler is not at fault.
 
     So a pod is overdue only if one and the same node has had room for it throughout, and no like pod has moved on.
     """
@@ -54,7 +56,7 @@ class Audit:
         self._vacancies: dict[PodKey, _Vacancy] = {}
 
     def look(self, snapshot: Snapshot, at: float) -> Steps[Census]:
-        """`at` is when the snapshot was taken, on a monotonic clock."""
+        """Take a census of the Pending pods. `at` is when the snapshot was taken, on a monotonic clock."""
         diagnoses = []
         for diagnosis in diagnose(snapshot, refused_rows(snapshot), MAX_KINDS):
             diagnoses.append(diagnosis)
@@ -68,7 +70,7 @@ class Audit:
         return Census(_bounded(causes), snapshot.as_of)
 
     def forget(self) -> None:
-        """After a gap, nothing is known to have lasted."""
+        """Forget earlier looks. After a gap, nothing is known to have lasted."""
         self._vacancies = {}
 
     def _follow(

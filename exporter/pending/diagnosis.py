@@ -89,7 +89,7 @@ def has_outwaited_autoscaler(snapshot: Snapshot, row: int) -> bool:
 
 
 def is_overdue(snapshot: Snapshot, row: int) -> bool:
-    """For a refused pod that we would place: whether the scheduler has had its chance to agree."""
+    """Say whether the scheduler has had its chance to place a refused pod that we would place."""
     if snapshot.overdue is not None:
         return key_of(snapshot, row) in snapshot.overdue
     return has_waited(snapshot, row) and not predates_a_node(snapshot, row)

@@ -24,7 +24,7 @@ _TAIL = re.compile(r"(?<=\.) (no new claims to deallocate|still not schedulable|
 
 
 def without_tail(message: str) -> str:
-    """Later plugins append what preemption tried, which is no part of the reason."""
+    """Cut what preemption tried from the scheduler's message, since that is no part of the reason."""
     return _TAIL.sub("", message)
 
 

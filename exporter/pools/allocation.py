@@ -74,6 +74,6 @@ class Allocator:
         return self._memo.get(("cut", counts.tobytes()), lambda: take_evenly(counts, MAX_FUTURE_NODES))
 
     def exhausted(self, counts: Ints) -> Mask:
-        """By limit and template: whether one more node would go past it."""
+        """Return, by limit and template, whether one more node would go past the limit."""
         costs = self._pools.costs
         return np.greater(costs, (self._left - costs @ counts)[:, None])

@@ -26,7 +26,10 @@ def autoscaler_of(pools: Pools, snapshot: Snapshot) -> Autoscaler:
 
 
 class Autoscaler:
-    """It serves every what-if of the snapshot that creates no pods, so the pod table is extended only once."""
+    """The pools of one snapshot, ready to add nodes.
+
+    It serves every what-if of the snapshot that creates no pods, so the pod table is extended only once.
+    """
 
     def __init__(self, pools: Pools, snapshot: Snapshot) -> None:
         self.pools, self.memo = pools, Memo(64)
@@ -84,7 +87,10 @@ class Autoscaler:
             what_if.bind(np.concatenate(rows).tolist(), [row for host in hosts for row in host])
 
     def with_samples(self, snapshot: Snapshot) -> Snapshot:
-        """For a `SampledFit`. The snapshot has the spare rows."""
+        """Return the snapshot with a sample node of each template, for a `SampledFit`.
+
+        The snapshot has the spare rows.
+        """
         what_if, templates = WhatIf(snapshot), np.arange(len(self._pods_of)).repeat(SAMPLES_PER_TEMPLATE).tolist()
         self.add_nodes(what_if, templates, -len(templates))
         what_if.snapshot.pods.used("pods")  # brings the sums up to date, before two threads can share them

@@ -99,7 +99,7 @@ class _NodeGroups:
 
 
 def _on_gke(pools: list[Pool], groups: tuple[NodeGroup, ...]) -> Iterator[Pool]:
-    """There a stated maximum need not be the real one, unless a CapacityPool adds a limit."""
+    """Mark GKE's pools. There a stated maximum need not be the real one, unless a CapacityPool adds a limit."""
 
     def node_pool(group: NodeGroup) -> tuple[str, int]:
         return short_name(group.name).rsplit("-", 2)[0], group.max_size  # BASE ends with a hash for each zone
@@ -118,7 +118,10 @@ def _on_gke(pools: list[Pool], groups: tuple[NodeGroup, ...]) -> Iterator[Pool]:
 
 
 def cluster_autoscaler_pools(snapshot: Snapshot, declared: Mapping[str, Declaration]) -> Iterator[Pool]:
-    """`declared` is by group. A pool that one completes has its name."""
+    """Yield Cluster Autoscaler's node groups as pools. `declared` is by group.
+
+    A pool that one completes has its name.
+    """
     for key, status in snapshot[AUTOSCALER_STATUS].derived(_statuses).items():
         staleness = _staleness(key, snapshot)
         problem = status.problem or (f"it has over {MAX_GROUPS} groups" if status.groups[MAX_GROUPS:] else "")

@@ -41,7 +41,7 @@ def _caps(snapshot: Snapshot) -> Iterator[tuple[str, str, int, LabelSelector | N
 
 
 def cluster_limits(snapshot: Snapshot, ordered: list[Ordered]) -> Iterator[Limit]:
-    """They count the nodes that no pool has too."""
+    """Yield the limits on the whole cluster. They also count the nodes that are in no pool."""
     nodes = snapshot.nodes
     for name, resource, most, selector in _caps(snapshot):
         used = amounts_of(nodes, resource)[nodes.matching(selector.requirements if selector else ())].sum()

@@ -46,7 +46,7 @@ class PoolSpec(View, frozen=True):
 
 
 def _check_resources(amounts: Resources, built_in: tuple[str, ...], path: str) -> None:
-    """A misspelt limit would limit nothing."""
+    """Refuse an unknown resource name, since a misspelt limit would limit nothing."""
     for name, amount in amounts.items():
         if "/" not in name and not name.startswith("hugepages-"):
             one_of(name, built_in, path)
@@ -86,7 +86,7 @@ class Declaration:
 
     @classmethod
     def of(cls, stored: CustomObject, nodes: NodeTable) -> Declaration:
-        """Never fails: one that cannot be read makes its pool unknown."""
+        """Read a CapacityPool. It never fails: one that cannot be read makes its pool unknown."""
         try:
             spec, problem = read_spec(stored.spec), ""
         except InputError as error:
@@ -126,7 +126,7 @@ class Declaration:
         ]
 
     def complete(self, pool: Pool) -> Pool:
-        """The discovered pool takes this name. Its own limits and state still apply."""
+        """Complete a discovered pool, which takes this name. Its own limits and state still apply."""
         own = (replace(limit, pool=self.name) for limit in pool.limits)
         pool = replace(pool, name=self.name, limits=(*own, *self.limits(pool.members, pool.ordered)))
         return pool.unknown(self.problem) if self.problem else pool

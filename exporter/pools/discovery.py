@@ -62,7 +62,7 @@ def _discovered_and_declared(snapshot: Snapshot) -> list[Pool]:
 
 
 def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Pool]:
-    """Karpenter has no limit over several pools, and no priority cutoff."""
+    """Put pools under Cluster Autoscaler's overall limits. Karpenter has none, and no priority cutoff."""
     sources, cutoff = snapshot.pool_sources, priority_cutoff(snapshot)
     limits = tuple(cluster_limits(snapshot, [one for listed in pools for one in listed.ordered]))
     for pool in pools:
@@ -81,7 +81,7 @@ def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Poo
 
 
 def _with_distinct_names(pools: list[Pool]) -> Iterator[Pool]:
-    """Two series with the same labels would spoil the whole scrape."""
+    """Give each pool a name of its own. Two series with the same labels would spoil the whole scrape."""
     seen: Counter[tuple[str, str]] = Counter()
     for pool in pools:
         seen[key := (pool.name, pool.source)] += 1
@@ -89,7 +89,7 @@ def _with_distinct_names(pools: list[Pool]) -> Iterator[Pool]:
 
 
 def visible_pools(snapshot: Snapshot) -> list[Pool]:
-    """Those of which there is a sign."""
+    """Return the pools of which the cluster shows a sign."""
     faults = snapshot.pool_sources.faults
     pools = list(_under_cluster_limits(found, snapshot)) if (found := _discovered_and_declared(snapshot)) else []
     pools += [
@@ -101,7 +101,7 @@ def visible_pools(snapshot: Snapshot) -> list[Pool]:
 
 
 def refused_pools(snapshot: Snapshot) -> list[Pool]:
-    """Stand-ins for the sources that may not be read. There may be no pool behind them at all."""
+    """Return stand-ins for the sources that may not be read. There may be no pool behind them at all."""
     name = snapshot.config.autoscaler.status_config_map
     return [
         Pool(name, source).unknown("the ConfigMap may not be read; grant that, or set --status-config-map-name=''")

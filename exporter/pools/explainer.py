@@ -63,7 +63,7 @@ def _label_keys_read(pod: Candidate) -> Iterator[str]:
 
 
 def _own_reason(sampled: SampledFit, filled: Filled) -> str:
-    """For a count that no pool could raise."""
+    """Return the reason for a count that no pool could raise."""
     if failure := sampled.fit.failure:
         return failure.label
     of_rules = (reason.label for template, reason in filled.refusals.items() if filled.takes[template])

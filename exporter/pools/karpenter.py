@@ -41,7 +41,7 @@ def _limits(node_pool: NodePool, members: list[Node], ordered: tuple[Ordered, ..
 
 
 def _seen(offering: Offering, members: list[Node], others: list[Node]) -> tuple[NodeTemplate, ...]:
-    """From the healthy members, and from other nodes only where there is none."""
+    """Return templates from the healthy members, and from other nodes only where there is none."""
     healthy = list(filter(is_healthy, members))
     for nodes in (healthy, others, members):
         allowed = (node for node in nodes if node.status.allocatable and offering.allows(node))
@@ -64,7 +64,7 @@ def _judged(pool: Pool, node_pool: NodePool) -> Pool:
 
 
 def karpenter_pools(snapshot: Snapshot, declared: Mapping[str, Declaration]) -> Iterator[Pool]:
-    """`declared` is by group. A pool that one completes has its name."""
+    """Yield Karpenter's NodePools as pools. `declared` is by group. A pool that one completes has its name."""
     nodes = snapshot.nodes
     for node_pool in snapshot[NODE_POOLS]:
         name = node_pool.metadata.name

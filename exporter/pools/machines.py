@@ -20,7 +20,7 @@ _TAINT = re.compile(r"([^=:]+)(?:=([^:]*))?:(NoSchedule|PreferNoSchedule|NoExecu
 
 
 def _owners(catalog: Catalog[Machine] | Catalog[MachineSet]) -> dict[str, str]:
-    """By NAMESPACE/NAME, the owner's name; empty for none."""
+    """Return each object's owner by NAMESPACE/NAME; empty for none."""
     metas = (obj.metadata for obj in catalog)
     return {f"{meta.namespace}/{meta.name}": next((one.name for one in meta.owner_references), "") for meta in metas}
 
@@ -49,7 +49,7 @@ class Machines:
             yield f"MachineSet/{namespace}/{self._of_machines.get(named.openshift_machine, name.rpartition('-')[0])}"
 
     def node_of(self, group: str) -> Node | None:
-        """As the annotations describe it; None if they lack its cpu or memory, or cannot be read."""
+        """Return the node that a group's annotations describe; None if they lack its cpu or memory, or are invalid."""
         kind, _, rest = group.partition("/")
         namespace, _, name = rest.partition("/")
         candidates = (known for known in (*kinds.CLUSTER_API_KINDS, kinds.OPENSHIFT_MACHINE_SETS) if known.name == kind)

@@ -37,7 +37,10 @@ def is_healthy(node: Node) -> bool:
 
 
 def size_of(node: Node) -> tuple[int, int, tuple[str, ...], str]:
-    """Equal for machines of one type, whose memory can differ by a few pages. Smaller sizes sort first."""
+    """Return a key that is equal for machines of one type, whose memory can differ by a few pages.
+
+    Smaller sizes sort first.
+    """
     status = node.status
     devices = tuple(sorted(name for name, amount in status.allocatable.items() if amount and is_extended(name)))
     gibibytes = round(status.whole("memory") / 2**30)
@@ -54,7 +57,7 @@ def _least(parts: list[Resources]) -> Resources:
 
 
 def _template_of(alike: list[Node], *, is_observed: bool) -> NodeTemplate:
-    """Someone may have labelled or tainted one of them by hand, which a new node would not inherit."""
+    """Make a template from like nodes, without the labels and taints that one of them was given by hand."""
     first = alike[0].metadata
     common, keys = set(first.labels.items()), set(first.labels)
     for other in alike[1:]:
@@ -97,7 +100,7 @@ def templates_of(
 
 
 def best_templates(members: list[Node], described: Node | None) -> tuple[NodeTemplate, ...]:
-    """From the healthy members, else from the description, else from any member that has reported its size."""
+    """Return templates from healthy members, else from the description, else from any member with a size."""
     sized = [node for node in members if node.status.allocatable]
     if healthy := list(filter(is_healthy, sized)):
         return templates_of(healthy, is_observed=True)
@@ -105,7 +108,10 @@ def best_templates(members: list[Node], described: Node | None) -> tuple[NodeTem
 
 
 def described_node(labels: Labels, taints: tuple[Taint, ...], allocatable: Resources, cluster: NodeTable) -> Node:
-    """With what every kubelet adds. The operating system and architecture are the cluster's commonest, unless given."""
+    """Build a node from a description, with what every kubelet adds.
+
+    The operating system and architecture are the cluster's commonest, unless given.
+    """
     usual = {}
     for key in _PLATFORM_KEYS:
         if (topology := cluster.topology(key)).names:

@@ -75,7 +75,7 @@ class Offering:
         return False
 
     def in_each_zone(self, template: NodeTemplate, cluster: NodeTable) -> Iterator[NodeTemplate]:
-        """With today's labels and taints, for every zone that the pool lists, or else that the cluster has."""
+        """Yield the template with today's labels and taints, for each zone that the pool or else the cluster has."""
         node, zones = template.node, cluster.topology(ZONE)
         own = own_name_labels(node)
         kept = {

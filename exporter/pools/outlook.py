@@ -47,7 +47,10 @@ class Outlook:
 
     @cached_property
     def _helpers(self) -> tuple[Allocator, Explainer]:
-        """Most losses leave the limits alike. What is on order, and no waiting pod needed, is no room for copies."""
+        """The allocator and the explainer for these limits. Most losses leave the limits alike.
+
+        What is on order, and no waiting pod needed, is no room for copies.
+        """
         pools, barred = self._pools, self._scale_up.barred
         left = pools.left - np.maximum(pools.costs @ self._scale_up.added - pools.on_order, 0)
         allocator = self._autoscaler.memo.get(left.tobytes(), lambda: Allocator(pools, left))
@@ -55,7 +58,7 @@ class Outlook:
         return allocator, self._autoscaler.memo.get(key, lambda: Explainer(pools, allocator, barred.copy()))
 
     def count(self, state: CycleState) -> Scalable:
-        """Before quota. `state` has the pod, and gets the doubts."""
+        """Count the copies once the pools have grown, before quota. `state` has the pod, and gets the doubts."""
         pools, pod, (allocator, explainer) = self._pools, state.pod, self._helpers
         sampled = SampledFit(state.on(self.snapshot), len(pools.templates))
         takes = (sampled.room > 0) & ~self._scale_up.barred

@@ -57,7 +57,10 @@ class Limit:
 
     @classmethod
     def after(cls, name: str, resource: str, unused: int, ordered: Iterable[Ordered], **scope: Any) -> Limit:
-        """`unused` is the cap less the nodes that have joined. A lowered cap removes none, so it may be negative."""
+        """Return a limit less the nodes on order. `unused` is the cap less the nodes that have joined.
+
+        A lowered cap removes none, so it may be negative.
+        """
         limit = cls(name, resource, 0, **scope)
         on_order = min(sum(limit.cost(order.node) * order.number for order in ordered), _MOST_LEFT)
         return replace(limit, left=max(0, min(unused - on_order, _MOST_LEFT)), on_order=on_order)
@@ -96,7 +99,7 @@ class Pool:
     might_take: Callable[[Candidate], bool] | None = None
 
     def unknown(self, problem: str) -> Pool:
-        """The first problem stands."""
+        """Mark the pool as unknown. The first problem stands."""
         return self if self.state is PoolState.UNKNOWN else replace(self, state=PoolState.UNKNOWN, problem=problem)
 
     def is_due_to(self, pod: Candidate) -> bool:
@@ -115,7 +118,7 @@ class Pool:
 
     @property
     def nodes_left(self) -> int | None:
-        """Of its largest kind. None if that is unknown, or if nothing limits it."""
+        """How many more nodes of its largest kind it may add. None if that is unknown, or if nothing limits it."""
         nodes = [template.node for template in self.templates] or [Node()]
         costs = ((limit, limit.cost(node)) for limit in self.limits for node in nodes)
         left = [limit.left // cost for limit, cost in costs if cost]

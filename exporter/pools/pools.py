@@ -27,7 +27,7 @@ MAX_TEMPLATES = 1_000
 
 
 def pools_of(snapshot: Snapshot) -> Pools:
-    """For the real cluster. A what-if has the pools of the cluster that it started from."""
+    """Return the real cluster's pools. A what-if has the pools of the cluster that it started from."""
 
     def found() -> Pools:
         try:
@@ -50,7 +50,7 @@ def _within_limit(pools: list[Pool]) -> list[Pool]:
 
 
 class Pools:
-    """Templates are numbered through all pools, and every array here has one entry or column for each."""
+    """All pools of a snapshot. Templates are numbered through them, and every array has an entry for each."""
 
     def __init__(self, visible: list[Pool], refused: list[Pool], snapshot: Snapshot) -> None:
         self.are_visible = bool(visible)
@@ -93,7 +93,7 @@ class Pools:
         return clone_of(node, f"{node.metadata.name}{CLONE_MARK}new-{serial}")
 
     def most_nodes(self, spent: Ints | int = 0) -> Ints:
-        """Of each template, if it had its limits to itself, and with the nodes on order."""
+        """Return the most nodes of each template, if it had its limits to itself, and with the nodes on order."""
         left = np.maximum(self.left + self.on_order - spent, 0)[:, None]
         shares = np.where(self.costs > 0, left // np.maximum(self.costs, 1), MAX_FUTURE_NODES)
         most: Ints = shares.min(axis=0, initial=MAX_FUTURE_NODES) * self.is_growing
@@ -114,7 +114,10 @@ class Pools:
 
 
 def _pods_of(template: NodeTemplate, source: NodePods, snapshot: Snapshot) -> list[Pod]:
-    """A DaemonSet may select a label on which the members differ. To lean low, the node has its original's."""
+    """Return the DaemonSet and static pods of a template's new node.
+
+    A DaemonSet may select a label on which the members differ. To lean low, the node has its original's.
+    """
     node = clone_of(template.node, CLONE_MARK)
     if (row := snapshot.nodes.row(template.node.metadata.name)) != NONE:
         labels = snapshot.nodes.objects[row].metadata.labels | node.metadata.labels

@@ -15,7 +15,7 @@ POOL_LIMIT, CLUSTER_LIMIT = "PoolLimit", "ClusterLimit"
 
 
 class Stop(NamedTuple):
-    """Something without which there would be room for more."""
+    """A limit or a rule without which there would be room for more."""
 
     reason: str
     pool: str = ""
@@ -52,11 +52,14 @@ class Scalable:
 
     @property
     def known_instances(self) -> int | None:
-        """Zero would mean full."""
+        """The count; None where no room is known and there may be some, since zero would mean full."""
         return None if self.is_open_ended and not self.instances else self.instances
 
     def pool_fields(self, pools: Iterable[PoolSummary] | None = None) -> list[dict[str, Any]]:
-        """Of its own pools, or of these. Those that stop the count come first, each with what stops it there."""
+        """Return the status entries of its own pools, or of these.
+
+        Those that stop the count come first, each with what stops it there.
+        """
         stops = {stop.pool: stop.limit or stop.reason for stop in reversed(self.stops)}
         ranked = sorted(self.pools if pools is None else pools, key=lambda pool_summary: pool_summary.name not in stops)
         return [

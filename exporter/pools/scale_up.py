@@ -39,7 +39,7 @@ Place = Callable[[Ints], Steps[object]]
 
 @dataclass
 class _WaitingPods:
-    """Of the pods that the same templates would take."""
+    """What the waiting pods that the same templates would take need together."""
 
     fewest_nodes: Ints  # per template, for the batch that needs most
     requests: Counter[str] = field(default_factory=Counter)

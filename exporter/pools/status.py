@@ -137,7 +137,7 @@ def read_status(config_map: StatusConfigMap) -> AutoscalerStatus:
 
 
 def seconds_of(go_time: str) -> float | None:
-    """Go's layout has up to nine decimals, and fractions of a second play no part here."""
+    """Parse a time in Go's layout. It has up to nine decimals, and fractions of a second play no part here."""
     try:
         return datetime.strptime(re.sub(r"\.\d+", "", go_time), "%Y-%m-%d %H:%M:%S %z").timestamp()
     except ValueError:

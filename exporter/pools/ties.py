@@ -28,7 +28,7 @@ def is_on_gke(group: str) -> bool:
 
 
 def short_name(group: str) -> str:
-    """On GKE the name is a URL."""
+    """Return a node group's name without its path. On GKE the name is a URL."""
     return group.rpartition("/")[2] if "://" in group else group
 
 

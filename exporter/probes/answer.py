@@ -31,7 +31,7 @@ _NO_COPIES, _NO_NODES = np.empty(0, np.uint8), np.empty(0, np.bool_)
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Answer:
-    """Small enough to keep for thousands of probes, and free of the snapshot that it came from."""
+    """One probe's figures. It is small enough to keep for thousands of probes, and holds no snapshot."""
 
     fitting: int
     quota: int | None
@@ -212,7 +212,7 @@ FIGURES = (
 
 
 def further_counts(fields: dict[str, Any]) -> list[tuple[int, str]]:
-    """Of an answer's fields, the counts that tell a reader more than the main one does, with their captions."""
+    """Return the counts that tell a reader more than the main one does, with their captions."""
     known = ((figure, fields[figure.field]) for figure in FIGURES)
     main = fields["schedulableInstances"]
     return [

@@ -36,7 +36,10 @@ _AFTER_ELIGIBILITY = max(index for index, plugin in enumerate(PLUGINS) if plugin
 
 
 def with_its_quota_back(subject: Subject, snapshot: Snapshot) -> Snapshot:
-    """Its pods make way for those that are counted. With maxSurge, one more has to be admitted beside them."""
+    """Return the cluster once a DaemonSet's pods have given their quota back.
+
+    With maxSurge, one more has to be admitted beside them.
+    """
     assert subject.adapter
     what_if, rows = WhatIf(snapshot), subject.demand.rows[int(subject.adapter.workload.surges_on_each_node) :]
     for kind, quota in quotas_after_deleting(rows, subject.adapter.namespace, snapshot):
@@ -74,7 +77,7 @@ class DaemonSetEvaluation(Evaluation):
 
     @cached_property
     def refusing_nodes(self) -> dict[str, list[Reason]]:
-        """Those of its nodes that would not take the pod."""
+        """Return those of the DaemonSet's nodes that would not take its pod, with the reasons."""
         names, rows = self.snapshot.nodes.names, self._full_nodes()
         stops = [(REFUSED_BY_ADMISSION, rows)]
         if not self.admitted.refusal:
@@ -89,11 +92,11 @@ class DaemonSetEvaluation(Evaluation):
         return self.own_nodes & np.equal(self.copies, 0)
 
     def pod_nodes(self) -> PodNodes:
-        """Its nodes are those that it selects and tolerates, so it misses none for a label, a taint or a cordon."""
+        """Describe the nodes that the DaemonSet selects and tolerates. It misses none for a label, taint or cordon."""
         return super().pod_nodes()._replace(out_of_service=OutOfService())
 
     def _likely_mistakes(self) -> Iterable[str]:
-        """Its count is of nodes, so neither its requests nor a spread can inflate it."""
+        """Return none. Its count is of nodes, so neither its requests nor a spread can inflate it."""
         return unknown_group_keys(self.probe.spec.group_by, self.snapshot.nodes)
 
     @cached_property
@@ -121,5 +124,5 @@ class DaemonSetEvaluation(Evaluation):
         return int(np.count_nonzero(fit.feasible & self.own_nodes))
 
     def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Headroom | None:
-        """A new node needs a pod of its own, and makes no room on the others."""
+        """Count no growth. A new node needs a pod of its own, and makes no room on the others."""
         return None

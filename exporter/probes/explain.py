@@ -26,7 +26,7 @@ class NodeExplanation:
 
 
 def explain(evaluation: Evaluation) -> list[NodeExplanation]:
-    """The roomiest nodes come first."""
+    """Return each node's copies and what stops the next one, the roomiest nodes first."""
     nodes, fit = evaluation.snapshot.nodes, evaluation.fit
     stops: list[list[tuple[Reason, str]]] = [[] for _ in nodes.names]
     if evaluation.admitted.refusal:

@@ -68,7 +68,7 @@ class Failover:
         return fields | stranded if self.stranded else fields
 
     def fails(self, answer: Answer) -> bool:
-        """As the alerts see it."""
+        """Say whether the loss fails the probe, as the alerts see it."""
         return self.instances < answer.most_required or bool(self.stranded)
 
     def beside(self, answer: Answer) -> Failover:
@@ -105,7 +105,7 @@ def _domains_to_try(answer: Answer, losses: DomainLosses, sharers: int) -> list[
 
 
 class _CountAfterLoss(NamedTuple):
-    """The fields are in such an order that the least is the worst."""
+    """A probe's count after one loss. The fields are in such an order that the least is the worst."""
 
     instances: int
     minus_unplaced: int

@@ -40,7 +40,7 @@ class Headroom(NamedTuple):
 
 @dataclass(frozen=True)
 class RefusedPods:
-    """The scheduler refuses pods of the workload although copies would fit. What it says outranks the count."""
+    """Pods of a workload that the scheduler refuses although copies would fit. What it says outranks the count."""
 
     pods: int
     is_unexplained: bool  # rather than stopped by something of their own, such as a volume's zone
@@ -59,7 +59,7 @@ class RefusedPods:
 def refused_pods_of(
     headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counting: Headroom
 ) -> RefusedPods | None:
-    """`asked` is the cluster or the what-if in question."""
+    """Return the refused pods that contradict the count. `asked` is the cluster or the what-if in question."""
 
     def awaits_node(row: int) -> bool:
         """One that we add for it, or that an unknown pool may."""

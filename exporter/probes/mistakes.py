@@ -14,7 +14,7 @@ def unknown_group_keys(group_by: Iterable[str], nodes: NodeTable) -> Iterator[st
 
 
 def likely_mistakes(pod: Candidate, group_by: Iterable[str], nodes: NodeTable) -> Iterator[str]:
-    """The count is right for the pod as it is written, but it may answer another question than was meant."""
+    """Yield signs that the pod as it is written answers another question than was meant."""
     yield from unknown_group_keys(group_by, nodes)
     if not (pod.requests or pod.spec.resource_claims):
         yield "the pod has no requests, so free cpu and memory do not limit its count"

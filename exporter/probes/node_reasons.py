@@ -21,7 +21,10 @@ class NodeReasons(NamedTuple):
 
     @classmethod
     def first_of(cls, refusals: Iterable[tuple[Reason, Mask]], node_count: int) -> NodeReasons:
-        """`refusals` are in the scheduler's order. A node that is in none of them has room."""
+        """Give each node its first reason. `refusals` are in the scheduler's order.
+
+        A node that is in none of them has room.
+        """
         codes, index = {HAS_ROOM: 0}, np.zeros(node_count, np.uint8)
         for reason, nodes in refusals:
             if (undecided := nodes & (index == 0)).any():

@@ -60,7 +60,7 @@ class OutOfService(NamedTuple):
         return OutOfServiceCause.CORDONED if self.cordoned > self.unhealthy else OutOfServiceCause.UNHEALTHY
 
     def behind_shortage(self, lacking: int, regained: RoomRegained) -> OutOfServiceCause | None:
-        """They are the cause if they would give half of what is lacking, or are most of its nodes and give any."""
+        """Return them as the cause if they would give half of what is lacking, or are most nodes and give any."""
         if not regained.with_all:
             return self.of_most_nodes if self.nodes == self.suitable else None
         if 2 * regained.with_all < lacking and not self.of_most_nodes:
@@ -91,7 +91,7 @@ def unhealthy_for(state: CycleState) -> Mask:
 
 
 def room_regained(pod: Candidate, snapshot: Snapshot) -> RoomRegained:
-    """To a pod that tolerates a cordon or a condition's taint, the node is as good as back in service."""
+    """Count the copies that nodes out of service would add, by letting the pod tolerate their taints."""
 
     def copies_tolerating(*keys: str) -> int:
         tolerations = (*pod.spec.tolerations, *(Toleration(key, "Exists") for key in keys))

@@ -28,7 +28,7 @@ def evaluate(
     what_if_cluster: WhatIfCluster | None = None,
     admission: Admission = simulated_admission,
 ) -> Evaluation:
-    """The pod is resolved and admitted in the real cluster, and counted in the what-if where there is one.
+    """Resolve and admit a probe's pod in the real cluster, and count it in the what-if where there is one.
 
     Raises InputError where the probe has no answer.
     """

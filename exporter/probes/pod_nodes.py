@@ -43,7 +43,10 @@ def _zones_of_waiting_volumes(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _down_zones(snapshot: Snapshot) -> dict[str, Mask | None]:
-    """Those with most of their nodes down, and those nodes. None where a cloud has deleted them and left the disks."""
+    """Return the zones with most of their nodes down, and those nodes.
+
+    None where a cloud has deleted them and left the disks.
+    """
     zones, is_down = snapshot.nodes.topology(ZONE), tainted_with(snapshot.nodes, DOWN_TAINTS)
     mostly = np.flatnonzero((zones.sum(np.where(is_down, 1, -1)) > 0)[:NONE]).tolist()
     gone = set(_zones_of_waiting_volumes(snapshot)).difference(zones.names) if zones.names else ()
@@ -51,7 +54,7 @@ def _down_zones(snapshot: Snapshot) -> dict[str, Mask | None]:
 
 
 def nodes_of_pod(state: CycleState, among: Mask, cluster: Snapshot) -> PodNodes:
-    """`among` are the nodes that lack room for the pod."""
+    """Describe the nodes that suit a pod. `among` are the nodes that lack room for the pod."""
     if state.nodes is not cluster.nodes:  # a what-if with other nodes
         return PodNodes()
     down = cluster.memo.get(_down_zones, lambda: _down_zones(cluster))

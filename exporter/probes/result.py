@@ -87,7 +87,7 @@ class Result:
 
     @property
     def severity(self) -> str:
-        """Nobody is paged for a shortfall that an unknown pool may cover."""
+        """The severity to alert with. Nobody is paged for a shortfall that an unknown pool may cover."""
         answer, failing = self.answer, self.failing_losses.values()
         only_after_loss = answer and answer.is_sufficient and failing and all(loss.is_undecided for loss in failing)
         return "Info" if answer and (answer.is_undecided or only_after_loss) else self.probe.spec.severity
@@ -98,7 +98,7 @@ class Result:
         )
 
     def for_probe(self, probe: Probe) -> Result:
-        """This result carried over to the probe's current version: counters survive an edit, not a deletion."""
+        """Carry this result over to the probe's current version. Counters survive an edit, not a deletion."""
         if probe is self.probe:
             return self
         if probe.uid != self.probe.uid:
@@ -173,7 +173,10 @@ class Result:
     def with_all_failovers(
         self, snapshot: Snapshot, pools: Pools | None = None, *, every_domain: bool = False
     ) -> Result:
-        """For a caller who can wait. The snapshot is the one that gave the answer; a what-if needs `pools` too."""
+        """Add every `survive` figure at once, for a caller who can wait.
+
+        The snapshot is the one that gave the answer; a what-if needs `pools` too.
+        """
         result, pools = self, pools or pools_of(snapshot)
         for key in losable_keys(self.probe, snapshot) if self.answer else ():
             assert self.answer

@@ -71,7 +71,7 @@ def _resource(name: str) -> str:
 
 
 def _is_resource(limited_by: str) -> bool:
-    """A rule's name is in CamelCase."""
+    """Say whether a limit is a resource. A rule's name is in CamelCase."""
     return not limited_by[:1].isupper()
 
 

@@ -42,7 +42,7 @@ class WhatIfCluster:
 
 @dataclass(frozen=True, slots=True)
 class NodeRoom:
-    """Before quota. It has no figure per node, so that like pods can share it cheaply."""
+    """The nodes' room for a pod, before quota. It has no figure per node, so that like pods can share it cheaply."""
 
     fitting: int
     limited_by: Reason
@@ -67,7 +67,10 @@ class Obstacles(Protocol):
 
 
 class Simulation:
-    """It counts only what `count_on` asks for. Doubts and notes go to `diagnostics`."""
+    """Counts the copies of an admitted pod, with only what `count_on` asks for.
+
+    Doubts and notes go to `diagnostics`.
+    """
 
     counts_growth_unasked = False
 
@@ -183,7 +186,7 @@ class Simulation:
         return (total, fit.state.snapshot) if fit and total >= fitting else (fitting, self.snapshot)
 
     def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Headroom | None:
-        """Like preemption it comes unasked, and then leaves the answer exact, and in place if it is too complex."""
+        """Count with grown pools. Where nobody asked for that, its doubts and its failure leave the answer as it is."""
         if not (self.pools.are_visible or (asked and self.pools.all)):
             return None
         if self._refusal:

@@ -56,7 +56,7 @@ class Probe:
 
     @property
     def is_discovered(self) -> bool:
-        """It has no object, and is called KIND/NAME, which no object can be."""
+        """Whether it was discovered. It then has no object, and is called KIND/NAME, which no object can be."""
         return "/" in self.name
 
     def count_on(self, config: ClusterConfig) -> tuple[str, ...]:
@@ -104,7 +104,7 @@ def read_spec(data: object, reader: Reader) -> ProbeSpec:
 
 
 def read_probe(body: dict[str, Any]) -> Probe:
-    """Never fails for the spec's sake: a probe that cannot be read is one that says why."""
+    """Read a CapacityProbe. One whose spec is invalid becomes a probe that says why."""
     meta, written = body["metadata"], body.get("spec")
     reader = Reader()
     try:

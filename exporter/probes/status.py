@@ -28,7 +28,7 @@ _SOURCES = {
 
 
 def _problem(result: Result) -> str:
-    """Unlike the metrics' label, it may quote the template and give counts."""
+    """Return the status's problem. Unlike the metrics' label, it may quote the template and give counts."""
     answer, obstacle = result.answer, shortage_or_limit_of(result)
     if answer is None:
         return result.problem

@@ -53,7 +53,7 @@ MEANINGS = {
 
 
 class Cause(StrEnum):
-    """Each has one cure, however many workloads it leaves short."""
+    """Why a probe is short. Each cause has one cure, however many workloads it leaves short."""
 
     ZONE_DOWN = "ZoneDown"
     NODES_CORDONED = OutOfServiceCause.CORDONED.value
@@ -105,7 +105,7 @@ def unknown_loss(result: Result, answer: Answer) -> str | None:
 
 
 def _unknown(result: Result, answer: Answer) -> Unknown | None:
-    """For a probe that is not known to be short."""
+    """Return what is unknown about a probe that is not known to be short."""
     pool = answer.growth_stop.pool if answer.growth_stop else ""
     if answer.is_undecided:
         return Unknown(UnknownReason.POOL, pool)
@@ -119,7 +119,7 @@ def _unknown(result: Result, answer: Answer) -> Unknown | None:
 
 
 def unknown_of(result: Result) -> Unknown | None:
-    """None unless the state is Unknown."""
+    """Return why a probe's state is Unknown; None for any other state."""
     return _unknown(result, result.answer) if result.answer and state_of(result) is State.UNKNOWN else None
 
 
@@ -149,7 +149,7 @@ def _state(result: Result) -> State:
 
 
 def _of_the_pools(answer: Answer) -> tuple[Cause, str] | None:
-    """Where an autoscaler is counted on, full nodes are normal, and the cause is what keeps it from adding more."""
+    """Return what keeps a counted-on autoscaler from adding nodes. Full nodes are normal under one."""
     if (stop := answer.growth_stop) is None:
         return None
     if stop.reason == BACKOFF or (answer.refused_pods and answer.refused_pods.awaits_node):
@@ -194,7 +194,10 @@ def what_stops(answer: Answer) -> Obstacle:
 
 
 def shortage_of(result: Result) -> Shortage | None:
-    """None where nothing is lacking now or at the peak. A loss that a probe must survive has alerts of its own."""
+    """Return what a probe lacks now or at the peak, if anything.
+
+    A loss that a probe must survive has alerts of its own.
+    """
     answer = result.answer
     if answer is None or state_of(result) not in _SHORT or answer.is_undecided:
         return None
@@ -222,7 +225,7 @@ def shortage_or_limit_of(result: Result) -> Shortage | None:
 
 
 def cause_of(result: Result) -> str:
-    """One word for why the state is not Ok; empty if it is."""
+    """Return one word for why the state is not Ok; empty if it is."""
     if result.answer is None:
         return result.reason
     if obstacle := shortage_or_limit_of(result):

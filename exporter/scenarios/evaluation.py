@@ -50,7 +50,10 @@ class Plan:
         return TrialStart(self.demands, self.question.count_on(self.demands.snapshot.config), clones)
 
     def player(self, start: TrialStart | None = None, removed: Sequence[str] = ()) -> Player:
-        """`removed` are nodes that are drained for good before the scenario's own drain."""
+        """Return the player of this scenario.
+
+        `removed` are nodes that are drained for good before the scenario's own drain.
+        """
         drains = (Drain(list(removed)), *self.disruptions.drains) if removed else self.disruptions.drains
         return Player(start or self.start(), dataclasses.replace(self.disruptions, drains=drains), self.progress)
 

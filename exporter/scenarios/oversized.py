@@ -28,7 +28,7 @@ MAX_LATE_PODS = 2_000
 
 
 def _room_when_empty(nodes: NodeTable, requests: dict[str, int]) -> Ints:
-    """Per node. It goes by cpu, memory and pod slots alone, so no placement gives more."""
+    """Return each empty node's room. It goes by cpu, memory and pod slots alone, so no placement gives more."""
     room = nodes.allocatable("pods")
     for resource in ("cpu", "memory"):
         if amount := requests.get(resource):
@@ -52,7 +52,7 @@ class GrowthLimits:
         return NodeTable(template.node for template in pools.templates), pools.most_nodes()
 
     def _most_pods(self, spec: PodSpec) -> int:
-        """That the cluster could hold if it were empty, and its pools had grown."""
+        """Return the most such pods that the cluster could hold if it were empty, and its pools had grown."""
         requests = effective_requests(spec)
 
         def counted() -> int:

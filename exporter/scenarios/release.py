@@ -148,7 +148,7 @@ def _borrowers(manifests: dict[WorkloadKey, Manifest], snapshot: Snapshot) -> It
 
 
 def manifests_of(release: Release, snapshot: Snapshot) -> dict[WorkloadKey, Manifest]:
-    """Its workloads, and those whose autoscaler alone it changes. `snapshot` has its policies."""
+    """Return a release's workloads, and those whose autoscaler alone it changes. `snapshot` has its policies."""
     manifests = {manifest.key: manifest for manifest in release.workloads}
     for key, manifest in manifests.items():
         check_comparisons(

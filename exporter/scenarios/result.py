@@ -29,7 +29,7 @@ class ScenarioResult:
 
     @property
     def severity(self) -> str:
-        """Nobody is paged for a shortfall that an unknown pool may cover."""
+        """The severity to alert with. Nobody is paged for a shortfall that an unknown pool may cover."""
         return "Info" if self.outcome and self.outcome.is_undecided else self.scenario.spec.severity
 
     def withheld(self, reason: str, problem: str) -> ScenarioResult:

@@ -48,7 +48,7 @@ def kinds_scaled(rule: ScaleRule, autoscalers: Catalog[HPA]) -> list[WorkloadKin
 
 
 def _has_pods_of(kind: WorkloadKind, rule: ScaleRule, snapshot: Snapshot) -> bool:
-    """OpenShift always serves DeploymentConfigs, and few clusters have any."""
+    """Say whether a rule's namespaces run pods of a kind. OpenShift always serves DeploymentConfigs, mostly unused."""
     table, label = snapshot.pods.table, ROLLOUT_HASH if kind == ROLLOUTS else "deploymentconfig"
     return bool(table.selected_label_sets(rule.namespaces or table.labels, [Requirement(label, "Exists")]))
 

@@ -55,7 +55,7 @@ class Scenario:
 
     @property
     def is_discovered(self) -> bool:
-        """It has no object, and a name that none can have."""
+        """Whether it was discovered. It then has no object, and a name that none can have."""
         return "/" in self.name
 
 
@@ -95,7 +95,7 @@ def read_spec(data: object) -> ScenarioSpec:
 
 
 def read_scenario(obj: CustomObject) -> Scenario:
-    """Never fails for the spec's sake: a scenario that cannot be read is one that says why."""
+    """Read a CapacityScenario. One whose spec is invalid becomes a scenario that says why."""
     try:
         spec, problem = read_spec(obj.spec), ""
     except InputError as error:

@@ -58,7 +58,10 @@ class JsonParser:
         return iter(self._events.__next__, ("end_array", None)) if event[0] == "start_array" else None
 
     def value(self, event: Event, depth: int) -> object:
-        """It runs for each value of a gigabyte, so it spares calls. Python's recursion limit bounds the depth."""
+        """Read one value. This runs for each value of a gigabyte, so it spares calls.
+
+        Python's recursion limit bounds the depth.
+        """
         (kind, value), events = event, self._events
         if kind == "start_map":
             mapping: dict[str, object] = {}

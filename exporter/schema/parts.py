@@ -30,7 +30,7 @@ OnRepeat = Callable[[int, str], None]  # with the line and the key
 
 
 class Parser(Protocol):
-    """Each method takes the event with which a value starts, and consumes the rest of it."""
+    """A streaming parser. Each method takes the event with which a value starts, and consumes the rest of it."""
 
     on_repeat: OnRepeat
 
@@ -40,16 +40,22 @@ class Parser(Protocol):
     def documents(self) -> Iterator[Any]: ...
 
     def entries(self, event: Any) -> Iterator[tuple[str | None, Any]] | None:
-        """None unless it is a map. A key of None is YAML's `<<`, and comes with the keys to merge."""
+        """Return a map's entries; None unless it is a map.
+
+        A key of None is YAML's `<<`, and comes with the keys to merge.
+        """
 
     def elements(self, event: Any) -> Iterator[Any] | None:
-        """None unless it is a list."""
+        """Return a list's elements; None unless it is a list."""
 
     def value(self, event: Any, depth: int) -> object: ...
 
 
 def plain_number(number: float) -> int | float:
-    """kubectl sends 3.0 as 3. Helm prints every large number that way, as in 1.00073e+09."""
+    """Return a whole float as an integer, as kubectl sends 3.0 as 3.
+
+    Helm prints every large number that way, as in 1.00073e+09.
+    """
     return int(number) if number.is_integer() and abs(number) < 1e21 else number
 
 
@@ -78,7 +84,10 @@ def _parts_of_map(
 
 
 def parts_of(parser: Parser, list_keys: Container[str] = ()) -> Iterator[Part]:
-    """The lists under `list_keys` come item by item. With `items` among those, so does a bare list, as a List."""
+    """Yield a stream's documents. The lists under `list_keys` come item by item.
+
+    With `items` among those, so does a bare list, as a List.
+    """
     for event in parser.documents():
         line = parser.line
         if entries := parser.entries(event):

@@ -15,7 +15,7 @@ def value_at(data: object, path: str) -> Any:
 
 
 def without_nulls(value: Any, blank_in: Container[str] = (), key: str = "") -> Any:
-    """`kubectl apply` drops every null field. In the maps that `blank_in` names it becomes "", as with Helm."""
+    """Drop every null field, as `kubectl apply` does. In the maps that `blank_in` names it becomes "", as with Helm."""
     if type(value) is list:
         return [
             "" if element is None and key in _LISTS_OF_TEXT else without_nulls(element, blank_in) for element in value

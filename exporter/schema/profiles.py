@@ -66,7 +66,7 @@ def _at_point(everywhere: Weights, changes: PluginSet) -> Weights:
 
 
 def _arguments(written: WrittenProfile, path: str) -> dict[str, tuple[Any, str]]:
-    """For each plugin that takes any, with their path."""
+    """Return the arguments of each plugin that takes any, with their path."""
     found: dict[str, tuple[Any, str]] = {}
     for index, plugin_config in enumerate(written.plugin_config):
         at = f"{path}.pluginConfig[{index}]"
@@ -160,7 +160,7 @@ def read_profiles(data: object) -> dict[str, Profile]:
 
 
 def schedulers_of(profiles: dict[str, Profile], equivalent: Iterable[str]) -> Schedulers:
-    """A file without the default scheduler's profile is a second scheduler's, which runs beside the default one."""
+    """Return the cluster's schedulers. A file without the default profile is a second scheduler's."""
     default = profiles.get(DEFAULT_SCHEDULER, DEFAULT_PROFILE)
     alike = replace(default, scoring=replace(default.scoring, is_known=False))
     return Schedulers(dict.fromkeys(equivalent, alike) | {DEFAULT_SCHEDULER: default} | profiles)

@@ -75,7 +75,10 @@ def _fields(view: type) -> dict[str, inspect.Type]:
 
 
 class Reader:
-    """Collects, in `unknown`, the paths of keys that may be fields of a newer Kubernetes."""
+    """Reads a user's data strictly into views.
+
+    Collects, in `unknown`, the paths of keys that may be fields of a newer Kubernetes.
+    """
 
     def __init__(self, homes: Mapping[str, str] = HOMES) -> None:
         self.unknown: list[str] = []

@@ -64,7 +64,7 @@ class ManagedResource(View, frozen=True):
 
 
 class ExtenderTLS(View, frozen=True):
-    """Untyped, so that no message quotes a key."""
+    """An extender's TLS settings. They are untyped, so that no message quotes a key."""
 
     insecure: Any = None
     server_name: Any = None

@@ -102,7 +102,10 @@ class YamlParser:
             yield key, event
 
     def _merged(self, event: Any, depth: int) -> dict[str, object]:
-        """Of several maps the first wins. As in kubectl, they also replace the keys that stand before `<<`."""
+        """Return the keys that `<<` merges. Of several maps the first wins.
+
+        As in kubectl, they also replace the keys that stand before `<<`.
+        """
         value, merged = self.value(self._next(), depth), dict[str, object]()
         for part in value if isinstance(value, list) else [value]:
             if not isinstance(part, dict):
@@ -168,5 +171,5 @@ class YamlParser:
 
 
 def first_yaml_document(text: str) -> object:
-    """For text that a program wrote for itself. As in Go, the last of a repeated key wins."""
+    """Parse YAML that a program wrote for itself. As in Go, the last of a repeated key wins."""
     return next((part.value for part in parts_of(YamlParser([text], lambda _line, _key: None))), None)

@@ -34,7 +34,7 @@ BOOLEAN_FIELDS = frozenset(
 
 @lru_cache(maxsize=4096)
 def plain_scalar(text: str) -> object:
-    """Dates and 12:30 stay text."""
+    """Return the value of a scalar without quotes. Dates and 12:30 stay text."""
     if text in _WORDS:
         return _WORDS[text]
     digits = text.replace("_", "") if text[0] in "+-0123456789" else text
@@ -47,6 +47,6 @@ def plain_scalar(text: str) -> object:
 
 @lru_cache(maxsize=4096)
 def plain_key(text: str) -> str:
-    """JSON's keys are text, so `on:` arrives as "true"."""
+    """Return a key without quotes as text. JSON's keys are text, so `on:` arrives as "true"."""
     value = plain_scalar(text) if len(text) <= LONGEST_NUMBER else text
     return text if value is None or isinstance(value, str) else str(value).lower()

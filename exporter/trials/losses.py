@@ -40,7 +40,7 @@ class Loss(NamedTuple):
 
 
 class _Moves(NamedTuple):
-    """Enough to make a loss's snapshot again, in a hundredth of the memory."""
+    """The moves by which a loss's snapshot can be made again, in a hundredth of the memory."""
 
     rows: Ints
     nodes: Ids
@@ -55,7 +55,10 @@ def demands_of_losses(snapshot: Snapshot) -> Demands:
 
 
 class DomainLosses:
-    """Its verdict is that of `plan --lose`. Whoever waits for it takes the next step of the shared work."""
+    """The losses of one key's domains, with the verdict of `plan --lose`.
+
+    Whoever waits for it takes the next step of the shared work.
+    """
 
     def __init__(self, snapshot: Snapshot, key: str, count_on: tuple[str, ...], pools: Pools) -> None:
         self.snapshot, self.key, self.topology = snapshot, key, snapshot.nodes.topology(key)

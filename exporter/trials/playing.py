@@ -48,7 +48,7 @@ class Played:
 
 
 def case_of(domain: str) -> str:
-    """A label's value may be empty, so a prefix tells its domain from NO_LOSS."""
+    """Return the case for a lost domain. A label's value may be empty, so a prefix tells it from NO_LOSS."""
     return f"={domain}"
 
 

@@ -32,7 +32,7 @@ class QuotaCosts:
         self._costs = Memo(4_096)
 
     def of(self, row: int) -> Cost | str:
-        """Or why no such pod is admitted at all."""
+        """Return what a pod costs the quotas, or why no such pod is admitted at all."""
         table = self._snapshot.pods.table
         namespace = table.namespace_of(row)
         if namespace not in self._quotas:

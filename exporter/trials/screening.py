@@ -79,7 +79,10 @@ def _screened_together(trial: Trial, rows: Ints) -> list[tuple[Batch, int]]:
 
 
 def domains_at_risk(trial: Trial, topology: Topology, rows: Ints, progress: Progress) -> Steps[Mask]:
-    """`rows` are the pods that need another node when theirs is lost."""
+    """Return the domains whose loss is not proven safe.
+
+    `rows` are the pods that need another node when theirs is lost.
+    """
     hosts = trial.snapshot.pods.node
     domain = topology.domain[hosts[rows]]
     at_stake = topology.count(hosts[rows]) + topology.count(np.arange(len(topology.domain))) + trial.waiting_on_others

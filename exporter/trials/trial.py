@@ -24,7 +24,7 @@ from exporter.whatif.ties import Terms
 
 
 class Trial:
-    """A pod keeps its row when it is evicted, and the row then stands for its replacement."""
+    """One run of a question. An evicted pod keeps its row, which then stands for its replacement."""
 
     def __init__(self, start: TrialStart, order: PodOrder) -> None:
         self.start, self._table = start, start.table

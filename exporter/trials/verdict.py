@@ -75,7 +75,7 @@ def _look_for_failure(player: Player, first: Played, *, until_failure: bool) -> 
 
 
 def judge(player: Player) -> Steps[Judgement]:
-    """The first order says which verdict is in question, and the others look for one that contradicts it."""
+    """Return the verdict. The first order says which is in question, and the others try to contradict it."""
     first = yield from player.play(PodOrder(0))
     if first.failures:
         return (yield from _look_for_success(player, first))

@@ -121,7 +121,7 @@ def _that_fit(pods: list[Pod], node: Node, by_devices: Container[str]) -> Iterat
 
 
 class NodePods:
-    """Each DaemonSet's pod is admitted once, however many nodes are asked about."""
+    """Gives a new node its DaemonSet and static pods. Each DaemonSet's pod is admitted only once."""
 
     def __init__(self, snapshot: Snapshot, diagnostics: Diagnostics) -> None:
         self._snapshot, self._diagnostics = snapshot, diagnostics
@@ -151,7 +151,10 @@ class NodePods:
                     yield self._admitted[key]
 
     def of_new_node(self, node: Node, original: int) -> list[Pod]:
-        """`node` is a clone of the snapshot's node in the row `original`, or with NONE of no node."""
+        """Return the pods that a new node starts with.
+
+        `node` is a clone of the snapshot's node in the row `original`, or with NONE of no node.
+        """
         snapshot, table = self._snapshot, self._snapshot.pods.table
         daemons = list(self._declared(node))
         for key in sorted(self._rows.keys() - self._daemon_sets.keys()):

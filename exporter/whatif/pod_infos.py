@@ -45,7 +45,10 @@ def candidate_of(snapshot: Snapshot, row: int) -> Candidate:
     spec = shape.spec
 
     def with_one_source(volume: Volume) -> Volume:
-        """A replacement gets a new claim for an ephemeral volume. So does a Pending pod that is yet to get its own."""
+        """Give an ephemeral volume a new claim, unless its pod is Pending and has its claim already.
+
+        So does a Pending pod that is yet to get its own.
+        """
         if not (volume.ephemeral and (claim := volume.persistent_volume_claim)):
             return volume
         has_claim = is_pending(snapshot, row) and (

@@ -29,7 +29,7 @@ from exporter.fit.filters.inter_pod_affinity import (
 
 
 def _priorities(snapshot: Snapshot) -> list[int]:
-    """Those of the pods on nodes, lowest first."""
+    """Return the priorities of the pods on nodes, lowest first."""
     table = snapshot.pods.table
     present = np.zeros(table.shapes.slots, np.bool_)
     present[table.shape[snapshot.pods.node != NONE]] = True
@@ -49,7 +49,7 @@ def _evicting(snapshot: Snapshot, up_to: int, spared: Mask | None = None) -> Sna
 
 
 def _nodes_with_needed_victims(state: CycleState, cleared: Snapshot) -> Mask:
-    """Those that would lose the last pod in their domain that the pod has affinity to."""
+    """Return the nodes that would lose the last pod in their domain that the pod has affinity to."""
     rows, terms = affinity_rows(state), state.pod.spec.affinity.pod_affinity.required
     still_near = np.all([nodes_beside(cleared.pods, term.topology_key, rows) for term in terms], axis=0)
     needed: Mask = (state.snapshot.pods.count(rows) > 0) & ~still_near
@@ -68,7 +68,7 @@ def _in_the_way(state: CycleState) -> list[tuple[str, Ints]]:
 
 
 def _shielded(snapshot: Snapshot, key: str, rows: Ints, room: Ints) -> Ints:
-    """Of the pods in the way, those that no preemption on a single node would clear out of their domain."""
+    """Return the pods in the way that no preemption on a single node would clear out of their domain."""
     topology, hosts = snapshot.nodes.topology(key), np.minimum(snapshot.pods.count(rows), 1)
     stays_shut = (topology.sum(hosts) > 1) | (topology.sum(hosts * (room == 0)) > 0)
     stays_shut[NONE] = False

@@ -33,7 +33,7 @@ class SpreadOnly(msgspec.Struct, frozen=True, gc=False):
 
 
 def spread_only(state: CycleState) -> SpreadOnly | None:
-    """None unless each constraint counts the pod's own replicas, and no nominated pod."""
+    """Return a workload's spread; None unless each constraint counts its own replicas, and no nominated pod."""
     pod, snapshot = state.pod, state.snapshot
     affinity, table, hard = pod.spec.affinity, snapshot.pods.table, pod.spec.hard_spread
     if not hard or affinity.pod_affinity.required or affinity.pod_anti_affinity.required:
@@ -75,7 +75,7 @@ class _SpreadCounts:
 
 
 class SpreadPlacer:
-    """For workloads of one size and with the same constraints, placed one after another with nothing in between."""
+    """Places workloads of one size and with the same constraints, one after another with nothing in between."""
 
     def __init__(self, state: CycleState, room: Ints) -> None:
         """`state` is that of any of their pods, and `room` what the filters that read no labels leave for it."""

@@ -18,7 +18,7 @@ VOLUME, NODE_SELECTOR, NO_CONTROLLER = "Volume", "NodeSelector", "NoController"
 
 
 class Ties:
-    """A pod is tied if its volume or its own node selector names its domain, or a node in it.
+    """Finds the pods that are tied to their domain, because their volume or node selector names it or its node.
 
     A pod that selects `disk=ssd` is not, even where all such nodes are in one zone: that is an accident to be told of.
     Nor is a zonal volume tied to its node, even if the zone has no other.
@@ -32,7 +32,7 @@ class Ties:
         self._verdicts = Memo(4_096)
 
     def _has_no_wider_domains(self, key: str) -> bool:
-        """True of a storage driver's own zone label, when the zone is lost."""
+        """Say whether a key's domains lie within the lost ones, as those of a storage driver's zone label do."""
         if key.endswith("zone") and self._key in (None, HOSTNAME):  # although each zone may have only one node
             return False
         other = self._nodes.topology(key)

@@ -23,7 +23,10 @@ class VolumeBinding(NamedTuple):
 
 
 class VolumeBindings:
-    """A claim stays unbound in the what-if. So a pod that mounts it again is offered its PV, and held to its reach."""
+    """The PVs that a trial has bound to claims. A claim stays unbound in the what-if.
+
+    So a pod that mounts it again is offered its PV, and held to its reach.
+    """
 
     def __init__(self) -> None:
         self._bound: dict[ClaimKey, VolumeBinding] = {}
@@ -38,7 +41,7 @@ class VolumeBindings:
         return [binding.reach for claim in claims if (binding := self._bound.get(claim)) and binding.reach]
 
     def lasting_reaches(self, claims: list[ClaimKey]) -> list[Terms]:
-        """Those that the pod's replacement would be held to."""
+        """Return the node affinities that the pod's replacement would be held to."""
         return self.reaches([claim for claim in claims if claim in self._bound and self._bound[claim].outlives_pod])
 
     def as_seen_by(self, claims: list[ClaimKey], snapshot: Snapshot) -> Snapshot:
@@ -54,7 +57,7 @@ class VolumeBindings:
                 self._taken |= {binding.volume} if binding.volume else set()
 
     def release(self, claims: list[ClaimKey]) -> None:
-        """An ephemeral volume goes with its pod. Its PV is not offered again, as that takes a person or a while."""
+        """Release a pod's ephemeral volumes. Its PV is not offered again, as that takes a person or a while."""
         for key in claims:
             if key in self._bound and not self._bound[key].outlives_pod:
                 del self._bound[key]

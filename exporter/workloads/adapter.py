@@ -83,7 +83,7 @@ class Adapter:
 
     @cached_property
     def rows(self) -> Ints:
-        """Its pods, bound or not, without those that are terminating."""
+        """The workload's pods, bound or not, without those that are terminating."""
         table, ownerless = self.snapshot.pods.table, set()
         own = {number for owner in self.pod_owners() for number in table.label_sets_of_owner(self.namespace, owner)}
         own.update(self._label_sets_naming_it())

@@ -167,7 +167,10 @@ def _rows_of(table: PodTable, label_sets: Collection[int]) -> Ints:
 
 
 class AdmissionCache:
-    """It caches Deployments and StatefulSets, which most workloads are. Other kinds' pods depend on more."""
+    """Caches the admitted pods of Deployments and StatefulSets, which most workloads are.
+
+    Other kinds' pods depend on more.
+    """
 
     def __init__(self) -> None:
         self._entries: dict[tuple[str, str], _CachedWorkload] = {}  # by namespace and kind/name

@@ -19,7 +19,7 @@ class WorkloadMissingError(NotFoundError):
 
 
 class KindNotReadError(WorkloadMissingError):
-    """The exporter has started to watch the kind, and has not listed it yet."""
+    """A kind that the exporter has started to watch, and has not listed yet."""
 
 
 def why_unreadable(kind: Kind[Any], snapshot: Snapshot) -> str:

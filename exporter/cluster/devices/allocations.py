@@ -83,7 +83,7 @@ def _claims_by_user(claims: Catalog[ResourceClaim]) -> dict[str, tuple[str, ...]
 
 
 class Holdings:
-    """The takes at each site, with a digest of each so that nodes can be compared as numbers."""
+    """The holds at each site, with a digest of each so that nodes can be compared as numbers."""
 
     def __init__(self, claims: Catalog[ResourceClaim], table: DeviceTable) -> None:
         self.table = table
@@ -172,7 +172,7 @@ class Allocations:
             self._of_row[row] = (*self._of_row.get(row, ()), key[1])
 
     def let_go(self, row: int, namespace: str, pod_name: str) -> None:
-        """A claim is deallocated when its last pod has gone."""
+        """Release a pod's claims. A claim is deallocated when its last pod has gone."""
         names = self._of_row.get(row)
         if names is None:
             names = self._claims.derived(_claims_by_user).get(f"{namespace}/{pod_name}", ()) if pod_name else ()

@@ -51,7 +51,7 @@ class _Column:
         self._numbers, self._growing = {}, array("i")
 
     def values(self) -> list[Value]:
-        """By code."""
+        """The attribute's values, by code."""
         return [unpack(packed, self._view) for packed in unpack(zlib.decompress(self._values), list[bytes])]
 
 

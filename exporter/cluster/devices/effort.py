@@ -4,7 +4,7 @@ MAX_STEPS = 6_000_000  # of about a microsecond
 
 
 class TooCostlyError(Exception):
-    """Whatever has not been worked out by now counts as no room."""
+    """The device search has used up its steps. Whatever has not been worked out counts as no room."""
 
 
 class Effort:

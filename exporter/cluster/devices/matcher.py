@@ -39,7 +39,10 @@ def matcher_for(table: DeviceTable, wanted: Wanted, effort: Effort) -> Matcher:
 
 
 class Matcher:
-    """It is kept with the table, which it must not refer to: a cycle would keep megabytes alive."""
+    """Matches one pod's requests against the devices.
+
+    It is kept with the table, which it must not refer to: a cycle would keep megabytes alive.
+    """
 
     def __init__(self, table: DeviceTable, wanted: Wanted, effort: Effort) -> None:
         depth = sum(1 + min(option.number or MAX_DEVICES_PER_CLAIM, MAX_DEVICES_PER_CLAIM) for option in wanted.options)

@@ -78,7 +78,7 @@ class NodeDevices:
 
 
 def _of_device_users(snapshot: Snapshot, rows: Ints | list[int]) -> Ints:
-    """Their positions among the rows."""
+    """Return the positions, among the rows, of the pods that use devices."""
     users = device_users(snapshot)
     return np.empty(0, np.int64) if users is None else np.flatnonzero(users[snapshot.pods.table.shape[rows]])
 

@@ -57,7 +57,7 @@ def are_devices_known(snapshot: Snapshot) -> bool:
 
 
 def _by_resource(classes: Catalog[DeviceClass]) -> dict[str, str]:
-    """Of two classes with one extended resource, the newer has it, and then the first by name."""
+    """Map each extended resource to its DeviceClass. Of two classes the newer has it, and then the first by name."""
     by_age = sorted(classes, key=lambda device_class: device_class.metadata.creation_timestamp or "", reverse=True)[
         ::-1
     ]
@@ -97,7 +97,10 @@ def served_by_devices(snapshot: Snapshot, resources: Iterable[str]) -> dict[str,
 
 
 def claimed_from_devices(snapshot: Snapshot, spec: PodSpec, resources: Iterable[str]) -> dict[str, Served]:
-    """On 1.34, where a pod needs any device, it also gets devices for what that node's device plugins serve."""
+    """Return the extended resources that devices serve for a pod.
+
+    On 1.34, where a pod needs any device, it also gets devices for what that node's device plugins serve.
+    """
     served = served_by_devices(snapshot, resources)
     if not served or snapshot.version.has(features.DRA_EXTENDED_AS_DEVICE_PLUGINS):
         return served
@@ -124,7 +127,7 @@ def extended_claim(
 
 
 def _made_for_pods(claims: Catalog[ResourceClaim]) -> dict[tuple[str, str, str], str]:
-    """Of those that wait: by namespace, pod and the pod's name for it."""
+    """Return the claims that were made for waiting pods, by namespace, pod and the pod's name for the claim."""
     waiting = (claim.metadata for claim in claims if not claim.status.allocation and claim.metadata.controller)
     return {
         (claim_meta.namespace, claim_meta.controller.name, claim_meta.annotations.pod_claim_name): claim_meta.name
@@ -150,7 +153,10 @@ def _from_template(snapshot: Snapshot, namespace: str, name: str) -> DeviceClaim
 
 
 def claims_of(snapshot: Snapshot, namespace: str, spec: PodSpec, pod_name: str = "") -> list[tuple[Claim, DeviceClaim]]:
-    """`pod_name` is a Pending pod's, whose claims were made from the templates as they were then."""
+    """Return a pod's ResourceClaims.
+
+    `pod_name` is a Pending pod's, whose claims were made from the templates as they were then.
+    """
     claims, found = snapshot[RESOURCE_CLAIMS], dict[Claim, DeviceClaim]()
     for resource_claim in spec.resource_claims:
         if not (name := resource_claim.resource_claim_name):

@@ -55,7 +55,7 @@ def pose(
 def takes(
     wanted: Wanted, table: DeviceTable, reachable: ReachablePools, posed: Posed, picks: Sequence[Pick]
 ) -> Iterator[tuple[int, bool, DeviceHold]]:
-    """For each hold: its claim, whether its device is a local one, and the hold."""
+    """Yield each hold with its claim, and whether its device is a local one."""
     for number, item in picks:
         option, device, found = wanted.options[number], posed.devices[item], posed.problem.items[item]
         if not option.is_admin:

@@ -42,7 +42,7 @@ class PoolView(NamedTuple):
     delays_binding: bool
 
     def owner_of(self, counter_set: str, user: Slice) -> Slice | None:
-        """Until 1.35 a counter set is in the slice of its devices, and from then on in any other."""
+        """Return the slice that has a counter set. Until 1.35 that is the slice of its devices, and then any other."""
         return next(
             (
                 device_slice
@@ -74,7 +74,10 @@ def _faults(view: PoolView, traits: Sequence[Traits], *, as_a_whole: bool) -> It
 def view_of(
     name: str, reaching: Sequence[Slice], every: Sequence[Slice], traits: Sequence[Traits], *, as_a_whole: bool
 ) -> PoolView | None:
-    """None for a pool that a newer generation has moved elsewhere. Judged `as_a_whole`, slices out of reach count."""
+    """Return a pool as one node sees it; None if a newer generation has moved it elsewhere.
+
+    Judged `as_a_whole`, slices out of reach count.
+    """
     generation = max(device_slice.generation for device_slice in reaching)
     slices = [device_slice for device_slice in reaching if device_slice.generation == generation]
     whole = slices

@@ -59,7 +59,7 @@ class Pick(NamedTuple):
 
 
 class AttemptError(Exception):
-    """It ends the scheduler's attempt on every node."""
+    """An allocation error that fails the pod's whole scheduling attempt, not just one node."""
 
 
 class Search:
@@ -227,7 +227,7 @@ class Search:
         return amounts is not None and all(map(int.__le__, amounts, self._capacity[item]))
 
     def _counters_for(self, item: int) -> tuple[tuple[int, int], ...]:
-        """A shareable device takes its counters with its first share."""
+        """Return the counters that a device would consume. A shareable one takes them with its first share."""
         is_counted = self._items[item].is_shareable and (self._before.is_held[item] or item in self._users)
         return () if is_counted else self._items[item].consumes
 
@@ -235,7 +235,7 @@ class Search:
         return all(amount <= self._counters[counter] for counter, amount in self._counters_for(item))
 
     def _refuse(self, number: int, item: int) -> None:
-        """For a taint or a constraint, which the scheduler checks after it has taken the device's counters."""
+        """Refuse a device for a taint or a constraint, which the scheduler checks after taking its counters."""
         if self._problem.leaks_counters and self._has_capacity(number, item) and self._has_counters(item):
             for counter, amount in self._counters_for(item):
                 self._counters[counter] -= amount
@@ -302,7 +302,7 @@ class Search:
 
 
 def after(wanted: Wanted, problem: Problem, stock: Stock, picks: list[Pick], times: int = 1) -> Stock:
-    """Once so many copies hold these picks. Admin access holds nothing."""
+    """Return the stock once so many copies hold these picks. Admin access holds nothing."""
     is_held, capacity, counters = list(stock.is_held), list(stock.capacity), list(stock.counters)
     for option, item in picks:
         if wanted.options[option].is_admin:

@@ -35,7 +35,10 @@ def _amounts(counter_set: str, counters: dict[str, DeviceCounter]) -> Iterator[t
 
 
 class DeviceTable:
-    """A pool is *local* if all its slices name one node, which is then its *site*. Any other pool is *shared*."""
+    """All the cluster's devices, numbered. A pool is *local* if all its slices name one node, which is then its *site*.
+
+    Any other pool is *shared*.
+    """
 
     def __init__(self, slices: Catalog[ResourceSlice], rules: Catalog[DeviceTaintRule], version: Version) -> None:
         self.version = version
@@ -177,7 +180,7 @@ class DeviceTable:
         return view_of("/".join(key), reaching, self.pools[key], self.traits, as_a_whole=as_a_whole)
 
     def find(self, key: PoolKey, name: str) -> int | None:
-        """Of several slices or generations that have the name, the first stands for all."""
+        """Return a device's number. Of several slices or generations that have the name, the first stands for all."""
         return next(
             (
                 device_slice.devices[device_slice.positions[name]]

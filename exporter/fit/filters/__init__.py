@@ -83,7 +83,10 @@ def _fail_if_reached(state: CycleState, text: str) -> None:
 
 
 def run_by(state: CycleState, plugins: Iterable[Plugin]) -> Iterator[Plugin]:
-    """Those that the pod's profile has, in its order. The steps before and after all filters keep their places."""
+    """Yield the plugins that the pod's profile has, in its order.
+
+    The steps before and after all filters keep their places.
+    """
     profile = state.profile
     if profile is DEFAULT_PROFILE:
         yield from plugins

@@ -122,7 +122,7 @@ def _reach(state: CycleState, allocation: Allocation) -> Mask:
 
 
 def _reservations(state: CycleState, left: int, rules: list[Rule]) -> Rule:
-    """All nodes are one domain, unless the copies keep to one node anyway."""
+    """Return the cap on a shared claim's users. All nodes are one domain, unless the copies keep to one node anyway."""
     count = len(state.nodes)
     if any(isinstance(rule, FirstPodAnchor) and rule.reach is None for rule in rules):
         return NodeCap(FULLY_RESERVED, np.full(count, left))

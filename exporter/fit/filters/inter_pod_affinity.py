@@ -139,7 +139,7 @@ def _one_per_node(state: CycleState, key: str) -> Ints:
 
 
 def _one_each_among(state: CycleState, key: str, nodes: Mask) -> Rule:
-    """For a term that selects a copy only once it is bound to one of these nodes."""
+    """Return the rule for a term that selects a copy only once it is bound to one of these nodes."""
     topology = state.nodes.topology(key)
     rule = DomainCap.one_each(ANTI_AFFINITY_RULES_NOT_MATCH, key, topology.domain, topology.slots)
     selecting, others = (topology.count(np.flatnonzero(mask))[:NONE] > 0 for mask in (nodes, ~nodes))
@@ -176,7 +176,7 @@ def existing_anti_affinity_rows(state: CycleState) -> dict[str, Ints]:
 
 
 def _is_skipped(state: CycleState, existing: dict[str, Ints]) -> bool:
-    """PreFilter, which does not see nominated pods, skips the plugin if neither the pod nor a bound one needs it."""
+    """Say whether PreFilter skips the plugin, as neither the pod nor a bound one needs it. It sees no nominee."""
     affinity = state.pod.spec.affinity
     if affinity.pod_affinity.required or affinity.pod_anti_affinity.required:
         return False

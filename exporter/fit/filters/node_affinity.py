@@ -19,7 +19,7 @@ REASONS = (MISMATCH, NOT_NAMED, ENFORCED, CONFLICT)
 
 
 def named_nodes(state: CycleState) -> Iterator[Rule]:
-    """When every term names its nodes, the scheduler never looks at the others."""
+    """Keep to the named nodes when every term names some. The scheduler then never looks at the others."""
     required = state.pod.spec.affinity.node_affinity.required
     if not required or not required.node_selector_terms:
         return
@@ -35,7 +35,7 @@ def named_nodes(state: CycleState) -> Iterator[Rule]:
 
 
 def selected_nodes(state: CycleState) -> Mask | None:
-    """None where the pod asks nothing of its node."""
+    """Return the nodes that the pod selects; None where it asks nothing of its node."""
     selector, required = state.pod.spec.node_selector, state.pod.spec.affinity.node_affinity.required
     if not selector and not required:
         return None

@@ -47,7 +47,7 @@ def may_doubt_overhead(snapshot: Snapshot) -> bool:
 
 
 def _doubt_doubled_overhead(state: CycleState, resource: str, needed: int) -> None:
-    """Only if a node would take a further copy were the overhead of its pods counted once."""
+    """Mark the answer as not exact if a node would take a further copy were its pods' overhead counted once."""
     pods, version = state.snapshot.pods, state.snapshot.version
     if not (may_doubt_overhead(state.snapshot) and (rule := resize_rule(version))):
         return
@@ -61,7 +61,7 @@ def _doubt_doubled_overhead(state: CycleState, resource: str, needed: int) -> No
 
 
 def checked_requests(state: CycleState, node: int | None = None) -> dict[str, int]:
-    """Without those that the profile ignores, or that devices serve on this node, or else on all."""
+    """Return the requests, but for those that the profile ignores, or that devices serve on this node or all."""
     served = served_by_devices(state.snapshot, state.pod.requests)
     elsewhere = {
         name

@@ -44,7 +44,7 @@ def rules(state: CycleState) -> Iterator[Rule]:
 
 
 def without_nominees(state: CycleState) -> Iterator[Rule]:
-    """A node must pass without its nominated pods too, and then a volume that only they use is not free."""
+    """Test the limits again without nominated pods. A volume that only they use is then not free."""
     return _rules(state, None) if state.nominees else iter(())
 
 
@@ -84,8 +84,8 @@ def _rules(state: CycleState, nominees: Occupancy | None) -> Iterator[Rule]:
                 per_copy += limits.counted_on(volume.plugin) * count
         limit, taken = limits.by_driver[driver], attached.count
         spare = limit - taken - first
-        most = np.where(each > 0, (spare + released) // np.maximum(each, 1), UNLIMITED)
-        most[(first + each > 0) & (spare < each)] = 0
+        most = np.where(per_copy > 0, (spare + released) // np.maximum(per_copy, 1), UNLIMITED)
+        most[(first + per_copy > 0) & (spare < per_copy)] = 0
 
         def describe(node: int, driver: str = driver, taken: Ints = taken) -> str:
             return f"{taken[node]} of {limits.by_driver[driver][node]} {driver} attachments in use before any copy"

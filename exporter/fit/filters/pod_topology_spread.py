@@ -41,7 +41,7 @@ def counted_domains(state: CycleState, constraint: SpreadConstraint, counted: Ma
 
 
 def _doubt_uncounted_copies(state: CycleState, constraint: SpreadConstraint) -> None:
-    """Without their filters, copies can land on the nodes that a constraint's policies leave out."""
+    """Mark the answer as not exact if a disabled filter lets copies land where a constraint does not count."""
     for plugin, policy, accepted in (
         ("NodeAffinity", constraint.node_affinity_policy, selected_nodes),
         ("TaintToleration", constraint.node_taints_policy, tolerated_nodes),

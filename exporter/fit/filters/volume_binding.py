@@ -34,13 +34,13 @@ REASONS = (NODE_CONFLICT, BIND_CONFLICT, NOT_ENOUGH_SPACE)
 
 @dataclass(kw_only=True)
 class VolumesLeft(StaticPVCap):
-    """Also says why the copy after those fails: no PV is left to bind, or there is no storage to provision from."""
+    """A cap by the volumes that are left. It says why the next copy fails: no PV to bind, or no storage."""
 
     outcomes: Ints  # per domain, for a copy beyond its most
     contested_pvs: PVTopology | None  # set where node groups reach the same PVs, so that `most` is only one division
 
     def _next_outcomes(self, placement: Placement) -> Ints:
-        """Per node."""
+        """Return, per node, how binding would go for the next copy."""
         counts = self.counts(placement.copies)
         if not (pvs := self.contested_pvs):
             return np.where(counts >= self.most, self.outcomes, OK)[self.domain]
@@ -60,7 +60,10 @@ class VolumesLeft(StaticPVCap):
 
 @dataclass(kw_only=True)
 class UntilBound(NodeMask):
-    """Only the first copy has to find volumes for shared claims. The others need just their own."""
+    """A mask that holds only for the first copy, which has to find volumes for the shared claims.
+
+    The others need just their own.
+    """
 
     afterwards: Mask
 
@@ -74,7 +77,7 @@ class UntilBound(NodeMask):
 
 @dataclass
 class ClaimPerCopy(Rule):
-    """Copies use up static volumes. Which nodes compete for them is known only once their room is."""
+    """A cap for copies that use up static volumes. Which nodes compete for them is known only once their room is."""
 
     state: CycleState
     pvs: PVTopology

@@ -24,7 +24,7 @@ _LABELS = {
 
 
 def nodes_in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask | None:
-    """None for a volume without such labels."""
+    """Return the nodes that a volume's zone and region labels allow; None for a volume without such labels."""
     allowed = None
     for key in _LABELS.keys() & volume.metadata.labels.keys():
         zones = tuple(zone.strip() for zone in volume.metadata.labels[key].split("__"))

@@ -24,7 +24,10 @@ from exporter.workloads.revisions import FRESH, NextPod, Revisions, is_same_pod,
 def _rolling_update(
     old: Ints, added_to_old: Ints, new: Ints, surge: int, unavailable: int, pods: ControlledPods
 ) -> Iterator[bool]:
-    """With 4 replicas, a surge of 1 and 1 unavailable, there are at most 5 pods, and at least 3 stay ready."""
+    """Replace pods as the Deployment controller does.
+
+    With 4 replicas, a surge of 1 and 1 unavailable, there are at most 5 pods, and at least 3 stay ready.
+    """
     replicas, made = len(new), 0
     surplus, old = np.split(in_order_of_deletion(old, pods), [max(0, len(old) - replicas)])
     pods.delete(surplus)

@@ -28,7 +28,7 @@ class OtherKindAdapter(RollingAdapter):
         return owners
 
     def _may_own(self, owner: str, labels: Labels) -> bool:
-        """It may create its pods through further kinds of its own."""
+        """Say whether pods of this owner may be the workload's. It may create them through further kinds of its own."""
         return self.workload.spec.selector is not None and owner.partition("/")[0] not in (
             self.kind.name,
             *_BUILT_IN_OWNERS,

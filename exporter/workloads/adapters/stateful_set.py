@@ -16,7 +16,7 @@ from exporter.workloads.revisions import NextPod, Revisions
 
 
 def _rolling_update(old: Ints, new: Ints, awaited: Ints, pods: ControlledPods) -> Iterator[bool]:
-    """Once the `awaited` pods are ready, replace one pod at a time, from the highest ordinal down."""
+    """Replace one pod at a time from the highest ordinal down, once the `awaited` pods are ready."""
     while not pods.is_ready(awaited).all():
         yield False
     for index in range(len(old)):

@@ -108,7 +108,7 @@ class _Adviser:
             return remedy.action
         if AUTOSCALER in self._answer.count_on:
             return ""
-        return f"Add Autoscaler to its countOn, since {remedy.condition} once the pods are Pending"
+        return f"Add Autoscaler to its countOn, since {remedy.condition} for pods that are Pending"
 
     def _holds(self, copies: int) -> bool:
         """Confirm that so many more pods would be admitted and placed as things are."""

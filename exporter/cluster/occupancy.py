@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from exporter.cluster.columns import NONE, Ids, Ints, Memo, sum_by
 from exporter.cluster.nodes import NodeTable
-from exporter.cluster.pods import PodTable
+from exporter.cluster.pods import NOMINATED, PodTable
 from exporter.model.quantity import INT64_MAX
 from exporter.model.resizes import resize_rule
 from exporter.model.version import Version
@@ -32,6 +32,12 @@ class Occupancy:
 
     def reassigned(self, node: Ids) -> Occupancy:
         return Occupancy(self.nodes, self.table, node, self._version)
+
+    def in_fixed_order(self, rows: Ints) -> Ints:
+        """Sort pods by their content and their node, so that equal clusters give equal trials."""
+        table = self.table
+        was_pending = (table.node[rows] == NONE) | (table.flags[rows] & NOMINATED != 0)
+        return rows[np.lexsort((was_pending, self.node[rows], table.sort_keys[rows]))]
 
     def count(self, rows: Ints | list[int]) -> Ints:
         """How many of these pods each node has."""

@@ -166,13 +166,14 @@ class PodTable:
 
     @cached_property
     def sort_keys(self) -> Ints:
-        """Per row, a number that follows from the pod's name. The rows themselves depend on the order of events."""
-        if self.extends:
-            return np.append(self.extends.sort_keys, 2**32 + np.arange(len(self.extends.shape), len(self.shape)))
-        return np.fromiter(map(zlib.crc32, map(str.encode, self.keys)), np.int64, len(self.keys))
-
-    def in_fixed_order(self, rows: Ints) -> Ints:
-        return rows[self.sort_keys[rows].argsort()]
+        """Per row, a digest of the pod's content. The rows themselves depend on the order of events."""
+        of_labels = [zlib.crc32(pack(label_set)) for label_set in self.label_sets]
+        of_shapes = np.zeros(self.shapes.slots, np.int64)
+        of_shapes[list(self.shapes.shapes)] = [zlib.crc32(shape.size) for shape in self.shapes.shapes.values()]
+        keys: Ints = np.array([*of_labels, 0])[self.label_set] << 31 ^ of_shapes[self.shape]
+        keys += self.flags & ~(NOMINATED | EDITED)
+        keys[list(self.packed_volumes)] ^= np.array(list(map(zlib.crc32, self.packed_volumes.values())), np.int64)
+        return keys
 
     @cached_property
     def has_volumes(self) -> Mask:

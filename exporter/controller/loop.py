@@ -31,6 +31,7 @@ _TICK_SECONDS = 0.25  # how soon a change in the source's health, or a figure's 
 _WORK_PER_PUBLICATION = 8  # while there is work, publishing takes at most an eighth as long
 _REMEMBERED_SHARE = 0.8
 _SHORTEST_WAIT_SECONDS = 0.1
+_MOST_OWED_SECONDS = 0.5
 _READY_AFTER_SECONDS = 30  # one slow namespace must not keep the others' figures out of the Service
 _PROBLEMS = {
     NOT_SYNCED: "the cluster has not been read yet",
@@ -83,7 +84,7 @@ class EvaluationLoop:
         self._round: _Round | None = None
         self._never_counted: set[ProbeKey] = set()
         self._available_since = self._next_cycle = self._next_expiry = 0.0
-        self._published_at = self._publishing_seconds = self._idle_until = 0.0
+        self._published_at = self._publishing_seconds = self._idle_until = self._owed_to_scenarios = 0.0
         probes.on_change = self.probes_changed
         self._work.on_counted = self._counted
 
@@ -120,7 +121,9 @@ class EvaluationLoop:
         if not self._work.is_idle:
             namespace, agenda = self._work.next_turn()
             self._publish_before_turn(agenda.longest_turn)
+            started = time.monotonic()
             self._work.take_turn(namespace, agenda)
+            self._owed_to_scenarios = min(self._owed_to_scenarios + time.monotonic() - started, _MOST_OWED_SECONDS)
         if time.monotonic() >= self._next_expiry:
             self._next_expiry = time.monotonic() + _TICK_SECONDS
             self._results.expire()
@@ -133,12 +136,20 @@ class EvaluationLoop:
         return has_scenario_work or not self._work.is_idle
 
     def _advance_scenarios(self) -> bool:
-        """Give the scenarios the time that the probes leave. Returns whether they may want more."""
+        """Give the scenarios a turn, and return whether they may want more.
+
+        Probes go first. Once they have been busy for a whole interval, `survive` shares its time with the scenarios.
+        """
         self.scenarios.follow()
         if reason := self._unavailable_reason:
             self.scenarios.withhold(reason, _PROBLEMS[reason])
             return False
-        return self.scenarios.take_turn() if self._work.is_idle else not self.scenarios.has_first_answers
+        is_owed = self._owed_to_scenarios > 0 and time.monotonic() - self._idle_until > self._settings.interval
+        if not self._work.is_idle and (not is_owed or self._work.has_counts_waiting):
+            return not self.scenarios.has_first_answers
+        started, had_work = time.monotonic(), self.scenarios.take_turn()
+        self._owed_to_scenarios = 0 if self._work.is_idle else self._owed_to_scenarios - (time.monotonic() - started)
+        return had_work
 
     def _follow_probes_and_source(self) -> None:
         reason = NOT_SYNCED if not self._source.is_synced else STALE if self._source.is_stale else None

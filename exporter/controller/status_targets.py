@@ -64,7 +64,7 @@ class StatusTarget(Protocol):
 class ProbeStatuses:
     """The probes' statuses. A write tests the resourceVersion, so only one replica sees a flip and posts its Event."""
 
-    resource = PROBES.resource
+    resource = PROBES.plural
 
     def __init__(self, api: ProbeApi, probes: ProbeRegistry, events: EventQueue) -> None:
         self._api, self._probes, self._events = api, probes, events
@@ -101,7 +101,7 @@ class ProbeStatuses:
 
 
 class ScenarioStatuses:
-    resource = SCENARIOS.resource
+    resource = SCENARIOS.plural
 
     def __init__(self, api: ProbeApi, state: ClusterState) -> None:
         self._api, self._state = api, state

@@ -107,6 +107,10 @@ class Work:
         return not self._agendas
 
     @property
+    def has_counts_waiting(self) -> bool:
+        return any(agenda.edited or agenda.counts for agenda in self._agendas.values())
+
+    @property
     def may_start_cycle(self) -> bool:
         """Whether a cycle may start. Work that is left over first gets as much time as the counts have had.
 

@@ -96,7 +96,7 @@ class PodPlacer:
         return allowed
 
     def shuffled(self, rows: Ints) -> Ints:
-        return self.order.shuffled(self._table.in_fixed_order(rows))
+        return self.order.shuffled(self.what_if.snapshot.pods.in_fixed_order(rows))
 
     def unbound(self, rows: Ints) -> Ints:
         unbound: Ints = rows[self.what_if.snapshot.pods.node[rows] == NONE]
@@ -125,7 +125,7 @@ class PodPlacer:
         is_daemon = self._table.flags[rows] & DAEMON != 0
         if is_daemon.any():
             is_daemon[is_daemon] = [row in self.homes for row in rows[is_daemon].tolist()]
-        daemons, rows = self._table.in_fixed_order(rows[is_daemon]), self._table.in_fixed_order(rows[~is_daemon])
+        daemons, rows = map(self.what_if.snapshot.pods.in_fixed_order, (rows[is_daemon], rows[~is_daemon]))
         if len(rows) > _MOST_BYSTANDERS_ONE_BY_ONE and self.infos.is_bystander[rows].all():
             yield from self._place_many(rows, preemptible)
             rows = NO_ROWS

@@ -132,7 +132,7 @@ def preempt_for_one(
     if not len(nodes):
         return None
     copies[nodes] = 1
-    evictable = order.shuffled(table.in_fixed_order(evictable_on(state.snapshot, copies > 0, priority)))
+    evictable = order.shuffled(state.snapshot.pods.in_fixed_order(evictable_on(state.snapshot, copies > 0, priority)))
     found = select_victims(state, copies, evictable, budgets)
     hosts, options = state.snapshot.pods.node[found.candidates], []
     for tie, (node, start, end) in enumerate(

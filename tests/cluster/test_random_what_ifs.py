@@ -159,7 +159,9 @@ class Moves:
 
     def answers(self, snapshot, survive=()):
         evaluations = [evaluate(snapshot, pod, group_by=(ZONE,), survive=survive) for pod in self.questions]
-        return list(map(everything_about, evaluations)), failovers(evaluations[0])
+        # The figures of a Tight loss are those of some order that fails, and there may be several.
+        losses = {key: "Tight" if loss.verdict == "Tight" else loss for key, loss in failovers(evaluations[0]).items()}
+        return list(map(everything_about, evaluations)), losses
 
 
 @batches(120, size=30)

@@ -19,7 +19,7 @@ from exporter.probes.status import dated
 from exporter.whatif.clones import add_clones
 from tests.support.exporter import Metrics
 from tests.support.generated.product import state_of, view_of
-from tests.support.objects import HOST, WEB, ZONE, node, pending, probe, running, scenario, template, workload
+from tests.support.objects import HOST, WEB, ZONE, node, pending, probe, running, scenario, spread, template, workload
 
 COUNT = "capacity_probe_schedulable_instances"
 FAILOVER = "capacity_probe_failover_instances"
@@ -183,7 +183,8 @@ def test_an_unexplained_pod_reaches_its_probe_in_the_same_cycle_and_goes_absent_
 def with_scenarios(exporter, namespace, *names):
     """Each scales a workload of that namespace by five pods."""
     state = exporter.source.state
-    state.put(DEPLOYMENTS, view_of(workload("Deployment", meta={"namespace": namespace}, replicas=0)))
+    pod = template(**spread(maxSkew=9))  # so that the filters run for each pod
+    state.put(DEPLOYMENTS, view_of(workload("Deployment", pod, meta={"namespace": namespace}, replicas=0)))
     for name in names:
         state.put(SCENARIOS, convert(scenario(name, scale=[{"replicas": 5}]), SCENARIOS.view))
     return lambda metric="fits": exporter.metrics().by("scenario", f"capacity_scenario_{metric}")
@@ -199,6 +200,12 @@ def test_a_slow_scenario_holds_a_probe_up_by_one_step_at_most(start):
     assert verdicts() == {}
 
     exporter.seconds_until(lambda: verdicts() == {"peak": 1})
+
+
+def test_a_scenario_gets_its_verdict_while_survive_takes_longer_than_the_interval(start):
+    exporter = start(*(surviving(name=f"web-{number}") for number in range(10)), interval=0.1, max_staleness=3000)
+    verdicts = with_scenarios(exporter, "default", "peak")
+    exporter.seconds_until(lambda: verdicts() == {"peak": 1}, limit=20)
 
 
 def test_a_scenario_that_outlasts_the_age_limit_gives_no_verdict_and_lets_the_others_run(start):

@@ -54,7 +54,7 @@ def test_a_crash_in_one_workloads_answer_is_logged_beside_the_json_and_not_in_it
         "-o",
         "json",
         "--from",
-        CASE.parents[1] / "inputs/samples/stale-hpa/cluster.yaml",
+        CASE.parents[1] / "samples/stale-hpa/cluster.yaml",
     )
     done = run_sabotaged("exporter.discover.evaluator.Evaluator.answer", "ZeroDivisionError", arguments)
     assert [each["verdict"] for each in json.loads(done.stdout)["probes"]] == ["NotReady"]

@@ -52,8 +52,8 @@ def get_json(url):
 
 def test_json_lists_the_worst_first(demo):
     probes = get_json(f"{demo.url}/api/v1/probes")["probes"]
-    assert [each["verdict"] for each in probes] == ["Exhausted"] * 3 + ["AtRisk", "NotReady"] + ["Ok"] * 9
-    assert demo.metrics().by("probe", "capacity_probe_state", state="AtRisk") == {"web": 1}
+    assert [each["verdict"] for each in probes] == ["Exhausted"] * 3 + ["AtRisk"] * 2 + ["NotReady"] + ["Ok"] * 8
+    assert demo.metrics().by("probe", "capacity_probe_state", state="AtRisk") == {"web": 1, "small": 1}
     counts = demo.metrics().by("probe", "capacity_probe_schedulable_instances")
     assert {each["name"]: each["schedulableInstances"] for each in probes if each["ready"]} == counts
 
@@ -78,7 +78,7 @@ def test_json_explains_each_node(demo):
     web = get_json(f"{demo.url}/api/v1/probes/shop/web")
     assert sum(node["instances"] for node in web["nodes"]) == web["fittingInstances"] == 34
     assert web["nodes"][0]["stoppedBy"][0]["detail"] == "needs 600m cpu, 510m free of 7910m"
-    assert web["failover"]["topology.kubernetes.io/zone"]["domain"] == "zone-a"
+    assert web["failover"]["topology.kubernetes.io/zone"]["domain"] == "zone-b"
 
 
 def test_it_is_read_only_and_knows_its_routes(demo):
@@ -96,17 +96,18 @@ def test_no_pod_names_or_template_contents(demo):
 
 def test_in_a_browser_the_overview_says_what_to_do_and_leads_to_a_picture(demo, tab):
     tab.goto(demo.url)
-    assert tab.inner_text("h1") == "4 of 14 probes fall short"
+    assert tab.inner_text("h1") == "5 of 14 probes fall short"
     concerns = [" ".join(each.split()) for each in tab.locator(".concerns li").all_inner_texts()]
-    assert [each.split()[0] for each in concerns] == [*["Exhausted"] * 3, "AtRisk", "Short", "NotReady"]
+    assert [each.split()[0] for each in concerns] == [*["Exhausted"] * 3, "AtRisk", "AtRisk", "Short", "NotReady"]
     assert concerns[1].startswith(
         "Exhausted ml/finetune: There is no room, and it needs 2 to place its replicas. "
-        "Pool gpu is short of nvidia.com/gpu. Next: Add 2 nodes like gpu-b1."
+        "Pool gpu is short of nvidia.com/gpu. "
+        "Next: Add Autoscaler to its countOn, since the autoscaler adds about 2 nodes to pool gpu"
     )
     assert "Set maxUnavailable: 1" in concerns[2]
 
     tab.locator(".concerns").get_by_text("shop/web").click()
-    assert tab.inner_text(".lead").startswith("Without zone-a, there would be room for 32 of the 34 that it needs")
+    assert tab.inner_text(".lead").startswith("Without zone-b, there would be room for 20 of the 34 that it needs")
     assert tab.locator("rect").count() == 14
     assert "needs 600m cpu, 510m free of 7910m" in tab.inner_text("table")
 

@@ -1,7 +1,11 @@
 """`pending`: why pods wait, and what would place them."""
 
+import inspect
+
 import pytest
 
+from exporter.fit.filters import PLUGINS
+from exporter.fit.rules import Reason
 from exporter.outputs.pending_report import group_text
 from exporter.pending.wording import stated_cause
 from tests.support.objects import (
@@ -171,3 +175,9 @@ def test_a_message_cannot_steer_the_terminal(ask):
 )
 def test_a_cause_is_read_from_the_schedulers_message(message, cause):
     assert (stated_cause(message).label, stated_cause(message).resource) == cause
+
+
+def test_each_filter_lists_every_reason_that_it_has():
+    for plugin in PLUGINS:
+        named = {value for value in vars(inspect.getmodule(plugin.rules)).values() if isinstance(value, Reason)}
+        assert named <= {reason for listed in PLUGINS for reason in listed.reasons}, plugin.name

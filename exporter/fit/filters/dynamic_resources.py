@@ -44,7 +44,7 @@ from exporter.model.missing import MissingData
 FULLY_RESERVED = Reason(
     "ClaimInUse", f'running PreBind plugin "DynamicResources": a claim is reserved for {MAX_RESERVATIONS} pods already'
 )
-REASONS = (FULLY_RESERVED,)
+REASONS = (FULLY_RESERVED, CANNOT_ALLOCATE, NOT_AVAILABLE)
 CLASS_MISSING = "DeviceClassMissing"
 
 _Claims = list[tuple[Claim, DeviceClaim]]

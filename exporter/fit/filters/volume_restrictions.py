@@ -11,11 +11,11 @@ from exporter.fit.cycle_state import CycleState
 from exporter.fit.rules import DomainCap, NodeCap, NodeMask, Reason, Rule
 
 DISK_CONFLICT = Reason("DiskConflict", "node(s) had no available disk")
-REASONS = (DISK_CONFLICT,)
 READ_WRITE_ONCE_POD_CONFLICT = Reason(
     "ClaimInUse",
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
 )
+REASONS = (DISK_CONFLICT, READ_WRITE_ONCE_POD_CONFLICT)
 
 
 def rules(state: CycleState) -> Iterator[Rule]:

@@ -184,7 +184,7 @@ def test_a_full_pool(site):
         site.cluster.delete_workload("jobs", "backfill")
 
     text = told.only("NodesFull", "general")
-    assert re.search(r"deployment/backfill lacks \d+ pod\(s\) of its replicas \(cpu\)", text)
+    assert re.search(r"deployment/backfill lacks \d+ pods of its replicas \(cpu\)", text)
     assert len({each["namespace"] for each in told.firing}) >= 4
 
 

@@ -92,6 +92,12 @@ def discovered(tmp_path):
     return Discovered(tmp_path)
 
 
+@pytest.fixture
+def few_orders(monkeypatch):
+    """For a property that must hold in any order of placement, and is not about the search for a verdict."""
+    monkeypatch.setattr("exporter.trials.verdict._MOST_ORDERS", 4)
+
+
 @pytest.fixture(scope="session")
 def worker_control_plane() -> Iterator[ControlPlane]:
     with ControlPlane() as plane:

@@ -4,6 +4,7 @@ import copy
 import random
 
 import numpy as np
+import pytest
 
 from exporter.cluster.state import ClusterState
 from exporter.cluster.what_if import WhatIf
@@ -164,6 +165,7 @@ class Moves:
         return list(map(everything_about, evaluations)), losses
 
 
+@pytest.mark.usefixtures("few_orders")
 @batches(120, size=30)
 def test_any_sequence_of_moves_gives_the_state_built_afresh_and_leaves_its_origin_alone(seeds):
     for seed in seeds:

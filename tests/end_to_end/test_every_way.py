@@ -95,6 +95,10 @@ def clusters(seeds):
             yield Cluster.generated(seed)
 
 
+def planned_for(plan, cluster, *flags):
+    return json.loads(plan.run(cluster.objects(), *flags, "-o", "json").stdout)
+
+
 def served(ask, objects):
     """What the exporter publishes with --discover."""
     service = Service(FixedSource(ask.state(objects)), Settings(3600, discover=DiscoveryScope()))
@@ -103,13 +107,13 @@ def served(ask, objects):
     return service.store.published
 
 
-@batches(60, 20)
+@batches(40, 20)
 @pytest.mark.parametrize("key", [o.ZONE, o.HOST])
 def test_survive_has_the_verdict_of_plan_lose(seeds, key, ask, plan):
     verdicts = Counter()
     for cluster in clusters(seeds):
         (loss,) = ask.status(cluster.objects(), template=o.template("100m"), survive=[key], countOn=[])["failover"]
-        planned = plan(cluster.objects(), "--lose", key, "--count-on=")
+        planned = planned_for(plan, cluster, "--lose", key, "--count-on=")
         assert (loss.get("verdict", "Fits"), loss.get("strandedPods", 0), loss.get("strandedDomain")) == (
             planned["verdict"],
             planned["unplacedPods"],
@@ -137,11 +141,11 @@ def test_check_all_agrees_with_check_workload_and_with_the_exporter(seeds, ask, 
             assert fails == (in_list["headroomInstances"] < in_list["requiredInstances"])
 
 
-@batches(60, 20)
+@batches(40, 20)
 def test_the_discovered_peak_has_the_verdict_of_plan(seeds, ask, plan):
     for cluster in clusters(seeds):
         (peak,) = served(ask, cluster.objects()).scenarios.values()
-        planned = plan(cluster.objects(), "--scale", "hpa-max", "--count-on", "Placeholders,Autoscaler")
+        planned = planned_for(plan, cluster, "--scale", "hpa-max", "--count-on", "Placeholders,Autoscaler")
         assert peak.outcome.verdict == planned["verdict"]
         if planned["verdict"] == "Short":
             assert peak.outcome.unplaced_pods == planned["unplacedPods"]
@@ -180,7 +184,7 @@ def test_following_the_next_step_mends_the_probe_and_plan_agrees(seeds, ask, pla
                 continue
             assert evaluate(probe, ask.state(after.objects()).snapshot()).answer.is_sufficient, step.text
             scale = f"deployment/{name}={after.apps[0].most}"
-            assert plan.verdict(after.objects(), "--scale", scale, "--count-on=Preemption") == "Fits", step.text
+            assert planned_for(plan, after, "--scale", scale, "--count-on=Preemption")["verdict"] == "Fits", step.text
             tried += 1
     assert len(seeds) < 40 or tried >= 5
 

@@ -91,6 +91,7 @@ def check_loss(objects, snapshot, loss, names):
 
 @pytest.mark.parametrize("family", [cases.lived_in, cases.all_spread])
 @pytest.mark.parametrize("in_bulk", [False, True])
+@pytest.mark.usefixtures("few_orders")
 @batches(100, size=50)
 def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds, family, in_bulk, monkeypatch):
     if in_bulk:
@@ -117,6 +118,7 @@ def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds, family
             assert failover.tried == failover.domains == len(outcomes)
 
 
+@pytest.mark.usefixtures("few_orders")
 @batches(100)
 def test_the_outcome_does_not_depend_on_the_order_of_objects_and_leaves_the_snapshot_alone(seeds):
     for seed in seeds:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import partial
 
 import numpy as np
@@ -181,6 +181,7 @@ class Trial:
 
     def settle(self) -> Steps[bool]:
         """Admit and schedule pods until nothing more happens. Return whether anything did."""
+        excused = self._waiting[~self.required[self._waiting]]
         has_moved, preemptible = not self.order.pods_linger and self._let_leave(), self if self.start.preempts else None
         while self.has_waiting_pods:
             arrived, waiting = self._admit(), self._placeable(self._waiting)
@@ -197,7 +198,22 @@ class Trial:
             if not (has_bound or self._new or self._let_leave() or (yield from self._add_nodes(preemptible))):
                 break
             has_moved = True
+        self._count_for_siblings(excused[self.is_bound(excused)])
         return has_moved
+
+    def _count_for_siblings(self, placed: Ints) -> None:
+        """Let each pod that was Pending already, and now has a node, stand in for an identical one that has none.
+
+        Its workload then runs as many pods as before, whichever of the two the scheduler took first.
+        """
+        unplaced = self.unplaced if len(placed) else NO_ROWS
+        lacking: dict[Hashable, list[int]] = {}
+        for row in unplaced[np.isin(self._table.label_set[unplaced], self._table.label_set[placed])].tolist():
+            if self._table.flags.item(row) & REPLACEABLE and row not in self.stands_for:
+                lacking.setdefault(self._table.identity(row), []).append(row)
+        for row in placed.tolist() if lacking else ():
+            if not self.required[row] and (siblings := lacking.get(self._table.identity(row))):
+                self.required[siblings.pop()], self.required[row] = False, True
 
     def _add_nodes(self, preemptible: Trial | None) -> Steps[bool]:
         """Give the autoscaler its turn, once the scheduler can do no more. Return whether anything happened."""

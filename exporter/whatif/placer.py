@@ -256,6 +256,8 @@ class PodPlacer:
     def _place_daemons(self, rows: Ints, preemptible: Preemptible | None) -> Steps[None]:
         """Place one DaemonSet's pods. Each has its own node, so they do not compete."""
         first, snapshot = rows.item(0), self.what_if.snapshot
+        if not self.infos.is_bystander[rows].all():
+            self.least_room = min(self.least_room, 1)  # a pod that has only one node is always a close call
         if not (self._table.has_volumes[first] or self.infos.uses_devices(first)):
             homes, state = (
                 snapshot.nodes.rows(self.homes[row] for row in rows.tolist()),

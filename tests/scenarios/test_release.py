@@ -18,6 +18,7 @@ from tests.support.objects import (
     claim_template,
     manifest,
     mounting,
+    node,
     priority_class,
     quota,
     scenario,
@@ -183,3 +184,13 @@ def test_the_defaults_that_the_api_server_fills_in_are_no_change(control_plane):
     for each, expected in ((web, 0), (with_new_image(web), 1)):
         file = write_objects(control_plane.kubeconfig.with_name("web.yaml"), [each])
         assert run_plan("--from", "-", "-f", file, stdin=saved).exit_code == expected
+
+
+def test_a_daemon_that_grows_can_find_its_node_filled_by_a_rollout_before_its_turn_comes(plan):
+    prefers = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["n0"]}]}
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": prefers}]}
+    cluster = [*nodes(4), daemon_set("agent", "100m"), *(daemon("agent", f"n{number}", "100m") for number in range(4))]
+    web = app("web", "n1", "3900m", strategy={"type": "Recreate"})
+    moved = deployment("web", 1, "3900m", pod={"affinity": {"nodeAffinity": preferred}}, strategy={"type": "Recreate"})
+    cluster[1] = node("n1", "8", "b")
+    assert plan.verdict([*cluster, *web], release=[daemon_set("agent", "300m"), moved]) == "Tight"

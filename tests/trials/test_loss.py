@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from exporter.cli.pending_command import pending
 from exporter.scenarios.evaluation import prepare
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.spec import ScenarioSpec
@@ -21,6 +22,7 @@ from tests.support.objects import (
     container,
     mounting,
     node,
+    owned_by,
     running,
     spread,
     storage_class,
@@ -125,3 +127,13 @@ def test_a_short_domain_is_named_although_an_upgrade_is_shorter(plan):
     answer = plan(cluster, "--drain", "n0,n1", "--batch", "2", "--lose", ZONE)
     assert (answer["unplacedPods"], answer.get("worstDomain")) == (6, None)
     assert answer["shortDomains"] == [{"name": zone, "unplacedPods": 2} for zone in "abc"]
+
+
+def test_a_workload_is_not_short_because_its_own_pending_pod_takes_the_place_of_a_replacement(plan):
+    rule = {"nodeSelector": {"disk": "ssd"}}
+    web, running_pod = app("web", "n0", pod=rule | spread(ZONE, {"app": "web"}, nodeAffinityPolicy="Ignore"))
+    waiting = pending("web-1", labels=running_pod["metadata"]["labels"], meta=owned_by("ReplicaSet", "web-7d9c6b"))
+    waiting["spec"] = {key: value for key, value in running_pod["spec"].items() if key != "nodeName"}
+    with_disks = [node(name, "1", "a", labels={"disk": "ssd"}) for name in ("n0", "n1")]
+    cluster = [*with_disks, node("n2", "4", "b"), web, running_pod, waiting]
+    assert plan.verdict(cluster, "--lose", HOST) == "Fits"

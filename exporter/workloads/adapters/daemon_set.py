@@ -1,6 +1,6 @@
 """DaemonSets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -31,6 +31,8 @@ _NOT_EVICTED = tuple(
     Toleration(f"node.kubernetes.io/{name}", "Exists", effect="NoExecute") for name in ("not-ready", "unreachable")
 )
 _NO_NETWORK = Toleration("node.kubernetes.io/network-unavailable", "Exists", effect="NoSchedule")
+_WAVES = 16  # the real controller takes one node at a time by default, which would cost thousands of steps
+_Replace = Callable[[Ints, Ints, ControlledPods], Iterator[bool]]
 
 
 def daemon_nodes(spec: PodSpec, snapshot: Snapshot) -> Mask:
@@ -55,6 +57,21 @@ def _surging_update(old: Ints, new: Ints, pods: ControlledPods) -> Iterator[bool
         pods.delete(old[done])
         old, new = old[~done], new[~done]
         yield bool(done.any())
+
+
+def _in_waves(replace_pods: _Replace, old: Ints, new: Ints, pods: ControlledPods) -> Iterator[bool]:
+    """Update a few nodes at a time, so that other workloads' new pods can fill a node before its turn comes.
+
+    A wave whose pods find no room does not hold up the next, so that every such node is reported.
+    """
+    position = {row: index for index, row in enumerate(old.tolist())}
+    order = np.array([position[row] for row in pods.shuffled(old).tolist()], np.int64)
+    waiting, under_way = np.array_split(order, min(len(old), _WAVES) or 1), list[Iterator[bool]]()
+    while waiting or under_way:
+        under_way += (replace_pods(old[wave], new[wave], pods) for wave in waiting[:1])
+        waiting, acted = waiting[1:], {steps: next(steps, None) for steps in under_way}
+        under_way = [steps for steps in under_way if acted[steps] is not None]
+        yield any(acted.values())
 
 
 class DaemonSetAdapter(Adapter):
@@ -95,5 +112,7 @@ class DaemonSetAdapter(Adapter):
             return update
         updated = {name: row for name, row in self._by_node(new()).items() if row is not None}
         running, rows = np.array(list(updated.values()), np.int64), new().on_nodes(list(updated))
-        controller = partial(_surging_update if self.workload.surges_on_each_node else recreate, running, rows)
+        controller = partial(
+            _in_waves, _surging_update if self.workload.surges_on_each_node else recreate, running, rows
+        )
         return Update(update.created, np.setdiff1d(self.rows, running), controller, rows)

@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 _CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "disruption", "resourcequota")
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
-# The scheduler's backoff is a second here. A controller's, after a quota's refusal, is seldom longer.
+# The scheduler's backoff is a second here.
 _QUIET_SECONDS = 3
 
 
@@ -120,9 +120,18 @@ class ScenarioCluster(LiveCluster):
             if condition():
                 return [True]
             time.sleep(0.2)
+            self._end_backoffs()
             return time.monotonic() - since > _QUIET_SECONDS and [False]
 
         return wait_until(outcome, lambda: f"the cluster to come to rest: {self._missing()}", timeout=300)[0]
+
+    def _end_backoffs(self):
+        """After a quota's refusals a controller waits for up to 17 minutes. An edit makes it try again at once."""
+        if any(manifest["kind"] == "ResourceQuota" for manifest in self._case.cluster):
+            for kind in ("ReplicaSet", "StatefulSet", "DaemonSet"):
+                for owner in self.api.items(kind, "default"):
+                    nudge = {"metadata": {"annotations": {"example.com/nudged": str(time.monotonic())}}}
+                    self.api.patch(kind, owner["metadata"]["name"], nudge)
 
     def _controllers_have_looked(self):
         watched = (each for kind in (*_WORKLOADS, "PodDisruptionBudget") for each in self.api.items(kind, "default"))

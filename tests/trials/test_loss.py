@@ -1,10 +1,8 @@
 """The loss of each domain in turn."""
-
 import random
 
 import pytest
 
-from exporter.cli.pending_command import pending
 from exporter.scenarios.evaluation import prepare
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.spec import ScenarioSpec
@@ -23,6 +21,7 @@ from tests.support.objects import (
     mounting,
     node,
     owned_by,
+    pending,
     running,
     spread,
     storage_class,

@@ -1,4 +1,5 @@
 """The loss of each domain in turn."""
+
 import random
 
 import pytest

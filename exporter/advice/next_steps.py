@@ -166,7 +166,9 @@ class _Adviser:
             return
         nodes = ""
         if self._evaluation.room.headroom.instances < self._need.size:
-            nodes = f" {self._more_room} as well." if self._more_room else " The nodes have too little room as well."
+            lifted = self._enough(uncordon(self._within_quota)) if self._need.size <= _MOST_PODS else None
+            room = lifted.action if lifted else self._more_room
+            nodes = f" {room} as well." if room else " The nodes have too little room as well."
         yield Step(self._raised.action + nodes)
 
     def _for_cordons(self) -> Iterator[Step]:

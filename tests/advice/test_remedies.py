@@ -95,3 +95,9 @@ def test_nodes_for_a_spread_behind_other_pending_pods_are_no_more_than_all_of_th
     (group,) = (group for group in ask.pending(cluster) if group["count"] == 3)
     (remedy,) = (remedy for remedy in group["remedies"] if remedy["kind"] == "MoreNodes")
     assert remedy["nodes"] == {"n0": 11, "n1": 11, "n2": 11}
+
+
+def test_beside_a_larger_quota_a_cordon_is_lifted_rather_than_a_node_added(advised):
+    cluster = [o.node("n0", "1"), *(o.node(name, unschedulable=True) for name in ("n1", "n2")), *app("web", "n0")]
+    _, steps = advised([*cluster, o.quota({"requests.cpu": "1"}, {"requests.cpu": "1"})], workloadRef=WEB)
+    assert steps[0] == "In quota default/team, raise requests.cpu from 1 to 2. Uncordon n1 as well."

@@ -43,6 +43,7 @@ def _likeliest_first(plan: Plan, start: TrialStart, candidates: Sequence[str]) -
 def removable_nodes(plan: Plan, candidates: Sequence[str]) -> list[str]:
     """Return nodes whose drain, all at once, has been judged to fit with the rest of the scenario."""
     start, removed, moved = plan.start(), list[str](), 0
+    start.infos.keep_more_candidates()
     waiting, guess = _likeliest_first(plan, start, candidates)
 
     def is_too_many(count: int) -> bool:

@@ -17,6 +17,7 @@ class KindHealth:
     synced: bool = False
     unreadable: bool = False
     absent: bool = False  # an add-on that this cluster does not have
+    is_listing: bool = False
     out_of_touch_from: float = math.inf  # monotonic
     last_contact: float = 0.0  # wall clock, for the metric
     last_contact_monotonic: float = 0.0
@@ -54,6 +55,10 @@ class Source(Protocol):
     @property
     def is_stale(self) -> bool: ...
 
+    @property
+    def is_relisting(self) -> bool:
+        """Whether the pods are being listed again. Until that ends they are held twice, and the snapshot's are old."""
+
     def snapshot(self) -> Snapshot: ...
 
     def silent_since(self) -> float | None:
@@ -75,6 +80,7 @@ class FixedSource:
     is_live = False
     is_synced = True
     is_stale = False
+    is_relisting = False
 
     def __init__(self, state: ClusterState) -> None:
         self.state = state

@@ -14,7 +14,7 @@ from exporter.api.reflector import Reflector
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
-from exporter.model.kinds import DAEMON_SETS, POOL_KINDS, SCENARIOS, SPREAD_KINDS, WATCHED_KINDS, Kind
+from exporter.model.kinds import DAEMON_SETS, PODS, POOL_KINDS, SCENARIOS, SPREAD_KINDS, WATCHED_KINDS, Kind
 from exporter.model.workload_kinds import is_read_on_demand
 
 _LONGEST_SILENCE_SECONDS = 15  # three heartbeats
@@ -74,6 +74,10 @@ class LiveSource:
     @property
     def is_stale(self) -> bool:
         return any(kind_health.is_stale(self._max_staleness) for kind_health in self.health.values())
+
+    @property
+    def is_relisting(self) -> bool:
+        return self.health[PODS].synced and self.health[PODS].is_listing
 
     def ask_for_signs_of_life(self, period: float) -> NoReturn:
         """Poll the API server.

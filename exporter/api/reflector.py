@@ -127,9 +127,13 @@ class Reflector:
                 self._on_listed()
             return ReflectorState.ABSENT
         self._served_as = served_as
-        for page in pages(self._connection, served_as):
-            for undecodable in store_page(page, self._kind, store):
-                self._report(undecodable)
+        self.health.is_listing = True
+        try:
+            for page in pages(self._connection, served_as):
+                for undecodable in store_page(page, self._kind, store):
+                    self._report(undecodable)
+        finally:
+            self.health.is_listing = False
         self._cluster.replace(self._kind, store)
         self._resource_version = page.metadata.resource_version
         self.health.touch()

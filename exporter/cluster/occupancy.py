@@ -35,9 +35,11 @@ class Occupancy:
 
     def in_fixed_order(self, rows: Ints) -> Ints:
         """Sort pods by their content and their node, so that equal clusters give equal trials."""
+        if len(rows) < 2:
+            return rows
         table = self.table
         was_pending = (table.node[rows] == NONE) | (table.flags[rows] & NOMINATED != 0)
-        return rows[np.lexsort((was_pending, self.node[rows], table.sort_keys[rows]))]
+        return rows[np.lexsort((was_pending, self.node[rows], table.sort_keys(rows)))]
 
     def count(self, rows: Ints | list[int]) -> Ints:
         """How many of these pods each node has."""

@@ -165,14 +165,19 @@ class PodTable:
         return self.shapes.priorities[self.shape]
 
     @cached_property
-    def sort_keys(self) -> Ints:
-        """Per row, a digest of the pod's content. The rows themselves depend on the order of events."""
-        of_labels = [zlib.crc32(pack(label_set)) for label_set in self.label_sets]
+    def _digests(self) -> tuple[Ints, Ints]:
+        """Per label set and per shape."""
         of_shapes = np.zeros(self.shapes.slots, np.int64)
         of_shapes[list(self.shapes.shapes)] = [zlib.crc32(shape.size) for shape in self.shapes.shapes.values()]
-        keys: Ints = np.array([*of_labels, 0])[self.label_set] << 31 ^ of_shapes[self.shape]
-        keys += self.flags & ~(NOMINATED | EDITED)
-        keys[list(self.packed_volumes)] ^= np.array(list(map(zlib.crc32, self.packed_volumes.values())), np.int64)
+        return np.array([*(zlib.crc32(pack(label_set)) << 31 for label_set in self.label_sets), 0]), of_shapes
+
+    def sort_keys(self, rows: Ints) -> Ints:
+        """Return a digest of each pod's content. The rows themselves depend on the order of events."""
+        (of_labels, of_shapes), has_volumes = self._digests, self.has_volumes[rows]
+        keys: Ints = of_labels[self.label_set[rows]] ^ of_shapes[self.shape[rows]]
+        keys += self.flags[rows] & ~(NOMINATED | EDITED)
+        if has_volumes.any():
+            keys[has_volumes] ^= np.array([zlib.crc32(self.packed_volumes[row]) for row in rows[has_volumes].tolist()])
         return keys
 
     @cached_property

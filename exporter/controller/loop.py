@@ -83,7 +83,7 @@ class EvaluationLoop:
         self._unavailable_reason: str | None = NOT_SYNCED
         self._round: _Round | None = None
         self._never_counted: set[ProbeKey] = set()
-        self._available_since = self._next_cycle = self._next_expiry = 0.0
+        self._available_since = self._cycle_started = self._next_cycle = self._next_expiry = 0.0
         self._published_at = self._publishing_seconds = self._idle_until = self._owed_to_scenarios = 0.0
         probes.on_change = self.probes_changed
         self._work.on_counted = self._counted
@@ -116,7 +116,9 @@ class EvaluationLoop:
             self._idle_until = time.monotonic()
         self._follow_probes_and_source()
         has_scenario_work = self._advance_scenarios()
-        if not self._unavailable_reason and time.monotonic() >= self._next_cycle and self._work.may_start_cycle:
+        if self._waits_for_relist:
+            self._next_cycle = max(self._next_cycle, time.monotonic() + _TICK_SECONDS)
+        elif not self._unavailable_reason and time.monotonic() >= self._next_cycle and self._work.may_start_cycle:
             self._start_cycle()
         if not self._work.is_idle:
             namespace, agenda = self._work.next_turn()
@@ -135,6 +137,12 @@ class EvaluationLoop:
         self.is_settled = self._store.is_ready and self._work.is_idle
         return has_scenario_work or not self._work.is_idle
 
+    @property
+    def _waits_for_relist(self) -> bool:
+        """Whether new work waits for a list of the pods. It would see old pods, and add to the peak of memory."""
+        longest = self._settings.max_age / 3
+        return self._source.is_relisting and time.monotonic() - self._cycle_started < longest
+
     def _advance_scenarios(self) -> bool:
         """Give the scenarios a turn, and return whether they may want more.
 
@@ -147,7 +155,7 @@ class EvaluationLoop:
         is_owed = self._owed_to_scenarios > 0 and time.monotonic() - self._idle_until > self._settings.interval
         if not self._work.is_idle and (not is_owed or self._work.has_counts_waiting):
             return not self.scenarios.has_first_answers
-        started, had_work = time.monotonic(), self.scenarios.take_turn()
+        started, had_work = time.monotonic(), self.scenarios.take_turn(may_start=not self._waits_for_relist)
         self._owed_to_scenarios = 0 if self._work.is_idle else self._owed_to_scenarios - (time.monotonic() - started)
         return had_work
 
@@ -187,7 +195,7 @@ class EvaluationLoop:
 
     def _start_cycle(self) -> None:
         self._follow_kinds()
-        now = time.monotonic()
+        self._cycle_started = now = time.monotonic()
         self._next_cycle = now + self._settings.interval
         if self._discovering:
             if self._discovering.look(self._work.snapshot_since(now).snapshot):

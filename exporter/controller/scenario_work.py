@@ -125,10 +125,10 @@ class ScenarioWork:
     def has_first_answers(self) -> bool:
         return all(scenario.due_at for scenario in self._entries.values())
 
-    def take_turn(self) -> bool:
-        """Returns whether there was anything to do."""
+    def take_turn(self, *, may_start: bool = True) -> bool:
+        """Advance one scenario, and return whether there was anything to do."""
         for lane in (False, True):
-            if running := self._running.get(lane) or self._start_next(has_timed_out=lane):
+            if running := self._running.get(lane) or (self._start_next(has_timed_out=lane) if may_start else None):
                 self._running[lane] = running
                 break
         else:

@@ -47,6 +47,7 @@ def evict_pods(trial: Trial, rows: Ints) -> Steps[Failure | None]:
 
 class Drainer:
     def __init__(self, start: TrialStart, progress: Progress) -> None:
+        start.infos.keep_more_candidates()
         self._ties, self._progress = Ties(start.snapshot, None), progress
         self.tied: dict[int, str] = {}  # the pods that wait for their own node to come back
 

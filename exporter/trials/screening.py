@@ -16,7 +16,7 @@ from exporter.fit.rules import Contest, DomainCap, FirstPodAnchor, Spread
 from exporter.model.kinds import PVCS, PVS
 from exporter.model.meta import pack
 from exporter.trials.trial import Trial
-from exporter.whatif.batches import Batch, batches
+from exporter.whatif.batches import Batch, batch_arrays
 from exporter.whatif.steps import Progress, Steps
 
 
@@ -61,7 +61,7 @@ def _kinds_of_volumes(snapshot: Snapshot, row: int) -> bytes | None:
     return pack(found)
 
 
-def _screened_together(trial: Trial, rows: Ints) -> list[tuple[Batch, int]]:
+def _screened_together(trial: Trial, rows: Ints) -> list[tuple[Ints, int]]:
     """Group the pods that the same nodes would take. Each group comes with how many nodes its first pod may gain.
 
     A pod's own node has its volume attached already, so it may take that pod and no other of the group.
@@ -74,8 +74,8 @@ def _screened_together(trial: Trial, rows: Ints) -> list[tuple[Batch, int]]:
             groups.setdefault((table.shape_of(row).size, workload, kinds), []).append(row)
         else:
             others.append(row)
-    rest = batches(snapshot, np.append(rows[~table.has_volumes[rows]], np.array(others, np.int64)))
-    return [*((batch, 0) for batch in rest), *((group, 1) for group in groups.values())]
+    rest = batch_arrays(snapshot, np.append(rows[~table.has_volumes[rows]], np.array(others, np.int64)))
+    return [*((batch, 0) for batch in rest), *((np.array(group), 1) for group in groups.values())]
 
 
 def domains_at_risk(trial: Trial, topology: Topology, rows: Ints, progress: Progress) -> Steps[Mask]:
@@ -89,11 +89,12 @@ def domains_at_risk(trial: Trial, topology: Topology, rows: Ints, progress: Prog
     at_risk: Mask = (at_stake >= len(topology.domain)) & (topology.count(hosts[rows]) > 0)
     for row, own in zip(rows.tolist(), domain.tolist(), strict=True) if trial.start.quota_costs.apply else ():
         at_risk[own] |= not trial.quotas.would_readmit(row)
-    alike = _screened_together(trial, rows[~at_risk[domain]])
+    alike, unexplained = _screened_together(trial, rows[~at_risk[domain]]), trial.start.demands.unexplained
     for done, (batch, gained) in enumerate(alike):
         progress("Screening workloads", done, len(alike))
         yield
         domains = topology.domain[hosts[batch]]
-        spare = 0 if trial.start.demands.unexplained.keys() & batch else _spare_nodes(trial, batch[0]) - gained
+        is_unexplained = unexplained and not unexplained.keys().isdisjoint(batch.tolist())
+        spare = 0 if is_unexplained else _spare_nodes(trial, batch.item(0)) - gained
         at_risk[domains[at_stake[domains] >= spare]] = True
     return at_risk[:NONE]

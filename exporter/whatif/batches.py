@@ -42,6 +42,10 @@ def unconstrained(snapshot: Snapshot, rows: Ints) -> Mask:
 
 
 def batches(snapshot: Snapshot, rows: Ints) -> list[Batch]:
+    return [batch.tolist() for batch in batch_arrays(snapshot, rows)]
+
+
+def batch_arrays(snapshot: Snapshot, rows: Ints) -> list[Ints]:
     """Return groups of pods on which every filter gives the same verdict.
 
     Only the size of an unconstrained pod matters, so 300 pods of 40 Deployments that all ask for 100m and 128Mi are one
@@ -51,7 +55,7 @@ def batches(snapshot: Snapshot, rows: Ints) -> list[Batch]:
     other, so that the nodes' room for that size is worked out once.
     """
     if len(rows) < 2:
-        return [[row] for row in rows.tolist()]
+        return [rows] * len(rows)
     table = snapshot.pods.table
     shape, has_volumes, is_free = table.shape[rows], table.has_volumes[rows], unconstrained(snapshot, rows)
     size, volumes = size_ranks(table, rows), np.zeros(len(rows), np.int64)
@@ -61,7 +65,7 @@ def batches(snapshot: Snapshot, rows: Ints) -> list[Batch]:
     identity = np.where(is_free, -1 - size, workload)
     order = np.lexsort((workload, volumes, identity))
     starts = np.flatnonzero(np.append(True, (np.diff(identity[order]) != 0) | (np.diff(volumes[order]) != 0)))
-    ordered = rows[order].tolist()
+    ordered = rows[order]
     found = [ordered[start:end] for start, end in pairwise([*starts.tolist(), len(rows)])]
     cpu, memory = (table.shapes.requests(name)[shape] for name in ("cpu", "memory"))
     run = np.where(is_free | has_volumes, NONE, size)

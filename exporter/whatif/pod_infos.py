@@ -81,8 +81,12 @@ class PodInfos:
         self.is_bystander[list(self.table.pending)] = True
         self.is_bystander &= snapshot.pods.node == NONE if asked_about is None else ~asked_about
         self.has_rules, self._device_users = snapshot.has_inter_pod_rules, device_users(snapshot)
-        self._candidates, self._claims = Memo(2_048), Memo(2_048)
+        self._candidates, self._claims = Memo(128), Memo(128)
         self._preferences, self._rooms = Memo(32_768), Memo(32_768)  # these are small
+
+    def keep_more_candidates(self) -> None:
+        """Spend some megabytes on a question that places the same workloads' pods again and again."""
+        self._candidates = Memo(4_096)
 
     @cached_property
     def priorities(self) -> list[int]:

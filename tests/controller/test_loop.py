@@ -208,6 +208,17 @@ def test_a_scenario_gets_its_verdict_while_survive_takes_longer_than_the_interva
     exporter.seconds_until(lambda: verdicts() == {"peak": 1}, limit=20)
 
 
+def test_no_cycle_starts_while_the_pods_are_listed_again_unless_that_takes_too_long(start):
+    exporter = start(surviving(), interval=5, max_staleness=90)
+    exporter.seconds_until(lambda: exporter.figures()[0] == 16, limit=1)
+    exporter.source.is_relisting = True
+    exporter.land("first", "a1", "1")
+    assert 25 < exporter.seconds_until(lambda: exporter.figures()[0] == 15) < 32
+    exporter.land("second", "a1", "1")
+    exporter.source.is_relisting = False
+    assert exporter.seconds_until(lambda: exporter.figures()[0] == 14) < 6
+
+
 def test_a_scenario_that_outlasts_the_age_limit_gives_no_verdict_and_lets_the_others_run(start):
     exporter = start(interval=5, max_staleness=20)
     verdicts = with_scenarios(exporter, "slow", "a-slow")

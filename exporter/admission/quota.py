@@ -268,12 +268,16 @@ class NamespaceQuotas:
         is_special = any(scopes_of(quota.spec) or _unknown_usage(quota) for quota in self._quotas)
         self._are_plain = not (is_unread or is_special or extended_resources(snapshot))
 
+    def lacks_nothing(self, charge: PodCharge) -> bool:
+        """Say whether every container states the requests and limits that these quotas demand."""
+        return self._demanded <= charge.stated
+
     def allowance(
         self, charge: PodCharge | None, spec: Callable[[], PodSpec], diagnostics: Diagnostics
     ) -> Allowance | None:
         if not self._may_apply:
             return None
-        if charge and self._are_plain and self._demanded <= charge.stated:
+        if charge and self._are_plain and self.lacks_nothing(charge):
             return _tightest([_allowance(quota, [charge.cost]) for quota in self._quotas])
         return quota_allowance(self._namespace, spec(), self._snapshot, diagnostics)
 

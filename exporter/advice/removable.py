@@ -1,6 +1,6 @@
 """Finds nodes that can be drained for good while a scenario still fits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from exporter.whatif.orders import PodOrder
 from exporter.whatif.steps import finish
 
 MAX_REMOVAL_CANDIDATES = 5_000
+_NODES_PER_STEP = 125
 _PODS_AFTER_FIRST_SEARCH = 2_000  # that the trials of further candidates may move. Small clusters never reach it
 
 
@@ -40,6 +41,13 @@ def _likeliest_first(plan: Plan, start: TrialStart, candidates: Sequence[str]) -
     return went + stayed, len(went)
 
 
+def _most_that_can_go(guess: int, highest: int, is_too_many: Callable[[int], bool]) -> int:
+    """Each try moves all the nodes' pods, so among thousands of nodes the search goes in steps of several."""
+    step = max(1, guess // _NODES_PER_STEP)
+    steps = least_near(guess // step + 1, 1, -(-highest // step) + 1, lambda n: is_too_many(min(n * step, highest))) - 1
+    return min(steps * step, highest)
+
+
 def removable_nodes(plan: Plan, candidates: Sequence[str]) -> list[str]:
     """Return nodes whose drain, all at once, has been judged to fit with the rest of the scenario."""
     start, removed, moved = plan.start(), list[str](), 0
@@ -53,7 +61,7 @@ def removable_nodes(plan: Plan, candidates: Sequence[str]) -> list[str]:
         return bool(finish(first_failure(plan.player(start, names))) or start.diagnostics.open_doubts)
 
     while waiting and (moved < _PODS_AFTER_FIRST_SEARCH or not removed):
-        count = least_near(guess + 1, 1, len(waiting) + 1, is_too_many) - 1
+        count = _most_that_can_go(guess, len(waiting), is_too_many)
         removed, waiting, guess = [*removed, *waiting[:count]], waiting[count + 1 :], 0
         if moved > 10 * _PODS_AFTER_FIRST_SEARCH:
             break

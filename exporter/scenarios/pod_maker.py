@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from exporter.admission.classes import storage_class_name
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints
+from exporter.admission.quota import NamespaceQuotas
+from exporter.cluster.columns import Ints, Memo
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import Budget
@@ -32,7 +33,11 @@ class NewObjects:
         self.demands = demands
         self.pods = NewPods(demands.snapshot.pods.table)
         self.claims: list[PersistentVolumeClaim] = []
+        self._quotas = Memo()
         self.is_limited = True  # off while a workload is added whose growth has been limited already
+
+    def quotas(self, namespace: str) -> NamespaceQuotas:
+        return self._quotas.get(namespace, lambda: NamespaceQuotas(namespace, self.demands.snapshot))
 
     def check_size(self, further_pods: int) -> None:
         if self.is_limited:
@@ -54,6 +59,9 @@ class PodMaker:
             demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {doubt}")
         pod = admitted.candidate(key.namespace)
         self.spec, self.refusal = unpack(pack(pod.spec), PodSpec), admitted.refusal
+        # Only a quota's refusal names a container. Without the names, thousands of workloads share a few shapes.
+        if admitted.charge and new.quotas(key.namespace).lacks_nothing(admitted.charge):
+            self.spec = replace(self.spec, containers=tuple(replace(named, name="") for named in self.spec.containers))
         owner = (present_owner or f"{pod.owner}{key.name}-{FRESH}") if pod.owner.endswith("/") else pod.owner
         kind, _, name = owner.partition("/")
         self._meta = PodMeta(

@@ -11,6 +11,7 @@ from exporter.cluster.topology import HOSTNAME
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.filters.inter_pod_affinity import selected_rows
 from exporter.fit.scoring import Floats
+from exporter.model.profile import SYSTEM_SPREAD
 from exporter.model.selectors import NodeSelectorTerm
 
 
@@ -42,7 +43,11 @@ class Preferences:
             for constraint in spec.topology_spread_constraints
             if constraint.when_unsatisfiable == "ScheduleAnyway" and constraint.label_selector
         ]
-        if not spec.topology_spread_constraints and len(replicas) > 1:
+        is_defaulted = not spec.topology_spread_constraints
+        # Kubernetes' own defaults score a node by the labels that it has. Other constraints need all of them.
+        self._needs_all_labels = not (is_defaulted and state.profile.default_spread is SYSTEM_SPREAD)
+        self._is_alone = is_defaulted and len(replicas) == 1
+        if is_defaulted and len(replicas):
             self._spreads = [
                 (constraint.topology_key, constraint.max_skew, replicas)
                 for constraint in state.profile.default_spread
@@ -71,6 +76,16 @@ class Preferences:
         return points
 
     def _for_spread(self, pods: Occupancy, nodes: Ints) -> Floats:
+        topologies = (pods.nodes.topology(key) for key, _, _ in self._spreads)
+        has_labels = [topology.labelled.take(nodes) for topology in topologies if not topology.is_everywhere]
+        if not has_labels:
+            return np.zeros(len(nodes)) if self._is_alone else self._spread_among(pods, nodes)
+        points, is_scored = np.zeros(len(nodes)), np.all(has_labels, axis=0) | (not self._needs_all_labels)
+        if is_scored.any():
+            points[is_scored] = self._spread_among(pods, nodes[is_scored])
+        return points
+
+    def _spread_among(self, pods: Occupancy, nodes: Ints) -> Floats:
         raw = np.zeros(len(nodes))
         for key, max_skew, rows in self._spreads:
             topology = pods.nodes.topology(key)
@@ -80,5 +95,5 @@ class Preferences:
             raw += added if topology.is_everywhere else added * (domain != NONE)
         raw = np.rint(raw)
         most = raw.max()
-        points: Floats = (100 * (most + raw.min()) - 100 * raw) // max(most, 1)
+        points: Floats = (100 * (most + raw.min()) - 100 * raw) // most if most else raw + 100
         return points

@@ -17,7 +17,7 @@ class KindHealth:
     synced: bool = False
     unreadable: bool = False
     absent: bool = False  # an add-on that this cluster does not have
-    is_listing: bool = False
+    listing_until: float = 0.0  # monotonic: when a list that gets no further page counts as stuck
     out_of_touch_from: float = math.inf  # monotonic
     last_contact: float = 0.0  # wall clock, for the metric
     last_contact_monotonic: float = 0.0
@@ -34,6 +34,10 @@ class KindHealth:
     @property
     def is_in_touch(self) -> bool:
         return time.monotonic() < self.out_of_touch_from
+
+    @property
+    def is_listing(self) -> bool:
+        return time.monotonic() < self.listing_until
 
     @property
     def is_known(self) -> bool:

@@ -37,6 +37,7 @@ from exporter.model.objects import CustomObject
 log = structlog.get_logger()
 
 _LONGEST_WATCH_SECONDS = 60
+_PAGE_SECONDS = 3  # a list whose next page takes longer than this no longer holds up the cycles
 _GRACE_SECONDS = 3  # how long past its own timeout a watch may stay silent, besides the server's latency
 _FAILURES_BEFORE_DOING_WITHOUT = 6
 _DISCOVERY_SECONDS = 30
@@ -127,13 +128,11 @@ class Reflector:
                 self._on_listed()
             return ReflectorState.ABSENT
         self._served_as = served_as
-        self.health.is_listing = True
-        try:
-            for page in pages(self._connection, served_as):
-                for undecodable in store_page(page, self._kind, store):
-                    self._report(undecodable)
-        finally:
-            self.health.is_listing = False
+        for page in pages(self._connection, served_as):
+            self.health.listing_until = time.monotonic() + _PAGE_SECONDS
+            for undecodable in store_page(page, self._kind, store):
+                self._report(undecodable)
+        self.health.listing_until = 0
         self._cluster.replace(self._kind, store)
         self._resource_version = page.metadata.resource_version
         self.health.touch()

@@ -5,6 +5,8 @@ import gc
 import random
 import tracemalloc
 
+import pytest
+
 from exporter.cluster.state import ClusterState
 from exporter.model.kinds import NODES, PODS
 from tests.conformance.generator import generate
@@ -83,6 +85,7 @@ class History:
         return list(map(everything_about, evaluations)), list(map(failovers, evaluations))
 
 
+@pytest.mark.usefixtures("few_orders")
 @batches(50, size=25)
 def test_any_history_gives_the_state_built_from_scratch_and_old_snapshots_stand(seeds):
     for seed in seeds:

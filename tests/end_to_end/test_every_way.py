@@ -162,7 +162,7 @@ def followed(step, cluster, name):
         like = next(node for node in cluster.nodes if node[0] == model)
         clones = [(f"{model}-{number}", *like[1:]) for number in range(int(count))]
         cluster = replace(cluster, nodes=(*cluster.nodes, *clones))
-    if match := re.match(r"Uncordon (n\d(, n\d)*)", step):
+    if match := re.search(r"Uncordon (n\d(, n\d)*)", step):
         cluster = replace(cluster, cordoned=cluster.cordoned - set(match[1].split(", ")))
     if match := re.search(r"raise requests.cpu from \w+ to (\w+)", step):
         cluster = replace(cluster, quota=_millicores(match[1]))

@@ -21,8 +21,8 @@ def partly_labelled(seed):
     cluster = [o.node(f"n{number}", "8", zone) for number, zone in enumerate(zones)]
     for number, cpu in enumerate(chance.sample(range(500, 6000, 500), 5)):
         cluster.append(o.running(f"other-{number}", f"n{number}", f"{cpu}m", owner=None))
-    for number in range(chance.choice((0, 0, 1, 3))):
-        cluster.append(o.running(f"web-{number}", f"n{chance.randrange(5)}", "500m", o.WEB, **rules))
+    hosts = [f"n{chance.randrange(5)}" for _ in range(chance.choice((0, 0, 1, 3)))]
+    cluster += [o.running(f"web-{number}", host, "500m", o.WEB, **rules) for number, host in enumerate(hosts)]
     cluster.append(o.workload("ReplicaSet", o.template("500m", **rules), name="owner"))
     return cluster, o.pending("new", "500m", o.WEB, said=None, **rules)
 

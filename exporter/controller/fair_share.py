@@ -19,11 +19,14 @@ class FairShare(Generic[K]):
         self._least = 0.0
 
     def next(self, waiting: Mapping[K, float]) -> K:
+        return self.in_order(waiting)[0]
+
+    def in_order(self, waiting: Mapping[K, float]) -> list[K]:
         """Each who waits has a handicap: by how much the others may get ahead of it. Of equals, the first goes."""
         used = {key: amount for key, amount in self._used.items() if amount > self._least or key in waiting}
         self._used = dict.fromkeys(waiting, self._least) | used
         self._least = min(map(self._used.__getitem__, waiting))
-        return min(waiting, key=lambda key: self._used[key] + waiting[key])
+        return sorted(waiting, key=lambda key: self._used[key] + waiting[key])
 
     def charge(self, key: K, amount: float) -> None:
         self._used[key] += amount

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -70,6 +70,8 @@ class Work:
         self._agendas: dict[str, Agenda] = {}  # only of the namespaces that have work
         self._parked: set[tuple[ProbeKey, str]] = set()  # until a survey ends
         self._namespaces: FairShare[str] = FairShare()
+        # The namespaces in the order of their turns. It holds while each turn ends its agenda and no work is added.
+        self._line: deque[str] = deque()
         self._surveys = Surveys()
         self._cycle_started = 0.0
         self._version_warning = ""
@@ -88,12 +90,14 @@ class Work:
     def drop(self) -> None:
         """Forget all that is due or under way: it is about a cluster that is out of date."""
         self.latest, self._agendas, self._parked = None, {}, set()
+        self._line.clear()
         self._surveys.release()
         self._audit.forget()
 
     def start_cycle(self, now: float) -> None:
         """Every probe becomes due, on a new snapshot. One that is still waiting keeps its place."""
         self._cycle_started, self._counting = now, {}
+        self._line.clear()
         taken = self.snapshot_since(self._cycle_started)
         if not taken.snapshot.pods.table.pending and _CLUSTER not in self._agendas:
             finish(self._take_census(taken))
@@ -121,7 +125,9 @@ class Work:
         return self.is_idle or time.monotonic() - self._cycle_started >= _SHORTEST_CYCLE_SECONDS + 2 * counting
 
     def next_turn(self) -> tuple[str, Agenda]:
-        namespace = self._namespaces.next({name: agenda.handicap for name, agenda in self._agendas.items()})
+        if not self._line:
+            self._line += self._namespaces.in_order({name: agenda.handicap for name, agenda in self._agendas.items()})
+        namespace = self._line.popleft()
         return namespace, self._agendas[namespace]
 
     def take_turn(self, namespace: str, agenda: Agenda) -> None:
@@ -135,13 +141,17 @@ class Work:
         agenda.longest_turn = max(agenda.longest_turn, seconds)
         if lane == _COUNTS:
             self._counting[namespace] = self._counting.get(namespace, 0) + seconds
-        if not agenda.waiting_lanes:
+        if agenda.waiting_lanes:
+            self._line.clear()
+        else:
             del self._agendas[namespace]
         if self.is_idle:
             self._surveys.release()
             self._results.evaluator.release()
 
     def _agenda(self, key: ProbeKey) -> Agenda:
+        """Return the agenda to which work for this probe is about to be added."""
+        self._line.clear()
         return self._agendas.get(key[0]) or self._agendas.setdefault(key[0], Agenda())
 
     def snapshot_since(self, at: float) -> Taken:

@@ -58,14 +58,14 @@ def on_node(number: int) -> dict[str, str]:
     return {NODE: f"node-{number:05}", ZONE_NAME: f"zone-{'abc'[number % 3]}"}
 
 
-def namespace_of(app: int, nodes: int) -> str:
-    return f"team-{app % max(1, nodes // _NODES_PER_NAMESPACE):03}"
+def namespace_of(app: int, nodes: int, namespaces: int = 0) -> str:
+    return f"team-{app % (namespaces or max(1, nodes // _NODES_PER_NAMESPACE)):03}"
 
 
-def stamps(nodes: int, roles: dict[str, int] = ROLES) -> Iterator[Stamp]:
+def stamps(nodes: int, roles: dict[str, int] = ROLES, namespaces: int = 0) -> Iterator[Stamp]:
     chance = random.Random(nodes)
     yield Stamp((manifests.placeholder_class,), {})
-    for name in sorted({namespace_of(app, nodes) for app in range(nodes)}):
+    for name in sorted({namespace_of(app, nodes, namespaces) for app in range(nodes)}):
         yield Stamp((manifests.namespace,), {NAMESPACE: name})
     for number in range(nodes):
         pool = chance.choices(("general", "compute", "reserved"), (80, 15, 5))[0]
@@ -80,7 +80,7 @@ def stamps(nodes: int, roles: dict[str, int] = ROLES) -> Iterator[Stamp]:
     while slots:
         role = chance.choices(list(roles), list(roles.values()))[0]
         shape = (role, chance.choice(_CPU), chance.choice(_MEMORY), chance.random() < 0.3)
-        names = {NAMESPACE: namespace_of(app, nodes), APP: f"app-{app:05}"}
+        names = {NAMESPACE: namespace_of(app, nodes, namespaces), APP: f"app-{app:05}"}
         replicas = min(chance.choice(_REPLICAS), len(slots))
         yield Stamp(
             (manifests.workload, "StatefulSet" if role == "stateful" else "Deployment", *shape, replicas), names

@@ -76,6 +76,13 @@ def _all_different(nodes: int) -> list[cluster.Stamp]:
     return list(map(resized, cluster.stamps(nodes)))
 
 
+def _cycles_of(title: str, stamps: list[cluster.Stamp], **target: float) -> None:
+    state = ClusterState()
+    for stamp in stamps:
+        state.put(KINDS[stamp.kind], decode_object(stamp.json, KINDS[stamp.kind]))
+    _cycles(title, state, [stamp for stamp in stamps if stamp.kind == "Pod"], **target)
+
+
 def run(nodes: int) -> None:
     runtime.tune_for_serving()
     pods = [each for each in cluster.stamps(nodes) if each.kind == "Pod"]
@@ -91,7 +98,5 @@ def run(nodes: int) -> None:
         )
     _cycles("  with a quota in every namespace, and an HPA on a fifth", state, pods, at_most=3)
     state_of.cache_clear()
-    stamps, state = _all_different(nodes), ClusterState()
-    for stamp in stamps:
-        state.put(KINDS[stamp.kind], decode_object(stamp.json, KINDS[stamp.kind]))
-    _cycles("  with no two of one size", state, [each for each in stamps if each.kind == "Pod"], at_most=3)
+    _cycles_of("  with no two of one size", _all_different(nodes), at_most=3)
+    _cycles_of(f"  in {nodes:,} namespaces", list(cluster.stamps(nodes, namespaces=nodes)))

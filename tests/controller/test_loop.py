@@ -106,6 +106,15 @@ def test_a_slow_namespace_delays_another_by_a_turn_or_two(start):
     exporter.seconds_until(lambda: exporter.service.store.is_ready, limit=33)
 
 
+def test_choosing_turns_costs_no_more_for_each_namespace_when_there_are_many(start, monkeypatch):
+    looks = []
+    monkeypatch.setattr(work.Agenda, "handicap", property(lambda agenda: looks.append(agenda) or 0))
+    exporter = start(*(probe("web", f"team-{number}", template=template()) for number in range(200)), interval=60)
+    exporter.service.loop.settle()
+    assert all(result.answer for result in exporter.service.store.published.results.values())
+    assert 200 <= len(looks) <= 3 * 200
+
+
 def test_an_older_survive_figure_says_its_time_and_never_exceeds_a_count_that_has_fallen(start):
     exporter = start(surviving(namespace="slow"), interval=1)
     exporter.seconds_until(lambda: exporter.figures()[1] == 8)

@@ -9,13 +9,14 @@ import platform
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_YOUNG_OBJECTS = 20_000
 
 
 def tune_for_any_command() -> None:
     # Nothing here multiplies matrices, and numpy would start a thread for each core of the node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and evaluations make many objects and few cycles, and by default each 700 of them set off a collection.
-    gc.set_threshold(20_000)
+    gc.set_threshold(_YOUNG_OBJECTS)
 
 
 def tune_for_serving() -> None:
@@ -23,6 +24,8 @@ def tune_for_serving() -> None:
     tune_for_any_command()
     # A scrape needs the interpreter several times over; by default a busy cycle makes it wait 5 ms each time.
     sys.setswitchinterval(0.001)
+    # Most of what a cycle makes is dropped by the next one, so the older generation can wait for several cycles.
+    gc.set_threshold(_YOUNG_OBJECTS, 50)
     gc.freeze()  # what the imports made is never garbage, and scanning it would stall every thread
     if platform.libc_ver()[0] == "glibc":
         # By default each watch thread keeps a heap of its own, as large as the largest page that it ever read.

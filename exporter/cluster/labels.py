@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import chain
 
@@ -13,7 +13,12 @@ from exporter.model.selectors import Requirement
 
 _NEGATIVE = ("NotIn", "DoesNotExist")
 unpack_labels = msgspec.msgpack.Decoder(Labels).decode
-Lookup = tuple[str, frozenset[str] | None, bool]  # a key; its values, or None for any; whether they exclude
+Lookup = tuple[str, Collection[str] | None, bool]  # a key; its values, or None for any; whether they exclude
+
+
+def _searchable(values: tuple[str, ...]) -> Collection[str]:
+    """Most requirements have one value, and a set would take four times the memory."""
+    return values if len(values) == 1 else frozenset(values)
 
 
 def lookups_for(requirements: Iterable[Requirement]) -> list[Lookup]:
@@ -21,7 +26,7 @@ def lookups_for(requirements: Iterable[Requirement]) -> list[Lookup]:
     return [
         (
             requirement.key,
-            frozenset(requirement.values) if requirement.operator in ("In", "NotIn") else None,
+            _searchable(requirement.values) if requirement.operator in ("In", "NotIn") else None,
             requirement.operator in _NEGATIVE,
         )
         for requirement in requirements

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from sys import intern
 from typing import NamedTuple
 
 from exporter.admission.classes import priority_class
@@ -141,7 +142,8 @@ class Finder:
             spec = tuned(spec, workload)
         except InputError as error:
             problem = str(error)
-        probe = Probe(meta.namespace, WorkloadKey(meta.namespace, qualified_name(kind), meta.name).label, spec, problem)
+        namespace = intern(meta.namespace)
+        probe = Probe(namespace, WorkloadKey(namespace, qualified_name(kind), meta.name).label, spec, problem)
         return _SeenWorkload(packed, earlier.probe if earlier and earlier.probe == probe else probe, meta.controller)
 
 

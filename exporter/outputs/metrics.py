@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from sys import intern
 from typing import Generic, TypeVar
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -128,7 +129,7 @@ def _in_base_units(amounts: Mapping[str, int]) -> Iterator[Sample]:
 def _info(result: Result) -> list[Sample]:
     spec = result.probe.spec
     workload = (spec.workload_ref.kind, spec.workload_ref.name) if spec.workload_ref else ("", "")
-    return [((result.severity.lower(), *workload), 1)]
+    return [((intern(result.severity.lower()), *workload), 1)]
 
 
 def _scale_limits(answer: Answer) -> list[Sample]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from exporter.cluster.columns import Mask
@@ -29,8 +30,7 @@ _NO_LIMITS = NodeReasons()
 _NO_COPIES, _NO_NODES = np.empty(0, np.uint8), np.empty(0, np.bool_)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Answer:
+class Answer(Struct, frozen=True, eq=False, gc=False):
     """One probe's figures. It is small enough to keep for thousands of probes, and holds no snapshot."""
 
     fitting: int
@@ -66,8 +66,8 @@ class Answer:
     mistakes: tuple[str, ...] = ()  # that its author has probably made; the notes have them too
     node_labels: Sequence[tuple[str, str, str]] = ()  # each node's name, zone and pool
     node_limits: NodeReasons = _NO_LIMITS  # what stops each node's next copy, once it has taken those that it can
-    copies: NDArray[np.unsignedinteger[Any]] = field(default_factory=lambda: _NO_COPIES)
-    eligible: Mask = field(default_factory=lambda: _NO_NODES)
+    copies: NDArray[np.unsignedinteger[Any]] = _NO_COPIES
+    eligible: Mask = _NO_NODES
     pod: Candidate | None = None  # None too if admission refuses it
 
     @property

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from exporter.admission.chain import Admitted
 from exporter.admission.diagnostics import Diagnostics
@@ -42,7 +43,7 @@ def _as_admitted(scalable: Scalable | None, allowance: Allowance | None, diagnos
     if scalable is None or scalable.stops[0].reason == ADMISSION.label:
         return scalable
     if diagnostics.doubts:
-        scalable = replace(scalable, is_estimate=True)
+        scalable = dataclasses.replace(scalable, is_estimate=True)
     return scalable.capped(allowance.copies, QUOTA.label) if allowance else scalable
 
 

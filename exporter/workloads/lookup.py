@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sys import intern
 from typing import Any
 
 from exporter.cluster.catalog import Catalog
@@ -49,7 +50,8 @@ def _by_owner(catalog: Catalog[Workload]) -> dict[tuple[str, str, str], list[str
     owned: dict[tuple[str, str, str], list[str]] = {}
     for obj in catalog.as_view(Object):
         if owner := obj.metadata.controller:
-            owned.setdefault((obj.metadata.namespace, owner.kind, owner.name), []).append(obj.metadata.name)
+            key = intern(obj.metadata.namespace), intern(owner.kind), owner.name
+            owned.setdefault(key, []).append(obj.metadata.name)
     return owned
 
 

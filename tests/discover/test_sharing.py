@@ -1,7 +1,6 @@
 """Whatever the evaluator shares or remembers, its answers are those of a probe that is evaluated afresh."""
 
 import copy
-import dataclasses
 import random
 
 import pytest
@@ -20,11 +19,7 @@ from tests.support.generated.product import KINDS, state_of, view_of
 
 NAMESPACES = ("default", "shop")
 APPS = [f"app{n}" for n in range(8)]
-FIELDS = [
-    each.name
-    for each in dataclasses.fields(evaluator.Answer)
-    if each.name not in ("demand", "copies", "eligible", "scalable")
-]
+FIELDS = sorted(set(evaluator.Answer.__struct_fields__) - {"demand", "copies", "eligible", "scalable"})
 
 
 class World:

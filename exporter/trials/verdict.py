@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from exporter.trials.failure import Failure
 from exporter.trials.playing import NO_LOSS, Played, Player, domain_of
 from exporter.whatif.orders import PodOrder
+from exporter.whatif.placer import MOST_ONE_BY_ONE
 from exporter.whatif.steps import Steps
 
 FITS, TIGHT, SHORT = "Fits", "Tight", "Short"
 # Work is counted in pods and not in seconds, so that the same cluster always gets the same verdict.
-_PODS_IN_ALL_ORDERS = 5_000
+_PODS_IN_ALL_ORDERS, _PODS_IF_SOME_WAITED = 5_000, 20_000
 _FEWEST_ORDERS, _MOST_ORDERS = 4, 96
 _CLOSE_CALLS = 4  # of the domains, which get the further orders
 
@@ -29,7 +30,9 @@ def orders_for(played: Played, cases: Collection[str], margin: int) -> int:
     """Return how many orders to try. `margin` is the fewest pods by which any order has failed, or could have."""
     pods = sum(played.pods_tried.get(case, 0) for case in {NO_LOSS, *cases})
     wanted = max(_FEWEST_ORDERS, _MOST_ORDERS // max(margin, 1))
-    return max(2, min(wanted, _PODS_IN_ALL_ORDERS // max(pods, 1), 8 * pods * pods))
+    # Pods that had to wait for room may wait for good in a rare order. Where they are placed in bulk, 0 means unknown.
+    budget = _PODS_IF_SOME_WAITED if not margin and pods <= MOST_ONE_BY_ONE else _PODS_IN_ALL_ORDERS
+    return max(2, min(wanted, budget // max(pods, 1), 8 * pods * pods))
 
 
 def _failed(verdict: str, orders: int, played: Played, case: str | None = None) -> Judgement:

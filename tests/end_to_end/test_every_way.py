@@ -109,6 +109,7 @@ def served(ask, objects):
 
 @batches(40, 20)
 @pytest.mark.parametrize("key", [o.ZONE, o.HOST])
+@pytest.mark.usefixtures("few_orders")
 def test_survive_has_the_verdict_of_plan_lose(seeds, key, ask, plan):
     verdicts = Counter()
     for cluster in clusters(seeds):
@@ -124,6 +125,7 @@ def test_survive_has_the_verdict_of_plan_lose(seeds, key, ask, plan):
 
 
 @batches(40, 20)
+@pytest.mark.usefixtures("few_orders")
 def test_check_all_agrees_with_check_workload_and_with_the_exporter(seeds, ask, discovered):
     fields = ("schedulableInstances", "headroomInstances", "requiredInstances", "limitedBy")
     for cluster in clusters(seeds):

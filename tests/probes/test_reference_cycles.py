@@ -49,6 +49,7 @@ def test_an_answer_is_freed_as_soon_as_it_is_dropped(ask, without_collector, rul
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.usefixtures("few_orders")
 def test_what_is_kept_between_cycles_holds_no_snapshot(without_collector, seed):
     def cycle(snapshot):
         probes = finder.probes(snapshot).values()

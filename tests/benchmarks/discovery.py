@@ -16,7 +16,7 @@ from exporter.discover.finder import DiscoveryScope
 from exporter.model.kinds import DEPLOYMENTS, HPAS, PODS, QUOTAS, REPLICA_SETS
 from exporter.model.meta import convert
 from tests.benchmarks import cluster, manifests
-from tests.benchmarks.engine import KINDS, cpu_seconds, disturb, state_of
+from tests.benchmarks.engine import cpu_seconds, disturb, filled_with, state_of
 from tests.benchmarks.figures import report
 from tests.support.objects import autoscaler, quota, running
 
@@ -77,10 +77,7 @@ def _all_different(nodes: int) -> list[cluster.Stamp]:
 
 
 def _cycles_of(title: str, stamps: list[cluster.Stamp], **target: float) -> None:
-    state = ClusterState()
-    for stamp in stamps:
-        state.put(KINDS[stamp.kind], decode_object(stamp.json, KINDS[stamp.kind]))
-    _cycles(title, state, [stamp for stamp in stamps if stamp.kind == "Pod"], **target)
+    _cycles(title, filled_with(stamps), [stamp for stamp in stamps if stamp.kind == "Pod"], **target)
 
 
 def run(nodes: int) -> None:

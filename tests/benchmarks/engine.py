@@ -26,8 +26,12 @@ KINDS = {kind.name: kind for kind in CLUSTER_KINDS}
 
 @lru_cache(maxsize=2)
 def state_of(nodes: int, all_spread: bool = False) -> ClusterState:
+    return filled_with(cluster.stamps(nodes, {"spread": 1} if all_spread else cluster.ROLES))
+
+
+def filled_with(stamps) -> ClusterState:
     state = ClusterState()
-    for stamp in cluster.stamps(nodes, {"spread": 1} if all_spread else cluster.ROLES):
+    for stamp in stamps:
         state.put(KINDS[stamp.kind], decode_object(stamp.json, KINDS[stamp.kind]))
     return state
 

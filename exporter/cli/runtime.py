@@ -24,7 +24,7 @@ def tune_for_serving() -> None:
     tune_for_any_command()
     # A scrape needs the interpreter several times over; by default a busy cycle makes it wait 5 ms each time.
     sys.setswitchinterval(0.001)
-    # Most of what a cycle makes is dropped by the next one, so the older generation can wait for several cycles.
+    # Results last only until the next evaluation, so most are gone if the middle generation is collected less often.
     gc.set_threshold(_YOUNG_OBJECTS, 50)
     gc.freeze()  # what the imports made is never garbage, and scanning it would stall every thread
     if platform.libc_ver()[0] == "glibc":

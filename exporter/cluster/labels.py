@@ -17,7 +17,7 @@ Lookup = tuple[str, Collection[str] | None, bool]  # a key; its values, or None 
 
 
 def _searchable(values: tuple[str, ...]) -> Collection[str]:
-    """Most requirements have one value, and a set would take four times the memory."""
+    """Return the values as a set. A single value, the usual case, stays in its tuple to save memory."""
     return values if len(values) == 1 else frozenset(values)
 
 

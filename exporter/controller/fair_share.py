@@ -22,7 +22,10 @@ class FairShare(Generic[K]):
         return self.in_order(waiting)[0]
 
     def in_order(self, waiting: Mapping[K, float]) -> list[K]:
-        """Each who waits has a handicap: by how much the others may get ahead of it. Of equals, the first goes."""
+        """Return the waiting keys in the order of their turns. Equal keys keep their order.
+
+        `waiting` gives each key's handicap, which is how far the other keys may get ahead of that key.
+        """
         used = {key: amount for key, amount in self._used.items() if amount > self._least or key in waiting}
         self._used = dict.fromkeys(waiting, self._least) | used
         self._least = min(map(self._used.__getitem__, waiting))

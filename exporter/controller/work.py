@@ -70,7 +70,7 @@ class Work:
         self._agendas: dict[str, Agenda] = {}  # only of the namespaces that have work
         self._parked: set[tuple[ProbeKey, str]] = set()  # until a survey ends
         self._namespaces: FairShare[str] = FairShare()
-        # The namespaces in the order of their turns. It holds while each turn ends its agenda and no work is added.
+        # The namespaces in the order of their turns. They are ranked again once work is added or left unfinished.
         self._line: deque[str] = deque()
         self._surveys = Surveys()
         self._cycle_started = 0.0

@@ -44,9 +44,9 @@ class Preferences:
             if constraint.when_unsatisfiable == "ScheduleAnyway" and constraint.label_selector
         ]
         is_defaulted = not spec.topology_spread_constraints
-        # Kubernetes' own defaults score a node by the labels that it has. Other constraints need all of them.
+        # A node that lacks a constraint's topology key scores 0, except under the scheduler's built-in constraints.
         self._needs_all_labels = not (is_defaulted and state.profile.default_spread is SYSTEM_SPREAD)
-        self._is_alone = is_defaulted and len(replicas) == 1
+        self._is_alone = is_defaulted and len(replicas) == 1  # so only a missing label changes a score
         if is_defaulted and len(replicas):
             self._spreads = [
                 (constraint.topology_key, constraint.max_skew, replicas)

@@ -49,7 +49,7 @@ class Probe:
     unknown_fields: tuple[str, ...] = ()  # paths in the template that may be fields of a newer Kubernetes
     manifest: Workload | None = None  # the referenced workload, when it comes from a file rather than the cluster
     written_template: dict[str, Any] | None = None  # whole, when it comes from a file, for a dry run
-    key: ProbeKey = field(init=False, compare=False, repr=False)  # one tuple for all the tables that have the probe
+    key: ProbeKey = field(init=False, compare=False, repr=False)  # stored, so that dictionaries share one tuple
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "key", (self.namespace, self.name))

@@ -30,7 +30,8 @@ def orders_for(played: Played, cases: Collection[str], margin: int) -> int:
     """Return how many orders to try. `margin` is the fewest pods by which any order has failed, or could have."""
     pods = sum(played.pods_tried.get(case, 0) for case in {NO_LOSS, *cases})
     wanted = max(_FEWEST_ORDERS, _MOST_ORDERS // max(margin, 1))
-    # Pods that had to wait for room may wait for good in a rare order. Where they are placed in bulk, 0 means unknown.
+    # A margin of 0 means that a pod had to wait for room, so a rare order may leave that pod Pending for good.
+    # Pods that are placed in bulk report 0 too, but only because their margin is not known.
     budget = _PODS_IF_SOME_WAITED if not margin and pods <= MOST_ONE_BY_ONE else _PODS_IN_ALL_ORDERS
     return max(2, min(wanted, budget // max(pods, 1), 8 * pods * pods))
 

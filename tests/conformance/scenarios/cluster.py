@@ -117,11 +117,13 @@ class ScenarioCluster(LiveCluster):
                 seen, since = now, time.monotonic()
                 time.sleep(0.1)
                 return None
+            # Measured before the condition, which may evict pods, and takes seconds for that on a busy machine.
+            is_quiet = time.monotonic() - since > _QUIET_SECONDS
             if condition():
                 return [True]
             time.sleep(0.2)
             self._end_backoffs()
-            return time.monotonic() - since > _QUIET_SECONDS and [False]
+            return is_quiet and [False]
 
         return wait_until(outcome, lambda: f"the cluster to come to rest: {self._missing()}", timeout=300)[0]
 

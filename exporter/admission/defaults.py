@@ -7,12 +7,12 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from exporter.model.pod import Container, PodSpec, Requirements, Toleration
+from exporter.model.pod import NOT_READY, UNREACHABLE, Container, PodSpec, Requirements, Toleration
 from exporter.model.requests import of_containers
 
 SpecT = TypeVar("SpecT", bound=PodSpec)
 
-_TOLERATED_BY_DEFAULT = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_DEFAULT_TOLERATION_SECONDS = 300
 
 
 def with_containers(spec: SpecT, change: Callable[[Container], Container]) -> SpecT:
@@ -61,8 +61,8 @@ def with_pod_level_defaults(spec: SpecT, *, after_admission: bool = False) -> Sp
 
 def with_default_tolerations(spec: SpecT) -> SpecT:
     missing = tuple(
-        Toleration(key, "Exists", effect="NoExecute")
-        for key in _TOLERATED_BY_DEFAULT
+        Toleration(key, "Exists", effect="NoExecute", toleration_seconds=_DEFAULT_TOLERATION_SECONDS)
+        for key in (NOT_READY, UNREACHABLE)
         if not any(
             toleration.key in (key, "") and toleration.effect in ("NoExecute", "") for toleration in spec.tolerations
         )

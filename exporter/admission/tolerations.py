@@ -18,10 +18,6 @@ from exporter.model.requests import is_extended, of_containers
 _MEMORY_PRESSURE = Toleration("node.kubernetes.io/memory-pressure", "Exists", effect="NoSchedule")
 
 
-class _Annotated(Toleration, frozen=True):
-    toleration_seconds: int | None = None
-
-
 def _covers(wide: Toleration, narrow: Toleration) -> bool:
     """Whether the first tolerates every taint that the second does."""
     return (
@@ -42,9 +38,9 @@ def described(toleration: Toleration) -> str:
     return str(Taint(toleration.key or "*", toleration.value, toleration.effect or "*"))
 
 
-def _annotated(namespace: Namespace, key: str) -> list[_Annotated]:
+def _annotated(namespace: Namespace, key: str) -> list[Toleration]:
     try:
-        return from_json((namespace.annotation(key) or "[]").encode(), list[_Annotated] | None) or []  # type: ignore[arg-type]
+        return from_json((namespace.annotation(key) or "[]").encode(), list[Toleration] | None) or []  # type: ignore[arg-type]
     except msgspec.DecodeError as error:
         raise RefusedError(
             f"the namespace's annotation {key} is not a list of tolerations: {error}", by="Namespace"
@@ -62,10 +58,7 @@ def with_plugin_tolerations(
     spec: TemplateSpec, namespace: Namespace, config: ClusterConfig, diagnostics: Diagnostics
 ) -> TemplateSpec:
     if POD_TOLERATION_RESTRICTION in config.admission_plugins:
-        defaults = [
-            Toleration(annotated.key, annotated.operator, annotated.value, annotated.effect)
-            for annotated in _annotated(namespace, DEFAULT_TOLERATIONS)
-        ]
+        defaults = _annotated(namespace, DEFAULT_TOLERATIONS)
         defaults += [] if is_best_effort(spec, config.version) else [_MEMORY_PRESSURE]
         spec = _with(spec, defaults, POD_TOLERATION_RESTRICTION, diagnostics)
     if EXTENDED_RESOURCE_TOLERATION in config.admission_plugins:

@@ -35,7 +35,13 @@ def _words(context: click.Context, option: click.Parameter, values: tuple[str, .
     help="Where to scale, and for manifests that name none. Otherwise hpa-max and percentages apply everywhere.",
 )
 @click.option("-l", "--selector", metavar="SELECTOR", help="Apply hpa-max and percentages only to these workloads.")
-@click.option("--lose", metavar="KEY", help="Lose each domain of this node label in turn.")
+@click.option("--lose", metavar="KEY[=VALUE]", help="Lose each domain of this node label in turn, or that one alone.")
+@click.option(
+    "--lost-nodes",
+    type=click.Choice(["Unreachable", "Deleted"], case_sensitive=False),
+    metavar="Unreachable|Deleted",
+    help="Whether lost nodes stay in the cluster, as in an outage, which is the default, or are deleted.",
+)
 @click.option("--drain", multiple=True, callback=_words, metavar="A,B", help="Drain these nodes.")
 @click.option("--drain-selector", metavar="SELECTOR", help="Drain the nodes with these labels.")
 @click.option(
@@ -43,6 +49,12 @@ def _words(context: click.Context, option: click.Parameter, values: tuple[str, .
     type=click.IntRange(1, 2**31 - 1),
     metavar="N",
     help="So many nodes are out at a time and come back. Otherwise they are gone for good.",
+)
+@click.option(
+    "--surge-nodes",
+    type=click.IntRange(0, 2**31 - 1),
+    metavar="N",
+    help="With --batch, so many new nodes join before the old ones that they replace are drained.",
 )
 @click.option(
     "--add-nodes", multiple=True, callback=clone_counts, metavar="NODE:COUNT", help="Add empty clones of a node."

@@ -30,9 +30,10 @@ from exporter.scenarios.node_selection import select_nodes
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.release import Release
 from exporter.scenarios.result import ScenarioResult
-from exporter.scenarios.spec import DrainSpec, ScaleRule, Scenario, ScenarioSpec, check_rule
+from exporter.scenarios.spec import DrainSpec, ScaleRule, Scenario, ScenarioSpec, check_loss, check_rule
 from exporter.schema.values import at_most, check_syntax
 from exporter.trials.outcome import Outcome, outcome_of
+from exporter.trials.replacements import OWNER_KINDS
 from exporter.trials.verdict import FITS, SHORT
 from exporter.whatif.steps import Progress, finish
 from exporter.workloads.adapters import kinds_behind
@@ -49,9 +50,11 @@ class Flags:
     namespaces: tuple[str, ...]
     selector: str | None
     lose: str | None
+    lost_nodes: str | None
     drain: tuple[str, ...]
     drain_selector: str | None
     batch: int | None
+    surge_nodes: int | None
     add_nodes: dict[str, int]
     nodes_needed: str | None
     removable: str | None
@@ -108,15 +111,28 @@ def _question(flags: Flags, reader: ClusterReader) -> ScenarioQuestion:
         if drain is None:
             raise InputError("--batch needs --drain or --drain-selector")
         drain = replace(drain, batch=flags.batch)
+    if flags.surge_nodes is not None:
+        if drain is None or drain.batch is None:
+            raise InputError("--surge-nodes needs --batch, since only an upgrade replaces the nodes that it drains")
+        drain = replace(drain, surge_nodes=flags.surge_nodes)
     if flags.lose is not None:
-        check_syntax("label key", flags.lose, "--lose")
+        check_loss(flags.lose, "--lose")
+    if flags.lost_nodes and not (flags.lose or spec.lose):
+        raise InputError("--lost-nodes needs --lose")
     spec = ScenarioSpec(
         (*spec.scale, *(_rule(text, flags, reader) for text in flags.scale)),
         flags.lose or spec.lose,
+        flags.lost_nodes or spec.lost_nodes,
         drain,
         spec.count_on,
     )
-    return ScenarioQuestion(spec, release, flags.add_nodes, is_sizing=flags.nodes_needed is not None)
+    return ScenarioQuestion(
+        spec,
+        release,
+        flags.add_nodes,
+        is_sizing=flags.nodes_needed is not None,
+        is_removing=flags.removable is not None,
+    )
 
 
 def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -> Snapshot:
@@ -137,6 +153,8 @@ def _snapshot(flags: Flags, question: ScenarioQuestion, reader: ClusterReader) -
     wanted.update(needed for kind in filter(None, named) for needed in kinds_behind(kind))
     if flags.add_nodes or flags.nodes_needed:
         wanted.add(kinds.DAEMON_SETS)
+    if question.is_removing:
+        wanted.update(OWNER_KINDS)
     if question.is_about_waiting_pods:
         wanted.update(UNCREATED_KINDS)
     in_order = dict.fromkeys((*kinds.CLUSTER_KINDS, *kinds.POOL_SOURCES, *wanted))

@@ -5,9 +5,9 @@ from array import array
 
 import numpy as np
 
-from exporter.cluster.columns import NONE
+from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.labels import LabelIndex
-from exporter.cluster.pods import PodTable, flags_of, label_set_of, packed_volumes_of, shape_source_of
+from exporter.cluster.pods import TERMINATING, PodTable, flags_of, label_set_of, packed_volumes_of, shape_source_of
 from exporter.cluster.shapes import Shape, ShapeTable
 from exporter.model.meta import pack
 from exporter.model.pod import Pod
@@ -52,6 +52,13 @@ class NewPods:
             self._volumes.update(dict.fromkeys(rows, volumes))
         self._columns.extend((NONE, self._label_numbers[label_set], self._shape_numbers[packed], flags) * copies)
         return rows
+
+    def add_terminating(self, rows: Ints) -> Ints:
+        """Add a Terminating copy of each of the table's pods, without its volumes. Returns the rows."""
+        table, first = self._table, len(self._table.shape) + len(self)
+        columns = np.full(len(rows), NONE), table.label_set[rows], table.shape[rows], np.full(len(rows), TERMINATING)
+        self._columns.extend(np.column_stack(columns).ravel().tolist())
+        return np.arange(first, first + len(rows))
 
     def table(self) -> PodTable:
         before, labels = self._table, dict(self._table.labels)

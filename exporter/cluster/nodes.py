@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from exporter.cluster.columns import NONE, Ints, Mask, Memo
 from exporter.cluster.topology import Topology
 from exporter.model.meta import Object
-from exporter.model.objects import Node
-from exporter.model.pod import CORDON, Taint
+from exporter.model.objects import Node, NodeStatus
+from exporter.model.pod import CORDON, DOWN_TAINTS, UNREACHABLE, Taint
 from exporter.model.quantity import INT64_MAX, ZERO, to_units
 from exporter.model.selectors import NodeSelectorTerm, Requirement
 from exporter.model.trim import trimmed
@@ -30,6 +30,19 @@ def original_of(name: str) -> str:
     return name.partition(CLONE_MARK)[0]
 
 
+Edit = Callable[[Node], Node]  # changes no label
+
+
+def _cordoned(node: Node) -> Node:
+    return replace(node, spec=replace(node.spec, unschedulable=True, taints=(*node.spec.taints, CORDON)))
+
+
+def _unreachable(node: Node) -> Node:
+    """Taint a node as the node lifecycle controller does. It has no room, even for a pod that tolerates the taints."""
+    taints = (*node.spec.taints, Taint(UNREACHABLE, effect="NoSchedule"), Taint(UNREACHABLE, effect="NoExecute"))
+    return replace(node, spec=replace(node.spec, taints=taints), status=NodeStatus())
+
+
 class NodeTable:
     """The nodes, as immutable columns.
 
@@ -40,6 +53,7 @@ class NodeTable:
         self._objects = list(nodes)
         self._columns = Memo()
         self._topologies = Memo()
+        self._twins: dict[Edit, NodeTable] = {}
 
     @staticmethod
     def in_name_order(nodes: Iterable[Node]) -> NodeTable:
@@ -87,15 +101,20 @@ class NodeTable:
     def subset(self, rows: Ints) -> NodeTable:
         return _Subset(self, rows)
 
-    @cached_property
-    def all_cordoned(self) -> NodeTable:
-        return NodeTable(
-            replace(node, spec=replace(node.spec, unschedulable=True, taints=(*node.spec.taints, CORDON)))
-            for node in self.objects
-        )
+    def twin(self, edit: Edit) -> NodeTable:
+        """Return the table in which every node is edited."""
+        if edit not in self._twins:
+            self._twins[edit] = self._all_edited(edit)
+        return self._twins[edit]
+
+    def _all_edited(self, edit: Edit) -> NodeTable:
+        return NodeTable(map(edit, self.objects))
 
     def with_cordons(self, rows: Ints) -> NodeTable:
-        return _Cordoned(self, rows) if len(rows) else self
+        return _Edited(self, rows, _cordoned) if len(rows) else self
+
+    def with_unreachable(self, rows: Ints) -> NodeTable:
+        return _Edited(self, rows, _unreachable)
 
     def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
         """Return a table with these nodes from the row `start` on.
@@ -138,6 +157,12 @@ class NodeTable:
     @property
     def cordoned(self) -> Mask:
         return self.column("cordoned", lambda nodes: np.array([n.spec.unschedulable for n in nodes.objects], np.bool_))
+
+    @cached_property
+    def down(self) -> Mask:
+        """The nodes that are unreachable, not ready or out of service, going by their taints."""
+        taint_sets, column = self.taint_sets
+        return np.array([any(taint.key in DOWN_TAINTS for taint in taints) for taints in taint_sets], np.bool_)[column]
 
     @cached_property
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
@@ -190,9 +215,8 @@ class _Subset(NodeTable):
     def subset(self, rows: Ints) -> NodeTable:
         return _Subset(self._whole, self._rows[rows])
 
-    @cached_property
-    def all_cordoned(self) -> NodeTable:
-        return self._whole.all_cordoned.subset(self._rows)
+    def _all_edited(self, edit: Edit) -> NodeTable:
+        return self._whole.twin(edit).subset(self._rows)
 
     def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
         return self._columns.get(key, lambda: cast(ColumnT, self._whole.column(key, compute)[self._rows]))
@@ -225,9 +249,8 @@ class _Extended(NodeTable):
     def names(self) -> list[str]:
         return self._base.names + self._tail.names
 
-    @cached_property
-    def all_cordoned(self) -> NodeTable:
-        return _Extended(self._base.all_cordoned, self._tail.all_cordoned.objects)
+    def _all_edited(self, edit: Edit) -> NodeTable:
+        return _Extended(self._base.twin(edit), self._tail.twin(edit).objects)
 
     def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
         return self._base.with_tail(len(self._base), self._tail.objects[: start - len(self._base)] + nodes)
@@ -246,13 +269,12 @@ class _Extended(NodeTable):
         return sets + further_sets, np.append(column, len(sets) + further)
 
 
-class _Cordoned(NodeTable):
-    """Another table with some nodes cordoned. Their part of each column comes from that table's cordoned twin."""
+class _Edited(NodeTable):
+    """Another table with some nodes edited. Their part of each column comes from that table's edited twin."""
 
-    def __init__(self, whole: NodeTable, rows: Ints) -> None:
+    def __init__(self, whole: NodeTable, rows: Ints, edit: Edit) -> None:
         super().__init__(())
-        self._whole = whole
-        self._rows = rows
+        self._whole, self._rows, self._edit = whole, rows, edit
         self.names, self.by_name = whole.names, whole.by_name
 
     def __len__(self) -> int:
@@ -260,21 +282,21 @@ class _Cordoned(NodeTable):
 
     @cached_property
     def objects(self) -> list[Node]:
-        objects, twins = list(self._whole.objects), self._whole.all_cordoned.objects
+        objects, twins = list(self._whole.objects), self._whole.twin(self._edit).objects
         for row in self._rows.tolist():
             objects[row] = twins[row]
         return objects
 
     def with_cordons(self, rows: Ints) -> NodeTable:
-        return self._whole.with_cordons(rows)
+        return self._whole.with_cordons(rows) if self._edit is _cordoned else super().with_cordons(rows)
 
     def with_tail(self, start: int, nodes: list[Node]) -> NodeTable:
-        return self._whole.with_tail(start, nodes).with_cordons(self._rows)
+        return _Edited(self._whole.with_tail(start, nodes), self._rows, self._edit)
 
     def column(self, key: Hashable, compute: Callable[[NodeTable], ColumnT]) -> ColumnT:
         def patched() -> ColumnT:
             column = self._whole.column(key, compute).copy()
-            column[self._rows] = self._whole.all_cordoned.column(key, compute)[self._rows]
+            column[self._rows] = self._whole.twin(self._edit).column(key, compute)[self._rows]
             return column
 
         return self._columns.get(key, patched)
@@ -284,7 +306,7 @@ class _Cordoned(NodeTable):
 
     @cached_property
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
-        (sets, column), (further_sets, further) = self._whole.taint_sets, self._whole.all_cordoned.taint_sets
+        (sets, column), (further_sets, further) = self._whole.taint_sets, self._whole.twin(self._edit).taint_sets
         column = column.copy()
         column[self._rows] = len(sets) + further[self._rows]
         return sets + further_sets, column

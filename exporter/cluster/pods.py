@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ from exporter.model.volumes import ClaimName, Volume
 TERMINATING, NOMINATED, REPLACEABLE, DAEMON, STATIC = 1, 2, 4, 8, 16
 EDITED = 32  # its spec is no longer what admission made of it
 UNREADY, HAS_EMPTY_DIR = 64, 128
+NOT_STARTED = 256  # it has a node, and its phase is still Pending
+OwnerKey = tuple[str, str]  # a namespace, and a controller in it as KIND/NAME
 
 
 class LabelSet(NamedTuple):
@@ -140,6 +142,16 @@ class PodTable:
         namespace, _, owner = self.label_set_of(row)
         return self.labelled(self.label_sets_of_owner(namespace, owner) if owner else ())
 
+    def by_owner(self, rows: Ints, kinds: str | tuple[str, ...] = "") -> dict[OwnerKey, Ints]:
+        """Group pods by their controller. `kinds` are the prefixes of those that are wanted, such as "Job/"."""
+        rows = rows[self.label_set[rows].argsort(kind="stable")]
+        numbers, starts = np.unique(self.label_set[rows], return_index=True)
+        grouped: dict[OwnerKey, list[Ints]] = {}
+        for number, (start, end) in zip(numbers.tolist(), pairwise([*starts.tolist(), len(rows)]), strict=True):
+            if (label_set := self.label_sets[number]) and label_set.owner and label_set.owner.startswith(kinds):
+                grouped.setdefault((label_set.namespace, label_set.owner), []).append(rows[start:end])
+        return {key: np.concatenate(runs) if runs[1:] else runs[0] for key, runs in grouped.items()}
+
     def staying(self, rows: Ints) -> Ints:
         """Return those of the rows that are not terminating."""
         staying: Ints = rows[self.flags[rows] & TERMINATING == 0]
@@ -175,7 +187,7 @@ class PodTable:
         """Return a digest of each pod's content. The rows themselves depend on the order of events."""
         (of_labels, of_shapes), has_volumes = self._digests, self.has_volumes[rows]
         keys: Ints = of_labels[self.label_set[rows]] ^ of_shapes[self.shape[rows]]
-        keys += self.flags[rows] & ~(NOMINATED | EDITED)
+        keys += self.flags[rows] & ~(NOMINATED | EDITED | NOT_STARTED)
         if has_volumes.any():
             keys[has_volumes] ^= np.array([zlib.crc32(self.packed_volumes[row]) for row in rows[has_volumes].tolist()])
         return keys
@@ -217,6 +229,8 @@ def flags_of(pod: Pod) -> int:
         flags |= EDITED
     if pod.status.conditions and any(map(says_unready, pod.status.conditions)):
         flags |= UNREADY
+    if pod.spec.node_name and pod.status.phase == "Pending":
+        flags |= NOT_STARTED
     if pod.spec.volumes and pod.spec.volumes[-1].empty_dir:  # where trimming leaves it
         flags |= HAS_EMPTY_DIR
     owner = _owner(pod)

@@ -14,12 +14,24 @@ from exporter.cluster.columns import Ints, Mask, Memo
 from exporter.cluster.idle_terms import MANY_TERMS, count_terms, without_idle_terms
 from exporter.cluster.terms import ShapeTerm, TermIndex
 from exporter.model.meta import View, pack, unpack
-from exporter.model.pod import Affinity, AffinityTerm, HostPort, NodeAffinity, PodSpec, PodStatus, Requirements
+from exporter.model.pod import (
+    UNREACHABLE,
+    Affinity,
+    AffinityTerm,
+    HostPort,
+    NodeAffinity,
+    PodSpec,
+    PodStatus,
+    Requirements,
+    Taint,
+    Toleration,
+)
 from exporter.model.quantity import INT64_MAX
 from exporter.model.requests import assumed_requests, effective_requests
 from exporter.model.resizes import RESIZE_RULES, ResizeRule, held_requests
 
 _NOTHING = Requirements()
+_LOST = Taint(UNREACHABLE, effect="NoExecute")
 ASSUMED = ("assumed cpu", "assumed memory")  # a shape's `assumed`, summed per node as if they were resources
 
 
@@ -76,6 +88,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     has_resource_claims: bool
     has_many_terms: bool
     selects_nodes: bool  # by a node selector or required node affinity
+    lasting_toleration: Toleration | None  # by which it is never evicted from an unreachable node
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
@@ -87,6 +100,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             sorted((name, min(amount, INT64_MAX)) for name, amount in one.items()) for one in (requests, *(held or ()))
         ]
         size = pack((amounts, ports, claimed_in, without_requests(spec)))
+        toleration = next((toleration for toleration in spec.tolerations if toleration.tolerates(_LOST)), None)
         return cls(
             packed,
             source.namespace,
@@ -105,6 +119,7 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             bool(spec.resource_claims),
             count_terms(spec) > MANY_TERMS,
             bool(spec.node_selector or affinity.node_affinity.required),
+            toleration if toleration and toleration.toleration_seconds is None else None,
         )
 
     def on_nodes_with(self, label_keys: Container[str]) -> Shape:
@@ -149,6 +164,16 @@ class ShapeTable:
     @cached_property
     def has_inter_pod_rules(self) -> Mask:
         return self._column([shape.has_inter_pod_rules for shape in self.shapes.values()]).astype(np.bool_)
+
+    def tolerating_loss(self, *, knows_seconds: bool) -> Mask:
+        """Return the shapes that stay on an unreachable node for ever. Only NoExecute can have tolerationSeconds."""
+
+        def tolerating() -> Mask:
+            tolerations = (shape.lasting_toleration for shape in self.shapes.values())
+            lasts = [bool(found and (knows_seconds or not found.effect)) for found in tolerations]
+            return self._column(list(map(int, lasts))).astype(np.bool_)
+
+        return self._memo.get(("tolerating loss", knows_seconds), tolerating)
 
     @cached_property
     def resources(self) -> set[str]:

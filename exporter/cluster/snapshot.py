@@ -68,6 +68,7 @@ class Snapshot:
     # Workload kinds that are read on demand, each with why it could not be, or NOT_READ_YET.
     unavailable: Mapping[Kind[Any], str] = field(default_factory=dict)
     gaps: tuple[str, ...] = ()  # how the files that it was read from fall short of the whole cluster
+    has_eviction_rules: bool = True  # an older snapshot file lacks tolerationSeconds and the Jobs' limits
     allocations: Allocations | None = None  # None until a what-if frees or takes a device
     # For what is derived from a snapshot. What depends on where the pods are belongs in `pods.memo`.
     memo: Memo = field(default_factory=Memo)

@@ -56,6 +56,7 @@ class ClusterState:
         self.taken_at: float | None = None  # of a snapshot file
         self.omitted: frozenset[Kind[Any]] = frozenset()
         self.gaps: tuple[str, ...] = ()
+        self.has_eviction_rules = True
         self.config = config
         self._lock = threading.Lock()
         self._stores = {kind: Store(kind, config) for kind in (*CLUSTER_KINDS, *POOL_KINDS, SCENARIOS)}
@@ -161,4 +162,5 @@ class ClusterState:
             omitted=self.omitted,
             unavailable=unavailable,
             gaps=self.gaps,
+            has_eviction_rules=self.has_eviction_rules,
         )

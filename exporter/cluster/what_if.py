@@ -1,4 +1,4 @@
-"""What-ifs: four moves on a private copy of a snapshot, in any order and number."""
+"""What-ifs: moves on a private copy of a snapshot, in any order and number."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _FEW = 1_000  # rows that are faster to sort than to count
 
 
 class WhatIf:
-    """Add nodes, remove nodes, evict pods, bind pods. After any of them, `snapshot` is an ordinary snapshot.
+    """Add, remove and taint nodes, and evict and bind pods. After any move, `snapshot` is an ordinary snapshot.
 
     It answers as one would that was built afresh from the resulting objects, and holds until the next move. The
     snapshot that the what-if started from never changes. A pod keeps its row through every move, so an evicted one can
@@ -38,11 +38,14 @@ class WhatIf:
 
     def add_nodes(self, nodes: Iterable[Node]) -> None:
         """Add empty nodes, in name order."""
-        before = self.snapshot.nodes
-        table = NodeTable.in_name_order([*before.objects, *map(trimmed, nodes)])
+        table = NodeTable.in_name_order([*self.snapshot.nodes.objects, *map(trimmed, nodes)])
         if len(set(table.names)) < len(table):
             raise ValueError("a node of that name exists already")
-        self._change(pods=self.snapshot.pods.on_nodes(table, before.rows(table.names)))
+        self.use_nodes(table)
+
+    def use_nodes(self, table: NodeTable) -> None:
+        """Change to a table that has all the present nodes, and empty ones besides."""
+        self._change(pods=self.snapshot.pods.on_nodes(table, self.snapshot.nodes.rows(table.names)))
 
     def append_nodes(self, nodes: list[Node]) -> None:
         """Add empty nodes in the last rows. That is far cheaper, and the others keep their rows and cordons."""
@@ -72,6 +75,11 @@ class WhatIf:
     def cordon(self, rows: Ints) -> None:
         """Cordon these nodes. That lifts the cordons of the last call, unless nodes have been removed since."""
         self._change(pods=self.snapshot.pods.on_edited_nodes(self.snapshot.nodes.with_cordons(rows)))
+
+    def make_unreachable(self, nodes: Mask) -> None:
+        """Taint these nodes as unreachable. Their pods stay where they are."""
+        table = self.snapshot.nodes.with_unreachable(np.flatnonzero(nodes))
+        self._change(pods=self.snapshot.pods.on_edited_nodes(table))
 
     def uncordon(self, names: Container[str]) -> None:
         """Lift cordons that the cluster's own nodes have."""

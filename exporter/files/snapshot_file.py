@@ -32,6 +32,7 @@ class _Header(msgspec.Struct, rename="camel"):
     has_budgets: bool = False  # the earliest snapshots lack them, and which pods are ready or have an emptyDir
     emulated_version: str = ""
     has_devices: bool = False  # and Services and ReplicationControllers, which came at the same time
+    has_eviction_rules: bool = False  # tolerationSeconds, the Jobs' limits on failures, and the budgets' conditions
 
 
 class SnapshotWriter:
@@ -68,6 +69,7 @@ class SnapshotWriter:
             {kind.resource: count for kind, count in undecodable.items()},
             has_budgets=True,
             has_devices=True,
+            has_eviction_rules=True,
             emulated_version=version.emulated,
         )
         self._stream.write(b"\n]," + msgspec.json.encode(header)[1:] + b"\n")
@@ -83,6 +85,7 @@ def apply_header(document: Document, state: ClusterState) -> None:
         raise document.error(error) from error
     state.version = Version.parse(header.kubernetes_version, header.emulated_version)
     state.taken_at = header.taken_at.timestamp() if header.taken_at else None
+    state.has_eviction_rules = header.has_eviction_rules
     if not header.has_budgets:
         state.mark_unreadable(BUDGETS)
     for kind in () if header.has_devices else ON_DEMAND_KINDS:

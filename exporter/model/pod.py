@@ -67,6 +67,8 @@ class Taint(View, frozen=True):
 
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+NOT_READY, UNREACHABLE = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"
+DOWN_TAINTS = (NOT_READY, UNREACHABLE, "node.kubernetes.io/out-of-service")  # their keys
 
 
 class Toleration(View, frozen=True):
@@ -74,6 +76,7 @@ class Toleration(View, frozen=True):
     operator: str = ""
     value: str = ""
     effect: str = ""
+    toleration_seconds: Int64 | None = None
 
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):

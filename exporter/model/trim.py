@@ -171,12 +171,20 @@ def _without_labels_and_owners(obj: Object) -> Object:
     return replace(obj, metadata=replace(obj.metadata, labels={}, owner_references=()))
 
 
+def _trimmed_budget(budget: PodDisruptionBudget) -> Object:
+    failures = (
+        replace(failure, message=_cut(failure.message, _LONGEST_REFUSAL)) for failure in budget.status.sync_failures
+    )
+    return _without_labels_and_owners(replace(budget, status=replace(budget.status, conditions=tuple(failures))))
+
+
 # A view that is not listed here keeps all that it declares.
 _TRIMS: dict[type, Callable[[Any], Any]] = {
     Pod: _trimmed_pod,
     Node: _trimmed_node,
     objects.Namespace: _trimmed_namespace,
     Workload: _trimmed_workload,
+    PodDisruptionBudget: _trimmed_budget,
     autoscaling.StatusConfigMap: autoscaling.StatusConfigMap.dated_once,
     autoscaling.NodeClaim: _trimmed_node_claim,
     autoscaling.MachineSet: _without_labels,
@@ -186,7 +194,7 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
     devices.ResourceSlice: _trimmed_slice,
     **dict.fromkeys(
         (
-            *(Object, HPA, PodDisruptionBudget, objects.CustomObject),
+            *(Object, HPA, objects.CustomObject),
             *(objects.LimitRange, objects.PriorityClass, objects.RuntimeClass),
             *(objects.ResourceQuota, objects.ClusterResourceQuota),
             *(autoscaling.NodePool, autoscaling.CapacityQuota, autoscaling.ClusterAutoscaler),

@@ -270,6 +270,7 @@ class CsiNode(Object, frozen=True):
 class CsiDriverSpec(View, frozen=True):
     storage_capacity: bool = False
     prevent_pod_scheduling_if_missing: bool = False
+    attach_required: bool = True
 
 
 class CsiDriver(Object, frozen=True):

@@ -23,8 +23,10 @@ KNATIVE_SERVICE = "serving.knative.dev/service"
 QUEUE_PROXY = "queue-proxy"  # the sidecar that Knative gives each pod
 REVISION = "deployment.kubernetes.io/revision"
 TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+POD_GENERATION = "pod-template-generation"  # the label that has that annotation's value
 OUR_ANNOTATIONS = "capacity-exporter.io/"
-OUR_ANNOTATION_KEYS = ("min-headroom", "severity", "count-on", "ignore")
+OUR_ANNOTATION_KEYS = ("min-headroom", "severity", "count-on", "min-available", "ignore")
+MIN_AVAILABLE = f"{OUR_ANNOTATIONS}min-available"
 QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 _NUMBER_OR_PERCENTAGE = re.compile(r"[0-9]+%?")
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
@@ -110,6 +112,26 @@ class JobTemplate(View, frozen=True):
     spec: JobSpec = JobSpec()
 
 
+class OnExitCodes(View, frozen=True):
+    operator: str = "In"
+    values: tuple[Int32, ...] = ()
+
+
+class OnPodCondition(View, frozen=True):
+    type: str = ""
+    status: str | bool = "True"
+
+
+class PodFailureRule(View, frozen=True):
+    action: str = "Count"
+    on_exit_codes: OnExitCodes | None = None
+    on_pod_conditions: tuple[OnPodCondition, ...] | None = None
+
+
+class PodFailurePolicy(View, frozen=True):
+    rules: tuple[PodFailureRule, ...] = ()
+
+
 class Ordinals(View, frozen=True):
     start: Int32 = 0
 
@@ -128,6 +150,10 @@ class WorkloadSpec(View, frozen=True):
     parallelism: Int32 = 1
     completions: Int32 | None = None
     suspend: bool = False
+    backoff_limit: Int32 | None = None
+    backoff_limit_per_index: Int32 | None = None
+    pod_failure_policy: PodFailurePolicy | None = None
+    pod_replacement_policy: str = ""
     strategy: Strategy = Strategy()
     update_strategy: UpdateStrategy = UpdateStrategy()
     pod_management_policy: str = "OrderedReady"
@@ -136,6 +162,7 @@ class WorkloadSpec(View, frozen=True):
     job_template: JobTemplate | None = None
     scheduling: Present | None = None  # by which a Job asks for a gang
     template_digest: str = ""  # our own, of the template's other fields; see workloads/template_digest.py
+    restarted_at: str = ""  # our own too: the template's annotation that `kubectl rollout restart` sets
     # These are for other projects' kinds; see workloads/decoding.py.
     workload_ref: WorkloadRef | None = None  # whose template a Rollout uses
     max_replicas: Int32 | None = None  # where it has an autoscaler of its own
@@ -163,6 +190,7 @@ class WorkloadCondition(View, frozen=True):
 class WorkloadStatus(View, frozen=True):
     update_revision: str = ""
     succeeded: Int32 = 0
+    failed: Int32 = 0
     conditions: tuple[WorkloadCondition, ...] = ()
 
 
@@ -210,6 +238,7 @@ class Workload(Object, frozen=True):
     def with_template_of(self, other: Workload) -> Workload:
         """Return this workload with another's template, as a Rollout takes it from its workloadRef."""
         spec = replace(self.spec, template=other.template, template_digest=other.spec.template_digest)
+        spec = replace(spec, restarted_at=other.spec.restarted_at)
         return replace(self, spec=replace(spec, selector=spec.selector or other.spec.selector, workload_ref=None))
 
 
@@ -233,9 +262,21 @@ class BudgetSpec(View, frozen=True):
         _check_amounts(minAvailable=self.min_available, maxUnavailable=self.max_unavailable)
 
 
+class BudgetCondition(View, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
 class BudgetStatus(View, frozen=True):
     expected_pods: Int32 = 0
     current_healthy: Int32 = 0
+    desired_healthy: Int32 = 0
+    conditions: tuple[BudgetCondition, ...] = ()
+
+    @property
+    def sync_failures(self) -> tuple[BudgetCondition, ...]:
+        """Why the disruption controller cannot count the budget's pods. It then allows no disruption."""
+        return tuple(condition for condition in self.conditions if condition.reason == "SyncFailed")
 
 
 class PodDisruptionBudget(Object, frozen=True):

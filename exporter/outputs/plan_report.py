@@ -9,12 +9,20 @@ from exporter.model.errors import printable
 from exporter.model.words import as_sentence, counted
 from exporter.outputs.summaries import Json
 from exporter.pending.refusal import limit_name
-from exporter.scenarios.result import ScenarioResult, headline, scenario_figures, scenario_status
+from exporter.scenarios.result import ScenarioResult, headline, replicas_left, scenario_figures, scenario_status
 from exporter.trials.outcome import EMPTY_DIR, Outcome
+from exporter.whatif.taint_eviction import REPLACEMENT_POLICY, STATEFUL_SET, TOLERATION
 from exporter.whatif.ties import NO_CONTROLLER, NODE_SELECTOR, VOLUME
 
 _MOST_LINES = 10  # of each list
-_TIES = {VOLUME: "by a volume", NODE_SELECTOR: "by its node selector", NO_CONTROLLER: "with no controller"}
+_TIES = {
+    VOLUME: "by a volume",
+    NODE_SELECTOR: "by its node selector",
+    NO_CONTROLLER: "with no controller",
+    STATEFUL_SET: "which a StatefulSet does not replace while the node is unreachable",
+    REPLACEMENT_POLICY: "which its Job does not replace while the node is unreachable",
+    TOLERATION: "tolerating an unreachable node for ever",
+}
 _UNDRAINABLE = {
     NO_CONTROLLER: "has no controller: it needs --force, and is then lost",
     EMPTY_DIR: "has an emptyDir: it needs --delete-emptydir-data, and loses that data",
@@ -38,6 +46,16 @@ def _why_no_number(needed: NodesNeeded) -> str:
     return f"No {scope} of nodes like {needed.like} would do: with {needed.tried:,} more, {headline(still)}{stopped}."
 
 
+def _in_words(needed: NodesNeeded) -> str:
+    if needed.count is None:
+        return _why_no_number(needed)
+    nodes = f"{counted(needed.count, 'more node')} like {needed.like}"
+    if not needed.still:
+        return f"It fits with {nodes}."
+    room = f"It has enough room with {nodes}" if needed.count else "It has enough room"
+    return f"{room}. No number of nodes changes that {headline(needed.still)}."
+
+
 @dataclass(frozen=True)
 class PlanReport:
     result: ScenarioResult
@@ -55,7 +73,7 @@ class PlanReport:
         data = scenario_status(self.result, {}, now, listed=None)
         if needed := self.needed:
             data["nodesNeeded"] = needed.count
-            data |= {"nodesNeededMessage": _why_no_number(needed)} if needed.count is None else {}
+            data |= {"nodesNeededMessage": _in_words(needed)} if needed.still else {}
         if self.removable is not None:
             data["removableNodes"] = self.removable
         if grown := self.with_autoscaler:
@@ -68,11 +86,7 @@ class PlanReport:
 
     def _sizing(self) -> Iterator[str]:
         if needed := self.needed:
-            yield (
-                _why_no_number(needed)
-                if needed.count is None
-                else f"It fits with {counted(needed.count, 'more node')} like {needed.like}."
-            )
+            yield _in_words(needed)
         if self.removable:
             nodes = counted(len(self.removable), "node")
             yield f"{nodes} can be removed together without leaving pods Pending: {', '.join(self.removable)}"
@@ -105,10 +119,12 @@ class PlanReport:
         ]
         budgets = [
             f"{blocking_budget.namespace}/{blocking_budget.name}: {counted(blocking_budget.pods, 'eviction')}"
+            f"; {blocking_budget.why}"
             for blocking_budget in outcome.blocking_budgets
         ]
         tied = [
             f"{entry.namespace}/{entry.workload}: {counted(entry.pods, 'pod')}, {_TIES[entry.cause]}"
+            + ". That is its only replica" * entry.is_lone_replica
             for entry in outcome.tied
         ]
         undrainable = [
@@ -116,6 +132,12 @@ class PlanReport:
             for named_pod in outcome.undrainable
         ]
         added = [f"{name}: {count:,}" for name, count in outcome.added_nodes.items()]
+        outages = [
+            f"{outage.namespace}/{outage.workload}: {replicas_left(outage)} left without {outage.domain}"
+            for outage in outcome.outages
+        ]
+        lines += _section("Outages:", outages)
+        lines += _section("Jobs that fail when their pods are evicted:", list(map("/".join, outcome.failed_jobs)))
         lines += _section("Nodes that the pools are taken to add:", added)
         lines += _section("Other domains whose loss leaves pods without a place:", others)
         lines += _section("PodDisruptionBudgets that block:", budgets)

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from exporter.admission.classes import storage_class_name
 from exporter.cluster.columns import Mask
@@ -13,18 +14,20 @@ from exporter.fit.engine import NO_ELIGIBLE_NODES, Fit, commonest_reason
 from exporter.fit.filters.node_affinity import MISMATCH, selected_nodes
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT, ResourceCap, checked_requests
 from exporter.fit.filters.node_unschedulable import CORDONED
+from exporter.fit.filters.pod_topology_spread import counted_domains, counted_nodes, pods_per_domain
 from exporter.fit.filters.taint_toleration import UNTOLERATED, tolerated_nodes, untolerated
 from exporter.fit.rules import Reason
 from exporter.model.errors import shown
 from exporter.model.kinds import PVCS, STORAGE_CLASSES
 from exporter.model.quantity import INT64_MAX, approximate_units, format_units
 from exporter.model.requests import is_extended
-from exporter.model.selectors import equalities
+from exporter.model.selectors import NodeSelectorTerm, equalities
 from exporter.model.words import did_you_mean
 from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 
 QUOTA, ADMISSION, UNEXPLAINED = Reason("Quota", ""), Reason("Admission", ""), Reason("Unexplained", "")
 STORAGE_CLASS_MISSING = Reason("StorageClassMissing", "")
+SPREAD_OVER_LOST_DOMAIN = Reason("SpreadOverLostDomain", "")
 NO_LABEL = "no node has the label"
 _MOST_VALUES = 200  # among more, as among hostnames, the closest is slow to find and seldom the one that was meant
 _OF_ELIGIBILITY = (MISMATCH.label, UNTOLERATED.label, CORDONED.label)
@@ -62,6 +65,9 @@ def _unmet_selector(state: CycleState) -> str:
             value = requirement.values[0]
             values = topology.names if len(topology.names) <= _MOST_VALUES else ()
             return f"{NO_LABEL} {key}={value}{did_you_mean(value, values)}"
+    fields = [field for term in (required.node_selector_terms if required else ()) for field in term.match_fields]
+    if fields and not nodes.matching_any([NodeSelectorTerm(match_fields=(field,)) for field in fields]).any():
+        return f"the pod is tied to the node {', '.join(fields[0].values)} by name, and there is no such node"
     return "no node has all the labels that the pod's node selector and affinity require"
 
 
@@ -145,6 +151,26 @@ def _among(fit: Fit, nodes: Mask) -> Reason:
     return commonest_reason(lacking)
 
 
+def spread_over_lost_domain(state: CycleState) -> Obstacle | None:
+    """Return the obstacle if the pod's own spread closes every living domain, because it counts one that is down."""
+    nodes, pod = state.nodes, state.pod
+    for constraint in pod.spec.hard_spread if nodes.down.any() else ():
+        ignoring = replace(constraint, node_taints_policy="Ignore")
+        counted, topology = counted_nodes(state, constraint), nodes.topology(constraint.topology_key)
+        living = topology.domains_of(counted & ~nodes.down)
+        if not 0 < len(living) < len(topology.domains_of(counted | (counted_nodes(state, ignoring) & nodes.down))):
+            continue
+        have, least = pods_per_domain(state, constraint, counted), counted_domains(state, constraint, counted)
+        is_counted = bool(constraint.label_selector and constraint.label_selector.matches(pod.labels))
+        if have[living].min() + is_counted - (have[least].min() if len(least) else 0) > constraint.max_skew:
+            changes = ["nodeTaintsPolicy: Honor"] * (constraint.node_taints_policy != "Honor")
+            changes += [f"a minDomains of {len(living)} or less"] * ((constraint.min_domains or 1) > len(living))
+            remedy = f". Give it {' and '.join(changes)}" if changes else ", since the pod tolerates their taints"
+            counts = f"its spread constraint over {constraint.topology_key} still counts the nodes that are down"
+            return Obstacle(SPREAD_OVER_LOST_DOMAIN, counts + remedy)
+    return None
+
+
 def why_refused(fit: Fit, among: Mask | None = None) -> Obstacle:
     """Return what stops the first copy of a pod that does not fit. `among` are the only nodes that it may go to."""
     state, nodes = fit.state, fit.state.nodes
@@ -153,8 +179,14 @@ def why_refused(fit: Fit, among: Mask | None = None) -> Obstacle:
         reason = (fit.failure or NO_ELIGIBLE_NODES)._replace(text="")
     elif not selected.any():
         return Obstacle(MISMATCH._replace(text=""), _unmet_selector(state))
+    elif not (selected := selected & ~(nodes.down & (nodes.allocatable("pods") == 0))).any():  # as in a what-if
+        return Obstacle(MISMATCH._replace(text=""), "all the nodes that the pod selects are lost")
+    elif among is None and not fit.feasible.any() and (lost_domain := spread_over_lost_domain(state)):
+        is_full = not fit.without_plugin("PodTopologySpread").feasible.any()
+        return lost_domain._replace(explanation=lost_domain.explanation + ". It needs more room as well" * is_full)
     else:
         usable, large_enough = meant_for(state) | fit.eligible if among is None else among, large_enough_nodes(state)
+        usable = usable & selected if (usable & selected).any() or among is None else usable
         suitable = usable & large_enough
         if not suitable.any() and (found := _without_suitable_node(fit, selected, usable, large_enough)):
             return found

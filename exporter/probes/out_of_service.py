@@ -18,9 +18,8 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.filters.taint_toleration import untolerated
-from exporter.model.pod import CORDON, Toleration
+from exporter.model.pod import CORDON, DOWN_TAINTS, Toleration
 
-DOWN_TAINTS = tuple(f"node.kubernetes.io/{name}" for name in ("not-ready", "unreachable", "out-of-service"))
 _CONDITION_TAINTS = (
     *DOWN_TAINTS,
     *(f"node.kubernetes.io/{name}" for name in ("memory-pressure", "disk-pressure", "pid-pressure")),

@@ -15,7 +15,7 @@ from exporter.model.kinds import PVCS, PVS
 from exporter.pending.diagnosis import refused_rows
 from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 from exporter.pools.names import pool_of_most
-from exporter.probes.out_of_service import DOWN_TAINTS, OutOfService, cordoned_for, tainted_with, unhealthy_for
+from exporter.probes.out_of_service import OutOfService, cordoned_for, unhealthy_for
 
 
 class PodNodes(NamedTuple):
@@ -47,7 +47,7 @@ def _down_zones(snapshot: Snapshot) -> dict[str, Mask | None]:
 
     None where a cloud has deleted them and left the disks.
     """
-    zones, is_down = snapshot.nodes.topology(ZONE), tainted_with(snapshot.nodes, DOWN_TAINTS)
+    zones, is_down = snapshot.nodes.topology(ZONE), snapshot.nodes.down
     mostly = np.flatnonzero((zones.sum(np.where(is_down, 1, -1)) > 0)[:NONE]).tolist()
     gone = set(_zones_of_waiting_volumes(snapshot)).difference(zones.names) if zones.names else ()
     return {zones.names[zone]: is_down & (zones.domain == zone) for zone in mostly} | dict.fromkeys(sorted(gone))

@@ -1,5 +1,7 @@
 """The pipeline for one scenario, which `serve` and `plan` both run: resolve, admit, play, judge."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,13 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from exporter.cluster.catalog import Catalog
+from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import NotFoundError
 from exporter.model.kinds import Kind
 from exporter.model.workloads import HPA
 from exporter.pending.uncreated import uncreated_pods
-from exporter.scenarios.node_selection import check_label_key, select_nodes
+from exporter.scenarios.node_selection import select_loss, select_nodes
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.resolving import resolve_demands
 from exporter.scenarios.selection import kinds_scaled
@@ -21,9 +24,11 @@ from exporter.scenarios.spec import ScenarioSpec
 from exporter.trials.demands import Demands, Disruptions, Drain
 from exporter.trials.outcome import Outcome, outcome_of
 from exporter.trials.playing import Player
+from exporter.trials.replacements import OWNER_KINDS
 from exporter.trials.start import TrialStart
 from exporter.whatif.backlog import queued_rows
 from exporter.whatif.steps import Progress, Steps, silently
+from exporter.whatif.taint_eviction import lost_pods
 from exporter.workloads.adapters import kinds_behind
 from exporter.workloads.admitted import AdmissionCache
 
@@ -33,7 +38,9 @@ def kinds_needed(spec: ScenarioSpec, autoscalers: Catalog[HPA]) -> list[Kind[Any
     scaled = (
         behind for rule in spec.scale for kind in kinds_scaled(rule, autoscalers) for behind in kinds_behind(kind)
     )
-    return [*dict.fromkeys(scaled), *[kinds.HPAS] * bool(spec.scale)]
+    owners = OWNER_KINDS if spec.drain or spec.lose else ()
+    daemon_sets = [kinds.DAEMON_SETS] if spec.drain and spec.drain.surge_nodes else []
+    return [*dict.fromkeys((*scaled, *owners, *daemon_sets)), *[kinds.HPAS] * bool(spec.scale)]
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,11 @@ class Plan:
 
     def start(self, more_clones: Mapping[str, int] | None = None) -> TrialStart:
         clones = Counter(self.question.clones) + Counter(more_clones or {})
-        return TrialStart(self.demands, self.question.count_on(self.demands.snapshot.config), clones)
+        surged = [name for drain in self.disruptions.drains if drain.surge_nodes for name in drain.nodes]
+        return TrialStart(self.demands, self.question.count_on(self.demands.snapshot.config), clones, surged=surged)
+
+    def of_room_only(self) -> Plan:
+        return dataclasses.replace(self, disruptions=dataclasses.replace(self.disruptions, of_room_only=True))
 
     def player(self, start: TrialStart | None = None, removed: Sequence[str] = ()) -> Player:
         """Return the player of this scenario.
@@ -56,6 +67,16 @@ class Plan:
         """
         drains = (Drain(list(removed)), *self.disruptions.drains) if removed else self.disruptions.drains
         return Player(start or self.start(), dataclasses.replace(self.disruptions, drains=drains), self.progress)
+
+
+def _disruptions(spec: ScenarioSpec, nodes: NodeTable) -> Disruptions:
+    key, domains = select_loss(spec.lose, nodes) if spec.lose else (None, None)
+    if not (drain := spec.drain):
+        return Disruptions((), key, domains, spec.lost_nodes)
+    names = select_nodes(drain.nodes, drain.node_selector, nodes, "drain")
+    return Disruptions(
+        (Drain(names, drain.batch, drain.node_selector, drain.surge_nodes),), key, domains, spec.lost_nodes
+    )
 
 
 def prepare(
@@ -68,29 +89,22 @@ def prepare(
 ) -> Steps[Plan]:
     """Resolve the question's nodes and workloads. This and all that follows raise InputError where there is no answer.
 
-    A question that asks for nothing else is about the pods that are Pending or cannot be created, unless
+    A question that asks for nothing else is about the pods that are Pending, lost or cannot be created, unless
     `of_waiting_pods` is off.
     """
-    spec, drains = question.spec, tuple[Drain, ...]()
     if not len(cluster.nodes):
         raise NotFoundError("the cluster has no nodes")
-    if spec.lose:
-        check_label_key(spec.lose, cluster.nodes, "lose")
-    if drain := spec.drain:
-        drains = (
-            Drain(
-                select_nodes(drain.nodes, drain.node_selector, cluster.nodes, "drain"), drain.batch, drain.node_selector
-            ),
-        )
+    disruptions = _disruptions(question.spec, cluster.nodes)
     of_waiting_pods &= question.is_about_waiting_pods
     if of_waiting_pods:
         uncreated = yield from uncreated_pods(cluster)
         question = dataclasses.replace(question, replicas={found.workload: found.replicas for found in uncreated})
-    demands = yield from resolve_demands(question, cluster, progress, admissions)
+    disrupted = disruptions.nodes_among(cluster.nodes) | question.is_removing
+    demands = yield from resolve_demands(question, cluster, disrupted, progress, admissions)
     if of_waiting_pods:
-        demands.required.append(queued_rows(cluster))
+        demands.required += queued_rows(cluster), lost_pods(cluster).rows
     yield
-    return Plan(question, demands, Disruptions(drains, spec.lose), progress)
+    return Plan(question, demands, disruptions, progress)
 
 
 def evaluate_scenario(

@@ -15,6 +15,15 @@ def check_label_key(key: str, nodes: NodeTable, what: str) -> None:
         raise NotFoundError(f"{what}: {no_such_label(key, nodes)}")
 
 
+def select_loss(text: str, nodes: NodeTable) -> tuple[str, set[str] | None]:
+    """Return the key of `lose`, and its one domain if it names one."""
+    key, has_value, value = text.partition("=")
+    check_label_key(key, nodes, "lose")
+    if has_value and value not in (known := nodes.topology(key).codes):
+        raise NotFoundError(f"lose: no node has the label {key}={value}{did_you_mean(value, known)}")
+    return key, {value} if has_value else None
+
+
 def select_nodes(names: Sequence[str], selector: LabelSelector | None, nodes: NodeTable, what: str) -> list[str]:
     """Return the nodes that are named or selected, in name order."""
     for name in names:

@@ -18,6 +18,7 @@ class ScenarioQuestion:
     clones: Mapping[str, int] = field(default_factory=dict)  # added nodes, by the node that they are like
     replicas: Mapping[WorkloadKey, int] = field(default_factory=dict)  # besides those that the spec's rules give
     is_sizing: bool = False  # it will be asked again with further clones
+    is_removing: bool = False  # it will be asked again with further nodes drained
 
     def count_on(self, config: ClusterConfig) -> tuple[str, ...]:
         return config.count_on if self.spec.count_on is None else self.spec.count_on

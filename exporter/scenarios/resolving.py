@@ -1,29 +1,35 @@
 """Turns a release and the scale rules into the scenario's demands, by asking each workload's adapter."""
 
+from contextlib import suppress
 from functools import cache
 
+import numpy as np
+
 from exporter.admission.diagnostics import Diagnostics, first_diagnostics
-from exporter.cluster.columns import NO_ROWS, Ints
+from exporter.cluster.columns import NO_ROWS, Ints, Mask
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model.config import AUTOSCALER
 from exporter.model.errors import InputError
-from exporter.model.kinds import CLUSTER_QUOTAS, HPAS, PVCS, QUOTAS
+from exporter.model.kinds import CLUSTER_QUOTAS, DEPLOYMENTS, HPAS, QUOTAS
 from exporter.pending.diagnosis import unexplained_replicas
 from exporter.scenarios.oversized import GrowthLimits
-from exporter.scenarios.pod_maker import NewObjects, PodMaker
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.release import Manifest, manifests_of, with_policies
 from exporter.scenarios.selection import ScaleTarget, scale_targets
-from exporter.trials.demands import Demands, HookPhase, check_size_of_scenario
+from exporter.trials.demands import DELETED_NODES, Demands, HookPhase, check_size_of_scenario
+from exporter.trials.pod_maker import NewObjects, PodMaker
+from exporter.trials.replacements import are_never_ready, reserve_replacements, reserve_terminating_pods
+from exporter.whatif.backlog import queued_rows
 from exporter.whatif.steps import Progress, Steps
+from exporter.whatif.taint_eviction import lost_pods
 from exporter.workloads.adapter import Adapter
 from exporter.workloads.adapters import adapt, has_replicas, is_daemon_set
 from exporter.workloads.adapters.daemon_set import daemon_nodes
 from exporter.workloads.admitted import AdmissionCache, admit_next_pods, admit_pod
 from exporter.workloads.controller import Update
 from exporter.workloads.demand import queue_doubt
-from exporter.workloads.naming import WorkloadKey
+from exporter.workloads.naming import WorkloadKey, key_of_pod
 from exporter.workloads.revisions import NextPod
 
 
@@ -50,7 +56,7 @@ class _Resolver:
     def add_stored(self, key: WorkloadKey, target: ScaleTarget) -> None:
         """Scale one of the cluster's workloads."""
         adapter, replicas, self.new.is_limited = key.find(self._snapshot), target.replicas, not target.is_from_cluster
-        owner = self._take_in(key, adapter)
+        owner = self._take_in(key, adapter, replicas)
 
         @cache
         def new() -> PodMaker:
@@ -63,7 +69,8 @@ class _Resolver:
             if simulated < wanted:
                 self._demands.unsimulated[new().rows(1).item()] = wanted - simulated
         self.new.check_size(replicas - len(adapter.rows))
-        self._apply(adapter.scale(replicas, new), adapter.rows)
+        self._apply(update := adapter.scale(replicas, new), adapter.rows)
+        self._note_unready(update, adapter.rows)
 
     def add_manifest(self, manifest: Manifest, target: ScaleTarget | None) -> None:
         (key, workload, phase), snapshot, self.new.is_limited = manifest, self._snapshot, True
@@ -76,19 +83,24 @@ class _Resolver:
             self._apply(Update(PodMaker(self.new, key, list(pods)).rows(1)), NO_ROWS, phase)
             return
         adapter = adapt(kind, workload, snapshot)
-        running = self._edited(adapter)
+        running = adapt(kind, adapter.stored, snapshot) if adapter.ROLLS_OUT and adapter.stored else None
         if running or phase is not HookPhase.MAIN:  # a hook gets pods of its own, whatever has its name
             adapter.rows = running.rows if running and phase is HookPhase.MAIN else NO_ROWS
-        owner, replicas = self._take_in(key, adapter), target.replicas if target else adapter.workload.replicas
+        replicas = target.replicas if target else adapter.workload.replicas
+        owner, outdated = self._take_in(key, adapter, replicas), self._to_roll_out(adapter) if running else NO_ROWS
         self.new.check_size(replicas - len(adapter.rows))
+        is_new = bool(running) and adapter.is_edited and not adapter.workload.spec.paused
         new = cache(
             lambda: PodMaker(
-                self.new, key, admit_next_pods(adapter, of_new_revision=bool(running)), "" if running else owner
+                self.new,
+                key,
+                admit_next_pods(adapter, of_new_revision=is_new),
+                "" if is_new or len(outdated) else owner,
             )
         )
-        if running:
+        if running and len(outdated):
             update = adapter.roll_out(
-                replicas, new, lambda: PodMaker(self.new, key, admit_next_pods(running), owner), diagnostics
+                replicas, outdated, new, lambda: PodMaker(self.new, key, admit_next_pods(running), owner), diagnostics
             )
         else:
             update = adapter.scale(replicas, new)
@@ -96,39 +108,68 @@ class _Resolver:
             diagnostics.note(f"DaemonSet {key.name} would run on no node")
         self._demands.diagnostics.absorb(diagnostics, f"{key.namespace}/{key.label}: ")
         self._apply(update, adapter.rows, phase)
+        self._note_unready(update, np.setdiff1d(adapter.rows, outdated))
 
-    def _edited(self, adapter: Adapter) -> Adapter | None:
-        """Return the workload as it runs now, if the manifest makes its controller replace the pods."""
-        stored, spec = adapter.stored if adapter.ROLLS_OUT else None, adapter.workload.spec
-        if stored is None or stored.spec.template_digest == spec.template_digest or spec.paused:
-            return None
-        if not stored.spec.template_digest:
-            self._demands.diagnostics.note(
-                "the snapshot does not say which templates the release changes, so all are rolled out"
-            )
-        return adapt(adapter.kind, stored, self._snapshot)
+    def add_hung_rollout(self, key: WorkloadKey) -> None:
+        """Let a rollout go on where a drain makes room for it. Its pods count only once they have been evicted."""
+        adapter = key.find(self._snapshot)
+        if len(outdated := adapter.outdated_rows()) and not adapter.workload.spec.paused:
+            new = cache(lambda: PodMaker(self.new, key, admit_next_pods(adapter), tells_doubts=False))
+            update = adapter.roll_out(adapter.workload.replicas, outdated, new, new, Diagnostics())
+            self._demands.updates.append(update)
 
-    def _take_in(self, key: WorkloadKey, adapter: Adapter) -> str:
+    def _to_roll_out(self, adapter: Adapter) -> Ints:
+        """Return the pods that a manifest's controller has still to replace."""
+        assert adapter.stored
+        outdated, note = adapter.outdated_rows(), self._demands.diagnostics.note
+        if len(outdated) and adapter.workload.spec.paused:
+            note(f"{adapter.kind.name} {adapter.name} is paused by its manifest, so its rollout is not judged")
+            return NO_ROWS
+        if len(outdated) and adapter.stored.spec.paused:
+            note(f"{adapter.kind.name} {adapter.name} is paused, and is judged as if it were resumed")
+        if not adapter.stored.spec.template_digest:
+            note("the snapshot does not say which templates the release changes, so all are rolled out")
+        return outdated
+
+    def _take_in(self, key: WorkloadKey, adapter: Adapter, replicas: int) -> str:
         """Record whose the workload's present pods are, and return one of their controllers."""
         demands, table = self._demands, self._snapshot.pods.table
         demands.workloads += 1
+        if adapter.HAS_REPLICAS:
+            demands.replicas[key] = replicas
         if queue := adapter.workload.queue:
             demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {queue_doubt(queue)}")
         owners = sorted({table.label_set_of(row).owner for row in adapter.rows.tolist()})
-        demands.labels |= {(key.namespace, owner): key.label for owner in owners}
+        demands.keys |= {(key.namespace, owner): key for owner in owners}
         return next(iter(owners), "")
 
     def _apply(self, update: Update, present: Ints, phase: HookPhase = HookPhase.MAIN) -> None:
         self._demands.created[phase] += [update.created] if len(update.created) else []
         self._demands.deleted.append(update.deleted)
-        self._demands.controllers += filter(None, [update.controller])
+        self._demands.updates += [update] if update.controller else []
         if phase is HookPhase.MAIN:
             self._demands.required += present, update.created, update.rolled_out
 
+    def _note_unready(self, update: Update, up_to_date: Ints) -> None:
+        if are_never_ready(up_to_date, self._snapshot):
+            rows = np.append(update.created, update.rolled_out)
+            self._demands.unready.append(rows[rows >= len(self._snapshot.pods.node)])
+
+
+def _with_pending_pods(snapshot: Snapshot) -> set[WorkloadKey]:
+    table = snapshot.pods.table
+    keys = (key_of_pod(table, own.item(0)) for own in table.by_owner(queued_rows(snapshot), "ReplicaSet/").values())
+    return {key for key in keys if key.workload_kind is DEPLOYMENTS and key.stored_in(snapshot)}
+
 
 def resolve_demands(
-    question: ScenarioQuestion, cluster: Snapshot, progress: Progress, admissions: AdmissionCache | None
+    question: ScenarioQuestion,
+    cluster: Snapshot,
+    disrupted: Mask,
+    progress: Progress,
+    admissions: AdmissionCache | None,
 ) -> Steps[Demands]:
+    """`disrupted` are the nodes whose pods a drain or a loss may evict."""
     spec, release, diagnostics = question.spec, question.release, first_diagnostics(cluster, _namespaces_of(question))
     if spec.lose or spec.drain:  # a quota may refuse the replacements
         diagnostics.require_kind(QUOTAS)
@@ -168,9 +209,14 @@ def resolve_demands(
             diagnostics.mark_inexact(f"{key.namespace}/{key.label} is not scaled: {error}")
         else:
             demands.scaled += [key] if key in targets else []
-    if resolver.new.claims:
-        applied.create(PVCS, resolver.new.claims)
-    if len(resolver.new.pods):
-        applied.take_in(resolver.new.pods)
-    demands.snapshot, demands.unexplained = applied.snapshot, unexplained_replicas(applied.snapshot)
+    for key in sorted(_with_pending_pods(before).difference(keys)) if spec.drain else ():
+        yield
+        with suppress(InputError):
+            resolver.add_hung_rollout(key)
+    yield from reserve_replacements(resolver.new, disrupted)
+    resolver.new.add_to(applied)
+    demands.stored, demands.snapshot = before, applied.snapshot
+    demands.unexplained = unexplained_replicas(applied.snapshot)
+    if (spec.lose and spec.lost_nodes != DELETED_NODES) or len(lost_pods(cluster).rows):
+        reserve_terminating_pods(demands)
     return demands

@@ -11,11 +11,16 @@ from exporter.model.words import counted, first_few
 from exporter.pending.refusal import limit_name
 from exporter.scenarios.spec import Scenario
 from exporter.trials.demands import TooLargeError
+from exporter.trials.ordinals import ORDERED_READY
+from exporter.trials.outages import Outage
 from exporter.trials.outcome import Outcome
 from exporter.trials.verdict import FITS, TIGHT
+from exporter.whatif.attach_detach import MULTI_ATTACH
+from exporter.whatif.taint_eviction import NODE_UNREACHABLE
 
 MAX_LISTED = 20
 _NAMED_POOLS = 3
+_NEVER_PENDING = (NODE_UNREACHABLE, MULTI_ATTACH, ORDERED_READY)
 FITS_CONDITION = "Fits"
 
 
@@ -47,6 +52,17 @@ def tight_in_words(pool: str, pods: int) -> str:
     return f"{where} may lack room for up to {counted(pods, 'pod')}, depending on the order of placement"
 
 
+def replicas_left(outage: Outage) -> str:
+    return f"{outage.left:,} of {counted(outage.of, 'replica')}"
+
+
+def _outages_in_words(outcome: Outcome) -> str:
+    worst, others = outcome.outages[0], len({outage[1:3] for outage in outcome.outages}) - 1
+    leaves = "may leave" if outcome.is_by_order else "leaves"
+    more = f", and {counted(others, 'more workload')} can go down" if others else ""
+    return f"losing {worst.domain} {leaves} {worst.namespace}/{worst.workload} with {replicas_left(worst)}{more}"
+
+
 def headline(outcome: Outcome) -> str:
     """Return the sentence that follows the verdict."""
     unplaced = counted(outcome.unplaced_pods, "pod")
@@ -54,7 +70,9 @@ def headline(outcome: Outcome) -> str:
         tied, added = sum(entry.pods for entry in outcome.tied), sum(outcome.added_nodes.values())
         but = f", but for {tied:,} that go down with their own domain by design" if tied else ""
         grown = f" once the pools add about {counted(added, 'node')}" if added else ""
-        return f"every pod finds a node{grown}{but}"
+        jobs = len(outcome.failed_jobs)
+        failing = f", {'and' if but else 'but'} {counted(jobs, 'Job')} may fail" if jobs else ""
+        return f"every pod finds a node{grown}{but}{failing}"
     if outcome.is_undecided:
         return f"no known node has room for {unplaced}, and a pool that may have one is unknown"
     if outcome.verdict == TIGHT and not outcome.is_by_order:
@@ -68,7 +86,10 @@ def headline(outcome: Outcome) -> str:
             parts.append(f"{when}{unplaced} may stay Pending{f' in pool {pools}' if pools else ''}")
         else:
             verb = "stays" if outcome.unplaced_pods == 1 else "stay"
-            parts.append(f"{when}{unplaced} of {counted(len(outcome.shortfalls), 'workload')} {verb} Pending")
+            state = "down" if any(shortfall.reason in _NEVER_PENDING for shortfall in outcome.shortfalls) else "Pending"
+            parts.append(f"{when}{unplaced} of {counted(len(outcome.shortfalls), 'workload')} {verb} {state}")
+    if outcome.outages:
+        parts.append(_outages_in_words(outcome))
     if budgets:
         verb = "may block" if outcome.is_by_order else "blocks" if budgets == 1 else "block"
         parts.append(f"{counted(budgets, 'PodDisruptionBudget')} {verb} the drain")
@@ -96,6 +117,11 @@ def scenario_figures(outcome: Outcome, listed: int | None = MAX_LISTED) -> Statu
             {"namespace": blocking_budget.namespace, "name": blocking_budget.name}
             for blocking_budget in outcome.blocking_budgets[:listed]
         ],
+        "outages": [
+            {field: getattr(outage, field) for field in ("domain", "namespace", "workload", "left", "of")}
+            for outage in outcome.outages[:listed]
+        ],
+        "failedJobs": [{"namespace": namespace, "workload": job} for namespace, job in outcome.failed_jobs[:listed]],
         "tiedPods": sum(tied.pods for tied in outcome.tied),
         "addedNodes": [{"pool": name, "nodes": count} for name, count in outcome.added_nodes.items()][:listed] or None,
     }
@@ -122,7 +148,11 @@ def scenario_content(result: ScenarioResult, listed: int | None = MAX_LISTED) ->
         return status | {"message": shortened(result.problem)}
     fields: Status = scenario_figures(outcome, listed) | {
         "message": shortened(headline(outcome)),
-        "tiedWorkloads": [tied._asdict() for tied in outcome.tied[:listed]],
+        "tiedWorkloads": [
+            {"namespace": tied.namespace, "workload": tied.workload, "cause": tied.cause, "pods": tied.pods}
+            | ({"loneReplica": True} if tied.is_lone_replica else {})
+            for tied in outcome.tied[:listed]
+        ],
         "undrainablePods": [
             {"namespace": named_pod.namespace, "name": named_pod.name, "cause": named_pod.cause}
             for named_pod in outcome.undrainable[:listed]
@@ -133,6 +163,8 @@ def scenario_content(result: ScenarioResult, listed: int | None = MAX_LISTED) ->
         entry |= {"message": shortened(shortfall.message)} | (
             {"preemptedPods": shortfall.preempted} if shortfall.preempted else {}
         )
+    for entry, budget in zip(fields["blockingBudgets"], outcome.blocking_budgets, strict=False):
+        entry["message"] = shortened(budget.why)
     return {key: value for key, value in fields.items() if value is not None} | status
 
 

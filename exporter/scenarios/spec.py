@@ -13,6 +13,7 @@ from exporter.model.workloads import WorkloadRef
 from exporter.schema.reader import Reader, check_size, invalid
 from exporter.schema.selectors import check_label_selector
 from exporter.schema.values import at_most, check_each, check_syntax, one_of
+from exporter.trials.demands import LOST_NODES, UNREACHABLE_NODES
 from exporter.workloads.adapters import has_replicas
 from exporter.workloads.naming import check_reference
 
@@ -33,13 +34,15 @@ class DrainSpec(View, frozen=True):
     nodes: LabelValues = ()
     node_selector: LabelSelector | None = None
     batch: int | None = None
+    surge_nodes: int = 0
 
 
 class ScenarioSpec(View, frozen=True):
     """The CRD's `spec`, field for field."""
 
     scale: tuple[ScaleRule, ...] = ()
-    lose: str | None = None
+    lose: str | None = None  # a label key, or KEY=VALUE for one domain
+    lost_nodes: str = UNREACHABLE_NODES
     drain: DrainSpec | None = None
     count_on: tuple[str, ...] | None = None  # None leaves it to the exporter's --count-on
     severity: str = "Warning"
@@ -74,6 +77,12 @@ def check_rule(rule: ScaleRule, path: str) -> None:
             raise invalid(f"{path}.workloadRef.kind", f"a {reference.kind} has no replicas to scale")
 
 
+def check_loss(text: str, path: str) -> None:
+    key, _, value = text.partition("=")
+    check_syntax("label key", key, path)
+    check_syntax("label value", value, path)
+
+
 def read_spec(data: object) -> ScenarioSpec:
     check_size(data, "spec")
     spec = Reader().read({} if data is None else data, ScenarioSpec, "spec")
@@ -81,13 +90,20 @@ def read_spec(data: object) -> ScenarioSpec:
     for index, rule in enumerate(spec.scale):
         check_rule(rule, f"spec.scale[{index}]")
     if spec.lose is not None:
-        check_syntax("label key", spec.lose, "spec.lose")
+        check_loss(spec.lose, "spec.lose")
+    one_of(spec.lost_nodes, LOST_NODES, "spec.lostNodes")
     if drain := spec.drain:
         if not drain.nodes and drain.node_selector is None:
             raise invalid("spec.drain", "nodes or nodeSelector is required; an empty nodeSelector selects every node")
         check_label_selector(drain.node_selector, "spec.drain.nodeSelector")
         if drain.batch is not None and drain.batch < 1:
             raise invalid("spec.drain.batch", "must be at least 1")
+        if drain.surge_nodes < 0:
+            raise invalid("spec.drain.surgeNodes", "must not be negative")
+        if drain.surge_nodes and drain.batch is None:
+            raise invalid(
+                "spec.drain.surgeNodes", "needs batch, since only an upgrade replaces the nodes that it drains"
+            )
     one_of(spec.severity, SEVERITIES, "spec.severity")
     for index, word in enumerate(spec.count_on or ()):
         one_of(word, COUNT_ON, f"spec.countOn[{index}]")

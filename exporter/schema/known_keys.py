@@ -20,7 +20,6 @@ IGNORED: dict[type, list[str]] = {
         pod.Requirements: "claims",
         pod.PodResourceClaim: "source",
         pod.Port: "name",
-        pod.Toleration: "tolerationSeconds",
         volumes.Volume: """gitRepo secret nfs glusterfs flexVolume cephfs flocker downwardAPI fc azureFile
             configMap vsphereVolume quobyte photonPersistentDisk projected scaleIO storageos csi image""",
         volumes.ClaimName: "readOnly",

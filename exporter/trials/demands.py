@@ -5,16 +5,21 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+import numpy as np
+
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import Ints, Mask
+from exporter.cluster.nodes import NodeTable
+from exporter.cluster.pods import OwnerKey
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.errors import InputError
 from exporter.model.quantity import Quantity
 from exporter.model.selectors import LabelSelector
-from exporter.workloads.controller import Controller
+from exporter.workloads.controller import Update
 from exporter.workloads.naming import WorkloadKey
 
 MAX_NEW_PODS = 200_000
+LOST_NODES = UNREACHABLE_NODES, DELETED_NODES = "Unreachable", "Deleted"
 QuotaKey = tuple[str, str, str]  # a quota's namespace and name, and one of its keys
 
 
@@ -40,7 +45,7 @@ class Demands:
     required: list[Ints] = field(default_factory=list)  # the pods that must have a node in the end, unless deleted
     created: dict[HookPhase, list[Ints]] = field(default_factory=lambda: defaultdict(list))  # all at once
     deleted: list[Ints] = field(default_factory=list)
-    controllers: list[Controller] = field(default_factory=list)
+    updates: list[Update] = field(default_factory=list)  # those that a controller carries out step by step
     scaled: list[WorkloadKey] = field(default_factory=list)
     late_namespaces: set[str] = field(default_factory=set)  # their new pods are created after all others
     unsimulated: dict[int, int] = field(default_factory=dict)  # by the row that stands for them: so many further pods
@@ -48,7 +53,13 @@ class Demands:
     unexplained: dict[int, str] = field(default_factory=dict)  # by row: why the scheduler refuses a pod that would fit
     homes: dict[int, str] = field(default_factory=dict)  # by row: the one node that a DaemonSet's pod is for
     pod_names: dict[int, str] = field(default_factory=dict)  # by row, of a release's own Pods
-    labels: dict[tuple[str, str], str] = field(default_factory=dict)  # by namespace and owner: kind/name
+    ordinals: dict[int, int] = field(default_factory=dict)  # by row, of a StatefulSet's new pods
+    keys: dict[OwnerKey, WorkloadKey] = field(default_factory=dict)  # the workloads that the pods' controllers are of
+    replicas: dict[WorkloadKey, int] = field(default_factory=dict)  # of the workloads that it scales or applies
+    unready: list[Ints] = field(default_factory=list)  # new pods that will be no more ready than their siblings are
+    replacements: dict[int, int] = field(default_factory=dict)  # by row, where an evicted pod comes back different
+    terminating: dict[int, int] = field(default_factory=dict)  # by row: what is left of it on an unreachable node
+    stored: Snapshot | None = None  # the cluster without the release's workloads, if there is one
     ignores_backlog: bool = False  # other Pending pods take no room
     raised_quotas: Mapping[QuotaKey, Quantity] = field(default_factory=dict)
 
@@ -58,6 +69,7 @@ class Drain:
     nodes: list[str]
     batch: int | None = None  # None for nodes that are gone for good
     selector: LabelSelector | None = None  # by which they were chosen
+    surge_nodes: int = 0  # that join before the nodes which they replace are drained
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,21 @@ class Disruptions:
     drains: tuple[Drain, ...] = ()
     lose: str | None = None  # a label key, whose domains are lost in turn
     domains: Container[str] | None = None  # only these
+    lost_nodes: str = UNREACHABLE_NODES
+    # Whether only a lack of room fails a loss. What one workload brings on itself is then reported apart.
+    of_room_only: bool = False
+
+    def lost_among(self, nodes: NodeTable) -> Mask:
+        """Return the nodes that are in one of the domains to lose."""
+        topology = nodes.topology(self.lose or "")
+        if self.domains is None:
+            return topology.labelled
+        is_lost: Mask = np.array([*(name in self.domains for name in topology.names), False])[topology.domain]
+        return is_lost
+
+    def nodes_among(self, nodes: NodeTable) -> Mask:
+        """Return the nodes that are drained or lost."""
+        return self.lost_among(nodes) | nodes.named(name for drain in self.drains for name in drain.nodes)
 
 
 def check_size_of_scenario(new_pods: int) -> None:

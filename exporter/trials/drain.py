@@ -11,7 +11,8 @@ from exporter.cluster.what_if import pods_on
 from exporter.model.kinds import BUDGETS
 from exporter.model.words import first_few
 from exporter.trials.demands import Drain
-from exporter.trials.failure import Failure, failure_of, worse
+from exporter.trials.failure import Blocking, Failure, failure_of, worse
+from exporter.trials.growth import run_controllers
 from exporter.trials.start import TrialStart
 from exporter.trials.trial import Trial
 from exporter.whatif.steps import Progress, Steps
@@ -33,13 +34,14 @@ def evict_pods(trial: Trial, rows: Ints) -> Steps[Failure | None]:
     left, failure = trial.shuffled(rows), None
     hosts = trial.snapshot.pods.node[left]
     while len(left):
-        refused = trial.budgets().refusals(left)
+        refused = (statuses := trial.budgets()).refusals(left)
         if len(refused) == len(left):
-            blocked = Counter(budget for budgets in refused.values() for budget in budgets)
+            refusing = (budget for budgets in refused.values() for budget in budgets)
+            blocked = Counter(Blocking(one.namespace, one.name, statuses.why_blocking(one)) for one in refusing)
             failure, refused = Failure(trial.fork(), NO_ROWS, blocked=blocked), {}
         stays = np.array([row in refused for row in left.tolist()], np.bool_)
         trial.evict(left[~stays])
-        yield from trial.settle()
+        yield from run_controllers(trial)
         stays &= trial.snapshot.pods.node[left] == hosts  # preemption may have taken some
         left, hosts = left[stays], hosts[stays]
     return failure
@@ -48,7 +50,7 @@ def evict_pods(trial: Trial, rows: Ints) -> Steps[Failure | None]:
 class Drainer:
     def __init__(self, start: TrialStart, progress: Progress) -> None:
         start.infos.keep_more_candidates()
-        self._ties, self._progress = Ties(start.snapshot, None), progress
+        self._ties, self._progress = Ties(start.snapshot, None, start.demands.replacements), progress
         self.tied: dict[int, str] = {}  # the pods that wait for their own node to come back
 
     def drain(self, trial: Trial, drain: Drain) -> Steps[Failure | None]:
@@ -57,14 +59,20 @@ class Drainer:
                 trial.scale_up.barred |= trial.scale_up.autoscaler.pools.selected_by(drain.selector)
             blocked = yield from evict_pods(trial, self._cordon(trial, drain.nodes))
             trial.remove_nodes(trial.snapshot.nodes.named(drain.nodes))
-            yield from trial.settle()
+            yield from run_controllers(trial)
             return worse(failure_of(trial), blocked)
         failure, names = None, drain.nodes
         if trial.order.number:
             names = [names[index] for index in trial.order.shuffled(np.arange(len(names))).tolist()]
+        joined = 0  # so far, the nodes have their replacements
         for first in range(0, len(names), drain.batch):
             self._progress("Draining nodes", first, len(names))
-            failure = worse(failure, (yield from self._upgrade(trial, names[first : first + drain.batch])))
+            if joining := names[max(first, joined) : first + drain.surge_nodes]:
+                trial.add_surge_nodes(joining)
+                joined = first + drain.surge_nodes
+                yield from run_controllers(trial)
+            batch = names[first : first + drain.batch]
+            failure = worse(failure, (yield from self._upgrade(trial, batch, batch[: drain.surge_nodes])))
         trial.cordon(NO_ROWS)
         return worse(failure, failure_of(trial))
 
@@ -75,17 +83,23 @@ class Drainer:
         trial.cordon(np.flatnonzero(nodes))
         return evicted_from(trial.snapshot, nodes)
 
-    def _upgrade(self, trial: Trial, names: list[str]) -> Steps[Failure | None]:
-        """Drain some nodes, and bring them back empty."""
-        rows = self._cordon(trial, names)
-        tied = self._ties.among(
-            trial.snapshot.pods, rows[trial.start.table.flags[rows] & REPLACEABLE != 0], trial.reaches_of_new_volumes
-        )
+    def _upgrade(self, trial: Trial, names: list[str], replaced: list[str]) -> Steps[Failure | None]:
+        """Drain some nodes. Those that surge nodes have `replaced` are deleted, and the others come back empty."""
+        rows, returning = self._cordon(trial, names), names[len(replaced) :]
+        may_wait = evicted_from(trial.snapshot, trial.snapshot.nodes.named(returning)) if replaced else rows
+        may_wait = may_wait[trial.start.table.flags[may_wait] & REPLACEABLE != 0]
+        tied = self._ties.among(trial.snapshot.pods, may_wait, trial.reaches_of_new_volumes)
         if not trial.order.number:
             self.tied |= tied
         blocked = yield from evict_pods(trial, rows)
-        failure = worse(failure_of(trial, first_few(names, _NAMED_NODES), tied), blocked)
+        if replaced:
+            trial.cordon(NO_ROWS)
+            trial.remove_nodes(trial.snapshot.nodes.named(replaced))
+            self._cordon(trial, returning)
+            yield from run_controllers(trial)
+        excused = trial.start.replacements_of(np.array(list(tied), np.int64)).tolist()
+        failure = worse(failure_of(trial, first_few(names, _NAMED_NODES), excused), blocked)
         if trial.has_waiting_pods:
             trial.cordon(NO_ROWS)
-            yield from trial.settle()
+            yield from run_controllers(trial)
         return failure

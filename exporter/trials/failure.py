@@ -1,14 +1,25 @@
 """What went wrong in a trial."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from exporter.cluster.columns import Ints
-from exporter.trials.disruption import DisruptionBudget
+from exporter.trials.outages import Outage
 from exporter.trials.trial import Trial
+
+_FAR = 1_000
+
+
+class Blocking(NamedTuple):
+    """A PodDisruptionBudget that refuses an eviction for good."""
+
+    namespace: str
+    name: str
+    why: str
 
 
 @dataclass
@@ -16,11 +27,21 @@ class Failure:
     trial: Trial  # at the moment when most pods had no node
     unplaced: Ints
     during: str = ""  # the lost domain, or the nodes that were out
-    blocked: Counter[DisruptionBudget] = field(default_factory=Counter)  # with the evictions that each refused
+    blocked: Counter[Blocking] = field(default_factory=Counter)  # with the evictions that each refused
+    outages: Sequence[Outage] = ()
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self.trial.count_pods(self.unplaced), self.blocked.total()
+    def size(self) -> tuple[int, int, int]:
+        return self.trial.count_pods(self.unplaced), self.blocked.total(), len(self.outages)
+
+    @property
+    def is_outage_by_design(self) -> bool:
+        return any(outage.is_by_design for outage in self.outages)
+
+    @property
+    def margin(self) -> int:
+        """By how many pods it failed, which says how likely another order is to succeed."""
+        return sum(self.size) + _FAR * self.is_outage_by_design
 
 
 def failure_of(trial: Trial, during: str = "", excused: Collection[int] = ()) -> Failure | None:

@@ -14,13 +14,12 @@ from exporter.trials.trial import Trial
 from exporter.whatif.steps import Steps
 
 
-def _run_controllers(trial: Trial) -> Steps[None]:
-    """Run the controllers until all are done, or none of those left can take a step: their rollouts hang."""
-    running = [controller(trial) for controller in trial.start.demands.controllers]
+def run_controllers(trial: Trial) -> Steps[None]:
+    """Run the controllers and the scheduler until none of them can take a step. The rollouts that are left hang."""
     idle: set[Iterator[bool]] = set()
-    while len(idle) < len(running):
+    while len(idle) < len(running := trial.controllers):
         has_acted, done = False, set[Iterator[bool]]()
-        for count, steps in enumerate(map(running.__getitem__, trial.order.taking_a_step(len(running)))):
+        for count, (_, steps) in enumerate(map(running.__getitem__, trial.order.taking_a_step(len(running)))):
             if not count % 50:
                 yield
             acted = next(steps, None)
@@ -28,8 +27,14 @@ def _run_controllers(trial: Trial) -> Steps[None]:
             (done if acted is None else idle).add(steps)
         if (yield from trial.settle()) or has_acted:
             idle.clear()
-        running, idle = [steps for steps in running if steps not in done], idle - done
+        trial.controllers, idle = [(update, steps) for update, steps in running if steps not in done], idle - done
     yield from trial.settle()
+
+
+def _note_hung_rollouts(trial: Trial) -> None:
+    """A rollout can hang although every pod has a node, on one that is not ready."""
+    rows = np.concatenate([NO_ROWS, *(update.rolled_out for update, _ in trial.controllers)])
+    trial.stalled = np.append(trial.stalled, rows[trial.required[rows] & trial.is_bound(rows) & ~trial.is_ready(rows)])
 
 
 def _run_hooks(trial: Trial, phase: HookPhase) -> Steps[Failure | None]:
@@ -71,6 +76,9 @@ def _grow_oversized(trial: Trial, rows: Ints) -> Steps[None]:
 
 def grow(trial: Trial) -> Steps[Failure | None]:
     demands = trial.start.demands
+    if len(trial.start.lost.rows):
+        trial.evict_lost_pods()
+        yield from trial.settle()
     if failure := (yield from _run_hooks(trial, HookPhase.BEFORE)):
         return failure
     trial.delete(np.concatenate([NO_ROWS, *demands.deleted]))
@@ -79,7 +87,9 @@ def grow(trial: Trial) -> Steps[Failure | None]:
         is_late = trial.start.table.namespace_of(rows.item(0)) in demands.late_namespaces
         (last if is_late else first).append(rows)
     trial.create(np.concatenate(first))
-    yield from _run_controllers(trial)
+    trial.controllers = [(update, update.controller(trial)) for update in demands.updates if update.controller]
+    yield from run_controllers(trial)
+    _note_hung_rollouts(trial)
     yield from _grow_oversized(trial, np.concatenate(last))
     failure = failure_of(trial) or (yield from _run_hooks(trial, HookPhase.AFTER))
     yield from trial.settle()

@@ -20,6 +20,8 @@ from exporter.pools.scale_up import ScaleUp
 from exporter.trials.demands import Demands, Disruptions
 from exporter.trials.outcome import Outcome, outcome_of
 from exporter.trials.playing import Player
+from exporter.trials.pod_maker import NewObjects
+from exporter.trials.replacements import reserve_replacements, reserve_terminating_pods
 from exporter.trials.start import TrialStart
 from exporter.trials.trial import Trial
 from exporter.whatif.backlog import Backlog
@@ -46,16 +48,21 @@ class _Moves(NamedTuple):
     nodes: Ids
 
 
-def demands_of_losses(snapshot: Snapshot) -> Demands:
-    """Return the demands of a question that moves pods and creates no new ones."""
+def demands_of_losses(snapshot: Snapshot) -> Steps[Demands]:
+    """Return the demands of a question that moves pods and creates no others than their replacements."""
     diagnostics = first_diagnostics(snapshot, None)
     diagnostics.require_kind(QUOTAS)  # a quota may refuse the replacements
     diagnostics.require_kind(CLUSTER_QUOTAS)
-    return Demands(snapshot, diagnostics, unexplained=unexplained_replicas(snapshot))
+    demands = Demands(snapshot, diagnostics, unexplained=unexplained_replicas(snapshot))
+    yield from reserve_replacements(new := NewObjects(demands), snapshot.nodes.everywhere())
+    new.add_to(what_if := WhatIf(snapshot))
+    demands.snapshot = what_if.snapshot
+    reserve_terminating_pods(demands)
+    return demands
 
 
 class DomainLosses:
-    """The losses of one key's domains, with the verdict of `plan --lose`.
+    """The losses of one key's domains, as `plan --lose` plays them. Only a lack of room fails them.
 
     Whoever waits for it takes the next step of the shared work.
     """
@@ -67,11 +74,6 @@ class DomainLosses:
         self._work: dict[str | None, Steps[None]] = {}  # the judgement, and then single domains
         self._losses: dict[str, tuple[Snapshot | _Moves, ScaleUp | None, int]] = {}
         self._snapshots = Memo(_KEPT_SNAPSHOTS)
-
-    @cached_property
-    def _player(self) -> Player:
-        start = TrialStart(demands_of_losses(self.snapshot), self._count_on, pools=self._pools)
-        return Player(start, Disruptions(lose=self.key))
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -123,6 +125,8 @@ class DomainLosses:
         return Loss(after, scale_up, unplaced, self._tied_pods.item(self.topology.codes[domain]))
 
     def _judge(self) -> Steps[None]:
+        start = TrialStart((yield from demands_of_losses(self.snapshot)), self._count_on, pools=self._pools)
+        self._player = Player(start, Disruptions(lose=self.key, of_room_only=True))
         self._base, _ = yield from self._player.before_losses(PodOrder(0))
         self._player.on_loss = self._keep
         try:
@@ -138,7 +142,7 @@ class DomainLosses:
 
     def _without(self, domain: str) -> WhatIf:
         what_if, topology = WhatIf(self._base.snapshot), self._base.snapshot.nodes.topology(self.key)
-        what_if.remove_nodes(topology.domain == topology.codes[domain])
+        what_if.make_unreachable(topology.domain == topology.codes[domain])
         return what_if
 
     def _keep(self, domain: str, trial: Trial) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporter.cluster.columns import Memo
+from exporter.cluster.columns import NONE, Memo
 from exporter.cluster.pods import DAEMON, HAS_EMPTY_DIR, REPLACEABLE
 from exporter.fit.budget import OverBudgetError
 from exporter.fit.engine import Fit
@@ -15,25 +15,49 @@ from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.rules import NodeMask, Reason
 from exporter.model.words import as_sentence, counted
 from exporter.pending.diagnosis import refused_rows
-from exporter.pending.refusal import ADMISSION, QUOTA, UNEXPLAINED, Obstacle, limit_name, why_refused
+from exporter.pending.refusal import (
+    ADMISSION,
+    QUOTA,
+    SPREAD_OVER_LOST_DOMAIN,
+    UNEXPLAINED,
+    Obstacle,
+    limit_name,
+    why_refused,
+)
 from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 from exporter.pending.wording import OTHER
 from exporter.pools.names import pool_of_most
 from exporter.trials.drain import evicted_from
 from exporter.trials.failure import Failure
+from exporter.trials.held_back import HeldBack
+from exporter.trials.ordinals import ORDERED_READY
+from exporter.trials.outages import Outage
 from exporter.trials.playing import Player
 from exporter.trials.pool_limits import PoolReport, Refused, added_by_pool, report_on_pools
 from exporter.trials.start import TrialStart
 from exporter.trials.trial import Trial
 from exporter.trials.verdict import FITS, TIGHT, judge
+from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.batches import unconstrained
 from exporter.whatif.steps import Steps
+from exporter.whatif.taint_eviction import NODE_UNREACHABLE, why_stuck
 from exporter.whatif.ties import NO_CONTROLLER
-from exporter.workloads.naming import WorkloadKey
+from exporter.workloads.naming import WorkloadKey, key_of_owner
 
 ROLLOUT = Reason("Rollout", "")
 NOT_REPLACED = Reason(NO_CONTROLLER, "")
 EMPTY_DIR = "EmptyDir"
+_NOT_OF_ROOM = (QUOTA, ADMISSION, ROLLOUT, ORDERED_READY, MULTI_ATTACH, NODE_UNREACHABLE, SPREAD_OVER_LOST_DOMAIN)
+_NOT_READY = "the rollout waits for a pod that is not ready"
+_HELD_BACK = "its StatefulSet creates no pod while one of a lower ordinal is not ready, or the old one is still there"
+_UNATTACHED = (
+    "the pod gets another node than the one that has its ReadWriteOnce volume, and cannot start there (Multi-Attach). "
+    "Give the workload one replica and the strategy Recreate, or a ReadWriteMany volume"
+)
+_DELAYED = (
+    "a ResourceQuota refuses the replacements for some minutes, since it still counts the pods on the lost nodes. "
+    "Raise it by the size of those pods"
+)
 
 
 @dataclass(frozen=True)
@@ -59,12 +83,14 @@ class Tied(NamedTuple):
     workload: str
     cause: str
     pods: int
+    is_lone_replica: bool
 
 
 class BlockingBudget(NamedTuple):
     namespace: str
     name: str
     pods: int
+    why: str
 
 
 class NamedPod(NamedTuple):
@@ -99,12 +125,28 @@ class Outcome:
     # The shortfalls that no order of placement avoids. The other pods that may stay Pending are nobody's in particular.
     certain: Sequence[Shortfall] = ()
     tight_pools: Mapping[str, int] = field(default_factory=dict)  # with those other pods
+    outages: Sequence[Outage] = ()  # with the least left first
+    failed_jobs: Sequence[tuple[str, str]] = ()  # by namespace and kind/name: they fail because their pods are evicted
+    held_back: Sequence[HeldBack] = ()  # of a question that only a lack of room fails
+
+
+def _cause_on_node(trial: Trial, row: int) -> Refused:
+    """Return what is wrong with a pod that has a node."""
+    if trial.unattached(np.array([row])):
+        return Obstacle(MULTI_ATTACH), _UNATTACHED
+    return (Obstacle(QUOTA), _DELAYED) if row in trial.delayed else (Obstacle(ROLLOUT), _NOT_READY)
 
 
 def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
     start = trial.start
     if refusal := start.demands.refusals.get(row):
         return Obstacle(ADMISSION), refusal
+    if cause := start.lost.stuck.get(row):
+        return Obstacle(NODE_UNREACHABLE), why_stuck(cause)
+    if trial.is_bound(np.array([row]))[0]:
+        return _cause_on_node(trial, row)
+    if row in trial.held_back:
+        return Obstacle(ORDERED_READY), _HELD_BACK
     if not start.table.flags[row] & (REPLACEABLE | DAEMON) and not trial.exists[row] and start.name_of(row):
         return Obstacle(NOT_REPLACED), "it is evicted, and no controller replaces it"
     if is_unadmitted:
@@ -116,7 +158,7 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
     except OverBudgetError as error:
         return Obstacle(OTHER), str(error)
     if not trial.exists[row] and row not in trial.stands_for and (fit.feasible & allowed).any():
-        return Obstacle(ROLLOUT), "the rollout waits for a pod that is not ready"
+        return Obstacle(ROLLOUT), _NOT_READY
     if not allowed.all():  # only these nodes' reasons count
         elsewhere = NodeMask(Reason("NodeAffinity", "node(s) were not its own, or out of its volume's reach"), allowed)
         fit = Fit(fit.state, (Plugin("", lambda _: [elsewhere], decides_eligibility=True), *PLUGINS))
@@ -131,11 +173,29 @@ def _causes(failure: Failure) -> Steps[dict[int, Refused]]:
     unadmitted.update(row for row in trial.stands_for if not trial.quotas.room_for(row))
     known: dict[Hashable, Refused] = {}
     by_workload: dict[tuple[str, str], Refused] = {}
-    rows = failure.unplaced[(~trial.exists[failure.unplaced]).argsort(kind="stable")]
+    is_uncreated = ~trial.exists | np.isin(np.arange(len(trial.exists)), trial.held_back)
+    is_uncreated[list(start.lost.stuck)] = False
+    rows, is_bound = (
+        failure.unplaced[is_uncreated[failure.unplaced].argsort(kind="stable")],
+        trial.snapshot.pods.node != NONE,
+    )
     for row, is_unconstrained in zip(rows.tolist(), unconstrained(start.snapshot, rows).tolist(), strict=True):
-        workload, exists = start.workload_of(row), trial.exists[row]
-        is_special = row in unadmitted or row in start.demands.unexplained or row in trial.placer.homes
-        key: Hashable = workload, start.table.identity(row), row in unadmitted, exists
+        workload, exists = start.workload_of(row), not is_uncreated[row]
+        is_special = (
+            is_bound[row]
+            or row in start.lost.stuck
+            or row in unadmitted
+            or row in start.demands.unexplained
+            or row in trial.placer.homes
+        )
+        key: Hashable = (
+            workload,
+            start.table.identity(row),
+            row in unadmitted,
+            exists,
+            is_bound[row],
+            row in start.lost.stuck,
+        )
         if is_unconstrained and exists and not is_special:
             key = start.table.shape_of(row).size
         if not exists and workload in by_workload:
@@ -166,7 +226,7 @@ def _shortfalls(failure: Failure, causes: dict[int, Refused], pools: PoolReport)
         counts = Counter(map(causes.__getitem__, rows))
         obstacle, message = min(counts, key=lambda cause: (-counts[cause], cause))
         pods, preempted = trial.count_pods(np.array(rows)), int(trial.preempted[rows].sum())
-        pool = "" if obstacle.reason in (QUOTA, ADMISSION) else _pool_of(trial.start, rows[0])
+        pool = "" if obstacle.reason in _NOT_OF_ROOM else _pool_of(trial.start, rows[0])
         is_undecided = pools.may_have_room or workload in pools.open_ended
         found.append(Shortfall(*workload, pods, obstacle, message, pool, preempted, is_undecided))
     return sorted(found, key=lambda shortfall: (-shortfall.pods, shortfall.namespace, shortfall.workload))
@@ -204,6 +264,19 @@ def _undrainable(player: Player) -> list[NamedPod]:
     ]
 
 
+def _blocking_budgets(failure: Failure | None) -> list[BlockingBudget]:
+    evictions, reasons = Counter[tuple[str, str]](), dict[tuple[str, str], str]()
+    for (namespace, name, why), pods in failure.blocked.items() if failure else ():
+        evictions[namespace, name] += pods
+        reasons.setdefault((namespace, name), why)
+    budgets = (BlockingBudget(*key, pods, reasons[key]) for key, pods in evictions.items())
+    return sorted(budgets, key=lambda budget: (-budget.pods, budget))
+
+
+def _worst_first(outage: Outage) -> tuple[float, int, Outage]:
+    return outage.left / max(outage.of, 1), -outage.of, outage
+
+
 def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
     """Judge the question, and explain the verdict."""
     start, judgement = player.start, (yield from judge(player))
@@ -213,13 +286,10 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
     shortfalls = _shortfalls(failure, causes, pools) if failure else []
     yield
     tied = Counter((*start.workload_of(row), cause) for row, cause in player.tied.items())
-    blocked = [
-        BlockingBudget(budget.namespace, budget.name, pods)
-        for budget, pods in (failure.blocked.items() if failure else ())
-    ]
+    blocked, outages = _blocking_budgets(failure), sorted(judgement.outages, key=_worst_first)
     if others := int(np.count_nonzero(~start.required[refused_rows(start.demands.snapshot)])):
         notes.append(f"the {counted(others, 'other Pending pod')} took room first, and did not count as unplaced")
-    is_undecided = pools.may_have_room and not blocked
+    is_undecided = pools.may_have_room and not (blocked or any(outage.is_by_design for outage in outages))
     is_by_order = judgement.verdict == TIGHT and not is_undecided
     return Outcome(
         verdict=TIGHT if is_undecided or (doubts and judgement.verdict == FITS) else judgement.verdict,
@@ -231,8 +301,11 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
         nodes_out=failure.during if failure and not judgement.lost_domain else "",
         shortfalls=shortfalls,
         short_domains=judgement.short_domains,
-        blocking_budgets=sorted(blocked, key=lambda budget: (-budget.pods, budget)),
-        tied=sorted((Tied(*key, pods) for key, pods in tied.items()), key=lambda entry: (-entry.pods, entry)),
+        blocking_budgets=blocked,
+        tied=sorted(
+            (Tied(*key, pods, key[:2] in player.lone_replicas) for key, pods in tied.items()),
+            key=lambda entry: (not entry.is_lone_replica, -entry.pods, entry),
+        ),
         undrainable=_undrainable(player),
         pods=sorted(_named(start, row, limit_name(cause[0].reason)) for row, cause in causes.items())
         if with_pods
@@ -244,4 +317,7 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
         scaled=start.demands.scaled,
         certain=() if is_by_order else shortfalls,
         tight_pools=pods_by_pool(shortfalls) if is_by_order else {},
+        outages=outages,
+        failed_jobs=sorted((namespace, key_of_owner(namespace, job).label) for namespace, job in player.failed_jobs),
+        held_back=judgement.held_back,
     )

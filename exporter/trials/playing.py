@@ -6,24 +6,28 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from exporter.cluster.columns import Mask
-from exporter.cluster.pods import REPLACEABLE
+from exporter.cluster.pods import REPLACEABLE, OwnerKey
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import Topology
-from exporter.trials.demands import Disruptions
+from exporter.trials.demands import DELETED_NODES, Disruptions
 from exporter.trials.drain import Drainer, evicted_from
-from exporter.trials.failure import Failure, failure_of, worse
+from exporter.trials.failure import Failure, worse
 from exporter.trials.growth import grow
+from exporter.trials.held_back import HeldBack, held_back_by_workload, pods_held_back
+from exporter.trials.outages import Outage, Outages
 from exporter.trials.pool_limits import added_by_pool
-from exporter.trials.screening import domains_at_risk
+from exporter.trials.screening import domains_at_risk, jobs_at_risk
 from exporter.trials.start import TrialStart
 from exporter.trials.trial import Trial
 from exporter.whatif.orders import PodOrder
 from exporter.whatif.placer import MOST_ONE_BY_ONE
 from exporter.whatif.steps import Progress, Steps, silently
+from exporter.whatif.taint_eviction import not_replaced
 from exporter.whatif.ties import NO_CONTROLLER, Ties
 
 KEPT_FAILURES = 4  # each holds a what-if
 NO_LOSS = ""  # stands for the case in which every domain is in place
+_PODS_PER_STEP = 10_000
 _MOST_MOVES_ONCE_SHORT = 100_000  # pods that losses move a few at a time, where the verdict is known without them
 
 
@@ -31,19 +35,24 @@ _MOST_MOVES_ONCE_SHORT = 100_000  # pods that losses move a few at a time, where
 class Played:
     """How one order went. Each case is a lost domain's name with a prefix, or NO_LOSS."""
 
-    sizes: dict[str, tuple[int, int]] = field(default_factory=dict)  # of every failure
+    sizes: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # of every failure
+    margins: dict[str, int] = field(default_factory=dict)  # the same
     failures: dict[str, Failure] = field(default_factory=dict)  # the largest few, largest first
     least_room: dict[str, int] = field(default_factory=dict)
     pods_tried: dict[str, int] = field(default_factory=dict)
     unplaced_before_loss: int = 0  # not those that only waited for a drained node to come back
+    outages: list[Outage] = field(default_factory=list)
+    held_back: list[HeldBack] = field(default_factory=list)  # where only a lack of room fails a loss
 
     def note(self, case: str, trial: Trial, failure: Failure | None) -> None:
         self.least_room[case], self.pods_tried[case] = trial.placer.least_room, trial.placer.pods_tried
         if failure:
-            self.sizes[case] = failure.size
+            self.sizes[case], self.margins[case] = failure.size, failure.margin
             ranked = sorted([*self.failures.items(), (case, failure)], key=lambda entry: entry[1].size, reverse=True)
+            # No order avoids an outage by design, so one of them settles the verdict even if it is small.
+            certain = next((name for name, found in ranked if found.is_outage_by_design), NO_LOSS)
             self.failures = dict(
-                entry for rank, entry in enumerate(ranked) if rank < KEPT_FAILURES or entry[0] == NO_LOSS
+                entry for rank, entry in enumerate(ranked) if rank < KEPT_FAILURES or entry[0] in (NO_LOSS, certain)
             )
 
 
@@ -56,15 +65,27 @@ def domain_of(case: str) -> str:
     return case[1:]
 
 
+@dataclass
+class _BeforeLoss:
+    """What is known of a trial before any domain is lost. Orders that have moved no pod so far share it."""
+
+    snapshot: Snapshot
+    down: Mask  # the pods that are not replaced when their domain is lost
+    outages: Outages
+    at_risk: Mask | None = None  # the domains whose loss is not proven safe
+
+
 class Player:
     def __init__(self, start: TrialStart, disruptions: Disruptions, progress: Progress = silently) -> None:
         self.start, self.disruptions, self.progress = start, disruptions, progress
         self.added_nodes: dict[str, int] = {}  # by pool: the most that any case of the first order needs
         self.on_loss: Callable[[str, Trial], None] = lambda _domain, _trial: None  # hears of each loss that is played
         self._drainer = Drainer(start, progress) if disruptions.drains else None
-        self._ties = Ties(start.snapshot, disruptions.lose) if disruptions.lose else None
+        self._ties = Ties(start.snapshot, disruptions.lose, start.demands.replacements) if disruptions.lose else None
         self._tied_to_domain: dict[int, str] = {}
-        self._screened: tuple[Snapshot, Mask, Mask | None] | None = None
+        self._before_loss: _BeforeLoss | None = None
+        self.lone_replicas: set[tuple[str, str]] = set()  # the workloads of one pod, which is tied to its domain
+        self.failed_jobs: set[OwnerKey] = set()  # in any order that was played
 
     @property
     def tied(self) -> dict[int, str]:
@@ -85,7 +106,7 @@ class Player:
         """Play only these cases if some are named, and otherwise all that could fail."""
         played, (trial, failure) = Played(), (yield from self.before_losses(order))
         played.note(NO_LOSS, trial, failure)
-        self._note_added_nodes(trial)
+        self._take_notes(trial)
         played.unplaced_before_loss = trial.count_pods(trial.unplaced)
         if not (key := self.disruptions.lose) or (failure and until_failure):
             return played
@@ -103,8 +124,8 @@ class Player:
         for done, domain in enumerate(domains):
             self.progress("Losing domains", done, len(domains))
             after, name = (yield from self.lose(trial, domain)), topology.names[domain]
-            played.note(case_of(name), after, failure_of(after, name))
-            self._note_added_nodes(after)
+            played.note(case_of(name), after, (yield from self._failure_after(trial, after, name, played)))
+            self._take_notes(after)
             if played.failures and until_failure:
                 break
         return played
@@ -112,53 +133,72 @@ class Player:
     def lose(self, trial: Trial, domain: int) -> Steps[Trial]:
         """Return a fork of the trial that has lost a domain, and has settled again."""
         key = self.disruptions.lose or ""
-        topology, down = trial.snapshot.nodes.topology(key), (yield from self._staying_down(trial))
+        topology, down = trial.snapshot.nodes.topology(key), (yield from self._known_before_loss(trial)).down
         after = trial.fork(trial.order.for_part(domain))
         if after.scale_up:
             after.scale_up.barred |= after.scale_up.autoscaler.pools.in_domain(key, topology.names[domain])
-        after.remove_nodes(topology.domain == domain, down)
-        yield from after.settle()
+        if self.disruptions.lost_nodes == DELETED_NODES:
+            after.remove_nodes(topology.domain == domain, down)
+            yield from after.settle()
+        else:
+            after.make_unreachable(topology.domain == domain, down)
+            yield from after.settle()
+            refused = np.setdiff1d(after.unadmitted, trial.unadmitted)
+            after.quotas.release_held()
+            if len(refused):
+                yield from after.settle()
+                after.delayed = refused[after.required[refused]]
         self.on_loss(topology.names[domain], after)
         return after
 
-    def _note_added_nodes(self, trial: Trial) -> None:
+    def _failure_after(self, before: Trial, after: Trial, domain: str, played: Played) -> Steps[Failure | None]:
+        unplaced = np.union1d(after.unplaced, after.delayed)
+        outages = (yield from self._known_before_loss(before)).outages.after(after, domain)
+        played.outages += outages
+        if self.disruptions.of_room_only:
+            own = yield from pods_held_back(after, np.setdiff1d(unplaced, before.unplaced))
+            played.held_back += held_back_by_workload(after, own, domain)
+            unplaced, outages = np.setdiff1d(unplaced, np.array(list(own), np.int64)), []
+        return Failure(after.fork(), unplaced, domain, outages=outages) if len(unplaced) or outages else None
+
+    def _take_notes(self, trial: Trial) -> None:
+        self.failed_jobs.update(trial.failed_jobs)
         if not trial.order.number:
             self.added_nodes = max(
                 self.added_nodes, added_by_pool(trial.scale_up), key=lambda added: sum(added.values())
             )
 
-    def _staying_down(self, trial: Trial) -> Steps[Mask]:
-        """Return which pods are not replaced when their domain is lost."""
-        if not (self._screened and self._screened[0] is trial.snapshot):
-            assert self._ties
-            labelled, flags = (
-                trial.snapshot.nodes.topology(self.disruptions.lose or "").labelled,
-                self.start.table.flags,
-            )
-            rows = evicted_from(trial.snapshot, labelled)
-            tied = dict.fromkeys(rows[flags[rows] & REPLACEABLE == 0].tolist(), NO_CONTROLLER)
-            for first in range(0, len(rows), 10_000):
-                yield
-                tied = (
-                    self._ties.among(trial.snapshot.pods, rows[first : first + 10_000], trial.reaches_of_new_volumes)
-                    | tied
-                )
-            if not trial.order.number:
-                self._tied_to_domain = tied
-            down = np.zeros(len(flags), np.bool_)
-            down[list(tied)] = True
-            self._screened = trial.snapshot, down, None
-        return self._screened[1]
+    def _known_before_loss(self, trial: Trial) -> Steps[_BeforeLoss]:
+        if self._before_loss and self._before_loss.snapshot is trial.snapshot:
+            return self._before_loss
+        assert self._ties
+        snapshot, flags = trial.snapshot, self.start.table.flags
+        rows = evicted_from(snapshot, self.disruptions.lost_among(snapshot.nodes))
+        rows, tied = rows[trial.exists[rows]], dict[int, str]()
+        for some in np.array_split(rows, 1 + len(rows) // _PODS_PER_STEP):
+            yield
+            if self.disruptions.lost_nodes != DELETED_NODES:
+                tied |= not_replaced(snapshot, some)
+            tied |= self._ties.among(snapshot.pods, some, trial.reaches_of_new_volumes)
+        tied |= dict.fromkeys(rows[flags[rows] & REPLACEABLE == 0].tolist(), NO_CONTROLLER)
+        down = np.zeros(len(flags), np.bool_)
+        down[list(tied)] = True
+        self._before_loss = _BeforeLoss(snapshot, down, outages := Outages(trial))
+        if not trial.order.number:
+            self._tied_to_domain, self.lone_replicas = tied, outages.lone_replicas(np.flatnonzero(down))
+        return self._before_loss
 
     def _domains_at_risk(self, trial: Trial, topology: Topology) -> Steps[list[int]]:
         """Return the domains whose loss is not proven safe."""
-        down = yield from self._staying_down(trial)
+        known = yield from self._known_before_loss(trial)
         if (named := self.disruptions.domains) is not None:
             return [domain for domain, name in enumerate(topology.names) if name in named]
-        assert self._screened
-        if (at_risk := self._screened[2]) is None:
+        if known.at_risk is None:
             rows = evicted_from(trial.snapshot, topology.labelled)
-            at_risk = yield from domains_at_risk(trial, topology, rows[~down[rows]], self.progress)
-            self._screened = trial.snapshot, down, at_risk
-        domains: list[int] = np.flatnonzero(at_risk).tolist()
+            rows, are_held = rows[~known.down[rows]], self.disruptions.lost_nodes != DELETED_NODES
+            at_risk = yield from domains_at_risk(trial, topology, rows, known.down, are_held, self.progress)
+            at_risk[list(known.outages.domains_by_design(topology, np.flatnonzero(known.down)))] = True
+            self.failed_jobs.update(jobs_at_risk(trial, topology, rows))
+            known.at_risk = at_risk
+        domains: list[int] = np.flatnonzero(known.at_risk).tolist()
         return domains

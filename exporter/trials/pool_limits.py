@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from exporter.pending.refusal import QUOTA, UNEXPLAINED, Obstacle
+from exporter.pending.refusal import QUOTA, SPREAD_OVER_LOST_DOMAIN, UNEXPLAINED, Obstacle
 from exporter.pools.outlook import Outlook
 from exporter.pools.scalable import notes_on
 from exporter.pools.scale_up import ScaleUp
@@ -41,7 +41,9 @@ def report_on_pools(failure: Failure, causes: dict[int, Refused]) -> Steps[PoolR
     wanted = (
         row for row in causes if trial.exists[row] or (row in trial.stands_for and causes[row][0].reason != QUOTA)
     )
-    waiting = [row for row in wanted if row not in refused and causes[row][0].reason != UNEXPLAINED]
+    refused.update(trial.held_back.tolist(), failure.unplaced[trial.is_bound(failure.unplaced)].tolist())
+    beyond_pools = (UNEXPLAINED, SPREAD_OVER_LOST_DOMAIN)
+    waiting = [row for row in wanted if row not in refused and causes[row][0].reason not in beyond_pools]
     groups = {row: (*start.workload_of(row), cause) for row, cause in causes.items()}
     outlook, unhelped = Outlook(trial.scale_up, trial.snapshot), set(start.unhelped.tolist())
     report, explained, open_ended = PoolReport(), dict[Hashable, Refused](), set[Hashable]()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from exporter.model.requests import added
 from exporter.trials.demands import QuotaKey
 
 Cost = dict[QuotaKey, int]  # in thousandths
+_OBJECT_COUNT = "count/pods"  # counts a pod for as long as the object exists
 
 
 class QuotaCosts:
@@ -42,6 +44,25 @@ class QuotaCosts:
         key = namespace, table.shape.item(row), table.packed_volumes.get(row)
         return self._costs.get(key, lambda: self._cost(row, self._quotas[namespace]))
 
+    def grouped(self, rows: Ints) -> Iterator[tuple[Ints, Cost | str]]:
+        """Yield the positions of like pods among these, with what each costs. Pods that cost nothing are left out."""
+        if not (self.apply and len(rows)):
+            return
+        table = self._snapshot.pods.table
+        alike = table.label_set[rows].astype(np.int64) * table.shapes.slots + table.shape[rows]
+        alike = np.where(table.has_volumes[rows], -1 - rows, alike)
+        order = alike.argsort(kind="stable")
+        for start, end in pairwise([0, *(np.flatnonzero(np.diff(alike[order])) + 1).tolist(), len(rows)]):
+            if cost := self.of(rows.item(order.item(start))):
+                yield order[start:end], cost
+
+    def total(self, rows: Ints) -> Counter[QuotaKey]:
+        total = Counter[QuotaKey]()
+        for positions, cost in self.grouped(rows):
+            for limit, amount in () if isinstance(cost, str) else cost.items():
+                total[limit] += amount * len(positions)
+        return total
+
     def _cost(self, row: int, quotas: list[ResourceQuota]) -> Cost | str:
         table, total = self._snapshot.pods.table, Counter[QuotaKey]()
         spec = replace(table.shape_of(row).spec, volumes=table.volumes_of(row))
@@ -63,10 +84,11 @@ class QuotaLedger:
     def __init__(self, costs: QuotaCosts) -> None:
         self._costs = costs
         self._spent = Counter[QuotaKey]()
+        self._held = Counter[QuotaKey]()  # of that, by pods that cannot finish terminating
 
     def copy(self) -> QuotaLedger:
         other = QuotaLedger(self._costs)
-        other._spent = self._spent.copy()
+        other._spent, other._held = self._spent.copy(), self._held
         return other
 
     def refusal(self, row: int) -> str | None:
@@ -85,10 +107,24 @@ class QuotaLedger:
         left = ((self._costs.room[limit] - self._spent[limit]) // amount for limit, amount in cost.items())
         return max(0, min(left, default=UNLIMITED))
 
-    def would_readmit(self, row: int) -> bool:
-        """Whether a pod that is gone could be replaced. Not if its quota has been lowered, or came later."""
-        cost = self._costs.of(row)
-        return not isinstance(cost, str) and all(self._costs.room[limit] >= self._spent[limit] for limit in cost)
+    def refusing_groups(self, rows: Ints, groups: Ints, *, are_held: bool) -> set[int]:
+        """Return the groups whose pods could not all be replaced, as when a quota has been lowered or came later.
+
+        With `are_held`, the old pods still count while their replacements are created.
+        """
+        refusing, pods_under = set[int](), dict[QuotaKey, list[tuple[Ints, int]]]()
+        for positions, cost in self._costs.grouped(rows):
+            if isinstance(cost, str):
+                refusing.update(groups[positions].tolist())
+                continue
+            for limit, amount in cost.items():
+                pods_under.setdefault(limit, []).append((groups[positions], amount * are_held))
+        for limit, charged in pods_under.items():
+            found, position = np.unique(np.concatenate([own for own, _ in charged]), return_inverse=True)
+            amounts = np.array([amount for _, amount in charged], float).repeat([len(own) for own, _ in charged])
+            left = self._costs.room[limit] - self._spent[limit]
+            refusing.update(found[np.bincount(position, amounts) > float(left)].tolist())
+        return refusing
 
     def admit(self, rows: Ints) -> Mask:
         """Charges for as many as fit, in this order, and says which."""
@@ -104,9 +140,17 @@ class QuotaLedger:
         return admitted
 
     def release(self, rows: Ints) -> None:
-        for row in rows.tolist() if self._costs.apply else ():
-            if not isinstance(cost := self._costs.of(row), str):
-                self._spent.subtract(cost)
+        self._spent.subtract(self._costs.total(rows))
+
+    def hold(self, rows: Ints) -> None:
+        """Charge again for pods that were released, but stay Terminating."""
+        self._held = self._costs.total(rows)
+        self._spent.update(self._held)
+
+    def release_held(self) -> None:
+        """Stop counting pods that have overstayed their grace period, as the quota controller does when it resyncs."""
+        self._spent.subtract({limit: cost for limit, cost in self._held.items() if limit[2] != _OBJECT_COUNT})
+        self._held = Counter()
 
 
 def _readable(key: str, milli: int) -> str:

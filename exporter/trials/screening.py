@@ -4,11 +4,12 @@ A pod that is placed spoils at most one node for another. So a displaced pod is 
 nodes would take it than are lost or can be spoilt. A pod that only one node would take is never passed over.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
 from exporter.cluster.columns import NONE, Ints, Mask, sum_by
+from exporter.cluster.pods import OwnerKey
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import Topology
 from exporter.fit.filters.inter_pod_affinity import existing_anti_affinity_rows
@@ -78,17 +79,39 @@ def _screened_together(trial: Trial, rows: Ints) -> list[tuple[Ints, int]]:
     return [*((batch, 0) for batch in rest), *((np.array(group), 1) for group in groups.values())]
 
 
-def domains_at_risk(trial: Trial, topology: Topology, rows: Ints, progress: Progress) -> Steps[Mask]:
+def _with_doubtful_replacements(trial: Trial, rows: Ints, down: Mask) -> Ints:
+    """Return the pods whose replacements may differ from them, may not be created, or may not start."""
+    start, table = trial.start, trial.start.table
+    doubtful = [start.shared_disks.sharing(rows), rows[np.isin(rows, list(start.demands.replacements))]]
+    for owner, own in table.by_owner(rows, "StatefulSet/").items():
+        members = start.stateful_sets.members(owner).rows
+        doubtful += [own] if (down[members] | ~trial.is_ready(members)).any() else []
+    return np.concatenate(doubtful)
+
+
+def jobs_at_risk(trial: Trial, topology: Topology, rows: Ints) -> Iterator[OwnerKey]:
+    """Yield the Jobs that the loss of some domain would fail. That only frees room, so it needs no trial."""
+    for job, own in trial.start.table.by_owner(rows, "Job/").items():
+        most = int(np.unique(topology.domain[trial.snapshot.pods.node[own]], return_counts=True)[1].max())
+        if trial.start.workloads.fails(job, trial.job_evictions[job] + most):
+            yield job
+
+
+def domains_at_risk(
+    trial: Trial, topology: Topology, rows: Ints, down: Mask, hold_quota: bool, progress: Progress
+) -> Steps[Mask]:
     """Return the domains whose loss is not proven safe.
 
-    `rows` are the pods that need another node when theirs is lost.
+    `rows` are the pods that need another node when theirs is lost, and `down` those that do not.
     """
     hosts = trial.snapshot.pods.node
     domain = topology.domain[hosts[rows]]
     at_stake = topology.count(hosts[rows]) + topology.count(np.arange(len(topology.domain))) + trial.waiting_on_others
     at_risk: Mask = (at_stake >= len(topology.domain)) & (topology.count(hosts[rows]) > 0)
-    for row, own in zip(rows.tolist(), domain.tolist(), strict=True) if trial.start.quota_costs.apply else ():
-        at_risk[own] |= not trial.quotas.would_readmit(row)
+    at_risk[topology.domain[hosts[_with_doubtful_replacements(trial, rows, down)]]] = True
+    if trial.start.quota_costs.apply:
+        yield
+        at_risk[list(trial.quotas.refusing_groups(rows, domain, are_held=hold_quota))] = True
     alike, unexplained = _screened_together(trial, rows[~at_risk[domain]]), trial.start.demands.unexplained
     for done, (batch, gained) in enumerate(alike):
         progress("Screening workloads", done, len(alike))

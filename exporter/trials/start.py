@@ -1,12 +1,12 @@
 """What all trials of one question share: the cluster that they start from, and what is known about its pods."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from exporter.cluster.columns import NO_ROWS, NONE, Ints, Mask
-from exporter.cluster.pods import TERMINATING
+from exporter.cluster.pods import TERMINATING, UNREADY
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model.config import AUTOSCALER, PLACEHOLDERS, PREEMPTION
@@ -16,11 +16,15 @@ from exporter.pools.pools import Pools, pools_of
 from exporter.pools.scalable import NO_POOL_FOUND
 from exporter.trials.demands import Demands
 from exporter.trials.disruption import BudgetIndex
+from exporter.trials.ordinals import StatefulSets
 from exporter.trials.quotas import QuotaCosts
+from exporter.trials.surge_nodes import SurgeNodes
+from exporter.trials.workloads import Workloads
+from exporter.whatif.attach_detach import SharedDisks
 from exporter.whatif.backlog import queued_rows
 from exporter.whatif.clones import add_clones
 from exporter.whatif.pod_infos import PodInfos
-from exporter.workloads.naming import workload_of_pod
+from exporter.whatif.taint_eviction import lost_pods
 
 
 class TrialStart:
@@ -32,11 +36,16 @@ class TrialStart:
         *,
         pools: Pools | None = None,
         preempts: bool = True,
+        surged: Sequence[str] = (),
     ) -> None:
-        """`pools` are the real cluster's, where the demands are for a what-if with other nodes."""
+        """`pools` are the real cluster's, where the demands are for a what-if with other nodes.
+
+        `surged` are the nodes that an upgrade replaces with new ones.
+        """
         self.demands, self.diagnostics, self.preempts = demands, demands.diagnostics.copy(), preempts
         what_if = WhatIf(demands.snapshot)
         add_clones(what_if, demands.snapshot, clones or {}, self.diagnostics)
+        self.surge_nodes = SurgeNodes(what_if, demands.snapshot, surged, self.diagnostics) if surged else None
         if nominations := what_if.snapshot.nominations:  # a nominee holds its room already, beside its victims
             what_if.bind(list(nominations), what_if.snapshot.nodes.rows(nominations.values()))
         self.autoscaler = (
@@ -48,7 +57,14 @@ class TrialStart:
         self.exists[len(table.keys) :] &= snapshot.pods.node[len(table.keys) :] != NONE
         self.backlog = NO_ROWS if demands.ignores_backlog else queued_rows(snapshot)
         self.quota_costs = QuotaCosts(snapshot, self.diagnostics, demands.raised_quotas)
-        self.budgets = BudgetIndex(snapshot)
+        self.workloads = Workloads(demands, snapshot)
+        self.budgets = BudgetIndex(snapshot, self.workloads)
+        self.stateful_sets, self.shared_disks = StatefulSets(snapshot, demands.ordinals), SharedDisks(snapshot)
+        self.lost = lost_pods(snapshot)
+        # A replacement is no more ready than the pod was, unless it was the node that kept that from being ready.
+        self.unready: Mask = table.flags & UNREADY != 0
+        self.unready[self.lost.replaced] = False
+        self.unready[np.concatenate([NO_ROWS, *demands.unready])] = True
         self.counts_on_preemption = PREEMPTION in count_on
         # Placeholders exist to be left without a node.
         self.expendable: Mask = (table.priority < 0) & (PLACEHOLDERS in count_on or PREEMPTION in count_on)
@@ -70,10 +86,14 @@ class TrialStart:
         one_of_each = {self.table.label_set.item(row): row for row in overdue}
         return np.concatenate([np.array(overdue, np.int64), *map(self.table.replicas_of, one_of_each.values())])
 
+    def replacements_of(self, rows: Ints) -> Ints:
+        replacements = self.demands.replacements
+        return np.array([replacements.get(row, row) for row in rows.tolist()], np.int64) if replacements else rows
+
     def workload_of(self, row: int) -> tuple[str, str]:
         """Return a pod's namespace and workload. Pods without a controller go together, since metrics name no pod."""
-        namespace, _, owner = self.table.label_set_of(row)
-        return namespace, self.demands.labels.get((namespace, owner)) or workload_of_pod(self.table, row) or "pods"
+        key = self.workloads.key_of(row)
+        return key.namespace, key.label if key.kind else "pods"
 
     def name_of(self, row: int) -> str:
         return self.table.name_of(row) or self.demands.pod_names.get(row, "")

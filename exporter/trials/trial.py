@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from exporter.cluster.columns import NO_ROWS, NONE, Ints, Mask
-from exporter.cluster.pods import DAEMON, REPLACEABLE, STATIC, UNREADY
+from exporter.cluster.pods import DAEMON, REPLACEABLE, STATIC, TERMINATING, OwnerKey
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import pods_on
 from exporter.model.kinds import BUDGETS
@@ -20,11 +21,13 @@ from exporter.trials.start import TrialStart
 from exporter.whatif.orders import PodOrder
 from exporter.whatif.placer import PodPlacer
 from exporter.whatif.steps import Steps
+from exporter.whatif.taint_eviction import never_evicted
 from exporter.whatif.ties import Terms
+from exporter.workloads.controller import Update
 
 
 class Trial:
-    """One run of a question. An evicted pod keeps its row, which then stands for its replacement."""
+    """One run of a question. An evicted pod's row stands for its replacement too, unless that has its own."""
 
     def __init__(self, start: TrialStart, order: PodOrder) -> None:
         self.start, self._table = start, start.table
@@ -34,6 +37,13 @@ class Trial:
         self.exists, self.required = start.exists.copy(), start.required & ~start.expendable
         self.preempted = np.zeros_like(self.required)
         self.unadmitted = NO_ROWS  # a controller keeps asking for these, and admission refuses them
+        self.held_back = NO_ROWS  # their StatefulSet waits before it creates them
+        self.stalled = NO_ROWS  # they have a node and do not run, and the question needs them to
+        self.delayed = NO_ROWS  # replacements that a quota refused while it still counted the lost pods
+        self.gone_with_nodes = NO_ROWS  # lost, and not replaced
+        self.job_evictions = Counter[OwnerKey]()
+        self.controllers: list[tuple[Update, Iterator[bool]]] = []  # that have not finished
+        self._unready, self._evicted = start.unready, np.zeros_like(self.required)
         self.stands_for: dict[int, int] = {}  # by row, for one that stands for many unplaced pods: how many
         self._new: list[Ints] = []
         self._leaving: list[Ints] = []
@@ -47,6 +57,7 @@ class Trial:
         other.placer, other.quotas = self.placer.fork(order or self.order), self.quotas.copy()
         other.exists, other.required, other.preempted = self.exists.copy(), self.required.copy(), self.preempted.copy()
         other.scale_up, other._new, other._leaving = self.scale_up and self.scale_up.copy(), [], []
+        other.job_evictions, other.controllers, other._evicted = self.job_evictions.copy(), [], self._evicted.copy()
         return other
 
     @property
@@ -59,11 +70,26 @@ class Trial:
 
     @property
     def unplaced(self) -> Ints:
-        return np.flatnonzero(self.required & (self.snapshot.pods.node == NONE))
+        """The required pods that have no node, or cannot run on the one that they have."""
+        lacking = self.required & (self.snapshot.pods.node == NONE)
+        if self._table.packed_volumes:
+            lacking[self.unattached(np.flatnonzero(self.required & self._table.has_volumes))] = True
+        lacking[self.stalled] = self.required[self.stalled]
+        return np.flatnonzero(lacking)
+
+    def unattached(self, rows: Ints) -> list[int]:
+        """Return those of the pods whose node cannot attach their volume, since another node has it."""
+        if not len(rows := self.start.shared_disks.sharing(rows)):
+            return []
+        return self.start.shared_disks.unattached(rows, self.snapshot.pods.node, self._evicted | self._unready)
+
+    @property
+    def failed_jobs(self) -> list[OwnerKey]:
+        return [job for job, evictions in self.job_evictions.items() if self.start.workloads.fails(job, evictions)]
 
     @property
     def has_waiting_pods(self) -> bool:
-        return bool(self._new or self._leaving or len(self._waiting) or len(self.unadmitted))
+        return bool(self._new or self._leaving or len(self._waiting) or len(self.unadmitted) or len(self.held_back))
 
     @property
     def waiting_on_others(self) -> int:
@@ -82,7 +108,9 @@ class Trial:
 
     def is_ready(self, rows: Ints) -> Mask:
         """Return which pods are ready. The replacement of a pod that is not ready is taken to be no better."""
-        ready: Mask = self.is_bound(rows) & (self._table.flags[rows] & UNREADY == 0)
+        ready: Mask = self.is_bound(rows) & ~self._unready[rows]
+        if self._table.packed_volumes and (unattached := self.unattached(rows)):
+            ready &= ~np.isin(rows, unattached)
         return ready
 
     def shuffled(self, rows: Ints) -> Ints:
@@ -103,8 +131,11 @@ class Trial:
             self.exists[rows] = self.required[rows] = False
             self._leaving.append(rows)
 
-    def evict(self, rows: Ints) -> None:
-        """Take pods off their nodes at once. Those that a controller replaces need a node again."""
+    def evict(self, rows: Ints, *, keeps_rows: bool = False) -> None:
+        """Take pods off their nodes at once. Those that a controller replaces need a node again.
+
+        With `keeps_rows`, each replacement is like the old pod, since a rollout knows its pods by their rows.
+        """
         if not len(rows):
             return
         flags, wanted = self._table.flags[rows], self.exists[rows]
@@ -112,9 +143,24 @@ class Trial:
             homes = self.snapshot.nodes.by_name.values[self.snapshot.pods.node[daemons]]
             self.placer.homes.update(zip(daemons.tolist(), homes, strict=True))
         self.required[rows[wanted]] = ~self.start.expendable[rows[wanted]]
-        self.exists[rows] = False
+        self.exists[rows], self._evicted[rows] = False, True
         self._take_off(rows)
-        self.create(rows[wanted & (flags & (REPLACEABLE | DAEMON) != 0)])
+        replaced = self._count_against_jobs(rows[wanted & (flags & (REPLACEABLE | DAEMON) != 0)])
+        if self.start.demands.replacements and not keeps_rows:
+            evicted, replaced = replaced, self.start.replacements_of(replaced)
+            is_required, self.required[evicted] = self.required[evicted], False
+            self.required[replaced] = is_required
+        self.create(replaced)
+
+    def _count_against_jobs(self, evicted: Ints) -> Ints:
+        """Return the pods that are still to be replaced. A Job that has had too many evictions deletes all its pods."""
+        for job, own in self._table.by_owner(evicted, "Job/").items():
+            self.job_evictions[job] += len(own)
+            if self.start.workloads.fails(job, self.job_evictions[job]):
+                members = self._table.replicas_of(own.item(0))
+                self.delete(members[self.exists[members]])
+                self.required[members], evicted = False, np.setdiff1d(evicted, own)
+        return evicted
 
     def evict_victims(self, victims: Ints) -> None:
         if not self.start.expendable[victims].all():  # budgets decide who they are
@@ -122,22 +168,54 @@ class Trial:
         # A pod that was Pending to begin with is no worse off.
         is_excused = np.isin(victims, self.start.backlog) | self.start.counts_on_preemption
         excused = victims[is_excused & ~self.required[victims]]
-        self.evict(victims)
+        self.evict(victims, keeps_rows=True)
         self.preempted[victims], self.required[excused], self._has_new_room = True, False, True
+
+    def add_surge_nodes(self, replaced: Sequence[str]) -> None:
+        assert self.start.surge_nodes
+        self.exists[self.start.surge_nodes.join(self.placer.what_if, replaced)] = self._has_new_room = True
 
     def remove_nodes(self, removed: Mask, down: Mask | None = None) -> None:
         """Delete nodes. Their DaemonSet and static pods go with them, and so do the pods that are to stay `down`."""
         rows = np.flatnonzero(pods_on(self.snapshot, removed))
         goes = self._table.flags[rows] & (DAEMON | STATIC) != 0
-        gone = rows[goes if down is None else goes | down[rows]]
-        self.exists[gone] = self.required[gone] = False
+        self._give_up(rows[goes if down is None else goes | down[rows]], removed)
         self.evict(rows)
+        self.placer.what_if.remove_nodes(removed)
+
+    def make_unreachable(self, lost: Mask, down: Mask) -> None:
+        """Lose nodes that stay in the API. The pods that are to stay `down` are not replaced."""
+        rows = np.flatnonzero(pods_on(self.snapshot, lost))
+        stays = (self._table.flags[rows] & (DAEMON | STATIC | TERMINATING) != 0) | never_evicted(self.snapshot, rows)
+        self._give_up(rows[stays | down[rows]], lost)
+        self.placer.what_if.make_unreachable(lost)
+        self._leave_terminating(rows[~stays])
+        self.quotas.hold(rows[~stays])
+
+    def evict_lost_pods(self) -> None:
+        """Evict the pods of the nodes that are down already. They count only if the question is about them."""
+        rows, was_required = self.start.lost.rows, self.required.copy()
+        stays = never_evicted(self.snapshot, rows) | (self._table.flags[rows] & TERMINATING != 0)
+        self.exists[list(self.start.lost.stuck)], self.stalled = False, rows[stays]
+        self._leave_terminating(rows[~stays], keeps_rows=True)
+        self.required[rows] = was_required[rows] & (self.exists[rows] | np.isin(rows, list(self.start.lost.stuck)))
+
+    def _leave_terminating(self, rows: Ints, *, keeps_rows: bool = False) -> None:
+        terminating, hosts = self.start.demands.terminating, self.snapshot.pods.node[rows]
+        self.evict(rows, keeps_rows=keeps_rows)
+        if (is_seen := np.isin(rows, list(terminating))).any():
+            left = [terminating[row] for row in rows[is_seen].tolist()]
+            self.placer.what_if.bind(left, hosts[is_seen].astype(np.int64))
+
+    def _give_up(self, rows: Ints, nodes: Mask) -> None:
+        """Do without these pods, and without the DaemonSet pods that wait for these nodes."""
+        self.exists[rows] = self.required[rows] = False
+        self.gone_with_nodes = rows
         if homes := self.placer.homes:
-            names = set(self.snapshot.nodes.by_name.values[removed])
+            names = set(self.snapshot.nodes.by_name.values[nodes])
             daemons = np.flatnonzero(self.required & (self._table.flags & DAEMON != 0))
             homeless = [row for row in self.placer.unbound(daemons).tolist() if homes.get(row) in names]
             self.exists[homeless] = self.required[homeless] = False
-        self.placer.what_if.remove_nodes(removed)
 
     def cordon(self, nodes: Ints) -> None:
         """Cordon these nodes, and uncordon those of the last call."""
@@ -161,10 +239,13 @@ class Trial:
 
     def _admit(self) -> Ints:
         """Let the controllers create the pods that they want, and return those that are admitted."""
-        if not (self._new or len(self.unadmitted)):
+        if not (self._new or len(self.unadmitted) or len(self.held_back)):
             return NO_ROWS
-        rows = np.concatenate([self.unadmitted, *self._new])
-        rows, self._new = self.shuffled(rows[self.exists[rows]]), []
+        rows, self._new = np.concatenate([self.unadmitted, self.held_back, *self._new]), []
+        rows = rows[self.exists[rows]]
+        held_back = self.start.stateful_sets.held_back(rows, self.exists, self.is_ready, self._unready)
+        self.held_back = np.array(held_back, np.int64)
+        rows = self.shuffled(rows[~np.isin(rows, held_back)] if held_back else rows)
         refusals = self.start.demands.refusals
         admitted = np.array([row not in refusals for row in rows.tolist()], np.bool_)
         admitted[admitted] = self.quotas.admit(rows[admitted])

@@ -1,10 +1,12 @@
 """Fits, Tight or Short: whether every order of placement succeeds, some do, or none does."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from exporter.trials.failure import Failure
+from exporter.trials.held_back import HeldBack
+from exporter.trials.outages import Outage
 from exporter.trials.playing import NO_LOSS, Played, Player, domain_of
 from exporter.whatif.orders import PodOrder
 from exporter.whatif.placer import MOST_ONE_BY_ONE
@@ -24,6 +26,8 @@ class Judgement:
     failure: Failure | None = None
     short_domains: tuple[tuple[str, int], ...] = ()  # with their unplaced pods, in the order that is reported
     lost_domain: str = ""  # in the failure
+    outages: Sequence[Outage] = ()  # in that order, or else in the first
+    held_back: Sequence[HeldBack] = ()
 
 
 def orders_for(played: Played, cases: Collection[str], margin: int) -> int:
@@ -40,22 +44,20 @@ def _failed(verdict: str, orders: int, played: Played, case: str | None = None) 
     case = next(iter(played.failures)) if case is None else case
     ranked = sorted(played.sizes.items(), key=lambda entry: entry[1], reverse=True)
     beyond = played.unplaced_before_loss  # a domain that adds nothing to these is not to blame
-    domains = tuple((domain_of(lost), pods) for lost, (pods, _) in ranked if lost != NO_LOSS and pods > beyond)
+    domains = tuple((domain_of(lost), pods) for lost, (pods, *_) in ranked if lost != NO_LOSS and pods > beyond)
     failure = played.failures[case]
     if case != NO_LOSS and NO_LOSS in played.failures:
         failure = dataclasses.replace(failure, blocked=played.failures[NO_LOSS].blocked)
-    return Judgement(verdict, orders, failure, domains, domain_of(case))
+    return Judgement(verdict, orders, failure, domains, domain_of(case), played.outages)
 
 
 def _look_for_success(player: Player, first: Played) -> Steps[Judgement]:
-    margins = {case: sum(first.sizes[case]) for case in first.failures}  # of the cases that have failed every time
+    margins = {case: failure.margin for case, failure in first.failures.items()}  # of those that failed every time
     tried = 1
     while tried < (orders := orders_for(first, margins, max(margins.values()))):
         player.progress("Trying other orders", tried, orders)
         played = yield from player.play(PodOrder(tried, is_kind=True), margins)
-        margins = {
-            case: min(margin, sum(played.sizes[case])) for case, margin in margins.items() if case in played.sizes
-        }
+        margins = {case: min(margin, played.margins[case]) for case, margin in margins.items() if case in played.sizes}
         tried += 1
         if not margins:
             return _failed(TIGHT, tried, first)
@@ -82,8 +84,10 @@ def judge(player: Player) -> Steps[Judgement]:
     """Return the verdict. The first order says which is in question, and the others try to contradict it."""
     first = yield from player.play(PodOrder(0))
     if first.failures:
-        return (yield from _look_for_success(player, first))
-    return (yield from _look_for_failure(player, first, until_failure=False))
+        judgement = yield from _look_for_success(player, first)
+    else:
+        judgement = yield from _look_for_failure(player, first, until_failure=False)
+    return dataclasses.replace(judgement, outages=judgement.outages or first.outages, held_back=first.held_back)
 
 
 def first_failure(player: Player, *, in_any_order: bool = True) -> Steps[Failure | None]:

@@ -24,11 +24,10 @@ from exporter.model.pod import NodeAffinity, Pod, PodMeta, PodSpec, Template
 from exporter.model.quantity import to_units
 from exporter.model.requests import effective_requests
 from exporter.model.selectors import equalities
-from exporter.model.workloads import REVISION_HASH, TEMPLATE_GENERATION, Workload
+from exporter.model.workloads import POD_GENERATION, REVISION_HASH, TEMPLATE_GENERATION, Workload
 from exporter.workloads.adapters.daemon_set import DAEMON_TOLERATIONS, awaited_node
 
-_GENERATION = "pod-template-generation"
-_REVISION_LABELS = (_GENERATION, REVISION_HASH)
+_REVISION_LABELS = (POD_GENERATION, REVISION_HASH)
 
 
 def _pod(namespace: str, labels: Labels, spec: PodSpec, owner: Owner) -> Pod:
@@ -67,7 +66,7 @@ def _next_pod(daemon_set: Workload, rows: Ints, snapshot: Snapshot, diagnostics:
     """The pod that the DaemonSet would create for a node. `rows` are its pods."""
     meta, template, table = daemon_set.metadata, daemon_set.template, snapshot.pods.table
     if generation := daemon_set.annotation(TEMPLATE_GENERATION):
-        rows = np.intersect1d(rows, table.selected([meta.namespace], equalities({_GENERATION: generation})))
+        rows = np.intersect1d(rows, table.selected([meta.namespace], equalities({POD_GENERATION: generation})))
     template = Template(
         replace(template.metadata, name=meta.name, namespace=meta.namespace),
         replace(template.spec, tolerations=template.spec.tolerations + DAEMON_TOLERATIONS),

@@ -1,6 +1,8 @@
 """Finds the pods that go down with their domain by design, so that no room elsewhere would help them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import numpy as np
 
 from exporter.cluster.columns import Ints, Memo, cells_of
 from exporter.cluster.occupancy import Occupancy
@@ -24,8 +26,9 @@ class Ties:
     Nor is a zonal volume tied to its node, even if the zone has no other.
     """
 
-    def __init__(self, snapshot: Snapshot, key: str | None) -> None:
-        """Without a key, each node is a domain."""
+    def __init__(self, snapshot: Snapshot, key: str | None, replacements: Mapping[int, int]) -> None:
+        """Without a key, each node is a domain. `replacements` are the rows of those that differ from their pods."""
+        self._replacements = replacements
         self._snapshot, self._nodes = snapshot, snapshot.nodes
         self._key = key
         self._topology = self._nodes.topology(key) if key else self._nodes.by_name
@@ -92,12 +95,13 @@ class Ties:
         """Return the tied pods among these bound ones, with the cause. A trial may have given them new volumes."""
         table, tied = pods.table, dict[int, str]()
         topology = pods.nodes.topology(self._key) if self._key else pods.nodes.by_name
-        rows = rows[table.shapes.selects_nodes[table.shape[rows]] | table.has_volumes[rows]]
+        may_be_tied = table.shapes.selects_nodes[table.shape[rows]] | table.has_volumes[rows]
+        rows = rows[may_be_tied | np.isin(rows, list(self._replacements)) if self._replacements else may_be_tied]
         for row, domain in zip(rows.tolist(), topology.values[topology.domain[pods.node[rows]]], strict=True):
             if row in table.packed_volumes and any(
                 self._only_domain(terms, of_volume=True) == domain for terms in self._reaches(row, of_new_volumes)
             ):
                 tied[row] = VOLUME
-            elif self._selected_domain(table.shape_of(row)) == domain:
+            elif self._selected_domain(table.shape_of(self._replacements.get(row, row))) == domain:
                 tied[row] = NODE_SELECTOR
         return tied

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import Ints
+from exporter.cluster.columns import NO_ROWS, Ints
 from exporter.cluster.labels import unpack_labels
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.errors import InputError
@@ -19,7 +19,7 @@ from exporter.model.selectors import LabelSelector, Requirement, equalities
 from exporter.model.workload_kinds import WorkloadKind
 from exporter.model.workloads import PER_POD_LABELS, Workload
 from exporter.workloads.claim_templates import with_claim_templates
-from exporter.workloads.controller import ControlledPods, PodFactory, Update, in_order_of_deletion
+from exporter.workloads.controller import ControlledPods, PodFactory, Replacing, Update, in_order_of_deletion
 from exporter.workloads.lookup import workloads_owned
 from exporter.workloads.reshaping import Body, common_fields
 from exporter.workloads.revisions import NextPod, Revisions, label_keys_used
@@ -45,6 +45,8 @@ class Adapter:
     OTHER_KINDS_READ: ClassVar[tuple[WorkloadKind, ...]] = ()
     HAS_REPLICAS: ClassVar[bool] = True
     ROLLS_OUT: ClassVar[bool] = False  # whether a change to its template replaces its pods
+    REVISION_LABEL: ClassVar[str] = ""  # that tells which of its templates a pod was made from
+    REPLACING: ClassVar[Replacing] = Replacing()  # with the defaults of its spec
 
     def __init__(self, kind: WorkloadKind, workload: Workload, snapshot: Snapshot) -> None:
         """`workload` is the snapshot's own or a manifest. Raises InputError if its template cannot be found."""
@@ -151,6 +153,31 @@ class Adapter:
         """Return the pod's controller as KIND/NAME, and its selector. The name is empty if it is not known."""
         return f"{self.kind.name}/{self.name}", self.workload.spec.selector
 
+    def replacing(self) -> Replacing:
+        return self.REPLACING
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it is a manifest that changes the template of the cluster's workload."""
+        return bool(self.stored) and not self._has_template_of(self.stored)
+
+    def _has_template_of(self, other: Workload | None) -> bool:
+        ours, stored = self.workload.spec, (self.stored or self.workload).spec
+        revision = ours.template_digest, ours.restarted_at or stored.restarted_at
+        return other is not None and revision == (other.spec.template_digest, other.spec.restarted_at)
+
+    def outdated_rows(self) -> Ints:
+        """Return the pods that were made from another template than the one that it has now."""
+        if self.is_edited:
+            return self.rows
+        revision = self.stored.status.update_revision if self.stored else ""
+        return self._rows_not_labelled(self.REVISION_LABEL, revision) if revision else NO_ROWS
+
+    def _rows_not_labelled(self, key: str, value: str) -> Ints:
+        """Return its pods that have another value for a label."""
+        others = Requirement(key, "Exists"), Requirement(key, "NotIn", (value,))
+        return np.intersect1d(self.rows, self.snapshot.pods.table.selected([self.namespace], others))
+
     def scale(self, replicas: int, new: Factory) -> Update:
         """Return what the controller does to reach so many pods of the template that it has."""
         missing = replicas - len(self.rows)
@@ -158,6 +185,6 @@ class Adapter:
             return Update(created=new().rows(missing))
         return Update(controller=partial(_scale_down, self.rows, -missing) if missing else None)
 
-    def roll_out(self, replicas: int, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
-        """Return what the controller does to replace its pods with so many of an edited template."""
+    def roll_out(self, replicas: int, outdated: Ints, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
+        """Return what is left to do until it has so many pods, and none of the `outdated` ones."""
         return self.scale(replicas, new)

@@ -43,6 +43,14 @@ class Update(NamedTuple):
     rolled_out: Ints = NO_ROWS  # the pods that the controller must end up with
 
 
+class Replacing(NamedTuple):
+    """How a controller replaces a pod that is evicted."""
+
+    awaits_deletion: bool = False  # not until the old pod is gone, which on an unreachable node it never is
+    is_ordered: bool = False  # not until all pods of lower ordinals are ready
+    evictions_allowed: int | None = None  # after so many, the next one fails the whole workload
+
+
 def in_order_of_deletion(rows: Ints, pods: ControlledPods, siblings: Ints = NO_ROWS) -> Ints:
     """Sort pods as a ReplicaSet gives them up: those that are not ready, and then those on the most crowded nodes.
 
@@ -61,3 +69,7 @@ def recreate(old: Ints, new: Ints, pods: ControlledPods) -> Iterator[bool]:
         yield False
     pods.create(new)
     yield True
+
+
+def updated_on_delete(workload: str) -> str:
+    return f"{workload} is updated OnDelete, and is judged as if someone deleted each of its outdated pods in turn"

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from exporter.cluster.pods import PodTable
+from exporter.cluster.pods import OwnerKey, PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import shown
@@ -19,6 +19,7 @@ from exporter.workloads.adapters import ADAPTERS, KNOWN_FURTHER_KINDS, adapt
 from exporter.workloads.adapters.deployment_config import DEPLOYMENT_CONFIGS
 from exporter.workloads.adapters.knative_service import KNATIVE_SERVICES
 from exporter.workloads.adapters.other_kind import OtherKindAdapter
+from exporter.workloads.controller import Replacing
 from exporter.workloads.lookup import stored_workload
 
 # The kinds that need no apiVersion. Knative's Service does, since Kubernetes has a kind of that name.
@@ -86,14 +87,34 @@ def key_of_reference(reference: WorkloadRef, namespace: str) -> WorkloadKey:
     return WorkloadKey(namespace, name, reference.name)
 
 
-def workload_of_pod(table: PodTable, row: int) -> str:
-    """Return a pod's workload as kind/name, going by its owner and labels alone; empty if it has no controller."""
-    kind, _, name = table.label_set_of(row).owner.partition("/")
-    if kind == "ReplicaSet" and (deployment := deployment_name(name, table.labels_of(row)[1])):
+def key_of_owner(namespace: str, owner: str) -> WorkloadKey:
+    kind, _, name = owner.partition("/")
+    return WorkloadKey(namespace, kind, name)
+
+
+def key_of_pod(table: PodTable, row: int) -> WorkloadKey:
+    """Return a pod's workload, going by its owner and labels alone. Its kind is empty if the pod has no controller."""
+    namespace, _, owner = table.label_set_of(row)
+    kind, _, name = owner.partition("/")
+    if kind == "ReplicaSet" and (deployment := deployment_name(name, labels := table.labels_of(row)[1])):
         kind, name = "Deployment", deployment
-    elif kind == "ReplicaSet" and (revision := table.labels_of(row)[1].get(ROLLOUT_HASH)):
+    elif kind == "ReplicaSet" and (revision := labels.get(ROLLOUT_HASH)):
         kind, name = "Rollout", name.removesuffix(f"-{revision}")
-    return f"{kind.lower()}/{name}" if kind else ""
+    return WorkloadKey(namespace, kind, name)
+
+
+def workload_of_pod(table: PodTable, row: int) -> str:
+    """Return a pod's workload as kind/name; empty if it has no controller."""
+    return key.label if (key := key_of_pod(table, row)).kind else ""
+
+
+def replacing_by(owner: OwnerKey, snapshot: Snapshot) -> Replacing:
+    """Return how a controller replaces evicted pods. Without its object, that is how its kind does by default."""
+    key = key_of_owner(*owner)
+    if (kind := key.workload_kind) is None:
+        return Replacing()
+    workload = key.stored_in(snapshot)
+    return adapt(kind, workload, snapshot).replacing() if workload else ADAPTERS[kind].REPLACING
 
 
 def check_reference(reference: WorkloadRef, path: str) -> WorkloadKind:

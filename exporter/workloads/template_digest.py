@@ -2,6 +2,7 @@
 
 A new image or variable starts a rollout as a new request does. So the whole template is hashed, without the defaults
 that the API server fills in. A default that is missing here makes a template look changed, which is the safe side.
+The revision's label is left out, so a ReplicaSet has the digest of the Deployment's template that it was made from.
 """
 
 from hashlib import blake2b
@@ -12,8 +13,10 @@ from msgspec.structs import replace
 
 from exporter.model.errors import InputError
 from exporter.model.quantity import parse_quantity
-from exporter.model.workloads import Workload
+from exporter.model.rollouts import ROLLOUT_HASH
+from exporter.model.workloads import TEMPLATE_HASH, Workload
 from exporter.schema.plain_data import value_at
+from exporter.workloads.reshaping import map_at
 
 _DEFAULTS: dict[str, object] = {
     "dnsPolicy": "ClusterFirst",
@@ -37,7 +40,7 @@ _DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty"), False),
 }
 _QUANTITIES = ("requests", "limits")
-_RESTARTED = "kubectl.kubernetes.io/restartedAt"  # applying a manifest leaves it in place
+_RESTARTED = "kubectl.kubernetes.io/restartedAt"  # kept apart, since a manifest without it leaves it in place
 
 
 def _pull_policy(image: object) -> str:
@@ -61,7 +64,9 @@ def _plain(value: Any, key: str = "") -> Any:
     if key in _QUANTITIES:
         return {name: _amount(amount) for name, amount in value.items()}
     if key in ("labels", "annotations", "nodeSelector", "matchLabels"):
-        return {name: text or "" for name, text in value.items() if name != _RESTARTED}
+        return {
+            name: text or "" for name, text in value.items() if name not in (_RESTARTED, TEMPLATE_HASH, ROLLOUT_HASH)
+        }
     defaults = _DEFAULTS | {"imagePullPolicy": _pull_policy(value.get("image"))}
     if key == "spec":
         defaults |= {"restartPolicy": "Always", "serviceAccount": value.get("serviceAccountName")}
@@ -78,4 +83,8 @@ def with_template_digest(workload: Workload, body: dict[str, Any]) -> Workload:
         return workload
     written = value_at(body, "spec.template") or body.get("template")
     template = msgspec.json.encode(_plain(written), order="sorted", enc_hook=str)
-    return replace(workload, spec=replace(workload.spec, template_digest=blake2b(template, digest_size=8).hexdigest()))
+    digest, restarted_at = (
+        blake2b(template, digest_size=8).hexdigest(),
+        map_at(written, "metadata.annotations").get(_RESTARTED),
+    )
+    return replace(workload, spec=replace(workload.spec, template_digest=digest, restarted_at=str(restarted_at or "")))

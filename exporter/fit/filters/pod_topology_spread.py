@@ -53,18 +53,25 @@ def _doubt_uncounted_copies(state: CycleState, constraint: SpreadConstraint) -> 
             )
 
 
+def pods_per_domain(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Ints:
+    """Return how many of the pods that a constraint selects each domain has on the counted nodes."""
+    pods, requirements = (
+        state.snapshot.pods,
+        constraint.label_selector.requirements if constraint.label_selector else (),
+    )
+    hosts = pods.node[pods.table.staying(state.selected([state.pod.namespace] if requirements else [], requirements))]
+    hosts = hosts[hosts != NONE]
+    return state.nodes.topology(constraint.topology_key).count(hosts[counted[hosts]])
+
+
 def _rule(state: CycleState, constraint: SpreadConstraint, counted: Mask) -> Rule:
-    pod, selector, pods = state.pod, constraint.label_selector, state.snapshot.pods
+    pod, selector = state.pod, constraint.label_selector
     topology = state.nodes.topology(constraint.topology_key)
     doubt_bound_labels(state, selector)
     requirements = selector.requirements if selector else ()
-    rows = state.selected([pod.namespace] if requirements else [], requirements)
-    hosts = pods.node[pods.table.staying(rows)]
-    hosts = hosts[hosts != NONE]
-    have = topology.count(hosts[counted[hosts]])
-    nominated = None
+    have, nominated = pods_per_domain(state, constraint, counted), None
     if state.nominees and selector:
-        matching = rows if requirements else state.selected([pod.namespace], ())  # {} matches every nominee
+        matching = state.selected([pod.namespace], requirements)  # {} matches every nominee
         nominated = state.nominees.count(matching) * counted
     rule = Spread(
         CONSTRAINTS_NOT_MATCH,

@@ -18,8 +18,9 @@ from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS
 from exporter.model import kinds
 from exporter.model.pod import PodSpec, Toleration
+from exporter.model.workloads import POD_GENERATION, TEMPLATE_GENERATION
 from exporter.workloads.adapter import Adapter, Factory
-from exporter.workloads.controller import ControlledPods, PodFactory, Update, recreate
+from exporter.workloads.controller import ControlledPods, PodFactory, Update, recreate, updated_on_delete
 from exporter.workloads.revisions import NextPod, is_same_pod
 
 # The DaemonSet controller adds these to every pod.
@@ -106,13 +107,18 @@ class DaemonSetAdapter(Adapter):
     def scale(self, replicas: int, new: Factory) -> Update:
         return Update(new().on_nodes([name for name, row in self._by_node(new()).items() if row is None]))
 
-    def roll_out(self, replicas: int, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
-        update = self.scale(replicas, new)
-        if self.workload.spec.update_strategy.type != "RollingUpdate":
-            return update
-        updated = {name: row for name, row in self._by_node(new()).items() if row is not None}
+    def outdated_rows(self) -> Ints:
+        generation = self.stored.annotation(TEMPLATE_GENERATION) if self.stored else ""
+        is_told = generation and not self.is_edited
+        return self._rows_not_labelled(POD_GENERATION, generation) if is_told else super().outdated_rows()
+
+    def roll_out(self, replicas: int, outdated: Ints, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
+        if self.workload.spec.update_strategy.type == "OnDelete":
+            diagnostics.note(updated_on_delete(f"DaemonSet {self.name}"))
+        to_replace = set(outdated.tolist())
+        updated = {name: row for name, row in self._by_node(new()).items() if row in to_replace}
         running, rows = np.array(list(updated.values()), np.int64), new().on_nodes(list(updated))
         controller = partial(
             _in_waves, _surging_update if self.workload.surges_on_each_node else recreate, running, rows
         )
-        return Update(update.created, np.setdiff1d(self.rows, running), controller, rows)
+        return Update(self.scale(replicas, new).created, np.setdiff1d(outdated, running), controller, rows)

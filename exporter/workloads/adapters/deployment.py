@@ -1,7 +1,7 @@
 """Deployments, and what the kinds that are updated like one have in common."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -22,14 +22,15 @@ from exporter.workloads.revisions import FRESH, NextPod, Revisions, is_same_pod,
 
 
 def _rolling_update(
-    old: Ints, added_to_old: Ints, new: Ints, surge: int, unavailable: int, pods: ControlledPods
+    old: Ints, added_to_old: Ints, new: Ints, made: int, surge: int, unavailable: int, pods: ControlledPods
 ) -> Iterator[bool]:
-    """Replace pods as the Deployment controller does.
+    """Replace pods as the Deployment controller does. Of the `new` pods, the first few are `made` already.
 
     With 4 replicas, a surge of 1 and 1 unavailable, there are at most 5 pods, and at least 3 stay ready.
     """
-    replicas, made = len(new), 0
-    surplus, old = np.split(in_order_of_deletion(old, pods), [max(0, len(old) - replicas)])
+    replicas = len(new)
+    most_old = replicas + surge - made if made else replicas
+    surplus, old = np.split(in_order_of_deletion(old, pods), [max(0, len(old) - most_old)])
     pods.delete(surplus)
     pods.create(added_to_old)  # when the replicas are raised too, the controller first scales the old ReplicaSet
     old = np.append(old, added_to_old)
@@ -45,10 +46,11 @@ def _rolling_update(
         yield bool(more or len(going))
 
 
-def _side_by_side(old: Ints, new: Ints, batch_size: int, pods: ControlledPods) -> Iterator[bool]:
+def _side_by_side(old: Ints, new: Ints, made: int, batch_size: int, pods: ControlledPods) -> Iterator[bool]:
     """Delete old pods only once a whole batch of new ones is ready. A blue-green update has one batch."""
     for start in range(0, len(new), batch_size):
-        pods.create(batch := new[start : start + batch_size])
+        batch = new[start : start + batch_size]
+        pods.create(batch[max(0, made - start) :])
         yield True
         while not pods.is_ready(batch).all():
             yield False
@@ -62,7 +64,6 @@ class RollingAdapter(Adapter):
     """A kind that replaces its pods by the `strategy` of a Deployment, and marks each revision's pods with a label."""
 
     ROLLS_OUT = True
-    REVISION_LABEL: ClassVar[str] = ""
     REVISION_KIND: ClassVar[WorkloadKind] = kinds.REPLICA_SETS
 
     def surge(self, replicas: int, diagnostics: Diagnostics) -> int:
@@ -91,21 +92,21 @@ class RollingAdapter(Adapter):
             selector, match_labels=selector.match_labels | revision
         )
 
-    def roll_out(self, replicas: int, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
-        if not len(running := self.rows):
-            return self.scale(replicas, new)
-        rows, strategy = new().rows(replicas), self.workload.spec.strategy
+    def roll_out(self, replicas: int, outdated: Ints, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
+        updated, surplus = np.split(np.setdiff1d(self.rows, outdated), [replicas])
+        missing, strategy = new().rows(replicas - len(updated)), self.workload.spec.strategy
+        rows = np.append(updated, missing)
         if strategy.keeps_revisions_apart:
             diagnostics.mark_inexact("antiAffinity between its revisions is not modelled")
         if strategy.type == "Recreate":
-            return Update(controller=partial(recreate, running, rows), rolled_out=rows)
-        if at_once := self.workload.spec.surge or strategy.side_by_side(replicas):
-            return Update(controller=partial(_side_by_side, running, rows, at_once), rolled_out=rows)
-        is_raised = replicas > max(self.stored.replicas if self.stored else 0, len(running))
-        added = old().rows(replicas - len(running)) if is_raised else NO_ROWS
-        return Update(
-            controller=partial(_rolling_update, running, added, rows, *strategy.limits(replicas)), rolled_out=rows
-        )
+            controller = partial(recreate, outdated, missing)
+        elif at_once := self.workload.spec.surge or strategy.side_by_side(replicas):
+            controller = partial(_side_by_side, outdated, rows, len(updated), at_once)
+        else:
+            is_raised = replicas > max(self.stored.replicas if self.stored else 0, len(self.rows))
+            added = old().rows(replicas - len(self.rows)) if is_raised and self.is_edited else NO_ROWS
+            controller = partial(_rolling_update, outdated, added, rows, len(updated), *strategy.limits(replicas))
+        return Update(deleted=surplus, controller=controller, rolled_out=rows)
 
 
 class DeploymentAdapter(RollingAdapter):
@@ -124,6 +125,21 @@ class DeploymentAdapter(RollingAdapter):
         labels = {key: value for key, value in theirs.metadata.labels.items() if key != TEMPLATE_HASH}
         return labels == ours.metadata.labels and is_same_pod(theirs.spec, ours.spec)
 
+    @cached_property
+    def _newest_first(self) -> list[Workload]:
+        return sorted(self.children, key=lambda child: -(as_integer(child.annotation(REVISION)) or 0))
+
+    def outdated_rows(self) -> Ints:
+        """A ReplicaSet of the same template keeps its pods, as in a rollout that is under way or is rolled back."""
+        has_digest = bool(self.workload.spec.template_digest)
+        current = next(filter(self._has_template_of, self._newest_first), None) if has_digest else None
+        # Only a paused Deployment can have a template for which it has made no ReplicaSet.
+        if not (current or self.is_edited or (has_digest and self.stored and self.stored.spec.paused)):
+            current = next(filter(self._is_current, self._newest_first), None)
+        if current is None:
+            return self.rows if self.is_edited or self.children else NO_ROWS
+        return self._rows_not_labelled(TEMPLATE_HASH, current.template.metadata.labels.get(TEMPLATE_HASH, ""))
+
     def _next_pods(self, revisions: Revisions, diagnostics: Diagnostics) -> list[NextPod]:
         def pod_of(replica_set: Workload) -> NextPod:
             is_frozen, value = (
@@ -133,7 +149,7 @@ class DeploymentAdapter(RollingAdapter):
             pod = revisions.next_pod({TEMPLATE_HASH: value}, Revision.CURRENT, of=replica_set if is_frozen else None)
             return NextPod(pod.template, pod.siblings, replica_set.metadata.name, is_frozen)
 
-        newest_first = sorted(self.children, key=lambda child: -(as_integer(child.annotation(REVISION)) or 0))
+        newest_first = self._newest_first
         current, is_paused = next(filter(self._is_current, newest_first), None), self.workload.spec.paused
         if is_paused or TEMPLATE_HASH in label_keys_used(self.workload.template.spec):
             diagnostics.require_kind(kinds.REPLICA_SETS)

@@ -6,13 +6,35 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.observed import Revision
 from exporter.model import kinds
 from exporter.model.selectors import Requirement
-from exporter.model.workloads import Workload
+from exporter.model.workloads import PodFailureRule, Workload
 from exporter.workloads.adapter import Adapter, Factory
-from exporter.workloads.controller import Update
+from exporter.workloads.controller import Replacing, Update
 from exporter.workloads.revisions import FRESH, NextPod, Revisions, is_same_pod
 
 _JOB_NAME = "batch.kubernetes.io/job-name"
 _JOB_LABELS = dict.fromkeys(("batch.kubernetes.io/controller-uid", "controller-uid", _JOB_NAME, "job-name"), FRESH)
+_DEFAULT_BACKOFF_LIMIT = 6
+_EXIT_CODES = (143, 137)  # of a container that is evicted: it ends on SIGTERM, or is killed after its grace period
+
+
+def _matches_eviction(rule: PodFailureRule, exit_code: int) -> bool:
+    if codes := rule.on_exit_codes:
+        return (exit_code in codes.values) == (codes.operator == "In")
+    conditions = rule.on_pod_conditions or ()
+    return any(found.type == "DisruptionTarget" and found.status in ("True", True) for found in conditions)
+
+
+def _evictions_allowed(job: Workload) -> int | None:
+    """Return how many evictions a Job survives. The first rule of its podFailurePolicy that matches decides."""
+    spec, rules = job.spec, job.spec.pod_failure_policy.rules if job.spec.pod_failure_policy else ()
+    actions = {next((rule.action for rule in rules if _matches_eviction(rule, code)), "Count") for code in _EXIT_CODES}
+    if actions == {"Ignore"}:
+        return None
+    if actions & {"FailJob", "FailIndex"} or spec.backoff_limit_per_index == 0:
+        return 0
+    if spec.backoff_limit is None and spec.backoff_limit_per_index:
+        return None
+    return max(0, (_DEFAULT_BACKOFF_LIMIT if spec.backoff_limit is None else spec.backoff_limit) - job.status.failed)
 
 
 def _parallel_pods(job: Workload) -> int:
@@ -36,6 +58,11 @@ class JobAdapter(Adapter):
 
     def wanted_pods(self) -> int:
         return _parallel_pods(self.workload)
+
+    def replacing(self) -> Replacing:
+        spec = self.workload.spec
+        awaits_deletion = spec.pod_replacement_policy == "Failed" or spec.pod_failure_policy is not None
+        return Replacing(awaits_deletion, evictions_allowed=_evictions_allowed(self.workload))
 
     def _next_pods(self, revisions: Revisions, diagnostics: Diagnostics) -> list[NextPod]:
         own = dict.fromkeys((_JOB_NAME, "job-name"), self.name)

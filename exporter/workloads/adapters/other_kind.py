@@ -1,6 +1,7 @@
 """Any other project's kind that has a pod template at `spec.template`."""
 
 from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import Ints
 from exporter.model import kinds
 from exporter.model.meta import Labels
 from exporter.workloads.adapter import Factory
@@ -38,10 +39,9 @@ class OtherKindAdapter(RollingAdapter):
         spec = self.workload.spec
         return max(spec.surge or 1, len(self.rows)) if spec.replicas is None else spec.replicas
 
-    def roll_out(self, replicas: int, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
-        if len(self.rows):
-            diagnostics.mark_inexact("it is taken to be updated as a Deployment would be")
-        return super().roll_out(replicas, new, old, diagnostics)
+    def roll_out(self, replicas: int, outdated: Ints, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
+        diagnostics.mark_inexact("it is taken to be updated as a Deployment would be")
+        return super().roll_out(replicas, outdated, new, old, diagnostics)
 
 
 class OtherDaemonSetAdapter(DaemonSetAdapter, OtherKindAdapter):

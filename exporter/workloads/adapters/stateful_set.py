@@ -7,12 +7,17 @@ import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NO_ROWS, Ints
+from exporter.cluster.pods import PodTable
 from exporter.model import kinds
 from exporter.model.selectors import as_integer
 from exporter.model.workloads import ORDINAL_LABELS, REVISION_HASH
 from exporter.workloads.adapter import Adapter, Factory
-from exporter.workloads.controller import ControlledPods, Update, recreate
+from exporter.workloads.controller import ControlledPods, Replacing, Update, recreate, updated_on_delete
 from exporter.workloads.revisions import NextPod, Revisions
+
+
+def ordinal_of(table: PodTable, row: int) -> int | None:
+    return as_integer(table.name_of(row).rpartition("-")[2])
 
 
 def _rolling_update(old: Ints, new: Ints, awaited: Ints, pods: ControlledPods) -> Iterator[bool]:
@@ -21,12 +26,16 @@ def _rolling_update(old: Ints, new: Ints, awaited: Ints, pods: ControlledPods) -
         yield False
     for index in range(len(old)):
         yield from recreate(old[index : index + 1], new[index : index + 1], pods)
-        while not pods.is_bound(new[index : index + 1])[0]:
+        while index + 1 < len(old) and not pods.is_ready(new[index : index + 1])[0]:
             yield False
 
 
 class StatefulSetAdapter(Adapter):
     KIND, SHORT_NAMES, ROLLS_OUT = kinds.STATEFUL_SETS, ("sts",), True
+    REVISION_LABEL, REPLACING = REVISION_HASH, Replacing(awaits_deletion=True, is_ordered=True)
+
+    def replacing(self) -> Replacing:
+        return self.REPLACING._replace(is_ordered=self.workload.spec.pod_management_policy != "Parallel")
 
     def _next_pods(self, revisions: Revisions, diagnostics: Diagnostics) -> list[NextPod]:
         return revisions.by_status(REVISION_HASH, ORDINAL_LABELS)
@@ -35,7 +44,7 @@ class StatefulSetAdapter(Adapter):
         """Return the rows that stay by their ordinals, the rows that go, and the ordinals that have no pod."""
         start, table = self.workload.spec.ordinals.start, self.snapshot.pods.table
         ordinals = range(start, start + replicas)
-        numbered = {row: as_integer(table.name_of(row).rpartition("-")[2]) for row in self.rows.tolist()}
+        numbered = {row: ordinal_of(table, row) for row in self.rows.tolist()}
         staying = {number: row for row, number in numbered.items() if number is not None and number in ordinals}
         # In a file that someone wrote, a pod's name need not be its ordinal.
         others = sorted(numbered.keys() - staying.values(), key=lambda row: (numbered[row] or 0, row))
@@ -46,12 +55,23 @@ class StatefulSetAdapter(Adapter):
         _, going, missing = self._by_ordinal(replicas)
         return Update(new().with_ordinals(missing) if missing else NO_ROWS, np.array(going, np.int64))
 
-    def roll_out(self, replicas: int, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
+    def outdated_rows(self) -> Ints:
+        """The pods below the partition are meant to keep their revision."""
+        partition = min(self.workload.spec.update_strategy.rolling_update.partition, self.workload.replicas)
+        kept = self._by_ordinal(partition)[0].values() if partition > 0 else ()
+        return np.setdiff1d(super().outdated_rows(), np.array(list(kept), np.int64))
+
+    def roll_out(self, replicas: int, outdated: Ints, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
         spec, update, staying = self.workload.spec, self.scale(replicas, new), self._by_ordinal(replicas)[0]
-        first = spec.ordinals.start + spec.update_strategy.rolling_update.partition
-        updated = sorted((ordinal for ordinal in staying if ordinal >= first), reverse=True)
-        if spec.update_strategy.type != "RollingUpdate" or not updated:
+        to_replace = set(outdated.tolist())
+        if not (ordinals := sorted((ordinal for ordinal, row in staying.items() if row in to_replace), reverse=True)):
             return update
-        running, rows = np.array([staying[ordinal] for ordinal in updated], np.int64), new().with_ordinals(updated)
-        awaited = update.created if spec.pod_management_policy == "Parallel" else np.append(update.created, running)
-        return update._replace(controller=partial(_rolling_update, running, rows, awaited), rolled_out=rows)
+        running, rows = np.array([staying[ordinal] for ordinal in ordinals], np.int64), new().with_ordinals(ordinals)
+        awaited = [row for ordinal, row in staying.items() if self.replacing().is_ordered or ordinal > ordinals[0]]
+        if spec.update_strategy.type == "OnDelete":
+            diagnostics.note(updated_on_delete(f"StatefulSet {self.name}"))
+            awaited = []
+        awaited_rows = np.append(update.created, np.array(awaited, np.int64))
+        return update._replace(
+            controller=partial(_rolling_update, running, rows, awaited_rows), rolled_out=np.append(rows, awaited_rows)
+        )

@@ -11,12 +11,14 @@ from exporter.admission.quota import NamespaceQuotas
 from exporter.cluster.columns import Ints, Memo
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.model.kinds import PVCS
 from exporter.model.meta import Meta, Owner, pack, unpack
-from exporter.model.pod import Pod, PodMeta, PodSpec
+from exporter.model.pod import NodeAffinity, Pod, PodMeta, PodSpec
+from exporter.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from exporter.model.volumes import ClaimName, PersistentVolumeClaim, Volume
 from exporter.trials.demands import Demands, check_size_of_scenario
 from exporter.workloads.admitted import AdmittedPod
@@ -39,9 +41,24 @@ class NewObjects:
     def quotas(self, namespace: str) -> NamespaceQuotas:
         return self._quotas.get(namespace, lambda: NamespaceQuotas(namespace, self.demands.snapshot))
 
+    def add_to(self, what_if: WhatIf) -> None:
+        if self.claims:
+            what_if.create(PVCS, self.claims)
+        if len(self.pods):
+            what_if.take_in(self.pods)
+
     def check_size(self, further_pods: int) -> None:
         if self.is_limited:
             check_size_of_scenario(len(self.pods) + further_pods)
+
+
+def _without_node_name(spec: PodSpec) -> PodSpec:
+    """Turn a template's nodeName into a node affinity, so that its pods have that one node to go to."""
+    if not spec.node_name:
+        return spec
+    term = NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (spec.node_name,)),))
+    affinity = replace(spec.affinity, node_affinity=NodeAffinity(NodeSelector((term,))))
+    return replace(spec, node_name="", affinity=affinity)
 
 
 def _room_for(pod: AdmittedPod, namespace: str, snapshot: Snapshot) -> int:
@@ -51,14 +68,23 @@ def _room_for(pod: AdmittedPod, namespace: str, snapshot: Snapshot) -> int:
 class PodMaker:
     """The PodFactory for one template of one workload. Of several pods that it may get, it takes the most demanding."""
 
-    def __init__(self, new: NewObjects, key: WorkloadKey, pods: Sequence[AdmittedPod], present_owner: str = "") -> None:
+    def __init__(
+        self,
+        new: NewObjects,
+        key: WorkloadKey,
+        pods: Sequence[AdmittedPod],
+        present_owner: str = "",
+        *,
+        tells_doubts: bool = True,
+    ) -> None:
         """`present_owner` is the controller of the workload's pods, for a template whose own is not known by name."""
         self._new, self._key, demands = new, key, new.demands
         admitted = min(pods, key=lambda pod: _room_for(pod, key.namespace, demands.snapshot)) if pods[1:] else pods[0]
-        for doubt in admitted.diagnostics.open_doubts[: max(0, _MAX_DOUBTS - len(demands.diagnostics.doubts))]:
+        most_doubts = max(0, _MAX_DOUBTS - len(demands.diagnostics.doubts)) if tells_doubts else 0
+        for doubt in admitted.diagnostics.open_doubts[:most_doubts]:
             demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {doubt}")
         pod = admitted.candidate(key.namespace)
-        self.spec, self.refusal = unpack(pack(pod.spec), PodSpec), admitted.refusal
+        self.spec, self.refusal = _without_node_name(unpack(pack(pod.spec), PodSpec)), admitted.refusal
         # Only a quota's refusal names a container. Without the names, thousands of workloads share a few shapes.
         if admitted.charge and new.quotas(key.namespace).lacks_nothing(admitted.charge):
             self.spec = replace(self.spec, containers=tuple(replace(named, name="") for named in self.spec.containers))
@@ -68,7 +94,7 @@ class PodMaker:
             "", key.namespace, pod.labels, owner_references=(Owner(kind, name, controller=True),) if owner else ()
         )
         if owner:
-            demands.labels[key.namespace, owner] = key.label
+            demands.keys.setdefault((key.namespace, owner), key)
 
     def rows(self, count: int) -> Ints:
         self._new.check_size(count)
@@ -77,9 +103,11 @@ class PodMaker:
         return self._noted(self._new.pods.add(Pod(self._meta, self.spec), count))
 
     def with_ordinals(self, ordinals: Sequence[int]) -> Ints:
-        if not any(volume.ephemeral for volume in self.spec.volumes):
-            return self.rows(len(ordinals))
-        return self._named(f"{self._key.name}-{ordinal}" for ordinal in ordinals)
+        has_claims = any(volume.ephemeral for volume in self.spec.volumes)
+        names = (f"{self._key.name}-{ordinal}" for ordinal in ordinals)
+        rows = self._named(names) if has_claims else self.rows(len(ordinals))
+        self._new.demands.ordinals.update(zip(rows.tolist(), ordinals, strict=True))
+        return rows
 
     def on_nodes(self, names: Sequence[str]) -> Ints:
         rows = self.rows(len(names))

@@ -33,7 +33,7 @@ inhibit_rules:
   # What another loss would do can wait until the zone is back, unless it pages.
   - source_matchers: [alertname = CapacityShortage, cause = ZoneDown, severity != info]
     target_matchers:
-      - alertname =~ "CapacityProbeFailover.+|CapacityProbeHeadroomRunningOut|CapacityScenarioAtRisk|CapacityPodsPending"
+      - alertname =~ "CapacityProbe(Failover.+|HeadroomRunningOut)|CapacityScenario(AtRisk|ZoneLoss|Upgrade)|CapacityPodsPending"
       - severity != critical
     equal: [cluster]
   # Of one probe's alerts, only the worst.

@@ -42,10 +42,13 @@ groups:
           and predict_linear(probe:capacity_probe_spare_instances:max[3h] offset 3h, 86400) < 0
           unless 2 * probe:capacity_probe_spare_instances:max >= min_over_time(probe:capacity_probe_spare_instances:max[2h] offset 23h)
       # Only with --discover. Near a limit the headroom dips while nodes start, so such a cause must last longer.
+      # A zone's nodes must have been down for a while too, since their alert has no wait of its own.
       - record: instance:capacity_probe_shortage_instances:lasting
         expr: |
           (
-            capacity_probe_shortage_instances{cause!~"PoolLimit|ClusterLimit"}
+            capacity_probe_shortage_instances{cause!~"PoolLimit|ClusterLimit|ZoneDown"}
+            or capacity_probe_shortage_instances{cause="ZoneDown"}
+              and on (cluster, job, cause, where) capacity_probe_shortage_instances{cause="ZoneDown"} offset 2m
             or capacity_probe_shortage_instances{cause=~"PoolLimit|ClusterLimit"}
               and on (cluster, job, cause, where) capacity_probe_shortage_instances{cause=~"PoolLimit|ClusterLimit"} offset 10m
           )
@@ -75,16 +78,23 @@ groups:
             )
             and on (cluster, job) capacity_exporter_discovered_probes
           )
-      # The discovered scenario's shortfalls are in CapacityShortage.
+      # The discovered scenarios alert in their workloads' namespaces.
       - record: instance:capacity_scenario_at_risk:timestamp
         expr: |
           timestamp(capacity_scenario_info) and ignoring (severity) capacity_scenario_fits{scenario!~".+/.+"} == 0
       - record: pool:capacity_scenario_tight_pods:group
         expr: |
-          group without (scenario, instance, pod, node, namespace) (capacity_scenario_tight_pods{scenario=~".+/.+"})
+          group without (scenario, instance, pod, node, namespace) (capacity_scenario_tight_pods{scenario="discovered/hpa-max"})
       - record: pool:capacity_scenario_tight_pods:lasting
         expr: |
           pool:capacity_scenario_tight_pods:group and count_over_time(pool:capacity_scenario_tight_pods:group[6h:5m]) >= 6
+      # A rollout, a pod that is starting or a pod that runs for some minutes is no problem of the next upgrade.
+      - record: object:capacity_scenario_problem_pods:max
+        expr: |
+          max without (instance, pod, node, namespace) (capacity_scenario_problem_pods)
+      - record: object:capacity_scenario_problem_pods:lasting
+        expr: |
+          object:capacity_scenario_problem_pods:max and ignoring (reason) count_over_time((max without (reason) (object:capacity_scenario_problem_pods:max))[60m:5m]) >= 9
       # The overview dashboard reads this too, to tell "no alert fires" from "these rules are not loaded".
       - record: job:capacity_exporter_current:group
         expr: |
@@ -115,6 +125,7 @@ groups:
             {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
             {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
             {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
+            {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.
             {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
             In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload falls{{ else }}workloads fall{{ end }} short.
             {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
@@ -128,7 +139,47 @@ groups:
             The exporter's page has the next step.
         expr: |
           count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
-            last_over_time(instance:capacity_probe_shortage_instances:lasting[5m])
+            last_over_time(instance:capacity_probe_shortage_instances:lasting{cause!="ZoneDown"}[5m])
+          ))
+      - alert: CapacityShortage
+        for: 0m
+        labels:
+          cause: "ZoneDown"
+          namespace: "{{ $labels.probe_namespace }}"
+          severity: "{{ $labels.severity }}"
+        annotations:
+          runbook_url: "docs/alerts.md#capacityshortage"
+          summary: Workloads lack the room that they need, for one cause.
+          description: >-
+            {{ $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity -}}
+            {{ if eq $labels.cause "ZoneDown" }}Zone {{ $labels.where }} is down.
+            {{- else if eq $labels.cause "NodesCordoned" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are cordoned.
+            {{- else if eq $labels.cause "NodesUnhealthy" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are not ready or under pressure.
+            {{- else if eq $labels.cause "NodesFull" }}{{ with $labels.where }}Pool {{ . }} is{{ else }}The nodes are{{ end }} short of room.
+            {{- else if eq $labels.cause "PoolLimit" }}The limit of pool {{ $labels.where }} leaves too little room.
+            {{- else if eq $labels.cause "ClusterLimit" }}The autoscaler's limit for the whole cluster leaves too little room.
+            {{- else if eq $labels.cause "PoolStuck" }}The autoscaler adds no node{{ with $labels.where }} to pool {{ . }}{{ end }}.
+            {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
+            {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
+            {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
+            {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
+            {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
+            {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
+            {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.
+            {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
+            In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload falls{{ else }}workloads fall{{ end }} short.
+            {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
+            {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
+            {{ if eq .Labels.source "hpa" }}to reach its autoscaler's maximum
+            {{- else if eq .Labels.source "peak" }}with every HPA at its maximum
+            {{- else if eq .Labels.source "replicas" }}of its replicas
+            {{- else if eq .Labels.source "surge" }}to roll out an update
+            {{- else if eq .Labels.source "nodes" }}to run on each of its nodes
+            {{- else }}of its minimum headroom{{ end }} ({{ .Labels.limited_by }}).{{ end }}
+            The exporter's page has the next step.
+        expr: |
+          count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
+            last_over_time(instance:capacity_probe_shortage_instances:lasting{cause="ZoneDown"}[5m])
           ))
       - alert: CapacityProbeHeadroomLow
         for: 15m
@@ -335,6 +386,9 @@ groups:
             {{- range printf "topk(1, last_over_time(instance:capacity_scenario_at_risk:timestamp{%s}[5m]))" $scenario | query }}
             {{- $scrape := printf "{%s,instance=%q} @ %.3f" $scenario .Labels.instance .Value }}
             {{ range printf "topk(1, capacity_scenario_verdict%s)" $scrape | query }}is {{ .Labels.verdict }}.{{ else }}does not fit.{{ end }}
+            {{- range $left := printf "sort(bottomk(3, capacity_scenario_outage_replicas{state='left',%s))" (slice $scrape 1) | query }}
+            Without {{ $left.Labels.domain }}, {{ $left.Labels.workload_namespace }}/{{ $left.Labels.workload }} has {{ printf "%.0f" $left.Value }}
+            {{- range printf "max(capacity_scenario_outage_replicas{state='wanted',workload_namespace=%q,workload=%q,%s)" $left.Labels.workload_namespace $left.Labels.workload (slice $scrape 1) | query }} of its {{ printf "%.0f" .Value }}{{ end }} replicas left.{{ end }}
             {{- range printf "sort_desc(topk(3, capacity_scenario_workload_unplaced_pods%s))" $scrape | query }}
             {{ .Labels.workload_namespace }}/{{ .Labels.workload }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} because of
             {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
@@ -345,6 +399,50 @@ groups:
             For the rest, run: kubectl describe cscenario {{ $labels.scenario }}
         expr: |
           group without (instance, pod, node, namespace) (last_over_time(instance:capacity_scenario_at_risk:timestamp[5m]))
+      - alert: CapacityScenarioUpgrade
+        for: 0m
+        labels:
+          namespace: "{{ $labels.workload_namespace }}"
+          severity: "info"
+        annotations:
+          runbook_url: "docs/alerts.md#capacityscenarioupgrade"
+          summary: Something would block the next upgrade of the nodes, or would not get through it.
+          description: >-
+            If the nodes were upgraded, namespace {{ $labels.workload_namespace }} would have {{ printf "%.0f" $value }} problem{{ if ne $value 1.0 }}s{{ end }}.
+            {{- range printf "topk by (object) (1, last_over_time(object:capacity_scenario_problem_pods:lasting{cluster=%q,job=%q,scenario=%q,workload_namespace=%q}[30m]))" $labels.cluster $labels.job $labels.scenario $labels.workload_namespace | query | sortByLabel "object" }}
+            {{ .Labels.object }}
+            {{ if eq .Labels.reason "Outage" }}would have an outage, with {{ printf "%.0f" .Value }} of its replicas down.
+            {{- else if eq .Labels.reason "DisruptionBudget" }}would refuse evictions for good.
+            {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain refuses it or loses it.
+            {{- else }}would lack {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} ({{ .Labels.reason }}).{{ end }}{{ end }}
+            For the rest, run: capacity-exporter plan
+            --drain-selector kubernetes.io/hostname --batch 1 --surge-nodes 1
+        expr: |
+          count without (object) (max without (reason) (
+            last_over_time(object:capacity_scenario_problem_pods:lasting{scenario="discovered/upgrade"}[30m])
+          ))
+      - alert: CapacityScenarioZoneLoss
+        for: 0m
+        labels:
+          namespace: "{{ $labels.workload_namespace }}"
+          severity: "info"
+        annotations:
+          runbook_url: "docs/alerts.md#capacityscenariozoneloss"
+          summary: Workloads would not get through the loss of a zone.
+          description: >-
+            If a zone were lost, namespace {{ $labels.workload_namespace }} would have {{ printf "%.0f" $value }} problem{{ if ne $value 1.0 }}s{{ end }}.
+            {{- range printf "topk by (object) (1, last_over_time(object:capacity_scenario_problem_pods:lasting{cluster=%q,job=%q,scenario=%q,workload_namespace=%q}[30m]))" $labels.cluster $labels.job $labels.scenario $labels.workload_namespace | query | sortByLabel "object" }}
+            {{ .Labels.object }}
+            {{ if eq .Labels.reason "Outage" }}would have an outage, with {{ printf "%.0f" .Value }} of its replicas down.
+            {{- else if eq .Labels.reason "DisruptionBudget" }}would refuse evictions for good.
+            {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain refuses it or loses it.
+            {{- else }}would lack {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} ({{ .Labels.reason }}).{{ end }}{{ end }}
+            For the rest, run: capacity-exporter plan
+            --lose topology.kubernetes.io/zone
+        expr: |
+          count without (object) (max without (reason) (
+            last_over_time(object:capacity_scenario_problem_pods:lasting{scenario="discovered/zone-loss"}[30m])
+          ))
       - alert: CapacityPoolTight
         for: 0m
         labels:
@@ -365,13 +463,14 @@ groups:
         for: 15m
         labels:
           namespace: "capacity-exporter"
-          severity: "warning"
+          severity: "{{ if eq $labels.scenario `discovered/zone-loss` }}info{{ else if eq $labels.scenario `discovered/upgrade` }}info{{ else }}warning{{ end }}"
         annotations:
           runbook_url: "docs/alerts.md#capacityscenarionotready"
           summary: A scenario has no verdict, so its alert cannot fire.
           description: >-
             Scenario {{ $labels.scenario }} has no verdict. For the reason, run:
-            {{ if match "/" $labels.scenario }}capacity-exporter check --all -A
+            {{ if eq $labels.scenario "discovered/hpa-max" }}capacity-exporter check --all -A
+            {{- else if match "/" $labels.scenario }}kubectl logs -n capacity-exporter -l app.kubernetes.io/name=capacity-exporter --tail=-1
             {{- else }}kubectl describe cscenario {{ $labels.scenario }}{{ end }}
         expr: |
           last_over_time((

@@ -400,6 +400,26 @@ spec:
                       strandedDomain:
                         description: The domain whose loss does that. It need not be the worst for the count.
                         type: string
+                      strandedBy:
+                        description: >-
+                          Where the stranded pods are the workload's own and no room would help them, the reason, such
+                          as SpreadOverLostDomain or Quota.
+                        type: string
+                      outage:
+                        description: The loss that leaves the workload with too few replicas, if there is one.
+                        type: object
+                        properties:
+                          domain:
+                            description: The lost domain.
+                            type: string
+                          left:
+                            description: How many replicas are ready once replacements have been placed.
+                            type: integer
+                            format: int64
+                          of:
+                            description: How many replicas the workload wants.
+                            type: integer
+                            format: int64
                       verdict:
                         description: With strandedPods. Short if that happens in every order of placement, or else Tight.
                         type: string
@@ -616,16 +636,26 @@ spec:
                         format: int32
                         minimum: 0
                 lose:
-                  description: A node label key. Each of its domains is lost in turn, and the worst is reported.
+                  description: >-
+                    A node label key. Each of its domains is lost in turn, and the worst is reported. KEY=VALUE is that
+                    one domain alone.
                   type: string
                   minLength: 1
-                  maxLength: 317
+                  maxLength: 381
+                lostNodes:
+                  description: >-
+                    Unreachable, which is the default: the lost nodes stay in the cluster, tainted, as in an outage.
+                    Deleted: they and their pods are gone.
+                  type: string
+                  enum: [Unreachable, Deleted]
                 drain:
                   description: Nodes that are cordoned and emptied, as PodDisruptionBudgets allow.
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.nodeSelector) || (has(self.nodes) && size(self.nodes) > 0)
                       message: nodes or nodeSelector is required; an empty nodeSelector selects every node
+                    - rule: "!has(self.surgeNodes) || self.surgeNodes == 0 || has(self.batch)"
+                      message: surgeNodes needs batch, since only an upgrade replaces the nodes that it drains
                   properties:
                     nodes:
                       description: Nodes by name, besides those selected.
@@ -672,6 +702,11 @@ spec:
                       type: integer
                       format: int32
                       minimum: 1
+                    surgeNodes:
+                      description: So many new nodes join before the old ones that they replace are drained and deleted.
+                      type: integer
+                      format: int32
+                      minimum: 0
                 countOn:
                   description: >-
                     Who need not find a place again. Placeholders: pods of negative priority. Preemption: those, and
@@ -787,6 +822,48 @@ spec:
                       name:
                         description: Its name.
                         type: string
+                      message:
+                        description: Why it allows no eviction.
+                        type: string
+                outages:
+                  description: The workloads that the loss of a domain leaves with too few replicas, the worst first.
+                  type: array
+                  maxItems: 20
+                  items:
+                    description: One workload after the loss of one domain.
+                    type: object
+                    properties:
+                      domain:
+                        description: The lost domain.
+                        type: string
+                      namespace:
+                        description: The workload's namespace.
+                        type: string
+                      workload:
+                        description: KIND/NAME in lower case.
+                        type: string
+                      left:
+                        description: How many replicas are ready once replacements have been placed.
+                        type: integer
+                        format: int64
+                      of:
+                        description: How many replicas it wants.
+                        type: integer
+                        format: int64
+                failedJobs:
+                  description: The Jobs that fail when their pods are evicted. They do not change the verdict.
+                  type: array
+                  maxItems: 20
+                  items:
+                    description: One Job.
+                    type: object
+                    properties:
+                      namespace:
+                        description: Its namespace.
+                        type: string
+                      workload:
+                        description: job/NAME.
+                        type: string
                 undrainablePods:
                   description: Pods on the drained nodes that kubectl drain refuses without a further flag.
                   type: array
@@ -842,8 +919,11 @@ spec:
                         type: integer
                         format: int64
                       cause:
-                        description: Volume, NodeSelector or NoController.
+                        description: Volume, NodeSelector, NoController, StatefulSet, PodReplacementPolicy or Toleration.
                         type: string
+                      loneReplica:
+                        description: True if the pod is the workload's only replica.
+                        type: boolean
                 notes:
                   description: What is not modelled, and what else is worth knowing.
                   type: array

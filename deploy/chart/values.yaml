@@ -173,6 +173,8 @@ prometheusRule:
   hold: 5m
   # The headroom alerts of a probe that counts on the autoscaler wait this much longer.
   nodeStartTime: 10m
+  # CapacityShortage fires this long after a zone has gone down, in place of its `for`.
+  zoneDownTime: 2m
   # Switch each alert off, or change how long its condition must last.
   alerts:
     CapacityShortage: {enabled: true, for: 10m}
@@ -184,6 +186,9 @@ prometheusRule:
     CapacityProbeNotReady: {enabled: true, for: 15m}
     CapacityProbeUnknown: {enabled: true, for: 15m}
     CapacityScenarioAtRisk: {enabled: true, for: 30m}
+    # What discovery finds with nothing written. Raise the severity to warning or critical to be told.
+    CapacityScenarioZoneLoss: {enabled: true, for: 0m, severity: info}
+    CapacityScenarioUpgrade: {enabled: true, for: 0m, severity: info}
     CapacityScenarioNotReady: {enabled: true, for: 15m}
     CapacityPoolTight: {enabled: true, for: 0m}
     CapacityPoolCannotGrow: {enabled: true, for: 30m}

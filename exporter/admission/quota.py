@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -42,6 +43,7 @@ class Allowance:
     copies: int
     refusal: str  # of the copy after those
     quota: str = ""  # NAMESPACE/NAME, or the name of a ClusterResourceQuota; empty where that is not known
+    refuses_replacements: bool = False  # even of a pod that has been deleted, as when the usage is over the limit
 
     @property
     def wants_requests(self) -> bool:
@@ -152,9 +154,9 @@ def _allowance(quota: ResourceQuota, costs: list[Resources]) -> Allowance | None
         return None
     if any(key not in used for key in keys):
         refusal = f"status unknown for quota: {quota.metadata.name}, resources: {','.join(keys)}"
-        return Allowance(0, refusal, name_of(quota))
+        return Allowance(0, refusal, name_of(quota), refuses_replacements=True)
     fits = {key: max(0, (hard[key].milli - used[key].milli) // cost[key].milli) for key in keys}
-    copies = min(fits.values())
+    copies, is_over = min(fits.values()), "pods" in cost and any(used[key] > hard[key] for key in keys)
     if copies:  # usage is stored as text after each copy, which can change its notation once
         used = {key: parse_stored_quantity(str(used[key] + cost[key])) + cost[key] * (copies - 1) for key in keys}
     for requested in costs:
@@ -166,7 +168,9 @@ def _allowance(quota: ResourceQuota, costs: list[Resources]) -> Allowance | None
         return ",".join(f"{key}={amounts[key]}" for key in exceeded)
 
     figures = f"requested: {listed(requested)}, used: {listed(used)}, limited: {listed(hard)}"
-    return Allowance(min(copies, INT64_MAX), f"exceeded quota: {quota.metadata.name}, {figures}", name_of(quota))
+    return Allowance(
+        min(copies, INT64_MAX), f"exceeded quota: {quota.metadata.name}, {figures}", name_of(quota), is_over
+    )
 
 
 def _decoded(quotas: Catalog[ClusterResourceQuota]) -> list[ClusterResourceQuota]:
@@ -233,7 +237,7 @@ def quota_allowance(namespace: str, spec: PodSpec, snapshot: Snapshot, diagnosti
             _allowance(quota, costs) for quota, costs in charges(quotas, namespace, spec, snapshot, diagnostics)
         ]
     except RefusedError as refusal:
-        return Allowance(0, str(refusal), refusal.by)
+        return Allowance(0, str(refusal), refusal.by, refuses_replacements=True)
     return _tightest(allowances)
 
 
@@ -283,7 +287,10 @@ class NamespaceQuotas:
 
 
 def _tightest(allowances: list[Allowance | None]) -> Allowance | None:
-    return min(filter(None, allowances), key=lambda allowance: allowance.copies, default=None)
+    found = list(filter(None, allowances))
+    tightest = min(found, key=lambda allowance: allowance.copies, default=None)
+    is_refusing = any(allowance.refuses_replacements for allowance in found)
+    return dataclasses.replace(tightest, refuses_replacements=True) if tightest and is_refusing else tightest
 
 
 def claim_refusal(claim: PersistentVolumeClaim, snapshot: Snapshot) -> str | None:

@@ -24,6 +24,7 @@ from exporter.model.quantity import Quantity
 from exporter.pools.pools import pools_of
 from exporter.trials.demands import Demands, Disruptions, HookPhase, QuotaKey
 from exporter.trials.playing import Player
+from exporter.trials.replacements import reserve_for_losses
 from exporter.trials.start import TrialStart
 from exporter.trials.trial import Trial
 from exporter.whatif.orders import PodOrder
@@ -100,6 +101,8 @@ class Need:
             demands.snapshot = what_if.snapshot
             demands.required.append(rows)
             demands.created[HookPhase.MAIN].append(rows)
+        if self.disruptions.lose:
+            finish(reserve_for_losses(demands))
         return demands
 
     def player(self, clones: Mapping[str, int] | None = None) -> Player:

@@ -33,11 +33,17 @@ from exporter.scenarios.release import Manifest, Release
 from exporter.scenarios.spec import ScenarioSpec
 from exporter.trials.demands import Disruptions
 from exporter.trials.verdict import first_failure
+from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.steps import finish
 from exporter.workloads.revisions import FRESH
 
 _MOST_PODS = 5_000  # for which a trial is run
 _FEW_DOMAINS = 20
+_OWN_REMEDIES = {  # by what holds a workload's pods back after a loss
+    "": "Spread its replicas over more domains, or set capacity-exporter.io/min-available. See where they are tied:",
+    "SpreadOverLostDomain": "Give its spread constraint nodeTaintsPolicy: Honor. See whether that is all:",
+    "Quota": "Raise the quota by the size of one domain's pods, which it goes on counting. See which quota:",
+}
 
 
 class Step(NamedTuple):
@@ -237,6 +243,12 @@ class _Adviser:
             yield from self._less_required(shortage)
         elif cause is Cause.ZONE_DOWN:
             yield Step("Bring the zone's nodes back.", f"kubectl get nodes -l {ZONE}={shortage.where}")
+        elif cause is Cause.OUTDATED_POD:
+            pending = f"kubectl get pods -n {self._probe.namespace} --field-selector status.phase=Pending"
+            yield Step("Delete its Pending pod, so that it is made anew from the present template. List them:", pending)
+        elif shortage.limited_by == MULTI_ATTACH.label:
+            yield from self._less_required(shortage)
+            yield Step("Give it one replica and the strategy Recreate, or a ReadWriteMany volume.")
         elif cause is Cause.NODES_CORDONED:
             yield from self._for_cordons()
         elif cause is Cause.NODES_UNHEALTHY:
@@ -262,10 +274,15 @@ class _Adviser:
 
     def after_losses(self) -> Iterator[Step]:
         for key, loss in self._result.failing_losses.items():
+            if loss.held_by or (loss.outage and loss.outage.is_by_design):
+                yield Step(_OWN_REMEDIES.get(loss.held_by, "See why:"), f"capacity-exporter plan --lose {key}")
+                continue
             is_low = loss.instances < self._answer.most_required
             domains = list(dict.fromkeys([loss.domain] * is_low + [loss.stranded_domain] * bool(loss.stranded)))
             # Nodes in one zone do not help when that zone is lost, so where the domains are few, all are tried.
-            disruptions = Disruptions(lose=key, domains=None if loss.domains <= _FEW_DOMAINS else domains)
+            disruptions = Disruptions(
+                lose=key, domains=None if loss.domains <= _FEW_DOMAINS else domains, of_room_only=True
+            )
             need = Need(
                 self._cluster,
                 self._cluster,

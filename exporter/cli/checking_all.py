@@ -76,7 +76,7 @@ def _evaluated(scope: DiscoveryScope, snapshot: Snapshot) -> tuple[list[Result],
 def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -> Iterator[str]:
     answers = [result.answer for result in results if result.answer]
     if counted_on := {
-        name: None for answer in answers if answer.counted_on != answer.instances for name in answer.count_on
+        name: None for answer in answers if answer.counted_on > answer.instances for name in answer.count_on
     }:
         yield f"The headroom counts on {' and '.join(counted_on)}; --count-on= counts today's free room alone."
     refused = sum(namespace in (None, snapshot.pods.table.namespace_of(row)) for row in refused_rows(snapshot).tolist())

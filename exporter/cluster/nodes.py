@@ -161,8 +161,11 @@ class NodeTable:
     @cached_property
     def down(self) -> Mask:
         """The nodes that are unreachable, not ready or out of service, going by their taints."""
+        return self.tainted_with(DOWN_TAINTS)
+
+    def tainted_with(self, keys: tuple[str, ...]) -> Mask:
         taint_sets, column = self.taint_sets
-        return np.array([any(taint.key in DOWN_TAINTS for taint in taints) for taints in taint_sets], np.bool_)[column]
+        return np.array([any(taint.key in keys for taint in taints) for taints in taint_sets], np.bool_)[column]
 
     @cached_property
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:

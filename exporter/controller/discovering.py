@@ -36,6 +36,11 @@ class Discovering:
             if kind and snapshot.unavailable.get(kind) != NOT_READ_YET and (problem := why_unreadable(kind, snapshot)):
                 yield problem
 
+    def is_watched(self, namespace: str, subject: str, snapshot: Snapshot) -> bool:
+        """Say whether an object's problems are to be told. A workload that discovery passes over has no probe."""
+        is_passed_over = subject.startswith(("deployment/", "statefulset/")) and (namespace, subject) not in self.probes
+        return self._scope.has_namespace(namespace, snapshot) and not is_passed_over
+
     def look(self, snapshot: Snapshot) -> bool:
         """Returns whether the probes have changed."""
         gaps = [*gaps_in(snapshot), *self._follow_further_kinds(snapshot)]

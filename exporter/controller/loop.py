@@ -15,6 +15,7 @@ from exporter.controller.registry import ProbeRegistry
 from exporter.controller.results import Results
 from exporter.controller.scenario_work import ScenarioWork
 from exporter.controller.work import Work
+from exporter.discover.disruptions import disruptions_of
 from exporter.discover.finder import DiscoveryScope, with_discovered
 from exporter.discover.peak import PEAK_SCENARIO, peak_replicas
 from exporter.model.conditions import NOT_SYNCED, STALE
@@ -198,8 +199,9 @@ class EvaluationLoop:
         self._cycle_started = now = time.monotonic()
         self._next_cycle = now + self._settings.interval
         if self._discovering:
-            if self._discovering.look(self._work.snapshot_since(now).snapshot):
+            if self._discovering.look(snapshot := self._work.snapshot_since(now).snapshot):
                 self._follow_probes()
+            self.scenarios.ask_of_disruptions(disruptions_of(snapshot), self._discovering.is_watched)
             self._store.stats.discovery_gaps = self._discovering.gaps
         self._round = self._round or _Round(now, set(self._probes))
         self._work.start_cycle(now)

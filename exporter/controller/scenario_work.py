@@ -1,7 +1,7 @@
 """Evaluates the scenarios one at a time, in turns that are taken only while no probe waits."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import structlog
 from exporter.api.health import Source
 from exporter.cluster.catalog import Catalog
 from exporter.controller.results import Taken
+from exporter.discover.disruptions import IsWatched, evaluate_disruption
 from exporter.discover.peak import PEAK_SCENARIO, evaluate_peak
 from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.errors import InputError
@@ -28,6 +29,8 @@ log = structlog.get_logger()
 MAX_SCENARIOS = 32
 _TURN_SECONDS = 0.01
 _SHARE = 0.1  # of the time, that a slow scenario may take
+# Discovery's zone loss and upgrade are the slowest questions and the least urgent.
+_BACKGROUND_SHARE, _BACKGROUND_PATIENCE = 0.02, 4  # their interval and their greatest age are so many times longer
 _TOO_SLOW = "the scenario was not evaluated within --max-staleness; narrow it, or raise that"
 
 
@@ -39,6 +42,16 @@ class _ScheduledScenario:
     due_at: float = 0
     taken_at: float = 0  # of the snapshot behind the result
     has_timed_out: bool = False  # it then gets only the time that the other scenarios leave
+    is_background: bool = False  # so does this one
+
+    @property
+    def lane(self) -> int:
+        """Of the scenarios that are due, those of a lower lane get every turn."""
+        return 2 if self.has_timed_out else int(self.is_background)
+
+    @property
+    def patience(self) -> int:
+        return _BACKGROUND_PATIENCE if self.is_background else 1
 
 
 @dataclass
@@ -64,8 +77,10 @@ class ScenarioWork:
         self._interval, self._max_age = interval, max_age
         self._catalog: Catalog[CustomObject] | None = None
         self._entries: dict[str, _ScheduledScenario] = {}
-        self._running: dict[bool, _Running] = {}  # by whether the scenario has timed out before
+        self._running: dict[int, _Running] = {}  # by lane
         self._peak: Mapping[WorkloadKey, int] = {}
+        self._disruptions: Sequence[Scenario] = ()
+        self._is_watched: IsWatched = lambda _namespace, _subject, _snapshot: True
         self._listed_by: dict[Kind[Any], float] = {}  # an earlier snapshot may lack that kind's objects
 
     def ask_of_peak(self, replicas: Mapping[WorkloadKey, int]) -> bool:
@@ -77,6 +92,12 @@ class ScenarioWork:
         if has_news := not replicas.keys() <= before.keys():
             self._entries[PEAK_SCENARIO.name].due_at = 0
         return has_news
+
+    def ask_of_disruptions(self, scenarios: Sequence[Scenario], is_watched: IsWatched) -> None:
+        before, self._disruptions, self._is_watched = self._disruptions, scenarios, is_watched
+        if before != scenarios:
+            self._catalog = None
+            self.follow()
 
     @property
     def awaits_peak(self) -> bool:
@@ -95,15 +116,15 @@ class ScenarioWork:
             for number, stored in enumerate(catalog):
                 scenario = read_scenario(stored) if number < MAX_SCENARIOS else _beyond_limit(stored)
                 self._entries[scenario.name] = _carried_over(before.get(scenario.name), scenario, now)
-            if self._peak:
-                self._entries[PEAK_SCENARIO.name] = before.get(PEAK_SCENARIO.name) or _ScheduledScenario(
-                    PEAK_SCENARIO, ScenarioResult(PEAK_SCENARIO), 0
+            for scenario in (*[PEAK_SCENARIO] * bool(self._peak), *self._disruptions):
+                self._entries[scenario.name] = before.get(scenario.name) or _ScheduledScenario(
+                    scenario, ScenarioResult(scenario), 0, is_background=scenario is not PEAK_SCENARIO
                 )
             self.has_changed |= any(
                 self._entries.get(name) is not before.get(name) for name in {*before, *self._entries}
             )
         for entry in self._entries.values():
-            if entry.result.outcome and now - entry.taken_at > self._max_age:
+            if entry.result.outcome and now - entry.taken_at > self._max_age * entry.patience:
                 self._put(entry, entry.result.withheld(STALE, _TOO_SLOW))
         self._running = {
             lane: running
@@ -127,8 +148,8 @@ class ScenarioWork:
 
     def take_turn(self, *, may_start: bool = True) -> bool:
         """Advance one scenario, and return whether there was anything to do."""
-        for lane in (False, True):
-            if running := self._running.get(lane) or (self._start_next(has_timed_out=lane) if may_start else None):
+        for lane in range(3):
+            if running := self._running.get(lane) or (self._start_next(lane) if may_start else None):
                 self._running[lane] = running
                 break
         else:
@@ -138,20 +159,23 @@ class ScenarioWork:
         if result:
             entry = self._running.pop(lane).entry
             entry.has_timed_out = result.outcome is None and result.problem == _TOO_SLOW
-            wait = max(self._interval, min(running.seconds / _SHARE, self._max_age / 3))
+            share = _BACKGROUND_SHARE if entry.is_background else _SHARE
+            wait = max(
+                self._interval * entry.patience, min(running.seconds / share, self._max_age * entry.patience / 3)
+            )
             entry.due_at = time.monotonic() + wait - (0 if entry.has_timed_out else running.seconds)
             entry.taken_at = running.taken.at
             self._put(entry, result)
         return True
 
-    def _start_next(self, *, has_timed_out: bool) -> _Running | None:
+    def _start_next(self, lane: int) -> _Running | None:
         now = time.monotonic()
         for entry in sorted(
             self._entries.values(), key=lambda scenario: (scenario.due_at, scenario.scenario is not PEAK_SCENARIO)
         ):
             if entry.due_at > now:
                 break
-            if entry.has_timed_out != has_timed_out:
+            if entry.lane != lane:
                 continue
             needed = kinds_needed(entry.scenario.spec, self._source.state.catalog(HPAS))
             for kind in needed:
@@ -165,6 +189,9 @@ class ScenarioWork:
             taken = self._snapshot_since(max(entry.not_before, now - self._interval, *listed))
             if entry.scenario is PEAK_SCENARIO:
                 return _Running(entry, taken, evaluate_peak(self._peak, taken.snapshot, self._admissions))
+            if entry.is_background:
+                steps = evaluate_disruption(entry.scenario, taken.snapshot, self._is_watched, self._admissions)
+                return _Running(entry, taken, steps)
             return _Running(entry, taken, evaluate_scenario(entry.scenario.spec, taken.snapshot, self._admissions))
         return None
 
@@ -174,7 +201,7 @@ class ScenarioWork:
         failed = ScenarioResult(scenario, as_of=running.entry.result.as_of).withheld
         if scenario.problem:
             return failed("InvalidSpec", scenario.problem)
-        if time.monotonic() - running.taken.at > self._max_age:
+        if time.monotonic() - running.taken.at > self._max_age * running.entry.patience:
             return failed("TooComplex", _TOO_SLOW)
         try:
             while time.monotonic() < until:

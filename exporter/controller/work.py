@@ -238,7 +238,7 @@ class Work:
                 yield
             namespaces = self._surviving[survey.key]
             sharers = len(namespaces) * namespaces[probe.namespace]
-            return (yield from worst_loss(answer, survey.losses(answer.count_on), sharers))
+            return (yield from worst_loss(answer, probe.workload, survey.losses(answer.count_on), sharers))
         except InputError as error:
             return str(error)
         except Exception as error:  # one probe must not take the others down, even through a fault of ours

@@ -22,6 +22,12 @@ def _word(text: str, known: tuple[str, ...], key: str) -> str:
     raise _bad(key, f"{shown(text)} is not one of {', '.join(known)}")
 
 
+def _number(text: str, key: str) -> int:
+    if (number := as_integer(text.strip())) is None or number < 0:
+        raise _bad(key, f"expected a number of pods, such as 10, not {shown(text)}")
+    return number
+
+
 def is_ignored(workload: Workload) -> bool:
     return workload.annotation(f"{OUR_ANNOTATIONS}ignore").strip().lower() == "true"
 
@@ -34,9 +40,9 @@ def tuned(spec: ProbeSpec, workload: Workload) -> ProbeSpec:
         key, text = name.removeprefix(OUR_ANNOTATIONS), workload.annotation(name)
         match key:
             case "min-headroom":
-                if (number := as_integer(text.strip())) is None or number < 0:
-                    raise _bad(key, f"expected a number of pods, such as 10, not {shown(text)}")
-                spec = replace(spec, min_headroom=number)
+                spec = replace(spec, min_headroom=_number(text, key))
+            case "min-available":  # which losses read
+                _number(text, key)
             case "severity":
                 spec = replace(spec, severity=_word(text, SEVERITIES, key))
             case "count-on":

@@ -49,7 +49,9 @@ class RoomByDivision:
         fit, self._count_on = simulated.fit, simulated.room.count_on
         self._today, self._ineligible = _FreeAmounts(fit), fit.rejected_among(~fit.eligible)
         self._node_count, below = len(fit.eligible), victims_below(self._count_on, simulated.pod)
-        preempting = None if below is None else backlog_of(simulated.snapshot).fit_by_preempting(fit.state, below)
+        state = fit.state.on(simulated.settled)
+        self._settled = None if simulated.settled is simulated.snapshot else _FreeAmounts(Fit(state))
+        preempting = None if below is None else backlog_of(simulated.snapshot).fit_by_preempting(state, below)
         self._cleared = preempting and _FreeAmounts(preempting)
         self._node_sizes = {
             name: np.unique(fit.state.nodes.allocatable(name)).tolist() for name in simulated.pod.requests
@@ -80,7 +82,9 @@ class RoomByDivision:
         stopped = {reason: int(np.count_nonzero(quotient < one_more)) for reason, quotient in quotients.items()}
         stopped = {reason: nodes for reason, nodes in stopped.items() if nodes}
         rejected, count, cleared = {**self._ineligible, **stopped}, fitting, snapshot
-        if self._cleared and (total := int(_copies(self._cleared.quotients(requests)).sum())) >= fitting:
+        if self._settled:
+            count, cleared = min(count, int(_copies(self._settled.quotients(requests)).sum())), self._settled.snapshot
+        if self._cleared and (total := int(_copies(self._cleared.quotients(requests)).sum())) >= count:
             count, cleared = total, self._cleared.snapshot
         message, headroom = refusal_message(rejected, self._node_count), Headroom(count, cleared, cleared, cleared)
         return NodeRoom(

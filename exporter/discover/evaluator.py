@@ -1,12 +1,13 @@
 """Brief answers for thousands of workloads. Admission is shared between cycles, and the count between like pods."""
 
 import dataclasses
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from exporter.admission.diagnostics import Diagnostics, first_diagnostics
 from exporter.admission.quota import NamespaceQuotas
+from exporter.cluster.columns import Ints, Mask
 from exporter.cluster.devices.pod_claims import served_by_devices
 from exporter.cluster.labels import unpack_labels
 from exporter.cluster.snapshot import Snapshot
@@ -21,6 +22,7 @@ from exporter.probes.out_of_service import RoomRegained
 from exporter.probes.pipeline import evaluate
 from exporter.probes.pod_nodes import PodNodes
 from exporter.probes.resolve import doubt_queue
+from exporter.probes.rollout import fit_in_place
 from exporter.probes.simulation import NodeRoom, Simulation, WhatIfCluster
 from exporter.probes.spec import Probe
 from exporter.workloads.adapters import is_daemon_set
@@ -35,6 +37,8 @@ class _SharedRoom:
     diagnostics: Diagnostics
     nodes: PodNodes
     simulate: Callable[[], Simulation]  # again, for the few that lack room
+    requests: Mapping[str, int]
+    eligible: Mask  # one for the whole family
 
     @cached_property
     def obstacle(self) -> Obstacle:
@@ -47,6 +51,10 @@ class _SharedRoom:
     def pod_nodes(self) -> PodNodes:
         return self.nodes
 
+    def replaces_its_pods(self, rows: Ints) -> bool:
+        is_in_place = fit_in_place(self.requests, self.eligible, rows, self.room.headroom.cleared)
+        return is_in_place or self.simulate().replaces_its_pods(rows)
+
 
 class _Cycle:
     """What the workloads share on one snapshot."""
@@ -55,6 +63,7 @@ class _Cycle:
         self.snapshot = snapshot
         self._rooms: dict[Hashable, _SharedRoom] = {}  # by family, what is counted on, and requests
         self._divisions: dict[Hashable, tuple[RoomByDivision | None, Diagnostics]] = {}  # the same without requests
+        self._eligible: dict[Hashable, Mask] = {}  # by family
         self._pod_nodes: dict[Hashable, PodNodes] = {}
         self._namespaces: dict[str, tuple[NamespaceQuotas, Diagnostics]] = {}
         pools = pools_of(snapshot)
@@ -84,7 +93,8 @@ class _Cycle:
         room = (simulation := simulate()).room
         if family not in self._divisions:
             self._divisions[family] = RoomByDivision.of(simulation), inside
-        return _SharedRoom(room, inside, simulation.pod_nodes(), simulate)
+        eligible = self._eligible.setdefault(family, simulation.fit.eligible)
+        return _SharedRoom(room, inside, simulation.pod_nodes(), simulate, pod.requests, eligible)
 
     def _divided(self, probe: Probe, pod: AdmittedPod, family: Hashable) -> _SharedRoom | None:
         division, diagnostics = self._divisions.get(family, (None, None))
@@ -93,7 +103,14 @@ class _Cycle:
         simulate = partial(_simulation, probe, pod, self.snapshot, diagnostics)
         if (key := (family, division.large_enough_nodes(pod.requests))) not in self._pod_nodes:
             self._pod_nodes[key] = simulate().pod_nodes()
-        return _SharedRoom(division.room(pod.requests), diagnostics, self._pod_nodes[key], simulate)
+        return _SharedRoom(
+            division.room(pod.requests),
+            diagnostics,
+            self._pod_nodes[key],
+            simulate,
+            pod.requests,
+            self._eligible[family],
+        )
 
 
 class Evaluator:
@@ -141,7 +158,11 @@ def _answer(probe: Probe, workload: AdmittedWorkload, pod: AdmittedPod, cycle: _
         allowance = quotas.allowance(pod.charge, lambda: pod.candidate(probe.namespace).spec, diagnostics)
     if not cycle.depends_on_size_alone(pod, probe.namespace):
         own = _simulation(probe, pod, snapshot, diagnostics)
-        return brief_answer(own.room, demand, allowance, pod.refused_by, own, snapshot, diagnostics)
+        return brief_answer(
+            own.room, probe.namespace, pod.requests, demand, allowance, pod.refused_by, own, snapshot, diagnostics
+        )
     shared = cycle.shared_room(probe, pod)
     diagnostics.absorb(shared.diagnostics)
-    return brief_answer(shared.room, demand, allowance, "", shared, snapshot, diagnostics)
+    return brief_answer(
+        shared.room, probe.namespace, pod.requests, demand, allowance, "", shared, snapshot, diagnostics
+    )

@@ -1,4 +1,4 @@
-"""The one scenario that discovery asks by itself: every HorizontalPodAutoscaler at its maximum at once."""
+"""The peak that discovery asks about by itself: every HorizontalPodAutoscaler at its maximum at once."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from exporter.scenarios.evaluation import prepare
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.spec import Scenario, ScenarioSpec
 from exporter.trials.blame import with_certain_shortfalls
+from exporter.trials.ordinals import ORDERED_READY
 from exporter.trials.outcome import Outcome, outcome_of
 from exporter.whatif.steps import Steps
 from exporter.workloads.adapters import has_replicas
@@ -61,7 +62,7 @@ def with_peak(results: Mapping[ProbeKey, Result], outcome: Outcome | None) -> di
     lacking = {
         (shortfall.namespace, shortfall.workload): (shortfall.obstacle, shortfall.pods)
         for shortfall in shortfalls
-        if not shortfall.is_undecided
+        if not shortfall.is_undecided and shortfall.reason != ORDERED_READY  # which is no lack of room
     }
     judged = {(key.namespace, key.label) for key in outcome.scaled} if outcome else set()
     judged -= {(shortfall.namespace, shortfall.workload) for shortfall in shortfalls if shortfall.is_undecided}

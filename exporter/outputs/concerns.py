@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from exporter.advice.next_steps import Step, details_command
+from exporter.discover.peak import PEAK_SCENARIO
 from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.words import counted
 from exporter.outputs.metrics import ExporterStats
@@ -72,6 +73,8 @@ def _of_probes(results: list[Result]) -> Iterator[Concern]:
 def _of_scenario(result: ScenarioResult) -> Iterator[Concern]:
     scenario, outcome = result.scenario, result.outcome
     command = f"kubectl describe cscenario {scenario.name}"
+    if scenario.is_discovered and scenario is not PEAK_SCENARIO:  # its alerts are info, and the page has a table
+        return
     if scenario.is_discovered:
         command = "capacity-exporter plan --scale hpa-max"
     if outcome is None:

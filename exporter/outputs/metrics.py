@@ -305,7 +305,7 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "capacity_probe_failover_stranded_pods",
         ("topology_key",),
         "For each survive key, the most pods that the loss of one domain leaves without a node, as in a scenario. "
-        "Pods that a volume or a node selector ties to that domain by design are not counted.",
+        "Pods that go down with it by design, or that no room would help, count only for their own workload.",
         lambda result: (((key,), loss.stranded) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
@@ -353,6 +353,12 @@ def _judged(samples: Callable[[Outcome], Iterable[Sample]]) -> Callable[[Scenari
     return lambda result: samples(result.outcome) if result.outcome else ()
 
 
+def _outage_replicas(outcome: Outcome) -> Iterator[Sample]:
+    for outage in outcome.outages[:MAX_LISTED]:
+        labels = outage.domain, outage.namespace, outage.workload
+        yield from (((*labels, "left"), outage.left), ((*labels, "wanted"), outage.of))
+
+
 SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
     MetricSpec(
         "capacity_scenario_fits",
@@ -398,6 +404,25 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
         (),
         "PodDisruptionBudgets that block the drain.",
         _judged(lambda outcome: _one(len(outcome.blocking_budgets))),
+    ),
+    MetricSpec(
+        "capacity_scenario_outages",
+        (),
+        "Outages: pairs of a domain and a workload that its loss leaves with too few replicas.",
+        _judged(lambda outcome: _one(len(outcome.outages))),
+    ),
+    MetricSpec(
+        "capacity_scenario_outage_replicas",
+        ("domain", "workload_namespace", "workload", "state"),
+        f"For the {MAX_LISTED} worst outages, the replicas by state: left once replacements are placed, and wanted.",
+        _judged(_outage_replicas),
+    ),
+    MetricSpec(
+        "capacity_scenario_problem_pods",
+        ("workload_namespace", "object", "reason"),
+        "For discovered/zone-loss and discovered/upgrade, the pods at stake for each workload, budget or bare pod "
+        "that makes it fail. The reason is Outage, DisruptionBudget, or what stops the pods.",
+        _judged(lambda outcome: ((problem[:3], problem.pods) for problem in outcome.problems)),
     ),
     MetricSpec(
         "capacity_scenario_tied_pods",

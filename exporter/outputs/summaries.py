@@ -92,7 +92,12 @@ def scenario_summaries(results: Iterable[ScenarioResult]) -> list[Json]:
             "severity": result.scenario.spec.severity,
             EVALUATED: timestamp(result.as_of) if result.as_of else None,
         }
-        return common | (scenario_figures(result.outcome) if result.outcome else {"reason": result.reason})
+        if (outcome := result.outcome) is None:
+            return common | {"reason": result.reason}
+        problems = [
+            dict(zip(("namespace", "object", "reason", "pods"), found, strict=True)) for found in outcome.problems
+        ]
+        return common | scenario_figures(outcome) | ({"problems": problems} if problems else {})
 
     def urgency(summarised: Json) -> tuple[int, bool, str]:
         return (

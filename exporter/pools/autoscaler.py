@@ -9,13 +9,15 @@ from itertools import chain
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NONE, Ints, Memo
+from exporter.cluster.columns import NONE, Ints, Mask, Memo
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.pods import DAEMON
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.topology import ZONE
 from exporter.cluster.what_if import WhatIf
 from exporter.fit.samples import SAMPLES_PER_TEMPLATE
 from exporter.model.meta import pack
+from exporter.model.pod import UNREACHABLE
 from exporter.pools.pools import MAX_FUTURE_NODES, Pools
 from exporter.whatif.backlog import Backlog
 from exporter.whatif.pod_infos import PodInfos
@@ -55,6 +57,15 @@ class Autoscaler:
         self.spare_rows = np.arange(len(snapshot.pods.node), len(what_if.snapshot.pods.node))
         # The snapshot's memos may hold this object, and a cycle would keep megabytes alive until a full collection.
         self.snapshot = replace(what_if.snapshot, pods=what_if.snapshot.pods.without([]), memo=Memo())
+
+    @cached_property
+    def in_lost_zones(self) -> Mask:
+        """The templates of the zones in which most nodes are unreachable. No new node would come up there."""
+        nodes, lost = self.snapshot.nodes, np.zeros(len(self.pools.templates), np.bool_)
+        zones = nodes.topology(ZONE)
+        for zone in zones.values[zones.sum(np.where(nodes.tainted_with((UNREACHABLE,)), 1, -1))[:NONE] > 0]:
+            lost |= self.pools.in_domain(ZONE, zone)
+        return lost
 
     def pod_infos(self, backlog: Backlog) -> PodInfos:
         """Return the backlog's own to save memory, unless they would miss that new nodes' pods keep others away."""

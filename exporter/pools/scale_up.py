@@ -55,7 +55,7 @@ class ScaleUp:
     def __init__(self, autoscaler: Autoscaler) -> None:
         self.autoscaler, self._pools = autoscaler, autoscaler.pools
         self.added = np.zeros(len(self._pools.templates), np.int64)
-        self.barred = np.zeros(len(self.added), np.bool_)  # as in a zone that is lost
+        self.barred = autoscaler.in_lost_zones.copy()  # as in a zone that is lost
         self._next_serial = 1
 
     def copy(self) -> ScaleUp:

@@ -70,6 +70,14 @@ class DaemonSetEvaluation(Evaluation):
         # Its own Pending pods are part of the backlog, and must not take the room that is being counted.
         super().__init__(probe, pod, subject, admitted, cluster, WhatIfCluster(what_if.snapshot))
 
+    @cached_property
+    def settled(self) -> Snapshot:
+        """Its pods hold their room on each node, whatever else comes."""
+        return self.snapshot
+
+    def _attachable_copies(self, snapshot: Snapshot) -> int | None:
+        return None
+
     def _plugins(self) -> tuple[Plugin, ...]:
         most = self.own_nodes.astype(np.int64)
         once = Plugin("DaemonSet", lambda _: [NodeCap(ONE_PER_NODE, most)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -18,19 +18,22 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.filters.node_resources_fit import checked_requests, free_amounts
 from exporter.model.config import AUTOSCALER
 from exporter.model.requests import effective_requests
+from exporter.model.workloads import REVISION_HASH
 from exporter.pending.diagnosis import refused_rows
 from exporter.pending.refusal import ADMISSION, QUOTA, Obstacle
 from exporter.pools.names import node_labels, pool_of_most
 from exporter.pools.scalable import NO_POOL_FOUND, Scalable
 from exporter.probes.answer import Answer
-from exporter.probes.headroom import RefusedPods, refused_pods_of, victims_below
+from exporter.probes.headroom import RefusedPods, refused_pods_of, stuck_pods_of, victims_below
 from exporter.probes.mistakes import likely_mistakes
 from exporter.probes.node_reasons import NodeReasons
 from exporter.probes.out_of_service import OutOfServiceCause, room_regained
 from exporter.probes.pod_nodes import PodNodes
 from exporter.probes.resolve import Subject
+from exporter.probes.rollout import quota_readmits
 from exporter.probes.simulation import NodeRoom, Obstacles, Simulation, WhatIfCluster
 from exporter.probes.spec import Probe
+from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.pod_infos import candidate_of
 from exporter.workloads.demand import Demand
 from exporter.workloads.revisions import NextPod
@@ -50,6 +53,8 @@ def _as_admitted(scalable: Scalable | None, allowance: Allowance | None, diagnos
 def _out_of_service_cause(
     pod_nodes: PodNodes, lacking: int, refused_pods: RefusedPods | None, obstacles: Obstacles, cluster: Snapshot
 ) -> OutOfServiceCause | None:
+    if refused_pods and refused_pods.is_lost:
+        return OutOfServiceCause.UNHEALTHY
     if not pod_nodes.out_of_service.nodes:
         return None
     if refused_pods:  # a Pending pod may have needs of its own, such as a volume on a cordoned node
@@ -61,6 +66,8 @@ def _out_of_service_cause(
 
 def brief_answer(
     room: NodeRoom,
+    namespace: str,
+    requests: Mapping[str, int],
     demand: Demand,
     allowance: Allowance | None,
     refused_by: str,
@@ -84,12 +91,24 @@ def brief_answer(
     if refused_pods and refused_pods.is_unexplained:
         diagnostics.mark_inexact(str(refused_pods))
     required = demand.required(counted.required_in)
+    if required.get("replicas") and (stuck := stuck_pods_of(demand, namespace, required["replicas"], cluster)):
+        refused_pods = stuck
+    elif refused_pods and demand.revision:
+        revision = cluster.pods.table.labels_of(refused_pods.row)[1].get(REVISION_HASH, demand.revision)
+        refused_pods = dataclasses.replace(refused_pods, is_outdated=revision != demand.revision)
+    is_at_rest = demand.rolls_out and demand.replicas and len(demand.rows) and not any(required.values())
+    if is_at_rest and not (headroom or counted.is_lower_bound or limited_by == ADMISSION):
+        is_readmitted = not allowance or allowance.copies or quota_readmits(allowance, requests, demand.rows, cluster)
+        if not (is_readmitted and (counted.instances or obstacles.replaces_its_pods(demand.rows))):
+            demand, required = dataclasses.replace(demand, surge=1), required | {"surge": 1}
     lacking = max((1, *required.values())) - counted.instances  # no room at all has a cause too, required or not
     is_short = bool(refused_pods) or lacking > 0
     pod_nodes = obstacles.pod_nodes() if is_short or demand.is_of_workload else _NO_NODES  # the peak may leave it short
     obstacle = obstacles.obstacle if is_short else Obstacle(room.limited_by)
     if limited_by.label == obstacle.reason.label:  # of several resources, the one that matters
         limited_by = obstacle.reason
+    elif obstacle.reason == MULTI_ATTACH and limited_by != QUOTA:
+        limited_by = MULTI_ATTACH
     return Answer(
         fitting=room.fitting,
         quota=allowance.copies if allowance else None,
@@ -156,7 +175,17 @@ class Evaluation(Simulation):
     @cached_property
     def brief(self) -> Answer:
         allowance, refused_by = self.admitted.allowance, self.admitted.refused_by
-        return brief_answer(self.room, self._demand, allowance, refused_by, self, self._cluster, self._diagnostics)
+        return brief_answer(
+            self.room,
+            self.pod.namespace,
+            self.pod.requests,
+            self._demand,
+            allowance,
+            refused_by,
+            self,
+            self._cluster,
+            self._diagnostics,
+        )
 
     @cached_property
     def answer(self) -> Answer:

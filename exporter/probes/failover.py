@@ -18,8 +18,11 @@ from exporter.pools.outlook import Outlook
 from exporter.probes.answer import Answer
 from exporter.probes.headroom import victims_below
 from exporter.trials.losses import DomainLosses, Loss
-from exporter.trials.verdict import FITS
+from exporter.trials.outages import Outage
+from exporter.trials.outcome import Outcome
+from exporter.trials.verdict import FITS, SHORT
 from exporter.whatif.steps import Steps
+from exporter.workloads.naming import WorkloadKey
 
 # Work is estimated in units of one pod's placement, so that the same cluster always gets the same shortlist.
 _WORK_FOR_ALL_DOMAINS = 12_000
@@ -56,6 +59,9 @@ class Failover:
     verdict: str = FITS
     stranded: int = 0
     stranded_domain: str = ""
+    # What only the probe's own workload suffers. It takes the place of those three, since it is its owner's to mend.
+    held_by: str = ""  # the reason why its pods stay down, however much room there is
+    outage: Outage | None = None
 
     @property
     def fields(self) -> dict[str, object]:
@@ -65,6 +71,9 @@ class Failover:
             "unplacedPods": self.unplaced,
         }
         stranded = {"verdict": self.verdict, "strandedPods": self.stranded, "strandedDomain": self.stranded_domain}
+        stranded |= {"strandedBy": self.held_by} if self.held_by else {}
+        if outage := self.outage:
+            stranded["outage"] = {"domain": outage.domain, "left": outage.left, "of": outage.of}
         return fields | stranded if self.stranded else fields
 
     def fails(self, answer: Answer) -> bool:
@@ -135,7 +144,23 @@ def _count_after(
     )
 
 
-def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) -> Steps[Failover]:
+def _with_own_troubles(failover: Failover, outcome: Outcome, workload: WorkloadKey | None) -> Failover:
+    """Add what a loss does to the probe's own workload alone, which fails no other probe."""
+    name = workload and (workload.namespace, workload.label)
+    outage = next((found for found in outcome.outages if (found.namespace, found.workload) == name), None)
+    held_back = [found for found in outcome.held_back if (found.namespace, found.workload) == name]
+    if worst := max(held_back, key=lambda found: found.pods, default=None):
+        own = replace(failover, stranded=worst.pods, stranded_domain=worst.domain, held_by=worst.reason.label)
+    elif outage and outage.is_by_design:
+        own = replace(failover, stranded=outage.of - outage.left, stranded_domain=outage.domain)
+    else:
+        return replace(failover, outage=outage) if failover.stranded else failover
+    return replace(own, verdict=SHORT, outage=outage, is_undecided=False)
+
+
+def worst_loss(
+    answer: Answer, workload: WorkloadKey | None, losses: DomainLosses, sharers: int | None = 1
+) -> Steps[Failover]:
     """Judge the losses, and count the probe after those likeliest to hurt it. `answer` is for the same nodes.
 
     The probe gets 1 / `sharers` of the work. With None it is counted after every loss, however long that takes.
@@ -159,7 +184,7 @@ def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) ->
     may_have_more = [count.is_lower_bound for count in counts if count.instances < count.required]
     may_have_more += [outcome.is_undecided] if outcome.unplaced_pods else []
     is_short = shortest.instances < shortest.required
-    return Failover(
+    failover = Failover(
         domain=worst.domain,
         instances=worst.instances,
         unplaced=-worst.minus_unplaced,
@@ -174,3 +199,4 @@ def worst_loss(answer: Answer, losses: DomainLosses, sharers: int | None = 1) ->
         stranded=outcome.unplaced_pods,
         stranded_domain=outcome.lost_domain,
     )
+    return _with_own_troubles(failover, outcome, workload)

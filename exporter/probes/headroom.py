@@ -14,6 +14,8 @@ from exporter.pending.diagnosis import diagnose, has_outwaited_autoscaler, has_w
 from exporter.pending.refusal import Obstacle
 from exporter.pending.wording import without_tail
 from exporter.pools.scalable import Scalable
+from exporter.whatif.taint_eviction import NODE_UNREACHABLE, lost_pods, why_stuck
+from exporter.workloads.demand import Demand
 
 _MOST_KINDS = 64  # of one workload's refused pods, for which the filters are run
 
@@ -40,7 +42,10 @@ class Headroom(NamedTuple):
 
 @dataclass(frozen=True)
 class RefusedPods:
-    """Pods of a workload that the scheduler refuses although copies would fit. What it says outranks the count."""
+    """Pods of a workload that do not run although copies would fit. That outranks the count.
+
+    The scheduler refuses them, or they are on nodes that are down and have no replacement.
+    """
 
     pods: int
     is_unexplained: bool  # rather than stopped by something of their own, such as a volume's zone
@@ -48,8 +53,15 @@ class RefusedPods:
     awaits_node: bool = False  # which a pool could have added long ago
     obstacle: Obstacle | None = None  # what stops the first of them, by our filters
     row: int = NONE  # of the first of them
+    is_outdated: bool = False  # that one is of an earlier revision, which its StatefulSet does not replace by itself
+
+    @property
+    def is_lost(self) -> bool:
+        return bool(self.obstacle and self.obstacle.reason == NODE_UNREACHABLE)
 
     def __str__(self) -> str:
+        if self.is_lost:
+            return f"the workload lacks {counted(self.pods, 'pod')}: {self.message}"
         which = "that the exporter would place" if self.is_unexplained else "for which the count does not hold"
         if self.awaits_node:
             which = "for which the autoscaler has added no node within --max-node-provision-time"
@@ -90,4 +102,18 @@ def refused_pods_of(
     message = without_tail(first.message) or "it gives no reason"
     return RefusedPods(
         len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), obstacle, rows[0]
+    )
+
+
+def stuck_pods_of(demand: Demand, namespace: str, lacking: int, cluster: Snapshot) -> RefusedPods | None:
+    """Return the workload's pods that are on nodes that are down, and that no room elsewhere brings back."""
+    if not (stuck := lost_pods(cluster).stuck):
+        return None
+    table, rows = cluster.pods.table, demand.rows
+    if demand.stateful_set:  # whose pod is missed while it is Terminating too
+        rows = table.labelled(table.label_sets_of_owner(namespace, f"StatefulSet/{demand.stateful_set}"))
+    if not (own := sorted(stuck.keys() & rows.tolist())):
+        return None
+    return RefusedPods(
+        min(len(own), lacking), False, why_stuck(stuck[own[0]]), False, Obstacle(NODE_UNREACHABLE), own[0]
     )

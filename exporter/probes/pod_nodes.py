@@ -12,10 +12,12 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import ZONE
 from exporter.fit.cycle_state import CycleState
 from exporter.model.kinds import PVCS, PVS
+from exporter.model.pod import UNREACHABLE
 from exporter.pending.diagnosis import refused_rows
 from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 from exporter.pools.names import pool_of_most
 from exporter.probes.out_of_service import OutOfService, cordoned_for, unhealthy_for
+from exporter.whatif.taint_eviction import lost_pods
 
 
 class PodNodes(NamedTuple):
@@ -47,10 +49,13 @@ def _down_zones(snapshot: Snapshot) -> dict[str, Mask | None]:
 
     None where a cloud has deleted them and left the disks.
     """
-    zones, is_down = snapshot.nodes.topology(ZONE), snapshot.nodes.down
-    mostly = np.flatnonzero((zones.sum(np.where(is_down, 1, -1)) > 0)[:NONE]).tolist()
+    nodes, zones = snapshot.nodes, snapshot.nodes.topology(ZONE)
+    # A node that is not ready and runs no workload may only just have joined, so it does not outvote a healthy one.
+    has_failed = nodes.tainted_with((UNREACHABLE,)) | (snapshot.pods.count(lost_pods(snapshot).rows) > 0)
+    healthy = zones.sum(np.where(nodes.down, 0, 1))
+    down = np.flatnonzero(((zones.sum(np.where(has_failed, 1, 0)) > healthy) | (healthy == 0))[:NONE]).tolist()
     gone = set(_zones_of_waiting_volumes(snapshot)).difference(zones.names) if zones.names else ()
-    return {zones.names[zone]: is_down & (zones.domain == zone) for zone in mostly} | dict.fromkeys(sorted(gone))
+    return {zones.names[zone]: nodes.down & (zones.domain == zone) for zone in down} | dict.fromkeys(sorted(gone))
 
 
 def nodes_of_pod(state: CycleState, among: Mask, cluster: Snapshot) -> PodNodes:

@@ -186,6 +186,7 @@ class Result:
                     finish(
                         worst_loss(
                             self.answer,
+                            self.probe.workload,
                             DomainLosses(snapshot, key, self.answer.count_on, pools),
                             None if every_domain else 1,
                         )

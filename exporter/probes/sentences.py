@@ -51,9 +51,18 @@ _RULES = {
     "ExistingPodsAntiAffinity": "Other pods' anti-affinity leaves it no further node.",
     "PodAffinity": "No further node is near the pods that it has affinity to.",
     "TopologySpread": "Its topology spread leaves it no further node.",
+    "SpreadOverLostDomain": "Its topology spread still counts nodes that are down.",
+    "MultiAttach": "Its ReadWriteOnce volume is attached to one node, and its next pod may get another.",
     "HostPortConflict": "Its host port is taken on every node.",
     STORAGE_CLASS_MISSING.label: "One of its claims names a StorageClass that does not exist.",
     "ClaimUnavailable": "One of its claims is missing, or cannot be used.",
+}
+_HELD_BY = {
+    "SpreadOverLostDomain": "its topology spread still counts the lost nodes",
+    "Quota": "a quota refuses the replacements",
+    "Admission": "the API server refuses the replacements",
+    "OrderedReady": "its StatefulSet waits for a pod that is not ready",
+    "MultiAttach": "the replacements cannot all attach their ReadWriteOnce volume",
 }
 _FAILED = "Its evaluation failed; see the exporter's log."
 _NO_ANSWER = {
@@ -108,6 +117,10 @@ def cause_in_words(cause: Cause, where: str, limited_by: str) -> str:
             if _is_resource(limited_by):
                 return f"None of its nodes has as much {limited_by} as it asks for."
             return _RULES.get(limited_by, f"It is stopped by {limited_by}.")
+        case Cause.OUTDATED_POD:
+            return (
+                "Its StatefulSet waits for a Pending pod of an earlier revision, and does not replace that by itself."
+            )
         case Cause.UNEXPLAINED:
             return "The scheduler refuses pods that the exporter would place."
 
@@ -140,6 +153,8 @@ def _room(answer: Answer) -> str:
 def _lack(answer: Answer, shortage: Shortage) -> str:
     if shortage.source == PEAK:
         return f"With every HPA at its maximum, {counted(shortage.instances, 'pod')} would find no room."
+    if answer.refused_pods and answer.refused_pods.is_lost:
+        return f"It lacks {counted(answer.refused_pods.pods, 'pod')}: {answer.refused_pods.message}."
     if answer.refused_pods:
         return f"The scheduler finds no node for {counted(answer.refused_pods.pods, 'pod')}."
     if answer.demand.nodes is not None and shortage.source == "nodes":
@@ -167,6 +182,10 @@ def _unknown(result: Result, unknown: Unknown) -> str:
 
 
 def stranded_in_words(loss: Failover, domain: str) -> str:
+    if outage := loss.outage:
+        return f"If {outage.domain} is lost, it has {outage.left:,} of its {counted(outage.of, 'replica')} left."
+    if loss.held_by:
+        return f"If {domain} is lost, it lacks {counted(loss.stranded, 'pod')}, since {_HELD_BY[loss.held_by]}."
     if loss.verdict == TIGHT:
         pods = counted(loss.stranded, "pod")
         return f"If {domain} is lost, {pods} may stay Pending, depending on the order of placement."
@@ -185,6 +204,17 @@ def losses_in_words(result: Result, answer: Answer) -> str:
     return " ".join(sentences)
 
 
+def _loss_problem(loss: Failover, answer: Answer) -> str:
+    if loss.outage:
+        return f"Losing {loss.outage.domain} would leave it with too few replicas."
+    if loss.held_by:
+        return f"Losing {loss.stranded_domain} would leave it short of pods, since {_HELD_BY[loss.held_by]}."
+    if loss.instances < answer.most_required:
+        return f"Losing {loss.domain} would leave too little room."
+    verb = "may" if loss.verdict == TIGHT else "would"
+    return f"Losing {loss.stranded_domain} {verb} leave running pods without a node."
+
+
 def _problem(result: Result) -> str:
     if result.answer is None:
         return _NO_ANSWER.get(result.reason, _FAILED)
@@ -193,14 +223,7 @@ def _problem(result: Result) -> str:
         return at_peak + obstacle_in_words(result.answer, obstacle, with_counts=False)
     if unknown := unknown_of(result):
         return _unknown(result, unknown)
-    most_required = result.answer.most_required
-    return " ".join(
-        f"Losing {loss.domain} would leave too little room."
-        if loss.instances < most_required
-        else f"Losing {loss.stranded_domain} {'may' if loss.verdict == TIGHT else 'would'} leave running pods "
-        "without a node."
-        for loss in result.failing_losses.values()
-    )
+    return " ".join(_loss_problem(loss, result.answer) for loss in result.failing_losses.values())
 
 
 def with_mistakes(text: str, result: Result) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, Ints, Mask
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf
 from exporter.fit.budget import Budget, OverBudgetError
 from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
@@ -28,6 +29,8 @@ from exporter.pools.scalable import Scalable, Stop, notes_on
 from exporter.probes.headroom import Headroom, victims_below
 from exporter.probes.out_of_service import RoomRegained, room_regained
 from exporter.probes.pod_nodes import PodNodes, nodes_of_pod
+from exporter.probes.rollout import fit_in_place
+from exporter.whatif.attach_detach import MULTI_ATTACH, attaches_to_one_node
 from exporter.whatif.backlog import backlog_of
 
 
@@ -65,6 +68,8 @@ class Obstacles(Protocol):
     @property
     def regained(self) -> RoomRegained: ...
 
+    def replaces_its_pods(self, rows: Ints) -> bool: ...
+
 
 class Simulation:
     """Counts the copies of an admitted pod, with only what `count_on` asks for.
@@ -73,6 +78,7 @@ class Simulation:
     """
 
     counts_growth_unasked = False
+    _is_unattachable = False  # whether that is what limits the headroom
 
     def __init__(
         self,
@@ -89,7 +95,7 @@ class Simulation:
         self.pools = pools_of(cluster)
         self._backlog = backlog_of(what_if_cluster.snapshot)
         if what_if_cluster.makes_room:
-            ahead = self._backlog.ahead_of(pod.spec.priority or 0)
+            ahead = np.setdiff1d(self._backlog.ahead_of(pod.spec.priority or 0), self._backlog.lost.replaced)
             self.snapshot = self._backlog.placed(what_if_cluster.snapshot, ahead)
             if placed := np.count_nonzero(self.snapshot.pods.node[ahead] != NONE):
                 diagnostics.note(f"of {counted(len(ahead), 'Pending pod')}, {placed} took room before any copy")
@@ -106,10 +112,21 @@ class Simulation:
         return np.zeros(len(self.snapshot.nodes), np.int64) if self._refusal else self.fit.solution.placement.copies
 
     @cached_property
+    def settled(self) -> Snapshot:
+        """The cluster once the pods on nodes that are down have taken the room that they need."""
+        if moving := len(self._backlog.lost.replaced):
+            self._diagnostics.note(
+                f"nodes that are down have {counted(moving, 'pod')}, for which room is set aside first"
+            )
+        return self._backlog.after_evictions(self.snapshot)
+
+    @cached_property
     def _cleared(self) -> tuple[int, Snapshot]:
         """The count once the pods that are counted on to give way have done so, and the what-if that it was made in."""
-        fitting, below = int(self.copies.sum()), victims_below(self._count_on, self.pod)
-        return (fitting, self.snapshot) if below is None else self._preempting(below, fitting, asked=True)
+        count, below = int(self.copies.sum()), victims_below(self._count_on, self.pod)
+        if self.settled is not self.snapshot and count:
+            count = min(count, Fit(self.fit.state.on(self.settled)).total())
+        return (count, self.settled) if below is None else self._preempting(below, count, asked=True)
 
     @property
     def cleared(self) -> Snapshot:
@@ -118,7 +135,6 @@ class Simulation:
     @cached_property
     def room(self) -> NodeRoom:
         fitting, on_autoscaler = int(self.copies.sum()), AUTOSCALER in self._count_on
-        self._warn_of_shared_claims()
         limited_by, message = (ADMISSION, self._refusal) if self._refusal else self._limit()
         count, cleared = self._cleared
         headroom, growth = Headroom(count, cleared, cleared, cleared), None
@@ -126,6 +142,8 @@ class Simulation:
             growth = self._scaled(self.snapshot, fitting, asked=on_autoscaler)
         if on_autoscaler:
             headroom = (growth if cleared is self.snapshot else self._scaled(cleared, count, asked=True)) or headroom
+        if (attachable := self._attachable_copies(cleared)) is not None and attachable < headroom.instances:
+            headroom, self._is_unattachable = Headroom(attachable, cleared, cleared, cleared), True
         scalable = growth.scalable if growth and self.counts_growth_unasked else None
         return NodeRoom(
             fitting, limited_by, message, self._rejected(), self._count_on, headroom, scalable, self.snapshot
@@ -149,24 +167,46 @@ class Simulation:
     def obstacle(self) -> Obstacle:
         if self._refusal:
             return Obstacle(ADMISSION)
+        if self.room and self._is_unattachable:
+            return Obstacle(MULTI_ATTACH)
         return why_refused(Fit(CycleState(self.cleared, self.pod, Diagnostics(), Budget()), self._plugins()))
 
     def _rejected(self) -> dict[tuple[str, str], int]:
         return {} if self._refusal else by_label(self.fit.rejected)
 
-    def _warn_of_shared_claims(self) -> None:
+    def _attachable_copies(self, snapshot: Snapshot) -> int | None:
+        """Return how many copies are sure to start, if they mount a ReadWriteOnce disk that one node has attached."""
         if self._refusal or self.fit.failure or not self.pod.spec.volumes:
-            return
-        pods = self.snapshot.pods
+            return None
+        pods, namespace, most = snapshot.pods, self.pod.namespace, None
         for claim in self.fit.state.claims.shared:
-            if set(claim.spec.access_modes) == {"ReadWriteOnce"}:
-                name = claim.metadata.name
-                users = [row for row, _ in pods.table.volume_users.get(("claim", self.pod.namespace, name), ())]
-                if np.count_nonzero(self.copies + pods.count(users)) > 1 and self.copies.any():
-                    self._diagnostics.note(
-                        f"claim {name} is ReadWriteOnce: the scheduler would put its pods on several nodes, "
-                        "where all but one node's may fail to attach it"
-                    )
+            if not attaches_to_one_node(name := claim.metadata.name, namespace, snapshot):
+                continue
+            holders = pods.count([row for row, _ in pods.table.volume_users.get(("claim", namespace, name), ())]) > 0
+            if np.count_nonzero(self.copies + holders) > 1 and self.copies.any():
+                self._diagnostics.note(
+                    f"claim {name} is ReadWriteOnce: the scheduler would put its pods on several nodes, "
+                    "where all but one node's would fail to attach it"
+                )
+            if holders.any():
+                fit = Fit(self.fit.state.on(snapshot))
+                may_stray = (fit.feasible & ~holders).any() and not self.pod.spec.affinity.pod_affinity.preferred
+                most = 0 if may_stray else int(fit.room[holders].sum())
+        return most
+
+    def replaces_its_pods(self, rows: Ints) -> bool:
+        """Say whether the nodes would have room for as many pods as these, once these are gone."""
+        spec, cleared = self.pod.spec, self.cleared
+        is_free = not (spec.hard_spread or spec.affinity.pod_affinity.required or self.fit.failure)
+        if is_free and fit_in_place(self.pod.requests, self.fit.eligible, rows, cleared):
+            return True
+        (emptied := WhatIf(cleared)).evict(rows)
+        if Fit(self.fit.state.on(emptied.snapshot)).total() >= len(rows):
+            return True
+        if not (AUTOSCALER in self._count_on and self.pools.all):
+            return False
+        grown = Simulation(self.pod, (AUTOSCALER,), self._cluster, WhatIfCluster(emptied.snapshot), Diagnostics())
+        return grown.room.headroom.instances >= len(rows)
 
     def _preempting(self, below: int, fitting: int, *, asked: bool) -> tuple[int, Snapshot]:
         """The count once pods of priority below this give way, and the what-if that it was made in.
@@ -174,16 +214,16 @@ class Simulation:
         Every probe gets `preemptingInstances` unasked, so a doubt about that alone is a note, and leaves it exact.
         """
         if self._refusal:
-            return 0, self.snapshot
+            return 0, self.settled
         inside = Diagnostics(self.snapshot.unreadable)
-        fit = self._backlog.fit_by_preempting(CycleState(self.snapshot, self.pod, inside, Budget()), below)
+        fit = self._backlog.fit_by_preempting(CycleState(self.settled, self.pod, inside, Budget()), below)
         total = self._total(fit) if fit else 0
         for doubt in inside.doubts:
             if asked:
                 self._diagnostics.mark_inexact(doubt)
             elif doubt not in self._diagnostics.doubts:
                 self._diagnostics.note(f"the count with preemption is not exact: {doubt}")
-        return (total, fit.state.snapshot) if fit and total >= fitting else (fitting, self.snapshot)
+        return (total, fit.state.snapshot) if fit and total >= fitting else (fitting, self.settled)
 
     def _scaled(self, snapshot: Snapshot, today: int, *, asked: bool) -> Headroom | None:
         """Count with grown pools. Where nobody asked for that, its doubts and its failure leave the answer as it is."""

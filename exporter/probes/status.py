@@ -45,14 +45,14 @@ def _with_hidden_cause(message: str, result: Result, answer: Answer) -> str:
 
 def _sufficiency(result: Result, answer: Answer) -> Status:
     if refused_pods := answer.refused_pods:
-        reason = "Unexplained" if refused_pods.is_unexplained else "PodsRefused"
+        reason = "Unexplained" if refused_pods.is_unexplained else "PodsLost" if refused_pods.is_lost else "PodsRefused"
         return condition(SUFFICIENT, "False", reason, _with_hidden_cause(str(refused_pods), result, answer))
     if answer.is_sufficient and (missing := answer.missing_data):
         return condition(SUFFICIENT, "Unknown", missing[0].reason.value, "; ".join(missing))
     if answer.requirement is None:
         return condition(SUFFICIENT, "True", "NoRequirement", "no headroom is required")
     source, required = answer.requirement
-    counting = f" counting on {' and '.join(answer.count_on)}" if answer.counts_on_more else ""
+    counting = f" counting on {' and '.join(answer.count_on)}" if answer.counts_on_more and answer.count_on else ""
     message = f"room for {answer.headroom}{counting}, and {_SOURCES[source]} requires {required}"
     if answer.is_sufficient:
         return condition(SUFFICIENT, "True", "HeadroomSufficient", message)

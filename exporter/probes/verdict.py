@@ -15,6 +15,7 @@ from exporter.probes.answer import ONE_PER_NODE, Answer
 from exporter.probes.out_of_service import OutOfServiceCause
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
+from exporter.whatif.attach_detach import MULTI_ATTACH
 
 PEAK = "peak"  # the source of the requirement that every HorizontalPodAutoscaler reaches its maximum at once
 DOMAIN_LOSS = "DomainLoss"  # the cause of a probe that would not survive a loss
@@ -67,6 +68,7 @@ class Cause(StrEnum):
     NO_MATCHING_NODE = "NoMatchingNode"
     UNTOLERATED_TAINT = "UntoleratedTaint"
     PLACEMENT = "Placement"
+    OUTDATED_POD = "OutdatedPod"
     UNEXPLAINED = "Unexplained"
 
     @property
@@ -169,7 +171,9 @@ def _cause(result: Result, answer: Answer, obstacle: Obstacle, source: str) -> t
         return Cause(reason.label), answer.policy
     if answer.refused_pods and answer.refused_pods.is_unexplained:
         return Cause.UNEXPLAINED, ""
-    if reason != STORAGE_CLASS_MISSING:  # no node or pool would help with that
+    if answer.refused_pods and answer.refused_pods.is_outdated and not nodes.down_zone:
+        return Cause.OUTDATED_POD, "/".join(result.probe.key)
+    if reason not in (STORAGE_CLASS_MISSING, MULTI_ATTACH):  # no node or pool would help with those
         if nodes.down_zone:
             return Cause.ZONE_DOWN, nodes.down_zone
         if cause := nodes.out_of_service.of_most_nodes if source == PEAK else answer.out_of_service_cause:

@@ -20,8 +20,7 @@ from exporter.pools.scale_up import ScaleUp
 from exporter.trials.demands import Demands, Disruptions
 from exporter.trials.outcome import Outcome, outcome_of
 from exporter.trials.playing import Player
-from exporter.trials.pod_maker import NewObjects
-from exporter.trials.replacements import reserve_replacements, reserve_terminating_pods
+from exporter.trials.replacements import reserve_for_losses
 from exporter.trials.start import TrialStart
 from exporter.trials.trial import Trial
 from exporter.whatif.backlog import Backlog
@@ -54,10 +53,7 @@ def demands_of_losses(snapshot: Snapshot) -> Steps[Demands]:
     diagnostics.require_kind(QUOTAS)  # a quota may refuse the replacements
     diagnostics.require_kind(CLUSTER_QUOTAS)
     demands = Demands(snapshot, diagnostics, unexplained=unexplained_replicas(snapshot))
-    yield from reserve_replacements(new := NewObjects(demands), snapshot.nodes.everywhere())
-    new.add_to(what_if := WhatIf(snapshot))
-    demands.snapshot = what_if.snapshot
-    reserve_terminating_pods(demands)
+    yield from reserve_for_losses(demands)
     return demands
 
 

@@ -57,9 +57,14 @@ class Outages:
             if replicas is None:  # a StatefulSet's pod counts even while it is stuck on a node that is down
                 is_there = self._before.exists[rows] | (rows < len(self._table.keys))
                 replicas = int(np.count_nonzero(is_there & (self._table.flags[rows] & TERMINATING == 0)))
-            stated = as_integer(stored.annotation(MIN_AVAILABLE).strip()) if stored else None
-            half = -(-replicas // 2) if replicas > 1 else 0
-            self._services[key] = _Service(replicas, half if stated is None or stated < 0 else stated, rows)
+            text = stored.annotation(MIN_AVAILABLE).strip() if stored else ""
+            if (needed := as_integer(text)) is None or needed < 0:
+                needed = -(-replicas // 2) if replicas > 1 else 0
+                if text:
+                    self._start.diagnostics.note(
+                        f"{key.namespace}/{key.label}: {MIN_AVAILABLE} is not a number of pods, so it is ignored"
+                    )
+            self._services[key] = _Service(replicas, needed, rows)
         return self._services[key]
 
     def lone_replicas(self, rows: Ints) -> set[tuple[str, str]]:

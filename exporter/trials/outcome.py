@@ -93,6 +93,15 @@ class BlockingBudget(NamedTuple):
     why: str
 
 
+class Problem(NamedTuple):
+    """One object's part in a scenario's failure."""
+
+    namespace: str
+    subject: str  # kind/name, of a workload, a PodDisruptionBudget or a pod that has no controller
+    reason: str
+    pods: int
+
+
 class NamedPod(NamedTuple):
     namespace: str
     name: str  # empty for a pod that is yet to be created
@@ -127,7 +136,8 @@ class Outcome:
     tight_pools: Mapping[str, int] = field(default_factory=dict)  # with those other pods
     outages: Sequence[Outage] = ()  # with the least left first
     failed_jobs: Sequence[tuple[str, str]] = ()  # by namespace and kind/name: they fail because their pods are evicted
-    held_back: Sequence[HeldBack] = ()  # of a question that only a lack of room fails
+    held_back: Sequence[HeldBack] = ()  # after any loss, in the first order
+    problems: Sequence[Problem] = ()  # of a discovered scenario, by whose they are
 
 
 def _cause_on_node(trial: Trial, row: int) -> Refused:

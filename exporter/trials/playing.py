@@ -9,6 +9,7 @@ from exporter.cluster.columns import Mask
 from exporter.cluster.pods import REPLACEABLE, OwnerKey
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import Topology
+from exporter.fit.rules import Reason
 from exporter.trials.demands import DELETED_NODES, Disruptions
 from exporter.trials.drain import Drainer, evicted_from
 from exporter.trials.failure import Failure, worse
@@ -42,7 +43,7 @@ class Played:
     pods_tried: dict[str, int] = field(default_factory=dict)
     unplaced_before_loss: int = 0  # not those that only waited for a drained node to come back
     outages: list[Outage] = field(default_factory=list)
-    held_back: list[HeldBack] = field(default_factory=list)  # where only a lack of room fails a loss
+    held_back: list[HeldBack] = field(default_factory=list)
 
     def note(self, case: str, trial: Trial, failure: Failure | None) -> None:
         self.least_room[case], self.pods_tried[case] = trial.placer.least_room, trial.placer.pods_tried
@@ -155,9 +156,11 @@ class Player:
         unplaced = np.union1d(after.unplaced, after.delayed)
         outages = (yield from self._known_before_loss(before)).outages.after(after, domain)
         played.outages += outages
-        if self.disruptions.of_room_only:
+        own: dict[int, Reason] = {}
+        if len(unplaced) and (self.disruptions.of_room_only or not after.order.number):
             own = yield from pods_held_back(after, np.setdiff1d(unplaced, before.unplaced))
             played.held_back += held_back_by_workload(after, own, domain)
+        if self.disruptions.of_room_only:
             unplaced, outages = np.setdiff1d(unplaced, np.array(list(own), np.int64)), []
         return Failure(after.fork(), unplaced, domain, outages=outages) if len(unplaced) or outages else None
 

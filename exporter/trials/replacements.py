@@ -193,3 +193,11 @@ def reserve_terminating_pods(demands: Demands) -> None:
         demands.terminating = dict(zip(rows.tolist(), new.add_terminating(rows).tolist(), strict=True))
         what_if.take_in(new)
         demands.snapshot = what_if.snapshot
+
+
+def reserve_for_losses(demands: Demands) -> Steps[None]:
+    """Reserve all the rows that the loss of any node needs."""
+    yield from reserve_replacements(new := NewObjects(demands), demands.snapshot.nodes.everywhere())
+    new.add_to(what_if := WhatIf(demands.snapshot))
+    demands.snapshot = what_if.snapshot
+    reserve_terminating_pods(demands)

@@ -11,6 +11,7 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, Ints, Memo
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.what_if import WhatIf
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.whatif.orders import PodOrder
@@ -18,6 +19,7 @@ from exporter.whatif.placer import PodPlacer
 from exporter.whatif.pod_infos import PodInfos
 from exporter.whatif.preemption import doubt_freed_devices, without_victims
 from exporter.whatif.steps import finish
+from exporter.whatif.taint_eviction import lost_pods
 
 
 def queued_rows(snapshot: Snapshot) -> Ints:
@@ -32,14 +34,20 @@ def backlog_of(snapshot: Snapshot) -> Backlog:
 
 
 class Backlog:
-    """The queued pods of one snapshot. It serves every what-if of that snapshot that creates no pods."""
+    """The queued pods of one snapshot, and those that will be once they are evicted from nodes that are down.
+
+    It serves every what-if of that snapshot that creates no pods.
+    """
 
     def __init__(self, snapshot: Snapshot) -> None:
         # The snapshot's memo holds this object, and a cycle would keep megabytes alive until a full collection.
         self._snapshot = dataclasses.replace(snapshot, memo=Memo())
-        self.rows, table = queued_rows(snapshot), snapshot.pods.table
+        self.lost, table = lost_pods(snapshot), snapshot.pods.table
+        self.rows = np.append(queued_rows(snapshot), self.lost.replaced)
         self._priority = table.shapes.priorities[table.shape[self.rows]]
-        self._may_preempt = np.array([table.pending[row].may_preempt for row in self.rows.tolist()], np.bool_)
+        self._may_preempt = np.array(
+            [row not in table.pending or table.pending[row].may_preempt for row in self.rows.tolist()], np.bool_
+        )
 
     @cached_property
     def infos(self) -> PodInfos:
@@ -48,6 +56,17 @@ class Backlog:
     def ahead_of(self, priority: int) -> Ints:
         rows: Ints = self.rows[self._priority >= priority]
         return rows
+
+    def after_evictions(self, snapshot: Snapshot) -> Snapshot:
+        """Return the snapshot once the pods on nodes that are down have left them, and have been placed if they can."""
+
+        def evicted() -> Snapshot:
+            what_if = WhatIf(snapshot)
+            what_if.evict(rows)
+            return self.placed(what_if.snapshot, self.lost.replaced)
+
+        rows = snapshot.pods.table.staying(self.lost.rows) if self.lost.stuck else self.lost.replaced
+        return snapshot.pods.memo.get(Backlog.after_evictions, evicted) if len(rows) else snapshot
 
     def placed(self, snapshot: Snapshot, rows: Ints) -> Snapshot:
         """Return a what-if of the snapshot with as many of these pods bound as fit. Probes that ask alike share it."""

@@ -26,6 +26,9 @@ class Demand:
     surges_at_once: bool = False  # so that the pods of an update under way are part of its surge
     nodes: int | None = None  # of a DaemonSet
     rows: Ints = field(default_factory=lambda: NO_ROWS)  # the workload's pods
+    rolls_out: bool = False
+    stateful_set: str = ""  # its name, if it is one
+    revision: str = ""  # that a StatefulSet makes its new pods of
 
     @property
     def is_of_workload(self) -> bool:
@@ -64,12 +67,16 @@ def demand_of(adapter: Adapter, diagnostics: Diagnostics) -> Demand:
     replicas = 0 if workload.metadata.deletion_timestamp else replicas
     key = WorkloadKey(adapter.namespace, qualified_name(adapter.kind), adapter.name)
     autoscaler = autoscalers_by_target(adapter.snapshot[kinds.HPAS]).get(key)
+    is_stateful = adapter.kind is kinds.STATEFUL_SETS
     return Demand(
         max_replicas=autoscaler.spec.max_replicas if autoscaler else workload.spec.max_replicas,
         replicas=replicas,
         surge=adapter.surge(replicas, diagnostics),
         surges_at_once=bool(workload.spec.strategy.side_by_side(replicas)),
         rows=adapter.rows,
+        rolls_out=adapter.ROLLS_OUT,
+        stateful_set=adapter.name if is_stateful else "",
+        revision=workload.status.update_revision if is_stateful else "",
     )
 
 

@@ -399,6 +399,26 @@ spec:
                       strandedDomain:
                         description: The domain whose loss does that. It need not be the worst for the count.
                         type: string
+                      strandedBy:
+                        description: >-
+                          Where the stranded pods are the workload's own and no room would help them, the reason, such
+                          as SpreadOverLostDomain or Quota.
+                        type: string
+                      outage:
+                        description: The loss that leaves the workload with too few replicas, if there is one.
+                        type: object
+                        properties:
+                          domain:
+                            description: The lost domain.
+                            type: string
+                          left:
+                            description: How many replicas are ready once replacements have been placed.
+                            type: integer
+                            format: int64
+                          of:
+                            description: How many replicas the workload wants.
+                            type: integer
+                            format: int64
                       verdict:
                         description: With strandedPods. Short if that happens in every order of placement, or else Tight.
                         type: string

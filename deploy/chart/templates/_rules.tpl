@@ -24,6 +24,8 @@ The description looks up all its figures in that one scrape, so they always belo
 {{- $atRisk := "instance:capacity_scenario_at_risk:timestamp" }}
 {{- $tight := "pool:capacity_scenario_tight_pods:group" }}
 {{- $lastingTight := "pool:capacity_scenario_tight_pods:lasting" }}
+{{- $problem := "object:capacity_scenario_problem_pods:max" }}
+{{- $lastingProblem := "object:capacity_scenario_problem_pods:lasting" }}
 {{- $current := "job:capacity_exporter_current:group" }}
 {{- /* A discovered probe is called KIND/NAME. */}}
 {{- $written := "{probe=~\"[^/]+\"}" }}
@@ -81,10 +83,13 @@ groups:
           and predict_linear({{ $spare }}[3h] offset 3h, 86400) < 0
           unless 2 * {{ $spare }} >= min_over_time({{ $spare }}[2h] offset 23h)
       # Only with --discover. Near a limit the headroom dips while nodes start, so such a cause must last longer.
+      # A zone's nodes must have been down for a while too, since their alert has no wait of its own.
       - record: {{ $lacking }}
         expr: |
           (
-            {{ $shortage }}{cause!~"PoolLimit|ClusterLimit"}
+            {{ $shortage }}{cause!~"PoolLimit|ClusterLimit|ZoneDown"}
+            or {{ $shortage }}{cause="ZoneDown"}
+              and on (cluster, job, cause, where) {{ $shortage }}{cause="ZoneDown"} offset {{ $config.zoneDownTime }}
             or {{ $shortage }}{cause=~"PoolLimit|ClusterLimit"}
               and on (cluster, job, cause, where) {{ $shortage }}{cause=~"PoolLimit|ClusterLimit"} offset {{ $nodeStartTime }}
           )
@@ -114,16 +119,23 @@ groups:
             )
             and on (cluster, job) capacity_exporter_discovered_probes
           )
-      # The discovered scenario's shortfalls are in CapacityShortage.
+      # The discovered scenarios alert in their workloads' namespaces.
       - record: {{ $atRisk }}
         expr: |
           timestamp(capacity_scenario_info) and ignoring (severity) capacity_scenario_fits{scenario!~".+/.+"} == 0
       - record: {{ $tight }}
         expr: |
-          group without (scenario, {{ $replica }}) (capacity_scenario_tight_pods{scenario=~".+/.+"})
+          group without (scenario, {{ $replica }}) (capacity_scenario_tight_pods{scenario="discovered/hpa-max"})
       - record: {{ $lastingTight }}
         expr: |
           {{ $tight }} and count_over_time({{ $tight }}[6h:5m]) >= 6
+      # A rollout, a pod that is starting or a pod that runs for some minutes is no problem of the next upgrade.
+      - record: {{ $problem }}
+        expr: |
+          max without ({{ $replica }}) (capacity_scenario_problem_pods)
+      - record: {{ $lastingProblem }}
+        expr: |
+          {{ $problem }} and ignoring (reason) count_over_time((max without (reason) ({{ $problem }}))[60m:5m]) >= 9
       # The overview dashboard reads this too, to tell "no alert fires" from "these rules are not loaded".
       - record: {{ $current }}
         expr: |
@@ -133,36 +145,20 @@ groups:
           )
       {{- with include "capacity-exporter.alert" (list $config "CapacityShortage" $probeLabels) }}
       {{- . | nindent 6 }}
-          summary: Workloads lack the room that they need, for one cause.
-          description: >-
-            << $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity ->>
-            << if eq $labels.cause "ZoneDown" >>Zone << $labels.where >> is down.
-            <<- else if eq $labels.cause "NodesCordoned" >>Nodes<< with $labels.where >> of pool << . >><< end >> are cordoned.
-            <<- else if eq $labels.cause "NodesUnhealthy" >>Nodes<< with $labels.where >> of pool << . >><< end >> are not ready or under pressure.
-            <<- else if eq $labels.cause "NodesFull" >><< with $labels.where >>Pool << . >> is<< else >>The nodes are<< end >> short of room.
-            <<- else if eq $labels.cause "PoolLimit" >>The limit of pool << $labels.where >> leaves too little room.
-            <<- else if eq $labels.cause "ClusterLimit" >>The autoscaler's limit for the whole cluster leaves too little room.
-            <<- else if eq $labels.cause "PoolStuck" >>The autoscaler adds no node<< with $labels.where >> to pool << . >><< end >>.
-            <<- else if eq $labels.cause "Quota" >>Quota << $labels.where >> admits too few pods.
-            <<- else if eq $labels.where "QuotaRequests" >>A quota refuses pods that state no request or limit for a resource that it counts.
-            <<- else if eq $labels.cause "Admission" >>The API server refuses pods (<< $labels.where >>).
-            <<- else if eq $labels.cause "NoMatchingNode" >>No node has the labels that a pod's node selector or affinity requires.
-            <<- else if eq $labels.cause "UntoleratedTaint" >>The nodes that a pod could use have a taint that it does not tolerate.
-            <<- else if eq $labels.cause "Placement" >>A pod's own rules leave it no further node.
-            <<- else >>The scheduler refuses pods that the exporter would place.<< end >>
-            In namespace << $labels.probe_namespace >>, << printf "%.0f" $value >> << if eq $value 1.0 >>workload falls<< else >>workloads fall<< end >> short.
-            <<- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time({{ $lacking }}%s[{{ $hold }}]))))" $short | query >>
-            << .Labels.probe >> lacks << printf "%.0f" .Value >> pod<< if ne .Value 1.0 >>s<< end >>
-            << if eq .Labels.source "hpa" >>to reach its autoscaler's maximum
-            <<- else if eq .Labels.source "peak" >>with every HPA at its maximum
-            <<- else if eq .Labels.source "replicas" >>of its replicas
-            <<- else if eq .Labels.source "surge" >>to roll out an update
-            <<- else if eq .Labels.source "nodes" >>to run on each of its nodes
-            <<- else >>of its minimum headroom<< end >> (<< .Labels.limited_by >>).<< end >>
-            The exporter's page has the next step.
+          {{- include "capacity-exporter.shortageText" (dict "record" $lacking "hold" $hold) | nindent 10 }}
         expr: |
           count without (probe) (max without (limited_by, source, {{ $replica }}) (
-            last_over_time({{ $lacking }}[{{ $hold }}])
+            last_over_time({{ $lacking }}{cause!="ZoneDown"}[{{ $hold }}])
+          ))
+      {{- end }}
+      {{- /* The same alert, sooner. Its wait is in its record, since the hold would carry a blip past a short `for`. */}}
+      {{- $atOnce := mergeOverwrite (deepCopy $config) (dict "alerts" (dict "CapacityShortage" (dict "for" "0m"))) }}
+      {{- with include "capacity-exporter.alert" (list $atOnce "CapacityShortage" (merge (dict "cause" "ZoneDown") $probeLabels)) }}
+      {{- . | nindent 6 }}
+          {{- include "capacity-exporter.shortageText" (dict "record" $lacking "hold" $hold) | nindent 10 }}
+        expr: |
+          count without (probe) (max without (limited_by, source, {{ $replica }}) (
+            last_over_time({{ $lacking }}{cause="ZoneDown"}[{{ $hold }}])
           ))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomLow" $probeLabels) }}
@@ -251,6 +247,9 @@ groups:
             <<- range printf "topk(1, last_over_time({{ $atRisk }}{%s}[{{ $hold }}]))" $scenario | query >>
             <<- $scrape := printf "{%s,instance=%q} @ %.3f" $scenario .Labels.instance .Value >>
             << range printf "topk(1, capacity_scenario_verdict%s)" $scrape | query >>is << .Labels.verdict >>.<< else >>does not fit.<< end >>
+            <<- range $left := printf "sort(bottomk(3, capacity_scenario_outage_replicas{state='left',%s))" (slice $scrape 1) | query >>
+            Without << $left.Labels.domain >>, << $left.Labels.workload_namespace >>/<< $left.Labels.workload >> has << printf "%.0f" $left.Value >>
+            <<- range printf "max(capacity_scenario_outage_replicas{state='wanted',workload_namespace=%q,workload=%q,%s)" $left.Labels.workload_namespace $left.Labels.workload (slice $scrape 1) | query >> of its << printf "%.0f" .Value >><< end >> replicas left.<< end >>
             <<- range printf "sort_desc(topk(3, capacity_scenario_workload_unplaced_pods%s))" $scrape | query >>
             << .Labels.workload_namespace >>/<< .Labels.workload >> lacks << printf "%.0f" .Value >> pod<< if ne .Value 1.0 >>s<< end >> because of
             << .Labels.reason >><< with .Labels.resource >> (<< . >>)<< end >>.<< end >>
@@ -261,6 +260,27 @@ groups:
             For the rest, run: kubectl describe cscenario << $labels.scenario >>
         expr: |
           group without ({{ $replica }}) (last_over_time({{ $atRisk }}[{{ $hold }}]))
+      {{- end }}
+      {{- range $name, $scenario := dict "CapacityScenarioZoneLoss" "discovered/zone-loss" "CapacityScenarioUpgrade" "discovered/upgrade" }}
+      {{- $isLoss := eq $name "CapacityScenarioZoneLoss" }}
+      {{- with include "capacity-exporter.alert" (list $config $name (dict "namespace" "<< $labels.workload_namespace >>" "severity" (get $config.alerts $name).severity)) }}
+      {{- . | nindent 6 }}
+          summary: {{ $isLoss | ternary "Workloads would not get through the loss of a zone." "Something would block the next upgrade of the nodes, or would not get through it." }}
+          description: >-
+            {{ $isLoss | ternary "If a zone were lost" "If the nodes were upgraded" }}, namespace << $labels.workload_namespace >> would have << printf "%.0f" $value >> problem<< if ne $value 1.0 >>s<< end >>.
+            <<- range printf "topk by (object) (1, last_over_time({{ $lastingProblem }}{cluster=%q,job=%q,scenario=%q,workload_namespace=%q}[30m]))" $labels.cluster $labels.job $labels.scenario $labels.workload_namespace | query | sortByLabel "object" >>
+            << .Labels.object >>
+            << if eq .Labels.reason "Outage" >>would have an outage, with << printf "%.0f" .Value >> of its replicas down.
+            <<- else if eq .Labels.reason "DisruptionBudget" >>would refuse evictions for good.
+            <<- else if eq .Labels.reason "NoController" >>has no controller, so a drain refuses it or loses it.
+            <<- else >>would lack << printf "%.0f" .Value >> pod<< if ne .Value 1.0 >>s<< end >> (<< .Labels.reason >>).<< end >><< end >>
+            For the rest, run: capacity-exporter plan
+            {{ $isLoss | ternary "--lose topology.kubernetes.io/zone" "--drain-selector kubernetes.io/hostname --batch 1 --surge-nodes 1" }}
+        expr: |
+          count without (object) (max without (reason) (
+            last_over_time({{ $lastingProblem }}{scenario={{ quote $scenario }}}[30m])
+          ))
+      {{- end }}
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityPoolTight" (merge (dict "severity" "info") $exporterLabels)) }}
       {{- . | nindent 6 }}
@@ -274,12 +294,14 @@ groups:
         expr: |
           group without () (last_over_time({{ $lastingTight }}[6h]))
       {{- end }}
-      {{- with include "capacity-exporter.alert" (list $config "CapacityScenarioNotReady" $exporterLabels) }}
+      {{- $notReadySeverity := printf "<< if eq $labels.scenario `discovered/zone-loss` >>%s<< else if eq $labels.scenario `discovered/upgrade` >>%s<< else >>warning<< end >>" $config.alerts.CapacityScenarioZoneLoss.severity $config.alerts.CapacityScenarioUpgrade.severity }}
+      {{- with include "capacity-exporter.alert" (list $config "CapacityScenarioNotReady" (merge (dict "severity" $notReadySeverity) $exporterLabels)) }}
       {{- . | nindent 6 }}
           summary: A scenario has no verdict, so its alert cannot fire.
           description: >-
             Scenario << $labels.scenario >> has no verdict. For the reason, run:
-            << if match "/" $labels.scenario >>capacity-exporter check --all -A
+            << if eq $labels.scenario "discovered/hpa-max" >>capacity-exporter check --all -A
+            <<- else if match "/" $labels.scenario >>kubectl logs -n {{ $.Release.Namespace }} -l app.kubernetes.io/name=capacity-exporter --tail=-1
             <<- else >>kubectl describe cscenario << $labels.scenario >><< end >>
         expr: |
           last_over_time((
@@ -379,6 +401,38 @@ groups:
 {{- end }}
 {{- end }}
 
+{{/* Takes the record of the shortages, and the hold. */}}
+{{- define "capacity-exporter.shortageText" -}}
+summary: Workloads lack the room that they need, for one cause.
+description: >-
+  << $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity ->>
+  << if eq $labels.cause "ZoneDown" >>Zone << $labels.where >> is down.
+  <<- else if eq $labels.cause "NodesCordoned" >>Nodes<< with $labels.where >> of pool << . >><< end >> are cordoned.
+  <<- else if eq $labels.cause "NodesUnhealthy" >>Nodes<< with $labels.where >> of pool << . >><< end >> are not ready or under pressure.
+  <<- else if eq $labels.cause "NodesFull" >><< with $labels.where >>Pool << . >> is<< else >>The nodes are<< end >> short of room.
+  <<- else if eq $labels.cause "PoolLimit" >>The limit of pool << $labels.where >> leaves too little room.
+  <<- else if eq $labels.cause "ClusterLimit" >>The autoscaler's limit for the whole cluster leaves too little room.
+  <<- else if eq $labels.cause "PoolStuck" >>The autoscaler adds no node<< with $labels.where >> to pool << . >><< end >>.
+  <<- else if eq $labels.cause "Quota" >>Quota << $labels.where >> admits too few pods.
+  <<- else if eq $labels.where "QuotaRequests" >>A quota refuses pods that state no request or limit for a resource that it counts.
+  <<- else if eq $labels.cause "Admission" >>The API server refuses pods (<< $labels.where >>).
+  <<- else if eq $labels.cause "NoMatchingNode" >>No node has the labels that a pod's node selector or affinity requires.
+  <<- else if eq $labels.cause "UntoleratedTaint" >>The nodes that a pod could use have a taint that it does not tolerate.
+  <<- else if eq $labels.cause "Placement" >>A pod's own rules leave it no further node.
+  <<- else if eq $labels.cause "OutdatedPod" >>A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.
+  <<- else >>The scheduler refuses pods that the exporter would place.<< end >>
+  In namespace << $labels.probe_namespace >>, << printf "%.0f" $value >> << if eq $value 1.0 >>workload falls<< else >>workloads fall<< end >> short.
+  <<- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time({{ .record }}%s[{{ .hold }}]))))" $short | query >>
+  << .Labels.probe >> lacks << printf "%.0f" .Value >> pod<< if ne .Value 1.0 >>s<< end >>
+  << if eq .Labels.source "hpa" >>to reach its autoscaler's maximum
+  <<- else if eq .Labels.source "peak" >>with every HPA at its maximum
+  <<- else if eq .Labels.source "replicas" >>of its replicas
+  <<- else if eq .Labels.source "surge" >>to roll out an update
+  <<- else if eq .Labels.source "nodes" >>to run on each of its nodes
+  <<- else >>of its minimum headroom<< end >> (<< .Labels.limited_by >>).<< end >>
+  The exporter's page has the next step.
+{{- end }}
+
 {{/* Takes an alert's name and the hold. The dashboard of its probe, or else the overview of its namespace or cluster. */}}
 {{- define "capacity-exporter.dashboardPath" -}}
 << $probe := $labels.probe >>
@@ -391,7 +445,7 @@ capacity-exporter-<< if $probe >>probe<< else >>overview<< end >>?var-job=<< url
 {{- "" -}}
 << with $labels.cluster >>&var-cluster=<< urlquery . >><< end >>
 {{- "" -}}
-<< with or $labels.probe_namespace $labels.pod_namespace >>&var-probe_namespace=<< urlquery . >><< end >>
+<< with or $labels.probe_namespace $labels.pod_namespace $labels.workload_namespace >>&var-probe_namespace=<< urlquery . >><< end >>
 {{- "" -}}
 << with $probe >>&var-probe=<< urlquery . >><< end >>
 {{- end }}

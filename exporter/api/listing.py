@@ -27,7 +27,7 @@ from exporter.model.meta import Object
 from exporter.model.version import Version
 from exporter.model.workload_kinds import FurtherKind, is_read_on_demand, missing_right
 from exporter.model.workloads import Workload
-from exporter.workloads.adapters import rolls_out
+from exporter.workloads.adapters import needs_template_digest
 from exporter.workloads.decoding import further_workload
 from exporter.workloads.template_digest import with_template_digest
 
@@ -127,7 +127,7 @@ def decode_object(raw: Any, kind: Kind[Any], *, digest: bool = False) -> Object 
     try:
         is_foreign = is_read_on_demand(kind)
         obj: Object = further_workload(kind, decode(raw, dict[str, Any])) if is_foreign else decode(raw, kind.view)
-        if digest and rolls_out(kind):
+        if digest and needs_template_digest(kind, obj):
             obj = with_template_digest(cast(Workload, obj), decode(raw, dict[str, Any]))
     except ApiError as error:
         identity = identity_of(raw)

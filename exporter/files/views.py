@@ -22,7 +22,7 @@ from exporter.model.words import did_you_mean
 from exporter.model.workload_kinds import FurtherKind, is_read_on_demand
 from exporter.model.workloads import Workload, WorkloadRef
 from exporter.schema.plain_data import value_at, without_nulls
-from exporter.workloads.adapters import KNOWN_FURTHER_KINDS, rolls_out
+from exporter.workloads.adapters import KNOWN_FURTHER_KINDS, needs_template_digest
 from exporter.workloads.decoding import autoscaler_of_scaled_object, further_workload
 from exporter.workloads.naming import kind_named
 from exporter.workloads.template_digest import with_template_digest
@@ -95,7 +95,7 @@ def object_of(
         raise document.error("metadata.name is missing")
     if isinstance(obj, CustomObject):
         obj = replace(obj, spec=document.body.get("spec"), status=None)
-    if rolls_out(kind) and not document.is_stored:
+    if needs_template_digest(kind, obj) and not document.is_stored:
         obj = with_template_digest(cast(Workload, obj), document.body)
     namespace = (obj.metadata.namespace or default_namespace) if kind.namespaced else ""
     return trimmed(replace(obj, metadata=replace(obj.metadata, name=name, namespace=namespace)))

@@ -18,7 +18,6 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.filters.node_resources_fit import checked_requests, free_amounts
 from exporter.model.config import AUTOSCALER
 from exporter.model.requests import effective_requests
-from exporter.model.workloads import REVISION_HASH
 from exporter.pending.diagnosis import refused_rows
 from exporter.pending.refusal import ADMISSION, QUOTA, Obstacle
 from exporter.pools.names import node_labels, pool_of_most
@@ -87,19 +86,19 @@ def brief_answer(
     headroom, refused, refused_pods = min(counted.instances, most), refused_rows(cluster, demand.rows), None
     if len(refused):
         # A daemon's pod that waits for its own node is one of the shortfall, and says nothing against the other nodes.
-        refused_pods = refused_pods_of(headroom * (demand.nodes is None), refused, cluster, room.snapshot, counted)
+        refused_pods = refused_pods_of(
+            headroom * (demand.nodes is None), refused, cluster, room.snapshot, counted, demand.revision
+        )
     if refused_pods and refused_pods.is_unexplained:
         diagnostics.mark_inexact(str(refused_pods))
     required = demand.required(counted.required_in)
-    if required.get("replicas") and (stuck := stuck_pods_of(demand, namespace, required["replicas"], cluster)):
-        refused_pods = stuck
-    elif refused_pods and demand.revision:
-        revision = cluster.pods.table.labels_of(refused_pods.row)[1].get(REVISION_HASH, demand.revision)
-        refused_pods = dataclasses.replace(refused_pods, is_outdated=revision != demand.revision)
+    refused_pods = stuck_pods_of(demand, namespace, required.get("replicas", 0), cluster) or refused_pods
+    is_stranded = False  # whether its next rollout would hang, although an old pod may go first
     is_at_rest = demand.rolls_out and demand.replicas and len(demand.rows) and not any(required.values())
     if is_at_rest and not (headroom or counted.is_lower_bound or limited_by == ADMISSION):
         is_readmitted = not allowance or allowance.copies or quota_readmits(allowance, requests, demand.rows, cluster)
-        if not (is_readmitted and (counted.instances or obstacles.replaces_its_pods(demand.rows))):
+        is_stranded = not (counted.instances or obstacles.replaces_its_pods(demand.rows))
+        if is_stranded or not is_readmitted:
             demand, required = dataclasses.replace(demand, surge=1), required | {"surge": 1}
     lacking = max((1, *required.values())) - counted.instances  # no room at all has a cause too, required or not
     is_short = bool(refused_pods) or lacking > 0
@@ -109,6 +108,9 @@ def brief_answer(
         limited_by = obstacle.reason
     elif obstacle.reason == MULTI_ATTACH and limited_by != QUOTA:
         limited_by = MULTI_ATTACH
+    cause = _out_of_service_cause(pod_nodes, lacking, refused_pods, obstacles, cluster) if is_short else None
+    if is_stranded and not cause and cluster.pods.count(demand.rows)[cluster.nodes.cordoned].any():
+        cause = OutOfServiceCause.CORDONED
     return Answer(
         fitting=room.fitting,
         quota=allowance.copies if allowance else None,
@@ -128,9 +130,7 @@ def brief_answer(
         rejected=room.rejected,
         required=required,
         pod_nodes=pod_nodes,
-        out_of_service_cause=_out_of_service_cause(pod_nodes, lacking, refused_pods, obstacles, cluster)
-        if is_short
-        else None,
+        out_of_service_cause=cause,
         policy=allowance.quota if allowance else refused_by,
         quota_wants_requests=bool(allowance and allowance.wants_requests),
         doubts=tuple(diagnostics.doubts),

@@ -10,6 +10,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.fit.candidate import Candidate
 from exporter.model.config import PLACEHOLDERS, PREEMPTION
 from exporter.model.words import counted
+from exporter.model.workloads import REVISION_HASH
 from exporter.pending.diagnosis import diagnose, has_outwaited_autoscaler, has_waited, is_overdue
 from exporter.pending.refusal import Obstacle
 from exporter.pending.wording import without_tail
@@ -69,9 +70,12 @@ class RefusedPods:
 
 
 def refused_pods_of(
-    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counting: Headroom
+    headroom: int, refused: Ints, cluster: Snapshot, asked: Snapshot, counting: Headroom, revision: str
 ) -> RefusedPods | None:
-    """Return the refused pods that contradict the count. `asked` is the cluster or the what-if in question."""
+    """Return the refused pods that contradict the count. `asked` is the cluster or the what-if in question.
+
+    `revision` is the one that a StatefulSet makes its new pods of.
+    """
 
     def awaits_node(row: int) -> bool:
         """One that we add for it, or that an unknown pool may."""
@@ -100,14 +104,15 @@ def refused_pods_of(
         return None
     first = min((cluster.pods.table.pending[row] for row in rows), key=lambda pending: pending.name)
     message = without_tail(first.message) or "it gives no reason"
+    is_outdated = bool(revision) and cluster.pods.table.labels_of(rows[0])[1].get(REVISION_HASH, revision) != revision
     return RefusedPods(
-        len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), obstacle, rows[0]
+        len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), obstacle, rows[0], is_outdated
     )
 
 
 def stuck_pods_of(demand: Demand, namespace: str, lacking: int, cluster: Snapshot) -> RefusedPods | None:
     """Return the workload's pods that are on nodes that are down, and that no room elsewhere brings back."""
-    if not (stuck := lost_pods(cluster).stuck):
+    if not (lacking and (stuck := lost_pods(cluster).stuck)):
         return None
     table, rows = cluster.pods.table, demand.rows
     if demand.stateful_set:  # whose pod is missed while it is Terminating too

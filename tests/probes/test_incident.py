@@ -135,8 +135,9 @@ def test_only_pods_that_would_get_there_first_take_the_room(ask, more, count):
 
 def test_the_backlog_takes_room_that_a_loss_opens(ask):
     """The full node holds the spread pods back. Without it, they take what the other has left."""
+    honouring = spread(nodeTaintsPolicy="Honor")
     cluster = [node("a", "1", "a", labels={"rack": "1"}), running("x", "a", owner=None), node("b", "5", "b")]
-    cluster += [running("first", "b", labels=WEB), *(pending(f"web-{n}", labels=WEB, **spread()) for n in range(3))]
+    cluster += [running("first", "b", labels=WEB), *(pending(f"web-{n}", labels=WEB, **honouring) for n in range(3))]
     status = ask.json(cluster, pod(labels={"app": "other"}), "--survive", "rack")
 
     assert (status["replicas"], status["failover"]["rack"]["schedulableInstances"]) == (4, 1)

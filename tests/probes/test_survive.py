@@ -58,17 +58,20 @@ def test_the_status_names_the_worst_domain_of_each_key_and_the_one_that_strands_
     ("how", "left"),
     [
         ({"owner": "ReplicaSet"}, 2),
-        ({"owner": "StatefulSet"}, 2),
         ({"owner": "Job"}, 2),
         ({"owner": "DaemonSet"}, 4),
         ({"owner": None}, 4),
         ({"owner": "Node", "meta": {"annotations": {"kubernetes.io/config.mirror": "abc"}}}, 4),
         ({"meta": {"deletionTimestamp": "2099-01-01T00:00:00Z"}}, 4),
     ],
-    ids=["ReplicaSet", "StatefulSet", "Job", "DaemonSet", "ownerless", "mirror", "terminating"],
+    ids=["ReplicaSet", "Job", "DaemonSet", "ownerless", "mirror", "terminating"],
 )
 def test_only_pods_that_a_controller_would_replace_are_placed(ask, how, left):
     assert survivors(ask, [*PAIR, running("p", "a1", "2", **how)]) == ("a", left, 0)
+
+
+def test_a_stateful_set_does_not_replace_its_pod(ask):
+    assert survivors(ask, [*PAIR, running("p", "a1", "2", owner="StatefulSet")]) == ("a", 4, 1)
 
 
 def test_pods_that_do_not_fit_are_counted(ask):
@@ -88,7 +91,7 @@ def test_a_pod_keeps_to_its_own_constraints(ask, rules):
 
 def test_a_zonal_volume_moves_within_its_zone_if_there_is_an_attachment_for_it(ask):
     nodes = [node("a1", "8", "a"), node("a2", "4", "a"), attach_limit("a2", 1)]
-    claims = [*bound_claim("one", {ZONE: "a"}), *bound_claim("two", {ZONE: "a"})]
+    claims = [*bound_claim("one", {ZONE: "a"}, "ReadWriteMany"), *bound_claim("two", {ZONE: "a"}, "ReadWriteMany")]
     pods = [running(name, "a1", **mounting(name)) for name in ("one", "two")]
 
     assert survivors(ask, [*nodes, *claims, *pods], key=HOST) == ("a1", 3, 1)
@@ -106,9 +109,14 @@ def test_moved_replicas_repel_the_copies(ask):
     assert survivors(ask, cluster, pod(**apart()))[1:] == (1, 0)
 
 
-def test_a_lost_zone_does_not_pin_the_spread_unless_min_domains_wants_it(ask):
-    assert survivors(ask, TRIO, pod(**spread())) == ("a", 8, 0)
-    assert survivors(ask, TRIO, pod(**spread(minDomains=3)))[1] == 2
+def test_a_lost_zone_pins_the_spread_unless_its_taints_are_honoured_and_min_domains_allows(ask):
+    assert survivors(ask, TRIO, pod(**spread())) == ("a", 2, 0)
+    assert survivors(ask, TRIO, pod(**spread(nodeTaintsPolicy="Honor"))) == ("a", 8, 0)
+    assert survivors(ask, TRIO, pod(**spread(nodeTaintsPolicy="Honor", minDomains=3)))[1] == 2
+
+
+def test_a_pod_that_tolerates_everything_finds_no_room_on_the_lost_nodes(ask):
+    assert survivors(ask, TRIO, pod(tolerations=[{"operator": "Exists"}]))[1] == 8
 
 
 def test_quota_applies_after_the_loss(ask):
@@ -150,7 +158,7 @@ SAMPLE = ("--from", files("exporter.cli") / "sample", "--workload", "deployment/
 @pytest.mark.parametrize(
     ("key", "code", "said"),
     [
-        (ZONE, 1, "zone-b there is room for 8, and 34 are required"),
+        (ZONE, 1, "zone-b there is room for 0, and 36 are required"),
         (ZONE[:-1], 2, f"no node has the label {ZONE[:-1]}; did you mean {ZONE}?"),
         ("zone", 2, f"no node has the label zone; did you mean {ZONE}?"),
     ],

@@ -69,8 +69,8 @@ def test_a_surge_hangs_on_anti_affinity_and_on_a_quota(plan):
 def test_a_stateful_set_rolls_in_place_from_the_last_pod_down_to_its_partition(plan):
     cluster = [*nodes(1), stateful_set("db", 3), *(member("db", each, "n0") for each in range(3))]
     assert plan.lacking(cluster, release=[stateful_set("db", 3, "2")]) == {"statefulset/db": (2, "cpu")}
-    for strategy in ({"rollingUpdate": {"partition": 2}}, {"type": "OnDelete"}):
-        assert plan.verdict(cluster, release=[stateful_set("db", 3, "2", updateStrategy=strategy)]) == "Fits"
+    for strategy, verdict in (({"rollingUpdate": {"partition": 2}}, "Fits"), ({"type": "OnDelete"}, "Short")):
+        assert plan.verdict(cluster, release=[stateful_set("db", 3, "2", updateStrategy=strategy)]) == verdict
 
 
 def test_a_new_daemon_set_takes_its_share_of_every_node(plan):

@@ -82,3 +82,33 @@ def daemon_set(name, cpu="1", *, pod=None, **spec):
 
 def daemon(name, on, cpu="1"):
     return running(f"{name}-{on}", on, cpu, {"app": name}, meta=owned_by("DaemonSet", name))
+
+
+def replica_set(name, replicas, cpu="1", *, value="7d9c6b", number=1, pod=None, image=None, status=None):
+    """A revision of the Deployment of this name. By default it owns the pods that `app` makes."""
+    of = template(cpu, {"app": name, HASH: value}, **(pod or {}))
+    of["spec"]["containers"][0] |= {"image": image} if image else {}
+    meta = owned_by("Deployment", name) | {"annotations": {"deployment.kubernetes.io/revision": str(number)}}
+    return workload("ReplicaSet", of, name=f"{name}-{value}", meta=meta, replicas=replicas, status=status)
+
+
+def job(name, on, status=None, **spec):
+    """A Job, and its running pods."""
+    pods = [
+        running(f"{name}-{index}", each, "1", {"app": name}, meta=owned_by("Job", name))
+        for index, each in enumerate(on.split())
+    ]
+    return [
+        workload("Job", template("1", {"app": name}), name=name, status=status, parallelism=len(pods), **spec),
+        *pods,
+    ]
+
+
+def unready(pod, phase="Running"):
+    return pod | {"status": {"phase": phase, "conditions": [{"type": "Ready", "status": "False"}]}}
+
+
+def down(of, key="unreachable"):
+    """The node, as the node lifecycle controller taints it."""
+    taints = [{"key": f"node.kubernetes.io/{key}", "effect": effect} for effect in ("NoSchedule", "NoExecute")]
+    return of | {"spec": {"taints": taints}}

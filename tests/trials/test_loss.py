@@ -7,6 +7,7 @@ import pytest
 from exporter.scenarios.evaluation import prepare
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.spec import ScenarioSpec
+from exporter.trials.demands import LOST_NODES
 from exporter.trials.playing import case_of
 from exporter.whatif.orders import PodOrder
 from exporter.whatif.steps import finish
@@ -23,11 +24,12 @@ from tests.support.objects import (
     node,
     owned_by,
     pending,
+    quota,
     running,
     spread,
     storage_class,
 )
-from tests.support.planning import app, member, nodes, stateful_set
+from tests.support.planning import app, member, nodes, stateful_set, unready
 
 
 def test_the_worst_domain_is_reported_and_the_others_are_listed(plan):
@@ -76,8 +78,10 @@ def test_pods_that_are_tied_by_design_are_reported_apart(plan):
 
 def test_a_zonal_volume_does_not_tie_its_pod_to_a_node(plan):
     cluster = [*nodes(3), *bound_claim("disk", {ZONE: "a"}), member("db", 0, "n0", **mounting("disk"))]
-    assert plan(cluster, "--lose", HOST)["worstDomain"] == "n0"
-    assert plan.verdict([*cluster, node("n3", "4", "a")], "--lose", HOST) == "Fits"
+    loss = "--lose", HOST, "--lost-nodes", "Deleted"
+    assert plan(cluster, *loss)["worstDomain"] == "n0"
+    answer = plan([*cluster, node("n3", "4", "a")], *loss)
+    assert (answer["verdict"], answer["tiedPods"]) == ("Fits", 0)
 
 
 def test_a_volume_that_the_scale_creates_ties_its_pod_too(plan):
@@ -104,14 +108,20 @@ def crowded_cluster(chance):
     for number, host in enumerate(chance.choices(names, k=chance.randint(0, 8))):
         cluster += bound_claim(f"data-{number}", chance.choice((None, {ZONE: "abc"[names.index(host) % 3]})))
         cluster.append(member("db", number, host, **mounting(f"data-{number}")))
+    pods = [each for each in cluster if each["kind"] == "Pod"]
+    for pod in chance.sample(pods, 2):
+        pod |= unready(pod)
+    if chance.random() < 0.3:
+        cluster.append(quota({"pods": str(len(pods) + chance.randint(-1, 3))}, {"pods": str(len(pods))}))
     return cluster
 
 
 def test_no_domain_that_screening_passes_over_fails_when_it_is_played(ask):
     passed_over = failed = 0
-    for seed in range(25):
+    for seed in range(26):
         snapshot = ask.state(crowded_cluster(random.Random(seed))).snapshot()
-        prepared = finish(prepare(ScenarioQuestion(ScenarioSpec(lose=HOST)), snapshot))
+        spec = ScenarioSpec(lose=HOST, lost_nodes=LOST_NODES[seed % 2])
+        prepared = finish(prepare(ScenarioQuestion(spec), snapshot))
         player = prepared.player()
         at_risk = finish(player.play(PodOrder(0))).pods_tried.keys()
         for number in range(3):

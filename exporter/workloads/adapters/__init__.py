@@ -5,6 +5,7 @@ from typing import Any
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.kinds import Kind
+from exporter.model.meta import Object
 from exporter.model.workload_kinds import FurtherKind, WorkloadKind
 from exporter.model.workloads import Workload
 from exporter.workloads.adapter import Adapter
@@ -59,9 +60,11 @@ def has_replicas(kind: WorkloadKind) -> bool:
     return adapter_of(kind).HAS_REPLICAS
 
 
-def rolls_out(kind: Kind[Any]) -> bool:
-    """Say whether a change to the template of such an object replaces its pods."""
-    return kind.view is Workload and adapter_of(kind).ROLLS_OUT
+def needs_template_digest(kind: Kind[Any], obj: Object) -> bool:
+    """Say whether a release's template may be compared with this object's. Most ReplicaSets have no pods left."""
+    return isinstance(obj, Workload) and (
+        adapter_of(kind).ROLLS_OUT or (kind is kinds.REPLICA_SETS and obj.replicas > 0)
+    )
 
 
 def kinds_behind(kind: WorkloadKind) -> list[WorkloadKind]:

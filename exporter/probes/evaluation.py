@@ -94,7 +94,9 @@ def brief_answer(
     required = demand.required(counted.required_in)
     refused_pods = stuck_pods_of(demand, namespace, required.get("replicas", 0), cluster) or refused_pods
     is_stranded = False  # whether its next rollout would hang, although an old pod may go first
-    is_at_rest = demand.rolls_out and demand.replicas and len(demand.rows) and not any(required.values())
+    is_at_rest = (
+        demand.rolls_out and demand.replicas and len(demand.rows) and not (required["replicas"] or demand.surge)
+    )
     if is_at_rest and not (headroom or counted.is_lower_bound or limited_by == ADMISSION):
         is_readmitted = not allowance or allowance.copies or quota_readmits(allowance, requests, demand.rows, cluster)
         is_stranded = not (counted.instances or obstacles.replaces_its_pods(demand.rows))

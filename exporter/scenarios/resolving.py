@@ -1,7 +1,8 @@
 """Turns a release and the scale rules into the scenario's demands, by asking each workload's adapter."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -26,11 +27,13 @@ from exporter.whatif.taint_eviction import lost_pods
 from exporter.workloads.adapter import Adapter
 from exporter.workloads.adapters import adapt, has_replicas, is_daemon_set
 from exporter.workloads.adapters.daemon_set import daemon_nodes
-from exporter.workloads.admitted import AdmissionCache, admit_next_pods, admit_pod
+from exporter.workloads.admitted import AdmissionCache, AdmittedPod, admit_next_pods, admit_pod
 from exporter.workloads.controller import Update
 from exporter.workloads.demand import queue_doubt
 from exporter.workloads.naming import WorkloadKey, key_of_pod
 from exporter.workloads.revisions import NextPod
+
+_Admit = Callable[[], tuple[AdmittedPod, ...]]
 
 
 def _runs_already(manifest: Manifest, cluster: Snapshot) -> bool:
@@ -55,14 +58,20 @@ class _Resolver:
 
     def add_stored(self, key: WorkloadKey, target: ScaleTarget) -> None:
         """Scale one of the cluster's workloads."""
-        adapter, replicas, self.new.is_limited = key.find(self._snapshot), target.replicas, not target.is_from_cluster
-        owner = self._take_in(key, adapter, replicas)
+        adapter, self.new.is_limited = key.find(self._snapshot), not target.is_from_cluster
+        owner = self._take_in(key, adapter, target.replicas)
+        if not (revisions := adapter.revisions_to_scale(target.replicas)):
+            self._scale(key, adapter, owner, target, partial(self._admitted, key, adapter))
+        for child, replicas in revisions:
+            assert adapter.CHILD_KIND
+            revision = adapt(adapter.CHILD_KIND, child, self._snapshot)
+            self._scale(key, revision, "", target._replace(replicas=replicas), partial(admit_next_pods, revision))
 
-        @cache
-        def new() -> PodMaker:
-            pods = self._admissions.of(key, self._snapshot).pods if self._admissions else admit_next_pods(adapter)
-            return PodMaker(self.new, key, pods, owner)
+    def _admitted(self, key: WorkloadKey, adapter: Adapter) -> tuple[AdmittedPod, ...]:
+        return self._admissions.of(key, self._snapshot).pods if self._admissions else admit_next_pods(adapter)
 
+    def _scale(self, key: WorkloadKey, adapter: Adapter, owner: str, target: ScaleTarget, admit: _Admit) -> None:
+        new, replicas = cache(lambda: PodMaker(self.new, key, admit(), owner)), target.replicas
         if target.is_from_cluster and (wanted := replicas - len(adapter.rows)) > 0:
             simulated = self._limits.allot(key, wanted, new().spec, is_refused=bool(new().refusal))
             replicas -= wanted - simulated

@@ -18,6 +18,7 @@ from exporter.model.workloads import BudgetSpec, BudgetStatus, PodDisruptionBudg
 from exporter.trials.workloads import Workloads
 
 _UNSCALABLE = ("Job", "DaemonSet")  # the controller cannot ask these how many pods they want
+_JOB_REMEDY = ". Narrow its selector so that it matches no pod of a Job, not even a finished one"
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +151,8 @@ class BudgetStatuses:
 
     def why_blocking(self, budget: DisruptionBudget) -> str:
         if budget.fault:
-            return f"it allows no disruption, since {budget.fault}"
+            is_of_job = "jobs.batch" in budget.fault
+            return f"it allows no disruption, since {budget.fault}" + _JOB_REMEDY * is_of_job
         healthy, desired, allowed = self._health(budget)
         if allowed:
             return "another budget selects the same pods, and the API server evicts no pod that has two"

@@ -161,7 +161,9 @@ class Player:
             own = yield from pods_held_back(after, np.setdiff1d(unplaced, before.unplaced))
             played.held_back += held_back_by_workload(after, own, domain)
         if self.disruptions.of_room_only:
-            unplaced, outages = np.setdiff1d(unplaced, np.array(list(own), np.int64)), []
+            # A replacement that is refused for good is a pod that the cluster cannot place, like one without room.
+            excused = np.setdiff1d(np.array(list(own), np.int64), after.unadmitted)
+            unplaced, outages = np.setdiff1d(unplaced, excused), []
         return Failure(after.fork(), unplaced, domain, outages=outages) if len(unplaced) or outages else None
 
     def _take_notes(self, trial: Trial) -> None:

@@ -178,6 +178,10 @@ class Adapter:
         others = Requirement(key, "Exists"), Requirement(key, "NotIn", (value,))
         return np.intersect1d(self.rows, self.snapshot.pods.table.selected([self.namespace], others))
 
+    def revisions_to_scale(self, replicas: int) -> list[tuple[Workload, int]]:
+        """Return the children that share a new number of replicas, each with its part; nothing if one takes it all."""
+        return []
+
     def scale(self, replicas: int, new: Factory) -> Update:
         """Return what the controller does to reach so many pods of the template that it has."""
         missing = replicas - len(self.rows)

@@ -28,10 +28,11 @@ def test_paused_probes_keep_no_what_if_of_their_own_and_finish_with_the_same_fig
     probes = [probe("p", "default", template=template(nodeSelector={HOST: f"n{number}"})) for number in range(NODES)]
     answers = [evaluate(read_probe(each), snapshot).answer for each in probes]
     expected = [
-        finish(worst_loss(each, loss_module.DomainLosses(snapshot, HOST, (), pools_of(snapshot)))) for each in answers
+        finish(worst_loss(each, None, loss_module.DomainLosses(snapshot, HOST, (), pools_of(snapshot))))
+        for each in answers
     ]
     losses = loss_module.DomainLosses(snapshot, HOST, (), pools_of(snapshot))
-    paused = [worst_loss(each, losses) for each in answers]
+    paused = [worst_loss(each, None, losses) for each in answers]
 
     for _ in range(3):
         for steps in paused:

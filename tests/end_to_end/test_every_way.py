@@ -111,15 +111,23 @@ def served(ask, objects):
 @pytest.mark.parametrize("key", [o.ZONE, o.HOST])
 @pytest.mark.usefixtures("few_orders")
 def test_survive_has_the_verdict_of_plan_lose(seeds, key, ask, plan):
+    def failover(cluster, **spec):
+        return ask.status(cluster.objects(), survive=[key], countOn=[], **spec)["failover"][0]
+
     verdicts = Counter()
     for cluster in clusters(seeds):
-        (loss,) = ask.status(cluster.objects(), template=o.template("100m"), survive=[key], countOn=[])["failover"]
         planned = planned_for(plan, cluster, "--lose", key, "--count-on=")
-        assert (loss.get("verdict", "Fits"), loss.get("strandedPods", 0), loss.get("strandedDomain")) == (
-            planned["verdict"],
-            planned["unplacedPods"],
-            planned.get("worstDomain"),
-        )
+        if cluster.quota:  # a wait for the quota fails only the probes of the workload that waits
+            references = ({"kind": "Deployment", "name": workload.name} for workload in cluster.apps)
+            own = [failover(cluster, workloadRef=reference).get("verdict", "Fits") for reference in references]
+            assert (set(own) == {"Fits"}) == (planned["verdict"] == "Fits")
+        else:
+            loss = failover(cluster, template=o.template("100m"))
+            assert (loss.get("verdict", "Fits"), loss.get("strandedPods", 0), loss.get("strandedDomain")) == (
+                planned["verdict"],
+                planned["unplacedPods"],
+                planned.get("worstDomain"),
+            )
         verdicts[planned["verdict"]] += 1
     assert len(seeds) < 20 or len(verdicts) > 1
 
@@ -146,7 +154,7 @@ def test_check_all_agrees_with_check_workload_and_with_the_exporter(seeds, ask, 
 @batches(40, 20)
 def test_the_discovered_peak_has_the_verdict_of_plan(seeds, ask, plan):
     for cluster in clusters(seeds):
-        (peak,) = served(ask, cluster.objects()).scenarios.values()
+        peak = served(ask, cluster.objects()).scenarios["discovered/hpa-max"]
         planned = planned_for(plan, cluster, "--scale", "hpa-max", "--count-on", "Placeholders,Autoscaler")
         assert peak.outcome.verdict == planned["verdict"]
         if planned["verdict"] == "Short":

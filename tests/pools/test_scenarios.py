@@ -107,7 +107,7 @@ def test_a_pool_that_is_drained_for_good_does_not_replace_itself(plan):
 def test_a_volume_made_in_the_trial_holds_its_pod_to_its_zone(plan):
     release = [stateful_set("db", 1, "3", volumeClaimTemplates=[claim_template()])]
     storage = [storage_class(), attach_limit("a", 9), attach_limit("b", 9)]
-    flags = f"--lose={HOST}", COUNTING
+    flags = f"--lose={HOST}", "--lost-nodes=Deleted", COUNTING
 
     assert plan.verdict([*cluster(3, 3), *storage], *flags, release=release) == "Fits"
     assert plan.verdict([*cluster(2, 3), *storage], *flags, release=release) != "Fits"

@@ -60,6 +60,13 @@ def test_a_rollout_that_waits_for_a_pod_that_is_never_ready_hangs(plan):
     assert plan.verdict(cluster, release=[deployment("web", 2, "3")]) == "Fits"
 
 
+def test_a_hung_rollout_is_scaled_in_proportion_and_keeps_its_surge(plan):
+    """6 replicas and a surge of 2 are 5 old pods of 1 cpu and 3 new ones of 2."""
+    hung = [*under_way("2"), unready(running("web-new-0", "n0", "2", **NEW))]
+    assert plan.verdict([node("n0", "11"), *hung], "--scale", "deploy/web=6") == "Fits"
+    assert plan.lacking([node("n0", "10"), *hung], "--scale", "deploy/web=6") == {"deployment/web": (1, "cpu")}
+
+
 def test_a_paused_deployment_is_judged_as_resumed_unless_its_manifest_pauses_it(plan):
     cluster = [node("n0", "4"), *under_way("3", paused=True)[:-1]]
     for manifest, verdict, note in (

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from exporter.model.pod import DOWN_TAINTS
 from exporter.pools.pools import pools_of
 from exporter.trials.losses import DomainLosses
 from exporter.whatif import placer
@@ -21,13 +22,49 @@ from tests.support.generated.reference.scheduler import is_full
 from tests.support.generated.seeds import batches, naming
 
 
-def is_replaced(pod):
-    meta = pod["metadata"]
-    return (
-        [owner["kind"] for owner in meta.get("ownerReferences", [])] in (["ReplicaSet"], ["StatefulSet"])
-        and "deletionTimestamp" not in meta
-        and pod["status"]["phase"] == "Running"
+def owner_of(pod):
+    return next((owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])), "")
+
+
+def is_wanted(pod):
+    is_running = pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
+    return is_running and owner_of(pod) in ("ReplicaSet", "StatefulSet")
+
+
+def is_evicted(pod):
+    tolerations = pod["spec"].get("tolerations", [])
+    stays = any(not each.get("key") and each.get("effect", "NoExecute") in ("", "NoExecute") for each in tolerations)
+    return not stays and owner_of(pod) not in ("DaemonSet", "Node")
+
+
+def is_replaced(pod, objects):
+    """Not a StatefulSet's pod, nor one whose disk stays attached to the lost node."""
+    named = {(each["kind"], each["metadata"]["name"]): each for each in objects}
+    claims = (dig(each, "persistentVolumeClaim", "claimName") for each in pod["spec"].get("volumes", []))
+    specs = [
+        named["PersistentVolume", named["PersistentVolumeClaim", name]["spec"]["volumeName"]]["spec"]
+        for name in claims
+        if name
+    ]
+    keeps_disk = any(
+        "ReadWriteOncePod" in spec["accessModes"] or ("csi" in spec and spec["accessModes"] == ["ReadWriteOnce"])
+        for spec in specs
     )
+    return is_wanted(pod) and is_evicted(pod) and owner_of(pod) == "ReplicaSet" and not keeps_disk
+
+
+def unreachable(objects, names):
+    """The objects once these nodes are tainted and take no pod, and their pods are Terminating."""
+    for each in copy.deepcopy(objects):
+        if each["kind"] == "Node" and each["metadata"]["name"] in names:
+            taints = [
+                {"key": "node.kubernetes.io/unreachable", "effect": effect} for effect in ("NoSchedule", "NoExecute")
+            ]
+            each["spec"] = each.get("spec", {}) | {"taints": [*each.get("spec", {}).get("taints", []), *taints]}
+            each["status"]["allocatable"]["pods"] = "0"
+        elif each["kind"] == "Pod" and each["spec"].get("nodeName") in names and is_evicted(each):
+            each["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+        yield each
 
 
 def without_preemption(objects):
@@ -38,6 +75,13 @@ def without_preemption(objects):
             pod["spec"]["nodeName"], pod["status"] = nominated, {"phase": "Running"}
 
 
+def without_nodes_down(objects):
+    """Their pods would move before the loss, which the reference does not do."""
+    for node in (each for each in objects if each["kind"] == "Node"):
+        for taint in node["spec"].get("taints", []):
+            taint["key"] = "example.com/down" if taint["key"] in DOWN_TAINTS else taint["key"]
+
+
 def identity(pod):
     """Pods that agree in this are interchangeable."""
     claims = [dig(each, "persistentVolumeClaim", "claimName") for each in pod["spec"].get("volumes", [])]
@@ -46,10 +90,10 @@ def identity(pod):
 
 def moves_of(snapshot, loss):
     """How many pods of each identity went to each node."""
-    table, before, after = snapshot.pods.table, snapshot.pods.node, loss.after.pods.node
+    table, before, after = snapshot.pods.table, snapshot.pods.node, loss.after.pods.node[: len(snapshot.pods.node)]
     moves = Counter()
-    was_lost = np.append(loss.after.nodes.rows(snapshot.nodes.names) < 0, False)[before]
-    for row in np.flatnonzero(was_lost & (after >= 0)).tolist():
+    was_lost = np.append(loss.after.nodes.allocatable("cpu") == 0, False)[before]
+    for row in np.flatnonzero(was_lost & (after >= 0) & (after != before)).tolist():
         claims = [each.persistent_volume_claim for each in table.volumes_of(row) if not each.ephemeral]
         names = [claim.claim_name for claim in claims if claim]
         moves[(table.labels_of(row)[1]["workload"], *names), loss.after.nodes.names[after[row]]] += 1
@@ -67,11 +111,11 @@ def domains_of(objects, key):
 def check_loss(objects, snapshot, loss, names):
     """Returns the reference's cluster after the loss, and how many pods have no place in it."""
     moves = moves_of(snapshot, loss)
-    cluster = Cluster(each for each in objects if each["kind"] != "Node" or each["metadata"]["name"] not in names)
+    cluster = Cluster(unreachable(objects, names))
     lost = [each for each in objects if each["kind"] == "Pod" and each["spec"].get("nodeName") in names]
-    displaced = Counter(identity(each) for each in lost if is_replaced(each))
+    displaced = Counter(identity(each) for each in lost if is_replaced(each, objects))
     pods = {}
-    for each in copy.deepcopy(list(filter(is_replaced, lost))):
+    for each in copy.deepcopy([pod for pod in lost if is_replaced(pod, objects)]):
         each["metadata"]["name"] += "-again"
         pods[identity(each)] = cluster.pod(each)
     placed = Counter()
@@ -80,7 +124,7 @@ def check_loss(objects, snapshot, loss, names):
 
     assert placed <= displaced
     assert not names & {node for _, node in moves}
-    assert loss.unplaced + loss.tied == (displaced - placed).total()
+    assert loss.unplaced + loss.tied == sum(map(is_wanted, lost)) - placed.total()
     wanted = {(pods[who], node): count for (who, node), count in moves.items()}
     after = next(ways_to(cluster, wanted), None)
     assert after, f"no valid order gives {dict(moves)}"
@@ -101,6 +145,7 @@ def test_every_placement_is_valid_and_the_worst_domain_is_reported(seeds, family
         with naming(seed):
             case = family(seed)
             without_preemption(case.cluster)
+            without_nodes_down(case.cluster)
             key = (ZONE, ZONE, RACK, HOST)[seed % 4]
             snapshot = snapshot_of(case.cluster)
             losses = DomainLosses(snapshot, key, (), pools_of(snapshot))

@@ -15,7 +15,9 @@ from tests.support.generated.seeds import batches, naming
 
 
 def nodes_after_an_upgrade(snapshot):
-    player = Player(TrialStart(demands_of_losses(snapshot), ()), Disruptions([Drain(snapshot.nodes.names, batch=2)]))
+    player = Player(
+        TrialStart(finish(demands_of_losses(snapshot)), ()), Disruptions([Drain(snapshot.nodes.names, batch=2)])
+    )
     trial, _ = finish(player.before_losses(PodOrder(2)))
     return trial.snapshot.pods.node.tolist(), trial.placer.least_room
 

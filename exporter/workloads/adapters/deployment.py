@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.observed import Revision
-from exporter.cluster.columns import NO_ROWS, Ints
+from exporter.cluster.columns import NO_ROWS, NONE, Ints
+from exporter.cluster.pods import UNREADY
 from exporter.model import kinds
 from exporter.model.meta import Labels
 from exporter.model.rollouts import ROLLOUT_HASH
@@ -139,6 +140,20 @@ class DeploymentAdapter(RollingAdapter):
         if current is None:
             return self.rows if self.is_edited or self.children else NO_ROWS
         return self._rows_not_labelled(TEMPLATE_HASH, current.template.metadata.labels.get(TEMPLATE_HASH, ""))
+
+    def revisions_to_scale(self, replicas: int) -> list[tuple[Workload, int]]:
+        """A rollout that stands still keeps its surge, and its ReplicaSets are scaled in proportion."""
+        spec, active = self.workload.spec, [child for child in self.children if child.replicas]
+        if len(active) < 2 or spec.strategy.type != "RollingUpdate" or not replicas:
+            return []
+        updated, pods = np.setdiff1d(self.rows, self.outdated_rows()), self.snapshot.pods
+        if not (spec.paused or (pods.node[updated] == NONE).any() or (pods.table.flags[updated] & UNREADY).all()):
+            return []
+        present = sum(child.replicas for child in active)
+        total = present if replicas == self.workload.replicas else replicas + spec.strategy.limits(replicas)[0]
+        largest, *others = sorted(active, key=lambda child: -child.replicas)
+        parts = [(child, (2 * child.replicas * total + present) // (2 * present)) for child in others]
+        return [(largest, max(0, total - sum(part for _, part in parts))), *parts]
 
     def _next_pods(self, revisions: Revisions, diagnostics: Diagnostics) -> list[NextPod]:
         def pod_of(replica_set: Workload) -> NextPod:

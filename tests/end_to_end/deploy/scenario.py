@@ -41,7 +41,7 @@ class Scenario:
     def expect_exactly(self, alert: str, minute: int, *alerts: tuple[Mapping[str, str], str], **more: str) -> None:
         """The labels and description of each alert of that name, and further annotations that all have."""
         rules = yaml.safe_load(self._rules.read_text())["groups"][0]["rules"]
-        (annotations,) = (rule["annotations"] for rule in rules if rule.get("alert") == alert)
+        annotations = next(rule["annotations"] for rule in rules if rule.get("alert") == alert)
         expected = [
             {"exp_labels": dict(labels), "exp_annotations": annotations | {"description": description} | more}
             for labels, description in alerts

@@ -61,6 +61,7 @@ def test_every_cause_has_words_of_its_own(s):
         "Admission": "The API server refuses pods (general).",
         "NodesFull": "Pool general is short of room.",
         "NoMatchingNode": "No node has the labels that a pod's node selector or affinity requires.",
+        "OutdatedPod": "A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.",
         "UntoleratedTaint": "The nodes that a pod could use have a taint that it does not tolerate.",
     }
     expected = []
@@ -196,7 +197,10 @@ INHIBITIONS = {
     ),
     "a zone that is down": (
         alert("Shortage", **ZONE_DOWN),
-        [alert(each, "blog") for each in ("ScenarioAtRisk", "PodsPending", "ProbeFailoverUnplacedPods")],
+        [
+            alert(each, "blog")
+            for each in ("ScenarioAtRisk", "ScenarioZoneLoss", "PodsPending", "ProbeFailoverUnplacedPods")
+        ],
         [alert("ScenarioAtRisk", severity="critical"), alert("ExporterDown"), alert("ProbeNotReady")],
     ),
     "an unknown pool": (

@@ -8,7 +8,7 @@ from tests.conformance.generator.placement import REQUIRED
 DRIVER = "csi.example.com"
 _STORAGE = "storage.k8s.io/v1"
 DEFAULT_TOLERATIONS = [
-    {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute"}
+    {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
     for name in ("not-ready", "unreachable")
 ]
 

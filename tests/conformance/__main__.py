@@ -18,7 +18,8 @@ from tests.conformance.pools import PoolTrial, generate_pools, summarise_pools, 
 from tests.conformance.product import STANDARD_STREAMS
 from tests.conformance.report import summarise
 from tests.conformance.scenarios.generator import generate_scenario
-from tests.conformance.scenarios.trial import ScenarioTrial, summarise_scenarios, try_scenario
+from tests.conformance.scenarios.report import summarise_scenarios
+from tests.conformance.scenarios.trial import ScenarioTrial, try_scenario
 from tests.conformance.trial import Trial, try_case
 from tests.support.binaries import UnavailableError
 from tests.support.controlplane import ControlPlane

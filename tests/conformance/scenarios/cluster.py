@@ -1,197 +1,179 @@
-"""Carries a scenario out with the real controllers and scheduler, and says whether the pods found their places."""
+"""A case's real cluster, and the evidence that it has come to rest.
 
-import random
+No wait has a fixed length. The cluster is at rest when the kubelets have nothing to do, and twice in a row the
+controllers' queues are empty and the scheduler has refused every pod that lacks a node, with no work done in between.
+A controller that waits for a timer is made to look now, or is waited for by what it owes.
+"""
+
+import itertools
 import time
-from collections import Counter
+from collections.abc import Callable
 
-from tests.conformance.scenarios.generator import ScenarioCase
-from tests.support.api import ApiError
-from tests.support.live_cluster import LiveCluster
-from tests.support.objects import ZONE
-from tests.support.waiting import wait_until
+from tests.conformance.scenarios import pods
+from tests.conformance.scenarios.case import ScenarioCase
+from tests.conformance.scenarios.components import Components
+from tests.conformance.scenarios.kubelets import Kubelets
+from tests.conformance.scenarios.mirror import Mirror
+from tests.support.manifests import Object
 
-_CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "disruption", "resourcequota")
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
+_PATIENCE = 600  # seconds; only a broken case waits this long
+_LULL = 0.03  # seconds without an event, after which it is worth asking the components
+_MIRRORED = {
+    "Job": ("Job",),
+    "ResourceQuota": ("ResourceQuota",),
+    "PodDisruptionBudget": ("PodDisruptionBudget",),
+    "StorageClass": ("PersistentVolumeClaim", "VolumeAttachment"),
+}
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
-# The scheduler's backoff is a second here.
-_QUIET_SECONDS = 3
 
 
-def _app(pod):
-    return pod["metadata"]["labels"]["app"]
+class SpoiltError(Exception):
+    """A race that this machine's pace brought about, so the case must be run again."""
 
 
-class ScenarioCluster(LiveCluster):
-    def __init__(self, plane, case: ScenarioCase):
-        super().__init__(plane)
-        self._case = case
-        self._chance = random.Random(case.name)
-        self._deleted_at = {}
-        self._listed = None  # the pods, read once for each look
-        self._excused = Counter()  # by workload: pods that had no node before, or are tied to a lost zone
+class ScenarioCluster:
+    def __init__(self, plane, case: ScenarioCase) -> None:
+        self.api, self.case = plane.api, case
+        self.created: list[Object] = []  # pods, in order
+        self.deleted: dict[str, Object] = {}  # pods by UID, as they were when their deletion began
+        self.has_overrun_quota = False
+        self._nudges = itertools.count(1_000_000)
+        self.api.load(case.cluster)
+        kinds = ["Pod", *(each for kind, kinds in _MIRRORED.items() if case.has(kind) for each in kinds)]
+        self.mirror = Mirror(plane, kinds + ["Node"] * bool(case.lose), self._note)
+        self.kubelets = Kubelets(self.api, self.mirror)
+        self.components = Components(plane, case)
 
-    def start(self, objects):
-        self.api.load(objects)
-        self.plane.start_scheduler(eager=True)
-        self.plane.start_controller_manager(*_CONTROLLERS)
+    def close(self) -> None:
+        self.components.close()
+        self.mirror.close()
 
-    def pods(self, app=None):
-        if self._listed is None:
-            self._listed = super().pods()
-        return [each for each in self._listed if app in (None, _app(each))]
+    @property
+    def pods(self) -> list[Object]:
+        return self.mirror["Pod"]
 
-    def prepare(self):
-        self.start(self._case.cluster)
-        self._reaches(lambda: not self._missing())
-        self._excused = self._missing()
+    def workloads(self) -> list[Object]:
+        kinds = filter(self.case.has, ("Deployment", "StatefulSet", "DaemonSet", "Job"))
+        return [each | {"kind": kind} for kind in kinds for each in self.api.items(kind, "default")]
 
-    def carry_out(self, domain):
-        """Whether every pod that the scenario asks for, or takes off its node, runs in the end."""
-        case, is_fine = self._case, True
-        if case.changed:
-            for each in self._chance.sample(case.changed, len(case.changed)):
-                self._apply(each)
-            is_fine = self._all_run()
-        for start in range(0, len(case.drained), case.batch or 1_000):
-            is_fine = is_fine and self._drain(case.drained[start : start + (case.batch or 1_000)])
-        if case.lose and is_fine:
-            if case.lose == ZONE:
-                lost = {
-                    each["metadata"]["name"] for each in self.api.items("Node", labelSelector=f"{case.lose}={domain}")
-                }
-                self._excused += Counter(
-                    _app(pod) for pod in self.pods() if pod["spec"].get("nodeName") in lost and self._has_claim(pod)
-                )
-            self.lose(case.lose, domain)
-            is_fine = self._all_run()
-        return is_fine
-
-    @staticmethod
-    def _has_claim(pod):
-        return any("persistentVolumeClaim" in each for each in pod["spec"].get("volumes", ()))
-
-    def _apply(self, manifest):
-        name = manifest["metadata"]["name"]
-        self._excused.pop(name, None)
-        try:
-            self.api.patch(
-                manifest["kind"],
-                name,
-                {"spec": {key: manifest["spec"][key] for key in ("replicas", "template") if key in manifest["spec"]}},
-            )
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            self.api.create(manifest)
-
-    def _missing(self):
-        """By workload, the wanted pods of its present template that do not run. One that is mid-rollout lacks one."""
-        pods, missing = self.pods(), Counter()
-        for each in (workload for kind in _WORKLOADS for workload in self.api.items(kind, "default")):
-            name, wanted = each["metadata"]["name"], each["spec"].get("replicas") or len(self.api.items("Node"))
-            container = each["spec"]["template"]["spec"]["containers"][0]
-            own = [pod for pod in pods if _app(pod) == name]
-            current = [
-                pod
-                for pod in own
-                if all(pod["spec"]["containers"][0][key] == container[key] for key in ("image", "resources"))
-            ]
-            missing[name] = max(wanted - sum(map(self._is_running, current)), len(current) < len(own))
-        return +missing
-
-    def _all_run(self):
-        return self._reaches(lambda: not self._missing() - self._excused)
-
-    def _reaches(self, condition):
-        """False once the cluster has been at rest for a while without it."""
-        seen, since = None, time.monotonic()
-
-        def outcome():
-            nonlocal seen, since
-            self._listed = None
-            self._stand_in()
-            pods = self.pods()
-            is_at_rest = all(self._is_running(pod) or self._is_refused(pod) for pod in pods)
-            now = {(pod["metadata"]["uid"], pod["spec"].get("nodeName")) for pod in pods}
-            if now != seen or not is_at_rest or not self._controllers_have_looked():
-                seen, since = now, time.monotonic()
-                time.sleep(0.1)
-                return None
-            # Measured before the condition, which may evict pods, and takes seconds for that on a busy machine.
-            is_quiet = time.monotonic() - since > _QUIET_SECONDS
-            if condition():
-                return [True]
-            time.sleep(0.2)
-            self._end_backoffs()
-            return is_quiet and [False]
-
-        return wait_until(outcome, lambda: f"the cluster to come to rest: {self._missing()}", timeout=300)[0]
-
-    def _end_backoffs(self):
-        """After a quota's refusals a controller waits for up to 17 minutes. An edit makes it try again at once."""
-        if any(manifest["kind"] == "ResourceQuota" for manifest in self._case.cluster):
-            for kind in ("ReplicaSet", "StatefulSet", "DaemonSet"):
-                for owner in self.api.items(kind, "default"):
-                    nudge = {"metadata": {"annotations": {"example.com/nudged": str(time.monotonic())}}}
-                    self.api.patch(kind, owner["metadata"]["name"], nudge)
-
-    def _controllers_have_looked(self):
-        watched = (each for kind in (*_WORKLOADS, "PodDisruptionBudget") for each in self.api.items(kind, "default"))
-        ready = Counter(_app(pod) for pod in self.pods() if self._is_running(pod))
-        return all(
-            each["status"].get("observedGeneration") == each["metadata"]["generation"]
-            and each["status"].get("currentHealthy", ready[each["metadata"]["name"]]) == ready[each["metadata"]["name"]]
-            for each in watched
-        ) and all(each["status"] for each in self.api.items("ResourceQuota", "default"))
-
-    def _delete(self, pod):
-        uid, is_stopping = pod["metadata"]["uid"], "deletionTimestamp" in pod["metadata"]
-        if (
-            not is_stopping
-            or time.monotonic() - self._deleted_at.setdefault(uid, time.monotonic()) >= self._case.lingering
-        ):
-            super()._delete(pod)
-
-    def _cordon(self, names, *, on):
-        """The node lifecycle controller would add the taint."""
+    def cordon(self, names: list[str], *, on: bool) -> None:
+        """With the taint, since the node lifecycle controller runs only in a loss."""
         for name in names:
             self.api.patch("Node", name, {"spec": {"unschedulable": on, "taints": [_CORDON] if on else None}})
-        time.sleep(0.3)  # for the scheduler to see it
 
-    def _evict(self, pod):
-        name = pod["metadata"]["name"]
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": name},
-            "deleteOptions": {"preconditions": {"uid": pod["metadata"]["uid"]}},
-        }
-        try:
-            self.api.request("POST", f"{self.api.path('Pod', name)}/eviction", eviction)
-        except ApiError as error:
-            if error.status not in (404, 409, 429):
-                raise
+    def play_until(self, condition: Callable[[], bool], what: str) -> None:
+        """Plays the kubelets, and asks whenever there is a lull."""
+        deadline, is_quick = time.monotonic() + _PATIENCE, not self.case.stops_slowly
+        while self.kubelets.play(stopping=is_quick) | self.mirror.catch_up(_LULL) or not condition():
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"gave up waiting for {what}: {self._unbound()} pods wait; {self.components}")
 
-    def _drain(self, names):
-        def are_empty():
-            left = [pod for pod in self.pods() if pod["spec"].get("nodeName") in names and _app(pod) != "agent"]
-            for pod in self._chance.sample(left, len(left)):
-                self._evict(pod)
-            return not left
+    def pause(self) -> None:
+        """Until everything has seen what was done so far, and has done what needs no timer."""
+        last = None
 
-        self._cordon(names, on=True)
-        if not self._reaches(are_empty):
+        def is_idle() -> bool:
+            nonlocal last
+            previous, last = last, self._work()
+            if last is not None and self.kubelets.has_pods_to_stop():
+                self.kubelets.play(stopping=True)
+                last = None
+            return last is not None and last == previous and self.mirror.is_current("Pod")
+
+        self.play_until(is_idle, "the controllers and the scheduler to be idle")
+
+    def settle(self) -> None:
+        """Until nothing more will happen."""
+        deadline, nudged_at = time.monotonic() + _PATIENCE, None
+        while time.monotonic() < deadline:
+            self.pause()
+            if self.kubelets.awaits_volumes():
+                self.play_until(lambda: not self.kubelets.awaits_volumes(), "volumes to be attached")
+            elif stale := [each for each in self.mirror["ResourceQuota"] if not self._is_counted(each)]:
+                for quota in stale:  # only a change of its limits has it counted again
+                    hard = {"services": str(next(self._nudges))}
+                    self.api.patch("ResourceQuota", pods.name(quota), {"spec": {"hard": hard}})
+                nudged_at = None
+            elif nudged_at == (now := self._state()) or not self._nudge():
+                if not any(map(self._owes_pods, self.mirror["Job"])):
+                    return
+            else:
+                nudged_at = now
+        raise TimeoutError("gave up waiting for the cluster to come to rest")
+
+    def retry_refused_pods(self) -> None:
+        """The scheduler may miss that a change lets a pod in. It tries again in five minutes; a new one does now."""
+        if self._unbound():
+            with self.components.scheduler_stopped():
+                pass
+            self.settle()
+
+    def quota_refuses(self, template: Object) -> bool:
+        asked = {"pods": 1000, "requests.cpu": pods.cpu(template)}
+        return any(self._usage()[key] + asked[key] > limit for key, limit in self._limits().items())
+
+    def _unbound(self) -> int:
+        return sum(not pods.node(pod) and pods.is_active(pod) for pod in self.pods)
+
+    def _work(self) -> tuple[int, int] | None:
+        if any(pods.is_active(pod) and not pods.condition(pod, "PodScheduled") for pod in self.pods):
+            return None
+        scheduler = self.components.scheduler_work(self._unbound())
+        controllers = None if scheduler is None else self.components.controllers_work()
+        return None if controllers is None else (scheduler, controllers)
+
+    def _state(self) -> object:
+        versions = {each["metadata"]["resourceVersion"] for each in self.pods}
+        return versions, [each["status"] for each in self.mirror["Job"]]
+
+    def _nudge(self) -> bool:
+        """Wakes the controllers that batch their work, resync slowly, or back off after a quota's refusal."""
+        count = next(self._nudges)
+        edit = {"metadata": {"annotations": {"example.com/nudged": str(count)}}}
+        due = [("PodDisruptionBudget", each, edit) for each in self.mirror["PodDisruptionBudget"]]
+        for job in filter(self._is_running, self.mirror["Job"]):
+            due.append(("Job", job, {"spec": {"ttlSecondsAfterFinished": count}}))  # noqa: PERF401
+        if self.mirror["ResourceQuota"]:
+            for kind in filter(lambda kind: self.case.has(kind), ("StatefulSet", "DaemonSet")):
+                due += [(kind, each, edit) for each in self.api.items(kind)]
+            sets = self.api.items("ReplicaSet")
+            due += [
+                ("ReplicaSet", each, edit) for each in sets if each["status"]["replicas"] < each["spec"]["replicas"]
+            ]
+        for kind, each, changes in due:
+            self.api.patch(kind, pods.name(each), changes)
+        return bool(due)
+
+    @staticmethod
+    def _is_running(job: Object) -> bool:
+        return not any(pods.condition(job, each) for each in ("Complete", "Failed"))
+
+    def _owes_pods(self, job: Object) -> bool:
+        """Whether it is backing off."""
+        spec, status = job["spec"], job["status"]
+        if not self._is_running(job) or pods.condition(job, "FailureTarget") or status.get("succeeded"):
             return False
-        if not self._case.batch:
-            for name in names:
-                self.api.delete("Node", name)
-            for pod in self.pods("agent"):
-                if pod["spec"].get("nodeName") in names:
-                    self._if_unchanged(self._delete, pod)
-            return self._all_run()
-        is_fine = self._all_run()
-        self._cordon(names, on=False)
-        if is_fine and self._excused:  # the backlog takes its share of the nodes that have come back
-            self._reaches(lambda: not self._missing())
-            self._excused &= self._missing()
-        return is_fine
+        awaited = status.get("terminating", 0) * (spec["podReplacementPolicy"] == "Failed")
+        return status.get("active", 0) + awaited < spec["parallelism"] and not self.quota_refuses(spec["template"])
+
+    def _limits(self) -> dict[str, int]:
+        hard = (item for each in self.mirror["ResourceQuota"] for item in each["spec"]["hard"].items())
+        return {key: pods.amount(value) for key, value in hard if key != "services"}
+
+    def _usage(self) -> dict[str, int]:
+        charged = [pod for pod in self.pods if not pods.has_ended(pod)]
+        return {"pods": 1000 * len(charged), "requests.cpu": sum(map(pods.cpu, charged))}
+
+    def _is_counted(self, quota: Object) -> bool:
+        used = quota["status"].get("used", {})
+        return all(key in used and pods.amount(used[key]) == self._usage()[key] for key in self._limits())
+
+    def _note(self, kind: str, event: str, pod: Object) -> None:
+        if kind != "Pod":
+            return
+        if event == "ADDED":
+            self.created.append(pod)
+            # The quota controller can write a count that lacks a pod which was admitted a moment ago.
+            self.has_overrun_quota |= any(self._usage()[key] > limit for key, limit in self._limits().items())
+        elif event == "DELETED" or pods.is_stopping(pod):
+            self.deleted.setdefault(pods.uid(pod), pod)

@@ -1,67 +1,95 @@
 """Puts one scenario to `plan` and then to the cluster."""
 
 import json
-from collections import Counter
-from dataclasses import dataclass
+import shlex
+import time
+from contextlib import closing
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tests.conformance.product import STANDARD_STREAMS
-from tests.conformance.scenarios.cluster import ScenarioCluster
-from tests.conformance.scenarios.generator import KINDS, ScenarioCase
+from tests.conformance.scenarios.case import ScenarioCase
+from tests.conformance.scenarios.cluster import ScenarioCluster, SpoiltError
+from tests.conformance.scenarios.judge import Comparison
+from tests.conformance.scenarios.steps import Run, prepare
+from tests.conformance.scenarios.truth import Truth
 from tests.support.checking import run_plan
 from tests.support.manifests import Object
 
-_SAVED = (
-    *("Node", "Pod", "PriorityClass", "ResourceQuota", "PodDisruptionBudget"),
-    *("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
-    *("StorageClass", "CSINode", "PersistentVolume", "PersistentVolumeClaim"),
-)
+_SAVED = {
+    "v1": ("Namespace", "Node", "Pod", "ResourceQuota", "PersistentVolume", "PersistentVolumeClaim"),
+    "apps/v1": ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ControllerRevision"),
+    "batch/v1": ("Job",),
+    "policy/v1": ("PodDisruptionBudget",),
+    "scheduling.k8s.io/v1": ("PriorityClass",),
+    "storage.k8s.io/v1": ("StorageClass", "CSINode", "VolumeAttachment"),
+}
+_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
 class ScenarioTrial:
     case: ScenarioCase
-    cluster: list[Object]  # as `plan` saw it
     answer: dict
-    domain: str  # that was really lost
-    did_fit: bool
+    truth: Truth
+    files: dict[str, str]  # the cluster as `plan` saw it, and as it ended
+    spoilt: list[str]  # why each earlier attempt was given up
+    seconds: float
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(self.case, self.answer, self.truth)
 
     def disagreements(self) -> list[str]:
-        verdict = self.answer["verdict"]
-        is_wrong = verdict == ("Short" if self.did_fit else "Fits")
-        return [f"{verdict}, but the pods {'found' if self.did_fit else 'lack'} their places"] if is_wrong else []
+        return self.comparison.contradictions()
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        about = {"flags": self.case.flags(), "didFit": self.did_fit, "domain": self.domain, "answer": self.answer}
-        for name, content in (("cluster", self.cluster), ("manifests", self.case.changed), ("outcome", about)):
-            (folder / f"{name}.json").write_text(json.dumps(content))
+        command = ["capacity-exporter", "plan", "--from", "cluster.json", *self.case.flags()]
+        about = {"command": f"{shlex.join(command)} < manifests.json", "traits": sorted(self.case.traits)}
+        about |= {"disagreements": self.disagreements(), "answer": self.answer, "truth": asdict(self.truth)}
+        files = {"manifests": _as_list(self.case.changed), "outcome": json.dumps(about, indent=1)}
+        for name, text in (self.files | files).items():
+            (folder / f"{name}.json").write_text(text)
 
 
 def try_scenario(plane, case: ScenarioCase) -> ScenarioTrial:
-    """Only one domain can really be lost: the one that `plan` names, or else the largest."""
-    try:
-        cluster = ScenarioCluster(plane, case)
-        cluster.prepare()
-        saved = [{"kind": kind} | each for kind in _SAVED for each in plane.api.items(kind)]
-        with STANDARD_STREAMS:
-            done = run_plan(
-                "--kubeconfig", plane.kubeconfig, *case.flags(), "-o", "json", stdin=json.dumps(case.changed)
-            )
-        assert done.exit_code in (0, 1), done.stderr
-        answer = json.loads(done.stdout)
-        domain = answer.get("worstDomain", case.largest_domain)
-        return ScenarioTrial(case, saved, answer, domain, cluster.carry_out(domain))
-    finally:
-        plane.wipe()
+    """Only one domain can really be lost. Where each is asked about, it is the one that `plan` names, if any."""
+    spoilt, started = [], time.monotonic()
+    for _ in range(_ATTEMPTS):
+        try:
+            with closing(ScenarioCluster(plane, case)) as cluster:
+                prepare(cluster)
+                before, answer = _dump(plane.api), _ask(plane, case)
+                domain = answer.get("worstDomain", case.domain) if case.asks_each_domain else case.domain
+                truth = Run(cluster, domain).carry_out()
+                files = {"cluster": before, "pods-after": _as_list(cluster.pods)}
+            return ScenarioTrial(case, answer, truth, files, spoilt, time.monotonic() - started)
+        except SpoiltError as error:
+            spoilt.append(str(error))
+        finally:
+            plane.wipe()
+    raise SpoiltError("; ".join(spoilt))
 
 
-def summarise_scenarios(trials: list[ScenarioTrial]) -> str:
-    lines = [f"{'':16}{'cases':>7}{'Fits':>7}{'Short':>7}{'Tight':>7}{'of which fitted':>17}{'contradicted':>14}"]
-    for kind in (*KINDS, "all"):
-        own = [each for each in trials if kind in (each.case.kind, "all")]
-        verdicts = Counter(each.answer["verdict"] for each in own)
-        fitted = sum(each.did_fit for each in own if each.answer["verdict"] == "Tight")
-        figures = "".join(f"{count:7}" for count in (len(own), *map(verdicts.__getitem__, ("Fits", "Short", "Tight"))))
-        lines.append(f"{kind:16}{figures}{fitted:17}{sum(bool(each.disagreements()) for each in own):14}")
-    return "\n".join([*lines, f"Tight: {verdicts['Tight'] / max(len(trials), 1):.1%}"])
+def _ask(plane, case: ScenarioCase) -> dict:
+    with STANDARD_STREAMS:
+        done = run_plan("--kubeconfig", plane.kubeconfig, *case.flags(), "-o", "json", stdin=_as_list(case.changed))
+    assert done.exit_code in (0, 1), done.stderr
+    return json.loads(done.stdout)
+
+
+def _dump(api) -> str:
+    return _as_list(
+        [
+            {"apiVersion": version, "kind": kind} | each
+            for version, kinds in _SAVED.items()
+            for kind in kinds
+            for each in api.request("GET", api.path(kind, api_version=version))["items"]
+        ]
+    )
+
+
+def _as_list(items: list[Object]) -> str:
+    lean = [each | {"metadata": {k: v for k, v in each["metadata"].items() if k != "managedFields"}} for each in items]
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": lean})

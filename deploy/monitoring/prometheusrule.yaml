@@ -113,45 +113,6 @@ spec:
               unless time() - capacity_exporter_last_cycle_timestamp_seconds > 600
             )
         - alert: CapacityShortage
-          for: 10m
-          labels:
-            namespace: "{{ $labels.probe_namespace }}"
-            severity: "{{ $labels.severity }}"
-          annotations:
-            runbook_url: "docs/alerts.md#capacityshortage"
-            summary: Workloads lack the room that they need, for one cause.
-            description: >-
-              {{ $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity -}}
-              {{ if eq $labels.cause "ZoneDown" }}Zone {{ $labels.where }} is down.
-              {{- else if eq $labels.cause "NodesCordoned" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are cordoned.
-              {{- else if eq $labels.cause "NodesUnhealthy" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are not ready or under pressure.
-              {{- else if eq $labels.cause "NodesFull" }}{{ with $labels.where }}Pool {{ . }} is{{ else }}The nodes are{{ end }} short of room.
-              {{- else if eq $labels.cause "PoolLimit" }}The limit of pool {{ $labels.where }} leaves too little room.
-              {{- else if eq $labels.cause "ClusterLimit" }}The autoscaler's limit for the whole cluster leaves too little room.
-              {{- else if eq $labels.cause "PoolStuck" }}The autoscaler adds no node{{ with $labels.where }} to pool {{ . }}{{ end }}.
-              {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
-              {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
-              {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
-              {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
-              {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
-              {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
-              {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.
-              {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
-              In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload falls{{ else }}workloads fall{{ end }} short.
-              {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
-              {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
-              {{ if eq .Labels.source "hpa" }}to reach its autoscaler's maximum
-              {{- else if eq .Labels.source "peak" }}with every HPA at its maximum
-              {{- else if eq .Labels.source "replicas" }}of its replicas
-              {{- else if eq .Labels.source "surge" }}to roll out an update
-              {{- else if eq .Labels.source "nodes" }}to run on each of its nodes
-              {{- else }}of its minimum headroom{{ end }} ({{ .Labels.limited_by }}).{{ end }}
-              The exporter's page has the next step.
-          expr: |
-            count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
-              last_over_time(instance:capacity_probe_shortage_instances:lasting{cause!="ZoneDown"}[5m])
-            ))
-        - alert: CapacityShortage
           for: 0m
           labels:
             cause: "ZoneDown"
@@ -190,6 +151,45 @@ spec:
           expr: |
             count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
               last_over_time(instance:capacity_probe_shortage_instances:lasting{cause="ZoneDown"}[5m])
+            ))
+        - alert: CapacityShortage
+          for: 10m
+          labels:
+            namespace: "{{ $labels.probe_namespace }}"
+            severity: "{{ $labels.severity }}"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityshortage"
+            summary: Workloads lack the room that they need, for one cause.
+            description: >-
+              {{ $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity -}}
+              {{ if eq $labels.cause "ZoneDown" }}Zone {{ $labels.where }} is down.
+              {{- else if eq $labels.cause "NodesCordoned" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are cordoned.
+              {{- else if eq $labels.cause "NodesUnhealthy" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are not ready or under pressure.
+              {{- else if eq $labels.cause "NodesFull" }}{{ with $labels.where }}Pool {{ . }} is{{ else }}The nodes are{{ end }} short of room.
+              {{- else if eq $labels.cause "PoolLimit" }}The limit of pool {{ $labels.where }} leaves too little room.
+              {{- else if eq $labels.cause "ClusterLimit" }}The autoscaler's limit for the whole cluster leaves too little room.
+              {{- else if eq $labels.cause "PoolStuck" }}The autoscaler adds no node{{ with $labels.where }} to pool {{ . }}{{ end }}.
+              {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
+              {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
+              {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
+              {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
+              {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
+              {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
+              {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.
+              {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
+              In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload falls{{ else }}workloads fall{{ end }} short.
+              {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
+              {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
+              {{ if eq .Labels.source "hpa" }}to reach its autoscaler's maximum
+              {{- else if eq .Labels.source "peak" }}with every HPA at its maximum
+              {{- else if eq .Labels.source "replicas" }}of its replicas
+              {{- else if eq .Labels.source "surge" }}to roll out an update
+              {{- else if eq .Labels.source "nodes" }}to run on each of its nodes
+              {{- else }}of its minimum headroom{{ end }} ({{ .Labels.limited_by }}).{{ end }}
+              The exporter's page has the next step.
+          expr: |
+            count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
+              last_over_time(instance:capacity_probe_shortage_instances:lasting{cause!="ZoneDown"}[5m])
             ))
         - alert: CapacityProbeHeadroomLow
           for: 15m
@@ -409,28 +409,6 @@ spec:
               For the rest, run: kubectl describe cscenario {{ $labels.scenario }}
           expr: |
             group without (instance, pod, node, namespace) (last_over_time(instance:capacity_scenario_at_risk:timestamp[5m]))
-        - alert: CapacityScenarioUpgrade
-          for: 0m
-          labels:
-            namespace: "{{ $labels.workload_namespace }}"
-            severity: "info"
-          annotations:
-            runbook_url: "docs/alerts.md#capacityscenarioupgrade"
-            summary: Something would block the next upgrade of the nodes, or would not get through it.
-            description: >-
-              If the nodes were upgraded, namespace {{ $labels.workload_namespace }} would have {{ printf "%.0f" $value }} problem{{ if ne $value 1.0 }}s{{ end }}.
-              {{- range printf "topk by (object) (1, last_over_time(object:capacity_scenario_problem_pods:lasting{cluster=%q,job=%q,scenario=%q,workload_namespace=%q}[30m]))" $labels.cluster $labels.job $labels.scenario $labels.workload_namespace | query | sortByLabel "object" }}
-              {{ .Labels.object }}
-              {{ if eq .Labels.reason "Outage" }}would have an outage, with {{ printf "%.0f" .Value }} of its replicas down.
-              {{- else if eq .Labels.reason "DisruptionBudget" }}would refuse evictions for good.
-              {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain refuses it or loses it.
-              {{- else }}would lack {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} ({{ .Labels.reason }}).{{ end }}{{ end }}
-              For the rest, run: capacity-exporter plan
-              --drain-selector kubernetes.io/hostname --batch 1 --surge-nodes 1
-          expr: |
-            count without (object) (max without (reason) (
-              last_over_time(object:capacity_scenario_problem_pods:lasting{scenario="discovered/upgrade"}[30m])
-            ))
         - alert: CapacityScenarioZoneLoss
           for: 0m
           labels:
@@ -452,6 +430,28 @@ spec:
           expr: |
             count without (object) (max without (reason) (
               last_over_time(object:capacity_scenario_problem_pods:lasting{scenario="discovered/zone-loss"}[30m])
+            ))
+        - alert: CapacityScenarioUpgrade
+          for: 0m
+          labels:
+            namespace: "{{ $labels.workload_namespace }}"
+            severity: "info"
+          annotations:
+            runbook_url: "docs/alerts.md#capacityscenarioupgrade"
+            summary: Something would block the next upgrade of the nodes, or would not get through it.
+            description: >-
+              If the nodes were upgraded, namespace {{ $labels.workload_namespace }} would have {{ printf "%.0f" $value }} problem{{ if ne $value 1.0 }}s{{ end }}.
+              {{- range printf "topk by (object) (1, last_over_time(object:capacity_scenario_problem_pods:lasting{cluster=%q,job=%q,scenario=%q,workload_namespace=%q}[30m]))" $labels.cluster $labels.job $labels.scenario $labels.workload_namespace | query | sortByLabel "object" }}
+              {{ .Labels.object }}
+              {{ if eq .Labels.reason "Outage" }}would have an outage, with {{ printf "%.0f" .Value }} of its replicas down.
+              {{- else if eq .Labels.reason "DisruptionBudget" }}would refuse evictions for good.
+              {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain refuses it or loses it.
+              {{- else }}would lack {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} ({{ .Labels.reason }}).{{ end }}{{ end }}
+              For the rest, run: capacity-exporter plan
+              --drain-selector kubernetes.io/hostname --batch 1 --surge-nodes 1
+          expr: |
+            count without (object) (max without (reason) (
+              last_over_time(object:capacity_scenario_problem_pods:lasting{scenario="discovered/upgrade"}[30m])
             ))
         - alert: CapacityPoolTight
           for: 0m

@@ -11,10 +11,11 @@ from exporter.api.credentials import Login
 from exporter.api.once import read_cluster
 from exporter.cli import runtime
 from exporter.cluster.snapshot import Snapshot
+from exporter.discover.disruptions import UPGRADE, ZONE_LOSS, evaluate_disruption
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import CLUSTER_KINDS
 from exporter.scenarios.evaluation import evaluate_scenario
-from exporter.scenarios.spec import read_spec
+from exporter.scenarios.spec import Scenario, read_spec
 from exporter.trials.outcome import Outcome
 from tests.benchmarks import cluster, manifests
 from tests.benchmarks.engine import disturb, state_of
@@ -29,9 +30,14 @@ _NEW_PODS_PER_NODE = 20
 PEAK = {"scale": [{"percent": 150}]}
 
 
-def _evaluate(spec: dict, snapshot: Snapshot) -> tuple[Outcome, float, float]:
-    """With its CPU seconds, and those of its longest step."""
-    steps, times = evaluate_scenario(read_spec(spec), snapshot), [time.process_time()]
+def _evaluate(spec: dict | Scenario, snapshot: Snapshot) -> tuple[Outcome, float, float]:
+    """With its CPU seconds, and those of its longest step. A Scenario is one of discovery's."""
+    is_discovered, times = isinstance(spec, Scenario), [time.process_time()]
+    steps = (
+        evaluate_disruption(spec, snapshot, lambda *_: True)
+        if is_discovered
+        else evaluate_scenario(read_spec(spec), snapshot)
+    )
     try:
         while True:
             next(steps)
@@ -76,6 +82,8 @@ def of_every_workload(nodes: int) -> None:
         ("The loss of each node", {"lose": manifests.HOSTNAME}),
         ("Every workload at 150%, and the loss of each zone", PEAK | {"lose": manifests.ZONE}),
         ("An upgrade of every node, a tenth at a time", {"drain": {"nodeSelector": {}, "batch": nodes // 10}}),
+        (ZONE_LOSS.name, ZONE_LOSS),
+        (UPGRADE.name, UPGRADE),
     ):
         disturb(state)
         outcome, seconds, longest = _evaluate(spec, state.snapshot())

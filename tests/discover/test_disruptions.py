@@ -15,14 +15,14 @@ ZONE_LOSS, UPGRADE = "discovered/zone-loss", "discovered/upgrade"
 DATABASE = [stateful_set("db", 3), *(member("db", ordinal, "n0") for ordinal in range(3))]
 
 
-def service_for(ask, objects, scope=DiscoveryScope()):
-    service = Service(FixedSource(ask.state(objects)), Settings(3600, discover=scope))
+def service_for(ask, objects, namespace=None):
+    service = Service(FixedSource(ask.state(objects)), Settings(3600, discover=DiscoveryScope(namespace)))
     service.use_probes([])
     return service
 
 
-def served(ask, objects, scope=DiscoveryScope()):
-    (service := service_for(ask, objects, scope)).loop.settle()
+def served(ask, objects, namespace=None):
+    (service := service_for(ask, objects, namespace)).loop.settle()
     return service.store.published.scenarios
 
 
@@ -75,7 +75,7 @@ def test_the_upgrade_names_each_budget_and_pod_that_blocks_it_and_needs_no_spare
 def test_what_discovery_passes_over_is_not_named(ask):
     ignored = stateful_set("db", 3, meta={"annotations": {"capacity-exporter.io/ignore": "true"}})
     assert served(ask, [*nodes(3), ignored, *DATABASE[1:]])[ZONE_LOSS].outcome.problems == []
-    assert served(ask, [*nodes(3), *DATABASE], DiscoveryScope("other"))[ZONE_LOSS].outcome.problems == []
+    assert served(ask, [*nodes(3), *DATABASE], "other")[ZONE_LOSS].outcome.problems == []
 
 
 def test_one_namespace_cannot_crowd_out_anothers_problems(ask):

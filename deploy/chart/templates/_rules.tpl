@@ -143,15 +143,7 @@ groups:
             capacity_exporter_stale == 0
             unless time() - capacity_exporter_last_cycle_timestamp_seconds > {{ max 600 (mul 3 $.Values.exporter.intervalSeconds) }}
           )
-      {{- with include "capacity-exporter.alert" (list $config "CapacityShortage" $probeLabels) }}
-      {{- . | nindent 6 }}
-          {{- include "capacity-exporter.shortageText" (dict "record" $lacking "hold" $hold) | nindent 10 }}
-        expr: |
-          count without (probe) (max without (limited_by, source, {{ $replica }}) (
-            last_over_time({{ $lacking }}{cause!="ZoneDown"}[{{ $hold }}])
-          ))
-      {{- end }}
-      {{- /* The same alert, sooner. Its wait is in its record, since the hold would carry a blip past a short `for`. */}}
+      {{- /* A zone that is down is told sooner. Its wait is in its record, since the hold would carry a blip past a short `for`. */}}
       {{- $atOnce := mergeOverwrite (deepCopy $config) (dict "alerts" (dict "CapacityShortage" (dict "for" "0m"))) }}
       {{- with include "capacity-exporter.alert" (list $atOnce "CapacityShortage" (merge (dict "cause" "ZoneDown") $probeLabels)) }}
       {{- . | nindent 6 }}
@@ -159,6 +151,14 @@ groups:
         expr: |
           count without (probe) (max without (limited_by, source, {{ $replica }}) (
             last_over_time({{ $lacking }}{cause="ZoneDown"}[{{ $hold }}])
+          ))
+      {{- end }}
+      {{- with include "capacity-exporter.alert" (list $config "CapacityShortage" $probeLabels) }}
+      {{- . | nindent 6 }}
+          {{- include "capacity-exporter.shortageText" (dict "record" $lacking "hold" $hold) | nindent 10 }}
+        expr: |
+          count without (probe) (max without (limited_by, source, {{ $replica }}) (
+            last_over_time({{ $lacking }}{cause!="ZoneDown"}[{{ $hold }}])
           ))
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomLow" $probeLabels) }}
@@ -261,8 +261,9 @@ groups:
         expr: |
           group without ({{ $replica }}) (last_over_time({{ $atRisk }}[{{ $hold }}]))
       {{- end }}
-      {{- range $name, $scenario := dict "CapacityScenarioZoneLoss" "discovered/zone-loss" "CapacityScenarioUpgrade" "discovered/upgrade" }}
+      {{- range $name := list "CapacityScenarioZoneLoss" "CapacityScenarioUpgrade" }}
       {{- $isLoss := eq $name "CapacityScenarioZoneLoss" }}
+      {{- $scenario := $isLoss | ternary "discovered/zone-loss" "discovered/upgrade" }}
       {{- with include "capacity-exporter.alert" (list $config $name (dict "namespace" "<< $labels.workload_namespace >>" "severity" (get $config.alerts $name).severity)) }}
       {{- . | nindent 6 }}
           summary: {{ $isLoss | ternary "Workloads would not get through the loss of a zone." "Something would block the next upgrade of the nodes, or would not get through it." }}

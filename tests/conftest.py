@@ -16,7 +16,7 @@ from tests.support.asking import Asker
 from tests.support.binaries import UnavailableError
 from tests.support.controlplane import ControlPlane
 from tests.support.discovering import Discovered
-from tests.support.exporter import Exporter
+from tests.support.exporter import Exporter, forks
 from tests.support.planning import Planner
 from tests.support.prometheus import Prometheus
 
@@ -70,6 +70,12 @@ def pytest_runtest_setup() -> Generator[None, Any, Any]:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, Any, Any]:
     return (yield from _skip_where_unavailable())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forks() -> Iterator[None]:
+    with forks():
+        yield
 
 
 @pytest.fixture

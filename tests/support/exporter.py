@@ -1,16 +1,20 @@
-"""Runs the installed `capacity-exporter` command, as a user would."""
+"""Runs the installed `capacity-exporter` command as a user would, or within `forks()` a fork of it."""
 
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.binaries import skip_unless_servers_are_wanted
+from tests.support.forking import Forker
 from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.server import Server
@@ -27,13 +31,43 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return {**kept, "KUBECONFIG": str(Path(__file__).with_name("no-such-kubeconfig")), **(extra or {})}
 
 
+_forkers: deque[Forker] = deque()
+_forkers_environment: dict[str, str] = {}
+
+
+@contextmanager
+def forks() -> Iterator[None]:
+    """From here the command is forked, unless its environment has changed: libraries read that as they are imported."""
+    if sys.platform == "linux":  # macOS's own libraries do not survive a fork
+        _forkers_environment.update(_without_test_name(environment()))
+    try:
+        yield
+    finally:
+        _forkers_environment.clear()
+        while _forkers:
+            _forkers.pop().close()
+
+
+def _without_test_name(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name != "PYTEST_CURRENT_TEST"}
+
+
+def _forker(env: Mapping[str, str]) -> Forker | None:
+    """Two take turns, so that two commands whose answers a test compares hash their strings differently."""
+    if _without_test_name(env) != _forkers_environment:
+        return None
+    _forkers.append(Forker(_forkers_environment) if len(_forkers) < 2 else _forkers.popleft())
+    return _forkers[-1]
+
+
 def run(
     *arguments: str | Path, stdin: str = "", env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command that ends by itself, such as `check`."""
-    return subprocess.run(
-        [COMMAND, *arguments], input=stdin, capture_output=True, text=True, env=environment(env), timeout=PATIENCE
-    )
+    command, env = [COMMAND, *arguments], environment(env)
+    if forker := _forker(env):
+        return forker.run(command, stdin, PATIENCE)
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, env=env, timeout=PATIENCE)
 
 
 class Metrics:
@@ -61,14 +95,20 @@ class Metrics:
 class Exporter(Server):
     """`capacity-exporter serve ARGUMENTS` on a free port. As a context manager, it waits for /healthz."""
 
-    def __init__(self, *arguments: str | Path, command: str = "serve", env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        *arguments: str | Path,
+        command: str = "serve",
+        env: Mapping[str, str] | None = None,
+        program: Sequence[str | Path] = (),
+    ) -> None:
+        """`program` is started in place of the installed command."""
         skip_unless_servers_are_wanted()
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
         self._folder = Path(tempfile.mkdtemp(prefix="exporter-"))
-        self.process = Process(
-            [COMMAND, command, "--listen", self.address, *arguments], self._folder / "exporter.log", environment(env)
-        )
+        line, env = [*(program or [COMMAND]), command, "--listen", self.address, *arguments], environment(env)
+        self.process = Process(line, self._folder / "exporter.log", env, None if program else _forker(env))
 
     def start(self) -> None:
         self.process.wait_until(lambda: answers(f"{self.url}/healthz"), "the exporter to listen")

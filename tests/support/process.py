@@ -1,25 +1,36 @@
 """A child process with a log file, which never outlives its parent."""
 
+import os
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from tests.support.forking import Forker
 from tests.support.waiting import PATIENCE, wait_until
 
 T = TypeVar("T")
 
 
 class Process:
-    def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        forker: Forker | None = None,
+    ) -> None:
         self.name = Path(command[0]).name
         self.log = log
-        with log.open("ab") as output:
-            # Its own session keeps Ctrl-C away from it, so that the parent decides the order of shutdown.
-            self.popen = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env, start_new_session=True
-            )
+        with Path(os.devnull).open("rb") as nothing, log.open("ab") as output:
+            if forker:
+                self.popen = forker.start(command, nothing.fileno(), output.fileno(), output.fileno())
+            else:
+                # Its own session keeps Ctrl-C away from it, so that the parent decides the order of shutdown.
+                self.popen = subprocess.Popen(
+                    command, stdin=nothing, stdout=output, stderr=output, env=env, start_new_session=True
+                )
         # The pipe closes however the parent dies, even by SIGKILL.
         self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", f"read _; kill -9 {self.popen.pid}"], stdin=subprocess.PIPE, start_new_session=True

@@ -1,6 +1,7 @@
 """The promises of the harness that other tests lean on without checking."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -9,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.api import Api, ApiError
+from tests.support.exporter import COMMAND, environment, run
 from tests.support.manifests import parse_objects
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 ROOT = Path(__file__).parents[2]
+SAMPLE = ROOT / "exporter" / "cli" / "sample"
 STORED = parse_objects("""
 apiVersion: v1
 kind: LimitRange
@@ -72,6 +75,33 @@ os.kill(os.getpid(), 9)
             return True
 
     assert wait_until(ended)
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("check --podspec - --verbose", 0),
+        ("check --podspec - --min 9999", 1),
+        ("check --all -n shop", 0),
+        ("plan --drain worker-a1", 1),
+        ("pending -n ml", 0),
+        ("serve --auth", 2),
+    ],
+)
+def test_a_fork_of_the_command_ends_as_the_installed_one_does(line, status):
+    """Only the installed one would show that a command needs a module that it does not import."""
+    arguments, pod = [*line.split(), "--from", SAMPLE], (ROOT / "deploy" / "examples" / "small.yaml").read_text()
+    forked = run(*arguments, stdin=pod)
+    installed = subprocess.run(
+        [COMMAND, *arguments], input=pod, capture_output=True, text=True, env=environment(), timeout=PATIENCE
+    )
+    assert (forked.returncode, forked.stdout, forked.stderr) == (status, installed.stdout, installed.stderr)
+    assert installed.returncode == status
+
+
+def test_a_fork_reports_the_signal_that_ended_it(start_exporter):
+    first, second = (start_exporter("--from", SAMPLE) for _ in range(2))
+    assert (first.process.kill(), second.process.running, second.stop()) == (-signal.SIGKILL, True, 0)
 
 
 def test_test_names_depend_on_neither_the_clock_nor_the_process():

@@ -1,6 +1,7 @@
 """Runs the invented cluster with the real controllers and scheduler, and plays its kubelets and provisioner."""
 
 import time
+from collections import Counter
 from contextlib import suppress
 
 from tests.conformance import storage
@@ -30,7 +31,7 @@ class RunningCluster:
         return {pod["metadata"]["labels"]["app"] for pod in self.api.items("Pod") if "nodeName" not in pod["spec"]}
 
     def settle(self):
-        """Until every pod runs or has been refused, and nothing has moved for a while."""
+        """Until every pod is made, and runs or has been refused, and nothing has moved for a while."""
         seen, since = None, time.monotonic()
 
         def is_at_rest():
@@ -40,7 +41,7 @@ class RunningCluster:
             if self._stand_in(pods) or now != seen:
                 seen, since = now, time.monotonic()
             time.sleep(0.3)
-            return time.monotonic() - since > _QUIET_SECONDS
+            return time.monotonic() - since > _QUIET_SECONDS and self._have_controllers_caught_up(pods)
 
         wait_until(is_at_rest, "the cluster to come to rest", timeout=300)
 
@@ -63,6 +64,20 @@ class RunningCluster:
         for kind in ("ReplicaSet", "Pod"):
             for each in self.api.items(kind, namespace, labelSelector=f"app={name}"):
                 self._delete(each, kind)
+
+    def _have_controllers_caught_up(self, pods):
+        """On a busy machine, quiet may only mean that they have not had their turn."""
+        made = Counter(pod["metadata"]["labels"]["app"] for pod in pods)
+        waiting = {pod["metadata"]["labels"]["app"] for pod in pods if "nodeName" not in pod["spec"]}
+        for kind in ("Deployment", "StatefulSet", "DaemonSet"):
+            for each in self.api.items(kind):
+                name, status = each["metadata"]["name"], each["status"]
+                if status.get("observedGeneration") != each["metadata"]["generation"]:
+                    return False
+                is_held_up = kind == "StatefulSet" and name in waiting  # it makes its pods in order
+                if made[name] < each["spec"].get("replicas", status.get("desiredNumberScheduled")) and not is_held_up:
+                    return False
+        return all(each["status"].get("hard") == each["spec"]["hard"] for each in self.api.items("ResourceQuota"))
 
     def _delete(self, body, kind="Pod"):
         with suppress(ApiError):  # it has gone already

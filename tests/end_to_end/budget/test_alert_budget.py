@@ -3,7 +3,10 @@
 Everything is real but the kubelets, the provisioner and the autoscalers. A minute of the rules lasts half a second.
 """
 
+import os
 import re
+import signal
+import sys
 import time
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,7 +15,8 @@ import pytest
 import yaml
 
 from deploy.generate import DEPLOY
-from tests.end_to_end.budget import objects
+from exporter.discover.peak import PEAK_SCENARIO
+from tests.end_to_end.budget import objects, prompted
 from tests.end_to_end.budget.cluster import RunningCluster
 from tests.support.alertmanager import Alertmanager
 from tests.support.controlplane import ControlPlane
@@ -20,6 +24,8 @@ from tests.support.exporter import Exporter
 from tests.support.prometheus import Prometheus
 from tests.support.waiting import wait_until
 from tests.support.web import fetch
+
+_PATIENCE = 1200  # the scenarios take many seconds of CPU, and on a busy machine many times as long
 
 
 def hurried(path):
@@ -65,8 +71,14 @@ class Site:
     def told(self):
         """Prometheus starts once the cluster is at rest: its seconds of moving would be minutes to the rules."""
         self.cluster.settle()
-        self._wait_for_newer("capacity_probe_")  # the peak is worked out from the probes of the cycle before
-        self._wait_for_newer("capacity_")
+        self._wait_for_new_figures()
+        for _ in range(3):
+            told, was_every_scrape_in_time = self._listen()
+            if was_every_scrape_in_time:  # a late one is an outage of a minute to the rules
+                break
+        return told
+
+    def _listen(self):
         with (
             Alertmanager(yaml.safe_load(hurried(DEPLOY / "alertmanager.yaml"))) as alertmanager,
             Prometheus(
@@ -84,21 +96,34 @@ class Site:
 
             (alerts,) = wait_until(all_told, lambda: str(server.get("alerts")))
             assert {rule["health"] for rule in server.get("rules")["groups"][0]["rules"]} == {"ok"}
-            return Told(
+            told = Told(
                 [each["labels"] for each in alerts if each["labels"]["severity"] != "info"],
                 [each for each in alertmanager.notifications if each["commonLabels"].get("severity") != "info"],
                 fetch(f"{self.exporter.url}/api/v1/probes").json(),
             )
+            return told, server.value("min_over_time(up[1h])") == 1
 
-    def _wait_for_newer(self, prefix):
+    def _wait_for_new_figures(self):
         since = time.time()
 
-        def is_newer():
-            time.sleep(0.5)  # parsing a scrape takes CPU from the exporter
-            samples = (sample for sample in self.exporter.metrics().samples if sample.name.startswith(prefix))
-            return min((sample.value for sample in samples if "last_evaluation" in sample.name), default=0) > since
+        def are_new(metrics, subject, **labels):
+            series = metrics.series(f"capacity_{subject}_last_evaluation_timestamp_seconds", **labels)
+            return min((value for _, value in series), default=0) > since
 
-        wait_until(is_newer, self.exporter.logs)
+        def has_new_probes():
+            time.sleep(0.5)  # a scrape takes CPU from the exporter
+            metrics = self.exporter.metrics()
+            return are_new(metrics, "probe") and are_new(metrics, "pending")
+
+        def has_new_peak():
+            time.sleep(0.5)
+            metrics = self.exporter.metrics()
+            are_all_answered = all(metrics.by("scenario", "capacity_scenario_ready").values())
+            return are_all_answered and are_new(metrics, "scenario", scenario=PEAK_SCENARIO.name)
+
+        self.exporter.process.wait_until(has_new_probes, "new counts", _PATIENCE)  # the peak is worked out from them
+        os.kill(self.exporter.process.pid, signal.SIGUSR1)
+        self.exporter.process.wait_until(has_new_peak, "a new peak", _PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -109,9 +134,8 @@ def site(tmp_path_factory):
         cluster = RunningCluster(plane)
         cluster.start()
         kubeconfig = plane.service_account_kubeconfig("capacity-exporter", "capacity-exporter")
-        # A slow peak rests for up to a third of --max-staleness, which by default is longer than a test waits.
-        with Exporter("--kubeconfig", kubeconfig, "--discover", "--interval=2", "--max-staleness=120") as exporter:
-            exporter.wait_until_ready()
+        flags = "--kubeconfig", kubeconfig, "--discover", "--interval=5", "--max-staleness=86400"
+        with Exporter(*flags, program=[sys.executable, "-P", prompted.__file__]) as exporter:
             yield Site(cluster, exporter, tmp_path_factory.mktemp("budget"))
 
 

@@ -15,7 +15,7 @@ OVERVIEW, PROBE = (
 )
 TABLE = "Probes, worst first"
 Choices = dict[str, str]
-_BUILT_IN = {"__rate_interval": "1m", "search": ""}
+_BUILT_IN = {"__rate_interval": "1h", "search": ""}
 
 
 def first_screen(dashboard: Object) -> list[Object]:

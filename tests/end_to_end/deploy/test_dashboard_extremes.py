@@ -78,10 +78,13 @@ def test_among_thousands_the_table_has_the_worst_and_a_search_finds_the_rest(
         for n in range(2_000)
     ]
     exporter = start_exporter(
-        "--discover", "--from", write_objects(tmp_path / "c.json", [node("a", "900", pods=10**6), *many])
+        "--discover",
+        "--interval=3600",
+        "--from",
+        write_objects(tmp_path / "c.json", [node("a", "900", pods=10**6), *many]),
     )
     exporter.wait_until_ready()
-    prometheus = start_prometheus([exporter.address], interval="2s")
+    prometheus = start_prometheus([exporter.address], interval="20s")  # which is also how long a scrape may take
     prometheus.wait_for("count(capacity_probe_state)", 2_000)
     (choices,) = selections(prometheus, OVERVIEW)
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -30,6 +32,12 @@ ROOT = DEPLOY.parent
 BOTH = pytest.mark.parametrize("dashboard", [OVERVIEW, PROBE], ids=["overview", "probe"])
 
 
+def has_every_verdict(exporter: Exporter) -> bool:
+    time.sleep(1)  # a scrape takes CPU from the scenarios
+    ready = exporter.metrics().by("scenario", "capacity_scenario_ready")
+    return "discovered/hpa-max" in ready and all(ready.values())
+
+
 @pytest.fixture(scope="module")
 def replicas(tmp_path_factory) -> Iterator[list[Exporter]]:
     more = [
@@ -37,13 +45,11 @@ def replicas(tmp_path_factory) -> Iterator[list[Exporter]]:
         probe("misspelt", template=template(priorityClassName="hihg")),
     ]
     files = ROOT / "exporter" / "cli" / "sample", write_objects(tmp_path_factory.mktemp("probes") / "more.yaml", more)
-    flags = "--interval=2", "--discover", "--from", *files
+    flags = "--interval=20", "--max-staleness=3600", "--discover", "--from", *files
     with Exporter(*flags) as first, Exporter(*flags) as second:
         for exporter in (first, second):
-            exporter.wait_for("capacity_scenario_ready", 1, scenario="discovered/hpa-max")
-            exporter.process.wait_until(
-                lambda e=exporter: all(e.metrics().by("scenario", "capacity_scenario_ready").values()), "verdicts"
-            )
+            # The sample's scenarios take many seconds of CPU, and on a busy machine minutes.
+            exporter.process.wait_until(partial(has_every_verdict, exporter), "verdicts", timeout=1200)
         yield [first, second]
 
 
@@ -53,11 +59,14 @@ def servers(replicas: list[Exporter]) -> Iterator[dict[str, Prometheus]]:
     targets = [exporter.address for exporter in replicas]
     with ExitStack() as stack:
         servers = {
-            name: stack.enter_context(Prometheus(targets, [DEPLOY / "alerts.yaml"], labels={"cluster": name}))
+            name: stack.enter_context(
+                Prometheus(targets, [DEPLOY / "alerts.yaml"], labels={"cluster": name}, interval="4s")
+            )
             for name in ("", "east")
         }
         for server in servers.values():
             server.wait_for("count(count_over_time(capacity_exporter_build_info[1m]) > 3)", 2)
+            server.wait_for('count(rate(capacity_probe_evaluations_total{probe="without-a-zone"}[1h]) > 0)', 2)
         yield servers
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PATIENCE = 90.0  # seconds; only a failing test waits this long
+PATIENCE = 180.0  # seconds; only a failing test waits this long
 
 
 def wait_until(

@@ -29,8 +29,7 @@ class Etcd:
                 f"--initial-cluster=default={peer}",
                 "--unsafe-no-fsync",
                 f"--quota-backend-bytes={8 * 2**30}",  # room for the largest supported cluster
-                "--heartbeat-interval=20",  # a lone member still waits out an election before it serves
-                "--election-timeout=100",
+                "--election-timeout=500",  # which a lone member still waits out. A shorter one needs costly heartbeats
             ],
             folder / "etcd.log",
         )

@@ -180,6 +180,21 @@ class ControlPlane(Server):
             "the definition to be established",
         )
 
+    def definitions(self) -> set[str]:
+        return {each["metadata"]["name"] for each in self.api.items("CustomResourceDefinition")}
+
+    def remove_definitions(self, names: Sequence[str]) -> None:
+        """Deletes all the CustomResourceDefinitions of some groups, and waits until discovery has forgotten those."""
+        for name in names:
+            self.api.delete("CustomResourceDefinition", name)
+        groups = {name.partition(".")[2] for name in names}
+
+        def are_gone() -> bool:
+            served = {each["name"] for each in self.api.request("GET", "/apis")["groups"]}
+            return groups.isdisjoint(served) and self.definitions().isdisjoint(names)
+
+        self.api_server.wait_until(are_gone, f"{groups} to be served no more")
+
     def service_account_token(self, namespace: str, name: str) -> str:
         """A new token for an existing ServiceAccount."""
         path = f"{self.api.path('ServiceAccount', name, namespace)}/token"

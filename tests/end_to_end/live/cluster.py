@@ -27,7 +27,7 @@ class Cluster:
     def __init__(self, plane: ControlPlane, *, crd: bool = True, rbac: Path = ROOT / "deploy" / "rbac.yaml") -> None:
         self.plane = plane
         self.api = plane.api
-        if crd and not any("capacityprobes" in each["metadata"]["name"] for each in self._definitions()):
+        if crd and not any("capacityprobes" in name for name in plane.definitions()):
             plane.install_crd(CRD)
         self.api.load(read_objects(ROOT / "deploy" / "namespace.yaml", rbac))
         self._wait_for_right("list", "", "nodes", allowed=True)
@@ -78,9 +78,6 @@ class Cluster:
             fresh.wait_until_ready()
             expected = _answers(fresh)
         wait_until(lambda: _answers(exporter) == expected, lambda: f"no difference: {_answers(exporter) ^ expected}")
-
-    def _definitions(self) -> list[Object]:
-        return self.api.items("CustomResourceDefinition")
 
     def _wait_for_right(self, verb: str, group: str, resource: str, *, allowed: bool) -> None:
         """The authorizer reads roles from a cache."""

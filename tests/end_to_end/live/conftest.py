@@ -19,6 +19,17 @@ def cluster(control_plane: ControlPlane) -> Cluster:
 
 
 @pytest.fixture
+def plane_for_add_ons(control_plane: ControlPlane) -> Iterator[ControlPlane]:
+    """For a test that installs other projects' definitions, which later tests must not find."""
+    before = control_plane.definitions()
+    yield control_plane
+    control_plane.wipe()
+    control_plane.remove_definitions(
+        [name for name in control_plane.definitions() - before if not name.endswith(".capacity-exporter.io")]
+    )
+
+
+@pytest.fixture
 def proxy(cluster: Cluster) -> Iterator[FaultProxy]:
     with FaultProxy(cluster.plane) as proxy:
         yield proxy

@@ -16,8 +16,8 @@ QUOTA = manifest(
 )
 
 
-def test_a_cluster_resource_quota_is_followed_from_when_it_is_installed(start_control_plane, start_exporter, tmp_path):
-    cluster = Cluster(start_control_plane())
+def test_a_cluster_resource_quota_is_followed_from_when_it_is_installed(plane_for_add_ons, start_exporter, tmp_path):
+    cluster = Cluster(plane_for_add_ons)
     cluster.api.load([*case_cluster(), probe()])
     cluster.api.patch("Namespace", "default", {"metadata": {"annotations": {"requester": "ada", "mail": "secret"}}})
     exporter = start_exporter("--kubeconfig", cluster.kubeconfig, OFTEN)

@@ -28,7 +28,7 @@ def install(cluster, tmp_path):
         cluster.api.create_when_served(each)
 
 
-def test_serve_follows_a_kind_from_when_it_is_installed_and_granted(start_control_plane, start_exporter, tmp_path):
+def test_serve_follows_a_kind_from_when_it_is_installed_and_granted(plane_for_add_ons, start_exporter, tmp_path):
     def wait_for_problem(name, words):
         wait_until(
             lambda: words in cluster.status(name).get("message", ""), lambda: f"{words} in {cluster.status(name)}"
@@ -36,7 +36,7 @@ def test_serve_follows_a_kind_from_when_it_is_installed_and_granted(start_contro
         assert condition(cluster.status(name), "Ready")["status"] == "False"
         return cluster.status(name)["message"]
 
-    cluster = Cluster(start_control_plane())
+    cluster = Cluster(plane_for_add_ons)
     references = {
         "plain": {"kind": "Deployment"},
         "rollout": {"kind": "Rollout"},
@@ -75,8 +75,8 @@ def test_serve_follows_a_kind_from_when_it_is_installed_and_granted(start_contro
         assert all(each.startswith("probe") for each in complaints(exporter)), complaints(exporter)
 
 
-def test_check_plan_and_a_snapshot_find_them_by_discovery(start_control_plane, tmp_path):
-    cluster = Cluster(start_control_plane())
+def test_check_plan_and_a_snapshot_find_them_by_discovery(plane_for_add_ons, tmp_path):
+    cluster = Cluster(plane_for_add_ons)
     scaler = autoscaler(5, "Proxy", api_version="example.com/v2")
     cluster.api.load([node("a", "8"), workload("Deployment"), CONTROLLER, scaler])
     install(cluster, tmp_path)

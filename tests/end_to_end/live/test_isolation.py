@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from contextlib import ExitStack, suppress
 
 import urllib3
@@ -29,8 +30,12 @@ def test_a_deeply_nested_probe_and_a_huge_one_hurt_no_other(cluster, serve):
 
     cluster.wait_for_status("later", schedulableInstances=88)
     assert "larger than the limit" in condition(cluster.wait_for_status("huge"), "Ready")["message"]
-    columns = "-o=jsonpath={.status.message}"
-    assert "levels deep" in wait_until(lambda: plane.kubectl("get", "cprobe", "deep", columns).stdout)
+
+    def message() -> str:
+        time.sleep(1)  # each look costs the API server and kubectl the whole depth
+        return plane.kubectl("get", "cprobe", "deep", "-o=jsonpath={.status.message}").stdout
+
+    assert "levels deep" in wait_until(message)
     assert exporter.metrics().by("probe", READY) == {"web": 1, "later": 1, "deep": 0, "huge": 0}
     cluster.assert_as_if_fresh(exporter, 88)
     assert not any("exception" in each for each in records(exporter))

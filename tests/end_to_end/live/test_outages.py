@@ -9,8 +9,8 @@ from tests.support.waiting import wait_until
 NO_CRD = "the CapacityProbe CRD is not installed: run `kubectl apply -f deploy/crd.yaml`"
 
 
-def test_an_api_server_down_at_start_and_killed_later(start_control_plane, start_exporter):
-    plane = start_control_plane()
+def test_an_api_server_down_at_start_and_killed_later(control_plane, start_exporter):
+    plane = control_plane
     cluster = Cluster(plane)
     cluster.api.load([*case_cluster(), node("goes"), pod("goes", cpu="3"), probe(), probe("goes")])
     flags = ("--kubeconfig", cluster.kubeconfig, OFTEN, "--max-staleness=2")

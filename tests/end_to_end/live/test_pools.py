@@ -82,8 +82,8 @@ def test_the_exporter_may_read_one_config_map_and_no_other(control_plane):
     assert not may_list("default", f"?fieldSelector=metadata.name={STATUS}")
 
 
-def test_without_the_rights_nothing_changes_and_nothing_is_said(start_control_plane, start_exporter, tmp_path):
-    cluster = Cluster(start_control_plane())
+def test_without_the_rights_nothing_changes_and_nothing_is_said(plane_for_add_ons, start_exporter, tmp_path):
+    cluster = Cluster(plane_for_add_ons)
     cluster.plane.install_crd(write_objects(tmp_path / "crd.yaml", [definition("NodePool", "karpenter.sh/v1")]))
     cluster.api.load([*members("a", free=1), status(group("a", 1, 4)), probe(template=app())])
     cluster.api.delete("RoleBinding", f"{NAME}-autoscaler-status", "kube-system")
@@ -106,8 +106,8 @@ def test_without_the_rights_nothing_changes_and_nothing_is_said(start_control_pl
         assert not complaints(exporter)
 
 
-def test_autoscalers_that_are_installed_later_need_no_restart(start_control_plane, start_exporter, tmp_path):
-    cluster = Cluster(start_control_plane())
+def test_autoscalers_that_are_installed_later_need_no_restart(plane_for_add_ons, start_exporter, tmp_path):
+    cluster = Cluster(plane_for_add_ons)
     cluster.api.load([agent(), *members("k", key=NODE_POOL), *members("a"), status(group("a", 1, 9)), COUNTING])
     exporter = start_exporter("--kubeconfig", cluster.kubeconfig, OFTEN)
     exporter.wait_for(SCALABLE, 24)
@@ -125,8 +125,8 @@ def test_autoscalers_that_are_installed_later_need_no_restart(start_control_plan
     assert not complaints(exporter)
 
 
-def test_on_openshift_the_status_is_found_beside_the_machines(start_control_plane, tmp_path):
-    plane, namespace = start_control_plane(), "openshift-machine-api"
+def test_on_openshift_the_status_is_found_beside_the_machines(plane_for_add_ons, tmp_path):
+    plane, namespace = plane_for_add_ons, "openshift-machine-api"
     definitions = [
         definition("ClusterAutoscaler", "autoscaling.openshift.io/v1"),
         definition("MachineSet", "machine.openshift.io/v1beta1", "Namespaced"),

@@ -92,8 +92,8 @@ def test_pages_shrink_to_suit_large_objects_and_lose_none(cluster, proxy, proxie
     assert sizes[pages[0]] > MAX_PAGE_BYTES >= max(sizes[each] for each in pages[start:])
 
 
-def test_figures_keep_the_time_at_which_the_api_server_froze(start_control_plane, start_exporter):
-    plane = start_control_plane()
+def test_figures_keep_the_time_at_which_the_api_server_froze(control_plane, start_exporter):
+    plane = control_plane
     cluster = Cluster(plane)
     cluster.api.load([*case_cluster(), probe(survive=["kubernetes.io/hostname"])])
     exporter = start_exporter("--kubeconfig", cluster.kubeconfig, OFTEN)

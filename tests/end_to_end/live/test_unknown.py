@@ -45,11 +45,11 @@ def test_a_workload_whose_pods_pod_security_refuses_is_refused_until_it_may_crea
     exporter.wait_for(STATE, 1, state="Ok", **WEB)
 
 
-def test_the_page_says_at_once_that_the_api_server_is_silent(start_control_plane, start_exporter):
+def test_the_page_says_at_once_that_the_api_server_is_silent(control_plane, start_exporter):
     def page():
         return fetch(exporter.url).data.decode()
 
-    cluster = Cluster(start_control_plane())
+    cluster = Cluster(control_plane)
     cluster.api.load([*nodes(2), *app("web", "n0"), o.autoscaler(3)])
     exporter = start_exporter("--kubeconfig", cluster.kubeconfig, "--discover", OFTEN)
     exporter.wait_until_ready()

@@ -15,8 +15,9 @@ demo: $(UV)  ## The exporter on a bundled sample cluster
 	$(BIN)/capacity-exporter demo $(ARGS)
 
 # In the order of collection, so that the alert budget, which has few tests and takes longest, starts first.
+# More workers than two cores, because many tests wait for a server's timers.
 test: env  ## Every test; fetches a control plane, Prometheus, Alertmanager and Chromium on first use
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 test-quick: env  ## The tests that need no server, with a tenth of the random cases
 	PROPERTY_SCALE=0.1 $(BIN)/pytest --numprocesses=auto --dist=worksteal --no-servers $(ARGS)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -29,6 +30,12 @@ from tests.support.prometheus import Prometheus
 from tests.support.web import fetch
 
 ROOT = DEPLOY.parent
+# As the fixture `few_orders`: the dashboards show whatever the verdicts are.
+WITH_FEW_ORDERS = (
+    sys.executable,
+    "-c",
+    "from exporter.cli.main import main; from exporter.trials import verdict; verdict._MOST_ORDERS = 4; main()",
+)
 BOTH = pytest.mark.parametrize("dashboard", [OVERVIEW, PROBE], ids=["overview", "probe"])
 
 
@@ -46,7 +53,7 @@ def replicas(tmp_path_factory) -> Iterator[list[Exporter]]:
     ]
     files = ROOT / "exporter" / "cli" / "sample", write_objects(tmp_path_factory.mktemp("probes") / "more.yaml", more)
     flags = "--interval=20", "--max-staleness=3600", "--discover", "--from", *files
-    with Exporter(*flags) as first, Exporter(*flags) as second:
+    with Exporter(*flags, program=WITH_FEW_ORDERS) as first, Exporter(*flags, program=WITH_FEW_ORDERS) as second:
         for exporter in (first, second):
             # The sample's scenarios take many seconds of CPU, and on a busy machine minutes.
             exporter.process.wait_until(partial(has_every_verdict, exporter), "verdicts", timeout=1200)

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from exporter.admission.classes import storage_class_name
 from exporter.cluster.columns import Mask
@@ -14,7 +13,6 @@ from exporter.fit.engine import NO_ELIGIBLE_NODES, Fit, commonest_reason
 from exporter.fit.filters.node_affinity import MISMATCH, selected_nodes
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT, ResourceCap, checked_requests
 from exporter.fit.filters.node_unschedulable import CORDONED
-from exporter.fit.filters.pod_topology_spread import counted_domains, counted_nodes, pods_per_domain
 from exporter.fit.filters.taint_toleration import UNTOLERATED, tolerated_nodes, untolerated
 from exporter.fit.rules import Reason
 from exporter.model.errors import shown
@@ -24,6 +22,7 @@ from exporter.model.requests import is_extended
 from exporter.model.selectors import NodeSelectorTerm, equalities
 from exporter.model.words import did_you_mean
 from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
+from exporter.whatif.lost_domains import ClosedSpread, closed_spread
 
 QUOTA, ADMISSION, UNEXPLAINED = Reason("Quota", ""), Reason("Admission", ""), Reason("Unexplained", "")
 STORAGE_CLASS_MISSING = Reason("StorageClassMissing", "")
@@ -151,24 +150,14 @@ def _among(fit: Fit, nodes: Mask) -> Reason:
     return commonest_reason(lacking)
 
 
-def spread_over_lost_domain(state: CycleState) -> Obstacle | None:
-    """Return the obstacle if the pod's own spread closes every living domain, because it counts one that is down."""
-    nodes, pod = state.nodes, state.pod
-    for constraint in pod.spec.hard_spread if nodes.down.any() else ():
-        ignoring = replace(constraint, node_taints_policy="Ignore")
-        counted, topology = counted_nodes(state, constraint), nodes.topology(constraint.topology_key)
-        living = topology.domains_of(counted & ~nodes.down)
-        if not 0 < len(living) < len(topology.domains_of(counted | (counted_nodes(state, ignoring) & nodes.down))):
-            continue
-        have, least = pods_per_domain(state, constraint, counted), counted_domains(state, constraint, counted)
-        is_counted = bool(constraint.label_selector and constraint.label_selector.matches(pod.labels))
-        if have[living].min() + is_counted - (have[least].min() if len(least) else 0) > constraint.max_skew:
-            changes = ["nodeTaintsPolicy: Honor"] * (constraint.node_taints_policy != "Honor")
-            changes += [f"a minDomains of {len(living)} or less"] * ((constraint.min_domains or 1) > len(living))
-            remedy = f". Give it {' and '.join(changes)}" if changes else ", since the pod tolerates their taints"
-            counts = f"its spread constraint over {constraint.topology_key} still counts the nodes that are down"
-            return Obstacle(SPREAD_OVER_LOST_DOMAIN, counts + remedy)
-    return None
+def _spread_over_lost_domain(fit: Fit, closed: ClosedSpread) -> Obstacle:
+    constraint, living = closed
+    changes = ["nodeTaintsPolicy: Honor"] * (constraint.node_taints_policy != "Honor")
+    changes += [f"a minDomains of {living} or less"] * ((constraint.min_domains or 1) > living)
+    explanation = f"its spread constraint over {constraint.topology_key} still counts the nodes that are down"
+    explanation += f". Give it {' and '.join(changes)}" if changes else ", since the pod tolerates their taints"
+    is_full = not fit.without_plugin("PodTopologySpread").feasible.any()
+    return Obstacle(SPREAD_OVER_LOST_DOMAIN, explanation + ". It needs more room as well" * is_full)
 
 
 def why_refused(fit: Fit, among: Mask | None = None) -> Obstacle:
@@ -181,9 +170,8 @@ def why_refused(fit: Fit, among: Mask | None = None) -> Obstacle:
         return Obstacle(MISMATCH._replace(text=""), _unmet_selector(state))
     elif not (selected := selected & ~(nodes.down & (nodes.allocatable("pods") == 0))).any():  # as in a what-if
         return Obstacle(MISMATCH._replace(text=""), "all the nodes that the pod selects are lost")
-    elif among is None and not fit.feasible.any() and (lost_domain := spread_over_lost_domain(state)):
-        is_full = not fit.without_plugin("PodTopologySpread").feasible.any()
-        return lost_domain._replace(explanation=lost_domain.explanation + ". It needs more room as well" * is_full)
+    elif among is None and not fit.feasible.any() and (closed := closed_spread(state)):
+        return _spread_over_lost_domain(fit, closed)
     else:
         usable, large_enough = meant_for(state) | fit.eligible if among is None else among, large_enough_nodes(state)
         usable = usable & selected if (usable & selected).any() or among is None else usable

@@ -1,20 +1,19 @@
 """Tells the pods that a loss leaves without room from those that their own workload or namespace holds back."""
 
 from collections import Counter
-from collections.abc import Hashable
-from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from exporter.cluster.columns import Ints
-from exporter.fit.budget import OverBudgetError
 from exporter.fit.rules import Reason
-from exporter.pending.refusal import ADMISSION, QUOTA, spread_over_lost_domain
+from exporter.pending.refusal import ADMISSION, QUOTA, SPREAD_OVER_LOST_DOMAIN
 from exporter.trials.ordinals import ORDERED_READY
 from exporter.trials.trial import Trial
 from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.steps import Steps
 
-_KINDS_PER_STEP = 50
+_PODS_PER_STEP = 500
 
 
 class HeldBack(NamedTuple):
@@ -29,22 +28,14 @@ class HeldBack(NamedTuple):
 
 def pods_held_back(trial: Trial, rows: Ints) -> Steps[dict[int, Reason]]:
     """Return those of the lacking pods that no further node would help, with the reason."""
-    start, table = trial.start, trial.start.table
     reasons = dict.fromkeys(trial.delayed[trial.is_bound(trial.delayed)].tolist(), QUOTA)
-    reasons |= {row: ADMISSION if row in start.demands.refusals else QUOTA for row in trial.unadmitted.tolist()}
+    reasons |= {row: ADMISSION if row in trial.start.demands.refusals else QUOTA for row in trial.unadmitted.tolist()}
     reasons |= dict.fromkeys(trial.held_back.tolist(), ORDERED_READY)
     reasons |= dict.fromkeys(trial.unattached(rows), MULTI_ATTACH)
-    of_spread: dict[Hashable, Reason | None] = {}
-    for row in rows[start.infos.has_rules[table.shape[rows]]].tolist():
-        if (key := (table.label_set.item(row), table.shape.item(row))) not in of_spread:
-            if not len(of_spread) % _KINDS_PER_STEP:
-                yield
-            of_spread[key] = None
-            with suppress(OverBudgetError):
-                obstacle = spread_over_lost_domain(start.infos.state(row, trial.snapshot))
-                of_spread[key] = obstacle.reason if obstacle else None
-        if reason := of_spread[key]:
-            reasons.setdefault(row, reason)
+    for some in np.array_split(rows, 1 + len(rows) // _PODS_PER_STEP):
+        yield
+        closed = some[trial.placer.behind_closed_spread(some)]
+        reasons = dict.fromkeys(closed.tolist(), SPREAD_OVER_LOST_DOMAIN) | reasons
     return {row: reasons[row] for row in rows.tolist() if row in reasons}
 
 

@@ -223,10 +223,8 @@ class Trial:
         self._has_new_room = True
 
     def _take_off(self, rows: Ints) -> None:
-        self.placer.what_if.evict(rows)
+        self.placer.evict(rows)
         self.quotas.release(rows)
-        for row in rows[self._table.has_volumes[rows]].tolist():
-            self.placer.volumes.release(self.start.infos.unbound_claims(row))
 
     def _let_leave(self) -> bool:
         if not self._leaving:

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NO_ROWS, NONE, Ints
+from exporter.cluster.columns import NO_ROWS, NONE, Ints, Memo
 from exporter.cluster.new_pods import NewPods
 from exporter.cluster.nodes import CLONE_MARK
+from exporter.cluster.pods import DAEMON, STATIC, TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import HOSTNAME
 from exporter.cluster.what_if import WhatIf
 from exporter.model.errors import InputError, shown
+from exporter.model.meta import pack
 from exporter.model.objects import Node, NodeMeta, NodeSpec
 from exporter.model.pod import Pod, Taint
 from exporter.model.words import did_you_mean
 from exporter.whatif.node_pods import NodePods
+from exporter.workloads.adapters.daemon_set import awaited_node
 
 # A node may be named after its zone or its pool, and its clones are still in that one.
 _SHARED_LABEL = re.compile(r"(topology|failure-domain\.beta|node)\.kubernetes\.io/|.*(pool|group)", re.IGNORECASE)
@@ -61,16 +64,43 @@ def clone_of(original: Node, name: str) -> Node:
     return Node(NodeMeta(name, labels=labels), NodeSpec(taints=taints), original.status)
 
 
+class _ClonePods:
+    """The pods that come with clones. They are worked out once for all originals that are alike."""
+
+    def __init__(self, source: Snapshot) -> None:
+        # The snapshot's memo holds this object, and a cycle would keep megabytes alive until a full collection.
+        self._source, self.diagnostics = replace(source, memo=Memo()), Diagnostics(source.unreadable)
+        self._node_pods, self.by_kind = NodePods(self._source, self.diagnostics), dict[Hashable, list[Pod]]()
+        table, self._own_pods = source.pods.table, dict[int, list[Hashable]]()
+        for row in np.flatnonzero(table.flags & (DAEMON | STATIC)).tolist():
+            host = source.nodes.row(awaited_node(table, row)) if row in table.pending else source.pods.node.item(row)
+            own = table.label_set.item(row), table.shape_of(row).size, table.flags.item(row) & TERMINATING
+            self._own_pods.setdefault(host, []).append(own)
+
+    def kind_of(self, clone: Node, original: int) -> Hashable:
+        labels, taints = clone.metadata.labels, self._source.nodes.objects[original].spec.taints
+        selected = [
+            (key, labels[key].replace(clone.metadata.name, "")) for key in self._node_pods.keys if key in labels
+        ]
+        kind = pack((selected, taints, clone.status)), frozenset(self._own_pods.get(original, ()))
+        if kind not in self.by_kind:
+            self.by_kind[kind] = self._node_pods.of_new_node(clone, original)
+        return kind
+
+
 def add_clones(what_if: WhatIf, source: Snapshot, clones: Mapping[str, int], diagnostics: Diagnostics) -> None:
     """Append so many nodes like each named one, healthy and empty but for their static and DaemonSet pods.
 
     The originals are looked up in `source`, so that a node which the what-if has removed can be replaced by its clones.
     The models take turns. Bulk placement breaks ties by row, and would otherwise fill one zone before the next.
     """
-    nodes, pods, start = list[Node](), list[tuple[Pod, Ints]](), len(what_if.snapshot.nodes)
+    nodes, start = list[Node](), len(what_if.snapshot.nodes)
+    if not clones:
+        return
+    clone_pods = source.memo.get((_ClonePods, *clones), lambda: _ClonePods(source))
     turns = np.concatenate([NO_ROWS, *(np.arange(wanted) / max(wanted, 1) for wanted in clones.values())])
     order = turns.argsort(kind="stable")
-    rows = start + order.argsort()
+    rows, hosts_by_kind = start + order.argsort(), dict[Hashable, list[Ints]]()
     for name, wanted in clones.items():
         if (row := source.nodes.row(name)) == NONE:
             raise InputError(f"there is no node {shown(name)} to clone{did_you_mean(name, source.nodes.names)}")
@@ -79,18 +109,14 @@ def add_clones(what_if: WhatIf, source: Snapshot, clones: Mapping[str, int], dia
         hosts = rows[len(nodes) : len(nodes) + wanted]
         nodes += (clone_of(source.nodes.objects[row], clone) for clone in names)
         if wanted:
-            own_pods, found = source.memo.get((NodePods, name), partial(_pods_of_clone, source, nodes[-wanted], row))
-            pods += ((pod, hosts) for pod in own_pods)
-            diagnostics.absorb(found)
-    if nodes:
-        what_if.append_nodes([nodes[index] for index in order.tolist()])
+            hosts_by_kind.setdefault(clone_pods.kind_of(nodes[-wanted], row), []).append(hosts)
+    if not nodes:
+        return
+    what_if.append_nodes([nodes[index] for index in order.tolist()])
+    diagnostics.absorb(clone_pods.diagnostics)
+    pods = [(pod, np.concatenate(hosts)) for kind, hosts in hosts_by_kind.items() for pod in clone_pods.by_kind[kind]]
     if pods:
         new = NewPods(what_if.snapshot.pods.table)
         pod_rows = [row for pod, hosts in pods for row in new.add(pod, len(hosts))]
         what_if.take_in(new)
         what_if.bind(pod_rows, np.concatenate([hosts for _, hosts in pods]))
-
-
-def _pods_of_clone(source: Snapshot, clone: Node, original: int) -> tuple[list[Pod], Diagnostics]:
-    diagnostics = Diagnostics(source.unreadable)
-    return NodePods(source, diagnostics).of_new_node(clone, original), diagnostics

@@ -137,6 +137,18 @@ class NodePods:
         return _rows_by_daemon_set(self._snapshot.pods.table)
 
     @cached_property
+    def keys(self) -> list[str]:
+        """The labels by which DaemonSets choose their nodes."""
+        table = self._snapshot.pods.table
+        specs: list[PodSpec] = [workload.template.spec for workload in self._daemon_sets.values()]
+        specs += (table.shape_of(rows.item(0)).spec for rows in self._rows.values())
+        required = filter(None, (spec.affinity.node_affinity.required for spec in specs))
+        of_affinity = (
+            rule.key for one in required for term in one.node_selector_terms for rule in term.match_expressions
+        )
+        return sorted(set(of_affinity).union(*(spec.node_selector for spec in specs)))
+
+    @cached_property
     def _static(self) -> Ints:
         return np.flatnonzero((self._snapshot.pods.table.flags & STATIC != 0) & (self._snapshot.pods.node != NONE))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import ChainMap
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise, product
 from typing import Protocol, cast
@@ -23,6 +24,7 @@ from exporter.fit.engine import Fit
 from exporter.fit.scoring import Scores
 from exporter.whatif.batches import batches, label_ranks, shape_ranks, size_ranks, unconstrained
 from exporter.whatif.bulk import BulkPlacer
+from exporter.whatif.lost_domains import closed_spread
 from exporter.whatif.orders import Arrival, PodOrder
 from exporter.whatif.plain_pods import PlainPods
 from exporter.whatif.pod_infos import BY_LABELS, TOO_COMPLEX, PodInfos
@@ -74,6 +76,8 @@ class PodPlacer:
         self._plain_pods = PlainPods(infos)
         self._bulk = BulkPlacer(infos, self._plain_pods)
         self._refused: set[Hashable] = set()  # the identities of pods that have found no node in this pass
+        self._closed: set[Hashable] = set()  # identities; see `behind_closed_spread`
+        self._closed_on = snapshot.nodes
 
     def fork(self, order: PodOrder) -> PodPlacer:
         """Return an independent copy. This placer must make another move before it binds again."""
@@ -81,7 +85,35 @@ class PodPlacer:
         other.what_if, other.order = WhatIf(self.what_if.snapshot), order
         other.pods_tried, other.least_room = 0, UNLIMITED
         other.volumes, other.homes = self.volumes.copy(), self.homes.copy()
+        other._closed = set(self._closed)
         return other
+
+    def evict(self, rows: Ints) -> None:
+        self.what_if.evict(rows)
+        self._closed = set()
+        for row in rows[self._table.has_volumes[rows]].tolist() if self.volumes else ():
+            self.volumes.release(self.infos.unbound_claims(row))
+
+    def behind_closed_spread(self, rows: Ints, *, looks: bool = True) -> Mask:
+        """Return which pods their spread over a lost domain keeps off every node. Without `looks`, only the known ones.
+
+        That holds until a pod leaves or a node joins, so such pods are not tried again before then.
+        """
+        snapshot, is_closed = self.what_if.snapshot, np.zeros(len(rows), np.bool_)
+        if snapshot.nodes is not self._closed_on:
+            self._closed, self._closed_on = set(), snapshot.nodes
+        if not (self._closed or (looks and snapshot.nodes.down.any())):
+            return is_closed
+        still_open = set[Hashable]()
+        for position in np.flatnonzero(self.infos.has_rules[self._table.shape[rows]]).tolist():
+            identity = self._table.identity(row := rows.item(position))
+            if looks and identity not in self._closed and identity not in still_open:
+                still_open.add(identity)
+                with suppress(OverBudgetError):
+                    if closed_spread(self.infos.state(row, snapshot)):
+                        self._closed.add(identity)
+            is_closed[position] = identity in self._closed
+        return is_closed
 
     def fit(self, row: int) -> tuple[Fit, Mask]:
         """Return the filters' verdict on a pod, and the nodes that it is held to by what they cannot see."""
@@ -119,6 +151,8 @@ class PodPlacer:
 
     def place(self, rows: Ints, preemptible: Preemptible | None = None) -> Steps[None]:
         """Give each pod one attempt, in the order in which they arrive. Without `preemptible`, none preempts."""
+        if self._closed and (is_closed := self.behind_closed_spread(rows, looks=False)).any():
+            rows = rows[~is_closed]
         if not len(rows):
             return
         self.pods_tried, self._refused = self.pods_tried + len(rows), set()
@@ -226,7 +260,8 @@ class PodPlacer:
         if not infos.is_bystander[rows].all():
             self.least_room = 0  # not known
         yield from self._bulk.place(self.what_if, rows[~singly])
-        left = self.unbound(rows[~singly]) if preemptible else NO_ROWS
+        left = self.unbound(rows[~singly])
+        left = left[~self.behind_closed_spread(left) & bool(preemptible)]
         one_by_one = []
         for batch in batches(infos.snapshot, left[table.priority[left] > infos.priorities[0]]):
             assert preemptible

@@ -32,6 +32,9 @@ class VolumeBindings:
         self._bound: dict[ClaimKey, VolumeBinding] = {}
         self._taken: frozenset[str] = frozenset()
 
+    def __len__(self) -> int:
+        return len(self._bound)
+
     def copy(self) -> VolumeBindings:
         other = VolumeBindings()
         other._bound, other._taken = dict(self._bound), self._taken

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics, first_diagnostics
-from exporter.cluster.columns import NO_ROWS, Ints, Mask
+from exporter.cluster.columns import NO_ROWS, NONE, Ints, Mask
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model.config import AUTOSCALER
@@ -126,6 +126,7 @@ class _Resolver:
             new = cache(lambda: PodMaker(self.new, key, admit_next_pods(adapter), tells_doubts=False))
             update = adapter.roll_out(adapter.workload.replicas, outdated, new, new, Diagnostics())
             self._demands.updates.append(update)
+            self._note_unready(update, np.setdiff1d(adapter.rows, outdated))
 
     def _to_roll_out(self, adapter: Adapter) -> Ints:
         """Return the pods that a manifest's controller has still to replace."""
@@ -161,8 +162,8 @@ class _Resolver:
 
     def _note_unready(self, update: Update, up_to_date: Ints) -> None:
         if are_never_ready(up_to_date, self._snapshot):
-            rows = np.append(update.created, update.rolled_out)
-            self._demands.unready.append(rows[rows >= len(self._snapshot.pods.node)])
+            rows, nodes = np.append(update.created, update.rolled_out), self._snapshot.pods.node
+            self._demands.unready += rows[rows >= len(nodes)], up_to_date[nodes[up_to_date] == NONE]
 
 
 def _with_pending_pods(snapshot: Snapshot) -> set[WorkloadKey]:

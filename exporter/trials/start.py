@@ -18,6 +18,7 @@ from exporter.trials.demands import Demands
 from exporter.trials.disruption import BudgetIndex
 from exporter.trials.ordinals import StatefulSets
 from exporter.trials.quotas import QuotaCosts
+from exporter.trials.replacements import are_never_ready
 from exporter.trials.surge_nodes import SurgeNodes
 from exporter.trials.workloads import Workloads
 from exporter.whatif.attach_detach import SharedDisks
@@ -65,6 +66,8 @@ class TrialStart:
         self.unready: Mask = table.flags & UNREADY != 0
         self.unready[self.lost.replaced] = False
         self.unready[np.concatenate([NO_ROWS, *demands.unready])] = True
+        for waiting in table.by_owner(self.backlog, "ReplicaSet/").values():
+            self.unready[waiting] |= are_never_ready(table.replicas_of(waiting.item(0)), snapshot)
         self.counts_on_preemption = PREEMPTION in count_on
         # Placeholders exist to be left without a node.
         self.expendable: Mask = (table.priority < 0) & (PLACEHOLDERS in count_on or PREEMPTION in count_on)

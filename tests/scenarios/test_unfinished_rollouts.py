@@ -60,6 +60,13 @@ def test_a_rollout_that_waits_for_a_pod_that_is_never_ready_hangs(plan):
     assert plan.verdict(cluster, release=[deployment("web", 2, "3")]) == "Fits"
 
 
+def test_a_pending_pod_is_no_more_ready_than_its_siblings_once_it_has_a_node(plan):
+    crashing = [unready(running("web-new-0", "n0", "2", **NEW)), pending("web-new-1", "2", **NEW)]
+    surge = {"strategy": {"rollingUpdate": {"maxSurge": 2, "maxUnavailable": 1}}}
+    cluster = [node("n0", "16"), *under_way("2", **surge), *crashing]
+    assert plan.lacking(cluster, release=[deployment("web", 2, "2", **surge)]) == {"deployment/web": (2, "Rollout")}
+
+
 def test_a_hung_rollout_is_scaled_in_proportion_and_keeps_its_surge(plan):
     """6 replicas and a surge of 2 are 5 old pods of 1 cpu and 3 new ones of 2."""
     hung = [*under_way("2"), unready(running("web-new-0", "n0", "2", **NEW))]

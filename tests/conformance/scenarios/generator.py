@@ -79,7 +79,7 @@ def _small(chance: random.Random, case: ScenarioCase, load: float) -> None:
         unwell.choose_update_strategy(chance, case, each)
     case.cluster = [*nodes, *_classes(chance, nodes, apps)]
     for each in apps:
-        near = chance.sample(nodes, 1 if chance.random() < 0.15 else len(nodes))
+        near = chance.sample(nodes, 1 if chance.random() < (0.5 if case.lose else 0.15) else len(nodes))
         case.cluster += each.claims([_name(one) for one in near])
     case.cluster += [each.manifest for each in apps + others]
 
@@ -168,9 +168,9 @@ def _apps(chance: random.Random, case: ScenarioCase, nodes: list[Object]) -> lis
         app.spec = {"strategy": chance.choice(_STRATEGIES)}
         if number:  # the first takes whatever load the others cannot
             _give_rule(chance, app, nodes)
-            _give_state(chance, app)
+            _give_state(chance, app, 0.35 if case.lose else 0.22)
             app.tolerates_outage = bool(case.lose) and chance.random() < 0.08
-            app.min_available = chance.choice((0, 1, 1, 2)) if case.lose and chance.random() < 0.15 else None
+            app.min_available = chance.choice((0, 1, 2, 3)) if case.lose and chance.random() < 0.2 else None
         case.traits |= {app.rule, app.spec.get("podManagementPolicy", "plain")} - {"plain"}
         for trait, applies in (
             (f"{app.kind} with a {app.volume} volume", app.volume),
@@ -196,13 +196,13 @@ def _give_rule(chance: random.Random, app: App, nodes: list[Object]) -> None:
     }.get(app.rule, ({}, app.most))
 
 
-def _give_state(chance: random.Random, app: App) -> None:
+def _give_state(chance: random.Random, app: App, stateful_share: float) -> None:
     roll = chance.random()
-    if roll < 0.22:
+    if roll < stateful_share:
         app.kind, app.most = "StatefulSet", min(app.most, chance.randint(3, 5))
         app.spec = {"podManagementPolicy": chance.choice(("OrderedReady", "Parallel"))}
         app.volume = chance.choice(("", "", "zonal", "zonal", "regional"))
-    elif roll < 0.28:
+    elif roll < stateful_share + 0.06:
         app.volume, app.most = chance.choice(("zonal", "regional")), 1
     if app.selector and app.volume:
         app.volume = "regional"

@@ -17,6 +17,7 @@ _QUIET_SECONDS = 2.5  # the scheduler's backoff is a second here
 class RunningCluster:
     def __init__(self, plane):
         self.plane, self.api = plane, plane.api
+        self.silent_nodes = set()  # whose kubelets start and stop no pod
 
     def start(self):
         self.api.load([*objects.nodes(), *objects.POLICIES])
@@ -46,17 +47,26 @@ class RunningCluster:
         wait_until(is_at_rest, "the cluster to come to rest", timeout=300)
 
     def lose(self, zone):
-        """As the node lifecycle controller taints nodes that stop answering, and their pods are evicted in the end."""
+        """As the node lifecycle controller marks nodes that stop answering, and their pods."""
         unreachable = [
             {"key": "node.kubernetes.io/unreachable", "effect": each} for each in ("NoSchedule", "NoExecute")
         ]
-        lost = {each["metadata"]["name"]: each for each in self.api.items("Node", labelSelector=f"{ZONE}={zone}")}
-        for name, node in lost.items():
+        for node in self.api.items("Node", labelSelector=f"{ZONE}={zone}"):
+            self.silent_nodes.add(name := node["metadata"]["name"])
+            self.api.patch_status("Node", name, {"conditions": [{"type": "Ready", "status": "Unknown"}]})
             self.api.patch("Node", name, {"spec": {"taints": [*node["spec"].get("taints", ()), *unreachable]}})
-        time.sleep(0.5)  # for the scheduler to see it
-        for pod in self.api.items("Pod"):
-            if pod["spec"].get("nodeName") in lost and pod["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet":
-                self._delete(pod)
+        for meta in self._pods_on(self.silent_nodes):
+            unready = {"conditions": [{"type": "Ready", "status": "False"}]}
+            self.api.patch_status("Pod", meta["name"], unready, meta["namespace"])
+
+    def evict_from(self, nodes):
+        """The pods stay Terminating until their kubelet stops them."""
+        for meta in self._pods_on(nodes):
+            if meta["ownerReferences"][0]["kind"] != "DaemonSet":
+                self.api.request("DELETE", self.api.path("Pod", meta["name"], meta["namespace"]))
+
+    def _pods_on(self, nodes):
+        return [pod["metadata"] for pod in self.api.items("Pod") if pod["spec"].get("nodeName") in nodes]
 
     def delete_workload(self, namespace, name):
         """There is no garbage collector."""
@@ -68,7 +78,8 @@ class RunningCluster:
     def _have_controllers_caught_up(self, pods):
         """On a busy machine, quiet may only mean that they have not had their turn."""
         made = Counter(pod["metadata"]["labels"]["app"] for pod in pods)
-        waiting = {pod["metadata"]["labels"]["app"] for pod in pods if "nodeName" not in pod["spec"]}
+        stuck = {None, *self.silent_nodes}
+        waiting = {pod["metadata"]["labels"]["app"] for pod in pods if pod["spec"].get("nodeName") in stuck}
         for kind in ("Deployment", "StatefulSet", "DaemonSet"):
             for each in self.api.items(kind):
                 name, status = each["metadata"]["name"], each["status"]
@@ -88,6 +99,8 @@ class RunningCluster:
         is_busy = False
         for pod in pods:
             meta, status = pod["metadata"], pod["status"]
+            if (pod["spec"].get("nodeName") or status.get("nominatedNodeName")) in self.silent_nodes:
+                continue
             if "deletionTimestamp" in meta:
                 self._delete(pod)
             elif "nodeName" in pod["spec"] and status["phase"] == "Pending":

@@ -18,6 +18,7 @@ from deploy.generate import DEPLOY
 from exporter.discover.peak import PEAK_SCENARIO
 from tests.end_to_end.budget import objects, prompted
 from tests.end_to_end.budget.cluster import RunningCluster
+from tests.end_to_end.budget.replay import Replay
 from tests.support.alertmanager import Alertmanager
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import Exporter
@@ -78,13 +79,39 @@ class Site:
                 break
         return told
 
-    def _listen(self):
+    def recorded(self):
+        """The exporter's metrics, once the cluster has come to rest."""
+        self.cluster.settle()
+        self._wait_for_new_figures()
+        return fetch(f"{self.exporter.url}/metrics").data.decode()
+
+    def told_through(self, *states):
+        """Returns the notifications above info, each with its minute. `states` are metrics, each with its minutes."""
+        for _ in range(3):
+            with Replay(states) as replay, self._monitoring(replay.address) as (server, alertmanager):
+                minutes = []
+
+                def has_ended(replay=replay, minutes=minutes, sent=alertmanager.notifications):
+                    minutes += [replay.scrapes] * (len(sent) - len(minutes))
+                    return replay.scrapes >= len(replay.bodies)
+
+                wait_until(has_ended, "the last scrape")
+                told = zip(minutes, alertmanager.notifications, strict=False)
+                told = [(minute, each) for minute, each in told if each["commonLabels"].get("severity") != "info"]
+                if server.value("min_over_time(up[1h])") == 1:
+                    break
+        return told
+
+    @contextmanager
+    def _monitoring(self, target):
         with (
             Alertmanager(yaml.safe_load(hurried(DEPLOY / "alertmanager.yaml"))) as alertmanager,
-            Prometheus(
-                [self.exporter.address], [self._rules], interval="500ms", alerting=alertmanager.address
-            ) as server,
+            Prometheus([target], [self._rules], interval="500ms", alerting=alertmanager.address) as server,
         ):
+            yield server, alertmanager
+
+    def _listen(self):
+        with self._monitoring(self.exporter.address) as (server, alertmanager):
             server.wait_for("count(capacity_exporter_build_info offset 7s)", 1)  # longer than nodeStartTime
 
             def all_told():
@@ -212,14 +239,44 @@ def test_a_full_pool(site):
     assert len({each["namespace"] for each in told.firing}) >= 4
 
 
-def test_a_lost_zone(site):
-    """The last, as the zone stays lost."""
-    site.cluster.settle()
-    site.cluster.lose("zone-b")
-    told = site.told()
+def test_a_routine_rollout_drain_and_scale_up_at_once_tell_nobody(site):
+    cluster, healthy = site.cluster, site.recorded()
+    restarted = {
+        "template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}}}
+    }
+    cluster.silent_nodes = {each["metadata"]["name"] for each in site.api.items("Node")}  # so that it is seen half done
+    for namespace, name in ("shop", "web"), ("payments", "api"), ("platform", "gitops-cache"):
+        site.api.patch("Deployment", name, {"spec": restarted}, namespace)
+    site.api.patch("Node", "general-0", {"spec": {"unschedulable": True}})
+    cluster.evict_from({"general-0"})
+    with site.changed("Deployment", "jobs/transcoder", {"replicas": 14}, {"replicas": 6}):
+        under_way = site.recorded()
+        assert "transcoder" in cluster.waiting()  # for the nodes that the autoscaler would add
+        assert any("deletionTimestamp" in each["metadata"] for each in site.api.items("Pod"))
+        cluster.silent_nodes = set()
+        drained = site.recorded()
+    site.api.patch("Node", "general-0", {"spec": {"unschedulable": False}})
 
-    text = told.only("ZoneDown", "zone-b")
+    assert site.told_through((healthy, 4), (under_way, 4), (drained, 4), (healthy, 8)) == []
+
+
+def test_a_lost_zone_is_one_notification_from_its_first_minutes(site):
+    """The last, as the zone stays lost."""
+    healthy = site.recorded()
+    site.cluster.lose("zone-b")
+    unreachable = site.recorded()
+    site.cluster.evict_from(site.cluster.silent_nodes)
+    evicted = site.recorded()
+
+    assert site.told_through((healthy, 4), (unreachable, 1), (healthy, 10)) == []
+    ((minute, notification),) = site.told_through((healthy, 4), (unreachable, 5), (evicted, 35))
+    assert notification["groupLabels"] == {"alertname": "CapacityShortage", "cause": "ZoneDown", "where": "zone-b"}
+    assert minute < 4 + 10  # sooner than any other shortage
+    text = " ".join(each["annotations"]["description"] for each in notification["alerts"])
     assert "Zone zone-b is down." in text
     waiting = site.cluster.waiting() - {"placeholder", "transcoder", "thumbnailer", "importer"}  # their pool can grow
-    assert waiting >= {"postgres", "kafka", "zookeeper", "alertmanager", "gitops-cache"}
-    assert [name for name in waiting if f"{name} lacks" not in text] == []
+    assert waiting >= {"gitops-cache"}
+    not_replaced = {"postgres", "kafka", "zookeeper", "alertmanager"}
+    assert [name for name in waiting | not_replaced if f"{name} lacks" not in text] == []
+    page = fetch(f"{site.exporter.url}/api/v1/probes").json()
+    assert [(each["cause"], each["where"]) for each in page["causes"]] == [("ZoneDown", "zone-b")]

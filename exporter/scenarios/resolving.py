@@ -1,6 +1,6 @@
 """Turns a release and the scale rules into the scenario's demands, by asking each workload's adapter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import cache, partial
 
@@ -17,6 +17,7 @@ from exporter.pending.diagnosis import unexplained_replicas
 from exporter.scenarios.oversized import GrowthLimits
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.release import Manifest, manifests_of, with_policies
+from exporter.scenarios.rivals import controllers_under_quota
 from exporter.scenarios.selection import ScaleTarget, scale_targets
 from exporter.trials.demands import DELETED_NODES, Demands, HookPhase, check_size_of_scenario
 from exporter.trials.pod_maker import NewObjects, PodMaker
@@ -117,7 +118,7 @@ class _Resolver:
             diagnostics.note(f"DaemonSet {key.name} would run on no node")
         self._demands.diagnostics.absorb(diagnostics, f"{key.namespace}/{key.label}: ")
         self._apply(update, adapter.rows, phase)
-        self._note_unready(update, np.setdiff1d(adapter.rows, outdated))
+        self._note_unready(update, adapter.up_to_date_rows() if len(outdated) else adapter.rows)
 
     def add_hung_rollout(self, key: WorkloadKey) -> None:
         """Let a rollout go on where a drain makes room for it. Its pods count only once they have been evicted."""
@@ -126,7 +127,17 @@ class _Resolver:
             new = cache(lambda: PodMaker(self.new, key, admit_next_pods(adapter), tells_doubts=False))
             update = adapter.roll_out(adapter.workload.replicas, outdated, new, new, Diagnostics())
             self._demands.updates.append(update)
-            self._note_unready(update, np.setdiff1d(adapter.rows, outdated))
+            self._note_unready(update, adapter.up_to_date_rows())
+
+    def add_rivals(self, key: WorkloadKey, asked_about: Container[WorkloadKey]) -> None:
+        """Reserve the pods that a controller lacks, unless its workload makes them as a part of the question."""
+        adapter = key.find(self._snapshot)
+        owner = adapter.workload.metadata.controller
+        workload = WorkloadKey(key.namespace, owner.kind, owner.name) if owner else key
+        if workload not in asked_about and adapter.workload.replicas > len(adapter.rows):
+            label = f"{key.kind}/{key.name}"
+            new = partial(PodMaker, self.new, workload, admit_next_pods(adapter), label, tells_doubts=False)
+            self._demands.rivals.append(adapter.scale(adapter.workload.replicas, new).created)
 
     def _to_roll_out(self, adapter: Adapter) -> Ints:
         """Return the pods that a manifest's controller has still to replace."""
@@ -219,10 +230,18 @@ def resolve_demands(
             diagnostics.mark_inexact(f"{key.namespace}/{key.label} is not scaled: {error}")
         else:
             demands.scaled += [key] if key in targets else []
-    for key in sorted(_with_pending_pods(before).difference(keys)) if spec.drain else ():
+    hung = _with_pending_pods(before).difference(keys) if spec.drain else set()
+    for key in sorted(hung):
         yield
         with suppress(InputError):
             resolver.add_hung_rollout(key)
+    # The pods on unreachable nodes keep their quota, so such a loss frees none.
+    frees_everywhere, asked_about = spec.drain or (spec.lose and spec.lost_nodes == DELETED_NODES), hung.union(keys)
+    if frees_everywhere or manifests:
+        for key in controllers_under_quota(before, None if frees_everywhere else {key.namespace for key in manifests}):
+            yield
+            with suppress(InputError):
+                resolver.add_rivals(key, asked_about)
     yield from reserve_replacements(resolver.new, disrupted)
     resolver.new.add_to(applied)
     demands.stored, demands.snapshot = before, applied.snapshot

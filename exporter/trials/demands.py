@@ -44,6 +44,7 @@ class Demands:
     workloads: int = 0
     required: list[Ints] = field(default_factory=list)  # the pods that must have a node in the end, unless deleted
     created: dict[HookPhase, list[Ints]] = field(default_factory=lambda: defaultdict(list))  # all at once
+    rivals: list[Ints] = field(default_factory=list)  # other pods that a quota refuses now, and that could take it
     deleted: list[Ints] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)  # those that a controller carries out step by step
     scaled: list[WorkloadKey] = field(default_factory=list)

@@ -151,7 +151,8 @@ class _Replacements:
             made = maker.rows(len(rows))
         self._demands.replacements.update(zip(rows.tolist(), made.tolist(), strict=True))
         is_unready = table.flags[rows] & UNREADY != 0
-        is_unready[np.isin(rows, outdated)] = are_never_ready(np.setdiff1d(adapter.rows, outdated), self._snapshot)
+        if len(outdated):
+            is_unready[np.isin(rows, outdated)] = are_never_ready(adapter.up_to_date_rows(), self._snapshot)
         self._demands.unready.append(made[is_unready])
 
 

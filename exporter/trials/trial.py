@@ -36,7 +36,9 @@ class Trial:
         self.scale_up = ScaleUp(start.autoscaler) if start.autoscaler else None
         self.exists, self.required = start.exists.copy(), start.required & ~start.expendable
         self.preempted = np.zeros_like(self.required)
-        self.unadmitted = NO_ROWS  # a controller keeps asking for these, and admission refuses them
+        self._rivals = np.concatenate([NO_ROWS, *start.demands.rivals]) if order.rivals_go_first else NO_ROWS
+        self.exists[self._rivals] = True
+        self.unadmitted = self._rivals  # a controller keeps asking for these, and admission refuses them
         self.held_back = NO_ROWS  # their StatefulSet waits before it creates them
         self.stalled = NO_ROWS  # they have a node and do not run, and the question needs them to
         self.delayed = NO_ROWS  # replacements that a quota refused while it still counted the lost pods
@@ -244,6 +246,8 @@ class Trial:
         held_back = self.start.stateful_sets.held_back(rows, self.exists, self.is_ready, self._unready)
         self.held_back = np.array(held_back, np.int64)
         rows = self.shuffled(rows[~np.isin(rows, held_back)] if held_back else rows)
+        if len(self._rivals):
+            rows = rows[np.isin(rows, self._rivals, invert=True).argsort(kind="stable")]
         refusals = self.start.demands.refusals
         admitted = np.array([row not in refusals for row in rows.tolist()], np.bool_)
         admitted[admitted] = self.quotas.admit(rows[admitted])

@@ -34,6 +34,8 @@ class PodOrder:
         self._overlap = 1_000 if not number else 0 if number == 1 else random.choice([0, 0, 0.3, 1, 1_000])
         # Old pods take a while to stop, and rollouts need not keep pace with each other.
         self.pods_linger = not is_kind if number == 1 else number > 1 and random.random() < 0.5
+        # A controller that a quota has long refused asks again only now and then.
+        self.rivals_go_first = bool(number % 2) and not is_kind
         self._pace = 1 if number < 1 + (not is_kind) else random.choice([1, 0.5, 0.2])
 
     def for_part(self, stream: int) -> PodOrder:

@@ -173,6 +173,10 @@ class Adapter:
         revision = self.stored.status.update_revision if self.stored else ""
         return self._rows_not_labelled(self.REVISION_LABEL, revision) if revision else NO_ROWS
 
+    def up_to_date_rows(self) -> Ints:
+        """Return the pods that were made from the template that it has now."""
+        return np.setdiff1d(self.rows, self.outdated_rows())
+
     def _rows_not_labelled(self, key: str, value: str) -> Ints:
         """Return its pods that have another value for a label."""
         others = Requirement(key, "Exists"), Requirement(key, "NotIn", (value,))

@@ -111,6 +111,25 @@ def test_lowering_the_partition_rolls_out_the_rest(plan, partition, verdict):
     assert plan.verdict([node("n0", "4"), db(1), *pods], release=[db(partition)]) == verdict
 
 
+def test_an_unready_pod_below_the_partition_says_nothing_about_the_new_revision(plan):
+    def db(cpu):
+        strategy = {"rollingUpdate": {"partition": 1}}
+        return stateful_set("db", 3, cpu, updateStrategy=strategy, podManagementPolicy="Parallel")
+
+    pods = [unready(member("db", 0, "n0")), member("db", 1, "n0"), member("db", 2, "n0")]
+    assert plan.verdict([node("n0", "8"), db("1"), *pods], release=[db("2")]) == "Fits"
+
+
+def test_an_evicted_pod_that_comes_back_as_a_crashing_revision_holds_back_the_higher_ones(plan):
+    old = [
+        labelled(member("db", ordinal, name), **{REVISION: "old"}) for ordinal, name in enumerate(["n1", "n0", "n0"])
+    ]
+    cluster = [node("n0", "8"), node("n1", "8"), stateful_set("db", 4, status={"updateRevision": "new"}), *old]
+    new = labelled(member("db", 3, "n1"), **{REVISION: "new"})
+    assert plan.verdict([*cluster, new], "--drain", "n0") == "Fits"
+    assert plan.lacking([*cluster, unready(new)], "--drain", "n0") == {"statefulset/db": (1, "OrderedReady")}
+
+
 @pytest.mark.parametrize("strategy", ["OnDelete", "RollingUpdate"])
 def test_a_daemon_sets_outdated_pods_are_replaced(plan, strategy):
     meta = {"annotations": {"deprecated.daemonset.template.generation": "2"}}

@@ -7,7 +7,7 @@ import pytest
 from tests.support.checking import run_plan
 from tests.support.exporter import run
 from tests.support.objects import HOST, bound_claim, budget, mounting, node, quota, running
-from tests.support.planning import app, daemon, member, nodes
+from tests.support.planning import app, daemon, member, nodes, replica_set, stateful_set
 
 UPGRADE = ("--drain-selector", HOST, "--batch")
 
@@ -90,6 +90,15 @@ def test_a_pod_on_a_local_volume_waits_out_an_upgrade_but_not_a_removal(plan):
     answer = plan(cluster, *UPGRADE, "1")
     assert (answer["verdict"], answer["tiedPods"]) == ("Fits", 1)
     assert plan.verdict(cluster, "--drain", "n0") == "Short"
+
+
+def test_pods_that_a_quota_refuses_now_can_take_what_an_eviction_frees(plan):
+    cluster = [*nodes(2), *app("web", "n0 n1"), quota({"pods": "2"}, {"pods": "2"})]
+    message = 'pods "api-7d9c6b-x" is forbidden: exceeded quota: team, requested: pods=1, used: pods=2, limited: pods=2'
+    refused = {"conditions": [{"type": "ReplicaFailure", "status": "True", "message": message}]}
+    assert plan.verdict(cluster, "--drain", "n0") == "Fits"
+    assert plan.verdict([*cluster, replica_set("api", 1, status=refused)], "--drain", "n0") == "Tight"
+    assert plan.verdict([*cluster, stateful_set("db", 1)], "--drain", "n0") == "Tight"
 
 
 def test_an_evicted_pod_is_not_replaced_under_a_quota_that_was_lowered(plan):

@@ -61,6 +61,9 @@ class StatefulSetAdapter(Adapter):
         kept = self._by_ordinal(partition)[0].values() if partition > 0 else ()
         return np.setdiff1d(super().outdated_rows(), np.array(list(kept), np.int64))
 
+    def up_to_date_rows(self) -> Ints:
+        return np.setdiff1d(self.rows, super().outdated_rows())
+
     def roll_out(self, replicas: int, outdated: Ints, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
         spec, update, staying = self.workload.spec, self.scale(replicas, new), self._by_ordinal(replicas)[0]
         to_replace = set(outdated.tolist())

@@ -32,7 +32,9 @@ class Failure:
 
     @property
     def size(self) -> tuple[int, int, int]:
-        return self.trial.count_pods(self.unplaced), self.blocked.total(), len(self.outages)
+        """Outages break no tie between pods, so that `survive`, which leaves them out, names the same domain."""
+        pods = self.trial.count_pods(self.unplaced)
+        return pods, self.blocked.total(), 0 if pods else len(self.outages)
 
     @property
     def is_outage_by_design(self) -> bool:
@@ -41,7 +43,7 @@ class Failure:
     @property
     def margin(self) -> int:
         """By how many pods it failed, which says how likely another order is to succeed."""
-        return sum(self.size) + _FAR * self.is_outage_by_design
+        return sum(self.size[:2]) + len(self.outages) + _FAR * self.is_outage_by_design
 
 
 def failure_of(trial: Trial, during: str = "", excused: Collection[int] = ()) -> Failure | None:

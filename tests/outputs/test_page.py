@@ -107,7 +107,10 @@ def test_in_a_browser_the_overview_says_what_to_do_and_leads_to_a_picture(demo, 
     assert "Set maxUnavailable: 1" in concerns[2]
 
     tab.locator(".concerns").get_by_text("shop/web").click()
-    assert tab.inner_text(".lead").startswith("Without zone-b, there would be room for 20 of the 34 that it needs")
+    assert tab.inner_text(".lead") == (
+        "Without zone-b, there would be room for 0 of the 34 that it needs. "
+        "If zone-a is lost, it lacks 2 pods, since its topology spread still counts the lost nodes."
+    )
     assert tab.locator("rect").count() == 14
     assert "needs 600m cpu, 510m free of 7910m" in tab.inner_text("table")
 

@@ -24,9 +24,15 @@ def test_every_object_of_a_snapshot_is_read(release):
     assert read == {kind: count for kind, count in written.items() if kind != "Service"}  # few profiles read those
 
 
-def test_the_snapshot_and_the_objects_give_the_answers_that_they_gave(release, start_exporter):
-    expected = set((release / "answers.txt").read_text().splitlines())
-    exporter = start_exporter("--from", release / "snapshot.json", release / "objects.yaml")
+def test_the_snapshot_and_the_objects_give_the_answers_that_they_gave(release, start_exporter, tmp_path):
+    """Those releases deleted the nodes of a loss, which `lostNodes` now asks for. The stored spec must open too."""
+    expected, objects = set((release / "answers.txt").read_text().splitlines()), read_objects(release / "objects.yaml")
+    for loss in [each for each in objects if "lose" in each["spec"]]:
+        objects.append(loss | {"metadata": {"name": f"{loss['metadata']['name']}-as-stored"}})
+        loss["spec"] = loss["spec"] | {"lostNodes": "Deleted"}
+        expected.add(f'capacity_scenario_ready{{scenario="{objects[-1]["metadata"]["name"]}"}} 1.0')
+    (upgraded := tmp_path / "objects.json").write_text(json.dumps({"kind": "List", "items": objects}))
+    exporter = start_exporter("--from", release / "snapshot.json", upgraded)
 
     def missing():
         return expected.difference(exporter.metrics().text.splitlines())

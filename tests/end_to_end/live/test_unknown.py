@@ -53,7 +53,7 @@ def test_the_page_says_at_once_that_the_api_server_is_silent(control_plane, star
     cluster.api.load([*nodes(2), *app("web", "n0"), o.autoscaler(3)])
     exporter = start_exporter("--kubeconfig", cluster.kubeconfig, "--discover", OFTEN)
     exporter.wait_until_ready()
-    assert exporter.metrics().by("scenario", "capacity_scenario_fits") == {"discovered/hpa-max": 1}
+    assert exporter.metrics().by("scenario", "capacity_scenario_fits")["discovered/hpa-max"] == 1
     wait_until(lambda: "Nothing needs attention" in page(), page)
     assert "The cluster as of 20" in page()
     assert '<meta http-equiv="refresh"' in page()

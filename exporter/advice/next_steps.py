@@ -40,9 +40,9 @@ from exporter.workloads.revisions import FRESH
 _MOST_PODS = 5_000  # for which a trial is run
 _FEW_DOMAINS = 20
 _OWN_REMEDIES = {  # by what holds a workload's pods back after a loss
-    "": "Spread its replicas over more domains, or set capacity-exporter.io/min-available. See where they are tied:",
-    "SpreadOverLostDomain": "Give its spread constraint nodeTaintsPolicy: Honor. See whether that is all:",
-    "Quota": "Raise the quota by the size of one domain's pods, which it goes on counting. See which quota:",
+    "": "Spread its replicas over more domains, or set capacity-exporter.io/min-available. See what ties them to one:",
+    "SpreadOverLostDomain": "Give its spread constraint nodeTaintsPolicy: Honor. See what else the loss would do:",
+    "Quota": "A quota still counts lost pods, so raise it by the size of one domain's pods. See which quota:",
 }
 
 

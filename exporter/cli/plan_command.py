@@ -40,7 +40,7 @@ def _words(context: click.Context, option: click.Parameter, values: tuple[str, .
     "--lost-nodes",
     type=click.Choice(["Unreachable", "Deleted"], case_sensitive=False),
     metavar="Unreachable|Deleted",
-    help="Whether lost nodes stay in the cluster, as in an outage, which is the default, or are deleted.",
+    help="Whether lost nodes stay in the cluster as unreachable (the default), or are deleted.",
 )
 @click.option("--drain", multiple=True, callback=_words, metavar="A,B", help="Drain these nodes.")
 @click.option("--drain-selector", metavar="SELECTOR", help="Drain the nodes with these labels.")
@@ -54,7 +54,7 @@ def _words(context: click.Context, option: click.Parameter, values: tuple[str, .
     "--surge-nodes",
     type=click.IntRange(0, 2**31 - 1),
     metavar="N",
-    help="With --batch, so many new nodes join before the old ones that they replace are drained.",
+    help="With --batch, N new nodes join before the nodes that they replace are drained.",
 )
 @click.option(
     "--add-nodes", multiple=True, callback=clone_counts, metavar="NODE:COUNT", help="Add empty clones of a node."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -130,6 +131,10 @@ class Occupancy:
             used[node] = total = min(used.item(node) + amount, INT64_MAX)
             if resource in self._free:
                 self._free[resource][node] = max(self.nodes.allocatable(resource).item(node) - total, 0)
+
+    def any_holds_less(self, rows: Ints, requests: Mapping[str, int]) -> bool:
+        """Say whether one of these pods holds less of some resource than a pod with these requests would."""
+        return any(amount > self.held(name, rows).min() for name, amount in requests.items())
 
     def held(self, resource: str, rows: Ints) -> Ints:
         """Return how much of a resource each of these pods holds."""

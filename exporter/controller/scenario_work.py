@@ -42,7 +42,7 @@ class _ScheduledScenario:
     due_at: float = 0
     taken_at: float = 0  # of the snapshot behind the result
     has_timed_out: bool = False  # it then gets only the time that the other scenarios leave
-    is_background: bool = False  # so does this one
+    is_background: bool = False  # discovered/zone-loss or discovered/upgrade, which yield to the others too
 
     @property
     def lane(self) -> int:

@@ -41,7 +41,7 @@ def tuned(spec: ProbeSpec, workload: Workload) -> ProbeSpec:
         match key:
             case "min-headroom":
                 spec = replace(spec, min_headroom=_number(text, key))
-            case "min-available":  # which losses read
+            case "min-available":  # only validated here; trials/outages.py reads it
                 _number(text, key)
             case "severity":
                 spec = replace(spec, severity=_word(text, SEVERITIES, key))

@@ -58,7 +58,7 @@ def _problems(outcome: Outcome) -> Iterator[Problem]:
 def evaluate_disruption(
     scenario: Scenario, snapshot: Snapshot, is_watched: IsWatched, admissions: AdmissionCache | None = None
 ) -> Steps[Outcome]:
-    """Judge one of the two scenarios, and say whose problem each failure is. No namespace can crowd out the others'."""
+    """Judge one of the two scenarios, and list the objects that make it fail, up to a limit per namespace."""
     spec = replace(scenario.spec, count_on=snapshot.config.workload_count_on)
     spec = replace(spec, drain=_upgrade(snapshot)) if scenario is UPGRADE else spec
     outcome = yield from evaluate_scenario(spec, snapshot, admissions)

@@ -305,7 +305,7 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "capacity_probe_failover_stranded_pods",
         ("topology_key",),
         "For each survive key, the most pods that the loss of one domain leaves without a node, as in a scenario. "
-        "Pods that go down with it by design, or that no room would help, count only for their own workload.",
+        "Pods that are tied to the domain, or that more room would not help, count only for their own workload.",
         lambda result: (((key,), loss.stranded) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
@@ -408,7 +408,7 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
     MetricSpec(
         "capacity_scenario_outages",
         (),
-        "Outages: pairs of a domain and a workload that its loss leaves with too few replicas.",
+        "The workloads that a lost domain leaves with too few replicas. A workload counts once for each such domain.",
         _judged(lambda outcome: _one(len(outcome.outages))),
     ),
     MetricSpec(
@@ -421,7 +421,7 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
         "capacity_scenario_problem_pods",
         ("workload_namespace", "object", "reason"),
         "For discovered/zone-loss and discovered/upgrade, the pods at stake for each workload, budget or bare pod "
-        "that makes it fail. The reason is Outage, DisruptionBudget, or what stops the pods.",
+        "that makes the scenario fail. The reason is Outage, DisruptionBudget, or what stops the pods.",
         _judged(lambda outcome: ((problem[:3], problem.pods) for problem in outcome.problems)),
     ),
     MetricSpec(

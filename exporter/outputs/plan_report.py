@@ -21,7 +21,7 @@ _TIES = {
     NO_CONTROLLER: "with no controller",
     STATEFUL_SET: "which a StatefulSet does not replace while the node is unreachable",
     REPLACEMENT_POLICY: "which its Job does not replace while the node is unreachable",
-    TOLERATION: "tolerating an unreachable node for ever",
+    TOLERATION: "tolerating an unreachable node with no tolerationSeconds",
 }
 _UNDRAINABLE = {
     NO_CONTROLLER: "has no controller: it needs --force, and is then lost",
@@ -53,7 +53,7 @@ def _in_words(needed: NodesNeeded) -> str:
     if not needed.still:
         return f"It fits with {nodes}."
     room = f"It has enough room with {nodes}" if needed.count else "It has enough room"
-    return f"{room}. No number of nodes changes that {headline(needed.still)}."
+    return f"{room}. More nodes would not help with the rest: {headline(needed.still)}."
 
 
 @dataclass(frozen=True)

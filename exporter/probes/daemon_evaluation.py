@@ -72,7 +72,7 @@ class DaemonSetEvaluation(Evaluation):
 
     @cached_property
     def settled(self) -> Snapshot:
-        """Its pods hold their room on each node, whatever else comes."""
+        """A DaemonSet's pods keep their room on each node, so the pods of nodes that are down take none of it."""
         return self.snapshot
 
     def _attachable_copies(self, snapshot: Snapshot) -> int | None:

@@ -59,7 +59,7 @@ class Failover:
     verdict: str = FITS
     stranded: int = 0
     stranded_domain: str = ""
-    # What only the probe's own workload suffers. It takes the place of those three, since it is its owner's to mend.
+    # If a loss fails only the probe's own workload, the three fields above describe that failure, and these say why.
     held_by: str = ""  # the reason why its pods stay down, however much room there is
     outage: Outage | None = None
 

@@ -21,8 +21,7 @@ def _bound(rows: Ints, snapshot: Snapshot) -> Ints:
 
 def quota_readmits(allowance: Allowance, requests: Mapping[str, int], rows: Ints, snapshot: Snapshot) -> bool:
     """Say whether a quota that admits no further pod would admit one in the place of each of these."""
-    has_grown = any(amount > snapshot.pods.held(name, rows).min() for name, amount in requests.items())
-    return not (allowance.refuses_replacements or has_grown)
+    return not (allowance.refuses_replacements or snapshot.pods.any_holds_less(rows, requests))
 
 
 def fit_in_place(requests: Mapping[str, int], eligible: Mask, rows: Ints, snapshot: Snapshot) -> bool:

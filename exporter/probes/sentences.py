@@ -119,7 +119,7 @@ def cause_in_words(cause: Cause, where: str, limited_by: str) -> str:
             return _RULES.get(limited_by, f"It is stopped by {limited_by}.")
         case Cause.OUTDATED_POD:
             return (
-                "Its StatefulSet waits for a Pending pod of an earlier revision, and does not replace that by itself."
+                "Its StatefulSet waits for a Pending pod of an earlier revision, which it does not replace by itself."
             )
         case Cause.UNEXPLAINED:
             return "The scheduler refuses pods that the exporter would place."

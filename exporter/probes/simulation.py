@@ -78,7 +78,7 @@ class Simulation:
     """
 
     counts_growth_unasked = False
-    _is_unattachable = False  # whether that is what limits the headroom
+    _is_unattachable = False  # whether a ReadWriteOnce disk limits the headroom; `room` sets it
 
     def __init__(
         self,

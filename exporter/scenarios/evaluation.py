@@ -71,12 +71,11 @@ class Plan:
 
 def _disruptions(spec: ScenarioSpec, nodes: NodeTable) -> Disruptions:
     key, domains = select_loss(spec.lose, nodes) if spec.lose else (None, None)
-    if not (drain := spec.drain):
-        return Disruptions((), key, domains, spec.lost_nodes)
-    names = select_nodes(drain.nodes, drain.node_selector, nodes, "drain")
-    return Disruptions(
-        (Drain(names, drain.batch, drain.node_selector, drain.surge_nodes),), key, domains, spec.lost_nodes
-    )
+    drains: tuple[Drain, ...] = ()
+    if drain := spec.drain:
+        names = select_nodes(drain.nodes, drain.node_selector, nodes, "drain")
+        drains = (Drain(names, drain.batch, drain.node_selector, drain.surge_nodes),)
+    return Disruptions(drains, key, domains, spec.lost_nodes)
 
 
 def prepare(

@@ -5,13 +5,9 @@ from collections.abc import Collection, Iterator
 from exporter.admission.quota import quotas_of
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import REPLICA_SETS, STATEFUL_SETS
-from exporter.model.meta import View, unpack
-from exporter.model.workloads import WorkloadStatus
+from exporter.model.meta import unpack
+from exporter.trials.replacements import ControllerSummary
 from exporter.workloads.naming import WorkloadKey
-
-
-class _Controller(View, frozen=True):
-    status: WorkloadStatus = WorkloadStatus()
 
 
 def controllers_under_quota(snapshot: Snapshot, namespaces: Collection[str] | None) -> Iterator[WorkloadKey]:
@@ -25,7 +21,6 @@ def controllers_under_quota(snapshot: Snapshot, namespaces: Collection[str] | No
             if namespace not in has_quota:
                 is_wanted = namespaces is None or namespace in namespaces
                 has_quota[namespace] = is_wanted and bool(quotas_of(namespace, snapshot))
-            if has_quota[namespace] and (packed := snapshot[kind].packed(name, namespace)):
-                conditions = unpack(packed, _Controller).status.conditions
-                if kind is STATEFUL_SETS or any(condition.says_pods_are_refused for condition in conditions):
-                    yield WorkloadKey(namespace, kind.name, name)
+            packed = has_quota[namespace] and snapshot[kind].packed(name, namespace)
+            if packed and (kind is STATEFUL_SETS or unpack(packed, ControllerSummary).has_refused_pods):
+                yield WorkloadKey(namespace, kind.name, name)

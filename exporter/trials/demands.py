@@ -59,7 +59,7 @@ class Demands:
     replicas: dict[WorkloadKey, int] = field(default_factory=dict)  # of the workloads that it scales or applies
     unready: list[Ints] = field(default_factory=list)  # new pods that will be no more ready than their siblings are
     replacements: dict[int, int] = field(default_factory=dict)  # by row, where an evicted pod comes back different
-    terminating: dict[int, int] = field(default_factory=dict)  # by row: what is left of it on an unreachable node
+    terminating: dict[int, int] = field(default_factory=dict)  # by a pod's row: that of its Terminating copy
     stored: Snapshot | None = None  # the cluster without the release's workloads, if there is one
     ignores_backlog: bool = False  # other Pending pods take no room
     raised_quotas: Mapping[QuotaKey, Quantity] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class Disruptions:
     lose: str | None = None  # a label key, whose domains are lost in turn
     domains: Container[str] | None = None  # only these
     lost_nodes: str = UNREACHABLE_NODES
-    # Whether only a lack of room fails a loss. What one workload brings on itself is then reported apart.
+    # Whether only a lack of room fails a loss. Outages and held-back pods are then only reported.
     of_room_only: bool = False
 
     def lost_among(self, nodes: NodeTable) -> Mask:

@@ -64,7 +64,7 @@ class Drainer:
         failure, names = None, drain.nodes
         if trial.order.number:
             names = [names[index] for index in trial.order.shuffled(np.arange(len(names))).tolist()]
-        joined = 0  # so far, the nodes have their replacements
+        joined = 0  # the nodes before this index have their surge nodes already
         for first in range(0, len(names), drain.batch):
             self._progress("Draining nodes", first, len(names))
             if joining := names[max(first, joined) : first + drain.surge_nodes]:

@@ -32,7 +32,7 @@ class Failure:
 
     @property
     def size(self) -> tuple[int, int, int]:
-        """Outages break no tie between pods, so that `survive`, which leaves them out, names the same domain."""
+        """Outages count only if no pod is unplaced, so that `plan` and `survive` name the same worst domain."""
         pods = self.trial.count_pods(self.unplaced)
         return pods, self.blocked.total(), 0 if pods else len(self.outages)
 

@@ -32,7 +32,7 @@ def run_controllers(trial: Trial) -> Steps[None]:
 
 
 def _note_hung_rollouts(trial: Trial) -> None:
-    """A rollout can hang although every pod has a node, on one that is not ready."""
+    """A rollout can hang although every pod has a node, because it waits for a pod that is not ready."""
     rows = np.concatenate([NO_ROWS, *(update.rolled_out for update, _ in trial.controllers)])
     trial.stalled = np.append(trial.stalled, rows[trial.required[rows] & trial.is_bound(rows) & ~trial.is_ready(rows)])
 

@@ -1,4 +1,4 @@
-"""Tells the pods that a loss leaves without room from those that their own workload or namespace holds back."""
+"""Finds the pods that stay down after a loss because of their own workload or quota, and not for lack of room."""
 
 from collections import Counter
 from typing import NamedTuple

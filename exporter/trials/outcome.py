@@ -49,14 +49,14 @@ NOT_REPLACED = Reason(NO_CONTROLLER, "")
 EMPTY_DIR = "EmptyDir"
 _NOT_OF_ROOM = (QUOTA, ADMISSION, ROLLOUT, ORDERED_READY, MULTI_ATTACH, NODE_UNREACHABLE, SPREAD_OVER_LOST_DOMAIN)
 _NOT_READY = "the rollout waits for a pod that is not ready"
-_HELD_BACK = "its StatefulSet creates no pod while one of a lower ordinal is not ready, or the old one is still there"
+_HELD_BACK = "its StatefulSet creates no pod while one of a lower ordinal is not ready, or the old pod still exists"
 _UNATTACHED = (
     "the pod gets another node than the one that has its ReadWriteOnce volume, and cannot start there (Multi-Attach). "
     "Give the workload one replica and the strategy Recreate, or a ReadWriteMany volume"
 )
 _DELAYED = (
     "a ResourceQuota refuses the replacements for some minutes, since it still counts the pods on the lost nodes. "
-    "Raise it by the size of those pods"
+    "Raise the quota by the size of those pods"
 )
 
 
@@ -137,7 +137,7 @@ class Outcome:
     outages: Sequence[Outage] = ()  # with the least left first
     failed_jobs: Sequence[tuple[str, str]] = ()  # by namespace and kind/name: they fail because their pods are evicted
     held_back: Sequence[HeldBack] = ()  # after any loss, in the first order
-    problems: Sequence[Problem] = ()  # of a discovered scenario, by whose they are
+    problems: Sequence[Problem] = ()  # of a discovered scenario, one for each object to blame
 
 
 def _cause_on_node(trial: Trial, row: int) -> Refused:

@@ -37,7 +37,7 @@ class Played:
     """How one order went. Each case is a lost domain's name with a prefix, or NO_LOSS."""
 
     sizes: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # of every failure
-    margins: dict[str, int] = field(default_factory=dict)  # the same
+    margins: dict[str, int] = field(default_factory=dict)  # of every failure
     failures: dict[str, Failure] = field(default_factory=dict)  # the largest few, largest first
     least_room: dict[str, int] = field(default_factory=dict)
     pods_tried: dict[str, int] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Reserves rows for what evictions leave behind, and for what comes back.
+"""Reserves rows for the replacements of evicted pods, and for the pods that stay Terminating on unreachable nodes.
 
 An evicted pod's row usually stands for its replacement too. A row of its own is needed only where the pod's controller
 would make another pod than the one that runs.
@@ -54,11 +54,15 @@ class _Spec(View, frozen=True):
     template: _Template = _Template()
 
 
-class _Owner(View, frozen=True):
-    """The few fields that tell whether a controller needs a closer look. They decode ten times faster than all."""
+class ControllerSummary(View, frozen=True):
+    """The few fields that tell whether a controller needs a closer look. They decode faster than a whole Workload."""
 
     spec: _Spec = _Spec()
     status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def has_refused_pods(self) -> bool:
+        return any(condition.says_pods_are_refused for condition in self.status.conditions)
 
 
 class _Replacements:
@@ -95,12 +99,11 @@ class _Replacements:
             check_bounds(spec, limit_ranges)
         except RefusedError:
             return True
-        held = self._snapshot.pods.held
-        return any(amount > held(name, rows).min() for name, amount in effective_requests(spec).items())
+        return self._snapshot.pods.any_holds_less(rows, effective_requests(spec))
 
     def _differing(self, key: WorkloadKey, packed: bytes, rows: Ints) -> tuple[Ints, Ints]:
         """Return the pods whose replacements may differ from them, and those of them that are of an older revision."""
-        owner, table = unpack(packed, _Owner), self._table
+        owner, table = unpack(packed, ControllerSummary), self._table
         template, (is_closing, limit_ranges) = owner.spec.template, self._policies(key.namespace)
         outdated = NO_ROWS
         if owner.status.update_revision:
@@ -108,7 +111,7 @@ class _Replacements:
         if (
             is_closing
             or template.spec.node_name
-            or any(condition.says_pods_are_refused for condition in owner.status.conditions)
+            or owner.has_refused_pods
             # An edit of a Deployment's template makes another ReplicaSet. These kinds take it silently.
             or (key.kind.startswith("Replica") and TEMPLATE_HASH not in template.metadata.labels)
             or self._has_other_classes(template.spec, rows.item(0))

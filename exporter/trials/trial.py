@@ -45,7 +45,7 @@ class Trial:
         self.gone_with_nodes = NO_ROWS  # lost, and not replaced
         self.job_evictions = Counter[OwnerKey]()
         self.controllers: list[tuple[Update, Iterator[bool]]] = []  # that have not finished
-        self._unready, self._evicted = start.unready, np.zeros_like(self.required)
+        self._evicted = np.zeros_like(self.required)
         self.stands_for: dict[int, int] = {}  # by row, for one that stands for many unplaced pods: how many
         self._new: list[Ints] = []
         self._leaving: list[Ints] = []
@@ -83,7 +83,7 @@ class Trial:
         """Return those of the pods whose node cannot attach their volume, since another node has it."""
         if not len(rows := self.start.shared_disks.sharing(rows)):
             return []
-        return self.start.shared_disks.unattached(rows, self.snapshot.pods.node, self._evicted | self._unready)
+        return self.start.shared_disks.unattached(rows, self.snapshot.pods.node, self._evicted | self.start.unready)
 
     @property
     def failed_jobs(self) -> list[OwnerKey]:
@@ -110,7 +110,7 @@ class Trial:
 
     def is_ready(self, rows: Ints) -> Mask:
         """Return which pods are ready. The replacement of a pod that is not ready is taken to be no better."""
-        ready: Mask = self.is_bound(rows) & ~self._unready[rows]
+        ready: Mask = self.is_bound(rows) & ~self.start.unready[rows]
         if self._table.packed_volumes and (unattached := self.unattached(rows)):
             ready &= ~np.isin(rows, unattached)
         return ready
@@ -243,7 +243,7 @@ class Trial:
             return NO_ROWS
         rows, self._new = np.concatenate([self.unadmitted, self.held_back, *self._new]), []
         rows = rows[self.exists[rows]]
-        held_back = self.start.stateful_sets.held_back(rows, self.exists, self.is_ready, self._unready)
+        held_back = self.start.stateful_sets.held_back(rows, self.exists, self.is_ready, self.start.unready)
         self.held_back = np.array(held_back, np.int64)
         rows = self.shuffled(rows[~np.isin(rows, held_back)] if held_back else rows)
         if len(self._rivals):

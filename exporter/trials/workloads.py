@@ -1,4 +1,4 @@
-"""The workloads behind a trial's pods: whose each pod is, how many are wanted, and how they are replaced."""
+"""The workloads behind a trial's pods: which one owns a pod, how many replicas it wants, how it replaces pods."""
 
 from __future__ import annotations
 

@@ -95,9 +95,9 @@ class PodPlacer:
             self.volumes.release(self.infos.unbound_claims(row))
 
     def behind_closed_spread(self, rows: Ints, *, looks: bool = True) -> Mask:
-        """Return which pods their spread over a lost domain keeps off every node. Without `looks`, only the known ones.
+        """Return which pods have no node to go to because their spread constraint counts a lost domain.
 
-        That holds until a pod leaves or a node joins, so such pods are not tried again before then.
+        That stays so until a pod leaves or a node joins. Without `looks`, only pods that were found earlier count.
         """
         snapshot, is_closed = self.what_if.snapshot, np.zeros(len(rows), np.bool_)
         if snapshot.nodes is not self._closed_on:
@@ -261,7 +261,8 @@ class PodPlacer:
             self.least_room = 0  # not known
         yield from self._bulk.place(self.what_if, rows[~singly])
         left = self.unbound(rows[~singly])
-        left = left[~self.behind_closed_spread(left) & bool(preemptible)]
+        is_closed = self.behind_closed_spread(left)  # without preemption too, so that later passes skip these pods
+        left = left[~is_closed] if preemptible else NO_ROWS
         one_by_one = []
         for batch in batches(infos.snapshot, left[table.priority[left] > infos.priorities[0]]):
             assert preemptible

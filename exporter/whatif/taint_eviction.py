@@ -84,7 +84,7 @@ def why_stuck(cause: str) -> str:
     why = {
         STATEFUL_SET: "its StatefulSet replaces it only once the node or the pod has been deleted",
         REPLACEMENT_POLICY: "its Job replaces it only once the node or the pod has been deleted",
-        TOLERATION: "it tolerates that for ever, so it is not replaced",
+        TOLERATION: "it tolerates the node's taint with no tolerationSeconds, so it is not evicted",
         VOLUME: "its volume stays with that node until the node or the pod has been deleted",
         NO_CONTROLLER: "no controller replaces it",
     }

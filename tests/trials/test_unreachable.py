@@ -65,7 +65,7 @@ def test_sizing_leaves_out_what_no_node_helps_and_says_so(plan):
     cluster = [*nodes(6, "2"), *app("web", "n0 n1 n2", "100m", pod=spread()), *app("api", "n0 n1 n2 n3 n3 n4 n4 n5 n5")]
     answer = plan(cluster, "--lose", f"{ZONE}=a", "--nodes-needed", "n1")
     assert answer["nodesNeeded"] == 2
-    assert "No number of nodes changes that if a is lost, 1 pod of 1 workload" in answer["nodesNeededMessage"]
+    assert "More nodes would not help with the rest: if a is lost, 1 pod of 1 workload" in answer["nodesNeededMessage"]
 
 
 def test_the_lost_pods_hold_their_quota_for_a_while(plan):

@@ -171,8 +171,7 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityshortage"
-          summary: Workloads lack the room that they need, for one cause.
+          summary: Workloads have less headroom than they require, all for the same cause.
           description: >-
             {{ $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity -}}
             {{ if eq $labels.cause "ZoneDown" }}Zone {{ $labels.where }} is down.
@@ -185,22 +184,24 @@ groups:
             {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
             {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
             {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
-            {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
-            {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
-            {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
-            {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.
+            {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that the pods' node selector or affinity requires.
+            {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that the pods could use have a taint that the pods do not tolerate.
+            {{- else if eq $labels.cause "Placement" }}The pods' own size, volumes or scheduling rules leave no node for another pod.
+            {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet is waiting for a Pending pod of an earlier revision. Delete that pod.
             {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
-            In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload falls{{ else }}workloads fall{{ end }} short.
+            In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload is{{ else }}workloads are{{ end }} affected.
             {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
-            {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
-            {{ if eq .Labels.source "hpa" }}to reach its autoscaler's maximum
-            {{- else if eq .Labels.source "peak" }}with every HPA at its maximum
-            {{- else if and (eq .Labels.source "replicas") (match "^cronjob/" .Labels.probe) }}for a run
-            {{- else if eq .Labels.source "replicas" }}of its replicas
+            {{ .Labels.probe }} lacks room for {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
+            {{ if eq .Labels.source "hpa" }}to reach its HPA's maximum
+            {{- else if eq .Labels.source "peak" }}when every HPA is at its maximum
+            {{- else if and (eq .Labels.source "replicas") (match "^cronjob/" .Labels.probe) }}for its next run
+            {{- else if eq .Labels.source "replicas" }}to run all its replicas
             {{- else if eq .Labels.source "surge" }}to roll out an update
             {{- else if eq .Labels.source "nodes" }}to run on each of its nodes
-            {{- else }}of its minimum headroom{{ end }} ({{ .Labels.limited_by }}).{{ end }}
-            The exporter's page has the next step.
+            {{- else }}to keep its minimum headroom{{ end }} (limited by {{ .Labels.limited_by }})
+            {{- range printf "max(capacity_probe_pending_pods{cluster=%q,job=%q,probe_namespace=%q,probe=%q}) > 0" $labels.cluster $labels.job $labels.probe_namespace .Labels.probe | query -}}
+            , and has {{ printf "%.0f" .Value }} Pending pod{{ if ne .Value 1.0 }}s{{ end }} now{{ end }}.{{ end }}
+            For the next step, open the exporter's page or run: capacity-exporter check --all -n {{ $labels.probe_namespace }}
         expr: |
           count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
             last_over_time(instance:capacity_probe_shortage_instances:lasting{cause="ZoneDown"}[5m])
@@ -211,8 +212,7 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityshortage"
-          summary: Workloads lack the room that they need, for one cause.
+          summary: Workloads have less headroom than they require, all for the same cause.
           description: >-
             {{ $short := printf "{cluster=%q,job=%q,probe_namespace=%q,cause=%q,where=%q,severity=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.cause $labels.where $labels.severity -}}
             {{ if eq $labels.cause "ZoneDown" }}Zone {{ $labels.where }} is down.
@@ -225,22 +225,24 @@ groups:
             {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
             {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
             {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
-            {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that a pod's node selector or affinity requires.
-            {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that a pod could use have a taint that it does not tolerate.
-            {{- else if eq $labels.cause "Placement" }}A pod's own rules leave it no further node.
-            {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.
+            {{- else if eq $labels.cause "NoMatchingNode" }}No node has the labels that the pods' node selector or affinity requires.
+            {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that the pods could use have a taint that the pods do not tolerate.
+            {{- else if eq $labels.cause "Placement" }}The pods' own size, volumes or scheduling rules leave no node for another pod.
+            {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet is waiting for a Pending pod of an earlier revision. Delete that pod.
             {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
-            In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload falls{{ else }}workloads fall{{ end }} short.
+            In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload is{{ else }}workloads are{{ end }} affected.
             {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
-            {{ .Labels.probe }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
-            {{ if eq .Labels.source "hpa" }}to reach its autoscaler's maximum
-            {{- else if eq .Labels.source "peak" }}with every HPA at its maximum
-            {{- else if and (eq .Labels.source "replicas") (match "^cronjob/" .Labels.probe) }}for a run
-            {{- else if eq .Labels.source "replicas" }}of its replicas
+            {{ .Labels.probe }} lacks room for {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
+            {{ if eq .Labels.source "hpa" }}to reach its HPA's maximum
+            {{- else if eq .Labels.source "peak" }}when every HPA is at its maximum
+            {{- else if and (eq .Labels.source "replicas") (match "^cronjob/" .Labels.probe) }}for its next run
+            {{- else if eq .Labels.source "replicas" }}to run all its replicas
             {{- else if eq .Labels.source "surge" }}to roll out an update
             {{- else if eq .Labels.source "nodes" }}to run on each of its nodes
-            {{- else }}of its minimum headroom{{ end }} ({{ .Labels.limited_by }}).{{ end }}
-            The exporter's page has the next step.
+            {{- else }}to keep its minimum headroom{{ end }} (limited by {{ .Labels.limited_by }})
+            {{- range printf "max(capacity_probe_pending_pods{cluster=%q,job=%q,probe_namespace=%q,probe=%q}) > 0" $labels.cluster $labels.job $labels.probe_namespace .Labels.probe | query -}}
+            , and has {{ printf "%.0f" .Value }} Pending pod{{ if ne .Value 1.0 }}s{{ end }} now{{ end }}.{{ end }}
+            For the next step, open the exporter's page or run: capacity-exporter check --all -n {{ $labels.probe_namespace }}
         expr: |
           count without (probe) (max without (limited_by, source, instance, pod, node, namespace) (
             last_over_time(instance:capacity_probe_shortage_instances:lasting{cause!="ZoneDown"}[5m])
@@ -251,31 +253,31 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityprobeheadroomlow"
-          summary: The cluster has less room for a pod than its probe requires.
+          summary: Fewer pods fit than a probe requires.
           description: >-
             {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
-            Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+            For probe {{ $labels.probe_namespace }}/{{ $labels.probe }},
             {{- range printf "topk(1, last_over_time(instance:capacity_probe_headroom_low:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
             {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
             {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-            {{ printf "has room for %.0f more pod%s." .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+            {{ if eq .Value 0.0 }}no more pods fit{{ else if eq .Value 1.0 }}1 more pod fits{{ else }}{{ printf "%.0f" .Value }} more pods fit{{ end }}
+            {{- if $labels.topology_key }} if one {{ $labels.topology_key | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is lost{{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
-            It requires {{ printf "%.0f" .Value }}
-            {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
-            {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
-            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
-            {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+            The probe requires {{ printf "%.0f" .Value }}
+            {{ if eq .Labels.source "hpa" }}to reach its HPA's maximum.
+            {{- else if eq .Labels.source "replicas" }}for replicas that have no node.
+            {{- else if eq .Labels.source "surge" }}to roll out an update.
+            {{- else if eq .Labels.source "nodes" }}to run on each node of its DaemonSet.
+            {{- else }}as its minimum headroom.{{ end }}{{ end }}
             {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
-            It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            Today's count is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
-            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
+            What the autoscaler can add is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
-            The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
+            The scheduler cannot place {{ printf "%.0f" .Value }} of the workload's pods.{{ end }}
             {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
             {{- with .Labels.problem }} {{ . }}{{ end }}
-            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
+            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of the nodes that the pod can use are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
         expr: |
           group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_headroom_low:timestamp[5m]))
       - alert: CapacityProbeHeadroomExhausted
@@ -284,31 +286,31 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityprobeheadroomexhausted"
-          summary: The cluster has no room for a pod that its probe requires room for.
+          summary: No more pods fit for a probe that requires headroom.
           description: >-
             {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
-            Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+            For probe {{ $labels.probe_namespace }}/{{ $labels.probe }},
             {{- range printf "topk(1, last_over_time(instance:capacity_probe_headroom_exhausted:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
             {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
             {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-            {{ printf "has room for %.0f more pod%s." .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+            {{ if eq .Value 0.0 }}no more pods fit{{ else if eq .Value 1.0 }}1 more pod fits{{ else }}{{ printf "%.0f" .Value }} more pods fit{{ end }}
+            {{- if $labels.topology_key }} if one {{ $labels.topology_key | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is lost{{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
-            It requires {{ printf "%.0f" .Value }}
-            {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
-            {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
-            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
-            {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+            The probe requires {{ printf "%.0f" .Value }}
+            {{ if eq .Labels.source "hpa" }}to reach its HPA's maximum.
+            {{- else if eq .Labels.source "replicas" }}for replicas that have no node.
+            {{- else if eq .Labels.source "surge" }}to roll out an update.
+            {{- else if eq .Labels.source "nodes" }}to run on each node of its DaemonSet.
+            {{- else }}as its minimum headroom.{{ end }}{{ end }}
             {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
-            It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            Today's count is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
-            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
+            What the autoscaler can add is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
-            The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
+            The scheduler cannot place {{ printf "%.0f" .Value }} of the workload's pods.{{ end }}
             {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
             {{- with .Labels.problem }} {{ . }}{{ end }}
-            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
+            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of the nodes that the pod can use are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
         expr: |
           group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_headroom_exhausted:timestamp[5m]))
       - alert: CapacityProbeHeadroomRunningOut
@@ -317,31 +319,31 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityprobeheadroomrunningout"
-          summary: The room for a pod is on course to fall below its probe's requirement within a day.
+          summary: A probe's headroom is falling, and at this rate will be below its requirement within a day.
           description: >-
             {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
-            Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+            For probe {{ $labels.probe_namespace }}/{{ $labels.probe }},
             {{- range printf "topk(1, last_over_time(instance:capacity_probe_info:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
             {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
             {{- range printf "min(capacity_probe_headroom_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-            {{ printf "has room for %.0f more pod%s, and is on course to fall short within a day." .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+            {{ if eq .Value 0.0 }}no more pods fit{{ else if eq .Value 1.0 }}1 more pod fits{{ else }}{{ printf "%.0f" .Value }} more pods fit{{ end }}
+            {{- if $labels.topology_key }} if one {{ $labels.topology_key | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is lost{{ end }}. At the current rate, too few will fit within a day.{{ end }}
             {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
-            It requires {{ printf "%.0f" .Value }}
-            {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
-            {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
-            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
-            {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+            The probe requires {{ printf "%.0f" .Value }}
+            {{ if eq .Labels.source "hpa" }}to reach its HPA's maximum.
+            {{- else if eq .Labels.source "replicas" }}for replicas that have no node.
+            {{- else if eq .Labels.source "surge" }}to roll out an update.
+            {{- else if eq .Labels.source "nodes" }}to run on each node of its DaemonSet.
+            {{- else }}as its minimum headroom.{{ end }}{{ end }}
             {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
-            It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            Today's count is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
-            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
+            What the autoscaler can add is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
-            The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
+            The scheduler cannot place {{ printf "%.0f" .Value }} of the workload's pods.{{ end }}
             {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
             {{- with .Labels.problem }} {{ . }}{{ end }}
-            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
+            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of the nodes that the pod can use are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
         expr: |
           group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_info:timestamp[5m]))
           and ignoring (severity) last_over_time(probe:capacity_probe_spare_instances:running_out[30m])
@@ -351,31 +353,31 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityprobefailoverheadroomlow"
-          summary: Losing one failure domain would leave less room for a pod than its probe requires.
+          summary: If one zone, node or other topology domain is lost, fewer pods fit than a probe requires.
           description: >-
             {{ $probe := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q" $labels.cluster $labels.job $labels.probe_namespace $labels.probe -}}
-            Probe {{ $labels.probe_namespace }}/{{ $labels.probe }}
+            For probe {{ $labels.probe_namespace }}/{{ $labels.probe }},
             {{- range printf "topk(1, last_over_time(instance:capacity_probe_failover_headroom_low:timestamp{%s,topology_key=%q}[5m]))" $probe $labels.topology_key | query }}
             {{- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value }}
             {{- range printf "min(capacity_probe_failover_instances{topology_key=%q,%s)" $labels.topology_key $scrape | query }}
-            {{ printf "would have room for %.0f more pod%s" .Value (or (and (ne .Value 1.0) "s") "") }}{{ with $labels.topology_key }} after losing one {{ . }}.{{ end }}{{ end }}
+            {{ if eq .Value 0.0 }}no more pods fit{{ else if eq .Value 1.0 }}1 more pod fits{{ else }}{{ printf "%.0f" .Value }} more pods fit{{ end }}
+            {{- if $labels.topology_key }} if one {{ $labels.topology_key | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is lost{{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query }}
-            It requires {{ printf "%.0f" .Value }}
-            {{ if eq .Labels.source "hpa" }}(hpa: to reach the HorizontalPodAutoscaler's maxReplicas).
-            {{- else if eq .Labels.source "replicas" }}(replicas: wanted, and holding no node).
-            {{- else if eq .Labels.source "surge" }}(surge: to complete an update).
-            {{- else if eq .Labels.source "nodes" }}(nodes: one on each node of the DaemonSet).
-            {{- else }}(spec: minHeadroom).{{ end }}{{ end }}
+            The probe requires {{ printf "%.0f" .Value }}
+            {{ if eq .Labels.source "hpa" }}to reach its HPA's maximum.
+            {{- else if eq .Labels.source "replicas" }}for replicas that have no node.
+            {{- else if eq .Labels.source "surge" }}to roll out an update.
+            {{- else if eq .Labels.source "nodes" }}to run on each node of its DaemonSet.
+            {{- else }}as its minimum headroom.{{ end }}{{ end }}
             {{- range printf "topk(1, capacity_probe_limited_by{%s)" $scrape | query }}
-            It is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            Today's count is limited by {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_scale_limited_by{%s)" $scrape | query }}
-            Growth is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
+            What the autoscaler can add is limited by {{ .Labels.reason }}{{ with .Labels.pool }} in pool {{ . }}{{ end }}.{{ end }}
             {{- range printf "topk(1, capacity_probe_pending_pods{%s > 0)" $scrape | query }}
-            The scheduler has refused {{ printf "%.0f" .Value }} of its pods.{{ end }}
+            The scheduler cannot place {{ printf "%.0f" .Value }} of the workload's pods.{{ end }}
             {{- range printf "topk(1, capacity_probe_rank{%s)" $scrape | query }}
             {{- with .Labels.problem }} {{ . }}{{ end }}
-            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
+            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of the nodes that the pod can use are in pool {{ .Labels.pool }}.{{ end }}{{ end }}{{ end }}
         expr: |
           group without (instance, pod, node, namespace) (last_over_time(instance:capacity_probe_failover_headroom_low:timestamp[5m]))
       - alert: CapacityProbeFailoverUnplacedPods
@@ -384,16 +386,16 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityprobefailoverunplacedpods"
-          summary: Losing one failure domain would leave running pods with no node to go to.
+          summary: If one zone, node or other topology domain is lost, some of its pods stay Pending.
           description: >-
-            Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} finds that losing one {{ $labels.topology_key }}
-            {{ if printf "capacity_probe_failover_verdict{cluster=%q,probe_namespace=%q,probe=%q,topology_key=%q,verdict='Tight'}" $labels.cluster $labels.probe_namespace $labels.probe $labels.topology_key | query }}may{{ else }}would{{ end }}
-            leave {{ printf "%.0f" $value }} running pod{{ if ne $value 1.0 }}s{{ end }} with no node to go to.
+            Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} finds that if one {{ $labels.topology_key | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is lost,
+            {{ printf "%.0f" $value }} pod{{ if ne $value 1.0 }}s{{ end }}
+            {{ if printf "capacity_probe_failover_verdict{cluster=%q,probe_namespace=%q,probe=%q,topology_key=%q,verdict='Tight'}" $labels.cluster $labels.probe_namespace $labels.probe $labels.topology_key | query }}may stay
+            {{- else if eq $value 1.0 }}stays{{ else }}stay{{ end }} Pending.
             {{- $now := printf "cluster=%q,job=%q,probe_namespace=%q,probe=%q}" $labels.cluster $labels.job $labels.probe_namespace $labels.probe }}
             {{- range printf "topk(1, capacity_probe_rank{%s)" $now | query }}
             {{- with .Labels.problem }} {{ . }}{{ end }}
-            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of its nodes are in pool {{ .Labels.pool }}.{{ end }}{{ end }}
+            {{- if and .Labels.pool (not (match "^(Nodes|Pool)." .Labels.cause)) }} Most of the nodes that the pod can use are in pool {{ .Labels.pool }}.{{ end }}{{ end }}
         # Never critical: the pods may be anyone's.
         expr: |
           max without (instance, pod, node, namespace) (last_over_time(label_replace(
@@ -408,10 +410,9 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "warning"
         annotations:
-          runbook_url: "docs/alerts.md#capacityprobenotready"
-          summary: A probe has no answer, so its headroom alerts cannot fire.
+          summary: The exporter cannot evaluate a probe, so the probe's headroom alerts cannot fire.
           description: >-
-            Probe {{ $labels.probe_namespace }}/{{ $labels.probe }} has no answer. For the reason, run:
+            The exporter cannot evaluate probe {{ $labels.probe_namespace }}/{{ $labels.probe }}. To see why, run:
             {{ if match "/" $labels.probe }}capacity-exporter check --all -n {{ $labels.probe_namespace }}
             {{- else }}kubectl describe cprobe -n {{ $labels.probe_namespace }} {{ $labels.probe }}{{ end }}
         expr: |
@@ -422,16 +423,15 @@ groups:
           namespace: "{{ $labels.probe_namespace }}"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityprobeunknown"
-          summary: It is unknown whether workloads have the room that they need, so a shortage would go unnoticed.
+          summary: The exporter cannot tell whether workloads have enough headroom, so a shortage could go unnoticed.
           description: >-
             {{ if eq $labels.reason "Unreadable" }}The exporter cannot read the cluster's {{ $labels.where }}.
             {{- else if eq $labels.reason "Pool" }}The node size or the limit of {{ with $labels.where }}pool {{ . }}{{ else }}a pool{{ end }} is unknown.
-            {{- else if eq $labels.reason "Loss" }}The room that is left after losing one {{ $labels.where }} is unknown.
-            {{- else if eq $labels.reason "Peak" }}Whether all HPAs can reach their maximums at once is unknown.
-            {{- else if eq $labels.reason "Queue" }}Kueue has to admit the pods, and queues are not modelled.
+            {{- else if eq $labels.reason "Loss" }}The headroom that is left if one {{ $labels.where | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is lost is unknown.
+            {{- else if eq $labels.reason "Peak" }}The exporter cannot tell whether all HPAs can reach their maximums at once.
+            {{- else if eq $labels.reason "Queue" }}The pods must be admitted by Kueue, whose queues the exporter does not model.
             {{- else }}The exporter's files hold only a part of the cluster.{{ end }}
-            In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} probe{{ if ne $value 1.0 }}s{{ end }} may lack room:
+            In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} probe{{ if ne $value 1.0 }}s{{ end }} may have too little headroom:
             {{- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[5m])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" }}
             {{- if $number }},{{ end }} {{ $probe.Labels.probe }}{{ end }}.
         expr: |
@@ -442,8 +442,7 @@ groups:
           namespace: "capacity-exporter"
           severity: "{{ $labels.severity }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityscenarioatrisk"
-          summary: The workloads would not all find a place if a scenario came true, or that cannot be promised.
+          summary: If a scenario happens, pods may stay Pending, a workload may have an outage, or a drain may be blocked.
           description: >-
             {{ $scenario := printf "cluster=%q,job=%q,scenario=%q" $labels.cluster $labels.job $labels.scenario -}}
             Scenario {{ $labels.scenario }}
@@ -451,16 +450,16 @@ groups:
             {{- $scrape := printf "{%s,instance=%q} @ %.3f" $scenario .Labels.instance .Value }}
             {{ range printf "topk(1, capacity_scenario_verdict%s)" $scrape | query }}is {{ .Labels.verdict }}.{{ else }}does not fit.{{ end }}
             {{- range $left := printf "sort(bottomk(3, capacity_scenario_outage_replicas{state='left',%s))" (slice $scrape 1) | query }}
-            Without {{ $left.Labels.domain }}, {{ $left.Labels.workload_namespace }}/{{ $left.Labels.workload }} has {{ printf "%.0f" $left.Value }}
+            If {{ $left.Labels.domain }} is lost, {{ $left.Labels.workload_namespace }}/{{ $left.Labels.workload }} has {{ printf "%.0f" $left.Value }}
             {{- range printf "max(capacity_scenario_outage_replicas{state='wanted',workload_namespace=%q,workload=%q,%s)" $left.Labels.workload_namespace $left.Labels.workload (slice $scrape 1) | query }} of its {{ printf "%.0f" .Value }}{{ end }} replicas left.{{ end }}
             {{- range printf "sort_desc(topk(3, capacity_scenario_workload_unplaced_pods%s))" $scrape | query }}
-            {{ .Labels.workload_namespace }}/{{ .Labels.workload }} lacks {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} because of
-            {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
+            {{ .Labels.workload_namespace }}/{{ .Labels.workload }} lacks room for {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
+            because of {{ .Labels.reason }}{{ with .Labels.resource }} ({{ . }}){{ end }}.{{ end }}
             {{- range printf "sort_desc(topk(3, capacity_scenario_tight_pods%s))" $scrape | query }}
-            {{ with .Labels.pool }}Pool {{ . }}{{ else }}The cluster{{ end }} may lack room for up to {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}, depending on the order of placement.{{ end }}
+            Up to {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} may stay Pending{{ with .Labels.pool }} in pool {{ . }}{{ end }}, depending on the order in which pods are scheduled.{{ end }}
             {{- range printf "max(capacity_scenario_blocking_budgets%s) > 0" $scrape | query }}
             {{ printf "%.0f" .Value }} {{ if eq .Value 1.0 }}PodDisruptionBudget blocks{{ else }}PodDisruptionBudgets block{{ end }} the drain.{{ end }}{{ end }}
-            For the rest, run: kubectl describe cscenario {{ $labels.scenario }}
+            For details, run: kubectl describe cscenario {{ $labels.scenario }}
         expr: |
           group without (instance, pod, node, namespace) (last_over_time(instance:capacity_scenario_at_risk:timestamp[5m]))
       - alert: CapacityScenarioZoneLoss
@@ -469,17 +468,16 @@ groups:
           namespace: "{{ $labels.workload_namespace }}"
           severity: "info"
         annotations:
-          runbook_url: "docs/alerts.md#capacityscenariozoneloss"
-          summary: Workloads would not get through the loss of a zone.
+          summary: If a zone is lost, some workloads have an outage or cannot replace their pods.
           description: >-
             If a zone were lost, namespace {{ $labels.workload_namespace }} would have {{ printf "%.0f" $value }} problem{{ if ne $value 1.0 }}s{{ end }}.
             {{- range printf "topk by (object) (1, last_over_time(object:capacity_scenario_problem_pods:lasting{cluster=%q,job=%q,scenario=%q,workload_namespace=%q}[30m]))" $labels.cluster $labels.job $labels.scenario $labels.workload_namespace | query | sortByLabel "object" }}
             {{ .Labels.object }}
             {{ if eq .Labels.reason "Outage" }}would have an outage, with {{ printf "%.0f" .Value }} of its replicas down.
-            {{- else if eq .Labels.reason "DisruptionBudget" }}would refuse evictions for good.
-            {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain refuses it or loses it.
-            {{- else }}would lack {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} ({{ .Labels.reason }}).{{ end }}{{ end }}
-            For the rest, run: capacity-exporter plan
+            {{- else if eq .Labels.reason "DisruptionBudget" }}would never allow an eviction.
+            {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain would stop at this pod, or delete it with no replacement.
+            {{- else }}would be missing {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} (limited by {{ .Labels.reason }}).{{ end }}{{ end }}
+            For details, run: capacity-exporter plan
             --lose topology.kubernetes.io/zone
         expr: |
           count without (object) (max without (reason) (
@@ -491,17 +489,16 @@ groups:
           namespace: "{{ $labels.workload_namespace }}"
           severity: "info"
         annotations:
-          runbook_url: "docs/alerts.md#capacityscenarioupgrade"
-          summary: Something would block the next upgrade of the nodes, or would not get through it.
+          summary: The next upgrade of the nodes would be blocked, or would leave workloads without some of their pods.
           description: >-
             If the nodes were upgraded, namespace {{ $labels.workload_namespace }} would have {{ printf "%.0f" $value }} problem{{ if ne $value 1.0 }}s{{ end }}.
             {{- range printf "topk by (object) (1, last_over_time(object:capacity_scenario_problem_pods:lasting{cluster=%q,job=%q,scenario=%q,workload_namespace=%q}[30m]))" $labels.cluster $labels.job $labels.scenario $labels.workload_namespace | query | sortByLabel "object" }}
             {{ .Labels.object }}
             {{ if eq .Labels.reason "Outage" }}would have an outage, with {{ printf "%.0f" .Value }} of its replicas down.
-            {{- else if eq .Labels.reason "DisruptionBudget" }}would refuse evictions for good.
-            {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain refuses it or loses it.
-            {{- else }}would lack {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} ({{ .Labels.reason }}).{{ end }}{{ end }}
-            For the rest, run: capacity-exporter plan
+            {{- else if eq .Labels.reason "DisruptionBudget" }}would never allow an eviction.
+            {{- else if eq .Labels.reason "NoController" }}has no controller, so a drain would stop at this pod, or delete it with no replacement.
+            {{- else }}would be missing {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }} (limited by {{ .Labels.reason }}).{{ end }}{{ end }}
+            For details, run: capacity-exporter plan
             --drain-selector kubernetes.io/hostname --batch 1 --surge-nodes 1
         expr: |
           count without (object) (max without (reason) (
@@ -513,12 +510,11 @@ groups:
           namespace: "capacity-exporter"
           severity: "info"
         annotations:
-          runbook_url: "docs/alerts.md#capacitypooltight"
           summary: A node pool may be too small for every HPA to reach its maximum at once.
           description: >-
-            With every HPA at its maximum, {{ with $labels.pool }}pool {{ . }}{{ else }}the cluster{{ end }} may lack room
-            for a few pods, depending on the order in which they are placed. No workload is short now.
-            For an order that fails, run: capacity-exporter plan --scale hpa-max
+            With every HPA at its maximum, a few pods may stay Pending{{ with $labels.pool }} in pool {{ . }}{{ end }},
+            depending on the order in which they are scheduled. No workload is short now.
+            To see an order that leaves pods Pending, run: capacity-exporter plan --scale hpa-max
         # Near its limit a pool is tight in one evaluation and not in the next, as pods move. So the alert waits for
         # half an hour in all, and ends only after some hours without.
         expr: |
@@ -529,14 +525,13 @@ groups:
           namespace: "capacity-exporter"
           severity: "info"
         annotations:
-          runbook_url: "docs/alerts.md#capacitypoolrunwayshort"
-          summary: A node pool's requests are on course to fill it within a few weeks.
+          summary: At the rate at which its pods' requests are growing, a node pool will be full within a few weeks.
           description: >-
             {{ with $labels.pool }}Pool {{ . }}{{ else }}The group of nodes that are in no pool{{ end }}
             {{ if eq $value 0.0 }}has run{{ else }}will run{{ end }} out of
             {{ range printf "bottomk(1, last_over_time(pool_resource:capacity_pool_runway_weeks:short{cluster=%q,job=%q,pool=%q}[1d]))" $labels.cluster $labels.job $labels.pool | query }}{{ .Labels.resource }}{{ else }}room{{ end }}
             {{- if gt $value 0.0 }} in about {{ printf "%.1f" $value }} weeks, if its requests keep growing as they did last week{{ end }}.
-            That includes the nodes that an autoscaler can add. For today's figures, run: capacity-exporter pools
+            This already counts the nodes that the autoscaler can add. For today's figures, run: capacity-exporter pools
         # It lasts a day, which carries it over a restart or an outage of the exporter.
         expr: |
           min without (resource, unit) (last_over_time(pool_resource:capacity_pool_runway_weeks:short[1d]))
@@ -546,10 +541,9 @@ groups:
           namespace: "capacity-exporter"
           severity: "{{ if eq $labels.scenario `discovered/zone-loss` }}info{{ else if eq $labels.scenario `discovered/upgrade` }}info{{ else }}warning{{ end }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacityscenarionotready"
-          summary: A scenario has no verdict, so its alert cannot fire.
+          summary: The exporter cannot evaluate a scenario, so the scenario's alert cannot fire.
           description: >-
-            Scenario {{ $labels.scenario }} has no verdict. For the reason, run:
+            The exporter cannot evaluate scenario {{ $labels.scenario }}. To see why, run:
             {{ if eq $labels.scenario "discovered/hpa-max" }}capacity-exporter check --all -A
             {{- else if match "/" $labels.scenario }}kubectl logs -n capacity-exporter -l app.kubernetes.io/name=capacity-exporter --tail=-1
             {{- else }}kubectl describe cscenario {{ $labels.scenario }}{{ end }}
@@ -566,16 +560,15 @@ groups:
           severity: "warning"
           where: "{{ $labels.pool }}"
         annotations:
-          runbook_url: "docs/alerts.md#capacitypoolcannotgrow"
-          summary: A node pool that probes count on cannot grow, or is unknown.
+          summary: A node pool that probes count on is stuck or at its limit, or the exporter cannot tell how far it can grow.
           description: >-
             {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}probe counts{{ else }}probes count{{ end }} on {{ with $labels.pool }}pool {{ . }}{{ else }}the autoscaler{{ end }}, which
-            {{ if eq $labels.reason "Backoff" }}fails to add nodes.
-            {{- else if eq $labels.reason "Unknown" }}is unknown, so their headroom alerts cannot page.
-            {{- else }}is at its limit. No other pool can add a node for them.{{ end }}
+            {{ if eq $labels.reason "Backoff" }}is stuck: the autoscaler is backing off after it failed to add a node.
+            {{- else if eq $labels.reason "Unknown" }}has an unknown node size or limit. Until that is known, the headroom alerts of such probes have the severity info.
+            {{- else }}is at its limit. No other pool can add a suitable node.{{ end }}
             {{- range printf "topk(1, last_over_time(capacity_probe_scale_limited_by{cluster=%q,pool=%q,reason=%q}[20m]))" $labels.cluster $labels.pool $labels.reason | query }}
-            For the rest, run: kubectl describe cprobe -n {{ .Labels.probe_namespace }} {{ .Labels.probe }}{{ end }}
-        # A backoff clears by itself, cured or not, and the next attempt hides it for up to 15 minutes.
+            For details, run: kubectl describe cprobe -n {{ .Labels.probe_namespace }} {{ .Labels.probe }}{{ end }}
+        # A backoff clears by itself, fixed or not, and the next attempt hides it for up to 15 minutes.
         expr: |
           count without (probe_namespace, probe) (max without (basis, instance, pod, node, namespace) (
             last_over_time((
@@ -598,13 +591,12 @@ groups:
           namespace: "{{ $labels.pod_namespace }}"
           severity: "warning"
         annotations:
-          runbook_url: "docs/alerts.md#capacitypodspending"
-          summary: The scheduler finds no node for some pods.
+          summary: Pods stay Pending because the scheduler cannot place them.
           description: >-
-            The scheduler refuses {{ printf "%.0f" $value }} pod{{ if ne $value 1.0 }}s{{ end }} in namespace {{ $labels.pod_namespace }}
-            {{- if eq $labels.reason "Unexplained" }} although the exporter would place them.
+            The scheduler cannot place {{ printf "%.0f" $value }} pod{{ if ne $value 1.0 }}s{{ end }} in namespace {{ $labels.pod_namespace }}
+            {{- if eq $labels.reason "Unexplained" }}, although the exporter finds room, so a rule that the exporter does not know may apply.
             {{- else }} because of {{ $labels.reason }}{{ with $labels.resource }} ({{ . }}){{ end }}.{{ end }}
-            For its words and the remedies, run: capacity-exporter pending -n {{ $labels.pod_namespace }}
+            For the scheduler's message and possible fixes, run: capacity-exporter pending -n {{ $labels.pod_namespace }}
         expr: |
           max without (instance, pod, node, namespace) (last_over_time(instance:capacity_pending_pods:unaccounted[5m]))
       - alert: CapacityExporterOutdatedCRD
@@ -613,11 +605,10 @@ groups:
           namespace: "capacity-exporter"
           severity: "warning"
         annotations:
-          runbook_url: "docs/alerts.md#capacityexporteroutdatedcrd"
-          summary: capacity-exporter's CRDs are of an earlier release, and drop newer fields without a word.
+          summary: capacity-exporter's CRDs are missing or from an earlier release, so the API server silently drops newer fields.
           description: >-
             {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}CRD is{{ else }}CRDs are{{ end }} missing or outdated{{ with $labels.cluster }} in cluster {{ . }}{{ end }}.
-            From the source of the installed release, run: kubectl apply -f deploy/crd.yaml
+            Apply the CRDs of the release that is running. In a checkout of that release, run: kubectl apply -f deploy/crd.yaml
         expr: |
           count by (cluster, job) (max by (cluster, job, crd) (last_over_time((capacity_exporter_outdated_crd)[5m:])))
       - alert: CapacityExporterDown
@@ -626,10 +617,10 @@ groups:
           namespace: "capacity-exporter"
           severity: "warning"
         annotations:
-          runbook_url: "docs/alerts.md#capacityexporterdown"
           summary: Prometheus cannot scrape capacity-exporter, so no headroom alert can fire.
           description: >-
-            No target of job {{ $labels.job }}{{ with $labels.cluster }} in cluster {{ . }}{{ end }} is up.
+            Prometheus cannot scrape any target of job {{ $labels.job }}{{ with $labels.cluster }} in cluster {{ . }}{{ end }}.
+            Check that the exporter's pod is running, and that Prometheus lists it as a target.
         # Looking back a day finds one cluster of many whose target has gone, which absent() cannot.
         expr: |
           last_over_time((
@@ -642,10 +633,9 @@ groups:
           namespace: "capacity-exporter"
           severity: "warning"
         annotations:
-          runbook_url: "docs/alerts.md#capacityexporterstale"
           summary: capacity-exporter has no current view of the cluster, so no headroom alert can fire.
           description: >-
             Every replica of job {{ $labels.job }}{{ with $labels.cluster }} in cluster {{ . }}{{ end }}
-            is out of touch with the API server, or has stopped evaluating probes.
+            is unable to read the cluster from the API server, or has stopped evaluating probes. The exporter's log says why.
         expr: |
           last_over_time((group by (cluster, job) (capacity_exporter_stale) unless job:capacity_exporter_current:group)[5m:])

@@ -172,9 +172,9 @@ prometheusRule:
   labels: {}
   # Added to every alert, for routing.
   alertLabels: {}
-  # Each alert's runbook_url is this, "#" and its name in lower case. The project has no public address, so the
-  # default is the page's path in the source: set it to where your team can read that page.
-  runbookUrl: docs/alerts.md
+  # The http or https address at which your team can read docs/alerts.md. Each alert's runbook_url is this address,
+  # "#" and the alert's name in lower case. Without such an address, alerts have no runbook_url.
+  runbookUrl: ""
   # Grafana's address, such as https://grafana.example.com. With it, each alert has a dashboard_url.
   grafanaUrl: ""
   # The job label of the exporter's target. The default is what the ServiceMonitor gives.

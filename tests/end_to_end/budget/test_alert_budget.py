@@ -188,9 +188,9 @@ def test_an_exhausted_quota(site):
         told = site.told()
 
     text = told.only("Quota", "payments/team")
-    assert "Quota payments/team admits too few pods. In namespace payments, 4 workloads fall short." in text
-    assert "cronjob/settlement lacks 1 pod for a run (Quota)." in text
-    assert "deployment/ledger lacks 1 pod to roll out an update (Quota)." in text
+    assert "Quota payments/team admits too few pods. In namespace payments, 4 workloads are affected." in text
+    assert "cronjob/settlement lacks room for 1 pod for its next run (limited by Quota)." in text
+    assert "deployment/ledger lacks room for 1 pod to roll out an update (limited by Quota)." in text
     assert "CapacityProbeHeadroomExhausted" in {each["alertname"] for each in told.firing}
 
 
@@ -200,7 +200,7 @@ def test_a_rollout_that_would_hang(site):
         told = site.told()
 
     text = told.only("Placement", "platform/deployment/gitops-cache")
-    assert "deployment/gitops-cache lacks 1 pod to roll out an update (PodAntiAffinity)." in text
+    assert "deployment/gitops-cache lacks room for 1 pod to roll out an update (limited by PodAntiAffinity)." in text
 
 
 def test_hpas_that_cannot_all_be_met(site):
@@ -213,7 +213,7 @@ def test_hpas_that_cannot_all_be_met(site):
 
     text = told.only("NodesFull", "general")
     assert "Pool general is short of room." in text
-    assert "with every HPA at its maximum (cpu)" in text
+    assert "when every HPA is at its maximum (limited by cpu)" in text
     assert {each["verdict"] for each in told.page["probes"] if each["severity"] != "Info"} == {"AtRisk", "Ok", "Full"}
 
 
@@ -236,7 +236,7 @@ def test_a_full_pool(site):
         site.cluster.delete_workload("jobs", "backfill")
 
     text = told.only("NodesFull", "general")
-    assert re.search(r"deployment/backfill lacks \d+ pods of its replicas \(cpu\)", text)
+    assert re.search(r"deployment/backfill lacks room for \d+ pods to run all its replicas \(limited by cpu\)", text)
     assert len({each["namespace"] for each in told.firing}) >= 4
 
 

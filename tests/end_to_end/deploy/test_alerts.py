@@ -19,7 +19,8 @@ STALE = "CapacityExporterStale"
 
 WEB = {"job": JOB, "namespace": "shop", "probe_namespace": "shop", "probe": "web", "severity": "warning"}
 EXPORTER = {"job": JOB, "namespace": "capacity-exporter", "severity": "warning"}
-TEN_BY_CPU = "It requires 10 (spec: minHeadroom). It is limited by InsufficientResource (cpu)."
+TEN_BY_CPU = "The probe requires 10 as its minimum headroom. Today's count is limited by InsufficientResource (cpu)."
+CHECK = "Check that the exporter's pod is running, and that Prometheus lists it as a target."
 HOUR = 60
 
 
@@ -45,7 +46,7 @@ def test_low_headroom_fires_after_its_wait_and_resolves_after_its_hold(s: Scenar
     s.expect(LOW, range(25, 44), 1)
     s.expect(LOW, range(45, 60), 0)
     s.expect(EXHAUSTED, range(60), 0)
-    text = f"Probe shop/web has room for 3 more pods. {TEN_BY_CPU}"
+    text = f"For probe shop/web, 3 more pods fit. {TEN_BY_CPU}"
     s.expect_exactly(LOW, 25, (WEB | {"severity": "critical"}, text))
     assert not s.failures()
 
@@ -66,9 +67,9 @@ def test_no_headroom_alert(s: Scenario, count: str, required: int | None) -> Non
 @pytest.mark.parametrize(
     ("spec", "hpa", "named"),
     [
-        (2, 1_500_000, "1500000 (hpa: to reach the HorizontalPodAutoscaler's maxReplicas)"),
-        (0, 0, "1 (surge: to complete an update)"),
-        (9, 4, "9 (spec: minHeadroom)"),
+        (2, 1_500_000, "1500000 to reach its HPA's maximum"),
+        (0, 0, "1 to roll out an update"),
+        (9, 4, "9 as its minimum headroom"),
     ],
 )
 def test_the_largest_requirement_is_named(s: Scenario, spec: int, hpa: int, named: str) -> None:
@@ -77,10 +78,11 @@ def test_the_largest_requirement_is_named(s: Scenario, spec: int, hpa: int, name
     s.probe("limited_by", "1x20", reason="PodAntiAffinity")
     for source, value in {"spec": spec, "hpa": hpa, "surge": 1}.items():
         s.probe("required_instances", f"{value}x20", source=source)
-    labels, rest = WEB | {"severity": "info"}, f"It requires {named}. It is limited by PodAntiAffinity."
-    s.expect_exactly(LOW, 15, (labels, f"Probe shop/web has room for 0 more pods. {rest}"))
+    labels = WEB | {"severity": "info"}
+    rest = f"The probe requires {named}. Today's count is limited by PodAntiAffinity."
+    s.expect_exactly(LOW, 15, (labels, f"For probe shop/web, no more pods fit. {rest}"))
     s.expect(EXHAUSTED, [9], 0)
-    s.expect_exactly(EXHAUSTED, 10, (labels, f"Probe shop/web has room for 0 more pods. {rest}"))
+    s.expect_exactly(EXHAUSTED, 10, (labels, f"For probe shop/web, no more pods fit. {rest}"))
     assert not s.failures()
 
 
@@ -102,11 +104,11 @@ def test_while_an_alert_outlasts_its_condition_its_figures_stay_those_of_the_las
     s.probe("limited_by", "_x20 1x20", reason="Quota")
     s.probe("rank", "1x19 stale", cause="NodesCordoned", pool="general", problem="Nodes of pool general are cordoned.")
     s.probe("rank", "_x20 1x20", pool="general")
-    rest = "It requires 3 (spec: minHeadroom). It is limited by InsufficientResource (cpu). "
+    rest = "The probe requires 3 as its minimum headroom. Today's count is limited by InsufficientResource (cpu). "
     rest += "Nodes of pool general are cordoned."
     for minute in (19, 20, 23):
-        s.expect_exactly(EXHAUSTED, minute, (WEB, f"Probe shop/web has room for 0 more pods. {rest}"))
-        s.expect_exactly(LOW, minute, (WEB, f"Probe shop/web has room for 0 more pods. {rest}"))
+        s.expect_exactly(EXHAUSTED, minute, (WEB, f"For probe shop/web, no more pods fit. {rest}"))
+        s.expect_exactly(LOW, minute, (WEB, f"For probe shop/web, no more pods fit. {rest}"))
     assert not s.failures()
 
 
@@ -119,14 +121,14 @@ def test_alerts_outlive_a_restart(s: Scenario) -> None:
         s.probe("ready", during.format(0), probe="broken", **target)
     for alert in (LOW, EXHAUSTED, FAILOVER, UNPLACED, NOT_READY):
         s.expect(alert, range(30, 60), 1)
-    s.expect_exactly(LOW, 42, (WEB, f"Probe shop/web has room for 0 more pods. {TEN_BY_CPU}"))
+    s.expect_exactly(LOW, 42, (WEB, f"For probe shop/web, no more pods fit. {TEN_BY_CPU}"))
     assert not s.failures()
 
 
 def test_two_replicas_make_one_alert_with_the_figures_of_the_latest_scrape(s: Scenario) -> None:
     web(s, "6x60", pod="a")
     web(s, "4x13 stale", "{}x13 stale", required=5, pod="b")
-    s.expect_exactly(LOW, 15, (WEB, f"Probe shop/web has room for 6 more pods. {TEN_BY_CPU}"))
+    s.expect_exactly(LOW, 15, (WEB, f"For probe shop/web, 6 more pods fit. {TEN_BY_CPU}"))
     assert not s.failures()
 
 
@@ -143,7 +145,8 @@ def test_a_change_in_what_runs_out_changes_only_the_text(s: Scenario) -> None:
     s.probe("limited_by", "1x19 stale", reason="InsufficientResource", resource="cpu")
     s.probe("limited_by", "_x20 1x20", reason="Quota", resource="pods")
     s.expect(LOW, range(15, 40), 1)
-    text = "Probe shop/web has room for 3 more pods. It requires 10 (spec: minHeadroom). It is limited by Quota (pods)."
+    text = "For probe shop/web, 3 more pods fit. The probe requires 10 as its minimum headroom. "
+    text += "Today's count is limited by Quota (pods)."
     s.expect_exactly(LOW, 25, (WEB, text))
     assert not s.failures()
 
@@ -157,7 +160,7 @@ def test_an_edited_severity_breaks_no_rule(s: Scenario) -> None:
     s.probe("limited_by", "1x60", reason="InsufficientResource", resource="cpu")
     s.probe("info", "1x19", severity="warning")
     s.probe("info", "_x20 1x40", severity="critical")
-    text = f"Probe shop/web has room for 0 more pods. {TEN_BY_CPU}"
+    text = f"For probe shop/web, no more pods fit. {TEN_BY_CPU}"
     s.expect_exactly(LOW, 40, (WEB | {"severity": "critical"}, text))
     s.expect(FAILOVER, [60], 1)
     s.expect(UNPLACED, range(30, 60), 1)
@@ -171,8 +174,8 @@ def test_each_cluster_has_its_own_alert_and_figures(s: Scenario) -> None:
     s.expect_exactly(
         LOW,
         15,
-        (WEB | {"cluster": "east"}, f"Probe shop/web has room for 3 more pods. {TEN_BY_CPU}"),
-        (WEB | {"cluster": "west"}, f"Probe shop/web has room for 4 more pods. {TEN_BY_CPU.replace('10', '20')}"),
+        (WEB | {"cluster": "east"}, f"For probe shop/web, 3 more pods fit. {TEN_BY_CPU}"),
+        (WEB | {"cluster": "west"}, f"For probe shop/web, 4 more pods fit. {TEN_BY_CPU.replace('10', '20')}"),
     )
     assert not s.failures()
 
@@ -182,7 +185,7 @@ def test_a_steady_fall_is_announced_and_outlives_a_restart(s: Scenario) -> None:
     web(s, "_x203 797-1x200", "_x203 {}x200", pod="new")
     s.expect(RUNNING_OUT, range(4 * HOUR), 0)
     s.expect(RUNNING_OUT, range(4 * HOUR + 5, 400), 1)
-    text = f"Probe shop/web has room for 700 more pods, and is on course to fall short within a day. {TEN_BY_CPU}"
+    text = f"For probe shop/web, 700 more pods fit. At the current rate, too few will fit within a day. {TEN_BY_CPU}"
     s.expect_exactly(RUNNING_OUT, 300, (WEB, text))
     assert not s.failures()
 
@@ -211,13 +214,13 @@ def test_failover_alerts_name_the_key_and_only_headroom_is_critical(s: Scenario)
     s.probe("rank", "1x60", cause="DomainLoss", pool="general", problem="Losing zone-a would leave too little room.")
     zone = WEB | {"topology_key": "zone"}
     s.expect(FAILOVER, [29], 0)
-    text = f"Probe shop/web would have room for 0 more pods after losing one zone. {TEN_BY_CPU}"
-    text += " Losing zone-a would leave too little room. Most of its nodes are in pool general."
+    text = f"For probe shop/web, no more pods fit if one zone is lost. {TEN_BY_CPU}"
+    text += " Losing zone-a would leave too little room. Most of the nodes that the pod can use are in pool general."
     s.expect_exactly(FAILOVER, 30, (zone | {"severity": "critical"}, text))
     s.expect(UNPLACED, [29], 0)
     text = (
-        "Probe shop/web finds that losing one zone would leave 4 running pods with no node to go to. "
-        "Losing zone-a would leave too little room. Most of its nodes are in pool general."
+        "Probe shop/web finds that if one zone is lost, 4 pods stay Pending. "
+        "Losing zone-a would leave too little room. Most of the nodes that the pod can use are in pool general."
     )
     s.expect_exactly(UNPLACED, 30, (zone, text))
     assert not s.failures()
@@ -229,7 +232,7 @@ def test_a_probe_is_not_ready_only_if_no_replica_answers(s: Scenario) -> None:
         s.probe("ready", "0x30", pod=pod)
         s.probe("ready", other, probe="other", pod=pod)
     s.expect(NOT_READY, [14], 0)
-    text = "Probe shop/web has no answer. For the reason, run: kubectl describe cprobe -n shop web"
+    text = "The exporter cannot evaluate probe shop/web. To see why, run: kubectl describe cprobe -n shop web"
     s.expect_exactly(NOT_READY, 15, (WEB, text))
     assert not s.failures()
 
@@ -242,7 +245,8 @@ def test_a_stale_exporter_is_one_alert(s: Scenario, stale: str, last_cycle: str,
     s.exporter("capacity_exporter_last_cycle_timestamp_seconds", last_cycle)
     s.probe("ready", "0x40" if since == 0 else "1x40")
     s.expect(STALE, [since + 14], 0)
-    text = f"Every replica of job {JOB} is out of touch with the API server, or has stopped evaluating probes."
+    text = f"Every replica of job {JOB} is unable to read the cluster from the API server, "
+    text += "or has stopped evaluating probes. The exporter's log says why."
     s.expect_exactly(STALE, since + 15, (EXPORTER, text))
     s.expect(NOT_READY, range(40), 0)
     assert not s.failures()
@@ -268,14 +272,15 @@ def test_the_exporter_is_down(s: Scenario, up: str, since: int) -> None:
     s.exporter("up", "1x50", job="another")
     s.expect(DOWN, range(since + 15), 0)
     s.expect(DOWN, range(since + 15, 50), 1)
-    s.expect_exactly(DOWN, 40, (EXPORTER, f"No target of job {JOB} is up."))
+    s.expect_exactly(DOWN, 40, (EXPORTER, f"Prometheus cannot scrape any target of job {JOB}. {CHECK}"))
     assert not s.failures()
 
 
 def test_one_cluster_of_many_losing_its_exporter_is_seen(s: Scenario) -> None:
     s.exporter("up", "1x40", cluster="east")
     s.exporter("up", "1x9 stale", cluster="west")
-    s.expect_exactly(DOWN, 25, (EXPORTER | {"cluster": "west"}, f"No target of job {JOB} in cluster west is up."))
+    text = f"Prometheus cannot scrape any target of job {JOB} in cluster west. {CHECK}"
+    s.expect_exactly(DOWN, 25, (EXPORTER | {"cluster": "west"}, text))
     assert not s.failures()
 
 
@@ -284,7 +289,7 @@ def test_the_alerts_compare_the_headroom_where_there_is_one(s: Scenario) -> None
     s.probe("headroom_instances", "12x29 4x30")
     s.expect(LOW, range(45), 0)
     s.expect(EXHAUSTED, range(60), 0)
-    s.expect_exactly(LOW, 50, (WEB, f"Probe shop/web has room for 4 more pods. {TEN_BY_CPU}"))
+    s.expect_exactly(LOW, 50, (WEB, f"For probe shop/web, 4 more pods fit. {TEN_BY_CPU}"))
     assert not s.failures()
 
 
@@ -293,8 +298,8 @@ def test_unplaced_replicas_and_refused_pods_are_named(s: Scenario) -> None:
     s.probe("required_instances", "5x60", source="replicas")
     s.probe("pending_pods", "5x60")
     text = (
-        "Probe shop/web has room for 0 more pods. It requires 5 (replicas: wanted, and holding no node). "
-        "It is limited by InsufficientResource (cpu). The scheduler has refused 5 of its pods."
+        "For probe shop/web, no more pods fit. The probe requires 5 for replicas that have no node. "
+        "Today's count is limited by InsufficientResource (cpu). The scheduler cannot place 5 of the workload's pods."
     )
     s.expect_exactly(EXHAUSTED, 20, (WEB, text))
     assert not s.failures()
@@ -303,8 +308,11 @@ def test_unplaced_replicas_and_refused_pods_are_named(s: Scenario) -> None:
 @pytest.mark.parametrize(
     ("cause", "words"),
     [
-        ({"reason": "InsufficientResource", "resource": "cpu"}, "because of InsufficientResource (cpu)."),
-        ({"reason": "Unexplained"}, "although the exporter would place them."),
+        ({"reason": "InsufficientResource", "resource": "cpu"}, " because of InsufficientResource (cpu)."),
+        (
+            {"reason": "Unexplained"},
+            ", although the exporter finds room, so a rule that the exporter does not know may apply.",
+        ),
     ],
 )
 def test_pods_that_stay_refused_alert_once_with_their_cause(s: Scenario, cause: dict[str, str], words: str) -> None:
@@ -314,7 +322,8 @@ def test_pods_that_stay_refused_alert_once_with_their_cause(s: Scenario, cause: 
     s.expect(PENDING, [*range(15), *range(36, 50)], 0)
     s.expect(PENDING, range(15, 34), 1)
     labels = {"job": JOB, "namespace": "shop", "pod_namespace": "shop", "severity": "warning"} | cause
-    text = f"The scheduler refuses 7 pods in namespace shop {words} For its words and the remedies, run: "
+    text = f"The scheduler cannot place 7 pods in namespace shop{words} "
+    text += "For the scheduler's message and possible fixes, run: "
     s.expect_exactly(PENDING, 20, (labels, text + "capacity-exporter pending -n shop"))
     assert not s.failures()
 
@@ -342,9 +351,9 @@ def test_a_scenario_that_is_short_fires_once_for_all_replicas_and_names_the_work
     s.expect(AT_RISK, range(40, 64), 1)
     s.expect(AT_RISK, range(66, 90), 0)
     text = (
-        "Scenario peak is Short. shop/deployment/web lacks 27 pods because of InsufficientResource (cpu). "
-        "shop/deployment/api lacks 3 pods because of InsufficientResource (cpu). "
-        "For the rest, run: kubectl describe cscenario peak"
+        "Scenario peak is Short. shop/deployment/web lacks room for 27 pods because of InsufficientResource (cpu). "
+        "shop/deployment/api lacks room for 3 pods because of InsufficientResource (cpu). "
+        "For details, run: kubectl describe cscenario peak"
     )
     s.expect_exactly(AT_RISK, 45, (EXPORTER | {"scenario": "peak", "severity": "critical"}, text))
     assert not s.failures()
@@ -356,7 +365,7 @@ def test_a_drain_that_only_a_budget_blocks_fires_too(s: Scenario) -> None:
     s.exporter("capacity_scenario_blocking_budgets", "2x60", scenario="peak")
     text = (
         "Scenario peak is Short. 2 PodDisruptionBudgets block the drain. "
-        "For the rest, run: kubectl describe cscenario peak"
+        "For details, run: kubectl describe cscenario peak"
     )
     s.expect_exactly(AT_RISK, 35, (EXPORTER | {"scenario": "peak", "severity": "critical"}, text))
     assert not s.failures()
@@ -371,12 +380,19 @@ def test_a_scenario_without_a_verdict_fires_unless_the_exporter_is_stale(s: Scen
     assert not s.failures()
 
 
-def test_a_loss_that_is_only_tight_says_may(s: Scenario) -> None:
+def test_a_loss_that_is_only_tight_says_may_and_the_well_known_keys_have_their_words(s: Scenario) -> None:
     web(s, "50x60")
-    s.probe("failover_stranded_pods", "1x60", topology_key="zone")
-    s.probe("failover_verdict", "1x60", topology_key="zone", verdict="Tight")
-    text = "Probe shop/web finds that losing one zone may leave 1 running pod with no node to go to."
-    s.expect_exactly(UNPLACED, 30, (WEB | {"topology_key": "zone"}, text))
+    words = {
+        "topology.kubernetes.io/zone": "zone is lost, 1 pod may stay",
+        "kubernetes.io/hostname": "node is lost, 1 pod stays",
+        "example.com/rack": "example.com/rack is lost, 1 pod stays",
+    }
+    s.probe("failover_verdict", "1x60", topology_key="topology.kubernetes.io/zone", verdict="Tight")
+    expected = []
+    for key, text in words.items():
+        s.probe("failover_stranded_pods", "1x60", topology_key=key)
+        expected.append((WEB | {"topology_key": key}, f"Probe shop/web finds that if one {text} Pending."))
+    s.expect_exactly(UNPLACED, 30, *expected)
     assert not s.failures()
 
 
@@ -390,8 +406,8 @@ def test_a_peak_that_goes_from_tight_to_fits_and_back_is_one_steady_info_alert_f
     s.expect("CapacityPoolTight", [600], 0)
     labels = {"job": JOB, "namespace": "capacity-exporter", "pool": "general", "severity": "info"}
     text = (
-        "With every HPA at its maximum, pool general may lack room for a few pods, depending on the order in which "
-        "they are placed. No workload is short now. For an order that fails, run: "
+        "With every HPA at its maximum, a few pods may stay Pending in pool general, depending on the order in which "
+        "they are scheduled. No workload is short now. To see an order that leaves pods Pending, run: "
         "capacity-exporter plan --scale hpa-max"
     )
     s.expect_exactly("CapacityPoolTight", 100, (labels, text))

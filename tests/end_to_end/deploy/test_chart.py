@@ -120,6 +120,13 @@ def test_alerts_can_be_tuned() -> None:
     assert 'up{job="mine"}' in down["expr"]
 
 
+@pytest.mark.parametrize("address", ["", "docs/alerts.md"])
+def test_a_runbook_link_that_would_not_open_is_left_out(address: str) -> None:
+    rules = only(template({"prometheusRule": {"enabled": True, "runbookUrl": address}}), "PrometheusRule")
+    annotations = {key for rule in rules["spec"]["groups"][0]["rules"] for key in rule.get("annotations", ())}
+    assert annotations == {"summary", "description"}
+
+
 def test_a_policy_with_no_peers_lets_nobody_in() -> None:
     policy = only(template({"networkPolicy": {"enabled": True, "from": []}}), "NetworkPolicy")["spec"]
     assert policy["policyTypes"] == ["Ingress"]

@@ -40,8 +40,8 @@ def test_filling_the_cluster_fires_the_alerts_and_a_new_node_resolves_them(
             "labels"
         ].items()
     assert alerts["CapacityProbeHeadroomLow"]["annotations"]["description"] == (
-        "Probe default/small has room for 0 more pods. It requires 10 (spec: minHeadroom). "
-        "It is limited by InsufficientResource (cpu). Pool general is short of cpu."
+        "For probe default/small, no more pods fit. The probe requires 10 as its minimum headroom. "
+        "Today's count is limited by InsufficientResource (cpu). Pool general is short of cpu."
     )
 
     installed.api.create(node("b", "3", "a", memory="32Gi"))

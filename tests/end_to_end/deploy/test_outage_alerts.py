@@ -43,9 +43,9 @@ def test_a_written_scenarios_alert_names_its_outages(s):
     for state, replicas in (("left", 0), ("wanted", 3)):
         s.exporter("capacity_scenario_outage_replicas", f"{replicas}x60", state=state, **outage)
     labels = {"job": JOB, "namespace": "capacity-exporter", "scenario": "zones", "severity": "warning"}
-    text = "Scenario zones is Short. Without zone-a, data/statefulset/db has 0 of its 3 replicas left. "
+    text = "Scenario zones is Short. If zone-a is lost, data/statefulset/db has 0 of its 3 replicas left. "
     s.expect_exactly(
-        "CapacityScenarioAtRisk", 35, (labels, f"{text}For the rest, run: kubectl describe cscenario zones")
+        "CapacityScenarioAtRisk", 35, (labels, f"{text}For details, run: kubectl describe cscenario zones")
     )
     assert not s.failures()
 
@@ -59,9 +59,9 @@ def test_what_a_zones_loss_would_do_is_one_info_alert_in_each_namespace(s):
     s.expect(UPGRADE, [100], 0)
     labels = {"job": JOB, "namespace": "shop", "workload_namespace": "shop", "scenario": "discovered/zone-loss"}
     text = (
-        "If a zone were lost, namespace shop would have 2 problems. deployment/web would lack 2 pods "
-        "(SpreadOverLostDomain). statefulset/db would have an outage, with 2 of its replicas down. "
-        "For the rest, run: capacity-exporter plan --lose topology.kubernetes.io/zone"
+        "If a zone were lost, namespace shop would have 2 problems. deployment/web would be missing 2 pods "
+        "(limited by SpreadOverLostDomain). statefulset/db would have an outage, with 2 of its replicas down. "
+        "For details, run: capacity-exporter plan --lose topology.kubernetes.io/zone"
     )
     s.expect_exactly(ZONE_LOSS, 60, (labels | {"severity": "info"}, text))
     assert not s.failures()
@@ -78,8 +78,8 @@ def test_the_chart_raises_the_upgrades_alert_and_a_passing_problem_raises_none(t
     s.expect(UPGRADE, range(46, 120, 9), 1)
     labels = {"job": JOB, "namespace": "shop", "workload_namespace": "shop", "scenario": "discovered/upgrade"}
     text = (
-        "If the nodes were upgraded, namespace shop would have 1 problem. poddisruptionbudget/db would refuse "
-        "evictions for good. For the rest, run: capacity-exporter plan --drain-selector kubernetes.io/hostname "
+        "If the nodes were upgraded, namespace shop would have 1 problem. poddisruptionbudget/db would never "
+        "allow an eviction. For details, run: capacity-exporter plan --drain-selector kubernetes.io/hostname "
         "--batch 1 --surge-nodes 1"
     )
     s.expect_exactly(UPGRADE, 60, (labels | {"severity": "warning"}, text))

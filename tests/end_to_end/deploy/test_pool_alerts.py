@@ -8,7 +8,7 @@ from tests.end_to_end.deploy.scenario import Scenario
 from tests.end_to_end.deploy.test_alerts import EXHAUSTED, EXPORTER, LOW, TEN_BY_CPU, WEB, web
 
 CANNOT_GROW = "CapacityPoolCannotGrow"
-DESCRIBE = "For the rest, run: kubectl describe cprobe -n shop web"
+DESCRIBE = "For details, run: kubectl describe cprobe -n shop web"
 
 
 @pytest.fixture
@@ -38,7 +38,8 @@ def test_a_lasting_shortfall_fires_and_names_the_pool(s: Scenario) -> None:
     s.expect(EXHAUSTED, range(30), 0)
     s.expect(EXHAUSTED, range(30, 60), 1)
     s.expect(LOW, range(35), 0)
-    text = f"Probe shop/web has room for 0 more pods. {TEN_BY_CPU} Growth is limited by PoolLimit in pool general."
+    text = f"For probe shop/web, no more pods fit. {TEN_BY_CPU} "
+    text += "What the autoscaler can add is limited by PoolLimit in pool general."
     s.expect_exactly(LOW, 35, (WEB, text))
     assert not s.failures()
 
@@ -49,7 +50,8 @@ def test_a_backoff_that_keeps_coming_back_fires_once_for_all_probes_and_replicas
     counting(s, "50x120", "Backoff", on_and_off, pod="b")
     s.expect(CANNOT_GROW, range(30), 0)
     s.expect(CANNOT_GROW, range(30, 100), 1)
-    text = f"1 probe counts on pool general, which fails to add nodes. {DESCRIBE}"
+    text = "1 probe counts on pool general, which is stuck: "
+    text += f"the autoscaler is backing off after it failed to add a node. {DESCRIBE}"
     s.expect_exactly(CANNOT_GROW, 40, (EXPORTER | {"pool": "general", "where": "general", "reason": "Backoff"}, text))
     assert not s.failures()
 

@@ -16,7 +16,7 @@ from tests.end_to_end.deploy.test_alerts import EXPORTER
 
 ALERT, RUNWAY = "CapacityPoolRunwayShort", "pool:capacity_pool_runway_weeks:min"
 DAY, WEEK, END = 24, 168, 504  # in hours, from a Monday's midnight
-REST = "That includes the nodes that an autoscaler can add. For today's figures, run: capacity-exporter pools"
+REST = "This already counts the nodes that the autoscaler can add. For today's figures, run: capacity-exporter pools"
 Curve = Callable[[int], float | None] | float
 
 

@@ -16,6 +16,7 @@ from tests.support.waiting import wait_until
 SHORTAGE, LOW, PENDING = "CapacityShortage", "CapacityProbeHeadroomLow", "CapacityPodsPending"
 FULL = {"cause": "NodesFull", "where": "general"}
 SHOP = {"job": JOB, "namespace": "shop", "probe_namespace": "shop", "severity": "warning"}
+NEXT_STEP = "For the next step, open the exporter's page or run: capacity-exporter check --all -n shop"
 
 
 @pytest.fixture
@@ -40,15 +41,16 @@ def short(s, name, lacking="3x60", cause=FULL, source="hpa", severity="warning",
 def test_one_cause_is_one_alert_in_a_namespace_with_two_replicas_and_names_the_workloads(s):
     for pod in "ab":
         discovering(s, pod=pod)
-        short(s, "web", "12x29 stale", pod=pod)
+        short(s, "web", "12x29 stale", pending=2, pod=pod)
         short(s, "cart", "1x29 stale", source="surge", pod=pod)
     s.expect(SHORTAGE, [*range(10), *range(36, 60)], 0)
     s.expect(SHORTAGE, range(10, 34), 1)
     s.expect(LOW, range(60), 0)
     text = (
-        "Pool general is short of room. In namespace shop, 2 workloads fall short. "
-        "deployment/web lacks 12 pods to reach its autoscaler's maximum (cpu). "
-        "deployment/cart lacks 1 pod to roll out an update (cpu). The exporter's page has the next step."
+        "Pool general is short of room. In namespace shop, 2 workloads are affected. "
+        "deployment/web lacks room for 12 pods to reach its HPA's maximum (limited by cpu), "
+        "and has 2 Pending pods now. "
+        f"deployment/cart lacks room for 1 pod to roll out an update (limited by cpu). {NEXT_STEP}"
     )
     s.expect_exactly(SHORTAGE, 12, (SHOP | FULL, text))
     assert not s.failures()
@@ -57,20 +59,22 @@ def test_one_cause_is_one_alert_in_a_namespace_with_two_replicas_and_names_the_w
 def test_every_cause_has_words_of_its_own(s):
     discovering(s)
     words = {
-        "Placement": "A pod's own rules leave it no further node.",
+        "Placement": "The pods' own size, volumes or scheduling rules leave no node for another pod.",
         "Admission": "The API server refuses pods (general).",
         "NodesFull": "Pool general is short of room.",
-        "NoMatchingNode": "No node has the labels that a pod's node selector or affinity requires.",
-        "OutdatedPod": "A StatefulSet waits for a Pending pod of an earlier revision, which has to be deleted.",
-        "UntoleratedTaint": "The nodes that a pod could use have a taint that it does not tolerate.",
+        "NoMatchingNode": "No node has the labels that the pods' node selector or affinity requires.",
+        "OutdatedPod": "A StatefulSet is waiting for a Pending pod of an earlier revision. Delete that pod.",
+        "UntoleratedTaint": "The nodes that the pods could use have a taint that the pods do not tolerate.",
     }
     expected = []
     for cause in Cause:
         labels = {"cause": cause.value, "where": "general"}
         short(s, cause.lower(), cause=labels)
-        text = f"{words.get(cause) or cause_in_words(cause, 'general', 'cpu')} In namespace shop, 1 workload falls "
-        text += f"short. deployment/{cause.lower()} lacks 3 pods to reach its autoscaler's maximum (cpu). "
-        expected.append((SHOP | labels, f"{text}The exporter's page has the next step."))
+        text = f"{words.get(cause) or cause_in_words(cause, 'general', 'cpu')} In namespace shop, 1 workload is "
+        text += (
+            f"affected. deployment/{cause.lower()} lacks room for 3 pods to reach its HPA's maximum (limited by cpu). "
+        )
+        expected.append((SHOP | labels, f"{text}{NEXT_STEP}"))
     s.expect_exactly(SHORTAGE, 25, *expected)
     assert not s.failures()
 
@@ -90,17 +94,17 @@ def test_with_grafanas_address_an_alert_links_its_probes_dashboard_or_else_the_o
         return {"dashboard_url": f"https://example.com/grafana/d/{dashboard.UID}?{variables}"}
 
     def shortage(count, *lines):
-        workloads = "1 workload falls" if count == 1 else f"{count} workloads fall"
-        text = f"Pool general is short of room. In namespace shop, {workloads} short."
-        return SHOP | FULL | cluster, " ".join((text, *lines, "The exporter's page has the next step."))
+        workloads = "1 workload is" if count == 1 else f"{count} workloads are"
+        text = f"Pool general is short of room. In namespace shop, {workloads} affected."
+        return SHOP | FULL | cluster, " ".join((text, *lines, NEXT_STEP))
 
-    web = "deployment/web lacks 3 pods of its minimum headroom (cpu)."
-    cart = "deployment/cart lacks 1 pod to reach its autoscaler's maximum (cpu)."
+    web = "deployment/web lacks room for 3 pods to keep its minimum headroom (limited by cpu)."
+    cart = "deployment/cart lacks room for 1 pod to reach its HPA's maximum (limited by cpu)."
     s.expect_exactly(SHORTAGE, 20, shortage(1, web), **link(probe, "deployment%2Fweb"))
     s.expect_exactly(SHORTAGE, 40, shortage(2, web, cart), **link(overview))
-    text = "Probe shop/deployment/web has room for 0 more pods. It requires 3 (spec: minHeadroom)."
+    text = "For probe shop/deployment/web, no more pods fit. The probe requires 3 as its minimum headroom."
     s.expect_exactly(LOW, 20, (SHOP | cluster | {"probe": "deployment/web"}, text), **link(probe, "deployment%2Fweb"))
-    text = "Probe shop/typo has no answer. For the reason, run: kubectl describe cprobe -n shop typo"
+    text = "The exporter cannot evaluate probe shop/typo. To see why, run: kubectl describe cprobe -n shop typo"
     s.expect_exactly("CapacityProbeNotReady", 20, (SHOP | cluster | {"probe": "typo"}, text), **link(probe, "typo"))
     assert not s.failures()
 
@@ -138,7 +142,8 @@ def test_pending_pods_alert_unless_a_shortage_accounts_for_every_one(s, refused,
 
 def test_a_discovered_probe_without_an_answer_names_a_command_that_works_for_it(s):
     s.probe("ready", "0x60", probe="deployment/web")
-    text = "Probe shop/deployment/web has no answer. For the reason, run: capacity-exporter check --all -n shop"
+    text = "The exporter cannot evaluate probe shop/deployment/web. "
+    text += "To see why, run: capacity-exporter check --all -n shop"
     s.expect_exactly("CapacityProbeNotReady", 20, (SHOP | {"probe": "deployment/web"}, text))
     assert not s.failures()
 
@@ -151,7 +156,7 @@ def test_one_unknown_is_one_alert_in_a_namespace_and_outlasts_a_restart(s):
     s.expect("CapacityProbeUnknown", [*range(15), *range(47, 60)], 0)
     s.expect("CapacityProbeUnknown", range(15, 40), 1)
     text = "The node size or the limit of pool gpu is unknown. "
-    text += "In namespace shop, 2 probes may lack room: deployment/cart, deployment/web."
+    text += "In namespace shop, 2 probes may have too little headroom: deployment/cart, deployment/web."
     s.expect_exactly("CapacityProbeUnknown", 16, (SHOP | unknown, text))
     assert not s.failures()
 
@@ -168,8 +173,8 @@ def test_outdated_crds_are_one_alert(s):
     for crd in ("capacityprobes", "capacitypools"):
         s.exporter("capacity_exporter_outdated_crd", "1x60", crd=crd)
     labels = {"job": JOB, "namespace": "capacity-exporter", "severity": "warning"}
-    text = "2 CRDs are missing or outdated. From the source of the installed release, run: "
-    text += "kubectl apply -f deploy/crd.yaml"
+    text = "2 CRDs are missing or outdated. Apply the CRDs of the release that is running. "
+    text += "In a checkout of that release, run: kubectl apply -f deploy/crd.yaml"
     s.expect_exactly("CapacityExporterOutdatedCRD", 15, (labels, text))
     assert not s.failures()
 

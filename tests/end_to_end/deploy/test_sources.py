@@ -83,5 +83,5 @@ def test_each_alert_has_a_runbook_entry_and_a_row_with_its_wait() -> None:
     alerts = {rule["alert"]: rule for rule in rules if "alert" in rule}
     assert re.findall(r"^### (\w+)$", page, re.MULTILINE) == list(alerts)
     for name, rule in alerts.items():
-        assert rule["annotations"]["runbook_url"] == f"docs/alerts.md#{name.lower()}"
+        assert "runbook_url" not in rule["annotations"]  # the source does not know where it is hosted
         assert re.search(rf"^\| \[{name}\]\(#{name.lower()}\) \|.*\| {rule['for']} \|", page, re.MULTILINE)

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 import durationpy
+from cloup import option_group
 
 from exporter.cli.setting import setting
 from exporter.model.config import AutoscalerConfig
@@ -49,7 +50,8 @@ _WHERE = (
         default="",
         callback=_name,
         metavar="NAME",
-        help="Of Cluster Autoscaler's status. Otherwise kube-system, or on OpenShift openshift-machine-api.",
+        help="Look for the status ConfigMap in this namespace. The default is kube-system, or openshift-machine-api "
+        "on OpenShift.",
     ),
     setting(
         "--status-config-map-name",
@@ -57,7 +59,7 @@ _WHERE = (
         default=_DEFAULTS.status_config_map,
         callback=_name,
         metavar="NAME",
-        help="Of that status; empty reads none.",
+        help="Read the status from the ConfigMap of this name. An empty name reads no status.",
     ),
     setting(
         "--machine-namespace",
@@ -65,7 +67,7 @@ _WHERE = (
         default="",
         callback=_name,
         metavar="NAME",
-        help="Of Cluster API's machine objects. Otherwise all.",
+        help="Read Cluster API's machine objects only in this namespace.",
     ),
 )
 _LIMITS = (
@@ -74,7 +76,7 @@ _LIMITS = (
         "autoscaler_max_nodes_total",
         type=click.IntRange(0, _MOST),
         metavar="N",
-        help="Set this to Cluster Autoscaler's --max-nodes-total if its pod is not in the cluster; 0 is no limit.",
+        help="Set this to Cluster Autoscaler's --max-nodes-total if its pod is not in the cluster. 0 means no limit.",
     ),
     setting(
         "--cores-total",
@@ -103,7 +105,8 @@ _LIMITS = (
         default="15m",
         callback=_seconds,
         metavar="TIME",
-        help="A workload whose pods are Pending for longer cannot count on the autoscaler; 0 for never.",
+        help="Stop counting on any node autoscaler for a workload whose pods have been Pending for this long. "
+        "0 means no limit.",
     ),
     setting(
         "--max-status-age",
@@ -111,7 +114,7 @@ _LIMITS = (
         default="10m",
         callback=_seconds,
         metavar="TIME",
-        help="An older status makes Cluster Autoscaler's pools unknown; 0 for never.",
+        help="Treat the pools as unknown if the status is older than this. 0 means no limit.",
     ),
 )
 
@@ -123,10 +126,7 @@ def _as_one_config(command: Command, options: tuple[Callable[[Command], Command]
         config = AutoscalerConfig(**{name: given.pop(f"autoscaler_{name}") for name in names})
         command(autoscaler=config, **given)
 
-    decorated: Command = with_config
-    for option in reversed(options):
-        decorated = option(decorated)
-    return decorated
+    return option_group("Cluster Autoscaler", *options)(with_config)
 
 
 def autoscaler_location_options(command: Command) -> Command:
@@ -135,4 +135,4 @@ def autoscaler_location_options(command: Command) -> Command:
 
 
 def autoscaler_options(command: Command) -> Command:
-    return _as_one_config(command, (*_WHERE, *_LIMITS))
+    return _as_one_config(command, (*_LIMITS, *_WHERE))

@@ -9,19 +9,21 @@ from itertools import chain
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
+from cloup import option_group
 
 from exporter.cli.autoscaler_options import autoscaler_options
 from exporter.cli.options import comma_separated
 from exporter.cli.printing import warn
-from exporter.cli.setting import setting
-from exporter.cli.version_options import version_options
+from exporter.cli.setting import FILE, setting
+from exporter.cli.version_options import VERSION_OPTIONS
 from exporter.model.config import ADMISSION_PLUGINS, COUNT_ON, AutoscalerConfig, ClusterConfig
 from exporter.model.profile import Schedulers
 from exporter.model.version import Version
 
 
 class Words(click.ParamType[tuple[str, ...]]):
-    """Some of a fixed few, separated by commas, in any case."""
+    """A value that lists some of the known words, separated by commas, in upper or lower case."""
 
     name = "names"
 
@@ -38,6 +40,9 @@ class Words(click.ParamType[tuple[str, ...]]):
                 self.fail(f"{word!r} is not one of {', '.join(self._by_spelling.values())}", param, ctx)
         return tuple(self._by_spelling[word.lower()] for word in words)
 
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        return click.Choice(list(self._by_spelling.values())).shell_complete(ctx, param, incomplete)
+
 
 def _schedulers(path: str | None, equivalent: tuple[str, ...]) -> Schedulers:
     if not (path or equivalent):
@@ -51,48 +56,60 @@ def _schedulers(path: str | None, equivalent: tuple[str, ...]) -> Schedulers:
 def config_options(command: Callable[..., None]) -> Callable[..., None]:
     """The flags that describe the cluster. The command gets them as one `config`."""
 
-    @setting(
-        "--count-on",
-        multiple=True,
-        type=Words(*COUNT_ON),
-        help=f"What the headroom includes, unless a probe says otherwise: {', '.join(COUNT_ON)}. "
-        "By default a workload's headroom includes Placeholders and Autoscaler, and other questions include nothing.",
-    )
-    @setting(
-        "--admission-plugins",
-        multiple=True,
-        type=Words(*ADMISSION_PLUGINS),
-        help=f"Which of these the API server runs: {', '.join(ADMISSION_PLUGINS)}.",
+    @option_group(
+        "Cluster description",
+        "Most clusters need none of these. They say what cannot be read from the API server.",
+        setting(
+            "--count-on",
+            multiple=True,
+            type=Words(*COUNT_ON),
+            help="Say what counts as headroom besides free room: Placeholders (pods of negative priority), Preemption "
+            "(all pods of lower priority) or Autoscaler (the nodes that it may add). By default, a workload counts on "
+            "Placeholders and Autoscaler, and a bare pod or a scenario counts on nothing.",
+        ),
+        setting(
+            "--node-types",
+            type=FILE,
+            metavar="FILE",
+            help="Read the sizes and prices of the instance types that you can buy. They improve the counts under "
+            "Karpenter, and add prices to answers.",
+        ),
+        setting(
+            "--admission-plugins",
+            multiple=True,
+            type=Words(*ADMISSION_PLUGINS),
+            help=f"Say which of these plugins the API server runs: {', '.join(ADMISSION_PLUGINS)}.",
+        ),
+        *VERSION_OPTIONS,
+        setting(
+            "--scheduler-config",
+            type=FILE,
+            metavar="FILE",
+            help="Read the scheduler's profiles from this KubeSchedulerConfiguration.",
+        ),
+        setting(
+            "--equivalent-scheduler",
+            multiple=True,
+            callback=comma_separated,
+            metavar="NAME",
+            help="Treat the scheduler of this name as filtering nodes like the default scheduler.",
+        ),
+        setting(
+            "--custom-kind",
+            multiple=True,
+            metavar="KIND.GROUP:template=PATH:count=PATH",
+            help="Say where a custom resource has its pod template and its number of pods.",
+        ),
     )
     @autoscaler_options
-    @setting(
-        "--node-types",
-        metavar="FILE",
-        help="A list of the machine types that can be bought, with their sizes and prices. It makes the counts under "
-        "Karpenter closer, and adds prices to answers.",
-    )
-    @version_options
-    @setting("--scheduler-config", metavar="FILE", help="The KubeSchedulerConfiguration that the scheduler runs with.")
-    @setting(
-        "--equivalent-scheduler",
-        multiple=True,
-        callback=comma_separated,
-        metavar="NAME",
-        help="A scheduler that filters nodes as the default one does.",
-    )
-    @setting(
-        "--custom-kind",
-        multiple=True,
-        metavar="KIND.GROUP:template=PATH:count=PATH",
-        help="Where another project's kind has a pod template, and the number of its pods.",
-    )
     @functools.wraps(command)
     def with_config(
         count_on: Iterable[tuple[str, ...]],
         admission_plugins: Iterable[tuple[str, ...]],
         autoscaler: AutoscalerConfig,
         node_types: str | None,
-        version: Version,
+        kubernetes_version: Version,
+        feature_gates: dict[str, bool],
         scheduler_config: str | None,
         equivalent_scheduler: tuple[str, ...],
         custom_kind: tuple[str, ...],
@@ -101,6 +118,7 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
         plugins = frozenset(chain(*admission_plugins))
         counted_on = tuple(dict.fromkeys(chain(*count_on)))
         schedulers = _schedulers(options.pop("default_config", None) or scheduler_config, equivalent_scheduler)
+        version = replace(kubernetes_version, gates=frozenset(feature_gates.items()))
         config = ClusterConfig(version, plugins, counted_on, autoscaler, schedulers)
         if node_types:
             from exporter.files.node_types import read_node_types

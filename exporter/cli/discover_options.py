@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+from cloup import option_group
 
 from exporter.cli.options import comma_separated
 from exporter.cli.setting import setting
@@ -15,15 +16,22 @@ from exporter.cli.setting import setting
 def discover_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options of discovery. The command gets them as one `discover`, which is None without --discover."""
 
-    @setting("--discover", is_flag=True, help="Keep a probe for every workload that has no CapacityProbe.")
-    @setting("--discover-namespace-selector", metavar="SELECTOR", help="Only in the namespaces with these labels.")
-    @setting("--discover-selector", metavar="SELECTOR", help="Only for the workloads with these labels.")
-    @setting(
-        "--discover-kinds",
-        multiple=True,
-        callback=comma_separated,
-        metavar="PLURAL.GROUP,...",
-        help="Other projects' kinds too, such as rollouts.argoproj.io.",
+    @option_group(
+        "Discovery",
+        setting("--discover", is_flag=True, help="Watch the headroom of every workload, without a CapacityProbe."),
+        setting(
+            "--discover-namespace-selector",
+            metavar="SELECTOR",
+            help="Discover workloads only in the namespaces with these labels.",
+        ),
+        setting("--discover-selector", metavar="SELECTOR", help="Discover only the workloads with these labels."),
+        setting(
+            "--discover-kinds",
+            multiple=True,
+            callback=comma_separated,
+            metavar="PLURAL.GROUP,...",
+            help="Also discover these kinds of other projects, such as rollouts.argoproj.io.",
+        ),
     )
     @functools.wraps(command)
     def with_scope(

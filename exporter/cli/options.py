@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import click
+from cloup import option_group
 
-from exporter.cli.setting import F, setting
+from exporter.cli.config_file import config_file_option
+from exporter.cli.setting import FILE, F, option, setting
 
 MAX_ADDED_NODES = 10_000
 _MAX_AGE = "max_snapshot_age"
@@ -28,19 +31,6 @@ class Seconds(click.FloatRange):
         return seconds
 
 
-def cluster_options(command: F) -> F:
-    command = setting("--context", metavar="NAME", help="The kubeconfig's context to use.")(command)
-    text = "Otherwise $KUBECONFIG, ~/.kube/config, or the pod's service account. serve prefers the account to ~/.kube."
-    return setting("--kubeconfig", metavar="FILE", help=text)(command)
-
-
-def files_options(command: F) -> F:
-    """Add --from and --max-snapshot-age, for the commands that can be a gate."""
-    text = "Exit with 2 unless --from is a snapshot that is at most this old, such as 90s, 15m or 2h."
-    age = setting("--max-snapshot-age", metavar="AGE", callback=_keep_max_age, expose_value=False, help=text)
-    return from_with_more_files(age(command))
-
-
 def _keep_max_age(context: click.Context, _option: click.Parameter, text: str | None) -> None:
     if text is None:
         return
@@ -55,16 +45,45 @@ def max_snapshot_age() -> int | None:
     return context.meta.get(_MAX_AGE) if context else None
 
 
-def from_with_more_files(command: F) -> F:
-    """Add --from. It repeats, and files may also follow it, as a shell's wildcard leaves them."""
-    return from_option(click.argument("more_files", nargs=-1, metavar="")(command))
+from_option = setting(
+    "--from",
+    "files",
+    metavar="FILE...",
+    multiple=True,
+    type=FILE,
+    help="Read the cluster from files instead of an API server: a snapshot, kubectl's YAML or JSON, or a support "
+    "bundle. Each may be a file, a folder, an archive, or - for standard input.",
+)
+max_age_option = setting(
+    "--max-snapshot-age",
+    metavar="AGE",
+    callback=_keep_max_age,
+    expose_value=False,
+    help="Exit with 2 unless --from names a snapshot that is at most this old, such as 90s, 15m or 2h.",
+)
+# --from repeats, and files may also follow it, as a shell's wildcard leaves them.
+more_files_argument = click.argument("more_files", nargs=-1, metavar="", type=FILE)
 
 
-def from_option(command: F) -> F:
-    text = "Read the cluster from files or folders instead: YAML or JSON, gzipped or not, or a snapshot."
-    return setting("--from", "files", metavar="FILE...", multiple=True, type=click.Path(readable=False), help=text)(
-        command
+def access_options(*further: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Add the options that say where the cluster is, with those that only some commands have."""
+    return option_group(
+        "Cluster access",
+        setting(
+            "--kubeconfig",
+            type=FILE,
+            metavar="FILE",
+            help="Use this kubeconfig. The default is $KUBECONFIG, then ~/.kube/config, then the pod's service "
+            "account. `serve` prefers the service account to ~/.kube/config.",
+        ),
+        setting("--context", metavar="NAME", help="Use this context of the kubeconfig instead of the current one."),
+        *further,
+        config_file_option,
     )
+
+
+def output_option(*formats: str, text: str) -> Callable[[F], F]:
+    return option("-o", "--output", type=click.Choice(formats), metavar="FORMAT", help=text)
 
 
 def all_files(files: tuple[str, ...], more_files: tuple[str, ...]) -> tuple[str, ...]:
@@ -77,9 +96,9 @@ def comma_separated(_context: click.Context, _option: click.Parameter, values: t
     return tuple(word.strip() for value in values for word in value.split(",") if word.strip())
 
 
-def clone_counts(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
+def clone_counts(context: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
     clones: dict[str, int] = {}
-    for value in comma_separated(context, option, values):
+    for value in comma_separated(context, param, values):
         node, _, count = value.rpartition(":")
         if not (node and count.isascii() and count.isdecimal() and len(count) < 10):
             raise click.BadParameter(f"expected NODE:COUNT, such as worker-1:3, not {value!r}")
@@ -87,3 +106,12 @@ def clone_counts(context: click.Context, option: click.Parameter, values: tuple[
     if sum(clones.values()) > MAX_ADDED_NODES:
         raise click.BadParameter(f"at most {MAX_ADDED_NODES:,} nodes can be added")
     return clones
+
+
+add_nodes_option = option(
+    "--add-nodes",
+    multiple=True,
+    callback=clone_counts,
+    metavar="NODE:COUNT",
+    help="Answer as if the cluster had COUNT more nodes like this one, running only their DaemonSet pods.",
+)

@@ -7,21 +7,36 @@ from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
+from exporter.cli.command import command
 from exporter.cli.config_options import config_options
-from exporter.cli.options import cluster_options, from_option
+from exporter.cli.options import access_options, from_option, output_option
+from exporter.cli.setting import option
 
 
-@click.command()
+@command("Explain why pods are Pending, and what would let them be scheduled.")
 @click.argument("words", nargs=-1, metavar="[POD]")
-@click.option("-n", "--namespace", metavar="NAME", help="Otherwise the context's.")
-@click.option("-A", "--all-namespaces", is_flag=True)
-@cluster_options
-@from_option
-@click.option("-o", "--output", type=click.Choice(["json", "yaml"]))
+@option_group(
+    "Which pods",
+    option("-n", "--namespace", metavar="NAME", help="Use this namespace instead of the context's."),
+    option("-A", "--all-namespaces", is_flag=True, help="Explain the Pending pods of every namespace."),
+)
+@option_group("What to print", output_option("json", "yaml", text="Print the answer as json or yaml."))
+@access_options(from_option)
 @config_options
 def pending(words: tuple[str, ...], files: tuple[str, ...], **options: Any) -> None:
-    """Say why pods are Pending, and the least change that would place them. Exits with 0, or 2 for no answer."""
+    """Explain why pods are Pending, and find the smallest changes that would let the scheduler place them.
+
+    \b
+    Examples:
+      # Explain every Pending pod of the cluster, grouped by workload.
+      capacity-exporter pending -A
+      # Explain one pod.
+      capacity-exporter pending finetune-1 -n ml
+
+    The exit status is 0 for an answer, even if pods are Pending, and 2 if there is no answer.
+    """
     # As with `check`, files may follow --from, where a shell's wildcard leaves them.
     more_files = tuple(word for word in words if files and Path(word).exists() and re.search("[./]", word))
     names = [word for word in words if word not in more_files]

@@ -4,23 +4,42 @@ from __future__ import annotations
 
 from typing import Any
 
-import click
+from cloup import option_group
 
+from exporter.cli.command import command
 from exporter.cli.config_options import config_options
-from exporter.cli.options import all_files, cluster_options, files_options
+from exporter.cli.options import (
+    access_options,
+    all_files,
+    from_option,
+    max_age_option,
+    more_files_argument,
+    output_option,
+)
+from exporter.cli.setting import option
 
 
-@click.command()
-@click.option("--by", metavar="zone|node|LABEL", help="Split each pool by zone, by node, or by a node label's value.")
-@cluster_options
-@files_options
-@click.option("-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data instead of a table.")
+@command("Show how full each node pool is, and how much it can still grow.")
+@option_group(
+    "What to print",
+    option("--by", metavar="zone|node|LABEL", help="Split each pool by zone, by node, or by a node label's value."),
+    output_option("json", "yaml", text="Print the answer as json or yaml instead of a table."),
+)
+@access_options(from_option, max_age_option)
+@more_files_argument
 @config_options
 def pools(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
     """Show how full each node pool is: its allocatable, requested, free and unusable resources.
 
-    Unusable is what would still be free on a node once it was filled with the mix of requests that its pool runs
-    today. Exits with 0, or 2 for no answer.
+    \b
+    Examples:
+      # How full is each pool, and how much can its autoscaler still add?
+      capacity-exporter pools
+      # Is one zone fuller than the others?
+      capacity-exporter pools --by zone
+
+    Unusable resources are those that would still be free on a node once it was filled with pods like those that its
+    pool runs today. The exit status is 0 for an answer, and 2 if there is no answer.
     """
     from exporter.cli.listing_pools import list_pools
 

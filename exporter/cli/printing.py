@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 import sys
 
 import click
@@ -10,6 +12,15 @@ import click
 from exporter.model.errors import printable
 
 MARKDOWN = "markdown"
+
+_COLOURS = {
+    **dict.fromkeys(("Exhausted", "Refused", "Short", "Unexplained", "NotCreated"), "red"),
+    **dict.fromkeys(("Low", "AtRisk", "Tight"), "yellow"),
+    **dict.fromkeys(("NotReady", "Unknown"), "magenta"),
+    **dict.fromkeys(("Ok", "Full", "Fits"), "green"),
+}
+# A state starts a line or a table's cell, or follows the name that it belongs to.
+_STATE = re.compile(rf"(?:^|(?<=  )|(?<=: ))({'|'.join(_COLOURS)})(?=$|  |[:,.])", re.MULTILINE)
 
 
 class CannotAnswer(click.ClickException):
@@ -19,9 +30,18 @@ class CannotAnswer(click.ClickException):
         return printable(self.message)
 
 
+def is_colour_allowed() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def coloured(text: str) -> str:
+    return _STATE.sub(lambda state: click.style(state[0], fg=_COLOURS[state[0]], bold=True), text)
+
+
 def print_text(text: str, *, err: bool = False) -> None:
-    """Prints a report of any number of lines."""
-    click.echo("\n".join(map(printable, text.split("\n"))), err=err)
+    """Print a report of any number of lines. On a terminal, its states and verdicts are coloured."""
+    text = "\n".join(map(printable, text.split("\n")))
+    click.echo(coloured(text) if (sys.stderr if err else sys.stdout).isatty() else text, err=err)
 
 
 def remark(line: str) -> None:
@@ -36,7 +56,7 @@ def warn(line: str) -> None:
 def show_line(text: str = "") -> None:
     """One line that rewrites itself, on a terminal only. Without text it is cleared."""
     if sys.stderr.isatty():
-        click.echo(f"\r\x1b[K{printable(text)}", err=True, nl=False)
+        click.echo(f"\r\x1b[K{printable(text)}", err=True, nl=False, color=True)  # the code clears the line
 
 
 def print_data(data: object, output: str) -> None:

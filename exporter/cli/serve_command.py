@@ -14,13 +14,16 @@ from importlib.resources import files as package_files
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+from cloup import option_group
 
+from exporter.cli.command import command
+from exporter.cli.config_file import config_file_option
 from exporter.cli.config_options import config_options
 from exporter.cli.connecting import connect
 from exporter.cli.discover_options import discover_options
-from exporter.cli.options import Seconds, all_files, cluster_options, from_with_more_files
+from exporter.cli.options import Seconds, access_options, all_files, from_option, more_files_argument
 from exporter.cli.printing import CannotAnswer, print_text, show_line
-from exporter.cli.setting import F, setting
+from exporter.cli.setting import FILE, F, setting
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError
 from exporter.model.words import counted
@@ -39,35 +42,40 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     return host.strip("[]"), int(port)
 
 
-def _serving_options(log_level: str) -> Callable[[F], F]:
-    levels = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
-    options = (
+def _serving_options(log_level: str, *further: Callable[[Any], Any]) -> Callable[[F], F]:
+    return option_group(
+        "Serving",
         setting(
-            "--listen", default="127.0.0.1:9480", metavar="HOST:PORT", callback=_address, help="Where to serve HTTP."
+            "--listen",
+            default="127.0.0.1:9480",
+            metavar="HOST:PORT",
+            callback=_address,
+            help="Serve the page and the metrics at this address. Use :9480 for every IPv4 address.",
         ),
-        setting("--interval", default=30, type=Seconds(), help="How often every probe is evaluated."),
+        setting("--interval", default=30, type=Seconds(), help="Evaluate every probe and scenario this often."),
+        *further,
         setting(
             "--max-node-series",
             default=50_000,
             type=click.IntRange(min=0),
             metavar="N",
-            help="Past this, whole probes lose their per-node series.",
+            help="Export at most N per-node series. Probes that do not fit in that number export none.",
         ),
-        setting("--log-level", default=log_level, type=levels),
+        setting(
+            "--log-level",
+            default=log_level,
+            type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+            metavar="LEVEL",
+            help="Log from this level upwards: debug, info, warning or error.",
+        ),
         setting(
             "--log-format",
             default="auto",
             type=click.Choice(["auto", "json", "text"]),
-            help="auto is text on a terminal and JSON elsewhere.",
+            metavar="FORMAT",
+            help="Log as json or as text. With auto, a terminal gets text and anything else gets JSON.",
         ),
     )
-
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def _exit(status: int) -> NoReturn:
@@ -155,21 +163,51 @@ def _run(
         time.sleep(0.2)  # a signal that reaches another thread is handled only when this one wakes
 
 
-@click.command()
-@cluster_options
-@from_with_more_files
-@_serving_options("info")
-@setting("--max-staleness", default=300, type=Seconds(), help="Figures that are older than this go absent.")
-@discover_options
-@setting("--tls-cert-file", metavar="FILE", help="Serve HTTPS with this certificate. It is read again when it changes.")
-@setting("--tls-key-file", metavar="FILE", help="Its key.")
-@setting("--auth", is_flag=True, help="Let in only the tokens that may get /metrics. The health routes stay open.")
-@setting(
-    "--encrypted-by-mesh", is_flag=True, help="Allow --auth without TLS, because a service mesh encrypts the port."
+@command("Run the exporter: keep evaluating the cluster, and serve Prometheus metrics and a web page.")
+@_serving_options(
+    "info",
+    setting(
+        "--max-staleness",
+        default=300,
+        type=Seconds(),
+        help="Stop exporting a figure once it is this old, as when the API server cannot be reached.",
+    ),
 )
+@discover_options
+@option_group(
+    "Security",
+    setting(
+        "--tls-cert-file",
+        type=FILE,
+        metavar="FILE",
+        help="Serve HTTPS with this certificate. The file is read again when it changes.",
+    ),
+    setting("--tls-key-file", type=FILE, metavar="FILE", help="Use this private key with --tls-cert-file."),
+    setting(
+        "--auth",
+        is_flag=True,
+        help="Require a bearer token that RBAC allows to get /metrics. /healthz and /readyz stay open.",
+    ),
+    setting(
+        "--encrypted-by-mesh", is_flag=True, help="Allow --auth without TLS, because a service mesh encrypts the port."
+    ),
+)
+@access_options(from_option)
+@more_files_argument
 @config_options
 def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -> None:
-    """Evaluate the probes and scenarios all day, and serve /metrics, /healthz, /readyz and a page at /."""
+    """Run the exporter. It keeps evaluating the cluster's probes and scenarios, and serves Prometheus metrics at
+    /metrics and a web page at /.
+
+    \b
+    Examples:
+      # Watch every workload of your kubeconfig's cluster from this machine.
+      capacity-exporter serve --discover
+      # Browse a saved cluster.
+      capacity-exporter serve --discover --from cluster.json.gz
+
+    It writes the status of CapacityProbes and CapacityScenarios, and Events. The Helm chart runs it in the cluster.
+    """
     pair = options["tls_cert_file"], options["tls_key_file"]
     if pair != (None, None) and not all(pair):
         raise click.UsageError("--tls-cert-file and --tls-key-file go together, and each names a file")
@@ -189,10 +227,8 @@ def _print_answers(service: Service, url: str) -> None:
         time.sleep(0.02)
     print_text(table(*probes_table(service.store.published.results.values())))
     for group in pending_summary(service.store.published.census) or ():
-        cause = group["resource"] or group["reason"]
-        print_text(
-            f"\n{group['namespace']} has {counted(group['pods'], 'Pending pod')}, stopped by {cause}. For the remedies:"
-        )
+        pods, cause = counted(group["pods"], "Pending pod"), group["resource"] or group["reason"]
+        print_text(f"\nNamespace {group['namespace']} has {pods}, limited by {cause}. To see what would help, run:")
         print_text(f"  capacity-exporter pending -n {group['namespace']} --from {_SAMPLE}")
     while any(result.reason == NOT_SYNCED for result in service.store.published.scenarios.values()):
         time.sleep(0.02)
@@ -201,14 +237,26 @@ def _print_answers(service: Service, url: str) -> None:
         print_text(
             f"  {name}: {f'{result.outcome.verdict}, {headline(result.outcome)}' if result.outcome else result.problem}"
         )
-    print_text(f"To ask your own:\n  capacity-exporter plan --scale 200% --drain worker-a1 --from {_SAMPLE}")
-    print_text(f"\nPage:    {url}/\nMetrics: {url}/metrics\nCtrl-C stops it.")
+    print_text(
+        f"To try a scenario of your own, run:\n  capacity-exporter plan --scale 200% --drain worker-a1 --from {_SAMPLE}"
+    )
+    print_text(f"\nPage:    {url}/\nMetrics: {url}/metrics\nPress Ctrl-C to stop the demo.")
 
 
-@click.command()
+@command("Try the exporter on a bundled sample cluster.")
 @_serving_options("error")
+@config_file_option
 def demo(**options: Any) -> None:
-    """Serve a bundled sample cluster and its probes. It needs no cluster."""
+    """Try the exporter without a cluster. It prints the answers for a bundled sample cluster, and serves that
+    cluster's page and metrics.
+
+    \b
+    Examples:
+      # Start it, and then open http://127.0.0.1:9480.
+      capacity-exporter demo
+      # Use another port.
+      capacity-exporter demo --listen 127.0.0.1:8080
+    """
     from exporter.discover.finder import DiscoveryScope
 
     _run(files=(_SAMPLE,), discover=DiscoveryScope(), on_started=_print_answers, **options)

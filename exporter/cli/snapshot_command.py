@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import IO, cast
 
 import click
+from cloup import option_group
 
 from exporter.cli.autoscaler_options import autoscaler_location_options
+from exporter.cli.command import command
 from exporter.cli.connecting import connect, show_progress, warn_of_unreadable
-from exporter.cli.options import cluster_options
+from exporter.cli.options import access_options
+from exporter.cli.setting import FILE, option
 from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError
 
@@ -35,12 +38,33 @@ def _destination(output: str) -> Iterator[IO[bytes]]:
             shutil.copyfileobj(whole, pipe)
 
 
-@click.command()
-@cluster_options
-@click.option("-o", "--output", default="-", metavar="FILE", help="Gzipped if it ends in .gz; - is standard output.")
+@command("Save the cluster to a file that the other commands read with --from.")
+@option_group(
+    "Where to write",
+    option(
+        "-o",
+        "--output",
+        default="-",
+        type=FILE,
+        metavar="FILE",
+        help="Write to this file, gzipped if its name ends in .gz. Use - for standard output.",
+    ),
+)
+@access_options()
 @autoscaler_location_options
 def snapshot(kubeconfig: str | None, context: str | None, output: str, autoscaler: AutoscalerConfig) -> None:
-    """Write the cluster to a file that --from reads, with only the fields that the fit needs."""
+    """Save the cluster to a file, so that the other commands give the same answers without access to it.
+
+    \b
+    Examples:
+      # Save the cluster.
+      capacity-exporter snapshot -o cluster.json.gz
+      # Ask about it later, or on another machine.
+      capacity-exporter check --all -A --from cluster.json.gz
+
+    The file has the names, labels, sizes and placement rules of every namespace's pods. It has no images, environment
+    variables or Secrets.
+    """
     from exporter.api.once import write_snapshot
 
     connection = connect(kubeconfig, context)

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 import click
 
@@ -44,24 +40,19 @@ def _gates(_context: click.Context, _option: click.Parameter, values: tuple[str,
     return gates
 
 
-def version_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that describe the cluster's version. The command gets them as one `version`."""
-
-    @setting(
+VERSION_OPTIONS = (
+    setting(
         "--kubernetes-version",
-        metavar="1.N.P",
+        metavar="VERSION",
         callback=_version,
-        help="Follow this version's rules. Otherwise the cluster's own, or for files that name none, 1.34's.",
-    )
-    @setting(
+        help="Follow the rules of this version, such as 1.36.2. The default is the cluster's own version, or 1.34 for "
+        "files that name none.",
+    ),
+    setting(
         "--feature-gates",
         multiple=True,
         metavar="NAME=BOOL,...",
         callback=_gates,
-        help="The control plane's gates, where they differ from the version's defaults.",
-    )
-    @functools.wraps(command)
-    def with_version(kubernetes_version: Version, feature_gates: dict[str, bool], **options: Any) -> None:
-        command(version=replace(kubernetes_version, gates=frozenset(feature_gates.items())), **options)
-
-    return with_version
+        help="Name the control plane's feature gates that differ from its version's defaults.",
+    ),
+)

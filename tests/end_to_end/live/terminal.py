@@ -1,4 +1,4 @@
-"""Runs the command with a terminal as its standard error."""
+"""Runs the command with a terminal as its standard error, and on request as its standard output too."""
 
 import os
 import pty
@@ -12,7 +12,9 @@ from tests.support.exporter import COMMAND, environment
 
 
 @contextmanager
-def on_terminal(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[str], Callable[[], str]]]:
+def on_terminal(
+    *arguments: str | Path, with_stdout: bool = False, variables: dict[str, str] | None = None
+) -> Iterator[tuple[subprocess.Popen[str], Callable[[], str]]]:
     """Yields the process, and a function that returns the screen so far; it is whole once the block has ended."""
     ours, theirs = pty.openpty()
     screen = bytearray()
@@ -25,9 +27,9 @@ def on_terminal(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[str],
     process = subprocess.Popen(
         [COMMAND, *arguments],
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
+        stdout=theirs if with_stdout else subprocess.PIPE,
         stderr=theirs,
-        env=environment(),
+        env=environment(variables),
         text=True,
     )
     os.close(theirs)
@@ -38,6 +40,7 @@ def on_terminal(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[str],
     finally:
         process.kill()
         process.wait()
-        process.stdout.close()
+        if process.stdout:
+            process.stdout.close()
         reader.join()
         os.close(ours)

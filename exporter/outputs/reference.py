@@ -19,7 +19,7 @@ from exporter.outputs.metrics import (
     MetricSpec,
 )
 
-_HEADER = "| Name | Type | Labels | Meaning |"
+_HEADER = "| Name | Labels | Meaning |"
 _TABLE = re.compile(rf"^{re.escape(_HEADER)}(\n\|.*)*", re.MULTILINE)
 _IN_ORDER: tuple[Iterable[MetricSpec[Any]], ...] = (
     (*PROBE_METRICS, RANK),
@@ -32,11 +32,11 @@ _IN_ORDER: tuple[Iterable[MetricSpec[Any]], ...] = (
 
 
 def _table(rows: Iterable[MetricSpec[Any]]) -> str:
-    lines = [_HEADER, "|---|---|---|---|"]
+    lines = [_HEADER, "|---|---|---|"]
     for row in rows:
         labels = ", ".join(f"`{label}`" for label in row.labels)
         name = f"`{row.name}`{' †' * bool(row.if_discovered)}"
-        lines.append(f"| {name} | {'counter' if row.is_counter else 'gauge'} | {labels} | {row.help} |")
+        lines.append(f"| {name} | {labels} | {row.help} |")
     return "\n".join(lines)
 
 

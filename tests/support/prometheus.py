@@ -1,6 +1,7 @@
 """A real Prometheus on loopback."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,11 @@ from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.server import Server
 from tests.support.web import answers, fetch
+
+
+def hurried(path: Path, minute_ms: int = 500) -> str:
+    """The text of a rules file or of Alertmanager's configuration, with each minute shortened."""
+    return re.sub(r"\b(\d+)m\b", lambda match: f"{int(match[1]) * minute_ms}ms", path.read_text())
 
 
 class Prometheus(Server):

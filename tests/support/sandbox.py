@@ -1,16 +1,18 @@
 """python -m tests.support.sandbox: a sample cluster, the exporter and Prometheus on loopback, until Ctrl-C."""
 
+import shlex
 import signal
 import sys
+import tempfile
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tests.support.binaries import UnavailableError, binary
 from tests.support.controlplane import ControlPlane
-from tests.support.exporter import Exporter
+from tests.support.exporter import COMMAND, Exporter
 from tests.support.manifests import read_objects
-from tests.support.prometheus import Prometheus
+from tests.support.prometheus import Prometheus, hurried
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,26 +26,29 @@ def start(stack: ExitStack) -> str:
     plane.start_scheduler()
     # Enough for `kubectl create deployment`, `scale` and `delete` to move the counts.
     plane.start_controller_manager("deployment", "replicaset", "garbagecollector", "resourcequota", "namespace")
-    exporter = stack.enter_context(Exporter("--kubeconfig", plane.kubeconfig, "--interval", "5", "--discover"))
-    prometheus = stack.enter_context(Prometheus([exporter.address], [ROOT / "deploy/alerts.yaml"], interval="5s"))
+    exporter = stack.enter_context(Exporter("--kubeconfig", plane.kubeconfig, "--interval", "2", "--discover"))
+    rules = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "alerts.yaml"
+    rules.write_text(hurried(ROOT / "deploy/alerts.yaml", minute_ms=1000))
+    prometheus = stack.enter_context(Prometheus([exporter.address], [rules]))
     exporter.wait_until_ready()
+    programs = shlex.quote(f"{kubectl.parent}:{COMMAND.parent}")
     return f"""
 The sandbox is up: a real API server and scheduler, with nodes that are only API objects.
 
   Page        {exporter.url}/
-  Metrics     {exporter.url}/metrics
+  Alerts      {prometheus.url}/alerts
   Prometheus  {prometheus.url}
+  Metrics     {exporter.url}/metrics
   Log         {exporter.process.log}
 
-In another terminal:
+Paste these two lines into another terminal, and then follow docs/tutorial.md:
 
-  export KUBECONFIG={plane.kubeconfig}
-  export PATH={kubectl.parent}:$PATH
-  kubectl get cprobe --all-namespaces
-  kubectl apply -f {ROOT / "deploy/examples/small.yaml"}
+  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}
+  export PATH={programs}:"$PATH"
 
-No kubelet confirms that a pod has stopped, so a deleted one holds its room until `kubectl delete pod --force`.
-Ctrl-C ends the sandbox and deletes everything in it."""
+Alerts wait seconds here where they would wait minutes. No kubelet confirms that a pod has stopped, so a deleted pod
+holds its room until you run `kubectl delete pod --force`.
+Press Ctrl-C to stop the sandbox and delete everything in it."""
 
 
 def main() -> None:

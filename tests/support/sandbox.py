@@ -1,5 +1,6 @@
 """python -m tests.support.sandbox: a sample cluster, the exporter and Prometheus on loopback, until Ctrl-C."""
 
+import json
 import shlex
 import signal
 import sys
@@ -8,6 +9,7 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from tests.support.api import Object
 from tests.support.binaries import UnavailableError, binary
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import COMMAND, Exporter
@@ -17,12 +19,35 @@ from tests.support.prometheus import Prometheus, hurried
 ROOT = Path(__file__).parents[2]
 
 
+def for_real_controllers(objects: list[Object]) -> list[Object]:
+    """The sample lacks most of its pods' owners, so the controllers would delete some pods and create others again."""
+    objects, replica_sets = json.loads(json.dumps(objects)), {}  # the copy shares nothing, unlike YAML's aliases
+    deployments = {found["metadata"]["name"]: found for found in objects if found["kind"] == "Deployment"}
+    for meta in (found["metadata"] for found in objects if found["kind"] == "Pod"):
+        owner = next(iter(meta.get("ownerReferences", ())), {"name": "", "apiVersion": ""})
+        owner["apiVersion"] += "alpha0"  # the garbage collector spares a pod whose owner it cannot look up
+        if deployment := deployments.get((name := owner["name"]).rpartition("-")[0]):
+            del meta["ownerReferences"]  # the controllers adopt the pod and its ReplicaSet by their labels
+            spec, labels = deployment["spec"], meta["labels"]
+            replica_sets[name] = {
+                "apiVersion": "apps/v1",
+                "kind": "ReplicaSet",
+                "metadata": {"name": name, "namespace": meta["namespace"], "labels": labels},
+                "spec": {
+                    "replicas": spec["replicas"],
+                    "selector": {"matchLabels": labels},
+                    "template": spec["template"] | {"metadata": {"labels": labels}},
+                },
+            }
+    return [*objects, *replica_sets.values()]
+
+
 def start(stack: ExitStack) -> str:
     """Starts everything, and returns what to tell the user."""
     kubectl = binary("kubectl")
     plane = stack.enter_context(ControlPlane())
     plane.install_crd(ROOT / "deploy/crd.yaml")
-    plane.api.load(read_objects(*sorted((ROOT / "exporter/cli/sample").glob("*.yaml"))))
+    plane.api.load(for_real_controllers(read_objects(*sorted((ROOT / "exporter/cli/sample").glob("*.yaml")))))
     plane.start_scheduler()
     # Enough for `kubectl create deployment`, `scale` and `delete` to move the counts.
     plane.start_controller_manager("deployment", "replicaset", "garbagecollector", "resourcequota", "namespace")

@@ -83,7 +83,7 @@ def more_nodes(need: Need, among: Mask | None = None) -> Remedy | None:
     answers[alike] = clones
     condition = f"the cluster gets {_nodes_in_words(clones, 'more ')}"
     if len(queued_rows(need.snapshot)) > len(need.waiting):
-        condition += ", counting what other Pending pods would take first"
+        condition += ", including the room that other Pending pods take first"
     return Remedy(
         "MoreNodes", condition, f"Add {_nodes_in_words(clones)}", max(0, need.size - lacking), {"nodes": clones}
     )
@@ -152,8 +152,8 @@ def more_room(need: Need) -> Remedy | None:
     allowed = f"{_nodes_in_words(more.details['nodes'])} more than today"
     return Remedy(
         stop.reason,
-        f"{stop} is raised to allow {allowed}",
-        f"Raise {stop}, to allow {allowed}",
+        f"{stop.limit_in_words} is raised to allow {allowed}",
+        f"Raise {stop.limit_in_words} to allow {allowed}",
         more.places,
         more.details | {"pool": stop.pool, "limit": stop.limit},
     )

@@ -174,7 +174,7 @@ class _Search:
             percent = max(below + 1, min(percent, above - 1))
         ending = worst.ending() if worst else None
         if not worst and below < MAX_PERCENT:
-            ending = Ending(below + 1, doubt="a larger scenario has too many pods to simulate")
+            ending = Ending(below + 1, doubt="a higher percentage has too many pods to simulate")
         if not best:
             return Margin(None, ending)
         return Margin(best.percent, ending, self._doubts, best.left_out, self._is_beside_rules, above - below == 1)

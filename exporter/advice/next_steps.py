@@ -40,9 +40,14 @@ from exporter.workloads.revisions import FRESH
 _MOST_PODS = 5_000  # for which a trial is run
 _FEW_DOMAINS = 20
 _OWN_REMEDIES = {  # by what holds a workload's pods back after a loss
-    "": "Spread its replicas over more domains, or set capacity-exporter.io/min-available. See what ties them to one:",
-    "SpreadOverLostDomain": "Give its spread constraint nodeTaintsPolicy: Honor. See what else the loss would do:",
-    "Quota": "A quota still counts lost pods, so raise it by the size of one domain's pods. See which quota:",
+    "": (
+        "Spread the replicas over more zones or nodes, or set capacity-exporter.io/min-available. "
+        "See what keeps them together:"
+    ),
+    "SpreadOverLostDomain": (
+        "Set nodeTaintsPolicy: Honor in the pod's topology spread constraint. See what else the loss would do:"
+    ),
+    "Quota": "A quota still counts the pods on lost nodes, so raise it by what those pods request. See which quota:",
 }
 
 
@@ -59,7 +64,9 @@ def details_command(probe: Probe) -> str:
 
 
 def _read_the_refusal(probe: Probe) -> Step:
-    return Step("Read the refusal, and correct the pod template or that policy:", details_command(probe))
+    return Step(
+        "Correct the pod template, or the policy that refuses it. See the API server's message:", details_command(probe)
+    )
 
 
 def _wanted(pod: Candidate, answer: Answer) -> PodsToAdmit:
@@ -114,7 +121,7 @@ class _Adviser:
             return remedy.action
         if AUTOSCALER in self._answer.count_on:
             return ""
-        return f"Add Autoscaler to its countOn, since {remedy.condition} for pods that are Pending"
+        return f"Add Autoscaler to the probe's countOn, because {remedy.condition} once pods are Pending"
 
     def _holds(self, copies: int) -> bool:
         """Confirm that so many more pods would be admitted and placed as things are."""
@@ -144,13 +151,14 @@ class _Adviser:
         if shortage.source == "surge" and demand.surge == 1 and not (demand.surges_at_once or demand.is_of_deployer):
             if self._rolls_out_without_surge():
                 yield Step(
-                    "Set maxUnavailable: 1 in its update strategy, so that an old pod makes way for the first new one."
+                    "Set maxUnavailable: 1 in the update strategy, "
+                    "so that an old pod is removed before the first new one starts."
                 )
         elif shortage.source == "hpa" and (most := (demand.max_replicas or 0) - shortage.instances) > 0:
             if self._holds(answer.headroom):
-                yield Step(f"Lower the autoscaler's maximum to {counted(most, 'replica')}.")
+                yield Step(f"Lower the HPA's maximum to {counted(most, 'replica')}.")
         elif shortage.source == "spec" and answer.headroom and self._holds(answer.headroom):
-            yield Step(f"Lower its minimum headroom to {answer.headroom:,}.")
+            yield Step(f"Lower the minimum headroom to {answer.headroom:,}.")
 
     def _smaller_request(self) -> Iterator[Step]:
         """Yield less cpu or memory, down to a half. With less than that it would be another pod."""
@@ -192,16 +200,18 @@ class _Adviser:
         is_free = shortage.source == "surge"  # to give that up costs no node
         room = "" if cause is Cause.POOL_STUCK else self._more_room
         if not room and cause in (Cause.POOL_LIMIT, Cause.CLUSTER_LIMIT):
-            room = f"Raise {answer.growth_stop}"
+            assert answer.growth_stop
+            room = f"Raise {answer.growth_stop.limit_in_words}"
         elif not room and cause is Cause.NODES_FULL and self._need.size > _MOST_PODS:
-            room = f"Add nodes with room for {shortage.instances:,} more of its pods"
+            room = f"Add nodes with room for {counted(shortage.instances, 'more pod')}"
         if is_free:
             yield from self._less_required(shortage)
         if answer.pod_nodes.out_of_service.cordoned and (remedy := self._enough(uncordon(self._within_quota))):
             yield Step(f"{remedy.action}. {self._raised.action}".strip())
         if cause is Cause.POOL_STUCK:
             yield Step(
-                "Look in the autoscaler's log for the cloud's quota, a type out of stock, or nodes that do not join."
+                "Read the autoscaler's log. Look for an exceeded cloud quota, an instance type that is out of stock, "
+                "or nodes that fail to join."
             )
         elif room:
             yield Step(f"{room}. {self._raised.action}".strip())
@@ -210,10 +220,13 @@ class _Adviser:
             yield from self._less_required(shortage)
         if answer.pending_pods:
             yield Step(
-                "See what would place its Pending pods:", f"capacity-exporter pending -n {self._probe.namespace}"
+                "See what would let the Pending pods be scheduled:",
+                f"capacity-exporter pending -n {self._probe.namespace}",
             )
         elif not room:
-            yield Step("See what each node refuses it for, and relax that rule:", details_command(self._probe))
+            yield Step(
+                "Relax the rule that keeps the pod off the nodes. See which rule it is:", details_command(self._probe)
+            )
 
     def _at_peak(self, shortage: Shortage) -> Iterator[Step]:
         command = (
@@ -222,9 +235,15 @@ class _Adviser:
         if shortage.cause is Cause.QUOTA and self._raised.limits:
             yield Step(self._raised.action)
         if shortage.cause is Cause.NODES_FULL and (models := models_for(self._need)):
-            yield Step("Lower some maximum, or add nodes. See how many:", f"{command} --nodes-needed {models[0]}")
+            yield Step(
+                "Lower the maximum of some HPAs, or add nodes. See how many nodes:",
+                f"{command} --nodes-needed {models[0]}",
+            )
         else:
-            yield Step("Lower some maximum, or raise the limit in the way. See what stops each workload:", command)
+            yield Step(
+                "Lower the maximum of some HPAs, or raise the limit that they reach. See what stops each workload:",
+                command,
+            )
 
     def for_shortage(self, shortage: Shortage) -> Iterator[Step]:
         cause, details = shortage.cause, details_command(self._probe)
@@ -237,7 +256,7 @@ class _Adviser:
         elif cause is Cause.ADMISSION:
             yield _read_the_refusal(self._probe)
         elif cause is Cause.UNEXPLAINED:
-            yield Step("Read the scheduler's own words:", f"capacity-exporter pending -n {self._probe.namespace}")
+            yield Step("Read the scheduler's message:", f"capacity-exporter pending -n {self._probe.namespace}")
         elif cause is Cause.QUOTA:
             yield from self._for_quota()
             yield from self._less_required(shortage)
@@ -245,10 +264,14 @@ class _Adviser:
             yield Step("Bring the zone's nodes back.", f"kubectl get nodes -l {ZONE}={shortage.where}")
         elif cause is Cause.OUTDATED_POD:
             pending = f"kubectl get pods -n {self._probe.namespace} --field-selector status.phase=Pending"
-            yield Step("Delete its Pending pod, so that it is made anew from the present template. List them:", pending)
+            yield Step(
+                "Delete the Pending pod, so that the StatefulSet recreates it from the current template. "
+                "List the Pending pods:",
+                pending,
+            )
         elif shortage.limited_by == MULTI_ATTACH.label:
             yield from self._less_required(shortage)
-            yield Step("Give it one replica and the strategy Recreate, or a ReadWriteMany volume.")
+            yield Step("Give the workload one replica and the strategy Recreate, or a ReadWriteMany volume.")
         elif cause is Cause.NODES_CORDONED:
             yield from self._for_cordons()
         elif cause is Cause.NODES_UNHEALTHY:
@@ -262,13 +285,12 @@ class _Adviser:
             yield Step("Create the StorageClass, or correct its name in the claim. See which it is:", details)
         elif self._answer.demand.nodes is not None:
             yield Step(
-                "Make room on the nodes that refuse its pod, or give it a priority with which it preempts others."
+                "Make room on the nodes where the DaemonSet's pod does not fit, "
+                "or give the pod a priority that lets it preempt others."
             )
         elif cause is Cause.PLACEMENT and what_stops(self._answer).is_too_large:
             yield from self._smaller_request()
-            yield Step(
-                "Lower the pod's requests, or add larger nodes. See its size beside the largest node's:", details
-            )
+            yield Step("Lower the pod's requests, or add larger nodes. Compare the pod with the largest node:", details)
         else:
             yield from self._for_nodes(shortage)
 
@@ -293,10 +315,11 @@ class _Adviser:
                 disruptions,
             )
             if need.size <= _MOST_PODS and (remedy := more_room(need)) and remedy.kind != AUTOSCALER:
-                yield Step(f"{remedy.action}, to get through the loss of {' or '.join(domains)}.")
+                yield Step(f"{remedy.action}, to survive the loss of {' or '.join(domains)}.")
             else:
                 yield Step(
-                    f"Add room outside {domains[0]}, and see who lacks it:", f"capacity-exporter plan --lose {key}"
+                    f"Add nodes outside {domains[0]}. See which pods would stay Pending:",
+                    f"capacity-exporter plan --lose {key}",
                 )
 
 
@@ -308,4 +331,4 @@ def next_steps(result: Result, evaluation: Evaluation, others: Iterable[Result] 
             return list(adviser.for_shortage(shortage))
         return [_read_the_refusal(result.probe)] if evaluation.admitted.refusal else list(adviser.after_losses())
     except InputError:  # a pod in the trial is too complex, or the workload has changed
-        return [Step("See what stops it:", details_command(result.probe))]
+        return [Step("See what stops the pod:", details_command(result.probe))]

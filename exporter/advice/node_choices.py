@@ -221,7 +221,9 @@ def node_choices(texts: Sequence[str], plan: Plan) -> list[NodeChoice]:
     chooser = _Chooser(plan.demands.snapshot, plan.disruptions.lose)
     choices = {choice.name: choice for text in texts for choice in chooser.named(text)}
     if len(choices) > _MOST_CHOICES:
-        raise InputError(f"{FLAG}: that is {len(choices):,} kinds of node, and at most {_MOST_CHOICES} can be compared")
+        raise InputError(
+            f"{FLAG}: the arguments name {len(choices):,} kinds of node, but at most {_MOST_CHOICES} can be compared"
+        )
     return list(choices.values())
 
 

@@ -79,7 +79,7 @@ def _smaller_requests(need: Need) -> Iterator[_Idea]:
             f"{name} request, all containers together, from {before} to {after}" for name, before, after in amounts
         )
         details = {"requests": {name: after for name, _, after in amounts}}
-        return _Idea(_with_requests(smaller), f"each asks for {condition}", details, f"Lower the pod's {action}")
+        return _Idea(_with_requests(smaller), f"the request is {condition}", details, f"Lower the pod's {action}")
 
     def is_enough(smaller: dict[str, int]) -> bool:
         return _would_fit(need, _with_requests(smaller)) >= reachable
@@ -111,7 +111,7 @@ def _tolerations(need: Need) -> Iterator[_Idea]:
         added = tuple(
             Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect) for taint in taints
         )
-        condition = f"they tolerate {' and '.join(map(str, taints))}"
+        condition = f"you add a toleration for {' and '.join(map(str, taints))}"
         yield _Idea(_with_fields(tolerations=tolerations + added), condition, {"tolerations": to_plain(added)})
 
 
@@ -129,15 +129,17 @@ def _fewer_rules(need: Need) -> Iterator[_Idea]:
     }
     for spread in spec.hard_spread:
         others = tuple(other for other in spec.topology_spread_constraints if other != spread)
-        changes[f"the spread over {spread.topology_key}"] = _with_fields(topology_spread_constraints=others)
+        changes[f"the topology spread constraint on {spread.topology_key}"] = _with_fields(
+            topology_spread_constraints=others
+        )
     for name, without in (
         ("node affinity", replace(affinity, node_affinity=replace(affinity.node_affinity, required=None))),
         ("pod affinity", replace(affinity, pod_affinity=replace(affinity.pod_affinity, required=()))),
         ("pod anti-affinity", replace(affinity, pod_anti_affinity=replace(affinity.pod_anti_affinity, required=()))),
     ):
         if without != affinity:
-            changes[f"their required {name}"] = _with_fields(affinity=without)
-    yield from (_Idea(change, f"they do without {rule}", {"rule": rule}) for rule, change in changes.items())
+            changes[f"the required {name}"] = _with_fields(affinity=without)
+    yield from (_Idea(change, f"{rule} is removed", {"rule": rule}) for rule, change in changes.items())
 
 
 _IDEAS = {"SmallerRequest": _smaller_requests, "Toleration": _tolerations, "FewerRules": _fewer_rules}

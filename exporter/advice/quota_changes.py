@@ -12,6 +12,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.fit.candidate import Candidate
 from exporter.model.quantity import ZERO, Quantity
 from exporter.model.requests import added
+from exporter.model.words import counted
 from exporter.pending.refusal import QUOTA
 from exporter.pending.uncreated import Uncreated
 from exporter.trials.demands import QuotaKey
@@ -41,7 +42,7 @@ class RaisedQuotas(NamedTuple):
 
     @property
     def condition(self) -> str:
-        return ", and ".join(f"quota {name} is raised in {changes}" for name, changes in self._by_quota())
+        return ", and ".join(f"you raise {changes} in quota {name}" for name, changes in self._by_quota())
 
     @property
     def details(self) -> dict[str, Any]:
@@ -87,5 +88,5 @@ def quota_remedy(uncreated: Uncreated, all_uncreated: Sequence[Uncreated], snaps
         return None
     condition = raised.condition
     if unplaced := len(trial.unplaced):
-        condition += f", though {unplaced:,} would then find no node"
+        condition += f", although {counted(unplaced, 'pod')} would then stay Pending"
     return Remedy("Quota", condition, raised.action, uncreated.refused, raised.details)

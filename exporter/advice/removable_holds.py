@@ -37,13 +37,16 @@ class Hold(NamedTuple):
     message: str  # whole sentences. They do not name the node, so that nodes with the same hold share a line
 
 
-CONTROL_PLANE = Hold(KeptReason.CONTROL_PLANE, "It is a control-plane node.")
+CONTROL_PLANE = Hold(KeptReason.CONTROL_PLANE, "Control-plane nodes are never removed.")
 NOT_TRIED = Hold(KeptReason.NOT_TRIED, "The search reached its limit before this node. Select fewer nodes to try it.")
 
 
 def like(hold: Hold) -> Hold:
     """Return the hold of a node that was not tried, since the search failed on others of its pool and size."""
-    return Hold(hold.reason, f"The search stopped at another node of the same pool and size. {hold.message}")
+    return Hold(
+        hold.reason,
+        f"This node was not tried, because another of the same pool and size could not be removed. {hold.message}",
+    )
 
 
 def of_doubt(doubt: str) -> Hold:
@@ -77,7 +80,7 @@ def _of_pod(failure: Failure, node: str) -> Hold:
     pod = f"pod {shortfall.namespace}/{name} of {shortfall.workload}" if name else f"a new pod of {workload}"
     when = f"with {failure.during} out of service, " if failure.during else ""
     pods = failure.size[0]
-    total = f" In all, {counted(pods, 'pod')} would." if pods > 1 else ""
+    total = f" In all, {counted(pods, 'pod')} would stay Pending." if pods > 1 else ""
     sentence = as_sentence(f"{when}{pod} would stay Pending, limited by {limit_name(shortfall.reason)}")
     return Hold(KeptReason.POD_PENDING, sentence + total)
 
@@ -91,4 +94,4 @@ def of_failure(failure: Failure, node: str) -> Hold:
         return _of_pod(failure, node)
     outage = failure.outages[0]
     workload = f"{outage.namespace}/{outage.workload}"
-    return Hold(KeptReason.OUTAGE, f"Losing {outage.domain} would leave {workload} with {replicas_left(outage)}.")
+    return Hold(KeptReason.OUTAGE, f"If {outage.domain} is lost, {workload} has {replicas_left(outage)} left.")

@@ -93,7 +93,10 @@ def _never_lost(nodes: Iterable[NodeChoice], plan: Plan) -> Iterator[str]:
     key = plan.disruptions.lose
     for choice in nodes if key and plan.demands.snapshot.nodes.topology(key).labelled.all() else ():
         if key not in choice.model.node.metadata.labels:
-            yield f"the template of pool {choice.pool} lacks the label {key}, so its nodes are taken never to be lost"
+            yield (
+                f"the template of pool {choice.pool} lacks the label {key}, "
+                "so its new nodes are assumed to survive every loss"
+            )
 
 
 def _shopping_list(plan: Plan, choices: Sequence[NodeChoice], without: RecordingPlayer) -> ShoppingList:

@@ -34,6 +34,7 @@ from exporter.pending.refusal import NO_LABEL
 from exporter.probes.pipeline import Admission, evaluate, simulated_admission
 from exporter.probes.resolve import resolve
 from exporter.probes.result import Result
+from exporter.probes.sentences import too_few_after_loss
 from exporter.probes.simulation import WhatIfCluster
 from exporter.probes.spec import MAX_GROUP_KEYS, MAX_SURVIVE_KEYS, Probe, ProbeSpec, label_keys
 from exporter.scenarios.question import ScenarioQuestion
@@ -110,7 +111,9 @@ def _once_installed(release: Release, cluster: Snapshot, question: Question, dia
     installed = with_policies(release, cluster, diagnostics)
     for kind in POLICY_KINDS if question.dry_run == "server" else ():
         if list(installed[kind]) != list(cluster[kind]):
-            diagnostics.mark_inexact(f"the API server admits the pod without the manifest's own {kind.name}")
+            diagnostics.mark_inexact(
+                f"the dry run cannot include the manifest's own {kind.name}, which is not in the cluster yet"
+            )
     return installed
 
 
@@ -121,9 +124,9 @@ def _warn_of_gaps(question: Question, probe: Probe, snapshot: Snapshot) -> None:
         if snapshot.nodes.row(name) == NONE:
             warn(f"--exclude-nodes: there is no node {shown(name)}")
     if question.files and not len(snapshot.nodes):
-        warn("the files hold no nodes")
+        warn("the files have no nodes")
     elif question.files and not len(snapshot.pods.node):
-        warn("the files hold no running pods, so every node is taken to be empty")
+        warn("the files have no running pods, so every node is assumed to be empty")
     namespaces = snapshot[kinds.NAMESPACES].names()
     if "default" in namespaces and probe.namespace not in namespaces:
         warn(f"there is no namespace {shown(probe.namespace)}; the count is for a new one, with no quota or defaults")
@@ -182,9 +185,7 @@ def _passes(question: Question, result: Result, release: PlanReport | None) -> b
     is_required_today = question.required and (release is None or question.dry_run == "server")
     shortfalls = result.loss_shortfalls if is_required_today else {}
     for key, (domain, instances, required) in shortfalls.items():
-        remark(
-            f"Too few after a loss: without {key}={domain} there is room for {instances}, and {required} are required"
-        )
+        remark(too_few_after_loss(f"{key}={domain}", instances, required))
     if shortfalls or found.instances < (question.minimum or 0) or (is_required_today and not found.is_sufficient):
         return False
     if release and release.verdict == SHORT:
@@ -227,13 +228,13 @@ def answer(question: Question) -> bool:
     )
     for key, why in result.missing_failovers.items():
         if question.required or (key in question.survive and why.startswith(NO_LABEL)):
-            raise InputError(f"the loss of {key} cannot be judged, as {why}")
+            raise InputError(f"the loss of {key} cannot be simulated, because {why}")
     for note in (*diagnostics.notes, *result.notes):
         warn(note)
     for doubt in result.doubts:
         warn(f"not exact: {doubt}")
     if found.refused_pods and not found.refused_pods.is_unexplained:
-        warn(f"no headroom: {found.refused_pods}")
+        warn(f"the headroom is 0, because {found.refused_pods}")
 
     release = (
         judge_release(gated, _without_excluded(cluster, question), probe, subject, reader.probes()) if gated else None

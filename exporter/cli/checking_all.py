@@ -15,18 +15,26 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.discover.finder import OWN_KINDS, DiscoveryScope, further_kinds_in
 from exporter.discover.survey import Surveyor, lacks_room
 from exporter.model import kinds
+from exporter.model.config import AUTOSCALER, PLACEHOLDERS, PREEMPTION
 from exporter.model.errors import InputError, printable, shown
-from exporter.model.words import counted, first_few
+from exporter.model.words import counted, first_few, joined
 from exporter.model.workload_kinds import is_read_on_demand
 from exporter.outputs.document import Listing, as_markdown, table
 from exporter.outputs.overview import by_cause, by_unknown
-from exporter.outputs.reports import causes_in_words, probes_table
+from exporter.outputs.probes_table import legend, probes_table, waiting_in_words
+from exporter.outputs.reports import causes_in_words
 from exporter.outputs.summaries import summary, worst_first
 from exporter.pending.diagnosis import refused_rows
 from exporter.probes.result import Result
 from exporter.probes.sentences import unknown_in_words
 from exporter.scenarios.result import tight_in_words
 from exporter.workloads.adapters import may_be_learnt
+
+_COUNTED_ON = {
+    PLACEHOLDERS: "the room that placeholder pods hold",
+    PREEMPTION: "the room that lower-priority pods hold",
+    AUTOSCALER: "the nodes that the autoscaler can add",
+}
 
 
 def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
@@ -43,11 +51,11 @@ def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
         warn(text)
     for kind in filter(is_read_on_demand, snapshot.unreadable):
         if not may_be_learnt(kind):
-            warn(f"{kind.resource} may not be listed, and so are left out")
+            warn(f"{kind.resource} are left out, because listing them is not allowed")
     if not len(snapshot.nodes):
         raise InputError("the cluster has no nodes")
     if reader.files and not len(snapshot.pods.node):
-        warn("the files hold no running pods, so every node is taken to be empty")
+        warn("the files have no running pods, so every node is assumed to be empty")
     return snapshot
 
 
@@ -56,11 +64,13 @@ def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -
     if counted_on := {
         name: None for answer in answers if answer.counted_on > answer.instances for name in answer.count_on
     }:
-        yield f"The headroom counts on {' and '.join(counted_on)}; --count-on= counts today's free room alone."
+        rooms = joined([_COUNTED_ON[name] for name in counted_on])
+        yield f"The headroom includes {rooms}."
+        yield "To count only the pods that fit now, pass --count-on=''."
     refused = sum(namespace in (None, snapshot.pods.table.namespace_of(row)) for row in refused_rows(snapshot).tolist())
     if (others := refused - sum(answer.pending_pods or 0 for answer in answers)) > 0:
         command = f"capacity-exporter pending {f'-n {namespace}' if namespace else '-A'}"
-        yield f"The scheduler refuses {counted(others, 'pod')} of none of these workloads; see `{command}`."
+        yield f"Outside these workloads, the scheduler cannot place {counted(others, 'pod')}; see `{command}`."
 
 
 def check_all(
@@ -75,12 +85,12 @@ def check_all(
         gaps.append(peak_problem)
     results = worst_first(found)
     causes = by_cause(results)
-    where = f" in namespace {shown(namespace)}; -A looks in all" if namespace else ""
+    where = f" in namespace {shown(namespace)}; -A checks all namespaces" if namespace else ""
     may_lack = [f"With every HPA at its maximum, {tight_in_words(*entry)}." for entry in tight_pools.items()]
+    findings = [*causes_in_words(causes, by_unknown(results)), *may_lack, *waiting_in_words(results)]
     if output == MARKDOWN:
         heading = f"Capacity: {sum(map(lacks_room, results)):,} of {counted(len(results), 'workload')} short"
-        listing = Listing("", [*causes_in_words(causes, by_unknown(results)), *may_lack])
-        print_text(as_markdown(heading, [probes_table(results), listing]))
+        print_text(as_markdown(heading, [probes_table(results), Listing("", findings)]))
     elif output:
         # Unlike the page's readers, this user may read the templates.
         details = (
@@ -90,8 +100,8 @@ def check_all(
         probes = [summary(result) | more for result, more in zip(results, details, strict=True)]
         print_data({"probes": probes, "causes": [cause.fields for cause in causes], "tightPools": tight}, output)
     elif results:
-        explained = "\n".join(map(printable, causes_in_words(causes, by_unknown(results))))
-        print_text("\n\n".join(filter(None, (table(*probes_table(results)), explained, *may_lack))))
+        paragraphs = ("\n".join(map(printable, lines)) for lines in (findings, legend(results)))
+        print_text("\n\n".join(filter(None, (table(*probes_table(results)), *paragraphs))))
     elif not is_gated:
         remark(f"No workload was found{where}.")
     for line in _remarks(results, snapshot, namespace):

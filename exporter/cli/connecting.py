@@ -39,7 +39,9 @@ def warn_of_unreadable(kinds: Iterable[Kind[Any]], *, is_from_files: bool = Fals
     """Warn of unreadable kinds. One that few questions need is left to the doubt or error that names it."""
     if kinds := [kind for kind in kinds if kind not in ON_DEMAND_KINDS and not isinstance(kind, FurtherKind)]:
         advice = (
-            "a snapshot has them, if its user may list them" if is_from_files else "grant list on them to count them in"
+            "`capacity-exporter snapshot` includes them if its user is allowed to list them"
+            if is_from_files
+            else "grant list on them, so that they are taken into account"
         )
         warn(f"could not read {', '.join(sorted(kind.resource for kind in kinds))}; {advice}")
 

@@ -16,6 +16,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
+from exporter.model.words import counted
 from exporter.outputs.pending_report import group_data, group_text, uncreated_data
 from exporter.outputs.summaries import Json
 from exporter.pending.diagnosis import key_of
@@ -82,5 +83,5 @@ def explain_pending(
         data = {"refusedPods": sum(group["count"] for group in groups if group["refused"]), "groups": groups}
         print_data(data, output)
     elif not groups:
-        others = f" {len(pending)} are in others; -A lists them." if pending else ""
+        others = f" Other namespaces have {counted(len(pending), 'Pending pod')}; -A includes them." if pending else ""
         print_text(f"No pod is waiting for a node {where}.{others}")

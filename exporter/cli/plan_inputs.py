@@ -62,4 +62,4 @@ def warn_of_gaps(question: ScenarioQuestion, snapshot: Snapshot, reader: Cluster
         wanted.remove(kinds.BUDGETS)
     warn_of_unreadable(refused_kinds(snapshot).intersection(wanted), is_from_files=bool(reader.files))
     if reader.files and len(snapshot.nodes) and not len(snapshot.pods.node):
-        warn("the files hold no running pods, so every node is taken to be empty")
+        warn("the files have no running pods, so every node is assumed to be empty")

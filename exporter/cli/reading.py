@@ -45,7 +45,9 @@ def _check_age(taken_at: float | None, max_age: int | None) -> None:
     """Tell a snapshot's age, and refuse one that is too old: its room may have been taken since."""
     if taken_at is None:
         if max_age:
-            raise InputError("--max-snapshot-age needs a file that `snapshot` wrote; other files do not tell their age")
+            raise InputError(
+                "--max-snapshot-age needs a file that `snapshot` wrote; other files do not record when they were made"
+            )
         return
     age = time.time() - taken_at
     when = f"was taken at {timestamp(taken_at)}, {_in_words(abs(age))} {'ago' if age >= 0 else 'ahead of this clock'}"
@@ -96,7 +98,10 @@ class ClusterReader:
             if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
                 raise InputError(f"cannot read {PROBES.resource}: {error}") from error
             if error.status == HTTPStatus.FORBIDDEN:
-                warn(f"{PROBES.resource} may not be listed, so only the manifests' probes and the annotations count")
+                warn(
+                    f"{PROBES.resource} may not be listed, "
+                    "so only the probes in the manifests and the workloads' annotations are used"
+                )
             return []
 
     def kinds_called(self, typed: TypedWorkload) -> list[WorkloadKind]:
@@ -140,7 +145,9 @@ class ClusterReader:
             return snapshot
         suspects = unexplained_pods(snapshot, refused_rows(snapshot, pods_in_question(snapshot)), MAX_KINDS)
         if suspects:
-            remark(f"{counted(len(suspects), 'refused pod')} would fit; giving the scheduler time to try again.")
+            remark(
+                f"{counted(len(suspects), 'unschedulable pod')} would fit now. Waiting for the scheduler to try again."
+            )
             time.sleep(_SECOND_LOOK_SECONDS)
             snapshot = self._look(kinds, digests, further)
         return replace(snapshot, overdue=suspects)

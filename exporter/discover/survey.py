@@ -47,6 +47,6 @@ class Surveyor:
             if replicas := peak_replicas(results.values()):
                 outcome = finish(evaluate_peak(replicas, snapshot, self._evaluator.admissions))
         except InputError as error:
-            problem = f"whether every HPA can reach its maximum at once is unknown: {error}"
+            problem = f"it is unknown whether all HPAs can reach their maximums at the same time: {error}"
         tight_pools = outcome.tight_pools if outcome else {}
         return Survey(list(with_peak(results, outcome).values()), gaps_in(snapshot), tight_pools, problem)

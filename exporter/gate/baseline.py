@@ -50,12 +50,12 @@ def without_release(plan: Plan, cluster: Snapshot) -> Plan:
 
 def _counts(outcome: Outcome) -> Iterator[tuple[tuple[str, str], int]]:
     for shortfall in outcome.shortfalls:
-        yield (f"{shortfall.namespace}/{shortfall.workload}", "pods without a place"), shortfall.pods
+        yield (f"{shortfall.namespace}/{shortfall.workload}", "pods that stay Pending"), shortfall.pods
     for domain, pods in outcome.short_domains:
-        yield (f"the loss of {domain}", "pods without a place"), pods
+        yield (f"the loss of {domain}", "pods that stay Pending"), pods
     for outage in outcome.outages:
         subject = f"{outage.namespace}/{outage.workload}"
-        yield (subject, f"replicas down without {outage.domain}"), outage.of - outage.left
+        yield (subject, f"replicas down if {outage.domain} is lost"), outage.of - outage.left
     for budget in outcome.blocking_budgets:
         yield (f"{budget.namespace}/poddisruptionbudget/{budget.name}", "evictions refused"), budget.pods
 

@@ -135,7 +135,7 @@ def _zone_loss(plan: Plan, before: Trial, after: Trial) -> ZoneLoss | None:
 def _notes(plan: Plan, headroom: _RequiredHeadroom, kept: Iterable[Hold]) -> Iterator[str]:
     standings = headroom.before.workloads
     if short := ["/".join(key) for key, standing in standings.items() if standing.lacking]:
-        yield f"Even with all nodes, there is too little room for {first_few(short, _MOST_NAMED)}."
+        yield f"Even with all nodes, the headroom is too low for {first_few(short, _MOST_NAMED)}."
     if unknown := ["/".join(key) for key, standing in standings.items() if standing.is_unknown]:
         yield f"The headroom of {first_few(unknown, _MOST_NAMED)} is unknown even with all nodes, and may shrink."
     if not pools_of(plan.demands.snapshot).are_visible:
@@ -143,7 +143,10 @@ def _notes(plan: Plan, headroom: _RequiredHeadroom, kept: Iterable[Hold]) -> Ite
     if _counts_on_autoscaler(plan):
         yield "The headroom counts on the autoscaler, so the saving lasts only until the pools grow again."
     elif short or any(hold.reason is KeptReason.HEADROOM for hold in kept):
-        yield "The headroom is counted on the remaining nodes alone. --count-on Autoscaler lets the pools grow for it."
+        yield (
+            "The headroom counts only the remaining nodes. "
+            "Pass --count-on Autoscaler to include the nodes that the autoscaler can add."
+        )
 
 
 def find_removal(plan: Plan, outcome: Outcome, candidates: Sequence[str], probes: Iterable[Probe]) -> Removal:

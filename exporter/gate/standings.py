@@ -87,7 +87,7 @@ def _standing(result: Result, unplaced: int) -> Standing:
         _deficits(result) if is_short else (0, 0, 0),
         is_unknown,
         result.probe.spec.severity != "Info",
-        explanation if answer else f"It has no answer: {result.problem}.",
+        explanation if answer else f"The workload could not be evaluated: {result.problem}.",
         unplaced,
     )
 

@@ -84,7 +84,7 @@ def _findings(before: Standings, after: Standings, own: set[ProbeKey], rules: Ga
     ]
     doubts = [f"the headroom of {first_few(unknown, _MOST_NAMED)} is unknown"] * bool(unknown) + after.gaps
     doubts += (
-        f"with every HPA at its maximum {tight_in_words(pool, pods)}"
+        f"with every HPA at its maximum, {tight_in_words(pool, pods)}"
         for pool, pods in after.tight_pools.items()
         if not rules.only_new or pods > before.tight_pools.get(pool, 0)
     )
@@ -117,7 +117,7 @@ def _headroom_in_words(verdict: str, findings: _Findings, rules: GateRules) -> s
         return f"afterwards {first_few(short, _MOST_NAMED)} {lack} the required headroom{by_order}"
     if findings.doubts:
         return findings.doubts[0]
-    return "no workload's shortage grows" if rules.only_new else "every workload then has its headroom"
+    return "no workload's shortage grows" if rules.only_new else "every workload then has its required headroom"
 
 
 def _judge_rollout(plan: Plan, before: Outcome | None, after: Outcome) -> tuple[str, str]:
@@ -125,8 +125,11 @@ def _judge_rollout(plan: Plan, before: Outcome | None, after: Outcome) -> tuple[
     if before is None or after.verdict == FITS or is_worse(before, after):
         return after.verdict, headline(after)
     if doubts := new_doubts(plan, before, after):
-        return TIGHT, f"the release leaves no more pods without a node as far as is modelled, but {doubts[0]}"
-    return FITS, "the release leaves no more pods without a node than there are without it"
+        return (
+            TIGHT,
+            f"the release leaves no additional pods Pending in the simulation, but that is not certain: {doubts[0]}",
+        )
+    return FITS, "the release leaves no additional pods Pending"
 
 
 def judge_gate(plan: Plan, outcome: Outcome, cluster: Snapshot, rules: GateRules) -> Gate:

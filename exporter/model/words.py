@@ -10,6 +10,26 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def agreeing(number: int, singular: str, plural: str) -> str:
+    """Return the form of a verb or pronoun that goes with a number."""
+    return singular if number == 1 else plural
+
+
+def counted_with(number: int, noun: str, singular: str, plural: str) -> str:
+    """Return a number with its noun and verb, as in "1 pod stays" and "2 pods stay"."""
+    return f"{counted(number, noun)} {agreeing(number, singular, plural)}"
+
+
+def more_pods_fit(number: int) -> str:
+    """Return "no more pods fit", "1 more pod fits" or "2 more pods fit"."""
+    return counted_with(number, "more pod", "fits", "fit") if number else "no more pods fit"
+
+
+def named(noun: str, names: list[str], most: int) -> str:
+    """Return names with their noun, as in "pool a" and "pools a, b and 3 more"."""
+    return f"{noun}{'s' * (len(names) != 1)} {first_few(names, most)}"
+
+
 def joined(parts: Sequence[str], last: str = " and ") -> str:
     """Return a list such as "a, b and c"."""
     return last.join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
@@ -17,7 +37,7 @@ def joined(parts: Sequence[str], last: str = " and ") -> str:
 
 def first_few(names: list[str], most: int) -> str:
     """Return a list such as "a, b and 3 more"."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+    return joined([*names[:most], *[f"{len(names) - most:,} more"] * bool(names[most:])]) if names else ""
 
 
 def as_sentence(text: str) -> str:

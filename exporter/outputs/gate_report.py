@@ -6,15 +6,15 @@ from exporter.gate.standings import Standing
 from exporter.gate.verdict import Gate, HeadroomChange, short_already
 from exporter.outputs.document import Block, Listing, Table
 from exporter.outputs.summaries import Json
-from exporter.scenarios.result import headline, scenario_figures
+from exporter.scenarios.result import headline, scenario_figures, verdict_in_words
 from exporter.trials.outcome import Outcome
 
 
 def _in_words(standing: Standing | None) -> str:
     if standing is None:
         return "new"
-    room = "" if standing.headroom is None else f": room for {standing.headroom:,}"
-    return f"{standing.state.value}{room}{f', needs {standing.required:,}' if room and standing.required else ''}"
+    room = "" if standing.headroom is None else f": headroom {standing.headroom:,}"
+    return f"{standing.state.value}{room}{f', requires {standing.required:,}' if room and standing.required else ''}"
 
 
 def _result(change: HeadroomChange) -> str:
@@ -27,9 +27,9 @@ def _result(change: HeadroomChange) -> str:
 def gate_blocks(gate: Gate, after: Outcome) -> Iterator[Block]:
     if gate.before:
         sides = {"Before": gate.before, "After": after}
-        yield Listing("", [f"{when}: {outcome.verdict}, {headline(outcome)}." for when, outcome in sides.items()])
+        yield Listing("", [f"{when} the release: {verdict_in_words(outcome)}" for when, outcome in sides.items()])
     yield Table(
-        ("What", "Counts", "Before", "After", "Gate"),
+        ("Subject", "Problem", "Before", "After", "Gate"),
         [(*trouble, "fails" if trouble.after > trouble.before else "no worse") for trouble in gate.troubles],
     )
     yield Table(
@@ -45,7 +45,9 @@ def gate_blocks(gate: Gate, after: Outcome) -> Iterator[Block]:
         ],
     )
     failing = (change for change in gate.headroom if change.fails)
-    yield Listing("Afterwards:", [f"{each.namespace}/{each.workload}: {each.after.explanation}" for each in failing])
+    yield Listing(
+        "After the release:", [f"{each.namespace}/{each.workload}: {each.after.explanation}" for each in failing]
+    )
     yield from filter(None, [short_already(gate)])
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from exporter.advice.attempts import LeftOut
-from exporter.model.words import counted
+from exporter.model.words import agreeing, counted
 from exporter.pending.refusal import limit_name
 from exporter.scenarios.result import outages_in_words
 
@@ -16,7 +16,7 @@ def left_out_in_words(left_out: LeftOut) -> str:
         own = [held for held in left_out.held_back if held.domain == domain]
         workloads = counted(len({(held.namespace, held.workload) for held in own}), "workload")
         reasons = ", ".join(sorted({limit_name(held.reason) for held in own}))
-        verb = "stays" if pods == 1 else "stay"
+        verb = agreeing(pods, "stays", "stay")
         parts.append(f"if {domain} is lost, {counted(pods, 'pod')} of {workloads} {verb} down ({reasons})")
     if left_out.outages:
         parts.append(outages_in_words(left_out.outages))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from exporter.advice.margin import TODAY, Ending, Margin
-from exporter.model.words import as_sentence, counted, first_few
+from exporter.model.words import as_sentence, counted, named
 from exporter.outputs.left_out import left_out_in_words
 from exporter.outputs.summaries import Json
 from exporter.pending.refusal import QUOTA, limit_name
@@ -15,7 +15,7 @@ def _what_happens(ending: Ending) -> str:
     when = f", if {ending.lost_domain} is lost" if ending.lost_domain else ""
     when += ", depending on the order of placement" * ending.is_by_order
     if not ending.shortfalls:
-        return f"PodDisruptionBudget {first_few(list(ending.budgets), _NAMED)} blocks the drain{when}"
+        return f"the drain is blocked by {named('PodDisruptionBudget', list(ending.budgets), _NAMED)}{when}"
     first = ending.shortfalls[0]
     runs = "may run" if ending.is_by_order else "runs"
     if first.reason == QUOTA:
@@ -23,7 +23,7 @@ def _what_happens(ending: Ending) -> str:
     if resource := first.reason.resource:
         where = f"pool {first.pool}" if first.pool else "the cluster"
         return f"{where} {runs} out of {'pod slots' if resource == 'pods' else resource}{when}"
-    return f"{first.namespace}/{first.workload} is stopped by {limit_name(first.reason)}{when}"
+    return f"{first.namespace}/{first.workload} is limited by {limit_name(first.reason)}{when}"
 
 
 def _is_unknown(ending: Ending) -> bool:
@@ -32,25 +32,28 @@ def _is_unknown(ending: Ending) -> bool:
 
 def _first_sentence(margin: Margin) -> str:
     ending, replicas = margin.ending, "today's replicas"
-    replicas += " of the workloads that no other rule scales" * margin.is_beside_rules
+    replicas += " (for workloads that the scenario does not already scale)" * margin.is_beside_rules
     if not margin.percent:
         assert ending
         if ending.doubt:
-            return f"It is not known to fit with any of {replicas}, since {ending.doubt}."
+            return f"The scenario is not known to fit at any percentage of {replicas}, because {ending.doubt}."
         cause = _what_happens(ending)
         if ending.percent > 1:
-            return f"It does not fit with {ending.percent}% of {replicas}, and no lower percentage would help: {cause}."
-        return f"It does not fit even with {ending.percent}% of {replicas}: {cause}."
-    fits = "it has enough room" if any(margin.left_out) else "it fits"
-    fits = f"as far as is modelled, {fits}" if margin.doubts else fits
+            return (
+                f"The scenario does not fit with {ending.percent}% of {replicas}, "
+                f"and no lower percentage would help: {cause}."
+            )
+        return f"The scenario does not fit even with {ending.percent}% of {replicas}: {cause}."
+    fits = "the scenario has enough room" if any(margin.left_out) else "the scenario fits"
+    fits = f"in the simulation, {fits}" if margin.doubts else fits
     amount = f"{margin.percent:,}% of {replicas}"
     if ending is None:
         return as_sentence(f"{fits} even with {amount}, which is the most that is tried")
     if ending.doubt or _is_unknown(ending):
         why = ending.doubt or "only a pool whose node size or limit is unknown may have room"
-        return as_sentence(f"{fits} up to at least {amount}; beyond that is not known, since {why}")
+        return as_sentence(f"{fits} up to at least {amount}. Beyond that the verdict is unknown, because {why}")
     only = "only " * (margin.percent < TODAY)
-    return as_sentence(f"{fits} {only}up to {amount}; then {_what_happens(ending)}")
+    return as_sentence(f"{fits} {only}up to {amount}. Beyond that, {_what_happens(ending)}")
 
 
 def _sentences(margin: Margin) -> Iterator[str]:
@@ -66,7 +69,7 @@ def _sentences(margin: Margin) -> Iterator[str]:
     if margin.has_other_pending_pods:
         yield "The margin leaves out the pods that are Pending now, since it does not scale their workloads."
     if any(margin.left_out):
-        yield f"The margin leaves out that {left_out_in_words(margin.left_out)}."
+        yield f"The margin ignores what more room would not fix: {left_out_in_words(margin.left_out)}."
 
 
 def margin_blocks(margin: Margin) -> list[str]:

@@ -8,7 +8,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model.config import AUTOSCALER
 from exporter.model.errors import printable
 from exporter.model.quantity import format_units
-from exporter.model.words import as_sentence, counted, first_few
+from exporter.model.words import agreeing, as_sentence, counted, first_few
 from exporter.outputs.summaries import Json
 from exporter.pending.groups import PREEMPTING, REFUSED, RETRYING, UNEXPLAINED_STATE, PendingGroup
 from exporter.pending.uncreated import Uncreated
@@ -17,12 +17,12 @@ from exporter.pending.wording import without_tail
 _NAMED_PODS = 3
 _NOT_CREATED = "NotCreated"
 _HEADLINES = {
-    REFUSED: "refused",
-    UNEXPLAINED_STATE: "refused, although the exporter would place them",
-    PREEMPTING: "waiting for pods that they preempted to leave",
-    RETRYING: "about to be tried again, and there is room now",
-    _NOT_CREATED: "not created, because the API server refuses them",
-    Stage.NOT_TRIED: "not tried yet",
+    REFUSED: "unschedulable",
+    UNEXPLAINED_STATE: "unschedulable, although the exporter finds room",
+    PREEMPTING: "waiting for preempted pods to terminate",
+    RETRYING: "waiting for the scheduler to try again, now that there is room",
+    _NOT_CREATED: "not created: refused by the API server",
+    Stage.NOT_TRIED: "not yet tried by the scheduler",
     Stage.GATED: "held back by a scheduling gate",
     Stage.OTHER_SCHEDULER: "waiting for another scheduler",
 }
@@ -85,10 +85,11 @@ def group_text(group: Json) -> str:
         lines.append(
             "  Look for a scheduler profile, an extender or a device claim, and check that the scheduler runs."
         )
+    pods = agreeing(count, "the pod", "the pods")
     for remedy in group["remedies"] or ():
-        share = f"{remedy['places']} of them" if remedy["places"] < count else "They"
+        share = f"{remedy['places']:,} of the pods" if remedy["places"] < count else pods.capitalize()
         if remedy["kind"] == AUTOSCALER:
-            lines.append(f"  Nothing needs to change: they will fit once {remedy['text']}.")
+            lines.append(f"  Nothing needs to change: {pods} will fit once {remedy['text']}.")
         else:
             lines.append(
                 f"  {share} would {'be created' if group['state'] == _NOT_CREATED else 'fit'} if {remedy['text']}."
@@ -96,8 +97,8 @@ def group_text(group: Json) -> str:
     if group["state"] == REFUSED and not group["remedies"]:
         is_tried = group["remedies"] is not None
         lines.append(
-            "  No smaller request, toleration, dropped rule or added node would place them by itself."
+            f"  No single change makes {pods} fit: not a smaller request, a toleration, one rule less or more nodes."
             if is_tried
-            else "  Name one of these pods to see what would place it."
+            else "  To see what would make a pod fit, run `capacity-exporter pending` with its name."
         )
     return "\n".join(map(printable, lines))

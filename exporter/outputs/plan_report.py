@@ -8,7 +8,7 @@ from exporter.advice.removable import Removal
 from exporter.advice.sizing import ShoppingList
 from exporter.gate.verdict import Gate
 from exporter.model.conditions import condition, conditions_in, timestamp
-from exporter.model.words import as_sentence, counted
+from exporter.model.words import as_sentence, counted, first_few
 from exporter.outputs.document import Block, Listing, as_markdown, as_text
 from exporter.outputs.gate_report import gate_blocks, gate_data
 from exporter.outputs.margin_report import margin_blocks, margin_data
@@ -30,17 +30,18 @@ from exporter.whatif.taint_eviction import REPLACEMENT_POLICY, STATEFUL_SET, TOL
 from exporter.whatif.ties import NO_CONTROLLER, NODE_SELECTOR, VOLUME
 
 _MOST_LINES = 10  # of each list
+_MOST_NAMED = 3
 _TIES = {
-    VOLUME: "by a volume",
-    NODE_SELECTOR: "by its node selector",
+    VOLUME: "tied by a volume",
+    NODE_SELECTOR: "tied by a node selector",
     NO_CONTROLLER: "with no controller",
     STATEFUL_SET: "which a StatefulSet does not replace while the node is unreachable",
     REPLACEMENT_POLICY: "which its Job does not replace while the node is unreachable",
     TOLERATION: "tolerating an unreachable node with no tolerationSeconds",
 }
 _UNDRAINABLE = {
-    NO_CONTROLLER: "has no controller: it needs --force, and is then lost",
-    EMPTY_DIR: "has an emptyDir: it needs --delete-emptydir-data, and loses that data",
+    NO_CONTROLLER: "Pods with no controller require --force, and are then lost",
+    EMPTY_DIR: "Pods with an emptyDir require --delete-emptydir-data, and lose that data",
 }
 
 
@@ -112,7 +113,10 @@ class PlanReport:
             + f", limited by {limit_name(shortfall.reason)}"
             for shortfall in outcome.shortfalls
         ]
-        lines: list[Block] = [*self._sizing(), Listing("For example, in one order:" * outcome.is_by_order, shortfalls)]
+        lines: list[Block] = [
+            *self._sizing(),
+            Listing("For example, in one order of placement:" * outcome.is_by_order, shortfalls),
+        ]
         if outcome.shortfalls:
             lines.append(f"For {outcome.shortfalls[0].workload}: {outcome.shortfalls[0].message}")
         mistaken = (shortfall for shortfall in outcome.shortfalls[1:_MOST_LINES] if shortfall.obstacle.explanation)
@@ -120,38 +124,39 @@ class PlanReport:
         explained.pop(outcome.shortfalls[0].obstacle.explanation if outcome.shortfalls else "", None)
         lines += (f"For {workload}: {as_sentence(explanation)}" for explanation, workload in explained.items())
         if grown := self.with_autoscaler:
-            lines.append(f"With --count-on Autoscaler it would be {grown.verdict}: {headline(grown)}.")
+            lines.append(f"With --count-on Autoscaler, the verdict would be {grown.verdict}: {headline(grown)}.")
         lines += margin_blocks(self.margin) if self.margin else ()
         others = [
             f"{name}: {counted(pods, 'pod')}" for name, pods in outcome.short_domains if name != outcome.lost_domain
         ]
         budgets = [
-            f"{blocking_budget.namespace}/{blocking_budget.name}: {counted(blocking_budget.pods, 'eviction')}"
+            f"{blocking_budget.namespace}/{blocking_budget.name}: {counted(blocking_budget.pods, 'eviction')} refused"
             f"; {blocking_budget.why}"
             for blocking_budget in outcome.blocking_budgets
         ]
         tied = [
             f"{entry.namespace}/{entry.workload}: {counted(entry.pods, 'pod')}, {_TIES[entry.cause]}"
-            + ". That is its only replica" * entry.is_lone_replica
+            + ". That is the workload's only replica" * entry.is_lone_replica
             for entry in outcome.tied
         ]
         undrainable = [
-            f"{named_pod.namespace}/{named_pod.name} {_UNDRAINABLE[named_pod.cause]}"
-            for named_pod in outcome.undrainable
+            f"{consequence}: {first_few(names, _MOST_NAMED)}"
+            for cause, consequence in _UNDRAINABLE.items()
+            if (names := [f"{pod.namespace}/{pod.name}" for pod in outcome.undrainable if pod.cause == cause])
         ]
-        added = [f"{name}: {count:,}" for name, count in outcome.added_nodes.items()]
+        added = [f"pool {name}: {counted(count, 'node')}" for name, count in outcome.added_nodes.items()]
         outages = [
-            f"{outage.namespace}/{outage.workload}: {replicas_left(outage)} left without {outage.domain}"
+            f"{outage.namespace}/{outage.workload}: {replicas_left(outage)} left if {outage.domain} is lost"
             for outage in outcome.outages
         ]
         lines += gate_blocks(self.gate, outcome) if self.gate else ()
         lines.append(Listing("Outages:", outages))
         lines.append(Listing("Jobs that fail when their pods are evicted:", list(map("/".join, outcome.failed_jobs))))
-        lines.append(Listing("Nodes that the pools are taken to add:", added))
-        lines.append(Listing("Other domains whose loss leaves pods without a place:", others))
-        lines.append(Listing("PodDisruptionBudgets that block:", budgets))
-        lines.append(Listing("Pods that kubectl drain refuses:", undrainable))
-        lines.append(Listing("Tied to their domain by design, and not counted:", tied))
-        lines.append(Listing("Not modelled:", outcome.doubts))
+        lines.append(Listing("Nodes that the autoscaler would add (an estimate):", added))
+        lines.append(Listing("Other losses after which pods stay Pending:", others))
+        lines.append(Listing("PodDisruptionBudgets that block the drain:", budgets))
+        lines.append(Listing("Flags that kubectl drain requires:", undrainable))
+        lines.append(Listing("Pods that cannot move off the lost nodes, and do not count against the verdict:", tied))
+        lines.append(Listing("Why the verdict is not certain:", outcome.doubts))
         lines.append(Listing("Notes:", outcome.notes))
         return lines

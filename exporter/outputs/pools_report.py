@@ -9,7 +9,7 @@ from typing import NamedTuple
 from exporter.cluster.topology import ZONE
 from exporter.model.quantity import is_bytes
 from exporter.model.requests import is_extended
-from exporter.model.words import as_sentence, first_few
+from exporter.model.words import agreeing, as_sentence, first_few, named
 from exporter.outputs.document import as_text, table
 from exporter.outputs.metrics import in_base_units
 from exporter.outputs.summaries import Json
@@ -18,7 +18,9 @@ from exporter.pools.usage import CORE_RESOURCES, Amounts, ClusterUsage, Usage
 
 BY_NODE = "node"  # in place of a label's key
 NO_POOL, NO_LABEL = "(no pool)", "(none)"
-UNUSABLE = "Unusable is the part of Free that would be left once each node was filled with its pool's mix of requests."
+UNUSABLE = (
+    "UNUSABLE is the part of FREE that would be left over if each node were filled with pods like those in its pool."
+)
 _FIELDS = ("allocatable", "requested", "free", "unusable")
 _BYTE_UNITS = (("Pi", 2**50), ("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
 _COLUMNS = (
@@ -110,16 +112,21 @@ def price_in_words(usage: Usage) -> str:
 
 def remarks_on(cluster: ClusterUsage) -> Iterator[str]:
     """Yield what a reader must know beside the table."""
-    out = [f"{usage.out_of_service:,} in {usage.pool or 'no pool'}" for usage in cluster.pools if usage.out_of_service]
+    out = [
+        f"{usage.out_of_service:,} in {f'pool {usage.pool}' if usage.pool else 'no pool'}"
+        for usage in cluster.pools
+        if usage.out_of_service
+    ]
     if out:
-        yield f"All free room is unusable on cordoned or unready nodes: {first_few(out, _MOST_NAMED)}."
+        yield f"Cordoned or unready nodes, whose free room is all unusable: {first_few(out, _MOST_NAMED)}."
     by_problem: dict[tuple[Scaling, str], list[str]] = {}
     for usage in cluster.pools:
         if (addable := cluster.addable[usage.pool]).problem:
             by_problem.setdefault((addable.scaling, addable.problem), []).append(usage.pool or NO_POOL)
     for (scaling, problem), names in by_problem.items():
-        pools = f"pool{'s' * bool(names[1:])} {first_few(names, _MOST_NAMED)}"
-        what = f"{pools} cannot grow now" if scaling is Scaling.BLOCKED else f"it is unknown how far {pools} can grow"
+        pools = named("pool", names, _MOST_NAMED)
+        stuck = f"{pools} {agreeing(len(names), 'is', 'are')} stuck"
+        what = stuck if scaling is Scaling.BLOCKED else f"it is unknown how far {pools} can grow"
         yield as_sentence(f"{what}: {problem}")
     yield from map(as_sentence, cluster.notes)
 

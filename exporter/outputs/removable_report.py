@@ -9,7 +9,7 @@ from exporter.advice.removable_holds import Hold
 from exporter.model.words import counted, first_few, joined
 from exporter.outputs.document import Block, Listing, Table
 from exporter.outputs.summaries import Json
-from exporter.scenarios.result import headline, scenario_figures
+from exporter.scenarios.result import headline, scenario_figures, verdict_in_words
 from exporter.trials.outcome import EMPTY_DIR
 from exporter.whatif.ties import NO_CONTROLLER
 
@@ -21,7 +21,7 @@ _LOSSES = {  # the gravest first
     NO_CONTROLLER: "the pod itself, which no controller replaces",
     HOST_PATH: "whatever it wrote to a hostPath volume",
     EPHEMERAL_VOLUME: "its ephemeral volume",
-    EMPTY_DIR: "its emptyDir; kubectl drain needs --delete-emptydir-data",
+    EMPTY_DIR: "its emptyDir; kubectl drain requires --delete-emptydir-data",
 }
 
 
@@ -88,7 +88,10 @@ def _lost_data_lines(lost_data: Sequence[LostData]) -> Iterator[str]:
         where = [f"{lost.name} on {lost.node}" if lost.workload else f"on {lost.node}" for lost in own]
         yield f"{subject} ({first_few(where, _MOST_NAMED)}): {_LOSSES[cause]}"
     if of_nodes := sorted({f"{lost.namespace}/{lost.workload or lost.name}" for lost in lost_data if lost.is_of_node}):
-        yield f"{first_few(of_nodes, _MOST_NAMED)}: the hostPath or emptyDir data of each node's own pod"
+        yield (
+            f"{first_few(of_nodes, _MOST_NAMED)}: "
+            "the hostPath or emptyDir data of the DaemonSet or static pod on each removed node"
+        )
 
 
 def _kept_table(removal: Removal) -> Table:
@@ -102,21 +105,23 @@ def _kept_table(removal: Removal) -> Table:
 
 def removal_blocks(removal: Removal) -> Iterator[Block]:
     if removal.nodes:
-        kept = "costing any workload its required headroom" if removal.keeps_headroom else "leaving pods Pending"
+        kept = "taking any workload's required headroom" if removal.keeps_headroom else "leaving pods Pending"
         nodes = counted(len(removal.nodes), "node")
-        yield f"{nodes} can be removed together without {kept}: {', '.join(removal.nodes)}"
+        yield (
+            f"{nodes} can be removed{' together' * (len(removal.nodes) > 1)} without {kept}: {', '.join(removal.nodes)}"
+        )
         yield _saving_in_words(removal.saving)
         if not removal.keeps_headroom:
             yield "Headroom was not checked, so workloads may lack room to scale or to roll out afterwards."
     else:
         yield "None of the selected nodes can be removed."
-    added = [f"{pool}: {nodes:,}" for pool, nodes in removal.added_nodes.items()]
-    yield Listing("Nodes that the pools would add in their place, whose cost is not deducted:", added)
+    added = [f"pool {pool}: {counted(nodes, 'node')}" for pool, nodes in removal.added_nodes.items()]
+    yield Listing("Nodes that the autoscaler would add instead (their cost is not deducted):", added)
     yield Listing("Data that would be lost:", list(_lost_data_lines(removal.lost_data)))
     yield Listing("Jobs that the evictions would make fail:", list(map("/".join, removal.failed_jobs)))
     if loss := removal.zone_loss:
         sides = {"With all nodes": loss.before, "After the removal": loss.after}
-        lines = [f"{when}: {outcome.verdict}, {headline(outcome)}." for when, outcome in sides.items()]
+        lines = [f"{when}: {verdict_in_words(outcome)}" for when, outcome in sides.items()]
         yield Listing("The loss of a zone:", lines)
     yield _kept_table(removal)
     yield from removal.notes

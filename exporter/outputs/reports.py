@@ -1,4 +1,4 @@
-"""What `check` and `demo` print. The verbose text and the JSON keep cluster-capacity's form."""
+"""What `check` prints. The verbose text and the JSON keep cluster-capacity's form."""
 
 from __future__ import annotations
 
@@ -9,52 +9,23 @@ from typing import Any
 from exporter.model.errors import printable
 from exporter.model.meta import to_plain
 from exporter.model.quantity import approximate_units, format_units
-from exporter.model.words import counted, first_few
-from exporter.outputs.document import Listing, Table, as_markdown, table
+from exporter.model.words import as_sentence, counted, counted_with, first_few, more_pods_fit
+from exporter.outputs.document import Listing, as_markdown, table
 from exporter.outputs.overview import CommonCause
-from exporter.outputs.summaries import Json, figures, node_summary, worst_first
+from exporter.outputs.probes_table import probes_table as probes_table
+from exporter.outputs.probes_table import required_in_words
+from exporter.outputs.summaries import Json, figures, node_summary
 from exporter.pending.refusal import ADMISSION, QUOTA
-from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT
+from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT, Scalable
 from exporter.probes.daemon_evaluation import DaemonSetEvaluation
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
 from exporter.probes.sentences import explanation_of, in_words, stranded_in_words, unknown_in_words
-from exporter.probes.verdict import PEAK, Unknown, shortage_of, state_of
+from exporter.probes.verdict import Unknown, state_of
 
 _PRIMARY = ("cpu", "memory")
 _MOST_STOPS = _MOST_NAMED = 3
-
-
-def probes_table(results: Iterable[Result]) -> Table:
-    def row(result: Result) -> list[object]:
-        answer, start = result.answer, ["/".join(result.probe.key), state_of(result).value]
-        if answer is None:
-            return [*start, "-", "-", result.problem]
-        source, required = answer.requirement or ("", 0)
-        shortage, headroom = shortage_of(result), answer.known_headroom
-        waiting = "wait for new nodes" if answer.growth_stop and answer.is_sufficient else "Pending"
-        remarks = [shortage.limited_by if shortage else answer.limit_name]
-        remarks += (
-            [f"{shortage.instances} short with every HPA at its maximum"]
-            if shortage and shortage.source == PEAK
-            else []
-        )
-        remarks += [f"room for {answer.instances} at once"] if answer.instances != answer.counted_on else []
-        remarks += [f"{answer.pending_pods} {waiting}"] if answer.pending_pods else []
-        remarks += [f"{loss.instances} without {loss.domain}" for loss in result.failovers.values()]
-        is_only_estimate = answer.is_estimate and len(result.doubts) == 1
-        remarks += ["an estimate"] if is_only_estimate and answer.counted_on != answer.instances else []
-        remarks += ["learnt from its pods"] if answer.demand.is_learnt else []
-        remarks += ["not exact"] if result.doubts and not is_only_estimate else []
-        return [
-            *start,
-            "?" if headroom is None else headroom,
-            f"{required} ({source})" if required else "-",
-            ", ".join(remarks),
-        ]
-
-    return Table(["Probe", "State", "Headroom", "Required", "Limited by"], list(map(row, worst_first(results))))
 
 
 def causes_in_words(causes: Iterable[CommonCause], unknowns: Mapping[Unknown, list[Result]]) -> list[str]:
@@ -72,6 +43,20 @@ def causes_in_words(causes: Iterable[CommonCause], unknowns: Mapping[Unknown, li
         names = ["/".join(result.probe.key) for result in results]
         lines.append(f"{first_few(names, _MOST_NAMED)}: {unknown_in_words(unknown)}")
     return lines
+
+
+def _growth_in_words(scalable: Scalable) -> str:
+    fit = more_pods_fit(scalable.instances)
+    if scalable.known_instances is None:
+        fit = "it is unknown how many more pods fit"
+    elif scalable.instances:
+        fit = {LIMIT: "", ESTIMATE: "about ", AT_LEAST: "at least "}[scalable.basis] + fit
+    if scalable.at_most is not None and scalable.at_most > scalable.instances:
+        fit += f" (at most {scalable.at_most:,})"
+    stops = [as_sentence(str(stop)) for stop in scalable.stops[:_MOST_STOPS]]
+    if others := len(scalable.stops[_MOST_STOPS:]):
+        stops.append(f"{counted_with(others, 'more limit', 'applies', 'apply')}.")
+    return " ".join([f"If the autoscaler adds all the nodes that it can, {fit}.", *stops])
 
 
 @dataclass(frozen=True)
@@ -127,7 +112,7 @@ class Report:
     @property
     def _gain(self) -> str:
         before, after = self._without_clones or 0, self._answer.instances
-        return f"The added nodes buy {after - before} instance(s): {before} without them, {after} with."
+        return f"The added nodes raise the count by {after - before:,}, from {before:,} to {after:,}."
 
     @property
     def remarks(self) -> Iterable[str]:
@@ -137,55 +122,53 @@ class Report:
             yield answer.message
         if self._without_clones is not None:
             yield self._gain
-        if scalable := answer.scalable:
-            count = {LIMIT: "", ESTIMATE: "about ", AT_LEAST: "at least "}[scalable.basis] + str(scalable.instances)
-            stops = "; ".join(map(str, scalable.stops[:_MOST_STOPS]))
-            stops += f"; and {len(scalable.stops) - _MOST_STOPS} more" if scalable.stops[_MOST_STOPS:] else ""
-            count = "unknown" if scalable.known_instances is None else f"{count} instance(s)"
-            if scalable.at_most is not None and scalable.at_most > scalable.instances:
-                count += f", and at most {scalable.at_most}"
-            yield f"Once the pools have grown: {count}. Limited by: {stops}."
+        if answer.scalable:
+            yield _growth_in_words(answer.scalable)
         if answer.count_on and (answer.counts_on_more or self._evaluation.names_count_on):
-            count = f"{'at least ' * answer.is_lower_bound}{answer.headroom} instance(s)"
+            count = f"{'at least ' * answer.is_lower_bound}{counted(answer.headroom, 'pod')}"
             count = "unknown" if answer.known_headroom is None else count
             yield f"Headroom, counting on {' and '.join(answer.count_on)}: {count}."
         if (at_most := answer.within_quota(answer.at_most or 0)) > answer.instances:
-            yield f"In any order of placement: at most {at_most} instance(s)."
+            yield f"In another order of placement, up to {counted(at_most, 'pod')} may fit."
         if answer.pending_pods:
             command = f"capacity-exporter pending -n {self._evaluation.probe.namespace}"
-            yield f"The scheduler has refused {answer.pending_pods} of its pods; see `{command}`."
+            yield f"The workload has {counted(answer.pending_pods, 'unschedulable pod')}; see `{command}`."
 
     def _further(self, sections: Sections) -> Iterable[str]:
         answer = self._answer
         yield from self.remarks
         if sections.required:
-            yield f"Required: {', '.join(f'{count} ({source})' for source, count in answer.required.items()) or 'none'}"
+            required = (required_in_words(answer, source) for source, count in answer.required.items() if count)
+            yield f"Required: {', '.join(required) or 'none'}"
         if sections.preempting:
-            yield f"If lower-priority pods give way: {answer.preempting} instance(s)."
+            yield f"If lower-priority pods are preempted, {more_pods_fit(answer.preempting or 0)}."
         if sections.largest_request:
             lines = (
                 f"\t- {name}: {approximate_units(name, most)} "
                 f"({approximate_units(name, sum(self._evaluation.free[name][answer.eligible].tolist()))} free in all)"
                 for name, most in answer.largest.items()
             )
-            listing = "\n".join(["Largest request with which one more fits:", *lines])
-            yield listing if answer.largest else "No change to a single request would make one more fit."
+            listing = "\n".join(["The largest request with which one more pod fits:", *lines])
+            yield listing if answer.largest else "No change to a single request would make one more pod fit."
         for key, domains in answer.domains.items():
-            lines = (f"\t- {name or '(no label)'}: {count} instance(s)" for name, count in domains.items())
-            yield "\n".join([f"Room by {key}:", *lines])
+            lines = (f"\t- {name or '(no label)'}: {counted(count, 'pod')}" for name, count in domains.items())
+            yield "\n".join([f"Pods that fit, by {key}:", *lines])
         for key, loss in self._result.failovers.items():
-            pods = "Every displaced pod finds a node."
+            pods = "Every evicted pod finds another node."
             if loss.stranded:
                 pods = stranded_in_words(loss, f"{key}={loss.stranded_domain}")
             elif loss.unplaced:
-                pods = f"{counted(loss.unplaced, 'pod')} would go down with it by design."
-            yield f"Without {key}={loss.domain}: {loss.instances} instance(s). {pods}"
+                pods = (
+                    f"{counted_with(loss.unplaced, 'pod', 'is', 'are')} tied to the lost nodes, "
+                    "and would not be replaced."
+                )
+            yield f"If {key}={loss.domain} is lost, {more_pods_fit(loss.instances)}. {pods}"
         if sections.explain:
             header = [
                 "NODE",
-                "COPIES",
+                "PODS",
                 *(f"FREE {name.upper()}" for name in self._evaluation.free),
-                "WHAT STOPS THE NEXT",
+                "WHAT STOPS THE NEXT POD",
             ]
             nodes = explain(self._evaluation)
             yield table(header, ([node.name, node.copies, *node.free.values(), node.summary] for node in nodes))
@@ -201,7 +184,7 @@ class Report:
 
     def markdown(self, sections: Sections) -> str:
         further = (line.strip("\t- ") for text in self._further(sections) for line in text.split("\n"))
-        heading = f"Capacity: room for {counted(self.count, 'more pod')}"
+        heading = f"Capacity: {more_pods_fit(self.count)} now"
         return as_markdown(heading, [probes_table([self._result]), Listing("", [in_words(self._result), *further])])
 
     def data(self, sections: Sections, created: str) -> Json:

@@ -6,7 +6,7 @@ from exporter.advice.node_choices import FLAG, POOL_PREFIX, NodeChoice
 from exporter.advice.nodes_needed import MAX_NODES_NEEDED
 from exporter.advice.sizing import Excess, ShoppingList
 from exporter.model.quantity import format_units
-from exporter.model.words import counted, first_few, joined
+from exporter.model.words import counted, first_few, joined, named
 from exporter.outputs.left_out import left_out_in_words
 from exporter.outputs.summaries import Json
 from exporter.pending.refusal import limit_name
@@ -86,11 +86,11 @@ def _excess(excess: Excess) -> str:
 def _what_stops_it(shopping: ShoppingList) -> str:
     still = shopping.still
     assert still
-    causes = [f"{each.namespace}/{each.workload} by {limit_name(each.reason)}" for each in still.shortfalls]
-    stopped = f" Stopped: {first_few(causes, _NAMED)}." if causes else ""
+    causes = [f"{each.namespace}/{each.workload} ({limit_name(each.reason)})" for each in still.shortfalls]
+    stopped = f" Still short: {first_few(causes, _NAMED)}." if causes else ""
     pools = sorted({each.pool for each in still.shortfalls} - {"", *(choice.pool for choice in shopping.choices)})
-    unnamed = f" {FLAG} does not name pool {first_few(pools, _NAMED)}, where such pods run." if pools else ""
-    return f"with {shopping.total:,} more, {headline(still)}.{stopped}{unnamed}"
+    unnamed = f" Such pods run in {named('pool', pools, _NAMED)}, which {FLAG} does not name." if pools else ""
+    return f"Even with {counted(shopping.total, 'more node')}, {headline(still)}.{stopped}{unnamed}"
 
 
 def _why_no_number(shopping: ShoppingList) -> Iterator[str]:
@@ -99,11 +99,11 @@ def _why_no_number(shopping: ShoppingList) -> Iterator[str]:
         for choice in shopping.choices
     )
     is_at_most = shopping.total + len(shopping.choices) > MAX_NODES_NEEDED
-    start = f"No number{f' up to {MAX_NODES_NEEDED:,}' * is_at_most} of nodes {joined(list(kinds), ' or ')} would do"
+    start = f"No number{f' up to {MAX_NODES_NEEDED:,}' * is_at_most} of nodes {joined(list(kinds), ' or ')} is enough"
     if shopping.lost_with:
         yield f"{start}, since they would all be lost with {shopping.lost_with}."
     else:
-        yield f"{start}: {_what_stops_it(shopping)}"
+        yield f"{start}. {_what_stops_it(shopping)}"
     if instead := shopping.instead:
         yield from _sentences(instead)
         if instead.is_enough and (pools := dict.fromkeys(choice.pool for choice in instead.nodes)) and all(pools):
@@ -118,11 +118,13 @@ def _sentences(shopping: ShoppingList) -> Iterator[str]:
         return
     nodes = _in_words(shopping)
     if not (shopping.nodes or shopping.doubts):
-        yield "No more nodes are needed." if not any(shopping.left_out) else "It has enough room."
+        yield "No more nodes are needed." if not any(shopping.left_out) else "The scenario has enough room."
     elif shopping.doubts:
-        yield f"As far as is modelled it has enough room with {nodes}. That is not certain: {shopping.doubts[0]}."
+        yield (
+            f"In the simulation, the scenario has enough room with {nodes}. That is not certain: {shopping.doubts[0]}."
+        )
     else:
-        yield f"It {'has enough room' if any(shopping.left_out) else 'fits'} with {nodes}."
+        yield f"The scenario {'has enough room' if any(shopping.left_out) else 'fits'} with {nodes}."
     yield from _cost(shopping)
     yield from map(_excess, shopping.excesses)
     if not shopping.is_shortest:

@@ -34,7 +34,7 @@ def _message(answer: Answer) -> str:
     if answer.limited_by == ADMISSION:
         return cause_in_words(Cause.ADMISSION, answer.policy, "")
     if answer.limited_by == QUOTA:
-        return f"{f'Quota {answer.policy}' if answer.policy else 'A quota'} refuses the next copy."
+        return f"{f'Quota {answer.policy}' if answer.policy else 'A quota'} refuses the next pod."
     text = next((_WITHOUT_QUOTES[label] for label, _ in answer.rejected if label in _WITHOUT_QUOTES), "")
     return f"{text[0].upper()}{text[1:]}." if text else answer.message
 

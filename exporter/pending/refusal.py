@@ -154,10 +154,14 @@ def _spread_over_lost_domain(fit: Fit, closed: ClosedSpread) -> Obstacle:
     constraint, living = closed
     changes = ["nodeTaintsPolicy: Honor"] * (constraint.node_taints_policy != "Honor")
     changes += [f"a minDomains of {living} or less"] * ((constraint.min_domains or 1) > living)
-    explanation = f"its spread constraint over {constraint.topology_key} still counts the nodes that are down"
-    explanation += f". Give it {' and '.join(changes)}" if changes else ", since the pod tolerates their taints"
+    explanation = (
+        f"the pod's topology spread constraint on {constraint.topology_key} still counts the nodes that are down"
+    )
+    explanation += (
+        f". Give the constraint {' and '.join(changes)}" if changes else ", since the pod tolerates their taints"
+    )
     is_full = not fit.without_plugin("PodTopologySpread").feasible.any()
-    return Obstacle(SPREAD_OVER_LOST_DOMAIN, explanation + ". It needs more room as well" * is_full)
+    return Obstacle(SPREAD_OVER_LOST_DOMAIN, explanation + ". The remaining nodes also have too little room" * is_full)
 
 
 def why_refused(fit: Fit, among: Mask | None = None) -> Obstacle:

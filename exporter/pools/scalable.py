@@ -14,6 +14,15 @@ LIMIT, ESTIMATE, AT_LEAST = "Limit", "Estimate", "AtLeast"
 UNKNOWN, BACKOFF, UNLIMITED, EXPENDABLE, NO_POOL = "Unknown", "Backoff", "Unlimited", "Expendable", "NoPool"
 POOL_LIMIT, CLUSTER_LIMIT, MIN_VALUES, ZONE_NOT_CHOSEN = "PoolLimit", "ClusterLimit", "MinValues", "ZoneNotChosen"
 _OPEN_ENDED = frozenset((UNKNOWN, UNLIMITED))
+_STOPS = {
+    UNKNOWN: "{pool} may grow, but its node size or limit is unknown",
+    BACKOFF: "{pool} is stuck",
+    UNLIMITED: "{pool} has no limit",
+    EXPENDABLE: "the pod's priority is too low for the autoscaler to add a node",
+    NO_POOL: "no pool has nodes that suit the pod",
+    MIN_VALUES: "{pool} has too few instance types left for its minValues",
+    ZONE_NOT_CHOSEN: "{pool} spans zones, and the autoscaler cannot choose the zone of a new node",
+}
 
 
 class Stop(NamedTuple):
@@ -27,10 +36,17 @@ class Stop(NamedTuple):
     def fields(self) -> dict[str, Any]:
         return {key: value for key, value in self._asdict().items() if value}
 
+    @property
+    def limit_in_words(self) -> str:
+        """The limit to raise, as in "maxSize of pool general"."""
+        return f"{self.limit} of pool {self.pool}" if self.pool else self.limit
+
     def __str__(self) -> str:
+        """Return a clause that says why no further node is added."""
+        pool = f"pool {self.pool}" if self.pool else "a pool"
         if self.limit:
-            return f"{self.limit} of pool {self.pool}" if self.pool else self.limit
-        return f"{self.reason} in pool {self.pool}" if self.pool else self.reason
+            return f"{pool if self.pool else 'the cluster'} is then at its limit ({self.limit})"
+        return _STOPS.get(self.reason, "further pods are limited by {reason}").format(pool=pool, reason=self.reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +92,7 @@ class Scalable:
         return replace(self, at_most=most if self.at_most is None else min(self.at_most, most))
 
 
-NO_POOL_FOUND = "it counts on Autoscaler, and no pool was found; a CapacityPool declares one"
+NO_POOL_FOUND = "the headroom counts on Autoscaler, but no autoscaled pool was found; declare one with a CapacityPool"
 
 
 _MOST_NOTES = 5
@@ -85,7 +101,7 @@ _MOST_NOTES = 5
 def notes_on(scalable: Scalable) -> Iterator[str]:
     remarked = [pool for pool in scalable.pools if pool.message]
     for pool in remarked[:_MOST_NOTES]:
-        state = {PoolState.UNKNOWN: " is unknown", PoolState.BLOCKED: " cannot grow", PoolState.GROWING: ""}[pool.state]
+        state = {PoolState.UNKNOWN: " is unknown", PoolState.BLOCKED: " is stuck", PoolState.GROWING: ""}[pool.state]
         yield f"pool {pool.name}{state}: {pool.message}"
     if remarked[_MOST_NOTES:]:
-        yield f"there are remarks on {counted(len(remarked) - _MOST_NOTES, 'more pool')}"
+        yield f"the notes on {counted(len(remarked) - _MOST_NOTES, 'more pool')} are left out"

@@ -112,7 +112,8 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
 
     @property
     def headroom_limit(self) -> str:
-        return str(self.growth_stop) if self.growth_stop else self.limit_name
+        """A clause that says why the headroom is no larger."""
+        return str(self.growth_stop) if self.growth_stop else f"further pods are limited by {self.limit_name}"
 
     def within_quota(self, count: int) -> int:
         return count if self.quota is None else min(count, self.quota)

@@ -63,7 +63,7 @@ class DaemonSetEvaluation(Evaluation):
             what_if.evict(adapt(subject.adapter.kind, subject.adapter.workload, what_if_cluster.snapshot).rows)
         else:
             admitted.diagnostics.note(
-                "with maxSurge, a node takes the pod only if it fits beside the one that runs there"
+                "with maxSurge, the DaemonSet's new pod has to fit on each node beside the old one"
             )
         self.own_nodes: Mask = daemon_nodes(pod.template.spec, what_if_cluster.snapshot)
         subject = replace(subject, demand=replace(subject.demand, nodes=int(self.own_nodes.sum())))
@@ -121,8 +121,10 @@ class DaemonSetEvaluation(Evaluation):
             for reason in reasons:
                 by_reason.setdefault(reason, []).append(name)
         ranked = sorted(by_reason, key=lambda reason: (-len(by_reason[reason]), reason))
-        sentences = [f"{fitting} of the DaemonSet's {counted(total, 'node')} would take its pod."]
-        sentences += (f"Not {first_few(by_reason[reason], _MOST_NAMED)}: {reason.text}." for reason in ranked)
+        sentences = [f"The DaemonSet's pod fits on {fitting:,} of its {counted(total, 'node')}."]
+        sentences += (
+            f"It does not fit on {first_few(by_reason[reason], _MOST_NAMED)}: {reason.text}." for reason in ranked
+        )
         return ranked[0] if ranked else ONE_PER_NODE, " ".join(sentences)
 
     def _rejected(self) -> dict[tuple[str, str], int]:

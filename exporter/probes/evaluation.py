@@ -237,7 +237,7 @@ class Evaluation(Simulation):
     def _domains(self, key: str) -> dict[str, int]:
         topology = self.snapshot.nodes.topology(key)
         if len(topology.names) > MAX_DOMAINS:
-            self._diagnostics.note(f"groupBy {key} has {len(topology.names)} domains, over the limit of {MAX_DOMAINS}")
+            self._diagnostics.note(f"groupBy {key} has {len(topology.names)} values, over the limit of {MAX_DOMAINS}")
             return {}
         *sums, unlabelled = topology.sum(self.copies).tolist()
         domains = dict(zip(topology.names, sums, strict=True))

@@ -68,10 +68,10 @@ class RefusedPods:
     def __str__(self) -> str:
         if self.is_lost:
             return f"the workload lacks {counted(self.pods, 'pod')}: {self.message}"
-        which = "that the exporter would place" if self.is_unexplained else "for which the count does not hold"
+        which = "although the exporter finds room" if self.is_unexplained else "although a new pod would fit"
         if self.awaits_node:
-            which = "for which the autoscaler has added no node within --max-node-provision-time"
-        return f"the scheduler refuses {counted(self.pods, 'pod')} of the workload {which}: {self.message}"
+            which = "and the autoscaler has added no node within --max-node-provision-time"
+        return f"the scheduler cannot place {counted(self.pods, 'pod')} of the workload, {which}: {self.message}"
 
 
 def refused_pods_of(
@@ -110,7 +110,7 @@ def refused_pods_of(
     if not (rows := unexplained or stuck):
         return None
     first = min((cluster.pods.table.pending[row] for row in rows), key=lambda pending: pending.name)
-    message = without_tail(first.message) or "it gives no reason"
+    message = without_tail(first.message) or "the scheduler gives no reason"
     is_outdated = bool(revision) and cluster.pods.table.labels_of(rows[0])[1].get(REVISION_HASH, revision) != revision
     return RefusedPods(
         len(rows), bool(unexplained), message, not unexplained and awaits_node(rows[0]), obstacle, rows[0], is_outdated

@@ -17,12 +17,13 @@ def likely_mistakes(pod: Candidate, group_by: Iterable[str], nodes: NodeTable) -
     """Yield signs that the pod as it is written answers another question than was meant."""
     yield from unknown_group_keys(group_by, nodes)
     if not (pod.requests or pod.spec.resource_claims):
-        yield "the pod has no requests, so free cpu and memory do not limit its count"
+        yield "the pod has no requests, so free cpu and memory do not limit how many fit"
     for spread in pod.spec.hard_spread:
         if spread.topology_key not in nodes.label_keys:
             yield f"topologySpreadConstraints: {no_such_label(spread.topology_key, nodes)}"
         elif not (spread.label_selector and spread.label_selector.matches(pod.labels)):
             yield (
-                f"the spread over {spread.topology_key} has a labelSelector that does not match the pod's own labels, "
-                "so it does not spread the copies"
+                f"the topology spread constraint on {spread.topology_key} has a labelSelector that does not match the "
+                "pod's own labels, "
+                "so it does not spread the pods"
             )

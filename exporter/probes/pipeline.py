@@ -27,7 +27,7 @@ def _evaluations(
 ) -> Iterator[Evaluation]:
     of_daemon_set = isinstance(subject.adapter, DaemonSetAdapter)
     if subject.adapter and subject.adapter.pod_set and admission is not simulated_admission:
-        subject.diagnostics.note("a pod that an operator makes is not sent to the API server for a dry run")
+        subject.diagnostics.note("the dry run is skipped, because an operator creates this pod")
         admission = simulated_admission
     admitted_in = with_its_quota_back(subject, snapshot) if of_daemon_set else snapshot
     for pod in subject.pods:

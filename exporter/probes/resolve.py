@@ -56,7 +56,7 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> list[
     assert key
     assert key.workload_kind
     if is_daemon_set(key.workload_kind) and spec.survive:
-        raise InputError("survive does not apply to a DaemonSet, whose pods go with their nodes")
+        raise InputError("survive does not apply to a DaemonSet, whose pods are not moved to other nodes")
     adapter = adapt(key.workload_kind, probe.manifest, snapshot) if probe.manifest else key.find(snapshot)
     pod_sets, subjects = pod_sets_to_count(adapter, diagnostics), []
     for pod_set in pod_sets:

@@ -27,11 +27,11 @@ log = structlog.get_logger()
 
 BAD_ANNOTATION = "InvalidAnnotation"
 _MAX_COUNTERS = 64  # edits can bring ever new resource names
-_ESTIMATE = "the headroom counts on an estimate of the nodes that the pools would add"
+_ESTIMATE = "the headroom includes an estimate of the nodes that the autoscaler would add"
 _LEFT_OUT = {
     "node": "per-node series are left out: all probes together exceed --max-node-series",
     "node reason": "the series with each node's reason are left out: all probes together exceed --max-node-series",
-    "domain": "groupBy series are left out: all probes together have too many",
+    "domain": "groupBy series are left out: all probes together have too many of them",
 }
 
 
@@ -71,9 +71,18 @@ class Result:
         undecided = (key for key, loss in self.failovers.items() if loss.is_undecided)
         return [
             *(_LEFT_OUT[name] for name in self.left_out if name != "node reason" or "node" not in self.left_out),
-            *(f"survive {key}: the room was counted only after the losses likeliest to hurt" for key in shortlisted),
-            *(f"survive {key}: a pool is unknown, so more may be left than is stated" for key in undecided),
-            *(f"survive {key}: there is no figure, as {why}" for key, why in self.missing_failovers.items()),
+            *(
+                f"survive {key}: the headroom was counted only for the losses that are likely to be the worst"
+                for key in shortlisted
+            ),
+            *(
+                f"survive {key}: a pool's node size or limit is unknown, so more pods may fit than is shown"
+                for key in undecided
+            ),
+            *(
+                f"survive {key}: the loss was not simulated, because {why}"
+                for key, why in self.missing_failovers.items()
+            ),
             *(self.answer.notes if self.answer else ()),
         ]
 

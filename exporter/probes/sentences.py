@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.missing import UnknownReason
-from exporter.model.words import as_sentence, counted
+from exporter.model.words import agreeing, as_sentence, counted, more_pods_fit
 from exporter.pending.refusal import NO_LABEL, STORAGE_CLASS_MISSING
-from exporter.probes.answer import Answer
+from exporter.probes.answer import ONE_PER_NODE, Answer
 from exporter.probes.failover import Failover
 from exporter.probes.result import BAD_ANNOTATION, Result
 from exporter.probes.verdict import (
@@ -24,17 +24,16 @@ from exporter.probes.verdict import (
 from exporter.trials.verdict import TIGHT
 
 _PURPOSES = {
-    "spec": "as its minimum headroom",
-    "hpa": "to reach its autoscaler's maximum",
-    "replicas": "to place its replicas",
-    "surge": "to roll out an update",
-    "nodes": "to run on each of its nodes",
+    "spec": "as the minimum headroom",
+    "hpa": "to reach the HPA's maximum",
+    "replicas": "for missing replicas",
+    "surge": "for a rolling update",
 }
 _POLICIES = {
-    "PriorityClass": "its PriorityClass does not exist, or contradicts it",
-    "RuntimeClass": "its RuntimeClass does not exist, or contradicts it",
+    "PriorityClass": "its PriorityClass does not exist, or conflicts with the pod's spec",
+    "RuntimeClass": "its RuntimeClass does not exist, or conflicts with the pod's spec",
     "LimitRange": "its resources are outside a LimitRange",
-    "Namespace": "its namespace is being deleted, or forbids its node selector or tolerations",
+    "Namespace": "its namespace is being deleted, or forbids the pod's node selector or tolerations",
     "Validation": "it is not a valid pod",
     "PodSecurity": "it violates the namespace's Pod Security level",
     "SecurityContextConstraints": "no SecurityContextConstraints allow it",
@@ -46,32 +45,34 @@ _POLICIES = {
     "ReplicaFailure": "its workload has the condition ReplicaFailure",
 }
 _RULES = {
-    "NoEligibleNodes": "No node matches its selector, affinity and tolerations.",
-    "PodAntiAffinity": "Its anti-affinity leaves it no further node.",
-    "ExistingPodsAntiAffinity": "Other pods' anti-affinity leaves it no further node.",
-    "PodAffinity": "No further node is near the pods that it has affinity to.",
-    "TopologySpread": "Its topology spread leaves it no further node.",
-    "SpreadOverLostDomain": "Its topology spread still counts nodes that are down.",
-    "MultiAttach": "Its ReadWriteOnce volume is attached to one node, and its next pod may get another.",
-    "HostPortConflict": "Its host port is taken on every node.",
-    STORAGE_CLASS_MISSING.label: "One of its claims names a StorageClass that does not exist.",
-    "ClaimUnavailable": "One of its claims is missing, or cannot be used.",
+    "NoEligibleNodes": "No node matches the pod's node selector, affinity and tolerations.",
+    "PodAntiAffinity": "The pod's anti-affinity rules out every remaining node.",
+    "ExistingPodsAntiAffinity": "Other pods' anti-affinity rules out every remaining node.",
+    "PodAffinity": "No remaining node satisfies the pod's required pod affinity.",
+    "TopologySpread": "The pod's topology spread constraints rule out every remaining node.",
+    "SpreadOverLostDomain": "The pod's topology spread constraint still counts nodes that are down.",
+    "MultiAttach": (
+        "The pod's ReadWriteOnce volume is attached to one node, and the next pod may be scheduled on another."
+    ),
+    "HostPortConflict": "The pod's host port is taken on every node.",
+    STORAGE_CLASS_MISSING.label: "One of the pod's claims names a StorageClass that does not exist.",
+    "ClaimUnavailable": "One of the pod's claims is missing, or cannot be used.",
 }
 _HELD_BY = {
-    "SpreadOverLostDomain": "its topology spread still counts the lost nodes",
+    "SpreadOverLostDomain": "its topology spread constraint still counts the lost nodes",
     "Quota": "a quota refuses the replacements",
     "Admission": "the API server refuses the replacements",
-    "OrderedReady": "its StatefulSet waits for a pod that is not ready",
+    "OrderedReady": "the StatefulSet waits for a pod that is not ready",
     "MultiAttach": "the replacements cannot all attach their ReadWriteOnce volume",
 }
-_FAILED = "Its evaluation failed; see the exporter's log."
+_FAILED = "The evaluation failed; see the exporter's log."
 _NO_ANSWER = {
-    NOT_SYNCED: "It has not been evaluated yet.",
-    STALE: "Its answer is too old to show.",
-    "InvalidSpec": "Its spec or its workload is invalid.",
-    "WorkloadNotFound": "Its workload does not exist, or may not be read.",
-    BAD_ANNOTATION: "Its workload has an invalid capacity-exporter.io annotation.",
-    "TooComplex": "Its pod has too many rules to evaluate.",
+    NOT_SYNCED: "The probe has not been evaluated yet.",
+    STALE: "The last answer is too old to show.",
+    "InvalidSpec": "The probe's spec or its workload is invalid.",
+    "WorkloadNotFound": "The workload does not exist, or the exporter is not allowed to read it.",
+    BAD_ANNOTATION: "The workload has an invalid capacity-exporter.io annotation.",
+    "TooComplex": "The pod has too many scheduling rules to evaluate.",
 }
 
 
@@ -100,29 +101,30 @@ def cause_in_words(cause: Cause, where: str, limited_by: str) -> str:
             lacking = _resource(limited_by) if _is_resource(limited_by) else "room"
             return f"{f'Pool {where} is' if where else 'The nodes are'} short of {lacking}."
         case Cause.POOL_LIMIT:
-            return f"The limit of pool {where} leaves too little room."
+            return f"Pool {where} reaches its limit before enough pods fit."
         case Cause.CLUSTER_LIMIT:
-            return "The autoscaler's limit for the whole cluster leaves too little room."
+            return "The cluster reaches the autoscaler's limit before enough pods fit."
         case Cause.POOL_STUCK:
-            return f"The autoscaler adds no node{f' to pool {where}' if where else ''}."
+            return f"{f'Pool {where}' if where else 'A pool'} is stuck: the autoscaler is not adding nodes to it."
         case Cause.QUOTA:
             return f"{f'Quota {where}' if where else 'A quota'} admits too few pods."
         case Cause.ADMISSION:
             return _refusal(where)
         case Cause.NO_MATCHING_NODE:
-            return "No node has the labels that its node selector or affinity requires."
+            return "No node has the labels that the pod's node selector or affinity requires."
         case Cause.UNTOLERATED_TAINT:
-            return "The nodes that it could use have a taint that it does not tolerate."
+            return "The nodes that the pod could use have a taint that it does not tolerate."
         case Cause.PLACEMENT:
             if _is_resource(limited_by):
-                return f"None of its nodes has as much {limited_by} as it asks for."
-            return _RULES.get(limited_by, f"It is stopped by {limited_by}.")
+                return f"No node that the pod could use has as much {limited_by} as it requests."
+            return _RULES.get(limited_by, f"The pod cannot be scheduled because of {limited_by}.")
         case Cause.OUTDATED_POD:
             return (
-                "Its StatefulSet waits for a Pending pod of an earlier revision, which it does not replace by itself."
+                "The StatefulSet is waiting for a Pending pod of an earlier revision, "
+                "and will not replace that pod by itself."
             )
         case Cause.UNEXPLAINED:
-            return "The scheduler refuses pods that the exporter would place."
+            return "The scheduler cannot place some pods, although the exporter finds room for them."
 
 
 def unknown_in_words(unknown: Unknown) -> str:
@@ -130,37 +132,64 @@ def unknown_in_words(unknown: Unknown) -> str:
         case UnknownReason.UNREADABLE:
             return f"The cluster's {unknown.where} could not be read."
         case UnknownReason.PARTIAL_DUMP:
-            return "The files hold only a part of the cluster."
+            return "The files describe only a part of the cluster."
         case UnknownReason.QUEUE:
             return "Kueue has to admit the pods, and queues are not modelled."
         case UnknownReason.POOL:
             return f"The node size or the limit of {f'pool {unknown.where}' if unknown.where else 'a pool'} is unknown."
         case UnknownReason.LOSS:
-            return f"The room that is left after losing one {unknown.where} is unknown."
+            return f"The headroom after the loss of one {unknown.where} is unknown."
         case UnknownReason.PEAK:
-            return "Whether all HPAs can reach their maximums at once is unknown."
+            return "It is unknown whether all HPAs can reach their maximums at the same time."
 
 
-def _room(answer: Answer) -> str:
-    at_least = "at least " * answer.is_lower_bound
-    room = (
-        f"There is room for {at_least}{counted(answer.headroom, 'more pod')}" if answer.headroom else "There is no room"
-    )
+def _requirement(answer: Answer) -> str:
+    """Return a clause such as "2 are required for a rolling update". Replicas that do not fit today come first."""
     source, required = answer.requirement or ("", 0)
-    purpose = "for its next run" if source == "replicas" and answer.demand.is_for_next_run else _PURPOSES.get(source)
-    return f"{room}, and it needs {required:,} {purpose}." if required else f"{room}, and none is required."
+    if not required:
+        return "none is required"
+    purposes = _PURPOSES | ({"replicas": "for the next run"} if answer.demand.is_for_next_run else {})
+    missing, also = answer.required.get("replicas", 0), ""
+    if missing > answer.headroom:
+        also = f", and {required:,} {purposes[source]}" if required > missing else ""
+        source, required = "replicas", missing
+    return f"{required:,} {agreeing(required, 'is', 'are')} required {purposes[source]}{also}"
+
+
+def headroom_in_words(answer: Answer, counting: str = "") -> str:
+    """Return a clause that compares the headroom with the requirement. `counting` says what it counts on."""
+    if (nodes := answer.demand.nodes) is not None:
+        fits = f"the DaemonSet's pod fits on {answer.headroom:,} of its {counted(nodes, 'node')}{counting}"
+        return (
+            fits if answer.most_required == nodes else f"{fits}, but a minimum of {answer.most_required:,} is required"
+        )
+    fit = "at least " * bool(answer.is_lower_bound and answer.headroom) + more_pods_fit(answer.headroom)
+    return f"{fit}{counting}, {'but' if answer.headroom < answer.most_required else 'and'} {_requirement(answer)}"
+
+
+def known_headroom_in_words(answer: Answer) -> str:
+    """Return a clause for a headroom that an unknown pool may add to."""
+    if answer.headroom:
+        return headroom_in_words(answer)
+    return "no more pods fit on today's nodes" + f", but {_requirement(answer)}" * bool(answer.most_required)
+
+
+def peak_in_words(pods: int) -> str:
+    return f"with every HPA at its maximum, {counted(pods, 'pod')} would not fit"
 
 
 def _lack(answer: Answer, shortage: Shortage) -> str:
     if shortage.source == PEAK:
-        return f"With every HPA at its maximum, {counted(shortage.instances, 'pod')} would find no room."
+        return peak_in_words(shortage.instances)
     if answer.refused_pods and answer.refused_pods.is_lost:
-        return f"It lacks {counted(answer.refused_pods.pods, 'pod')}: {answer.refused_pods.message}."
+        return str(answer.refused_pods)
     if answer.refused_pods:
-        return f"The scheduler finds no node for {counted(answer.refused_pods.pods, 'pod')}."
+        return f"the scheduler cannot place {counted(answer.refused_pods.pods, 'pod')}"
     if answer.demand.nodes is not None and shortage.source == "nodes":
-        return f"Its pod does not fit on {shortage.instances:,} of its {counted(answer.demand.nodes, 'node')}."
-    return _room(answer)
+        return (
+            f"the DaemonSet's pod does not fit on {shortage.instances:,} of its {counted(answer.demand.nodes, 'node')}"
+        )
+    return headroom_in_words(answer) + ", so this is not a shortage" * (not shortage.instances)
 
 
 def obstacle_in_words(answer: Answer, shortage: Shortage, *, with_counts: bool = True) -> str:
@@ -169,12 +198,14 @@ def obstacle_in_words(answer: Answer, shortage: Shortage, *, with_counts: bool =
     if not out.nodes or not (shortage.cause.is_of_pool or shortage.cause in (Cause.CLUSTER_LIMIT, Cause.PLACEMENT)):
         return cause
     if out.nodes == {Cause.NODES_CORDONED: out.cordoned, Cause.NODES_UNHEALTHY: out.unhealthy}.get(shortage.cause):
-        return f"{cause[:-1]}: {out.nodes:,} of the {out.suitable:,} that it could use." if with_counts else cause
+        return f"{cause[:-1]}: {out.nodes:,} of the {out.suitable:,} that the pod could use." if with_counts else cause
     ways = " or ".join(["cordoned"] * bool(out.cordoned) + ["unhealthy"] * bool(out.unhealthy))
     if not with_counts:
-        return f"{cause} Some of its nodes are {ways}."
-    verb = "is" if out.nodes == 1 else "are"
-    return f"{cause} Of the {counted(out.suitable, 'node')} that it could use, {out.nodes:,} {verb} {ways}."
+        return f"{cause} Some nodes that the pod could use are {ways}."
+    return (
+        f"{cause} Of the {counted(out.suitable, 'node')} that the pod could use, "
+        f"{out.nodes:,} {agreeing(out.nodes, 'is', 'are')} {ways}."
+    )
 
 
 def _unknown(result: Result, unknown: Unknown) -> str:
@@ -184,22 +215,28 @@ def _unknown(result: Result, unknown: Unknown) -> str:
 
 def stranded_in_words(loss: Failover, domain: str) -> str:
     if outage := loss.outage:
-        return f"If {outage.domain} is lost, it has {outage.left:,} of its {counted(outage.of, 'replica')} left."
+        return (
+            f"If {outage.domain} is lost, the workload has {outage.left:,} of its {counted(outage.of, 'replica')} left."
+        )
+    pods = counted(loss.stranded, "pod")
     if loss.held_by:
-        return f"If {domain} is lost, it lacks {counted(loss.stranded, 'pod')}, since {_HELD_BY[loss.held_by]}."
+        return f"If {domain} is lost, the workload lacks {pods}, because {_HELD_BY[loss.held_by]}."
     if loss.verdict == TIGHT:
-        pods = counted(loss.stranded, "pod")
         return f"If {domain} is lost, {pods} may stay Pending, depending on the order of placement."
-    return f"If {domain} is lost, {counted(loss.stranded, 'pod')} {'stays' if loss.stranded == 1 else 'stay'} Pending."
+    return f"If {domain} is lost, {pods} {agreeing(loss.stranded, 'stays', 'stay')} Pending."
+
+
+def too_few_after_loss(domain: str, fitting: int, required: int) -> str:
+    return (
+        f"If {domain} is lost, {more_pods_fit(fitting)}, but {required:,} {agreeing(required, 'is', 'are')} required."
+    )
 
 
 def losses_in_words(result: Result, answer: Answer) -> str:
-    sentences, required = [], answer.most_required
+    sentences = []
     for loss in result.failing_losses.values():
-        if loss.instances < required:
-            sentences.append(
-                f"Without {loss.domain}, there would be room for {loss.instances:,} of the {required:,} that it needs."
-            )
+        if loss.instances < answer.most_required:
+            sentences.append(too_few_after_loss(loss.domain, loss.instances, answer.most_required))
         if loss.stranded:
             sentences.append(stranded_in_words(loss, loss.stranded_domain))
     return " ".join(sentences)
@@ -207,20 +244,21 @@ def losses_in_words(result: Result, answer: Answer) -> str:
 
 def _loss_problem(loss: Failover, answer: Answer) -> str:
     if loss.outage:
-        return f"Losing {loss.outage.domain} would leave it with too few replicas."
+        return f"If {loss.outage.domain} is lost, the workload has too few replicas left."
     if loss.held_by:
-        return f"Losing {loss.stranded_domain} would leave it short of pods, since {_HELD_BY[loss.held_by]}."
+        return f"If {loss.stranded_domain} is lost, the workload lacks pods, because {_HELD_BY[loss.held_by]}."
     if loss.instances < answer.most_required:
-        return f"Losing {loss.domain} would leave too little room."
-    verb = "may" if loss.verdict == TIGHT else "would"
-    return f"Losing {loss.stranded_domain} {verb} leave running pods without a node."
+        return f"If {loss.domain} is lost, fewer pods fit than are required."
+    return f"If {loss.stranded_domain} is lost, some evicted pods {'may ' * (loss.verdict == TIGHT)}stay Pending."
 
 
 def _problem(result: Result) -> str:
     if result.answer is None:
         return _NO_ANSWER.get(result.reason, _FAILED)
     if obstacle := shortage_or_limit_of(result):
-        at_peak = "Its pods would not all fit with every HPA at its maximum. " * (obstacle.source == PEAK)
+        at_peak = "With every HPA at its maximum, some of the workload's pods would not fit. " * (
+            obstacle.source == PEAK
+        )
         return at_peak + obstacle_in_words(result.answer, obstacle, with_counts=False)
     if unknown := unknown_of(result):
         return _unknown(result, unknown)
@@ -245,20 +283,23 @@ def _summary(result: Result) -> str:
     answer, state = result.answer, state_of(result)
     if answer is None:
         if result.reason == BAD_ANNOTATION:
-            return f"Its workload has a bad {result.problem}{'' if result.problem.endswith('?') else '.'}"
+            return f"The workload has an invalid {result.problem}{'' if result.problem.endswith('?') else '.'}"
         return _NO_ANSWER.get(result.reason, _FAILED)
     if state is State.REFUSED:
         return _refusal(answer.policy)
     if obstacle := shortage_or_limit_of(result):
-        return f"{_lack(answer, obstacle)} {obstacle_in_words(answer, obstacle)}"
+        return f"{as_sentence(_lack(answer, obstacle))} {obstacle_in_words(answer, obstacle)}"
     if state is State.AT_RISK:
         return losses_in_words(result, answer)
+    headroom = headroom_in_words(answer)
     if unknown := unknown_of(result):
         if answer.is_undecided or not unknown.is_at_stake:
-            return f"No further room is known, and there may be more: {answer.headroom_limit}."
-        return f"{_unknown(result, unknown)} Going by the rest, t{_room(answer)[1:]}"
+            return f"{as_sentence(known_headroom_in_words(answer))} {as_sentence(answer.headroom_limit)}"
+        return f"{_unknown(result, unknown)} Apart from that, {headroom}."
+    if answer.limited_by == ONE_PER_NODE:
+        return "The DaemonSet's pod fits on all its nodes."
     limit = f"quota {answer.policy}".strip() if answer.limit_name == "Quota" else _resource(answer.limit_name)
-    return f"{_room(answer)} It is limited by {limit}." if limit != "OnePerNode" else "Its pod fits on all its nodes."
+    return f"{as_sentence(headroom)} The first limit that more pods would reach is {limit}."
 
 
 def explanation_of(result: Result) -> str:

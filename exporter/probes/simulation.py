@@ -98,7 +98,10 @@ class Simulation:
             ahead = np.setdiff1d(self._backlog.ahead_of(pod.spec.priority or 0), self._backlog.lost.replaced)
             self.snapshot = self._backlog.placed(what_if_cluster.snapshot, ahead)
             if placed := np.count_nonzero(self.snapshot.pods.node[ahead] != NONE):
-                diagnostics.note(f"of {counted(len(ahead), 'Pending pod')}, {placed} took room before any copy")
+                diagnostics.note(
+                    "Pending pods are placed before new ones are counted, "
+                    f"and {placed:,} of {len(ahead):,} found a node"
+                )
         self.fit = Fit(CycleState(self.snapshot, pod, diagnostics, Budget()), self._plugins())
 
     def _plugins(self) -> tuple[Plugin, ...]:
@@ -115,9 +118,7 @@ class Simulation:
     def settled(self) -> Snapshot:
         """The cluster once the pods on nodes that are down have taken the room that they need."""
         if moving := len(self._backlog.lost.replaced):
-            self._diagnostics.note(
-                f"nodes that are down have {counted(moving, 'pod')}, for which room is set aside first"
-            )
+            self._diagnostics.note(f"room is set aside first for {counted(moving, 'pod')} on nodes that are down")
         return self._backlog.after_evictions(self.snapshot)
 
     @cached_property
@@ -185,8 +186,8 @@ class Simulation:
             holders = pods.count([row for row, _ in pods.table.volume_users.get(("claim", namespace, name), ())]) > 0
             if np.count_nonzero(self.copies + holders) > 1 and self.copies.any():
                 self._diagnostics.note(
-                    f"claim {name} is ReadWriteOnce: the scheduler would put its pods on several nodes, "
-                    "where all but one node's would fail to attach it"
+                    f"claim {name} is ReadWriteOnce: the scheduler would put the pods on several nodes, "
+                    "but only one node can attach the volume"
                 )
             if holders.any():
                 fit = Fit(self.fit.state.on(snapshot))
@@ -240,7 +241,7 @@ class Simulation:
         except OverBudgetError as error:
             if asked:
                 raise
-            self._diagnostics.note(f"there is no count with grown pools, as {error}")
+            self._diagnostics.note(f"the nodes that the autoscaler could add are not counted, because {error}")
             return None
         if asked:
             self._diagnostics.absorb(inside)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from exporter.model.conditions import EVALUATED, Status, condition, shortened, timestamp, with_times
-from exporter.model.words import counted
 from exporter.probes.answer import Answer
 from exporter.probes.result import Result
 from exporter.probes.sentences import (
     explanation_of,
+    headroom_in_words,
+    known_headroom_in_words,
     losses_in_words,
     obstacle_in_words,
+    peak_in_words,
     problem_in_words,
     with_mistakes,
 )
@@ -18,13 +20,6 @@ from exporter.probes.verdict import PEAK, cause_of, shortage_or_limit_of, state_
 SUFFICIENT = "SufficientHeadroom"
 SURVIVES = "SurvivesLoss"
 _MAX_LISTED = 20
-_SOURCES = {
-    "spec": "spec.minHeadroom",
-    "hpa": "the autoscaler's maxReplicas",
-    "replicas": "placing the wanted replicas",
-    "surge": "a rolling update",
-    "nodes": "a pod on each of its nodes",
-}
 
 
 def _problem(result: Result) -> str:
@@ -51,15 +46,14 @@ def _sufficiency(result: Result, answer: Answer) -> Status:
         return condition(SUFFICIENT, "Unknown", missing[0].reason.value, "; ".join(missing))
     if answer.requirement is None:
         return condition(SUFFICIENT, "True", "NoRequirement", "no headroom is required")
-    source, required = answer.requirement
-    counting = f" counting on {' and '.join(answer.count_on)}" if answer.counts_on_more and answer.count_on else ""
-    purpose = "its next run" if source == "replicas" and answer.demand.is_for_next_run else _SOURCES[source]
-    message = f"room for {answer.headroom}{counting}, and {purpose} requires {required}"
+    counting = f", counting on {' and '.join(answer.count_on)}" if answer.counts_on_more and answer.count_on else ""
+    message = headroom_in_words(answer, counting)
     if answer.is_sufficient:
         return condition(SUFFICIENT, "True", "HeadroomSufficient", message)
     if answer.is_undecided:
-        return condition(SUFFICIENT, "Unknown", "PoolUnknown", f"known {message}; {answer.headroom_limit}")
-    message += f"; limited by {answer.headroom_limit}"
+        message = known_headroom_in_words(answer)
+        return condition(SUFFICIENT, "Unknown", "PoolUnknown", f"{message}; {answer.headroom_limit}")
+    message += f"; {answer.headroom_limit}"
     return condition(SUFFICIENT, "False", "HeadroomLow", _with_hidden_cause(message, result, answer))
 
 
@@ -68,12 +62,12 @@ def _survival(result: Result, answer: Answer) -> Status:
     if not all(loss.is_undecided for loss in result.failing_losses.values()):
         return condition(SURVIVES, "False", "ShortAfterLoss", losses_in_words(result, answer))
     if (key := unknown_loss(result, answer)) is not None:
-        why = result.missing_failovers.get(key, "the room that is left after the loss is not known")
+        why = result.missing_failovers.get(key, "the headroom after the loss is unknown")
         return condition(SURVIVES, "Unknown", "LossUnknown", f"survive {key}: {why}")
     if missing := answer.missing_data:
         return condition(SURVIVES, "Unknown", missing[0].reason.value, "; ".join(missing))
     return condition(
-        SURVIVES, "True", "EnoughAfterLoss", f"enough room is left after losing one {' or one '.join(keys)}"
+        SURVIVES, "True", "EnoughAfterLoss", f"the headroom is enough if any one {' or any one '.join(keys)} is lost"
     )
 
 
@@ -90,8 +84,7 @@ def _conditions(result: Result) -> list[Status]:
     if must_survive:
         conditions.append(_survival(result, answer))
     if result.at_peak:
-        message = f"with every HPA at its maximum, {counted(result.at_peak[1], 'pod')} would find no room"
-        conditions.append(condition("FitsAtPeak", "False", "ShortAtPeak", message))
+        conditions.append(condition("FitsAtPeak", "False", "ShortAtPeak", peak_in_words(result.at_peak[1])))
     return conditions
 
 

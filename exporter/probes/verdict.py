@@ -42,19 +42,21 @@ class State(StrEnum):
 
 _SHORT = (State.EXHAUSTED, State.REFUSED, State.LOW, State.AT_RISK)
 MEANINGS = {
-    State.EXHAUSTED: "No room, and some is required.",
+    State.EXHAUSTED: "No more pods fit, but some are required.",
     State.REFUSED: "The API server would refuse the pod.",
-    State.LOW: "Less room than is required.",
-    State.AT_RISK: "Enough now, but not after a loss that it must survive, or with every HPA at its maximum.",
-    State.NOT_READY: "There is no answer.",
-    State.UNKNOWN: "It depends on something that could not be read or worked out, so the room may not be enough.",
-    State.FULL: "No room, and none is required.",
-    State.OK: "Enough room.",
+    State.LOW: "Fewer pods fit than are required.",
+    State.AT_RISK: (
+        "Enough pods fit now, but not after a loss that the workload must survive, or with every HPA at its maximum."
+    ),
+    State.NOT_READY: "The probe has no current answer.",
+    State.UNKNOWN: "Something could not be read or worked out, so the headroom may not be enough.",
+    State.FULL: "No more pods fit, and none is required, so nothing is wrong.",
+    State.OK: "Enough pods fit.",
 }
 
 
 class Cause(StrEnum):
-    """Why a probe is short. Each cause has one cure, however many workloads it leaves short."""
+    """Why a probe is short. Each cause has one fix, however many workloads it leaves short."""
 
     ZONE_DOWN = "ZoneDown"
     NODES_CORDONED = OutOfServiceCause.CORDONED.value

@@ -95,7 +95,7 @@ class GrowthLimits:
         if admitted <= most:
             diagnostics.mark_inexact(f"{name} grows by too many pods to simulate, {consequence}")
         elif most:
-            diagnostics.note(f"{name} wants more pods than the cluster could hold, {consequence}")
+            diagnostics.note(f"{name} would have more pods than the cluster could hold, {consequence}")
         if most:  # pods that no node could take get in nobody's way
             self._demands.late_namespaces.add(key.namespace)
         simulated = min(admitted, most + 1, self._late_left)

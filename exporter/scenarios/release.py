@@ -78,7 +78,7 @@ def _node_pool(manifest: NodePool, snapshot: Snapshot, diagnostics: Diagnostics)
         return replace(stored, spec=manifest.spec)
     if snapshot.pool_sources.is_incomplete(kinds.NODE_POOLS):  # it may exist, so its pool stays unknown
         return replace(manifest, status=NodePoolStatus())
-    diagnostics.note(f"the cluster has no NodePool {name}; it is taken to be a new one, which becomes Ready")
+    diagnostics.note(f"the cluster has no NodePool {name}; it is assumed to be new, and to become Ready")
     return replace(manifest, status=NodePoolStatus((Condition("Ready", "True"),)))
 
 
@@ -125,7 +125,7 @@ def _create_claims(what_if: WhatIf, claims: list[PersistentVolumeClaim], diagnos
         if snapshot[kinds.PVCS].get(meta.name, meta.namespace):
             continue
         if refusal := claim_refusal(claim, snapshot):
-            diagnostics.note(f"claim {meta.namespace}/{meta.name} is refused: {refusal}")
+            diagnostics.note(f"the API server refuses claim {meta.namespace}/{meta.name}: {refusal}")
             continue
         name, annotations = storage_class_name(claim, snapshot), Annotations()
         storage_class = snapshot[kinds.STORAGE_CLASSES].get(name) or StorageClass(DatedMeta(name))
@@ -180,7 +180,7 @@ def with_policies(release: Release, cluster: Snapshot, diagnostics: Diagnostics)
         if "default" in known
         else ()
     ):
-        diagnostics.note(f"there is no namespace {shown(name)}; it is taken to be a new one, with no quota or defaults")
+        diagnostics.note(f"there is no namespace {shown(name)}; it is assumed to be new, with no quota or defaults")
     return what_if.snapshot
 
 

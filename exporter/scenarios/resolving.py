@@ -162,10 +162,10 @@ class _Resolver:
         """Return the pods that a manifest's controller has still to replace."""
         outdated, stored, note = adapter.outdated_rows(), adapter.stored, self._demands.diagnostics.note
         if len(outdated) and adapter.workload.spec.paused:
-            note(f"{adapter.kind.name} {adapter.name} is paused by its manifest, so its rollout is not judged")
+            note(f"{adapter.kind.name} {adapter.name} is paused by its manifest, so its rollout is not simulated")
             return NO_ROWS
         if len(outdated) and stored and stored.spec.paused:
-            note(f"{adapter.kind.name} {adapter.name} is paused, and is judged as if it were resumed")
+            note(f"{adapter.kind.name} {adapter.name} is paused, and is simulated as if it were resumed")
         if stored and not stored.spec.template_digest:
             note("the snapshot does not say which templates the release changes, so all are rolled out")
         return outdated

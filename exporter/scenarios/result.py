@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from exporter.fit.budget import OverBudgetError
 from exporter.model.conditions import NOT_SYNCED, Status, condition, shortened, with_times
 from exporter.model.errors import InputError, NotFoundError
-from exporter.model.words import counted, first_few
+from exporter.model.words import agreeing, counted, named
 from exporter.pending.refusal import limit_name
 from exporter.scenarios.spec import Scenario
 from exporter.trials.demands import TooLargeError
@@ -60,9 +60,9 @@ def replicas_left(outage: Outage) -> str:
 def outages_in_words(outages: Sequence[Outage], *, is_by_order: bool = False) -> str:
     worst = min(outages, key=lambda outage: outage.left / max(outage.of, 1))
     others = len({outage[1:3] for outage in outages}) - 1
-    leaves = "may leave" if is_by_order else "leaves"
-    more = f", and {counted(others, 'more workload')} can go down" if others else ""
-    return f"losing {worst.domain} {leaves} {worst.namespace}/{worst.workload} with {replicas_left(worst)}{more}"
+    more = f", and {counted(others, 'more workload')} can have an outage" if others else ""
+    has = "may have" if is_by_order else "has"
+    return f"if {worst.domain} is lost, {worst.namespace}/{worst.workload} {has} {replicas_left(worst)} left{more}"
 
 
 def headline(outcome: Outcome) -> str:
@@ -70,32 +70,39 @@ def headline(outcome: Outcome) -> str:
     unplaced = counted(outcome.unplaced_pods, "pod")
     if outcome.verdict == FITS:
         tied, added = sum(entry.pods for entry in outcome.tied), sum(outcome.added_nodes.values())
-        but = f", but for {tied:,} that go down with their own domain by design" if tied else ""
-        grown = f" once the pools add about {counted(added, 'node')}" if added else ""
+        but = f", except {tied:,} that {agreeing(tied, 'is', 'are')} tied to the lost nodes" if tied else ""
+        grown = f" once the autoscaler adds about {counted(added, 'node')}" if added else ""
         jobs = len(outcome.failed_jobs)
         failing = f", {'and' if but else 'but'} {counted(jobs, 'Job')} may fail" if jobs else ""
         return f"every pod finds a node{grown}{but}{failing}"
     if outcome.is_undecided:
-        return f"no known node has room for {unplaced}, and a pool that may have one is unknown"
+        return f"no known node has room for {unplaced}; a pool may grow, but its node size or limit is unknown"
     if outcome.verdict == TIGHT and not outcome.is_by_order:
-        return f"every pod finds a node as far as is modelled, but {outcome.doubts[0]}"
+        return f"every pod finds a node in the simulation, but that is not certain: {outcome.doubts[0]}"
     parts, budgets = [], len(outcome.blocking_budgets)
     if outcome.unplaced_pods:
         when = f"if {outcome.lost_domain} is lost, " if outcome.lost_domain else ""
-        when += f"while {outcome.nodes_out} is drained, " if outcome.nodes_out else ""
+        when += f"during the drain of {outcome.nodes_out}, " if outcome.nodes_out else ""
         if outcome.is_by_order:
-            pools = first_few([pool for pool in outcome.tight_pools if pool], _NAMED_POOLS)
-            parts.append(f"{when}{unplaced} may stay Pending{f' in pool {pools}' if pools else ''}")
+            pools = [pool for pool in outcome.tight_pools if pool]
+            parts.append(
+                f"{when}{unplaced} may stay Pending" + f" in {named('pool', pools, _NAMED_POOLS)}" * bool(pools)
+            )
         else:
-            verb = "stays" if outcome.unplaced_pods == 1 else "stay"
+            verb = agreeing(outcome.unplaced_pods, "stays", "stay")
             state = "down" if any(shortfall.reason in _NEVER_PENDING for shortfall in outcome.shortfalls) else "Pending"
             parts.append(f"{when}{unplaced} of {counted(len(outcome.shortfalls), 'workload')} {verb} {state}")
     if outcome.outages:
         parts.append(outages_in_words(outcome.outages, is_by_order=outcome.is_by_order))
     if budgets:
-        verb = "may block" if outcome.is_by_order else "blocks" if budgets == 1 else "block"
+        verb = "may block" if outcome.is_by_order else agreeing(budgets, "blocks", "block")
         parts.append(f"{counted(budgets, 'PodDisruptionBudget')} {verb} the drain")
     return ", and ".join(parts) + ", depending on the order of placement" * outcome.is_by_order
+
+
+def verdict_in_words(outcome: Outcome) -> str:
+    """Return the verdict of a scenario that is only compared with, as in "Fits (every pod finds a node)."."""
+    return f"{outcome.verdict} ({headline(outcome)})."
 
 
 def scenario_figures(outcome: Outcome, listed: int | None = MAX_LISTED) -> Status:

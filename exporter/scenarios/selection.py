@@ -105,7 +105,7 @@ def _candidates(rule: ScaleRule, snapshot: Snapshot, diagnostics: Diagnostics) -
         elif rule.selector is None:
             diagnostics.mark_inexact(f"{problem}, so its pods are not counted")
         else:
-            diagnostics.note(f"{problem}, so the selector is taken not to match it")
+            diagnostics.note(f"{problem}, so the selector is assumed not to match that workload")
 
 
 def _check_found(rule: ScaleRule, namespaces: set[str], snapshot: Snapshot) -> None:

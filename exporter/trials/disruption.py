@@ -20,7 +20,7 @@ from exporter.trials.operators import ANNOTATE, NOT_RUNNING, Instances, Operator
 from exporter.trials.workloads import Workloads
 
 _UNSCALABLE = ("Job", "DaemonSet")  # the controller cannot ask these how many pods they want
-_JOB_REMEDY = ". Narrow its selector so that it matches no pod of a Job, not even a finished one"
+_JOB_REMEDY = ". Narrow the budget's selector so that it matches no pod of a Job, not even a finished one"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class BudgetIndex:
         ready = np.count_nonzero((self._snapshot.pods.node[real] != NONE) & (table.flags[real] & UNREADY == 0))
         cluster, is_of_primary = self.operators.switching_over(budget) or (None, False)
         rows = cluster.rows if cluster else rows
-        fault = next((failure.message or "it fails to sync" for failure in status.sync_failures), "")
+        fault = next((failure.message or "it has the condition SyncFailed" for failure in status.sync_failures), "")
         scales: list[tuple[Ints, int | None]] = [(rows, None)]
         today = scales
         if spec.max_unavailable is not None or isinstance(spec.min_available, str):
@@ -228,9 +228,9 @@ class BudgetStatuses:
     def _why_not_moved(self, budget: DisruptionBudget, instances: Instances, row: int) -> str:
         name, others = instances.operator.name, instances.rows[self._exists[instances.rows] & (instances.rows != row)]
         if instances.excuse:
-            return f"{name} is not counted on to move the pod, since {instances.excuse}"
+            return f"{name} is not expected to move the pod, because {instances.excuse}"
         if not len(others):
-            return f"{name} is not counted on to move a single instance"
+            return f"{name} is not expected to move a pod that has no other replica"
         if instances.operator.needs_standby and not self._could_take_over(others).any():
             return f"{name} has no ready standby outside the nodes that are drained or cordoned"
         if not (budget.cluster or self._is_ready(np.intersect1d(others, budget.rows)).all()):
@@ -250,10 +250,12 @@ class BudgetStatuses:
     def _why_refusing(self, budget: DisruptionBudget) -> str:
         if budget.fault:
             is_of_job = "jobs.batch" in budget.fault
-            return f"it allows no disruption, since {budget.fault}" + _JOB_REMEDY * is_of_job
+            return f"the budget allows no disruption, because {budget.fault}" + _JOB_REMEDY * is_of_job
         healthy, desired, allowed = self._health(budget)
         if allowed:
-            return "another budget selects the same pods, and the API server evicts no pod that has two"
+            return (
+                "another budget selects the same pods, and the API server refuses to evict a pod that has two budgets"
+            )
         if healthy > desired:
-            return "it allows no disruption, since none of its pods has a controller with replicas"
-        return f"it wants {counted(desired, 'healthy pod')} and has {max(healthy, 0):,}"
+            return "the budget allows no disruption, because none of its pods has a controller with replicas"
+        return f"the budget requires {counted(desired, 'healthy pod')} and has {max(healthy, 0):,}"

@@ -39,7 +39,7 @@ def evict_pods(trial: Trial, rows: Ints) -> Steps[Failure | None]:
         statuses = BudgetStatuses(trial.start.budgets, trial.exists, trial.is_ready, trial.snapshot)
         refused = statuses.refusals(left)
         for operator in statuses.counted_on.values():
-            diagnostics.note(f"{operator.name} is counted on to {operator.does}")
+            diagnostics.note(f"{operator.name} is expected to {operator.does}")
             if operator.doubt:
                 diagnostics.mark_inexact(operator.doubt)
         if len(refused) == len(left):

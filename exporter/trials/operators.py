@@ -23,8 +23,8 @@ from exporter.workloads.naming import key_of_owner
 _OWN_CONTROLLERS = ("", "ReplicaSet", "StatefulSet", "ReplicationController", "Job", "DaemonSet", "CronJob")
 _SWITCHES_OVER = "switch a primary on a drained node over to a standby"
 _PRIMARY_ROLES, _STANDBY_ROLE = ("primary", "master"), "replica"
-_TURNED_OFF, NOT_RUNNING = f'{MOVED_BY_OPERATOR} is "false"', "no ready pod of it was found"
-ANNOTATE = f'If its operator moves the pods itself, annotate the budget with {MOVED_BY_OPERATOR}: "true"'
+_TURNED_OFF, NOT_RUNNING = f'{MOVED_BY_OPERATOR} is "false"', "the operator has no ready pod"
+ANNOTATE = f'If an operator moves the pods itself, annotate the budget with {MOVED_BY_OPERATOR}: "true"'
 
 
 class Operator(NamedTuple):
@@ -61,7 +61,10 @@ OPERATORS = (
         {"longhorn.io/component": "instance-manager"},
         "delete the budget of a drained node's instance manager",
         needs_standby=False,
-        doubt="Longhorn blocks the drain of a node with a volume's last healthy replica, and its volumes are not read",
+        doubt=(
+            "Longhorn blocks the drain of a node with a volume's last healthy replica, "
+            "and Longhorn's volumes are not read"
+        ),
     ),
 )
 _ANNOTATED = Operator("an operator", {}, f"move the pods that have {MOVED_BY_OPERATOR} on their budget or workload")

@@ -13,7 +13,7 @@ from exporter.fit.budget import OverBudgetError
 from exporter.fit.engine import Fit
 from exporter.fit.filters import PLUGINS, Plugin
 from exporter.fit.rules import NodeMask, Reason
-from exporter.model.words import as_sentence, counted
+from exporter.model.words import agreeing, as_sentence, counted
 from exporter.pending.diagnosis import refused_rows
 from exporter.pending.refusal import (
     ADMISSION,
@@ -49,9 +49,11 @@ NOT_REPLACED = Reason(NO_CONTROLLER, "")
 EMPTY_DIR = "EmptyDir"
 _NOT_OF_ROOM = (QUOTA, ADMISSION, ROLLOUT, ORDERED_READY, MULTI_ATTACH, NODE_UNREACHABLE, SPREAD_OVER_LOST_DOMAIN)
 _NOT_READY = "the rollout waits for a pod that is not ready"
-_HELD_BACK = "its StatefulSet creates no pod while one of a lower ordinal is not ready, or the old pod still exists"
+_HELD_BACK = (
+    "the StatefulSet creates no pod while one with a lower ordinal is not ready, or while the old pod still exists"
+)
 _UNATTACHED = (
-    "the pod gets another node than the one that has its ReadWriteOnce volume, and cannot start there (Multi-Attach). "
+    "the pod cannot start, because its ReadWriteOnce volume is attached to another node (Multi-Attach). "
     "Give the workload one replica and the strategy Recreate, or a ReadWriteMany volume"
 )
 _DELAYED = (
@@ -158,11 +160,13 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
     if row in trial.held_back:
         return Obstacle(ORDERED_READY), _HELD_BACK
     if not start.table.flags[row] & (REPLACEABLE | DAEMON) and not trial.exists[row] and start.name_of(row):
-        return Obstacle(NOT_REPLACED), "it is evicted, and no controller replaces it"
+        return Obstacle(NOT_REPLACED), "the pod is evicted, and no controller replaces it"
     if is_unadmitted:
         return Obstacle(QUOTA), trial.quotas.refusal(row) or "exceeded quota"
     if message := start.demands.unexplained.get(row):
-        return Obstacle(UNEXPLAINED), f"the scheduler refuses such pods although they would fit: {message}"
+        return Obstacle(
+            UNEXPLAINED
+        ), f"the scheduler cannot place such pods today, although the exporter finds room for them: {message}"
     try:
         fit, allowed = trial.placer.fit(row)
     except OverBudgetError as error:
@@ -170,7 +174,9 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
     if not trial.exists[row] and row not in trial.stands_for and (fit.feasible & allowed).any():
         return Obstacle(ROLLOUT), _NOT_READY
     if not allowed.all():  # only these nodes' reasons count
-        elsewhere = NodeMask(Reason("NodeAffinity", "node(s) were not its own, or out of its volume's reach"), allowed)
+        elsewhere = NodeMask(
+            Reason("NodeAffinity", "node(s) were not the pod's own node, or could not reach its volume"), allowed
+        )
         fit = Fit(fit.state, (Plugin("", lambda _: [elsewhere], decides_eligibility=True), *PLUGINS))
     obstacle = why_refused(fit, None if allowed.all() or not allowed.any() else allowed)
     return obstacle, f"{fit.message} {as_sentence(obstacle.explanation)}" if obstacle.explanation else fit.message
@@ -298,7 +304,10 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
     tied = Counter((*start.workload_of(row), cause) for row, cause in player.tied.items())
     blocked, outages = _blocking_budgets(failure), sorted(judgement.outages, key=_worst_first)
     if others := int(np.count_nonzero(~start.required[refused_rows(start.demands.snapshot)])):
-        notes.append(f"the {counted(others, 'other Pending pod')} took room first, and did not count as unplaced")
+        notes.append(
+            f"the verdict leaves out {counted(others, 'pod')} that {agreeing(others, 'is', 'are')} already Pending; "
+            "such pods get any free room first"
+        )
     is_undecided = pools.may_have_room and not (blocked or any(outage.is_by_design for outage in outages))
     is_by_order = judgement.verdict == TIGHT and not is_undecided
     return Outcome(

@@ -118,12 +118,12 @@ class Player:
             domains = [topology.codes[domain_of(case)] for case in cases if case and domain_of(case) in topology.codes]
         displaced = topology.count(trial.snapshot.pods.node)[domains]
         if failure and displaced[displaced <= MOST_ONE_BY_ONE].sum() > _MOST_MOVES_ONCE_SHORT:
-            self.start.diagnostics.note("no domain was lost, as pods lack room already")
+            self.start.diagnostics.note("no loss was simulated, because some pods do not fit even with all nodes")
             return played
         if until_failure:  # the fullest domain is the likeliest to fail
             domains = [domains[index] for index in (-displaced).argsort(kind="stable")]
         for done, domain in enumerate(domains):
-            self.progress("Losing domains", done, len(domains))
+            self.progress("Simulating losses", done, len(domains))
             after, name = (yield from self.lose(trial, domain)), topology.names[domain]
             played.note(case_of(name), after, (yield from self._failure_after(trial, after, name, played)))
             self._take_notes(after)

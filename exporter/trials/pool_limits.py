@@ -13,7 +13,7 @@ from exporter.whatif.steps import Steps
 
 Refused = tuple[Obstacle, str]  # and the message
 _MOST_KINDS = 200  # of unplaced pods, for which the pools are asked
-_UNHELPED = "The autoscaler has added no node for its Pending pods within --max-node-provision-time."
+_UNHELPED = "The autoscaler has added no node for the workload's Pending pods within --max-node-provision-time."
 
 
 @dataclass
@@ -54,7 +54,7 @@ def report_on_pools(failure: Failure, causes: dict[int, Refused]) -> Steps[PoolR
         if row in unhelped and (scalable.instances or scalable.is_open_ended):
             explained[group] = obstacle, f"{message} {_UNHELPED}"
             continue
-        explained[group] = obstacle, f"{message} No node can be added for it: {scalable.stops[0]}."
+        explained[group] = obstacle, f"{message} No further node is added for the pod: {scalable.stops[0]}."
         if scalable.is_open_ended:
             open_ended.add(group)
     report.causes = {row: explained[group] for row, group in groups.items() if group in explained}

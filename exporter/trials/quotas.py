@@ -102,7 +102,7 @@ class QuotaLedger:
         for limit, amount in cost.items():
             if amount > (left := self._costs.room[limit] - self._spent[limit]):
                 needed, free = (_readable(limit[2], figure) for figure in (amount, max(left, 0)))
-                return f"exceeded quota: {limit[1]}, which has {free} {limit[2]} left, and a pod needs {needed}"
+                return f"exceeded quota: {limit[1]}, which has {free} {limit[2]} left, and each pod requires {needed}"
         return None
 
     def room_for(self, row: int) -> int:

@@ -102,7 +102,7 @@ def _inferred(rows: Ints, original: int, node: Node, snapshot: Snapshot, diagnos
     elif _runs_on((pod := _copy_of(table, int(rows[0]))).spec, node) and not (model and _runs_on(pod.spec, model)):
         # At most a passing taint kept it off an original. Its pods do not show its node affinity, so it may not come.
         diagnostics.mark_inexact(
-            f"DaemonSet {pod.metadata.owner_references[0].name} is not known, and is taken to run on the added nodes",
+            f"DaemonSet {pod.metadata.owner_references[0].name} was not read, and is assumed to run on the added nodes",
             leans_low=True,
         )
         yield pod

@@ -30,7 +30,7 @@ from exporter.model.volumes import Volume
 ClaimKey = tuple[str, str]  # namespace and name
 BY_SIZE = [plugin for plugin in PLUGINS if not plugin.reads_pod_labels]
 BY_LABELS = [plugin for plugin in PLUGINS if plugin.reads_pod_labels]
-TOO_COMPLEX = "a pod has too many rules to evaluate, so it counts as unplaced"
+TOO_COMPLEX = "a pod has too many scheduling rules to evaluate, so it is assumed to stay Pending"
 _LARGEST_BYSTANDER = 8_192  # bytes of a packed shape. Those of real pods have a few hundred
 
 
@@ -121,9 +121,11 @@ class PodInfos:
                     _without_inter_pod_rules(pod) if len(self.table.shape_of(row).packed) > _LARGEST_BYSTANDER else pod
                 )
             if not self.snapshot.config.schedulers.knows(pod.spec):
-                self.diagnostics.mark_inexact("a pod has another scheduler, and was placed as the default one would")
+                self.diagnostics.mark_inexact(
+                    "a pod uses another scheduler, and was placed by the default scheduler's rules"
+                )
             if pod.spec.is_in_gang:
-                self.diagnostics.mark_inexact("a pod is placed as one of a group, which is not modelled")
+                self.diagnostics.mark_inexact("a pod uses gang scheduling, which is not modelled")
             return pod
 
         is_bystander = self.is_bystander.item(row)

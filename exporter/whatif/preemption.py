@@ -114,4 +114,4 @@ def doubt_freed_devices(state: CycleState, cleared: Snapshot) -> None:
         return
     holders = np.flatnonzero((pods.node != cleared.pods.node) & users[pods.table.shape])
     if len(holders) and (Fit(state.on(cleared)).room > Fit(state).room)[pods.node[holders]].any():
-        state.diagnostics.mark_inexact("devices that victims hold are not counted on", leans_low=True)
+        state.diagnostics.mark_inexact("the devices of preempted pods are not counted as free", leans_low=True)

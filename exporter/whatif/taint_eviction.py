@@ -82,10 +82,10 @@ def lost_pods(snapshot: Snapshot) -> LostPods:
 def why_stuck(cause: str) -> str:
     """Say why a pod on a node that is down has no replacement."""
     why = {
-        STATEFUL_SET: "its StatefulSet replaces it only once the node or the pod has been deleted",
-        REPLACEMENT_POLICY: "its Job replaces it only once the node or the pod has been deleted",
-        TOLERATION: "it tolerates the node's taint with no tolerationSeconds, so it is not evicted",
-        VOLUME: "its volume stays with that node until the node or the pod has been deleted",
-        NO_CONTROLLER: "no controller replaces it",
+        STATEFUL_SET: "the StatefulSet replaces the pod only once the node or the pod has been deleted",
+        REPLACEMENT_POLICY: "the Job replaces the pod only once the node or the pod has been deleted",
+        TOLERATION: "the pod tolerates the node's taint with no tolerationSeconds, so it is not evicted",
+        VOLUME: "the pod's volume stays attached there until the node or the pod has been deleted",
+        NO_CONTROLLER: "no controller replaces the pod",
     }
-    return f"its node is down, and {why[cause]}"
+    return f"the pod's node is down, and {why[cause]}"

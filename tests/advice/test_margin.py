@@ -39,7 +39,7 @@ def test_it_names_the_pool_and_the_resource_that_run_out(plan):
     result = plan.run(cluster, "--margin", release=release)
     assert result.exit_code == 0
     assert result.stdout.splitlines()[1:3] == [
-        "It fits up to 180% of today's replicas; then pool general runs out of memory.",
+        "The scenario fits up to 180% of today's replicas. Beyond that, pool general runs out of memory.",
         "At 181%, default/deployment/web lacks 1 pod: 0/3 nodes are available: 3 Insufficient memory.",
     ]
 
@@ -63,13 +63,13 @@ def test_it_scales_only_the_selected_workloads_that_no_other_rule_scales(margin)
     assert margin(cluster)[0] == 150
     assert margin(cluster, "-n", "shop")[0] == margin(cluster, "-l", "app=api")[0] == 300
     percent, message = margin(cluster, "--scale", "deploy/web=2")
-    assert (percent, "that no other rule scales" in message) == (500, True)
+    assert (percent, "that the scenario does not already scale" in message) == (500, True)
 
 
 def test_it_counts_on_a_pool_up_to_its_limit_and_not_on_an_unknown_one(margin):
     cluster = [*nodes(1, labels={GROUP: "one"}), *app("web", "n0 n0")]
     percent, message = margin([*cluster, status(group("one", 1, 3))], "--count-on=Autoscaler")
-    assert (percent, "maxSize of pool one" in message) == (600, True)
+    assert (percent, "pool one is then at its limit (maxSize)" in message) == (600, True)
     unknown = capacity_pool(nodeSelector={"pool": "new"}, limits={"nodes": 3})
     percent, message = margin([*cluster, unknown], "--count-on=Autoscaler")
     assert (percent, "at least 200%" in message) == (200, True)
@@ -78,7 +78,7 @@ def test_it_counts_on_a_pool_up_to_its_limit_and_not_on_an_unknown_one(margin):
 def test_a_margin_without_an_end_says_how_far_it_was_tried(margin):
     assert margin([*nodes(1), *app("web", "n0", "1m")]) == (
         10_000,
-        "It fits even with 10,000% of today's replicas, which is the most that is tried.",
+        "The scenario fits even with 10,000% of today's replicas, which is the most that is tried.",
     )
 
 
@@ -100,18 +100,18 @@ def test_a_doubt_is_not_a_margin(margin):
     percent, message = margin(cluster, "--lose", ZONE)
     assert (percent, "That is not certain" in message) == (None, True)
     percent, message = margin(cluster)  # only new pods are in doubt
-    assert (percent, "beyond that is not known" in message) == (100, True)
+    assert (percent, "Beyond that the verdict is unknown" in message) == (100, True)
 
 
 def test_where_nothing_fits_it_says_why(margin):
     percent, message = margin([*nodes(1), deployment("web", 2, "5")])
-    assert (percent, message.startswith("It does not fit even with 1%")) == (0, True)
+    assert (percent, message.startswith("The scenario does not fit even with 1%")) == (0, True)
     assert margin([*nodes(1), *job("batch", "n0"), *app("web", "n0")], "--drain", "n0")[0] is None
 
 
 def test_more_replicas_do_not_hide_that_a_budget_blocks_todays(margin):
     percent, message = margin([*CLUSTER, o.budget(minAvailable=6)], "--drain", "n0")
-    assert (percent, "PodDisruptionBudget default/web blocks the drain" in message) == (None, True)
+    assert (percent, "the drain is blocked by PodDisruptionBudget default/web" in message) == (None, True)
 
 
 def test_pods_that_their_own_spread_holds_back_are_left_out_and_named(margin):

@@ -8,7 +8,9 @@ from tests.support.planning import app, deployment, nodes
 
 WEB = {"kind": "Deployment", "name": "web"}
 SURGE_ONLY = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
-MAKE_WAY = "Set maxUnavailable: 1 in its update strategy, so that an old pod makes way for the first new one."
+MAKE_WAY = (
+    "Set maxUnavailable: 1 in the update strategy, so that an old pod is removed before the first new one starts."
+)
 
 
 @pytest.mark.parametrize(("hard", "is_offered"), [("1", True), ("500m", False)])
@@ -22,7 +24,7 @@ def test_max_unavailable_is_offered_only_if_the_new_pod_would_then_be_admitted(a
 def test_the_fewest_cordons_are_lifted_and_no_node_is_added(advised, ask):
     cluster = [*nodes(3, unschedulable=True), o.node("open", "1")]
     _, steps = advised(cluster, template=o.template("2"), minHeadroom=3)
-    assert steps == ["Uncordon n0, n1. kubectl uncordon n0 n1"]
+    assert steps == ["Uncordon n0 and n1. kubectl uncordon n0 n1"]
     (group,) = ask.pending([*cluster, o.pending("web-0", "3")])
     assert [remedy["kind"] for remedy in group["remedies"] if "Request" not in remedy["kind"]] == ["Uncordon"]
 
@@ -30,9 +32,9 @@ def test_the_fewest_cordons_are_lifted_and_no_node_is_added(advised, ask):
 @pytest.mark.parametrize(
     ("most", "count_on", "step"),
     [
-        (1, ["Autoscaler"], "Raise maxSize of pool workers, to allow 1 node"),
-        (1, [], "Raise maxSize of pool workers, to allow 1 node"),
-        (5, [], "Add Autoscaler to its countOn, since the autoscaler adds about 1 node to pool workers"),
+        (1, ["Autoscaler"], "Raise maxSize of pool workers to allow 1 node"),
+        (1, [], "Raise maxSize of pool workers to allow 1 node"),
+        (5, [], "Add Autoscaler to the probe's countOn, because the autoscaler adds about 1 node to pool workers"),
     ],
 )
 def test_nobody_is_told_to_add_a_node_that_the_autoscaler_decides_on(advised, ask, most, count_on, step):

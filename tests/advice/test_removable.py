@@ -143,7 +143,11 @@ def test_a_control_plane_node_is_known_by_its_taint_too(plan):
 @pytest.mark.parametrize(
     ("objects", "reason", "named"),
     [
-        ([*app("web", "n0"), budget(minAvailable=1)], "DisruptionBudget", "default/web blocks the drain: it wants 1"),
+        (
+            [*app("web", "n0"), budget(minAvailable=1)],
+            "DisruptionBudget",
+            "default/web blocks the drain: the budget requires 1",
+        ),
         ([running("debug", "n0", owner=None)], "NoController", "Pod default/debug"),
         (app("web", "n0", pod={"nodeSelector": {HOST: "n0"}}), "PodPending", "Pod default/web-0 of deployment/web"),
         (job("train", "n0", backoffLimit=0), "JobFails", "default/job/train"),
@@ -200,7 +204,10 @@ def test_the_data_that_would_be_lost_is_named(plan):
     assert lost(plan(cluster, *only("n0"))) == expected
     text = plan.run(cluster, *only("n0")).stdout
     assert "default/deployment/cache (cache-0 on n0): its emptyDir" in text
-    assert "default/daemonset/agent: the hostPath or emptyDir data of each node's own pod" in text
+    assert (
+        "default/daemonset/agent: the hostPath or emptyDir data of the DaemonSet or static pod on each removed node"
+        in text
+    )
 
     # A snapshot file holds trimmed pods, which are trimmed again when it is read.
     stored = [each | to_plain(trimmed(convert(each, PODS.view))) if each["kind"] == "Pod" else each for each in cluster]
@@ -222,7 +229,7 @@ def test_a_mounted_local_volume_holds_its_node_even_without_the_headroom_rule(pl
 
 def test_it_says_when_an_operator_is_counted_on(plan):
     cluster = [*nodes(3), *postgres("n0 n1")]
-    assert "is counted on to" in plan(cluster, *only("n0"))["removal"]["notes"][0]
+    assert "is expected to" in plan(cluster, *only("n0"))["removal"]["notes"][0]
 
 
 def test_the_cost_of_losing_a_zone_is_given_before_and_after(plan):

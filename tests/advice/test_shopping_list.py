@@ -64,11 +64,12 @@ def test_several_pools_are_bought_from_at_once_and_priced_where_the_price_is_kno
     cluster = [*general(), node("g", "b", "gpu", "g", more={GPU: "1"}, **TAINT), trainer(0)]
     flags = (*web(24), "--scale", "deploy/train=2", "--lose", f"{ZONE}=a", *GENERAL, "--nodes-needed", "pool/gpu")
     answer = plan(cluster, *flags, *types)
-    assert "does not name pool gpu" in plan(cluster, *flags[:-2])["nodesNeededMessage"]
+    assert "in pool gpu, which --nodes-needed does not name" in plan(cluster, *flags[:-2])["nodesNeededMessage"]
     assert bought(answer) == {("general", "b", "m"): 2, ("general", "c", "m"): 2, ("gpu", "b", "g"): 1}
     assert [each["pricePerHour"] for each in answer["nodesToAdd"]] == [0.4, 0.4, None]
     assert answer["nodesNeededMessage"] == (
-        "It fits with 5 more nodes: 2 m nodes of pool general in b and 2 in c, and 1 g node of pool gpu in b. "
+        "The scenario fits with 5 more nodes: 2 m nodes of pool general in b and 2 in c, "
+        "and 1 g node of pool gpu in b. "
         "That costs 0.80 an hour, and 1 node of unknown price."
     )
 
@@ -83,8 +84,8 @@ def test_clones_that_are_lost_with_their_zone_get_a_list_for_the_whole_pool_inst
     answer = plan(general(), "--lose", ZONE, "--nodes-needed", "a")
     assert (answer["nodesNeeded"], answer["nodesToAdd"]) == (None, None)
     assert answer["nodesNeededMessage"] == (
-        "No number of nodes like a would do, since they would all be lost with a. "
-        "It fits with 2 more nodes: 1 m node of pool general in a and 1 in b. "
+        "No number of nodes like a is enough, since they would all be lost with a. "
+        "The scenario fits with 2 more nodes: 1 m node of pool general in a and 1 in b. "
         "To ask for that list, use --nodes-needed pool/general."
     )
     assert "a node or a pool that is elsewhere" in plan(general("a"), "--lose", ZONE, *GENERAL)["nodesNeededMessage"]
@@ -105,7 +106,7 @@ def test_a_template_that_names_no_rack_is_not_taken_to_outlast_every_rack(plan):
 
 def test_clones_that_a_spread_cannot_use_get_a_list_for_the_whole_pool_too(plan):
     message = plan(general(**o.spread()), *web(18), "--nodes-needed", "a")["nodesNeededMessage"]
-    assert "It fits with 3 more nodes: 1 m node in each zone of pool general." in message
+    assert "The scenario fits with 3 more nodes: 1 m node in each zone of pool general." in message
 
 
 def test_a_label_that_one_node_was_given_is_not_promised_on_new_ones(plan):
@@ -198,7 +199,7 @@ def test_a_search_that_runs_out_of_work_still_gives_a_list_that_fits_and_says_so
     ("what", "cause"),
     [
         ("pool/genral", "there is no pool 'genral'; did you mean general?"),
-        ("pool/x", "the pools are bare, general"),
+        ("pool/x", "the pools are bare and general"),
         ("general", "did you mean pool/general?"),
         ("pool/bare", "pool bare has no node to copy"),
         ("pool/general:", "expected a node's name, pool/NAME or pool/NAME:TYPE"),

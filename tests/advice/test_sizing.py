@@ -24,9 +24,9 @@ def test_the_clones_must_outlast_a_loss_too(plan):
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
-        ([deployment("web", 0, "5")], "deployment/web by cpu"),
-        ([deployment("web", 0), quota({"pods": "1"})], "deployment/web by Quota"),
-        ([deployment("web", 0, pod={"nodeSelector": {"disk": "ssd"}})], "deployment/web by NodeAffinity"),
+        ([deployment("web", 0, "5")], "deployment/web (cpu)"),
+        ([deployment("web", 0), quota({"pods": "1"})], "deployment/web (Quota)"),
+        ([deployment("web", 0, pod={"nodeSelector": {"disk": "ssd"}})], "deployment/web (NodeAffinity)"),
     ],
 )
 def test_where_no_number_would_do_it_says_why(plan, more, cause):

@@ -113,7 +113,7 @@ def test_podspec_kinds_among_other_documents(tmp_path, manifest):
 @pytest.mark.parametrize(
     ("documents", "problem"),
     [
-        ([POD, POD | {"metadata": {"name": "b"}}], "pod/small-pod, pod/b. Pick one with --workload"),
+        ([POD, POD | {"metadata": {"name": "b"}}], "pod/small-pod and pod/b. Pick one with --workload"),
         ([{"kind": "Service"}], "but found service"),
         (
             [{"kind": "Deployment", "spec": {"template": {"spec": {"containers": [{"resources": {"reqests": {}}}]}}}}],

@@ -46,7 +46,7 @@ def test_the_count_is_right_and_exact(name, arguments, count, warning, monkeypat
 def test_a_manifests_own_autoscaler_is_a_requirement(monkeypatch):
     monkeypatch.chdir(SAMPLES / "manifest-own-hpa")
     result = check(*APP.split(), "--required")
-    assert (result.exit_code, "Required: 20 (hpa)" in result.stdout) == (1, True)
+    assert (result.exit_code, "Required: 20 (HPA max)" in result.stdout) == (1, True)
 
 
 def test_one_page_of_a_list_is_refused(monkeypatch):

@@ -43,7 +43,7 @@ def test_the_age_is_told_apart_from_the_answer(gate, flags):
     [
         (3 * HOUR, "3 hours ago, and --max-snapshot-age allows 15 minutes"),
         (-3.5 * HOUR, "3 hours ahead of this clock"),
-        (None, "other files do not tell their age"),
+        (None, "other files do not record when they were made"),
     ],
 )
 def test_there_is_no_answer_from_files_that_may_be_too_old(gate, age, words):

@@ -87,5 +87,5 @@ def test_the_json_of_check_says_that_only_a_shortlist_was_tried(ask):
     nodes = [node(f"n{number}") for number in range(1000)]
 
     assert ask.json(nodes, pod(), "--survive", HOST)["notes"] == [
-        f"survive {HOST}: the room was counted only after the losses likeliest to hurt"
+        f"survive {HOST}: the headroom was counted only for the losses that are likely to be the worst"
     ]

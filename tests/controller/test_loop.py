@@ -129,7 +129,7 @@ def test_an_older_survive_figure_says_its_time_and_never_exceeds_a_count_that_ha
     exporter.seconds_until(lambda: exporter.figures() == (3, 0))
 
 
-@pytest.mark.parametrize(("probes", "sign"), [(5, f"survive {ZONE}: there is no figure"), (12, "Stale")])
+@pytest.mark.parametrize(("probes", "sign"), [(5, f"survive {ZONE}: the loss was not simulated"), (12, "Stale")])
 def test_figures_that_their_namespace_cannot_keep_fresh_go_absent(start, probes, sign):
     slow = [surviving(f"p{number}", "slow") for number in range(probes)]
     exporter = start(*slow, surviving(namespace="tidy"), interval=2, max_staleness=30)

@@ -125,7 +125,7 @@ def test_a_shortage_at_the_peak_names_no_other_namespaces_workload(results):
     )
     (short, *_) = (result for result in found.values() if verdict_of(result) == FULL)
     assert message_of(short, FULL) == (
-        "With every HPA at its maximum, 2 pods would find no room. The nodes are short of cpu."
+        "With every HPA at its maximum, 2 pods would not fit. The nodes are short of cpu."
     )
 
 

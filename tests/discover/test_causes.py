@@ -42,7 +42,10 @@ def test_one_full_pool_is_one_cause_whatever_runs_out_and_another_pool_is_anothe
         ("NodesFull", "gpu"): ["train"],
         ("Placement", "default/deployment/huge"): ["huge"],
     }
-    assert "None of its nodes has as much cpu as it asks for." in discovered(cluster)["deployment/huge"]["summary"]
+    assert (
+        "No node that the pod could use has as much cpu as it requests."
+        in discovered(cluster)["deployment/huge"]["summary"]
+    )
 
 
 def test_a_rule_is_the_cause_only_if_more_room_would_not_help(discovered):
@@ -139,7 +142,9 @@ def test_a_pool_that_may_grow_and_does_not_is_stuck(discovered):
 
 def test_a_rule_that_full_nodes_hide_is_still_the_cause(discovered):
     cluster = [member("a"), running("web-1", "a", "4", {"app": "web"}, owner=None), named("web", **o.apart())]
-    assert discovered(cluster)["deployment/web"]["summary"].endswith("Its anti-affinity leaves it no further node.")
+    assert discovered(cluster)["deployment/web"]["summary"].endswith(
+        "The pod's anti-affinity rules out every remaining node."
+    )
 
 
 def test_the_pods_that_a_peak_would_preempt_share_its_cause(discovered):
@@ -173,13 +178,12 @@ def test_each_advised_change_is_enough_and_one_less_is_not(advised):
 
     found, steps = verdict()
     assert found["summary"] == (
-        "There is room for 8 more pods, and it needs 10 to reach its autoscaler's maximum. "
-        "Pool general is short of cpu."
+        "8 more pods fit, but 10 are required to reach the HPA's maximum. Pool general is short of cpu."
     )
     assert steps == [
         "Add 1 node like n0.",
         "Lower the pod's cpu request, all containers together, from 1 to 800m.",
-        "Lower the autoscaler's maximum to 8 replicas.",
+        "Lower the HPA's maximum to 8 replicas.",
     ]
     for enough, too_little in (({"nodes": 3}, {}), ({"cpu": "800m"}, {"cpu": "801m"}), ({"most": 8}, {"most": 9})):
         assert (verdict(**enough)[0]["verdict"], verdict(**too_little)[0]["verdict"]) == ("Ok", "Low")
@@ -187,7 +191,7 @@ def test_each_advised_change_is_enough_and_one_less_is_not(advised):
 
 def test_a_requirement_too_large_to_simulate_still_calls_for_nodes(advised):
     _, steps = advised([member("a")], template=template(), minHeadroom=6_000)
-    assert steps == ["Add nodes with room for 5,996 more of its pods.", "Lower its minimum headroom to 4."]
+    assert steps == ["Add nodes with room for 5,996 more pods.", "Lower the minimum headroom to 4."]
 
 
 def test_a_quota_is_named_with_what_to_raise(advised):
@@ -196,7 +200,7 @@ def test_a_quota_is_named_with_what_to_raise(advised):
         return advised([member("a", cpu="64"), quota], template=template(), minHeadroom=4)
 
     found, steps = with_quota("3")
-    assert found["message"] == "Quota default/team refuses the next copy."
+    assert found["message"] == "Quota default/team refuses the next pod."
     assert steps[0] == "In quota default/team, raise requests.cpu from 3 to 5500m."
     assert [with_quota(cpu)[0]["verdict"] for cpu in ("5500m", "5499m")] == ["Ok", "Low"]
 
@@ -220,7 +224,10 @@ def test_where_the_quota_and_the_nodes_both_fall_short_one_step_mends_both(advis
 def test_a_misspelt_priority_class_is_refused_and_the_template_is_not_quoted(advised):
     found, steps = advised([member("a")], template=template(priorityClassName="hihg"))
     assert found["verdict"] == "Refused"
-    assert found["summary"] == "The API server refuses the pod: its PriorityClass does not exist, or contradicts it."
+    assert (
+        found["summary"]
+        == "The API server refuses the pod: its PriorityClass does not exist, or conflicts with the pod's spec."
+    )
     assert steps[0].endswith("kubectl describe cprobe -n default probe")
     assert "hihg" not in f"{found} {steps}"
 
@@ -236,8 +243,8 @@ def test_too_little_after_a_loss_is_not_green_and_the_nodes_to_add_are_outside_t
     nodes = [member("a", cpu="8", zone="x"), member("b", zone="y"), member("c", zone="z")]
     found, (step,) = advised(nodes, template=template(), minHeadroom=11, survive=[ZONE])
     assert found["verdict"] == "AtRisk"
-    assert found["summary"] == "Without x, there would be room for 8 of the 11 that it needs."
-    assert re.fullmatch(r"Add 1 node like [bc], to get through the loss of x\.", step)
+    assert found["summary"] == "If x is lost, 8 more pods fit, but 11 are required."
+    assert re.fullmatch(r"Add 1 node like [bc], to survive the loss of x\.", step)
 
 
 def test_a_pod_that_its_volume_ties_to_the_lost_zone_puts_no_probe_at_risk(advised):

@@ -72,14 +72,14 @@ def test_the_team_sees_a_shortage_and_its_end_on_its_workload(cluster, serve):
     wait_for_posts(replica, LOW)
     for command in (("describe", "deployment/web"), ("events", "--for", "deployment/web")):
         shown = cluster.plane.kubectl("-n", "shop", *command, kubeconfig=team).stdout
-        assert "room for 0, and placing the wanted replicas requires 1; limited by cpu" in shown
+        assert "no more pods fit, but 1 is required for missing replicas; further pods are limited by cpu" in shown
         assert "The nodes are short of cpu." in shown
         assert "rival" not in shown
 
     cluster.api.delete("Pod", "rival-pod", "rival")
     wait_for_posts(replica, LOW, RESTORED)
     last = cluster.events()[-1]
-    assert (last["type"], last["message"]) == ("Normal", "room for 4, and placing the wanted replicas requires 1")
+    assert (last["type"], last["message"]) == ("Normal", "4 more pods fit, and 1 is required for missing replicas")
     assert (reasons(cluster, "tiny"), complaints(replica.exporter)) == ([], [])
 
 

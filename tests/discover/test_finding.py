@@ -121,4 +121,7 @@ def test_a_flag_about_one_pod_is_refused(discovered, flag):
 
 def test_pending_pods_of_no_workload_are_not_passed_over(discovered):
     done = discovered.run([*NODES, annotated(), o.pending("bare", "9", owner=None)])
-    assert "refuses 1 pod of none of these workloads; see `capacity-exporter pending -n default`" in done.stderr
+    assert (
+        "Outside these workloads, the scheduler cannot place 1 pod; see `capacity-exporter pending -n default`"
+        in done.stderr
+    )

@@ -100,7 +100,7 @@ def test_a_short_plan_says_what_the_autoscaler_would_make_of_it(tmp_path):
     release = [o.workload("Deployment", replicas=4)]
     answer = plan(pool, release=release)
     assert (answer["verdict"], answer["withAutoscaler"]["verdict"]) == ("Short", "Fits")
-    assert "With --count-on Autoscaler it would be Fits" in plan.run(pool, release=release).stdout
+    assert "With --count-on Autoscaler, the verdict would be Fits" in plan.run(pool, release=release).stdout
     assert "withAutoscaler" not in plan(full("a"), release=release)
 
 

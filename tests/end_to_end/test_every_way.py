@@ -176,7 +176,7 @@ def followed(step, cluster, name):
         cluster = replace(cluster, cordoned=cluster.cordoned - set(match[1].split(", ")))
     if match := re.search(r"raise requests.cpu from \w+ to (\w+)", step):
         cluster = replace(cluster, quota=_millicores(match[1]))
-    if match := re.match(r"Lower the autoscaler's maximum to (\d+)", step):
+    if match := re.match(r"Lower the HPA's maximum to (\d+)", step):
         cluster = cluster.with_app(name, most=int(match[1]))
     return None if cluster == before else cluster
 

@@ -162,4 +162,4 @@ def test_millibytes_are_valid_and_earn_a_warning(tmp_path):
 
 
 def test_nodes_without_pods_earn_a_warning(tmp_path):
-    assert "the files hold no running pods" in ask(tmp_path, as_typed_list("Node")).stderr
+    assert "the files have no running pods" in ask(tmp_path, as_typed_list("Node")).stderr

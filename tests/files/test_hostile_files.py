@@ -107,4 +107,4 @@ def test_a_huge_integer_in_a_release_is_refused(tmp_path):
 
 def test_a_pending_pod_with_a_huge_request_is_told_what_would_fit(tmp_path):
     cluster = write_objects(tmp_path / "cluster.yaml", [node("a"), pending("web", "1e50")])
-    assert "each asks for 4 cpu instead of" in run_pending("--from", cluster).stdout
+    assert "the request is 4 cpu instead of" in run_pending("--from", cluster).stdout

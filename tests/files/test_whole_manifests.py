@@ -85,12 +85,12 @@ def test_hooks_are_not_the_workload_unless_there_is_nothing_else(ask):
 def test_among_several_one_is_picked(ask):
     refused = ask.run(CLUSTER, [WEB, DB, rollout(name="canary")])
     assert (refused.exit_code, refused.stdout) == (2, "")
-    assert "deployment/web, statefulset/db, rollout/canary. Pick one with --workload" in refused.stderr
+    assert "deployment/web, statefulset/db and rollout/canary. Pick one with --workload" in refused.stderr
     assert "capacity-exporter plan -f" in refused.stderr
     for word in ("sts/db", "statefulsets.apps/db", "db"):
         picked = ask.run(CLUSTER, [WEB, DB], "--workload", word)
         assert (picked.stdout, "statefulset/db alone, without deployment/web" in picked.stderr) == ("3\n", True)
-    assert "which are deployment/web, statefulset/db" in ask.run(CLUSTER, [WEB, DB], "--workload", "sts/web").stderr
+    assert "which are deployment/web and statefulset/db" in ask.run(CLUSTER, [WEB, DB], "--workload", "sts/web").stderr
 
 
 def test_one_name_in_two_namespaces(ask):
@@ -120,7 +120,7 @@ def test_what_helm_create_renders(tmp_path):
     flags = ("--podspec", "-", "--from", write_objects(tmp_path / "cluster.yaml", CLUSTER), "--required")
     for start in ("", "Pulled: registry.example/shop:1\nDigest: sha256:ab\n"):
         result = check(*flags, stdin=start + rendered)
-        assert (result.exit_code, result.stdout) == (1, "7\n\nRequired: 100 (hpa), 1 (replicas), 1 (surge)\n")
+        assert (result.exit_code, result.stdout) == (1, "7\n\nRequired: 100 (HPA max), 1 (replicas), 1 (rollout)\n")
         assert result.stderr.startswith("\nOnce the manifests are applied:\nShort: ")
 
 
@@ -128,7 +128,7 @@ def test_a_dry_run_says_that_the_server_lacks_the_manifests_limit_range(control_
     control_plane.api.load(CLUSTER)
     path = write_objects(tmp_path / "app.yaml", [DEFAULTS, WEB])
     result = check("--podspec", path, "--kubeconfig", control_plane.kubeconfig, "--dry-run=server")
-    assert "not exact: the API server admits the pod without the manifest's own LimitRange" in result.stderr
+    assert "not exact: the dry run cannot include the manifest's own LimitRange" in result.stderr
 
 
 def test_a_claim_template_of_an_early_version_is_refused_and_not_misread(ask):

@@ -11,7 +11,7 @@ def asking(cpu, memory):
 
 def test_it_shows_fragmentation(ask):
     assert ask.run(NODES, pod(**asking("1", "24Gi")), "--largest-request").stdout == (
-        "0\n\nLargest request with which one more fits:\n\t- memory: 20Gi (38Gi free in all)\n"
+        "0\n\nThe largest request with which one more pod fits:\n\t- memory: 20Gi (38Gi free in all)\n"
     )
 
 
@@ -45,5 +45,5 @@ def test_it_is_about_the_nodes_whatever_the_quota(ask):
 def test_a_resource_is_left_out_if_no_amount_of_it_would_fit(ask):
     assert ask.json(NODES, pod(**asking("9", "1Gi")))["largestRequests"] == {"cpu": "8"}
     assert ask.run(NODES, pod(**asking("9", "24Gi")), "--largest-request").stdout == (
-        "0\n\nNo change to a single request would make one more fit.\n"
+        "0\n\nNo change to a single request would make one more pod fit.\n"
     )

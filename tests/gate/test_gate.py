@@ -166,10 +166,13 @@ def test_a_workload_whose_headroom_is_unknown_fails_the_gate(plan):
 def test_the_report_has_before_and_after_in_every_form(plan, ask):
     cluster, release = [*nodes(3), *web(), o.autoscaler(9)], [deployment("web", 3, "1500m")]
     text = plan.run(cluster, "--required", release=release).stdout
-    assert "default/deployment/web  Ok: room for 21, needs 6  Low: room for 3, needs 6  fails" in text
+    assert "default/deployment/web  Ok: headroom 21, requires 6  Low: headroom 3, requires 6  fails" in text
     comment = plan.run(cluster, "--required", "-o", "markdown", release=release)
     assert (comment.exit_code, comment.stdout.splitlines()[0]) == (1, "### Capacity: Short")
-    assert "| default/deployment/web | Ok: room for 21, needs 6 | Low: room for 3, needs 6 | fails |" in comment.stdout
+    assert (
+        "| default/deployment/web | Ok: headroom 21, requires 6 | Low: headroom 3, requires 6 | fails |"
+        in comment.stdout
+    )
     of_check = ask.run(cluster, release, "--required", "-o", "markdown").stdout
     assert of_check.partition(" as it was at ")[:2] == comment.stdout.partition(" as it was at ")[:2]
     status = json.loads(ask.run(cluster, release, "--required", "-o", "json").stdout)["status"]
@@ -186,7 +189,7 @@ def test_markdown_shows_what_users_wrote_as_text(plan, discovered):
     comment = plan.run(nodes(1), "-o", "markdown", release=release).stdout
     assert r"\<img src=x\> \[a\](https:&#8203;//a.example) @&#8203;team \| \*b\* \#1" in comment
     table = discovered.run([*nodes(1), deployment("web", 9)], "-o", "markdown").stdout
-    assert table.startswith("### Capacity: 1 of 1 workload short\n\n| Probe | State |")
+    assert table.startswith("### Capacity: 1 of 1 workload short\n\n| Workload | State |")
 
 
 def test_flags_that_make_no_gate(plan):

@@ -88,7 +88,8 @@ def test_every_series_of_a_probe():
 def test_a_bad_probe_has_no_count():
     assert probe_lines(scrape(service_of(probe(minHeadroom=-1)))) == {
         'state{state="NotReady"} 1.0',
-        'rank{cause="InvalidSpec",pool="",problem="Its spec or its workload is invalid.",state="NotReady"} 4000001.0',
+        'rank{cause="InvalidSpec",pool="",problem="The probe\'s spec or its workload is invalid.",'
+        'state="NotReady"} 4000001.0',
         "ready{} 0.0",
         'info{severity="warning",workload_kind="",workload_name=""} 1.0',
         'evaluations_total{result="success"} 0.0',

@@ -105,6 +105,6 @@ def test_the_rank_orders_probes_as_the_page_does_and_its_labels_change_only_with
         result.probe.name for result in served.service.store.published.worst_first
     ]
     assert (rows[0]["state"], rows[0]["cause"], rows[0]["pool"]) == ("Low", "NodesFull", "general")
-    assert rows[0]["problem"] == "Pool general is short of cpu. Some of its nodes are cordoned."
+    assert rows[0]["problem"] == "Pool general is short of cpu. Some nodes that the pod could use are cordoned."
     assert (rows[-1]["cause"], rows[-1]["pool"], rows[-1]["problem"]) == ("", "general", "")
     assert ranked(served.metrics(o.running("load", "a", "1"))) == rows

@@ -43,11 +43,11 @@ def test_like_pods_are_explained_together_in_the_schedulers_words(ask):
     assert (result.exit_code, result.stdout.splitlines()) == (
         0,
         [
-            "default/deployment/web: 5 pods refused",
+            "default/deployment/web: 5 pods unschedulable",
             "  Pods: web-0, web-1, web-2 and 2 more",
             "  0/1 nodes are available: 1 Insufficient cpu.",
-            "  They would fit if each asks for 100m cpu instead of 1.",
-            "  They would fit if the cluster gets 2 more nodes like a.",
+            "  The pods would fit if the request is 100m cpu instead of 1.",
+            "  The pods would fit if the cluster gets 2 more nodes like a.",
         ],
     )
 
@@ -76,7 +76,7 @@ def test_a_selector_that_no_node_has_is_named(ask):
 
     assert (group["reason"], [each["text"] for each in group["remedies"]]) == (
         "NodeAffinity",
-        ["they do without the node selector pool=gpu"],
+        ["the node selector pool=gpu is removed"],
     )
 
 
@@ -138,8 +138,8 @@ def test_a_pod_and_a_namespace_narrow_the_list(ask):
 
     assert [each["pods"] for each in ask.pending(cluster, "web-1")] == [["web-1"]]
     assert [each["count"] for each in ask.pending(cluster, "-A")] == [2, 1]
-    assert "2 are in others" not in ask.run_pending(cluster, "-n", "blog").stdout
-    assert "3 are in others" in ask.run_pending(cluster, "-n", "shop").stdout
+    assert "Other namespaces have 2 Pending pods" not in ask.run_pending(cluster, "-n", "blog").stdout
+    assert "Other namespaces have 3 Pending pods" in ask.run_pending(cluster, "-n", "shop").stdout
     missing = ask.run_pending(cluster, "far")
     assert (missing.exit_code, "try -n blog" in missing.stderr) == (2, True)
 

@@ -62,7 +62,9 @@ def test_the_headroom_uses_the_pools_only_when_asked(ask):
     assert [each["schedulableInstances"] for each in (plain, counting, by_flag)] == [0, 0, 0]
     assert [each["headroomInstances"] for each in (plain, counting, by_flag)] == [0, 6, 6]
     assert [condition(each, "SufficientHeadroom")[0] for each in (plain, counting)] == ["False", "True"]
-    assert condition(by_flag, "SufficientHeadroom")[2].endswith("requires 7; limited by maxSize of pool a")
+    assert condition(by_flag, "SufficientHeadroom")[2].endswith(
+        "7 are required as the minimum headroom; pool a is then at its limit (maxSize)"
+    )
     assert counting["scaleLimitedBy"] == {"reason": "PoolLimit", "pool": "a", "limit": "maxSize"}
     listed = {"name": "a", "source": "ClusterAutoscaler", "state": "Growing", "nodes": 1, "nodesLeft": 2}
     assert counting["pools"] == [listed | {"limitedBy": "maxSize"}]
@@ -73,7 +75,7 @@ def test_check_gates_on_it(ask, required, exit_code):
     result = ask.run(one_pool(), probe(template=app(), minHeadroom=required), "--required", "--count-on=autoscaler")
 
     assert result.exit_code == exit_code
-    assert "Once the pools have grown: 6 instance(s). Limited by: maxSize of pool a." in result.stdout
+    assert "adds all the nodes that it can, 6 more pods fit. Pool a is then at its limit (maxSize)." in result.stdout
 
 
 def test_a_cluster_with_no_pool_or_no_rights_sees_no_change(ask):
@@ -88,7 +90,7 @@ def test_counting_on_no_pool_is_told(ask):
     found = ask.status([node("a")], template=app(), minHeadroom=5, **COUNTING)
 
     assert (found["headroomInstances"], condition(found, "SufficientHeadroom")[0]) == (4, "False")
-    assert "no pool was found" in found["notes"][0]
+    assert "no autoscaled pool was found" in found["notes"][0]
 
 
 @pytest.mark.parametrize("kind", kinds.POOL_SOURCES)

@@ -41,7 +41,9 @@ def test_pools_grow_to_their_limits_and_no_further(plan):
     assert plan.verdict(cluster(4), "--scale=deployment/web=8") == "Short"
     assert (fits["verdict"], added(fits)) == ("Fits", {"a": 2})
     assert (short["verdict"], short["unplacedPods"], added(short)) == ("Short", 2, {"a": 3})
-    assert short["shortfalls"][0]["message"].endswith("No node can be added for it: maxSize of pool a.")
+    assert short["shortfalls"][0]["message"].endswith(
+        "No further node is added for the pod: pool a is then at its limit (maxSize)."
+    )
 
 
 def test_workloads_share_the_new_nodes(plan):
@@ -136,7 +138,9 @@ def test_pods_that_have_waited_too_long_get_no_node(plan, minutes, verdict):
 def test_counting_on_the_autoscaler_excuses_no_placeholder(plan):
     objects = [*cluster(1, 9), running("spare", "a", "950m", priority=-20)]
 
-    assert plan(objects, "--drain=a", COUNTING)["shortfalls"][0]["message"].endswith("Expendable.")
+    assert plan(objects, "--drain=a", COUNTING)["shortfalls"][0]["message"].endswith(
+        "too low for the autoscaler to add a node."
+    )
     assert plan.verdict(objects, "--drain=a", COUNTING, "--count-on=Placeholders") == "Fits"
 
 

@@ -69,9 +69,9 @@ def test_the_real_controller_and_scheduler_put_it_where_we_say(control_plane, tm
 def test_the_text_names_the_nodes_and_the_gate_needs_them_all(ask):
     short, enough = (ask.run([*NODES, *each], AGENT, "--required") for each in (RESIDENTS, []))
     assert (short.exit_code, enough.exit_code) == (1, 0)
-    assert "2 of the DaemonSet's 4 nodes would take its pod. Not ported: node(s) didn't" in short.stdout
-    assert "Not full: Insufficient cpu." in short.stdout
-    assert "Required: 4 (nodes)" in enough.stdout
+    assert "The DaemonSet's pod fits on 2 of its 4 nodes. It does not fit on ported: node(s) didn't" in short.stdout
+    assert "It does not fit on full: Insufficient cpu." in short.stdout
+    assert "Required: 4 nodes" in enough.stdout
 
 
 def test_a_running_pod_makes_way_for_its_successor_unless_it_surges(ask):

@@ -17,7 +17,7 @@ def test_each_domain_is_listed_with_full_ones_and_the_nodes_without_the_label(as
         "pool": {"": 6, "fast": 4},
     }
     assert ask.run(NODES, pod(), "--group-by", "pool").stdout == (
-        "10\n\nRoom by pool:\n\t- (no label): 6 instance(s)\n\t- fast: 4 instance(s)\n"
+        "10\n\nPods that fit, by pool:\n\t- (no label): 6 pods\n\t- fast: 4 pods\n"
     )
 
 
@@ -45,7 +45,7 @@ def test_a_key_with_too_many_domains_is_left_out_and_said_to_be(ask):
     status = ask.status([node(f"n{number}") for number in range(501)], template=template(), groupBy=[HOST])
 
     assert status["schedulableInstances"] == 2004
-    assert status["notes"] == [f"groupBy {HOST} has 501 domains, over the limit of 500"]
+    assert status["notes"] == [f"groupBy {HOST} has 501 values, over the limit of 500"]
 
 
 def test_a_probe_s_file_brings_its_own_keys_but_the_bare_count_stays_bare(ask):

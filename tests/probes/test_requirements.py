@@ -86,9 +86,9 @@ def test_three_anti_affine_replicas_on_three_nodes_cannot_roll(ask):
     assert condition(status, "SufficientHeadroom") == (
         "False",
         "HeadroomLow",
-        "room for 0, and a rolling update requires 1; limited by PodAntiAffinity",
+        "no more pods fit, but 1 is required for a rolling update; further pods are limited by PodAntiAffinity",
     )
-    assert (result.exit_code, result.stdout) == (1, "0\n\nRequired: 0 (replicas), 1 (surge)\n")
+    assert (result.exit_code, result.stdout) == (1, "0\n\nRequired: 1 (rollout)\n")
     assert ask.run(cluster, "deployment/web").exit_code == 0
     assert ask.run([*cluster, node("n4")], "deployment/web", "--required").exit_code == 0
 

@@ -38,7 +38,7 @@ def test_the_worst_domain_is_the_one_whose_pods_take_the_most_not_the_roomiest(a
 
     assert survivors(ask, cluster) == ("a", 1, 0)
     assert ask.run(cluster, pod(), "--survive", ZONE).stdout == (
-        f"9\n\nWithout {ZONE}=a: 1 instance(s). Every displaced pod finds a node.\n"
+        f"9\n\nIf {ZONE}=a is lost, 1 more pod fits. Every evicted pod finds another node.\n"
     )
 
 
@@ -136,7 +136,7 @@ def test_a_key_that_no_node_has_gives_no_figure_and_says_why(ask):
     status = ask.status(TRIO, template=template(), survive=["rack"])
 
     assert "failover" not in status
-    assert status["notes"] == ["survive rack: there is no figure, as no node has the label rack"]
+    assert status["notes"] == ["survive rack: the loss was not simulated, because no node has the label rack"]
 
 
 @pytest.mark.parametrize(("crowd", "left"), [(0, 4497), (60, 4437)], ids=["empty", "full"])
@@ -149,7 +149,9 @@ def test_the_shortlist_of_a_large_cluster_has_the_obvious_worst_node(ask, crowd,
     assert status["failover"] == [
         {"topologyKey": HOST, "domain": "n0777", "schedulableInstances": left, "unplacedPods": 0}
     ]
-    assert status["notes"] == [f"survive {HOST}: the room was counted only after the losses likeliest to hurt"]
+    assert status["notes"] == [
+        f"survive {HOST}: the headroom was counted only for the losses that are likely to be the worst"
+    ]
 
 
 SAMPLE = ("--from", files("exporter.cli") / "sample", "--workload", "deployment/web", "-n", "shop")
@@ -158,7 +160,7 @@ SAMPLE = ("--from", files("exporter.cli") / "sample", "--workload", "deployment/
 @pytest.mark.parametrize(
     ("key", "code", "said"),
     [
-        (ZONE, 1, "zone-b there is room for 0, and 36 are required"),
+        (ZONE, 1, "zone-b is lost, no more pods fit, but 36 are required"),
         (ZONE[:-1], 2, f"no node has the label {ZONE[:-1]}; did you mean {ZONE}?"),
         ("zone", 2, f"no node has the label zone; did you mean {ZONE}?"),
     ],

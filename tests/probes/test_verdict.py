@@ -36,7 +36,7 @@ def test_a_healthy_probe_has_no_cause_and_no_problem(ask):
 def test_a_cordon_is_the_cause_and_the_condition_says_so(ask, spec):
     status = ask.status([*pool(*[CORDONED] * 7), CONTROL], template=template(**spec), minHeadroom=20)
 
-    problem = "Nodes of pool general are cordoned: 7 of the 9 that it could use."
+    problem = "Nodes of pool general are cordoned: 7 of the 9 that the pod could use."
     assert verdict(status) == ("Low", "NodesCordoned", problem)
     assert condition(status, "SufficientHeadroom")[2].endswith(problem)
 
@@ -71,7 +71,7 @@ def test_cordoned_nodes_that_are_full_or_not_the_pods_are_no_cause(ask):
 def test_nodes_that_a_condition_taints_are_a_cause(ask, taint, also):
     status = ask.status(pool(*[tainted(taint) | also] * 3), template=template(), minHeadroom=30)
 
-    problem = "Nodes of pool general are not ready or under pressure: 3 of the 9 that it could use."
+    problem = "Nodes of pool general are not ready or under pressure: 3 of the 9 that the pod could use."
     assert verdict(status) == ("Low", "NodesUnhealthy", problem)
 
 
@@ -81,7 +81,7 @@ def test_of_cordoned_and_unhealthy_nodes_the_cause_is_the_kind_that_would_help(a
 
     mostly_cordoned = status(CORDONED, CORDONED, tainted("not-ready"))
     assert mostly_cordoned["cause"] == "NodesCordoned"
-    assert mostly_cordoned["problem"].endswith("Of the 9 nodes that it could use, 3 are cordoned or unhealthy.")
+    assert mostly_cordoned["problem"].endswith("Of the 9 nodes that the pod could use, 3 are cordoned or unhealthy.")
     assert status(CORDONED, tainted("not-ready"), tainted("not-ready"))["cause"] == "NodesUnhealthy"
 
 
@@ -146,7 +146,12 @@ def test_an_invalid_probe_has_its_problem(ask):
     ("key", "required", "expected", "survives"),
     [
         (ZONE, 24, ("Ok", None, None), ("True", "EnoughAfterLoss")),
-        (ZONE, 25, ("AtRisk", "DomainLoss", "Losing x would leave too little room."), ("False", "ShortAfterLoss")),
+        (
+            ZONE,
+            25,
+            ("AtRisk", "DomainLoss", "If x is lost, fewer pods fit than are required."),
+            ("False", "ShortAfterLoss"),
+        ),
         (
             "zone",
             1,

@@ -77,8 +77,8 @@ def test_a_hung_rollout_is_scaled_in_proportion_and_keeps_its_surge(plan):
 def test_a_paused_deployment_is_judged_as_resumed_unless_its_manifest_pauses_it(plan):
     cluster = [node("n0", "4"), *under_way("3", paused=True)[:-1]]
     for manifest, verdict, note in (
-        (deployment("web", 2, "3"), "Short", "judged as if it were resumed"),
-        (deployment("web", 2, "3", paused=True), "Fits", "its rollout is not judged"),
+        (deployment("web", 2, "3"), "Short", "simulated as if it were resumed"),
+        (deployment("web", 2, "3", paused=True), "Fits", "its rollout is not simulated"),
     ):
         answer = plan(cluster, release=[manifest])
         assert answer["verdict"] == verdict

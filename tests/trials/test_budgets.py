@@ -17,13 +17,15 @@ def test_it_expects_the_replicas_of_the_controller_and_not_its_pods(plan):
     _, *pods = app("web", "n0 n1")
     surging = pending("web-new", "99", WEB | {HASH: "new"}, meta=owned_by("ReplicaSet", "web-new"))
     assert why(plan, [deployment("web", 2), *pods, surging, budget(maxUnavailable=1)]) == []
-    assert why(plan, [deployment("web", 3), *pods, budget(maxUnavailable=1)]) == ["it wants 2 healthy pods and has 2"]
+    assert why(plan, [deployment("web", 3), *pods, budget(maxUnavailable=1)]) == [
+        "the budget requires 2 healthy pods and has 2"
+    ]
 
 
 def test_it_expects_the_replicas_that_the_scenario_gives(plan):
     status = {"expectedPods": 1, "currentHealthy": 1}
     cluster = [*app("web", "n0"), budget(minAvailable="50%", status=status)]
-    assert why(plan, cluster) == ["it wants 1 healthy pod and has 1"]
+    assert why(plan, cluster) == ["the budget requires 1 healthy pod and has 1"]
     assert why(plan, cluster, "--scale", "deploy/web=2") == []
 
 
@@ -43,7 +45,7 @@ def test_one_that_fails_to_sync_lets_only_unready_pods_go_and_only_by_its_policy
     web, first, second = app("web", "n0 n1")
     status = {"conditions": [{"type": "DisruptionAllowed", "status": "False", "reason": "SyncFailed", "message": "x"}]}
     broken = budget(maxUnavailable=1, unhealthyPodEvictionPolicy=policy, status=status)
-    assert why(plan, [web, first, second, broken]) == ["it allows no disruption, since x"]
+    assert why(plan, [web, first, second, broken]) == ["the budget allows no disruption, because x"]
     assert bool(why(plan, [web, unready(first), second, broken])) == blocks
 
 

@@ -82,7 +82,10 @@ def test_pods_that_kubectl_refuses_are_named_and_a_lost_one_is_short(plan):
     )
     cluster.append(running("debug", "n0", owner=None))
     assert plan.lacking(cluster, "--drain", "n0") == {"pods": (1, "NoController")}
-    assert "default/debug has no controller: it needs --force" in plan.run(cluster, "--drain", "n0").stdout
+    assert (
+        "Pods with no controller require --force, and are then lost: default/debug"
+        in plan.run(cluster, "--drain", "n0").stdout
+    )
 
 
 def test_a_pod_on_a_local_volume_waits_out_an_upgrade_but_not_a_removal(plan):

@@ -56,7 +56,7 @@ def blocking(plan, cluster, *flags):
 def test_the_primary_is_switched_over_and_a_note_says_so(labels, name, plan):
     cluster = [*nodes(4), *postgres("n0 n1 n2", labels)]
     answer = plan(cluster, *DRAIN)
-    assert (answer["verdict"], [note.partition(" is counted on")[0] for note in answer["notes"]]) == ("Fits", [name])
+    assert (answer["verdict"], [note.partition(" is expected")[0] for note in answer["notes"]]) == ("Fits", [name])
     assert not plan(cluster, "--drain", "n1").get("notes")
 
 
@@ -78,7 +78,10 @@ def test_the_discovered_upgrade_names_only_the_single_instance(ask):
 
 def test_a_single_instance_stays_even_beside_its_pooler(plan):
     pooler = running("pooler", "n1", labels={CNPG[0]: "db"})
-    assert "not counted on to move a single instance" in blocking(plan, [*postgres("n0"), pooler])["db-primary"]
+    assert (
+        "not expected to move a pod that has no other replica"
+        in blocking(plan, [*postgres("n0"), pooler])["db-primary"]
+    )
 
 
 def test_the_standby_must_be_ready_on_a_node_that_is_not_cordoned(plan):
@@ -90,7 +93,7 @@ def test_the_standby_must_be_ready_on_a_node_that_is_not_cordoned(plan):
 
 def test_the_former_primary_comes_under_the_standbys_budget(plan):
     primary, standby, *rest = postgres("n0 n1 n2")
-    assert blocking(plan, [primary, unready(standby), *rest]) == {"db": "it wants 1 healthy pod and has 1"}
+    assert blocking(plan, [primary, unready(standby), *rest]) == {"db": "the budget requires 1 healthy pod and has 1"}
 
 
 def test_instances_on_local_volumes_can_wait_for_their_nodes_only_one_at_a_time(plan):
@@ -126,13 +129,13 @@ def spilo(on):
 
 def test_zalandos_operator_switches_over_too(plan):
     assert blocking(plan, spilo("n0 n1"), *ALL, "--batch", "1") == {}
-    assert "single instance" in blocking(plan, spilo("n0"))["db"]
+    assert "has no other replica" in blocking(plan, spilo("n0"))["db"]
 
 
 def test_the_annotation_can_say_that_a_known_operator_does_not(plan):
     owner, of_primary, *pods = spilo("n0 n1")
     for cluster in ([annotated(owner, "false"), of_primary], [owner, annotated(of_primary, "false")]):
-        assert f'since {MOVED_BY_OPERATOR} is "false"' in blocking(plan, [*cluster, *pods])["db"]
+        assert f'because {MOVED_BY_OPERATOR} is "false"' in blocking(plan, [*cluster, *pods])["db"]
 
 
 KAFKA = {"strimzi.io/cluster": "bus", "strimzi.io/kind": "Kafka", "strimzi.io/name": "bus-kafka"}
@@ -151,14 +154,14 @@ def test_strimzi_restarts_brokers_only_where_its_drain_cleaner_runs(plan):
     assert blocking(plan, [annotated(of_brokers), *brokers]) == {}
     for cleaners in ([], [unready(CLEANER)]):
         message = blocking(plan, [of_brokers, *brokers, *cleaners])["bus"]
-        assert "Drain Cleaner is not counted on" in message
+        assert "Drain Cleaner is not expected" in message
         assert MOVED_BY_OPERATOR in message
 
 
 def test_strimzi_restarts_one_broker_at_a_time(plan):
     *cluster, last = kafka("n0 n1 n2")
     assert "another is not ready" in blocking(plan, [*cluster, unready(last), CLEANER])["bus"]
-    assert "single instance" in blocking(plan, [*kafka("n0"), CLEANER])["bus"]
+    assert "has no other replica" in blocking(plan, [*kafka("n0"), CLEANER])["bus"]
 
 
 def test_longhorn_lets_a_node_go_unless_it_has_a_last_replica_which_is_not_known(plan):
@@ -180,9 +183,9 @@ STRICT = budget("store", {"app": "store"}, maxUnavailable=0)
 @pytest.mark.parametrize("cluster", [[annotated(STORE), STRICT], [STORE, annotated(STRICT)], [annotated(STRICT, True)]])
 def test_the_annotation_stands_for_any_other_operator(cluster, plan):
     assert blocking(plan, [*cluster, *MEMBERS], *ALL, "--batch", "1") == {}
-    assert "an operator is counted on" in plan([*nodes(2), *cluster, *MEMBERS], *DRAIN)["notes"][0]
+    assert "an operator is expected" in plan([*nodes(2), *cluster, *MEMBERS], *DRAIN)["notes"][0]
     assert "no ready standby" in blocking(plan, [*cluster, *MEMBERS], *DRAIN, "--drain", "n1")["store"]
-    assert "single instance" in blocking(plan, [*cluster, MEMBERS[0]])["store"]
+    assert "has no other replica" in blocking(plan, [*cluster, MEMBERS[0]])["store"]
 
 
 def test_an_annotated_budget_of_the_primary_alone_finds_the_standby_by_its_controller(plan):

@@ -38,9 +38,9 @@ def database(on, replicas=None, meta=None):
 @pytest.mark.parametrize(
     ("constraint", "remedy"),
     [
-        ({}, "Give it nodeTaintsPolicy: Honor."),
-        ({"minDomains": 3}, "Give it nodeTaintsPolicy: Honor and a minDomains of 2 or less."),
-        ({"minDomains": 3, "nodeTaintsPolicy": "Honor"}, "Give it a minDomains of 2 or less."),
+        ({}, "Give the constraint nodeTaintsPolicy: Honor."),
+        ({"minDomains": 3}, "Give the constraint nodeTaintsPolicy: Honor and a minDomains of 2 or less."),
+        ({"minDomains": 3, "nodeTaintsPolicy": "Honor"}, "Give the constraint a minDomains of 2 or less."),
     ],
 )
 def test_a_spread_counts_the_lost_zone(plan, constraint, remedy):
@@ -58,7 +58,7 @@ def test_a_spread_does_not_count_a_zone_whose_taints_it_honours_or_whose_nodes_a
 
 def test_the_remedy_for_a_spread_is_not_promised_to_be_enough_where_the_nodes_are_full(plan):
     answer = plan([*nodes(3, "1"), *app("web", "n0 n1 n2", pod=spread())], "--lose", ZONE)
-    assert answer["shortfalls"][0]["message"].endswith("Honor. It needs more room as well.")
+    assert answer["shortfalls"][0]["message"].endswith("Honor. The remaining nodes also have too little room.")
 
 
 def test_sizing_leaves_out_what_no_node_helps_and_says_so(plan):
@@ -165,7 +165,7 @@ def test_replacements_that_lack_room_make_an_outage_too(plan):
 
 def test_an_outage_on_one_of_many_nodes_is_not_screened_out(plan):
     answer = plan([*nodes(60), *database("n7 n7")], "--lose", HOST)
-    assert answer["message"] == "losing n7 leaves default/statefulset/db with 0 of 2 replicas"
+    assert answer["message"] == "if n7 is lost, default/statefulset/db has 0 of 2 replicas left"
 
 
 def test_one_domain_can_be_lost_alone(plan):

@@ -40,7 +40,7 @@ def test_a_clone_is_empty_but_for_its_daemons(ask):
     assert split(status) == {"n1": 1, "n2": 8, "n1+1": 3, "n1+2": 3}
     assert (status["replicasWithoutAddedNodes"], status["exact"]) == (9, True)
     assert result.stdout == "15\n"
-    assert "The added nodes buy 6 instance(s): 9 without them, 15 with." in result.stderr
+    assert "The added nodes raise the count by 6, from 9 to 15." in result.stderr
 
 
 def test_several_nodes_can_be_cloned_at_once(ask):

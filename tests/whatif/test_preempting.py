@@ -36,7 +36,10 @@ def test_only_strictly_lower_priority_gives_way_and_never_to_a_patient_pod(ask, 
 
 
 def test_the_flag_prints_it(ask):
-    assert ask.run(CLUSTER, pod(), "--preempting").stdout == "2\n\nIf lower-priority pods give way: 5 instance(s).\n"
+    assert (
+        ask.run(CLUSTER, pod(), "--preempting").stdout
+        == "2\n\nIf lower-priority pods are preempted, 5 more pods fit.\n"
+    )
 
 
 def test_the_default_class_brings_its_policy(ask):

@@ -25,7 +25,7 @@ def test_any_owner_gets_a_probe_that_says_where_its_figures_come_from(discovered
     probe = discovered(cluster)["widget/db"]
     assert (probe["verdict"], probe["headroomInstances"], probe["learntFromPods"]) == ("Ok", 6, True)
     assert probe["notes"] == ["the figures are learnt from its pods, and not from the Widget itself"]
-    assert "learnt from its pods" in discovered.run(cluster).stdout
+    assert "default/widget/db come from its pods" in discovered.run(cluster).stdout
     reference = {"apiVersion": GROUP, "kind": "Widget", "name": "db"}
     status = ask.status(cluster, workloadRef=reference, minHeadroom=7)
     assert (status["schedulableInstances"], status["state"]) == (6, "Low")

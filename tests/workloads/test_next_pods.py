@@ -33,7 +33,7 @@ def test_cron_jobs_run_one_after_another_and_after_the_rest(plan, discovered):
     two = [cron_job("3"), cron_job("3", name="other")]
     assert plan.verdict(nodes(1), "--required", release=two) == "Fits"
     assert plan.lacking(nodes(1), release=[deployment("api", 2), two[0]]) == {"cronjob/web": (1, "cpu")}
-    assert "it needs 1 for its next run" in discovered([*nodes(1), cron_job("5")])["cronjob/web"]["summary"]
+    assert "1 is required for the next run" in discovered([*nodes(1), cron_job("5")])["cronjob/web"]["summary"]
 
 
 def test_a_finished_job_runs_again_only_if_it_is_made_anew(plan):

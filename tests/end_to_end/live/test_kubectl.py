@@ -60,7 +60,7 @@ def test_a_cordon_shows_in_the_columns_and_an_event_and_the_scheduler_agrees(con
     cluster.api.patch("CapacityProbe", "web", {"spec": {"minHeadroom": 99}})
     cluster.wait_for_events("HeadroomLow")
     control_plane.kubectl("cordon", "n0", "n1", "n2")
-    problem = "Nodes of pool general are cordoned: 3 of the 4 that it could use."
+    problem = "Nodes of pool general are cordoned: 3 of the 4 that the pod could use."
     cluster.wait_for_status(problem=problem)
     assert list(listed()["web"].values()) == ["Low", "4", "99", "cpu", "NodesCordoned", problem]
     cluster.wait_for_events("HeadroomLow", "HeadroomLow")

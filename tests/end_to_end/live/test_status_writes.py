@@ -41,7 +41,10 @@ def test_crossing_min_headroom_posts_an_event_each_way_and_nothing_else_is_writt
 
     low, restored = cluster.events()
     assert (low["type"], restored["type"]) == ("Warning", "Normal")
-    assert low["message"] == "room for 78, and spec.minHeadroom requires 80; limited by cpu"
+    assert (
+        low["message"]
+        == "78 more pods fit, but 80 are required as the minimum headroom; further pods are limited by cpu"
+    )
     assert LOW in cluster.plane.kubectl("describe", "cprobe", "web").stdout
     writes = sorted((each.method, each.resource) for each in proxy.seen(lambda each: each.method != "GET"))
     assert writes == [("PATCH", "status")] * 5 + [("POST", "events")] * 2

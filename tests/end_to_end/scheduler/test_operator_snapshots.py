@@ -18,7 +18,7 @@ def saved(plane, tmp_path):
 def test_a_budgets_annotation(control_plane, tmp_path):
     control_plane.api.load([*nodes(2), *MEMBERS, annotated(STRICT)])
     result = run_plan("--from", saved(control_plane, tmp_path), "--drain", "n0")
-    assert (result.exit_code, "an operator is counted on" in result.stdout) == (0, True), result.output
+    assert (result.exit_code, "an operator is expected" in result.stdout) == (0, True), result.output
 
 
 def test_the_step_of_a_rollout(start_control_plane, tmp_path):

@@ -108,7 +108,7 @@ def test_a_rollout_hangs_exactly_while_its_surge_requirement_is_not_met(live):
     live.start([*NODES, deployment("web", 3, **apart())])
     live.settle("web", 3)
     old = revisions()
-    assert (verdict().exit_code, verdict().stdout) == (1, "0\n\nRequired: 0 (replicas), 1 (surge)\n")
+    assert (verdict().exit_code, verdict().stdout) == (1, "0\n\nRequired: 1 (rollout)\n")
 
     start_rollout(live)
     live.settle("web", 4)
@@ -117,7 +117,7 @@ def test_a_rollout_hangs_exactly_while_its_surge_requirement_is_not_met(live):
 
     live.api.create(node("d1"))
     live.wait(lambda: not revisions() & old and len(live.pods("web")) == 3, "the rollout to finish")
-    assert (verdict().exit_code, verdict().stdout) == (0, "1\n\nRequired: 0 (replicas), 1 (surge)\n")
+    assert (verdict().exit_code, verdict().stdout) == (0, "1\n\nRequired: 1 (rollout)\n")
 
 
 def test_a_rollout_that_requires_no_surge_finishes_on_full_nodes(live):

@@ -20,6 +20,8 @@ spec:
         app.kubernetes.io/instance: capacity-exporter
         app.kubernetes.io/name: capacity-exporter
         app.kubernetes.io/version: 0.2.0
+      annotations:
+        checksum/config: 845c7011b2298f96679c5f5e4ff4ab933927be6a43f09d3ebcdceb990ef6e91a
     spec:
       serviceAccountName: capacity-exporter
       automountServiceAccountToken: true
@@ -31,17 +33,15 @@ spec:
           type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
+      priorityClassName: "capacity-exporter-1000000"
       containers:
         - name: exporter
           image: "capacity-exporter:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
+            - --config=/etc/capacity-exporter/config.yaml
             - --listen=0.0.0.0:9480
-            - --interval=30
-            - --max-staleness=300
-            - --max-node-series=50000
-            - --log-level=info
           ports:
             - name: http
               containerPort: 9480
@@ -60,7 +60,7 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 448Mi
+              memory: 768Mi
             requests:
               cpu: 100m
               memory: 256Mi
@@ -70,3 +70,9 @@ spec:
               drop:
               - ALL
             readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: config, mountPath: /etc/capacity-exporter, readOnly: true}
+      volumes:
+        - name: config
+          configMap:
+            name: capacity-exporter-config

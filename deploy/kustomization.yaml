@@ -6,5 +6,7 @@ resources:
   - crd.yaml
   - rbac.yaml
   - user-roles.yaml
+  - priorityclass.yaml
+  - config.yaml
   - deployment.yaml
   - service.yaml

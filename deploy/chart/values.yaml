@@ -1,111 +1,138 @@
 image:
-  # No image is published: build and push one (docs/install.md), and name it here.
+  # A released chart names the released image here. To install from a checkout, build and push an image
+  # (docs/install.md), and name it here.
   repository: capacity-exporter
-  # Empty means the chart's appVersion.
+  # If this is empty, the tag is the chart's appVersion.
   tag: ""
-  # "sha256:..." pins the image, and wins over the tag.
+  # A digest, such as "sha256:...", pins the image and is used instead of the tag.
   digest: ""
   pullPolicy: IfNotPresent
-# For a private registry: [{name: my-secret}].
+# The Secrets for a private registry, such as [{name: my-secret}].
 imagePullSecrets: []
 
-# Replicas need no leader. Each does all the work, so a second adds availability, not speed.
+# Each replica does all the work, so a second one keeps the metrics available but does not make them faster.
+# With two or more, the chart spreads the replicas over nodes and adds a PodDisruptionBudget.
 replicaCount: 1
-# Replaces the name that the chart's objects take from the release.
+# The name of the chart's objects. If this is empty, the name is made from the release's name. Two releases in one
+# cluster must have different names, because some of the objects are cluster-scoped.
 fullnameOverride: ""
 
-# A probe for every workload, with no object to write (docs/probes.md). It covers rbac.workloadKinds too.
+# The same file that `capacity-exporter --config` reads, as a map or as text (--set-file config=cluster.yaml). With it,
+# the exporter and the command line share one description of the cluster.
+# - A value below replaces the same setting in this file, unless that value is null, false or empty.
+# - If the file names a scheduler-config or node-types file, give that file as scheduler.config or nodeTypes too.
+# - The file may not set the exporter's address, TLS or authentication. Use exporter.port, tls and auth for those.
+config: null
+
 discover:
+  # Keep a probe for every workload, so that you need not write any (docs/probes.md). This includes the kinds in
+  # rbac.workloadKinds.
   enabled: false
-  # Label selectors as kubectl takes them, such as "kubernetes.io/metadata.name notin (dev,ci)". Empty means all.
+  # Discover only the namespaces and the workloads that match these label selectors, written as for kubectl, such as
+  # "kubernetes.io/metadata.name notin (dev,ci)". An empty selector matches everything.
   namespaceSelector: ""
   selector: ""
 
-# Where other projects' kinds have their pod templates (docs/probes.md). List each under rbac.workloadKinds too.
+# Where a custom resource keeps its pod template and its number of pods (docs/probes.md). List each of these kinds in
+# rbac.workloadKinds too.
 #   - {kind: Widget.example.com, template: spec.pod, count: spec.size}
 customKinds: []
 
-# HTTPS, with a Secret of the type kubernetes.io/tls in the release's namespace. A renewed one is used without a restart.
 tls:
+  # To serve HTTPS, name a Secret of the type kubernetes.io/tls in the release's namespace. The exporter picks up a
+  # renewed certificate without a restart.
   secretName: ""
 
-# Let in only the tokens that may get the non-resource URL /metrics. The health routes stay open.
 auth:
-  # It needs tls.secretName, since callers would otherwise send their tokens unencrypted.
+  # Require a token that may get the non-resource URL /metrics. /healthz and /readyz stay open. Set tls.secretName too,
+  # because callers would otherwise send their tokens unencrypted.
   enabled: false
-  # Set this instead if a service mesh encrypts the traffic to the pod.
+  # Set this instead of tls.secretName if a service mesh encrypts the traffic to the pod.
   encryptedByMesh: false
-  # Who gets that right, as the subjects of a binding: [{kind: ServiceAccount, name: prometheus, namespace: monitoring}].
+  # The subjects that are given that right, such as [{kind: ServiceAccount, name: prometheus, namespace: monitoring}].
   readers: []
 
-# Flags of `capacity-exporter serve`.
+# Settings of `capacity-exporter serve`. One that is null or empty is taken from `config`, or else has its default.
 exporter:
   # The address to listen on. Use "::" in an IPv6 cluster.
   host: 0.0.0.0
   port: 9480
-  # How often every probe is evaluated.
-  intervalSeconds: 30
-  # Counts are withdrawn after this long out of touch with the API server.
-  maxStalenessSeconds: 300
-  # The budget of per-node series, over all probes.
-  maxNodeSeries: 50000
-  # What the headroom includes for probes and scenarios without a countOn: Placeholders, Preemption, Autoscaler.
-  # If it is empty, workloads count on Placeholders and Autoscaler, and templates and scenarios on nothing.
+  # How often every probe is evaluated. The default is 30.
+  intervalSeconds: null
+  # The exporter stops reporting counts once it has been unable to reach the API server for this long.
+  # The default is 300.
+  maxStalenessSeconds: null
+  # The most per-node series that all probes together may export. The default is 50000.
+  maxNodeSeries: null
+  # What the headroom includes besides free room, for probes and scenarios that set no countOn: any of Placeholders,
+  # Preemption and Autoscaler. By default, workloads count on Placeholders and Autoscaler, while pod templates and
+  # scenarios count only on free room.
   countOn: []
-  # Which of ExtendedResourceToleration, PodNodeSelector and PodTolerationRestriction the API server runs.
+  # The optional admission plugins that the API server runs: any of ExtendedResourceToleration, PodNodeSelector and
+  # PodTolerationRestriction.
   admissionPlugins: []
-  # The version whose rules apply, such as "1.36.2". Empty means the API server's own.
+  # The Kubernetes version whose rules the exporter follows, such as "1.36.2". The default is the API server's version.
   kubernetesVersion: ""
-  # The control plane's gates, where they differ from that version's defaults, such as {DRAExtendedResource: true}.
+  # The control plane's feature gates that differ from that version's defaults, such as {DRAExtendedResource: true}.
   featureGates: {}
-  # debug, info, warning or error.
-  logLevel: info
-  # Further arguments, and further environment variables as in a container.
+  # One of debug, info, warning and error. The default is info.
+  logLevel: null
+  # More flags. They win over every other setting, except that a repeatable flag adds to the chart's list.
   extraArgs: []
+  # More environment variables, written as in a container. A CAPACITY_EXPORTER_ variable wins over the values above
+  # and over `config`, except for the address to listen on, TLS and authentication.
   extraEnv: []
 
-# What no API object tells of the schedulers (docs/accuracy.md).
+# What the exporter cannot learn about the schedulers from the API server (docs/accuracy.md).
 scheduler:
-  # The KubeSchedulerConfiguration, as a map or as text (--set-file scheduler.config=FILE). It goes into a ConfigMap.
+  # The KubeSchedulerConfiguration, as a map or as text (--set-file scheduler.config=FILE).
   config: null
-  # The names of other schedulers that filter nodes as the default one does.
+  # The names of other schedulers that filter nodes in the same way as the default scheduler.
   equivalent: []
 
-# The machine types that can be bought, as a list or as text (--set-file nodeTypes=FILE). They make the counts under
-# Karpenter closer, and add prices (docs/autoscalers.md). They go into a ConfigMap.
+# The machine types that you can buy, as a list or as text (--set-file nodeTypes=FILE). They improve the estimate of
+# the nodes that Karpenter would add, and they add prices to the answers (docs/autoscalers.md).
 nodeTypes: []
 
-# What the exporter cannot learn from Cluster Autoscaler's status (docs/autoscalers.md). Karpenter needs none of it.
+# What the exporter cannot learn from Cluster Autoscaler's status (docs/autoscalers.md). Karpenter needs none of this.
 autoscaler:
-  # The one ConfigMap that the exporter may read. Empty reads none, and creates no Role for it.
-  statusConfigMap: cluster-autoscaler-status
-  # Its namespace. Empty means kube-system, or on OpenShift openshift-machine-api.
+  # The ConfigMap that holds the status. The default is cluster-autoscaler-status. The chart creates a Role that lets
+  # the exporter read this one ConfigMap. Set it to "" to read no status and create no Role.
+  statusConfigMap: null
+  # That ConfigMap's namespace. The default is kube-system, or openshift-machine-api on OpenShift.
   namespace: ""
-  # Let the exporter read the machine objects of Cluster API or OpenShift, for pools at zero and OpenShift's limits.
+  # Let the exporter read the machine objects of Cluster API or OpenShift. They describe pools that have no nodes, and
+  # OpenShift's limits.
   readMachines: false
-  # Where Cluster API's are. Empty means every namespace.
+  # The namespace of Cluster API's machine objects. By default, the exporter looks in every namespace.
   machineNamespace: ""
-  # These are read from the autoscaler's pod. If that is not in the cluster, repeat them as they are given to it, such
-  # as coresTotal: "0:400". Set maxNodesTotal to 0 to say that there is no such limit.
+  # The exporter reads these three limits from the autoscaler's pod. If that pod is not in the cluster, set them to the
+  # autoscaler's flags, such as coresTotal: "0:400". A maxNodesTotal of 0 means that there is no such limit.
   maxNodesTotal: null
   coresTotal: ""
   memoryTotal: ""
-  # Null means that of the autoscaler's pod, OpenShift's podPriorityThreshold, or else -10.
+  # The autoscaler adds no node for pods below this priority. The default is read from the autoscaler's pod or from
+  # OpenShift's podPriorityThreshold, and is otherwise -10.
   expendablePodsPriorityCutoff: null
-  # A workload whose pods are Pending for longer cannot count on the autoscaler. Empty means 15m, and 0s never.
+  # If a workload's pods are Pending for longer than this, its headroom no longer counts on the autoscaler. The default
+  # is 15m, and 0s turns the check off.
   maxNodeProvisionTime: ""
-  # An older status makes the pools unknown. Empty means 10m, and 0s never.
+  # If the status is older than this, the autoscaler's pools are reported as unknown. The default is 10m, and 0s turns
+  # the check off.
   maxStatusAge: ""
 
-# The limit covers 5,000 nodes and 150,000 pods (docs/performance.md). No CPU limit, which would only delay answers.
+# The memory limit is above the highest peak that was measured: 534 MiB, with discovery on 5,000 nodes and 150,000 pods
+# (docs/performance.md). The request suits about 500 nodes. For thousands of nodes, raise the request to 576Mi, because
+# a node that is short of memory first evicts the pods that use more than they request.
+# There is no CPU limit, because throttling would only delay the answers.
 resources:
   requests:
     cpu: 100m
     memory: 256Mi
   limits:
-    memory: 448Mi
+    memory: 768Mi
 
-# These two pass the restricted Pod Security profile. They name no user, so that OpenShift can assign one.
+# These two contexts pass the restricted Pod Security profile. They name no user, so that OpenShift can assign one.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
@@ -116,9 +143,27 @@ securityContext:
   capabilities:
     drop: [ALL]
 
-# A high priority keeps the exporter running when the cluster is full, which is when it is needed.
+# An existing PriorityClass for the exporter. If you name one, the chart creates none.
 priorityClassName: ""
-# These six go into the pod as they are.
+# A PriorityClass of the chart's own keeps the exporter running when the cluster is full, which is when you need it.
+# The chart does not use the built-in system-* classes: they outrank every workload, and some hosted platforms allow
+# them outside kube-system only with a ResourceQuota.
+priorityClass:
+  # If this is null, it follows rbac.create, because both need the right to create cluster-scoped objects.
+  create: null
+  # The exporter can preempt only pods of lower priority, and only pods of higher priority can preempt the exporter.
+  value: 1000000
+  # With Never, the exporter preempts no pod. It then stays Pending if it has to move while the cluster is full.
+  preemptionPolicy: PreemptLowerPriority
+
+# With two or more replicas, a drain evicts only one of them at a time. With one replica, no budget is created.
+podDisruptionBudget:
+  enabled: true
+# With two or more replicas, put them on different nodes, and prefer different zones. They share a node if they can use
+# only one. This is left out if you set topologySpreadConstraints, or a podAffinity or podAntiAffinity in affinity.
+spreadReplicas: true
+
+# These six values are copied into the pod.
 podLabels: {}
 podAnnotations: {}
 nodeSelector:
@@ -128,20 +173,21 @@ affinity: {}
 topologySpreadConstraints: []
 
 serviceAccount:
-  # Set to false to use an existing account, and name it.
+  # To use an existing account, set this to false and give the account's name.
   create: true
-  # Empty means the name of the chart's other objects.
+  # If this is empty, the account has the same name as the chart's other objects.
   name: ""
   annotations: {}
 
 rbac:
-  # The exporter's roles and their bindings.
+  # Create the exporter's roles and their bindings. Set this to false if you may not create cluster-scoped objects, and
+  # have an administrator create them.
   create: true
-  # Let the built-in view role read probes, scenarios and pools, and the edit and admin roles write probes.
+  # Let the built-in view role read probes, scenarios and pools, and let the edit and admin roles write probes.
   aggregateRoles: true
-  # Further kinds that a workloadRef may name, as PLURAL.GROUP: rollouts.argoproj.io, services.serving.knative.dev,
-  # deploymentconfigs.apps.openshift.io, replicationcontrollers, an operator's kind, or any with a pod template.
-  # Without the right, an operator's workload is learnt from its pods.
+  # More kinds of workload that the exporter may read, as PLURAL.GROUP. Examples are rollouts.argoproj.io,
+  # services.serving.knative.dev, deploymentconfigs.apps.openshift.io, replicationcontrollers, and an operator's kind.
+  # If an operator's kind is not listed here, the exporter learns about its workloads from their pods.
   workloadKinds: []
 
 service:
@@ -149,45 +195,46 @@ service:
   labels: {}
   annotations: {}
 
-# Needs the Prometheus operator.
+# Has Prometheus scrape the exporter. This needs the Prometheus operator.
 serviceMonitor:
   enabled: false
-  # kube-prometheus-stack selects only {release: <its release name>}.
+  # kube-prometheus-stack ignores the ServiceMonitor unless it has the label {release: <the stack's release name>}.
   labels: {}
-  # Empty means Prometheus's own setting.
+  # If these are empty, Prometheus's own settings apply.
   interval: ""
   scrapeTimeout: ""
-  # As in a ServiceMonitor's endpoint.
+  # These are copied into the ServiceMonitor's endpoint.
   relabelings: []
   metricRelabelings: []
-  # With tls. Empty checks the Service's name, NAME.NAMESPACE.svc, against ca.crt in that Secret.
+  # Used with tls. If this is empty, Prometheus verifies the name NAME.NAMESPACE.svc against ca.crt in the TLS Secret.
   tlsConfig: {}
-  # With auth. Empty sends the token of Prometheus's own service account.
+  # Used with auth. If this is empty, Prometheus sends the token of its own service account.
   authorization: {}
 
-# The alerts of docs/alerts.md. Needs the Prometheus operator.
+# The alerts that docs/alerts.md describes. This needs the Prometheus operator.
 prometheusRule:
   enabled: false
-  # kube-prometheus-stack selects only {release: <its release name>}.
+  # kube-prometheus-stack ignores the PrometheusRule unless it has the label {release: <the stack's release name>}.
   labels: {}
-  # Added to every alert, for routing.
+  # Labels to add to every alert, for routing.
   alertLabels: {}
   # The http or https address at which your team can read docs/alerts.md. Each alert's runbook_url is this address,
   # "#" and the alert's name in lower case. Without such an address, alerts have no runbook_url.
   runbookUrl: ""
-  # Grafana's address, such as https://grafana.example.com. With it, each alert has a dashboard_url.
+  # Grafana's address, such as https://grafana.example.com. If it is set, each alert has a dashboard_url.
   grafanaUrl: ""
-  # The job label of the exporter's target. The default is what the ServiceMonitor gives.
+  # The job label of the exporter's target. The default is the label that the chart's ServiceMonitor gives it.
   job: capacity-exporter
-  # An alert outlasts its condition by this long, so a failed scrape does not resolve it. Keep it below every `for`.
+  # An alert keeps firing for this long after its condition ends, so that a failed scrape does not resolve it. Keep
+  # this shorter than each `for` below that is not 0m.
   hold: 5m
-  # The headroom alerts of a probe that counts on the autoscaler wait this much longer.
+  # If a probe counts on the autoscaler, its headroom alerts wait this much longer, so that new nodes can start.
   nodeStartTime: 10m
-  # CapacityShortage fires this long after a zone has gone down, in place of its `for`.
+  # When a zone is down, CapacityShortage waits this long instead of its usual `for`.
   zoneDownTime: 2m
-  # CapacityPoolRunwayShort fires when a pool is on course to be full within this many weeks.
+  # CapacityPoolRunwayShort fires if a pool would be full within this many weeks at its current growth.
   runwayWeeks: 4
-  # Switch each alert off, or change how long its condition must last.
+  # Switch an alert off, or change how long its condition must last before it fires.
   alerts:
     CapacityShortage: {enabled: true, for: 10m}
     CapacityProbeHeadroomLow: {enabled: true, for: 15m}
@@ -198,7 +245,7 @@ prometheusRule:
     CapacityProbeNotReady: {enabled: true, for: 15m}
     CapacityProbeUnknown: {enabled: true, for: 15m}
     CapacityScenarioAtRisk: {enabled: true, for: 30m}
-    # What discovery finds with nothing written. Raise the severity to warning or critical to be told.
+    # Discovery checks these two scenarios by itself. To be notified, raise the severity to warning or critical.
     CapacityScenarioZoneLoss: {enabled: true, for: 0m, severity: info}
     CapacityScenarioUpgrade: {enabled: true, for: 0m, severity: info}
     CapacityScenarioNotReady: {enabled: true, for: 15m}
@@ -210,30 +257,30 @@ prometheusRule:
     CapacityExporterDown: {enabled: true, for: 15m}
     CapacityExporterStale: {enabled: true, for: 15m}
 
-# A ConfigMap of the dashboards, for Grafana's sidecar.
+# A ConfigMap that holds the dashboards, for Grafana's sidecar to load.
 dashboards:
   enabled: false
-  # Empty means the release's namespace. Name Grafana's if its sidecar watches no other.
+  # The default is the release's namespace. If the sidecar watches only Grafana's namespace, name that one.
   namespace: ""
-  # What the sidecar selects. Set the default to null to remove it.
+  # The labels that the sidecar selects. To remove the default label, set it to null.
   labels:
     grafana_dashboard: "1"
-  # For example {grafana_folder: Capacity}.
+  # The ConfigMap's annotations, such as {grafana_folder: Capacity}.
   annotations: {}
 
-# Limits who can reach the exporter.
+# A NetworkPolicy that limits who can reach the exporter.
 networkPolicy:
   enabled: false
   labels: {}
-  # The peers let in, as in a NetworkPolicy.
+  # The peers that may connect, written as in a NetworkPolicy.
   from:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
-  # Egress rules. Empty leaves egress open; the exporter needs only the API server.
+  # Egress rules. If there are none, egress is not restricted. The exporter connects only to the API server.
   egress: []
 
-# CapacityProbes to install with the release. The namespace defaults to the release's, and must exist.
+# CapacityProbes to install with the release. A probe's namespace must exist, and defaults to the release's.
 #   - name: web
 #     namespace: shop
 #     labels: {team: shop}

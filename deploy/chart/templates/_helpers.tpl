@@ -36,13 +36,32 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- toYaml $labels -}}
 {{- end }}
 
-{{/* The autoscaler values as YAML, with the namespace of its status worked out. */}}
+{{/*
+The name of the PriorityClass that the chart creates, or nothing if it creates none. A class's value and policy cannot
+be changed, so they are part of the name: an upgrade that changes them replaces the class.
+*/}}
+{{- define "capacity-exporter.ownPriorityClass" -}}
+{{- with .Values.priorityClass -}}
+{{- if and (kindIs "bool" .create | ternary .create $.Values.rbac.create) (not $.Values.priorityClassName) -}}
+{{- include "capacity-exporter.fullname" $ }}-{{ int64 .value }}{{ if eq .preemptionPolicy "Never" }}-never{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- end }}
+
+{{/* Where the exporter's settings have it look for the autoscaler's objects, as YAML. Its Roles must be there. */}}
 {{- define "capacity-exporter.autoscaler" -}}
-{{- $values := .Values.autoscaler | deepCopy }}
-{{- $isOpenShift := or (.Capabilities.APIVersions.Has "autoscaling.openshift.io/v1") (eq (toString $values.namespace) "openshift-machine-api") }}
-{{- $_ := set $values "isOpenShift" $isOpenShift }}
-{{- $_ = set $values "statusNamespace" ($values.namespace | default (ternary "openshift-machine-api" "kube-system" $isOpenShift)) }}
-{{- toYaml $values }}
+{{- $settings := include "capacity-exporter.settings" . | fromYaml }}
+{{- $namespace := get $settings "autoscaler-namespace" | default "" | toString }}
+{{- $status := index $settings "status-config-map-name" }}
+{{- $isOpenShift := or (.Capabilities.APIVersions.Has "autoscaling.openshift.io/v1") (eq $namespace "openshift-machine-api") }}
+{{- dict
+  "isOpenShift" $isOpenShift
+  "readMachines" .Values.autoscaler.readMachines
+  "machineNamespace" (get $settings "machine-namespace")
+  "statusConfigMap" (kindIs "invalid" $status | ternary "cluster-autoscaler-status" $status)
+  "statusNamespace" ($namespace | default (ternary "openshift-machine-api" "kube-system" $isOpenShift))
+  | toYaml
+}}
 {{- end }}
 
 {{/* Takes (list root name namespace rule). Lets the exporter list and watch there, or with no namespace everywhere. */}}
@@ -77,10 +96,4 @@ rules:
   {{- list $rule | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}
-{{- end }}
-
-{{- define "capacity-exporter.schedulerConfig" -}}
-{{- $typed := dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration" }}
-{{- $config := .Values.scheduler.config }}
-{{- kindIs "string" $config | ternary (toString $config) (toYaml (merge (kindIs "map" $config | ternary $config dict | deepCopy) $typed)) }}
 {{- end }}

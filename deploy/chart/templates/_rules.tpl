@@ -143,7 +143,7 @@ groups:
         expr: |
           group by (cluster, job) (
             capacity_exporter_stale == 0
-            unless time() - capacity_exporter_last_cycle_timestamp_seconds > {{ max 600 (mul 3 $.Values.exporter.intervalSeconds) }}
+            unless time() - capacity_exporter_last_cycle_timestamp_seconds > {{ max 600 (mul 3 (include "capacity-exporter.settings" $ | fromYaml).interval) }}
           )
       {{- /* A zone that is down is told sooner. Its wait is in its record, since the hold would carry a blip past a short `for`. */}}
       {{- $atOnce := mergeOverwrite (deepCopy $config) (dict "alerts" (dict "CapacityShortage" (dict "for" "0m"))) }}

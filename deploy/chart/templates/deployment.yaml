@@ -16,17 +16,10 @@ spec:
       labels:
         {{- include "capacity-exporter.labels" (list . .Values.podLabels) | nindent 8 }}
       {{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
-      {{- if .Values.scheduler.config }}
-      {{- /* The file is read once, so a change must restart the pod. */}}
-      {{- $_ := set $annotations "checksum/scheduler-config" (include "capacity-exporter.schedulerConfig" . | sha256sum) }}
-      {{- end }}
-      {{- with .Values.nodeTypes }}
-      {{- $_ := set $annotations "checksum/node-types" (toJson . | sha256sum) }}
-      {{- end }}
-      {{- with $annotations }}
+      {{- /* The exporter reads its files once, so a change must restart the pod. */}}
+      {{- $_ := set $annotations "checksum/config" (include "capacity-exporter.configFiles" . | sha256sum) }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "capacity-exporter.serviceAccountName" . }}
       automountServiceAccountToken: true
@@ -40,7 +33,24 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
-      {{- with .Values.priorityClassName }}
+      {{- $affinity := .Values.affinity | default dict }}
+      {{- $hasOwnSpread := or .Values.topologySpreadConstraints $affinity.podAffinity $affinity.podAntiAffinity }}
+      {{- if and .Values.spreadReplicas (gt (int .Values.replicaCount) 1) (not $hasOwnSpread) }}
+      # The spread over nodes is required, because on a full cluster a preference would put every replica on one node.
+      topologySpreadConstraints:
+        {{- range $key, $otherwise := dict "kubernetes.io/hostname" "DoNotSchedule" "topology.kubernetes.io/zone" "ScheduleAnyway" }}
+        - topologyKey: {{ $key }}
+          maxSkew: 1
+          whenUnsatisfiable: {{ $otherwise }}
+          # Neither a cordoned or lost node nor the pods of an old revision may keep a replica Pending.
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "capacity-exporter.selectorLabels" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      {{- with .Values.priorityClassName | default (include "capacity-exporter.ownPriorityClass" .) }}
       priorityClassName: {{ quote . }}
       {{- end }}
       containers:
@@ -50,26 +60,9 @@ spec:
           {{- with .Values.exporter }}
           args:
             - serve
+            - --config=/etc/capacity-exporter/config.yaml
+            {{- /* These are flags, so that no variable overrides them. The image has one for the address. */}}
             - --listen={{ contains ":" .host | ternary (printf "[%s]" .host) .host }}:{{ .port }}
-            - --interval={{ int64 .intervalSeconds }}
-            - --max-staleness={{ int64 .maxStalenessSeconds }}
-            - --max-node-series={{ int64 .maxNodeSeries }}
-            - --log-level={{ .logLevel }}
-            {{- if $.Values.discover.enabled }}
-            - --discover
-            {{- with $.Values.discover.namespaceSelector }}
-            - {{ printf "--discover-namespace-selector=%s" . | quote }}
-            {{- end }}
-            {{- with $.Values.discover.selector }}
-            - {{ printf "--discover-selector=%s" . | quote }}
-            {{- end }}
-            {{- with without ($.Values.rbac.workloadKinds | default list) "podtemplates" }}
-            - --discover-kinds={{ join "," . }}
-            {{- end }}
-            {{- end }}
-            {{- range $.Values.customKinds }}
-            - {{ printf "--custom-kind=%s:template=%s:count=%s" .kind .template (.count | default 1 | toString) | quote }}
-            {{- end }}
             {{- if $secret }}
             - --tls-cert-file=/etc/capacity-exporter-tls/tls.crt
             - --tls-key-file=/etc/capacity-exporter-tls/tls.key
@@ -82,43 +75,7 @@ spec:
             {{- fail "auth.enabled without TLS would have Prometheus send its token unencrypted. Set tls.secretName, or auth.encryptedByMesh if a service mesh encrypts the port" }}
             {{- end }}
             {{- end }}
-            {{- with .admissionPlugins }}
-            - --admission-plugins={{ join "," . }}
-            {{- end }}
-            {{- with .countOn }}
-            - --count-on={{ join "," . }}
-            {{- end }}
-            {{- with .kubernetesVersion }}
-            - --kubernetes-version={{ . }}
-            {{- end }}
-            {{- range $name, $isOn := .featureGates }}
-            - --feature-gates={{ $name }}={{ $isOn }}
-            {{- end }}
-            {{- if $.Values.scheduler.config }}
-            - --scheduler-config=/etc/capacity-exporter/scheduler.yaml
-            {{- end }}
-            {{- if $.Values.nodeTypes }}
-            - --node-types=/etc/capacity-exporter-node-types/node-types.yaml
-            {{- end }}
-            {{- range $.Values.scheduler.equivalent }}
-            - {{ printf "--equivalent-scheduler=%s" . | quote }}
-            {{- end }}
-            {{- $autoscaler := include "capacity-exporter.autoscaler" $ | fromYaml }}
-            {{- if ne (toString $autoscaler.statusConfigMap) "cluster-autoscaler-status" }}
-            - --status-config-map-name={{ $autoscaler.statusConfigMap }}
-            {{- end }}
-            {{- range $key, $flag := dict "namespace" "autoscaler-namespace" "machineNamespace" "machine-namespace" "coresTotal" "cores-total" "memoryTotal" "memory-total" "maxStatusAge" "max-status-age" "maxNodeProvisionTime" "max-node-provision-time" }}
-            {{- with get $autoscaler $key }}
-            - --{{ $flag }}={{ . }}
-            {{- end }}
-            {{- end }}
-            {{- if not (kindIs "invalid" $autoscaler.maxNodesTotal) }}
-            - --max-nodes-total={{ int64 $autoscaler.maxNodesTotal }}
-            {{- end }}
-            {{- if not (kindIs "invalid" $autoscaler.expendablePodsPriorityCutoff) }}
-            - --expendable-pods-priority-cutoff={{ int64 $autoscaler.expendablePodsPriorityCutoff }}
-            {{- end }}
-            {{- range .extraArgs }}
+            {{- range include "capacity-exporter.extraArgs" $ | fromYamlArray }}
             - {{ quote . }}
             {{- end }}
           {{- with .extraEnv }}
@@ -146,31 +103,17 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
-      {{- if or .Values.scheduler.config .Values.nodeTypes $secret }}
           volumeMounts:
-            {{- if .Values.scheduler.config }}
-            - {name: scheduler-config, mountPath: /etc/capacity-exporter, readOnly: true}
-            {{- end }}
-            {{- if .Values.nodeTypes }}
-            - {name: node-types, mountPath: /etc/capacity-exporter-node-types, readOnly: true}
-            {{- end }}
+            - {name: config, mountPath: /etc/capacity-exporter, readOnly: true}
             {{- if $secret }}
             - {name: tls, mountPath: /etc/capacity-exporter-tls, readOnly: true}
             {{- end }}
       volumes:
-        {{- if .Values.scheduler.config }}
-        - name: scheduler-config
+        - name: config
           configMap:
-            name: {{ include "capacity-exporter.fullname" . }}-scheduler
-        {{- end }}
-        {{- if .Values.nodeTypes }}
-        - name: node-types
-          configMap:
-            name: {{ include "capacity-exporter.fullname" . }}-node-types
-        {{- end }}
+            name: {{ include "capacity-exporter.fullname" . }}-config
         {{- with $secret }}
         - name: tls
           secret:
             secretName: {{ quote . }}
         {{- end }}
-      {{- end }}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from deploy.generate import CHART
 from tests.support.binaries import binary
+from tests.support.controlplane import ControlPlane
 from tests.support.manifests import Object, parse_objects
 from tests.support.waiting import PATIENCE
 
@@ -28,3 +29,26 @@ def template(values: Object | None = None, release: str = "capacity-exporter") -
 def only(objects: list[Object], kind: str) -> Object:
     (found,) = (item for item in objects if item["kind"] == kind)
     return found
+
+
+def release(plane: ControlPlane, name: str, values: Object | None = None, *flags: str, chart: Path = CHART) -> str:
+    """Installs or upgrades a release in the namespace ops, and returns its notes."""
+    arguments = ("upgrade", "--install", name, chart, "--namespace=ops", "--create-namespace", *flags)
+    done = helm(*arguments, values=values, kubeconfig=plane.kubeconfig)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.partition("NOTES:\n")[2]
+
+
+def pod_of(objects: list[Object]) -> Object:
+    return only(objects, "Deployment")["spec"]["template"]
+
+
+def mounted_arguments(objects: list[Object], folder: Path) -> list[str]:
+    """Writes the pod's ConfigMap into the folder, and returns the container's arguments with that as the mount."""
+    pod = pod_of(objects)["spec"]
+    (container,), (volume,) = pod["containers"], (each for each in pod["volumes"] if "configMap" in each)
+    (mount,) = (each["mountPath"] for each in container["volumeMounts"] if each["name"] == volume["name"])
+    config = only([each for each in objects if each["metadata"]["name"] == volume["configMap"]["name"]], "ConfigMap")
+    for name, text in config["data"].items():
+        (folder / name).write_text(text)
+    return [argument.replace(f"{mount}/", f"{folder}/") for argument in container["args"]]

@@ -9,7 +9,7 @@ import pytest
 from deploy.generate import DEPLOY
 from tests.end_to_end.deploy import containers
 from tests.end_to_end.deploy.cluster import in_cluster
-from tests.end_to_end.deploy.helm import only
+from tests.end_to_end.deploy.helm import mounted_arguments, only
 from tests.support.controlplane import ControlPlane
 from tests.support.manifests import read_objects
 from tests.support.objects import node
@@ -87,12 +87,14 @@ def test_the_job_from_the_openshift_guide_runs_unchanged(control_plane: ControlP
 def test_it_serves_with_the_deployments_arguments_and_stops_cleanly(installed: ControlPlane, tmp_path: Path) -> None:
     installed.api.create(node("a", "3", "a", memory="32Gi"))
     installed.kubectl("apply", "-f", DEPLOY / "examples" / "small.yaml")
-    (deployment,) = read_objects(DEPLOY / "deployment.yaml")
+    objects = read_objects(DEPLOY / "deployment.yaml", DEPLOY / "config.yaml")
+    (tmp_path / "config").mkdir()
     address = f"127.0.0.1:{free_port()}"
-    arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
-    arguments = [argument.replace("0.0.0.0:9480", address) for argument in arguments]
+    arguments = mounted_arguments(objects, tmp_path / "config")
+    arguments = [each.replace("0.0.0.0:9480", address).replace(str(tmp_path), "") for each in arguments]
     variables = in_cluster(installed, "capacity-exporter", "capacity-exporter", tmp_path / "account")
-    command = podman_run(*as_a_pod(variables, tmp_path / "account"), IMAGE, *arguments)
+    config = f"--volume={tmp_path / 'config'}:/config:ro"
+    command = podman_run(*as_a_pod(variables, tmp_path / "account"), config, IMAGE, *arguments)
     container = Process(command, tmp_path / "log", containers.environment())
     try:
         container.wait_until(lambda: answers(f"http://{address}/readyz"), "the container to be ready")

@@ -107,16 +107,17 @@ def test_the_overlay_in_the_docs_applies(installed: ControlPlane, tmp_path: Path
     kinds = "deployments,servicemonitors,prometheusrules,configmaps"
     found = installed.kubectl("get", kinds, "-n=capacity-exporter", "-l=release=kube-prometheus-stack", "-o=yaml")
     objects = parse_objects(found.stdout)
-    assert [item["kind"] for item in objects] == ["Deployment", "ServiceMonitor", "PrometheusRule", "ConfigMap"]
+    assert [item["kind"] for item in objects] == ["Deployment", "ServiceMonitor", "PrometheusRule", *["ConfigMap"] * 2]
     image = objects[0]["spec"]["template"]["spec"]["containers"][0]["image"]
     assert image.startswith("registry.example.com/capacity-exporter:")
     assert objects[0]["spec"]["template"]["spec"]["containers"][0]["args"][-1] == "--discover"
-    assert set(objects[3]["data"]) == {path.name for path in (ROOT / "grafana").glob("*.json")}
+    assert set(objects[4]["data"]) == {path.name for path in (ROOT / "grafana").glob("*.json")}
 
 
 def test_the_prometheus_configuration_in_the_docs_finds_the_pod(control_plane: ControlPlane, tmp_path: Path) -> None:
     (deployment,) = read_objects(DEPLOY / "deployment.yaml")
     pod, port = deployment["spec"]["template"], free_port()
+    control_plane.api.load(read_objects(DEPLOY / "priorityclass.yaml"))
     pod["metadata"] |= {"name": "exporter", "namespace": deployment["metadata"]["namespace"]}
     pod["spec"]["containers"][0]["ports"][0]["containerPort"] = port
     control_plane.api.load([{"apiVersion": "v1", "kind": "Pod", **pod, "status": {"podIP": "127.0.0.1"}}])

@@ -26,6 +26,7 @@ READERS = [
     {"kind": "Group", "name": "sre"},
 ]
 ALL_VALUES = EVERYTHING | {
+    "replicaCount": 2,
     "discover": {"enabled": True, "selector": "tier in (web,api)"},
     "tls": {"secretName": "exporter-tls"},
     "auth": {"enabled": True, "readers": READERS},

@@ -1,7 +1,6 @@
 """Files that must agree with each other."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -10,7 +9,7 @@ import yaml
 
 import deploy.generate
 import grafana.generate
-from deploy.generate import CHART, DEPLOY
+from deploy.generate import CHART, DEPLOY, VERSION
 from tests.end_to_end.deploy.helm import only
 from tests.end_to_end.deploy.promtool import promtool
 from tests.support.manifests import Object, read_objects
@@ -29,11 +28,10 @@ def test_generated_files_are_current(generator: ModuleType) -> None:
 def test_the_chart_the_job_and_the_changelog_name_this_version() -> None:
     stale = [path for path, content in deploy.generate.with_this_version().items() if path.read_text() != content]
     assert not stale, "run `make generate`"
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
-    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[0] == version
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == VERSION
+    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[0] == VERSION
     job = only(read_objects(DEPLOY / "examples" / "job.yaml"), "Job")
-    assert job["spec"]["template"]["spec"]["containers"][0]["image"] == f"capacity-exporter:{version}"
+    assert job["spec"]["template"]["spec"]["containers"][0]["image"] == f"capacity-exporter:{VERSION}"
 
 
 def rights(objects: list[Object]) -> set[tuple[str, str]]:

@@ -5,10 +5,12 @@ BIN := .venv/bin
 NODES ?= 5000
 CASES ?= 1000
 KUBERNETES ?= 1.34.3
+DIST ?= dist
+WITH_HELM = PATH="$$($(BIN)/python -m tests.support.binaries helm):$$PATH"
 # The tests start the command hundreds of times, and without bytecode each start compiles its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint sandbox generate conformance bench image-test env
+.PHONY: demo test test-quick lint sandbox generate dist conformance bench image-test env
 
 demo: $(UV)  ## The exporter on a bundled sample cluster
 	$(UV) sync --quiet --locked --no-dev --inexact
@@ -34,7 +36,13 @@ sandbox: env  ## A control plane with the sample cluster, the exporter and Prome
 generate: env  ## Rewrites the files that are made from others
 	$(BIN)/python -m exporter.outputs.reference docs/metrics.md
 	$(BIN)/python -m grafana.generate
-	PATH="$$($(BIN)/python -m tests.support.binaries helm):$$PATH" $(BIN)/python -m deploy.generate
+	$(WITH_HELM) $(BIN)/python -m deploy.generate
+
+# IMAGE=registry.example.com/capacity-exporter[:TAG] is the image that the chart and install.yaml name.
+# REPOSITORY=https://github.com/OWNER/NAME has the chart's notes and runbook links point at this version's tag there.
+dist: env  ## The wheel, the chart's archive and a single install.yaml, in dist/
+	$(WITH_HELM) $(BIN)/python -m deploy.dist "$(DIST)" --image "$(IMAGE)" --repository "$(REPOSITORY)"
+	$(UV) build --quiet --wheel --out-dir "$(DIST)"
 
 conformance: env  ## Random clusters, answered by us and by the real scheduler
 	$(BIN)/python -m tests.conformance --cases $(CASES) --kubernetes $(KUBERNETES) $(ARGS)

@@ -21,6 +21,8 @@ _PACKAGES = {
     "prometheus": "prometheus",
     "helm": "kubernetes-helm",
     "node": "nodejs",
+    "actionlint": "actionlint",
+    "shellcheck": "shellcheck",
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from exporter.cluster.snapshot import Snapshot
@@ -46,6 +46,15 @@ class KindHealth:
     def is_stale(self, max_staleness: float) -> bool:
         """Say whether the data is too old. An open watch counts as in touch until it outlasts its own timeout."""
         return self.synced and not self.is_in_touch and time.monotonic() - self.last_contact_monotonic > max_staleness
+
+
+@dataclass
+class ApiServer:
+    """What the page may say of the API server. An error's text stays in the log, since it could quote anything."""
+
+    address: str
+    first_asked_at: float = field(default_factory=time.time)
+    failure: int | None = None  # the HTTP status of the last list of probes, if that failed; 0 for no answer
 
 
 class Source(Protocol):

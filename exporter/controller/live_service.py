@@ -12,6 +12,7 @@ import structlog
 
 from exporter.api.connection import ApiError, Connection
 from exporter.api.crd_check import NOT_INSTALLED, outdated_crds
+from exporter.api.health import ApiServer
 from exporter.api.live import LiveSource
 from exporter.api.probe_api import ProbeApi
 from exporter.controller.loop import Settings
@@ -35,7 +36,8 @@ class LiveService(Service):
         self.source = LiveSource(connection, settings.max_staleness, config)
         super().__init__(self.source, settings)
         self._connection, api = connection, ProbeApi(connection)
-        self.supervisor = Supervisor(api, self.probes, settings.interval)
+        self.store.api_server = ApiServer(connection.access.server)
+        self.supervisor = Supervisor(api, self.probes, settings.interval, self.store.api_server)
         self.writer = StatusWriter(api, self.probes, self.source.state, self.store.stats)
         self.workload_events = WorkloadEvents(api, self.store, settings.interval)
         self.loop.on_published = self._published

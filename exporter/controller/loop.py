@@ -36,7 +36,7 @@ _MOST_OWED_SECONDS = 0.5
 _READY_AFTER_SECONDS = 30  # one slow namespace must not keep the others' figures out of the Service
 _PROBLEMS = {
     NOT_SYNCED: "the cluster has not been read yet",
-    STALE: "the exporter has been out of touch with the API server for longer than --max-staleness",
+    STALE: "the exporter has had no news from the API server for longer than --max-staleness",
 }
 
 
@@ -168,7 +168,7 @@ class EvaluationLoop:
         self._follow_probes()
         if reason:
             if reason != self._unavailable_reason:
-                log.warning(f"counts are withheld: {_PROBLEMS[reason]}")
+                log.warning(f"no counts are published, because {_PROBLEMS[reason]}")
             self._work.drop()
             self._round = None
             self._results.withhold(self._probes, reason, _PROBLEMS[reason])

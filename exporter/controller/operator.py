@@ -81,7 +81,8 @@ class Operator:
             asyncio.run(self._operate())
         except BaseException as error:
             log.warning(
-                "kopf stopped; probes are followed by listing until it is back", error=redacted(repr(error))[:300]
+                "kopf stopped watching the probes; the exporter polls them until kopf has restarted",
+                error=redacted(repr(error))[:300],
             )
         finally:
             self._running = False

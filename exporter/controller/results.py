@@ -22,7 +22,10 @@ from exporter.trials.outcome import Outcome
 log = structlog.get_logger()
 
 _NOT_YET = "the probe has not been evaluated yet"
-_TOO_OLD = "the namespace's probes need more than their share of the exporter's time to stay within --max-staleness"
+_TOO_OLD = (
+    "the probe was not evaluated within --max-staleness, because its namespace's probes take more than their share of "
+    "the exporter's time; simplify them, or raise --max-staleness"
+)
 
 
 @dataclass(frozen=True, eq=False)

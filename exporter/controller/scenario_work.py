@@ -31,7 +31,7 @@ _TURN_SECONDS = 0.01
 _SHARE = 0.1  # of the time, that a slow scenario may take
 # Discovery's zone loss and upgrade are the slowest questions and the least urgent.
 _BACKGROUND_SHARE, _BACKGROUND_PATIENCE = 0.02, 4  # their interval and their greatest age are so many times longer
-_TOO_SLOW = "the scenario was not evaluated within --max-staleness; narrow it, or raise that"
+_TOO_SLOW = "the scenario was not evaluated within --max-staleness; make it smaller, or raise --max-staleness"
 
 
 @dataclass
@@ -212,7 +212,7 @@ class ScenarioWork:
             return failed(reason_for(error), str(error))
         except Exception as error:  # one scenario must not take the probes down, even through a fault of ours
             log.exception("evaluation failed", scenario=scenario.name)
-            return failed("InternalError", f"the evaluation failed with {type(error).__name__}; see the log")
+            return failed("InternalError", f"the evaluation failed with {type(error).__name__}; see the exporter's log")
         return None
 
     def _put(self, entry: _ScheduledScenario, result: ScenarioResult) -> None:
@@ -229,7 +229,7 @@ class ScenarioWork:
 
 
 def _beyond_limit(stored: CustomObject) -> Scenario:
-    problem = f"only the first {MAX_SCENARIOS} scenarios by name are evaluated"
+    problem = f"there are too many scenarios: only the first {MAX_SCENARIOS} in alphabetical order are evaluated"
     return Scenario(stored.metadata.name, ScenarioSpec(), problem, stored.metadata.uid, stored.metadata.generation)
 
 

@@ -10,6 +10,7 @@ import structlog
 
 from exporter.api.backoff import Backoff
 from exporter.api.connection import ApiError
+from exporter.api.health import ApiServer
 from exporter.api.listing import advice
 from exporter.api.probe_api import ProbeApi
 from exporter.controller.operator import Operator
@@ -23,7 +24,7 @@ _STEADY_SECONDS = 30  # kopf has recovered once it has run this long
 
 
 class Supervisor:
-    def __init__(self, api: ProbeApi, probes: ProbeRegistry, interval: float) -> None:
+    def __init__(self, api: ProbeApi, probes: ProbeRegistry, interval: float, server: ApiServer) -> None:
         self._api = api
         self._probes = probes
         self.period = min(max(2 * interval, _SHORTEST_PERIOD), _LONGEST_PERIOD)
@@ -33,7 +34,7 @@ class Supervisor:
         self._restarts = Backoff(first=1, longest=300)
         self._events_at_last_list = 0
         self._retries = Backoff()
-        self._logged: int | None = None
+        self._server = server
 
     def list_soon(self) -> None:
         self._wake.set()
@@ -60,9 +61,9 @@ class Supervisor:
         version = ""
         for version, bodies in self._api.pages():  # noqa: B007 (read after the loop)
             listed += map(self._probes.read, bodies)
-        if self._logged is not None:
+        if self._server.failure is not None:
             log.info("probes can be listed again")
-            self._logged = None
+            self._server.failure = None
         changed = self._probes.replace(listed, version)
         self._probes.is_complete = True
         return changed
@@ -81,8 +82,8 @@ class Supervisor:
             self.operator.start()
 
     def _failed(self, error: ApiError) -> None:
-        if self._logged != error.status:
-            self._logged = error.status
+        if self._server.failure != error.status:
+            self._server.failure = error.status
             log.warning(advice(error, PROBES), kind=PROBES.name)
         if error.status == HTTPStatus.NOT_FOUND:
             self._probes.replace([])

@@ -243,4 +243,4 @@ class Work:
             return str(error)
         except Exception as error:  # one probe must not take the others down, even through a fault of ours
             log.exception("the survive simulation failed", probe_namespace=probe.namespace, probe=probe.name)
-            return f"the simulation failed with {type(error).__name__}; see the log"
+            return f"the simulation failed with {type(error).__name__}; see the exporter's log"

@@ -1,145 +1,215 @@
-"""What the overview leads with: everything that needs attention, worst first, each with the next step."""
+"""What the overview leads with: everything that needs attention, the most urgent first."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from exporter.advice.next_steps import Step, details_command
 from exporter.discover.peak import PEAK_SCENARIO
 from exporter.model.conditions import NOT_SYNCED, STALE
-from exporter.model.words import counted
+from exporter.model.words import as_sentence, counted, joined
 from exporter.outputs.metrics import ExporterStats
-from exporter.outputs.overview import by_cause, by_unknown
+from exporter.outputs.overview import CommonCause
 from exporter.outputs.result_store import Published
+from exporter.outputs.scenario_findings import CommonReason, Finding, by_reason, findings_in, verdict_in_words
+from exporter.outputs.scenario_sizing import plan_command
+from exporter.outputs.urgency import Severity, Urgency, When, of_pending_pods, urgency_of
+from exporter.outputs.waiting_pods import Waiting, by_probe_key
 from exporter.pools.pool import PoolState
-from exporter.probes.result import Result
+from exporter.probes.result import BAD_ANNOTATION, Result
 from exporter.probes.sentences import in_words, unknown_in_words
-from exporter.probes.verdict import State, shortage_of, state_of
-from exporter.scenarios.result import ScenarioResult, headline, tight_in_words
-from exporter.trials.verdict import FITS, SHORT, TIGHT
+from exporter.probes.verdict import State, shortage_of, state_of, unknown_of
+from exporter.scenarios.result import ScenarioResult, tight_in_words
+from exporter.trials.outcome import Outcome
+from exporter.trials.verdict import FITS, TIGHT
 
-PENDING, BLOCKED, SET_UP = "Pending", PoolState.BLOCKED.value, "Setup"
-# Pods that have no node come before what only may happen, and that before what is not known.
-_ORDER = (
-    *(State.EXHAUSTED, State.REFUSED, PENDING, State.LOW, State.AT_RISK, SHORT, BLOCKED, TIGHT),
-    *(SET_UP, State.NOT_READY, State.UNKNOWN),
-)
+PENDING, STUCK = "Pending", "Stuck"
+_NOUNS = {Severity.CRITICAL: "critical problem", Severity.WARNING: "warning", Severity.INFO: "minor problem"}
+_MORE_TIME = Step("The exporter has too little time for it. Give the exporter more CPU, or raise --max-staleness.")
 
 
 @dataclass(frozen=True)
 class Concern:
+    urgency: Urgency
     state: str
     text: str
-    probes: Sequence[Result] = ()  # the steps are for the first
-    steps: Sequence[Step] = ()
-    search: str = ""  # that finds all the probes
+    title: str = ""  # where it is not about one probe or scenario
+    steps: Sequence[Step] = ()  # where they need no simulation
+    probes: Sequence[Result] = ()  # the most urgent first. The steps are for that one
+    waiting: Sequence[Waiting] = ()
+    scenario: ScenarioResult | None = None
+    reasons: Sequence[CommonReason] = ()  # of the scenario
 
 
-class Attention(NamedTuple):
-    headline: str
-    concerns: list[Concern]
+def problem_key(result: Result) -> str:
+    """Return what the probes of one concern have in common. As in the alerts, that includes the severity."""
+    if (urgency := urgency_of(result)) is None:
+        return ""
+    if shortage := shortage_of(result):
+        return f"{urgency.severity}/{shortage.cause}/{shortage.where}"
+    if unknown := unknown_of(result):
+        return f"{urgency.severity}/{State.UNKNOWN}/{unknown.reason}/{unknown.where}"
+    return f"{urgency.severity}/{'/'.join(result.probe.key) if result.answer else result.reason}"
 
 
-def _of_probes(results: list[Result]) -> Iterator[Concern]:
-    for common_cause in by_cause(results):
-        probes = [result for result, _ in common_cause.short]
-        state = min(map(state_of, probes), key=_ORDER.index)
-        text = f"{common_cause.sentence} {len(probes):,} probes fall short." if probes[1:] else in_words(probes[0])
-        yield Concern(state, text, probes, search=f"{common_cause.cause} {common_cause.where}".strip())
-    without_answer: dict[str, list[Result]] = {}
+def plain_steps(result: Result) -> list[Step]:
+    """Return the step for a problem for which no simulation finds a fix."""
+    if not urgency_of(result) or result.reason in (NOT_SYNCED, BAD_ANNOTATION):  # the sentence says all there is to say
+        return []
+    return [_MORE_TIME if result.reason == STALE else Step("Read the details:", details_command(result.probe))]
+
+
+def _of_alike_probes(probes: list[Result], waiting: list[Waiting]) -> Concern:
+    first, urgencies = probes[0], list(filter(None, map(urgency_of, probes)))
+    urgency = urgencies[0]._replace(pods=sum(each.pods for each in urgencies if each.when is urgencies[0].when))
+    title, text, steps = "", in_words(first), []
+    if first.answer is None:
+        title, steps = f"{len(probes):,} probes have no answer.", plain_steps(first)
+    elif unknown := unknown_of(first):
+        title = f"{unknown_in_words(unknown)} That affects {len(probes):,} probes."
+        steps = plain_steps(first)
+    elif probes[1:]:
+        short = [(result, shortage) for result in probes if (shortage := shortage_of(result))]
+        title = f"{CommonCause(*short[0][1][:2], short).sentence} That affects {len(probes):,} probes."
+    return Concern(urgency, state_of(first), text, title if probes[1:] else "", steps, probes, waiting)
+
+
+def _of_probes(results: list[Result], waiting: list[Waiting]) -> Iterator[Concern]:
+    alike: dict[str, list[Result]] = {}
     for result in results:
-        state = state_of(result)
-        if state is State.NOT_READY:
-            without_answer.setdefault(result.reason, []).append(result)
-        elif state.is_short and result.severity != "Info" and not shortage_of(result):
-            yield Concern(state, in_words(result), [result])
-    for reason, probes in without_answer.items():
-        has_details = reason not in (NOT_SYNCED, STALE) and not (
-            probes[0].probe.is_discovered and probes[0].probe.problem
-        )
-        steps = [Step("Read the cause:", details_command(probes[0].probe))] * has_details
-        text = f"{len(probes):,} probes have no answer: {reason}." if probes[1:] else in_words(probes[0])
-        yield Concern(State.NOT_READY, text, probes, steps, f"{State.NOT_READY} {reason}")
-    for unknown, probes in by_unknown(results).items():
-        text = in_words(probes[0])
-        if probes[1:]:
-            text = f"{unknown_in_words(unknown)} So it is unknown whether {len(probes):,} probes have enough room."
-        steps = [Step("Read why:", details_command(probes[0].probe))]
-        yield Concern(State.UNKNOWN, text, probes, steps, State.UNKNOWN)
+        if key := problem_key(result):
+            alike.setdefault(key, []).append(result)
+    by_probe = by_probe_key(waiting)
+    for probes in alike.values():
+        yield _of_alike_probes(probes, by_probe.get(probes[0].probe.key, []) if shortage_of(probes[0]) else [])
 
 
-def _of_scenario(result: ScenarioResult) -> Iterator[Concern]:
-    scenario, outcome = result.scenario, result.outcome
-    command = f"kubectl describe cscenario {scenario.name}"
-    if scenario.is_discovered and scenario is not PEAK_SCENARIO:  # its alerts are info, and the page has a table
-        return
+def _of_pending_pods(waiting: list[Waiting]) -> Iterator[Concern]:
+    """Yield a concern for each namespace and reason, except for the workloads that are listed with a shortage."""
+    alike: dict[object, list[Waiting]] = {}
+    for each in waiting:
+        if not any(map(shortage_of, each.probes)):
+            alike.setdefault((each.group.namespace, each.group.reason), []).append(each)
+    for groups in alike.values():
+        pods = sum(each.pods for each in groups)
+        title = f"{counted(pods, 'pod')} in {groups[0].group.namespace} {'is' if pods == 1 else 'are'} Pending."
+        yield Concern(of_pending_pods(pods), PENDING, "", title, waiting=groups)
+
+
+def steps_without_verdict(result: ScenarioResult, published: Published) -> list[Step]:
+    scenario = result.scenario
+    if result.reason in (NOT_SYNCED, STALE):
+        return [_MORE_TIME] * (result.reason == STALE)
     if scenario.is_discovered:
-        command = "capacity-exporter plan --scale hpa-max"
+        return [Step("Ask the same question yourself:", plan_command(scenario, published.snapshot, []))]
+    return [Step("Read the cause:", f"kubectl describe cscenario {scenario.name}")]
+
+
+def no_verdict_in_words(result: ScenarioResult) -> str:
+    """The result's own problem may quote a template."""
+    return {
+        NOT_SYNCED: "The scenario has not been evaluated yet.",
+        STALE: "The scenario's last verdict is too old to show.",
+        "InvalidSpec": "The scenario's spec is invalid.",
+        "NotFound": "The scenario names a node, a label or a workload that does not exist.",
+        "TooComplex": "The scenario is too large to evaluate.",
+    }.get(result.reason, "Evaluating the scenario failed. The exporter's log says why.")
+
+
+def share_in_words(outcome: Outcome, findings: Sequence[Finding], namespace: str) -> str:
+    """Say what a scenario does to one namespace. `findings` are that namespace's."""
+    if not findings:
+        if outcome.verdict == FITS or not (outcome.unplaced_pods or outcome.outages or outcome.blocking_budgets):
+            return verdict_in_words(outcome)
+        if outcome.is_by_order or outcome.short_domains[1:]:
+            other = "order of placement" if outcome.is_by_order else "loss"
+            return f"No pod of {namespace} falls short in the worst case, but some may with another {other}."
+        return "Only other namespaces fall short."
+    own = [shortfall for shortfall in outcome.shortfalls if shortfall.namespace == namespace]
+    if not own:
+        return f"It affects {counted(len(findings), 'object')} in {namespace}."
+    when = f"If {outcome.lost_domain} is lost, " if outcome.lost_domain else ""
+    pods, verb = sum(shortfall.pods for shortfall in own), "might" if outcome.is_by_order else "would"
+    return f"{when}{counted(pods, 'pod')} of {counted(len(own), 'workload')} in {namespace} {verb} not run."
+
+
+def _of_scenario(
+    result: ScenarioResult, published: Published, namespace: str, pools: Collection[str]
+) -> Iterator[Concern]:
+    scenario, outcome, severity = result.scenario, result.outcome, Severity(result.severity)
     if outcome is None:
-        text = f"Scenario {scenario.name} has no verdict: {result.reason}."
         if result.reason != NOT_SYNCED:
-            yield Concern(State.NOT_READY, text, steps=[Step("Read the cause:", command)])
-    elif scenario.is_discovered:
+            is_minor = scenario.is_discovered and scenario is not PEAK_SCENARIO
+            urgency = Urgency(Severity.INFO if is_minor else Severity.WARNING, When.UNKNOWN)
+            steps = steps_without_verdict(result, published)
+            yield Concern(urgency, State.NOT_READY, no_verdict_in_words(result), steps=steps, scenario=result)
+    elif scenario is PEAK_SCENARIO:  # what is certain to fall short is told by the workloads' probes
         for pool, pods in outcome.tight_pools.items():
-            text = f"With every HPA at its maximum, {tight_in_words(pool, pods)}."
-            yield Concern(TIGHT, text, steps=[Step("Nothing is short now. See an order that fails:", command)])
-    elif outcome.verdict != FITS and result.severity != "Info":
-        # A doubt may quote a template.
-        words = headline(outcome) if outcome.verdict == SHORT or outcome.is_by_order else "a fit cannot be promised"
-        yield Concern(
-            outcome.verdict,
-            f"In scenario {scenario.name}, {words}.",
-            steps=[Step("See who lacks room, and why:", command)],
-        )
+            if not namespace or pool in pools:
+                text = f"With every HPA at its maximum, {tight_in_words(pool, pods)}."
+                yield Concern(Urgency(severity, When.WHAT_IF, pods), TIGHT, text, scenario=result)
+    else:
+        findings = findings_in(outcome, published.snapshot, namespace)
+        text = share_in_words(outcome, findings, namespace) if namespace else verdict_in_words(outcome)
+        if findings:
+            pods = sum(each.pods for each in outcome.shortfalls if namespace in ("", each.namespace))
+            urgency = Urgency(severity, When.WHAT_IF, pods or findings[0].pods)
+            state = "" if outcome.verdict == FITS else outcome.verdict
+            yield Concern(urgency, state, text, scenario=result, reasons=by_reason(findings))
+        elif outcome.verdict == TIGHT or outcome.short_domains[1:]:
+            yield Concern(
+                Urgency(Severity.INFO if namespace else severity, When.UNKNOWN), outcome.verdict, text, scenario=result
+            )
 
 
-def _of_pending_pods(published: Published, results: list[Result], namespace: str) -> Iterator[Concern]:
-    """Yield concerns for Pending pods, except those of a workload that is listed with its cause already."""
-    untold: dict[str, int] = {}
-    for (name, _, _), pods in published.census.pods.items() if published.census else ():
-        untold[name] = untold.get(name, 0) + pods
-    told = {
-        (result.probe.namespace, result.probe.spec.workload_ref): result.answer
-        for result in results
-        if shortage_of(result)
-    }
-    for (name, _), answer in told.items():
-        untold[name] = untold.get(name, 0) - ((answer and answer.pending_pods) or 0)
-    for name, pods in sorted(untold.items(), key=lambda entry: -entry[1]):
-        if pods > 0 and namespace in ("", name):
-            step = Step("See what would place them:", f"capacity-exporter pending -n {name}")
-            yield Concern(PENDING, f"The scheduler finds no node for {counted(pods, 'pod')} in {name}.", steps=[step])
-
-
-def _of_the_cluster(published: Published, stats: ExporterStats) -> Iterator[Concern]:
-    for result in published.scenarios.values():
-        yield from _of_scenario(result)
+def _of_pools(published: Published, results: list[Result], namespace: str) -> Iterator[Concern]:
+    """A pool that cannot grow is a warning if a probe counts on it."""
+    stops = (result.answer.growth_stop for result in results if result.answer)
+    counted_on = {stop.pool for stop in stops if stop}
     for pool in published.pools:
-        if pool.state is not PoolState.GROWING:
-            what = "cannot grow" if pool.state is PoolState.BLOCKED else "is unknown"
-            yield Concern(pool.state.value, f"Pool {pool.name} {what}: {pool.message}.")
+        if pool.state is not PoolState.GROWING and (pool.name in counted_on or not namespace):
+            severity, text = Severity.WARNING if pool.name in counted_on else Severity.INFO, as_sentence(pool.message)
+            if pool.state is PoolState.BLOCKED:
+                yield Concern(Urgency(severity, When.HEADROOM), STUCK, text, f"Pool {pool.name} cannot grow.")
+            else:
+                title = f"It is unknown how far pool {pool.name} can grow."
+                yield Concern(Urgency(severity, When.UNKNOWN), pool.state, text, title)
+
+
+def _of_the_setup(stats: ExporterStats) -> Iterator[Concern]:
+    urgency = Urgency(Severity.WARNING, When.UNKNOWN)
     for text in stats.discovery_gaps:
-        yield Concern(SET_UP, f"Some workloads have no probe: {text}.")
+        yield Concern(urgency, "", "", f"Some workloads have no probe: {text}.")
     if stats.outdated_crds:
         step = Step("Helm does not upgrade CRDs. From this release's source, run:", "kubectl apply -f deploy/crd.yaml")
-        yield Concern(SET_UP, " ".join(stats.outdated_crds.values()), steps=[step])
+        yield Concern(urgency, "", " ".join(stats.outdated_crds.values()), "A CRD is missing or outdated.", [step])
 
 
-def attention(published: Published, stats: ExporterStats, results: list[Result], namespace: str) -> Attention:
-    """Return what the page lists as needing attention. `results` are the namespace's, or all, worst first."""
-    concerns = [*_of_probes(results), *_of_pending_pods(published, results, namespace)]
-    concerns += () if namespace else _of_the_cluster(published, stats)
-    short = sum(state_of(result).is_short and result.severity != "Info" for result in results)
-    if stats.source.silent_since():
-        lead = "The cluster's present state is unknown"
-    elif short:
-        lead = f"{short:,} of {counted(len(results), 'probe')} {'falls' if short == 1 else 'fall'} short"
-    elif concerns:
-        lead = f"{counted(len(concerns), 'thing')} {'need' if concerns[1:] else 'needs'} attention"
-    elif published.snapshot is None:
-        lead = "The cluster has not been read yet"
-    else:
-        lead = "Nothing needs attention" if results else "There are no probes"
-    return Attention(lead, sorted(concerns, key=lambda concern: _ORDER.index(concern.state)))
+def concerns_in(
+    published: Published,
+    stats: ExporterStats,
+    results: list[Result],
+    waiting: list[Waiting],
+    namespace: str,
+    pools: Collection[str],
+) -> list[Concern]:
+    """List the concerns of a namespace, or with none of the cluster. The probes, pods and pools are that one's."""
+    concerns = [*_of_probes(results, waiting), *_of_pending_pods(waiting)]
+    for result in published.scenarios.values():
+        concerns += _of_scenario(result, published, namespace, pools)
+    concerns += (*_of_pools(published, results, namespace), *_of_the_setup(stats))
+    return sorted(concerns, key=lambda concern: concern.urgency.order)
+
+
+def concerns_in_words(concerns: Sequence[Concern]) -> list[str]:
+    """Count the concerns of each severity, the worst first."""
+    found = Counter(concern.urgency.severity for concern in concerns)
+    return [counted(found[severity], noun) for severity, noun in _NOUNS.items() if found[severity]]
+
+
+def headline_for(concerns: Sequence[Concern]) -> str:
+    if urgent := [concern for concern in concerns if concern.urgency.severity is not Severity.INFO]:
+        return joined(concerns_in_words(urgent))
+    return f"No warnings, but {concerns_in_words(concerns)[0]}" if concerns else ""

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -18,12 +19,13 @@ from aiohttp import web
 from exporter.model.errors import InputError
 from exporter.outputs.auth import Guard
 from exporter.outputs.exposition import CONTENT_TYPE
-from exporter.outputs.overview import Filter
-from exporter.outputs.page import probe_page
-from exporter.outputs.pages import Pages
-from exporter.outputs.result_store import Published, ResultStore
+from exporter.outputs.node_chart import NodeFilter
+from exporter.outputs.page import busy_page
+from exporter.outputs.pages import MissingError, Pages
+from exporter.outputs.result_store import ResultStore
+from exporter.outputs.search import Filter, Place
 from exporter.outputs.tls import Certificate
-from exporter.probes.result import Result
+from exporter.probes.spec import ProbeKey
 
 T = TypeVar("T")
 
@@ -32,6 +34,7 @@ _MAX_CONNECTIONS = 512  # well within the usual limit of 1,024 open files
 _MAX_TLS_CONNECTIONS = 64  # and as many handshakes: each has a buffer of 256 KiB
 _MAX_UNREAD_ANSWERS = 8  # each can hold megabytes
 _MAX_WAITING_PAGES = 8
+_LONGEST_PARAMETER = 1_000
 _WRITE_BYTES = 1024 * 1024
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'",
@@ -85,12 +88,25 @@ async def _send(request: web.Request, parts: Sequence[bytes], headers: dict[str,
     return response
 
 
-def _html(text: str) -> web.Response:
-    return web.Response(text=text, content_type="text/html", headers=_PAGE_HEADERS)
+def _html(text: str, status: int = HTTPStatus.OK) -> web.Response:
+    return web.Response(text=text, status=status, content_type="text/html", headers=_PAGE_HEADERS)
+
+
+def _parameter(request: web.Request, name: str) -> str:
+    return request.query.get(name, "")[:_LONGEST_PARAMETER].strip()
 
 
 def _filter(request: web.Request) -> Filter:
-    return Filter(*(request.query.get(name, "")[:500].strip() for name in ("namespace", "search")))
+    return Filter(*(_parameter(request, name) for name in ("namespace", "search", "problem")))
+
+
+def _probe_key(request: web.Request) -> ProbeKey:
+    return request.match_info["namespace"], request.match_info["name"]
+
+
+def _root(request: web.Request) -> str:
+    """Return the way back to the overview. Links are relative, to work behind any proxy."""
+    return "../" * (request.rel_url.raw_path.count("/") - 1) or "./"
 
 
 def _page_number(request: web.Request) -> int:
@@ -132,10 +148,14 @@ class HttpServer:
         app.router.add_get("/healthz", self._healthz)
         app.router.add_get("/readyz", self._readyz)
         app.router.add_get("/", self._overview_page)
+        app.router.add_get("/problems", self._problems_page)
         app.router.add_get("/pools", self._pools_page)
+        app.router.add_get("/nodes", self._nodes_page)
+        app.router.add_get("/scenarios/{name:.+}", self._scenario_page)
         app.router.add_get("/probes/{namespace}/{name:.+}", self._probe_page)
         app.router.add_get("/api/v1/probes", self._overview_json)
         app.router.add_get("/api/v1/probes/{namespace}/{name:.+}", self._probe_json)
+        app.router.add_get("/{path:(?!api/).*}", self._no_such_page)
         runner = web.AppRunner(app, access_log=None, keepalive_timeout=_IDLE_SECONDS)
         await runner.setup()
         server = runner.server
@@ -177,32 +197,59 @@ class HttpServer:
             self._waiting_pages -= 1
 
     async def _json(self, request: web.Request, make: Callable[[], object]) -> web.StreamResponse:
-        body = await self._off_loop(lambda: msgspec.json.encode(make(), enc_hook=operator.call))
+        try:
+            body = await self._off_loop(lambda: msgspec.json.encode(make(), enc_hook=operator.call))
+        except MissingError as missing:
+            raise web.HTTPNotFound(text=f"there is no such {missing.kind}\n") from None
         return await _send(request, [body], {"Content-Type": "application/json"} | _PAGE_HEADERS)
 
+    async def _page(self, request: web.Request, make: Callable[[], str]) -> web.Response:
+        """Serve a page. An error is a page too, so that a tab that is left open goes on reloading."""
+
+        def respond() -> web.Response:
+            try:
+                return _html(make())
+            except MissingError as missing:
+                return _html(self._pages.missing_html(missing, _root(request)), HTTPStatus.NOT_FOUND)
+
+        try:
+            return await self._off_loop(respond)
+        except web.HTTPServiceUnavailable as busy:
+            response = _html(busy_page(_root(request)), busy.status)
+            response.headers["Retry-After"] = busy.headers["Retry-After"]
+            return response
+
     async def _overview_page(self, request: web.Request) -> web.Response:
-        return await self._off_loop(lambda: _html(self._pages.overview_html(_filter(request), _page_number(request))))
+        return await self._page(request, lambda: self._pages.overview_html(_filter(request), _page_number(request)))
+
+    async def _problems_page(self, request: web.Request) -> web.Response:
+        namespace = _filter(request).namespace
+        return await self._page(request, lambda: self._pages.problems_html(namespace, _page_number(request)))
 
     async def _pools_page(self, request: web.Request) -> web.Response:
-        return await self._off_loop(lambda: _html(self._pages.pools_html(_page_number(request))))
+        return await self._page(request, lambda: self._pages.pools_html(_page_number(request)))
+
+    async def _nodes_page(self, request: web.Request) -> web.Response:
+        place = Place(*(_parameter(request, name) for name in Place._fields))
+        return await self._page(request, lambda: self._pages.nodes_html(place, _page_number(request)))
+
+    async def _scenario_page(self, request: web.Request) -> web.Response:
+        asked = request.match_info["name"], _filter(request).namespace, _page_number(request), _root(request)
+        return await self._page(request, lambda: self._pages.scenario_html(*asked))
+
+    async def _probe_page(self, request: web.Request) -> web.Response:
+        nodes = NodeFilter(_filter(request).search, _parameter(request, "stoppedBy"))
+        asked = _probe_key(request), nodes, _page_number(request), _root(request)
+        return await self._page(request, lambda: self._pages.probe_html(*asked))
+
+    async def _no_such_page(self, request: web.Request) -> web.Response:
+        def make() -> str:
+            raise MissingError("page", request.path)
+
+        return await self._page(request, make)
 
     async def _overview_json(self, request: web.Request) -> web.StreamResponse:
         return await self._json(request, lambda: self._pages.overview_json(_filter(request)))
 
-    def _find(self, request: web.Request) -> tuple[Published, Result]:
-        published = self._store.published
-        result = published.results.get((request.match_info["namespace"], request.match_info["name"]))
-        if result is None:
-            raise web.HTTPNotFound(text="there is no such probe\n")
-        return published, result
-
-    async def _probe_page(self, request: web.Request) -> web.Response:
-        found, search, number = self._find(request), _filter(request).search, _page_number(request)
-        root = "../" * (request.rel_url.raw_path.count("/") - 1)  # links are relative, to work behind any proxy
-        return await self._off_loop(
-            lambda: _html(probe_page(self._pages.probe_json(*found), self._pages.freshness(), root, search, number))
-        )
-
     async def _probe_json(self, request: web.Request) -> web.StreamResponse:
-        found = self._find(request)
-        return await self._json(request, lambda: self._pages.probe_json(*found))
+        return await self._json(request, lambda: self._pages.probe_json(_probe_key(request)))

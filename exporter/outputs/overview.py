@@ -1,4 +1,4 @@
-"""The whole cluster at a glance: the probes that a reader asks for, and their shortages gathered by cause."""
+"""The probes' shortages, gathered by cause."""
 
 from __future__ import annotations
 
@@ -8,22 +8,7 @@ from dataclasses import dataclass
 
 from exporter.probes.result import Result
 from exporter.probes.sentences import cause_in_words
-from exporter.probes.verdict import Cause, Shortage, Unknown, shortage_of, state_of, unknown_of
-
-
-@dataclass(frozen=True)
-class Filter:
-    namespace: str = ""
-    search: str = ""  # words, each part of the probe's name, state or cause
-
-    def matches(self, result: Result) -> bool:
-        if self.namespace not in ("", result.probe.namespace):
-            return False
-        if not self.search:
-            return True
-        limit = result.answer.limit_name if result.answer else result.reason
-        text = " ".join(("/".join(result.probe.key), state_of(result), limit, *(shortage_of(result) or ())[:3])).lower()
-        return all(word in text for word in self.search.lower().split())
+from exporter.probes.verdict import Cause, Shortage, Unknown, shortage_of, unknown_of
 
 
 @dataclass(frozen=True)

@@ -2,121 +2,223 @@
 
 from __future__ import annotations
 
-import time
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
-from exporter.advice.next_steps import Step, details_command, next_steps
+from exporter.advice.next_steps import Step, details_command
 from exporter.model.conditions import timestamp
-from exporter.model.errors import InputError
-from exporter.outputs import page
-from exporter.outputs.concerns import Concern, attention
-from exporter.outputs.overview import Filter, by_cause
+from exporter.model.words import closest
+from exporter.outputs.concerns import (
+    Concern,
+    concerns_in_words,
+    headline_for,
+    plain_steps,
+    steps_without_verdict,
+)
+from exporter.outputs.node_chart import NodeFilter, node_chart
+from exporter.outputs.outage import outage_of
+from exporter.outputs.overview import by_cause
+from exporter.outputs.page import page_of, render
+from exporter.outputs.page_advice import Advice, Adviser, evaluated_again
 from exporter.outputs.pools_report import pools_data
 from exporter.outputs.result_store import Published, ResultStore
+from exporter.outputs.scenario_findings import by_reason, count_on_of, findings_in
+from exporter.outputs.scenario_sizing import nodes_to_size, plan_command
+from exporter.outputs.scope import Scope
+from exporter.outputs.search import Filter, Place, hits_for
 from exporter.outputs.summaries import Json, node_summary, pending_summary, scenario_summaries, summary
-from exporter.probes.evaluation import Evaluation
+from exporter.pools.names import node_labels
+from exporter.pools.usage import cluster_usage
 from exporter.probes.explain import explain
-from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
-from exporter.probes.verdict import shortage_of, state_of
 
-_MOST_CONCERNS = 8
-_ADVISING_SECONDS = 0.5  # of one overview; then the others' steps are left to their own pages
-_ADVICE_HOLDS_SECONDS = 60
-
-
-def _evaluated_again(published: Published, result: Result) -> tuple[Result, Evaluation | None]:
-    """Evaluate a probe on the published snapshot. Every node's figures for every probe are too much to keep."""
-    if result.answer is None or published.snapshot is None:
-        return result, None
-    try:
-        evaluation = evaluate(result.probe, published.snapshot)
-        return result.answered(evaluation.answer, published.snapshot), evaluation
-    except InputError:  # it has lost its answer since its own last evaluation
-        return result, None
+_CONCERNS_ON_OVERVIEW, _CONCERNS_PER_PAGE = 6, 25
+_NODES_PER_PAGE = 50
+_MOST_COMPARED = 2_000  # names, in the search for the one that was meant
 
 
-def _of_the_cluster(published: Published) -> Json:
-    return {
-        "scenarios": scenario_summaries(published.scenarios.values()),
-        "pools": [pool.fields for pool in published.pools],
-        "pendingPods": pending_summary(published.census),
-    }
+class MissingError(Exception):
+    """What a reader has asked for does not exist."""
+
+    def __init__(self, kind: str, name: str, namespace: str = "") -> None:
+        self.kind, self.name, self.namespace = kind, name, namespace
+
+
+def _find(published: Published, key: ProbeKey) -> Result:
+    if (result := published.results.get(key)) is None:
+        raise MissingError("probe", key[1], key[0])
+    return result
+
+
+def _probe_details(published: Published, key: ProbeKey, advice: Advice) -> tuple[Result, Json]:
+    result, evaluation = evaluated_again(published, _find(published, key))
+    details = summary(result) | {"command": details_command(result.probe)}
+    if evaluation is None:
+        return result, details
+    steps = [step._asdict() for step in advice.for_probe(result, evaluation) or ()]
+    return result, details | {"nextSteps": steps, "nodes": [node_summary(node) for node in explain(evaluation)]}
+
+
+def _steps_for(concern: Concern, advice: Advice) -> Sequence[Step]:
+    if concern.steps:
+        return concern.steps
+    if concern.probes:
+        return (advice.for_probe(concern.probes[0]) if concern.probes[0].answer else None) or ()
+    if concern.waiting:
+        return advice.for_pending(concern.waiting)
+    return ()
 
 
 class Pages:
     def __init__(self, store: ResultStore) -> None:
-        self._store = store
-        self._advice: dict[tuple[ProbeKey, object], tuple[float, list[Step]]] = {}
+        self._store, self._adviser = store, Adviser()
 
-    def freshness(self) -> Json:
-        """How old the figures are, which every page shows."""
-        snapshot, silent_since = self._store.published.snapshot, self._store.stats.source.silent_since()
+    def _open(self, namespace: str = "", *, is_for_list: bool = False) -> tuple[Scope, Advice]:
+        published = self._store.published
+        advice = self._adviser.advice(published, is_for_list=is_for_list)
+        return Scope(published, self._store.stats, advice.pending_groups, namespace), advice
+
+    def _render(self, template: str, scope: Scope, advice: Advice, root: str = "./", **values: Any) -> str:
+        snapshot = scope.published.snapshot
+        return render(
+            template,
+            root=root,
+            scope=scope,
+            prospect=advice.prospect,
+            outage=outage_of(self._store),
+            as_of=snapshot and (snapshot.taken_at or snapshot.as_of),
+            **values,
+        )
+
+    def overview_json(self, wanted: Filter) -> Json:
+        published, silent_since = self._store.published, self._store.stats.source.silent_since()
+        results, snapshot = list(filter(wanted.matches, published.worst_first)), published.snapshot
         return {
+            "probes": [partial(summary, result) for result in results],  # the encoder makes and drops one at a time
+            "causes": [common_cause.fields for common_cause in by_cause(results)],
+            "poolUsage": pools_data(published.usage, None) if published.usage else None,
+            "scenarios": scenario_summaries(published.scenarios.values()),
+            "pools": [pool.fields for pool in published.pools],
+            "pendingPods": pending_summary(published.census),
             "asOf": timestamp(snapshot.taken_at or snapshot.as_of) if snapshot else None,
             "apiServerSilentSince": timestamp(silent_since) if silent_since else None,
         }
 
-    def overview_json(self, wanted: Filter) -> Json:
+    def probe_json(self, key: ProbeKey) -> Json:
         published = self._store.published
-        results = list(filter(wanted.matches, published.worst_first))
-        causes = [common_cause.fields for common_cause in by_cause(results)]
-        probes = [partial(summary, result) for result in results]  # the encoder makes and drops one at a time
-        usage = pools_data(published.usage, None) if published.usage else None
-        return {"probes": probes, "causes": causes, "poolUsage": usage} | _of_the_cluster(published) | self.freshness()
+        return _probe_details(published, key, self._adviser.advice(published))[1]
+
+    def _concerns(self, scope: Scope, advice: Advice, number: int, size: int) -> dict[str, Any]:
+        """Without a snapshot nothing has an answer, and the one reason for that is at the top of every page."""
+        concerns = scope.concerns if scope.published.snapshot else []
+        paged = page_of(concerns, number, size)
+        return {
+            "lead": headline_for(concerns),
+            "further": concerns_in_words(concerns[size:]),
+            "concerns": paged._replace(rows=[replace(each, steps=_steps_for(each, advice)) for each in paged.rows]),
+        }
 
     def overview_html(self, wanted: Filter, number: int) -> str:
-        published = self._store.published
-        in_namespace = list(filter(Filter(wanted.namespace).matches, published.worst_first))
-        lead, concerns = attention(published, self._store.stats, in_namespace, wanted.namespace)
-        until = time.monotonic() + _ADVISING_SECONDS
-        return page.overview_page(
-            list(filter(wanted.matches, in_namespace)),
-            number,
-            lead=lead,
-            concerns=[self._advised(concern, published, until) for concern in concerns[:_MOST_CONCERNS]],
-            further_concerns=len(concerns[_MOST_CONCERNS:]),
-            wanted=wanted,
-            usage=published.usage,
-            namespaces=sorted({namespace for namespace, _ in published.results}),
-            **_of_the_cluster(published),
-            **self.freshness(),
-        )
+        scope, advice = self._open(wanted.namespace, is_for_list=True)
+        values: dict[str, Any] = {
+            "wanted": wanted,
+            "query": {name: value for name, value in asdict(wanted).items() if value},
+            "probes": page_of(list(filter(wanted.matches, scope.results)), number),
+        }
+        if wanted.search or wanted.problem:
+            hits = hits_for(wanted, scope.published, scope.namespaces) if wanted.search else []
+            return self._render("search", scope, advice, hits=hits, **values)
+        values |= self._concerns(scope, advice, 1, _CONCERNS_ON_OVERVIEW)
+        is_discovering = self._store.stats.discovered_probes is not None
+        return self._render("overview", scope, advice, is_discovering=is_discovering, **values)
+
+    def problems_html(self, namespace: str, number: int) -> str:
+        scope, advice = self._open(namespace, is_for_list=True)
+        return self._render("problems", scope, advice, **self._concerns(scope, advice, number, _CONCERNS_PER_PAGE))
 
     def pools_html(self, number: int) -> str:
-        return page.pools_page(self._store.published.usage, number, self.freshness())
+        """Render every pool, each followed by its zones if it has several."""
+        scope, advice = self._open()
+        usage = scope.published.usage
+        pools, parts = (usage.pools, usage.parts) if usage else ([], [])
+        zones = Counter(part.pool for part in parts)
+        rows = [*pools, *(part for part in parts if zones[part.pool] > 1)]
+        rows.sort(key=lambda row: (not row.pool, row.pool))
+        return self._render("pools", scope, advice, paged=page_of(rows, number))
 
-    def probe_json(self, published: Published, result: Result) -> Json:
-        result, evaluation = _evaluated_again(published, result)
-        details = summary(result) | {"command": details_command(result.probe)}
-        if evaluation is None:
-            return details
-        steps = [step._asdict() for step in self._steps(result, evaluation)]
-        return details | {"nextSteps": steps, "nodes": [node_summary(node) for node in explain(evaluation)]}
+    def nodes_html(self, place: Place, number: int) -> str:
+        """Render a node, or a pool or a zone with its nodes. The figures are those of `pools --by node`."""
+        scope, advice = self._open()
+        snapshot, usage = scope.published.snapshot, scope.published.usage
+        nodes = {labels[0] for labels in node_labels(snapshot) if place.has(labels)} if snapshot else set()
+        growth = scope.growth_of({place.pool}) if place.pool else []
+        if not (snapshot and usage and (nodes or growth)):
+            kind, name = next(((kind, name) for kind, name in place._asdict().items() if name), ("node", ""))
+            raise MissingError(kind, name)
+        rows = [row for row in cluster_usage(snapshot, snapshot.nodes.by_name).parts if row.part in nodes]
+        rows.sort(key=lambda row: -row.fullness)
+        sums = usage.parts if place.zone else usage.pools if place.pool else []
+        totals = [row for row in sums if place.has(("", row.part or "", row.pool))]
+        paged = page_of(rows, number, _NODES_PER_PAGE)
+        return self._render("nodes", scope, advice, place=place, totals=totals, growth=growth, paged=paged)
 
-    def _advised(self, concern: Concern, published: Published, until: float) -> Concern:
-        if concern.steps or not concern.probes:
-            return concern
-        steps = self._remembered(first := concern.probes[0])
-        if steps is None and time.monotonic() < until:
-            result, evaluation = _evaluated_again(published, first)
-            steps = self._steps(result, evaluation) if evaluation else None
-        return replace(concern, steps=steps or ())
+    def scenario_html(self, name: str, namespace: str, number: int, root: str) -> str:
+        scope, advice = self._open()
+        published, snapshot = scope.published, scope.published.snapshot
+        if (result := published.scenarios.get(name)) is None:
+            raise MissingError("scenario", name)
+        if result.outcome is None:
+            steps = steps_without_verdict(result, published)
+            return self._render("scenario", scope, advice, root, result=result, steps=steps)
+        findings = findings_in(result.outcome, snapshot)
+        nodes = nodes_to_size(by_reason(findings), snapshot)
+        if snapshot and (sizing := advice.for_scenario(result, nodes)):  # its figures must be those of the advice
+            result = replace(result, outcome=sizing.outcome, as_of=snapshot.as_of)
+            findings = findings_in(sizing.outcome, snapshot)
+        pools = {finding.reason.pool or "" for finding in findings}
+        return self._render(
+            "scenario",
+            scope,
+            advice,
+            root,
+            result=result,
+            reasons=by_reason(findings),
+            findings=page_of([finding for finding in findings if namespace in ("", finding.namespace)], number),
+            namespace=namespace,
+            sizing=snapshot and sizing and sizing.text,
+            nodes=nodes,
+            count_on=count_on_of(result.scenario, snapshot.config) if snapshot else (),
+            command=plan_command(result.scenario, snapshot, nodes),
+            growth=scope.growth_of(pools | set(result.outcome.added_nodes if result.outcome else ())),
+        )
 
-    def _remembered(self, result: Result) -> list[Step] | None:
-        """Return recent next steps. They take seconds on a large cluster, and people reload during an incident."""
-        oldest = time.monotonic() - _ADVICE_HOLDS_SECONDS
-        self._advice = {key: advice for key, advice in self._advice.items() if advice[0] > oldest}
-        return self._advice.get(_situation(result), (0, None))[1]
+    def probe_html(self, key: ProbeKey, wanted: NodeFilter, number: int, root: str) -> str:
+        scope, advice = self._open(key[0])
+        result, details = _probe_details(scope.published, key, advice)
+        nodes = details.get("nodes", [])
+        return self._render(
+            "probe",
+            scope,
+            advice,
+            root,
+            result=result,
+            probe=details,
+            steps=details.get("nextSteps") or plain_steps(result),
+            chart=node_chart(nodes),
+            nodes=page_of(list(filter(wanted.matches, nodes)), number),
+            wanted=wanted,
+        )
 
-    def _steps(self, result: Result, evaluation: Evaluation) -> list[Step]:
-        if (steps := self._remembered(result)) is None:
-            steps = next_steps(result, evaluation, self._store.published.results.values())
-            self._advice[_situation(result)] = time.monotonic(), steps
-        return steps
-
-
-def _situation(result: Result) -> tuple[ProbeKey, object]:
-    return result.probe.key, (result.probe.generation, state_of(result), shortage_of(result))
+    def missing_html(self, missing: MissingError, root: str) -> str:
+        scope, advice = self._open(missing.namespace)
+        meant = None
+        if missing.namespace:
+            probes = {result.probe.name.rpartition("/")[2]: result for result in scope.results[:_MOST_COMPARED]}
+            similar = probes.get(closest(missing.name.rpartition("/")[2], probes) or "")
+            # A CapacityProbe replaces the discovered probe of its workload.
+            meant = scope.by_workload.get((missing.namespace, missing.name), similar)
+        return self._render("missing", scope, advice, root, missing=missing, meant=meant)

@@ -24,7 +24,7 @@ def usage_by_zone(snapshot: Snapshot) -> ClusterUsage:
         except Exception as error:  # it must not take the probes down, even through a fault of ours
             log.exception("adding up the pools failed")
             return ClusterUsage(
-                [], [], {}, [f"adding up the pools failed with {type(error).__name__}; see the log"], []
+                [], [], {}, [f"adding up the pools failed with {type(error).__name__}; see the exporter's log"], []
             )
 
     return snapshot.pods.memo.get(usage_by_zone, computed)

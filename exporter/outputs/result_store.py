@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from exporter.api.health import ApiServer
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.conditions import STALE
 from exporter.outputs.exposition import Exposition, ProcessFigures, Renderer
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.published_usage import usage_by_zone, with_series
 from exporter.outputs.summaries import worst_first
+from exporter.outputs.urgency import probe_order
 from exporter.pending.audit import Census
 from exporter.pools.pool import PoolSummary
 from exporter.pools.pools import pools_of
@@ -40,11 +42,14 @@ class Published:
         return worst_first(self.results.values())
 
     @cached_property
+    def most_urgent_first(self) -> list[Result]:
+        return sorted(self.worst_first, key=probe_order)
+
+    @cached_property
     def withheld(self) -> Published:
-        results = {key: result.withheld(STALE, "the answer is out of date") for key, result in self.results.items()}
-        scenarios = {
-            name: result.withheld(STALE, "the answer is out of date") for name, result in self.scenarios.items()
-        }
+        problem = "the exporter's evaluation loop is stuck, so the last answer is out of date"
+        results = {key: result.withheld(STALE, problem) for key, result in self.results.items()}
+        scenarios = {name: result.withheld(STALE, problem) for name, result in self.scenarios.items()}
         return Published(results, None, Renderer().render(results.values(), None, scenarios.values()), None, scenarios)
 
 
@@ -52,6 +57,7 @@ class ResultStore:
     def __init__(self, stats: ExporterStats, wedged_after: float = WEDGED_AFTER_SECONDS) -> None:
         self.stats = stats
         self.process = ProcessFigures()
+        self.api_server: ApiServer | None = None  # None for files
         self.is_ready = False  # from the first complete set of answers on
         self._wedged_after = wedged_after
         self._renderer = Renderer()

@@ -1,19 +1,21 @@
 """The page and its JSON, from the installed command; the page as a browser shows it."""
 
+import html
 import json
 import re
+from urllib.parse import urlencode
 
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import sync_playwright
 
 from exporter.cli.main import main
 from tests.end_to_end.live.objects import ROOT
-from tests.support.checking import run_pools
-from tests.support.debian import program
+from tests.outputs import troubled_cluster
+from tests.support.checking import run_pending, run_pools
 from tests.support.exporter import Exporter
-from tests.support.objects import node, probe, template, workload
-from tests.support.waiting import PATIENCE
+from tests.support.manifests import write_objects
+from tests.support.objects import WEB, node, owned_by, pending, probe, template, workload
+from tests.support.waiting import wait_until
 from tests.support.web import fetch
 
 SCRIPT = "<script>document.title='owned'</script>"
@@ -23,32 +25,45 @@ SAMPLE = ROOT / "exporter" / "cli" / "sample"
 
 @pytest.fixture(scope="module")
 def demo():
-    with Exporter(command="demo") as exporter:
+    with Exporter("--interval=3600", command="demo") as exporter:
         exporter.process.wait_until(lambda: "Ctrl-C" in exporter.logs(), "the demo's answers")
         yield exporter
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium")
-    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+def troubled(tmp_path_factory):
+    path = write_objects(tmp_path_factory.mktemp("troubled") / "cluster.yaml", troubled_cluster.objects())
+    with Exporter("--discover", "--interval=3600", "--from", path) as exporter:
+        exporter.path = path
+        exporter.wait_until_ready()
+        exporter.process.wait_until(lambda: len(exporter.metrics().series("capacity_scenario_fits")) == 3, "verdicts")
+        yield exporter
 
 
-@pytest.fixture
-def tab(browser):
-    with browser.new_page() as page:
-        page.set_default_timeout(1000 * PATIENCE)
-        yield page
+def rows(tab, table):
+    return tab.locator(f"table.{table} tbody tr").evaluate_all(
+        "all => all.map(row => [...row.cells].map(cell => cell.innerText.replace(/\\s+/g, ' ').trim()))"
+    )
 
 
-def probe_rows(tab):
-    return [row.split("\t") for row in tab.locator("#probes ~ table").first.locator("tbody tr").all_inner_texts()]
+def concerns(tab):
+    """Each one's severity, nearness and subject."""
+    parts = (tab.locator(f".concerns {part}").all_inner_texts() for part in (".severity", ".when", ".subject"))
+    return list(zip(*parts, strict=True))
+
+
+def search(tab, words):
+    tab.get_by_role("searchbox").fill(words)
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Search").click()
 
 
 def get_json(url):
     return json.loads(fetch(url).data)
+
+
+def scenario_paths(exporter):
+    return [f"/scenarios/{each['name']}" for each in get_json(f"{exporter.url}/api/v1/probes")["scenarios"]]
 
 
 def test_json_lists_the_worst_first(demo):
@@ -62,17 +77,18 @@ def test_json_lists_the_worst_first(demo):
 def test_the_overview_counts_the_refused_pods(demo):
     expected = [{"namespace": "ml", "reason": "InsufficientResource", "resource": "nvidia.com/gpu", "pods": 2}]
     assert get_json(f"{demo.url}/api/v1/probes")["pendingPods"] == expected
-    assert "<b>2</b> in ml: InsufficientResource (nvidia.com/gpu)" in fetch(demo.url + "/").data.decode()
     assert demo.metrics().value("capacity_pending_pods", pod_namespace="ml") == 2
 
 
-def test_the_pages_and_the_metrics_show_the_pools(demo):
+def test_the_pages_and_the_metrics_show_the_pools(demo, tab):
     pools = get_json(f"{demo.url}/api/v1/probes")["pools"]
     assert {each["name"]: each["nodesLeft"] for each in pools} == {"general": 3, "gpu": 3}
     assert demo.metrics().by("pool", "capacity_pool_nodes_left") == {"general": 3, "gpu": 3}
     assert demo.metrics().by("pool", "capacity_pool_ready") == {"general": 1, "gpu": 1}
-    assert "Node pools" in fetch(demo.url + "/").data.decode()
-    assert "limits.nodes <small>in gpu, basis Estimate" in fetch(demo.url + "/probes/ml/training-scaled").data.decode()
+    tab.goto(f"{demo.url}/pools")
+    assert {row[0]: row[3] for row in rows(tab, "growth")} == {"general": "3", "gpu": "3"}
+    tab.goto(f"{demo.url}/probes/ml/training-scaled")
+    assert "The autoscaler stops at limits.nodes of pool gpu" in " ".join(tab.inner_text("dl").split())
 
 
 def test_in_a_browser_the_pools_have_the_commands_figures_by_zone(demo, tab):
@@ -80,7 +96,7 @@ def test_in_a_browser_the_pools_have_the_commands_figures_by_zone(demo, tab):
         return [[cell for cell in re.split(r"\t|\n|  +", row) if cell] for row in rows]
 
     tab.goto(demo.url)
-    assert tab.locator(".usage tbody th").first.inner_text() == "general\n9 nodes, 1 out of service"
+    assert tab.locator(".usage tbody th").first.inner_text() == "general\n9 nodes, 1 cordoned or not ready"
     tab.get_by_role("link", name="all pools by zone").click()
     (printed,) = cells(re.findall(r"general +zone-c +3 +(cpu.*)", run_pools("--from", SAMPLE, "--by", "zone").stdout))
     zone = tab.locator("tbody", has_text="general in zone-c").locator("tr").first
@@ -105,39 +121,222 @@ def test_it_is_read_only_and_knows_its_routes(demo):
 def test_no_pod_names_or_template_contents(demo):
     names = [f"{each['namespace']}/{each['name']}" for each in get_json(f"{demo.url}/api/v1/probes")["probes"]]
     paths = ["/", "/pools", "/api/v1/probes", *(f"{root}/probes/{name}" for name in names for root in ("", "/api/v1"))]
+    paths += ["/problems", "/nodes", "/?namespace=ml", "/?search=1", *scenario_paths(demo)]
     text = "".join(fetch(demo.url + path).data.decode() for path in paths)
     assert re.findall(r"search-1|finetune-1|web-1|mesh-proxy|registry\.example|reqests|https?://", text) == []
 
 
 def test_in_a_browser_the_overview_says_what_to_do_and_leads_to_a_picture(demo, tab):
+    tab.goto(f"{demo.url}/probes/shop/cache")
+    steps = tab.locator(".step").all_inner_texts()
+    assert "maxUnavailable: 1" in steps[0]
     tab.goto(demo.url)
-    assert tab.inner_text("h1") == "5 of 14 probes fall short"
-    concerns = [" ".join(each.split()) for each in tab.locator(".concerns li").all_inner_texts()]
-    assert [each.split()[0] for each in concerns] == [*["Exhausted"] * 3, "AtRisk", "AtRisk", "Short", "NotReady"]
-    assert concerns[1].startswith(
-        "Exhausted ml/finetune: There is no room, and it needs 2 to place its replicas. "
-        "Pool gpu is short of nvidia.com/gpu. "
-        "Next: Add Autoscaler to its countOn, since the autoscaler adds about 2 nodes to pool gpu"
-    )
-    assert "Set maxUnavailable: 1" in concerns[2]
+    assert tab.inner_text("h1") == "1 critical problem and 6 warnings"
+    assert concerns(tab)[:2] == [
+        ("Critical", "Low headroom", "shop/cache"),
+        ("Warning", "Happening now", "ml/finetune"),
+    ]
+    assert tab.locator(".concerns li").first.locator(".step").all_inner_texts() == steps[:2]
 
-    tab.locator(".concerns").get_by_text("shop/web").click()
-    assert tab.inner_text(".lead") == (
-        "Without zone-b, there would be room for 0 of the 34 that it needs. "
-        "If zone-a is lost, it lacks 2 pods, since its topology spread still counts the lost nodes."
-    )
-    assert tab.locator("rect").count() == 14
-    assert "needs 600m cpu, 510m free of 7910m" in tab.inner_text("table")
+    tab.locator(".concerns").get_by_role("link", name="shop/web").click()
+    assert tab.inner_text(".lead") == get_json(f"{demo.url}/api/v1/probes/shop/web")["summary"]
+    assert tab.locator(".bars .meter").count() == 14
+    assert "600m cpu, 510m free of 7910m" in tab.inner_text("table")
 
     tab.goto(f"{demo.url}/probes/platform/daemonset/logs")
     tab.get_by_text("capacity-exporter", exact=True).click()
     assert tab.url == f"{demo.url}/"
 
 
+def test_problems_are_ordered_by_severity_then_by_what_is_happening_now_then_by_size(troubled, tab):
+    tab.goto(troubled.url)
+    assert tab.inner_text("h1") == "1 critical problem and 12 warnings"
+    assert concerns(tab)[:5] == [
+        ("Critical", "Happening now", "pay/deployment/checkout"),
+        ("Warning", "Happening now", "3 pods in jobs are Pending."),
+        ("Warning", "Happening now", "1 pod in lab is Pending."),
+        ("Warning", "Could happen", "Scenario sale"),
+        ("Warning", "Low headroom", "dev-0/deployment/tool"),
+    ]
+    assert [row[:2] for row in rows(tab, "probes")[:3]] == [
+        ["pay/deployment/checkout", "Exhausted Critical"],
+        ["jobs/deployment/worker", "Ok 3 Pending"],
+        ["dev-0/deployment/tool", "Exhausted Warning"],
+    ]
+    assert "Not shown here: 7 warnings, 2 minor problems." in tab.inner_text("main")
+    tab.get_by_role("link", name="See all 15 problems").click()
+    assert [severity for severity, _, _ in concerns(tab)] == ["Critical", *["Warning"] * 12, "Info", "Info"]
+    assert all(each.locator(".step").count() for each in tab.locator(".concerns li").all())
+
+
+@pytest.mark.parametrize("cluster", ["demo", "troubled"])
+def test_the_severities_are_those_that_the_alerts_take_from_the_metrics(cluster, request, tab):
+    exporter = request.getfixturevalue(cluster)
+    tab.goto(exporter.url)
+    metrics = exporter.metrics()
+    of_probes = {
+        f"{each['probe_namespace']}/{each['probe']}": each["severity"]
+        for each, _ in metrics.series("capacity_probe_info")
+    }
+    of_scenarios = {each["scenario"]: each["severity"] for each, _ in metrics.series("capacity_scenario_info")}
+    for table, expected in (("probes", of_probes), ("scenarios", of_scenarios)):
+        shown = {
+            row[0]: row[1].split()[-1].lower() for row in rows(tab, table) if not row[1].startswith(("Ok", "Fits"))
+        }
+        assert len(set(shown.values())) > 1
+        assert shown.items() <= expected.items()
+
+
+def test_a_namespace_has_its_scenarios_pools_and_quota(troubled, tab):
+    tab.goto(troubled.url)
+    tab.select_option("select", "shop")
+    tab.get_by_role("button", name="Show").click()
+    assert tab.inner_text("h1") == "1 warning in shop"
+    assert concerns(tab) == [("Warning", "Could happen", "Scenario sale")]
+    assert "38 pods of 7 workloads in shop would not run" in tab.inner_text(".concerns")
+    assert rows(tab, "quotas") == [["shop/team", "requests.cpu", "", "7", "100"]]
+    assert tab.locator(".usage tbody th a").all_inner_texts() == ["general"]
+    assert [row[:2] for row in rows(tab, "growth")] == [["general", "Limit too low"]]
+
+    tab.goto(f"{troubled.url}/?namespace=jobs")
+    assert [subject for _, _, subject in concerns(tab)] == [
+        "3 pods in jobs are Pending.",
+        "Scenario discovered/zone-loss",
+    ]
+    assert rows(tab, "scenarios")[0] == ["sale", "Short Warning", "Only other namespaces fall short."]
+    assert "No ResourceQuota applies" in tab.inner_text("main")
+    tab.locator(".concerns").get_by_role("link", name="discovered/zone-loss").click()
+    assert {row[0] for row in rows(tab, "findings")} == {"jobs/deployment/worker"}
+
+
+def test_a_short_scenario_has_a_page_with_every_workload_the_limit_and_the_fix_that_plan_gives(troubled, tab, tmp_path):
+    tab.goto(troubled.url)
+    assert [row[:2] for row in rows(tab, "growth")] == [["general", "Limit too low"], ["batch", "Can grow"]]
+    tab.locator(".growth").get_by_role("link", name="sale").click()
+    findings = rows(tab, "findings")
+    assert sorted(row[0] for row in findings) == [f"shop/deployment/store-{number}" for number in range(7)]
+    assert sum(int(row[1].split()[0]) for row in findings) == 70 - 32
+    assert tab.inner_text(".cause .step") == "Next: Raise limits.nodes of pool general."
+
+    kubectl, _, plan = tab.inner_text("#next code").partition(" | capacity-exporter ")
+    assert kubectl == "kubectl get cscenario sale -o yaml"
+    arguments = [*plan.split(), "--from", str(troubled.path), "-o", "json"]
+    answer = json.loads(CliRunner().invoke(main, arguments, input=json.dumps(troubled_cluster.objects()[-1])).stdout)
+    assert answer["nodesNeeded"] == 5  # of 8 CPUs, for 38 pods
+    assert answer["nodesNeededMessage"] in tab.inner_text("#next")
+
+
+def test_pending_pods_are_tied_to_their_workload_and_to_the_pool_that_will_take_them(troubled, tab):
+    tab.goto(troubled.url)
+    assert [(row[0], row[1], row[3]) for row in rows(tab, "waiting")] == [
+        ("pay/deployment/checkout", "6", "No pool can add a node for them."),
+        ("jobs/deployment/worker", "3", "Pool batch is about to take them, once it has grown."),
+        ("lab (pods without a controller)", "1", "No pool can add a node for it."),
+    ]
+    groups = json.loads(run_pending("-A", "--from", troubled.path, "-o", "json").stdout)["groups"]
+    helped = [group["workload"] for group in groups if "Autoscaler" in [each["kind"] for each in group["remedies"]]]
+    assert helped == ["deployment/worker"]
+    assert rows(tab, "probes")[1][-1].startswith("3 pods are Pending. Pool batch is about to take them")
+    tab.locator(".waiting").get_by_role("link", name="jobs/deployment/worker").click()
+    assert tab.inner_text(".pending").startswith("3 pods are Pending. Pool batch")
+
+
+def test_stuck_pools_owners_of_another_name_and_a_cause_with_many_probes(start_exporter, tmp_path, tab):
+    nodes, objects = troubled_cluster.pool("batch", 1, "1", most=9)
+    objects += troubled_cluster.app("jobs", "worker", nodes, waiting=2, pool="batch")
+    objects.append(pending("executor", "64", meta=owned_by("Pod", troubled_cluster.SECRET)))
+    objects += [
+        workload("CronJob", template("64"), name="report"),
+        probe("nightly", workloadRef={"kind": "CronJob", "name": "report"}),
+    ]
+    objects += [workload("Job", template("64"), name="report-1", meta=owned_by("CronJob", "report"))]
+    objects.append(pending("report-1-a", "64", WEB, meta=owned_by("Job", "report-1")))
+    for namespace, count in (("dev", 5), ("my-dev", 1)):  # the name of one quota contains the other's
+        objects.append(troubled_cluster.quota(namespace, "1", "1"))
+        objects += [probe(f"p{number}", namespace, template=template(), minHeadroom=1) for number in range(count)]
+    exporter = start_exporter("--discover", "--from", write_objects(tmp_path / "cluster.yaml", objects))
+    exporter.wait_until_ready()
+    wait_until(lambda: exporter.metrics().series("capacity_pending_pods"), "the Pending pods")
+
+    tab.goto(exporter.url)
+    outlooks = {row[0]: row[3] for row in rows(tab, "waiting")}
+    assert outlooks["jobs/deployment/worker"].startswith("Pool batch is stuck")
+    assert "default (pods that another pod owns)" in outlooks
+    assert tab.locator(".waiting").get_by_role("link", name="job/report-1").count() == 1
+    tab.locator(".concerns").get_by_role("link", name="2 more").click()
+    assert [row[0] for row in rows(tab, "probes")] == [f"dev/p{number}" for number in range(5)]
+
+
+def test_no_page_names_a_pending_pod_or_quotes_its_selector(troubled):
+    paths = ["/", "/problems", "/?namespace=lab", "/probes/jobs/deployment/worker", *scenario_paths(troubled)]
+    assert [path for path in paths if troubled_cluster.SECRET in fetch(troubled.url + path).data.decode()] == []
+
+
+def test_rows_say_what_their_headroom_counts_on(demo, tab):
+    tab.goto(demo.url)
+    counts_on = {row[0]: row[4] for row in rows(tab, "probes")}
+    assert counts_on["data/warehouse"] == "Today's nodes only"
+    assert re.fullmatch(
+        r"0 on today's nodes, and \d+ more by preempting placeholder pods", counts_on["data/warehouse-reserved"]
+    )
+    assert re.fullmatch(
+        r"\d+ on today's nodes, and \d+ more on nodes that the autoscaler would add", counts_on["ml/training-scaled"]
+    )
+    assert counts_on["shop/web"].startswith(
+        "34 on today's nodes, and 28 more by preempting placeholder pods or on nodes"
+    )
+
+
+def test_each_bar_links_to_exactly_its_nodes(demo, tab):
+    tab.goto(f"{demo.url}/probes/data/warehouse")
+    titles = tab.locator("figcaption a").all_inner_texts()
+    assert any(one != other and one in other for one in titles for other in titles)
+    for number in range(len(titles)):
+        figure = tab.locator("figure").nth(number)
+        names = figure.locator(".label").all_inner_texts()
+        with tab.expect_navigation():
+            figure.get_by_role("link").click()
+        assert [row[0] for row in rows(tab, "nodes")] == names
+
+
+def test_the_search_finds_nodes_pools_zones_namespaces_and_scenarios(demo, tab):
+    tab.goto(f"{demo.url}/probes/shop/web")
+    for words, kind, heading, nodes in (
+        ("WORKER-C3", "Node", "Node worker-c3", 1),
+        ("general", "Pool", "Pool general", 9),
+        ("zone-c", "Zone", "Zone zone-c", 4),
+        ("scenario peak", "Scenario", "Scenario peak Fits", 0),
+        ("platform", "Namespace", "in platform", 0),
+    ):
+        search(tab, words)
+        assert rows(tab, "hits")[0][1] == kind
+        tab.locator(".hits a").first.click()
+        assert (tab.inner_text("h1").endswith(heading), tab.locator("tbody.node").count()) == (True, nodes)
+    search(tab, "gpu pending")
+    assert [row[0] for row in rows(tab, "probes")] == ["ml/finetune"]
+    search(tab, "nonesuch")
+    assert tab.inner_text("h1") == "Nothing matches “nonesuch”"
+
+
+def test_what_is_gone_has_a_page_that_leads_on(demo, tab):
+    for path, heading in (
+        ("/scenarios/gone", "There is no scenario gone"),
+        ("/nodes?node=gone", "There is no node gone"),
+        ("/a/b/c", "There is no page /a/b/c"),
+        ("/probes/shop/deployment/web", "There is no probe shop/deployment/web"),
+    ):
+        assert (tab.goto(demo.url + path).status, tab.inner_text("h1")) == (404, heading)
+        assert tab.get_by_role("link", name="Back to the overview").evaluate("link => link.href") == f"{demo.url}/"
+    tab.get_by_role("link", name="shop/web").click()
+    assert tab.url == f"{demo.url}/probes/shop/web"
+
+
 def test_every_command_on_the_page_is_one_that_works(demo):
     names = [f"{each['namespace']}/{each['name']}" for each in get_json(f"{demo.url}/api/v1/probes")["probes"]]
     probes = [get_json(f"{demo.url}/api/v1/probes/{name}") for name in names]
     commands = {one["command"] for each in probes for one in (each, *each.get("nextSteps", ()))}
+    for path in scenario_paths(demo):
+        commands.update(map(html.unescape, re.findall("<code>(.*)</code>", fetch(demo.url + path).data.decode())))
     own = [each.split()[1:] for each in commands if each.startswith("capacity-exporter")]
     assert {each[0] for each in own} == {"check", "pending", "plan"}
     for arguments in own:
@@ -171,29 +370,28 @@ def large(tmp_path_factory):
 def test_13000_probes_are_paged_searched_and_filtered(large, tab):
     tab.goto(large.url)
     assert len(tab.content()) < 100_000
-    assert "13,003 probes, page 1 of 131" in tab.inner_text("form")
-    first = probe_rows(tab)
-    assert [row[1] for row in first[:3]] == ["Exhausted", "NotReady", "Ok"]
+    assert "13,003 probes, page 1 of 131" in tab.inner_text(".pager")
+    assert [row[1] for row in rows(tab, "probes")[:3]] == ["Exhausted Warning", "NotReady Warning", "Ok"]
 
     tab.select_option("select", "team-4")
-    tab.get_by_role("button").click()
+    tab.get_by_role("button", name="Show").click()
     tab.get_by_role("link", name="Next").first.click()
-    assert "1,444 probes, page 2 of 15" in tab.inner_text("form")
-    assert {row[0].partition("/")[0] for row in probe_rows(tab)} == {"team-4"}
+    assert "1,444 probes, page 2 of 15" in tab.inner_text(".pager")
+    assert {row[0].partition("/")[0] for row in rows(tab, "probes")} == {"team-4"}
     assert tab.inner_text("h1") == "Nothing needs attention in team-4"
 
-    tab.fill("input", "APP-1299 ok")
-    tab.press("input", "Enter")
-    tab.wait_for_url("**/*search=APP*")
-    assert sorted(row[0] for row in probe_rows(tab)) == ["team-4/deployment/app-12991"]
+    search(tab, "team-4 APP-1299 ok")
+    assert [row[0] for row in rows(tab, "probes")] == ["team-4/deployment/app-12991"]
+    search(tab, "n49")
+    assert (len(tab.content()) < 100_000, rows(tab, "hits")[0][0]) == (True, "n49")
 
 
 def test_5000_nodes_stay_usable_and_names_stay_text(large, tab):
     tab.goto(f"{large.url}/probes/default/p")
     assert len(tab.content()) < 100_000
-    assert "5,000 nodes, page 1 of 50" in tab.inner_text("form")
-    found = fetch(f"{large.url}/probes/default/p?search=n4997").data.decode()
-    assert re.findall(r'<td class="name">([^<]*)', found) == ["n4997"]
+    assert "5,000 nodes, page 1 of 50" in tab.inner_text(".pager")
+    tab.goto(f"{large.url}/probes/default/p?search=n4997")
+    assert [row[0] for row in rows(tab, "nodes")] == ["n4997"]
     markup = "%22%3E%3Cscript%3E"
     for path in (
         "/",
@@ -201,18 +399,29 @@ def test_5000_nodes_stay_usable_and_names_stay_text(large, tab):
         "/probes/default/p",
         f"/probes/default/p?search={markup}",
         f"/?search={markup}&namespace={markup}",
+        f"/?namespace={markup}",
+        "/?search=script",
+        f"/nodes?{urlencode({'pool': SCRIPT})}",
+        f"/probes/{markup}/{markup}",
     ):
         tab.goto(large.url + path)
         assert (tab.locator("script").count(), "script&gt;" in tab.content() or "script>" in tab.content()) == (0, True)
 
 
-@pytest.mark.parametrize("width", [320, 390, 800])
-def test_on_a_phone_long_names_push_nothing_out_of_sight(demo, large, tab, width):
+@pytest.mark.parametrize("width", [320, 390, 820])
+def test_on_a_phone_long_names_are_neither_cut_off_nor_out_of_sight(demo, troubled, large, tab, width):
     tab.set_viewport_size({"width": width, "height": 700})
-    pages = ("/", "/pools", "/probes/default/p", f"/probes/default/{LONG}")
-    for url in (demo.url, f"{demo.url}/pools", f"{demo.url}/probes/ml/training", *(large.url + each for each in pages)):
+    pages = {
+        demo: ("/", "/pools", "/probes/ml/training"),
+        troubled: ("/?namespace=shop", "/scenarios/sale", "/probes/pay/deployment/checkout", "/nodes?zone=zone-a"),
+        large: ("/", "/pools", "/probes/default/p", f"/probes/default/{LONG}", "/?search=xxx"),
+    }
+    for url in (exporter.url + path for exporter, paths in pages.items() for path in paths):
         tab.goto(url)
-        edges = tab.locator("td, th, p, h1, dd, code, input, select").evaluate_all(
-            "all => all.map(each => each.getBoundingClientRect().left + Math.max(each.scrollWidth, each.offsetWidth))"
+        edges, cut_off = tab.locator("td, th, p, h1, dd, code, input, select, .label").evaluate_all(
+            """all => [
+                all.map(each => each.getBoundingClientRect().right),
+                all.filter(each => !each.form && each.scrollWidth > each.clientWidth + 1).map(each => each.innerText),
+            ]"""
         )
-        assert width / 2 < max(edges) <= width, url
+        assert (width / 2 < max(edges) <= width, cut_off) == (True, []), url

@@ -24,19 +24,19 @@ spec:
         - name: State
           type: string
           jsonPath: .status.state
-          description: Ok, or the way in which the probe falls short.
+          description: Whether enough pods fit. Ok and Full need no action.
         - name: Headroom
           type: integer
           jsonPath: .status.headroomInstances
-          description: How many more copies of the pod fit, with what the probe counts on.
+          description: How many more pods fit, including the room that the probe counts on.
         - name: Required
           type: integer
           jsonPath: .status.requiredInstances
-          description: The headroom needed.
+          description: The headroom that the probe requires.
         - name: Limited-By
           type: string
           jsonPath: .status.limitedBy
-          description: What runs out first.
+          description: The resource or rule that stops the next pod. Every probe has one, even if it is Ok.
         - name: Cause
           type: string
           jsonPath: .status.cause
@@ -44,44 +44,46 @@ spec:
         - name: Evaluated
           type: date
           jsonPath: .status.lastEvaluationTime
-          description: The last evaluation written here. Well over five minutes means that the exporter has stopped.
+          description: >-
+            When the status was last evaluated. If that is well over five minutes ago, the exporter has stopped.
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Problem
           type: string
           jsonPath: .status.problem
-          description: What is wrong, in words.
+          description: What is wrong, in a sentence.
         - name: Schedulable
           type: integer
           priority: 1
           jsonPath: .status.schedulableInstances
-          description: How many more copies of the pod the cluster would take at once.
+          description: How many more pods fit on today's nodes, within quota and without preemption.
         - name: Scalable
           type: integer
           priority: 1
           jsonPath: .status.scalableInstances
-          description: How many more copies would fit once the pools have grown.
+          description: How many more pods would fit after the autoscaler has added all the nodes that it may.
         - name: Pending
           type: integer
           priority: 1
           jsonPath: .status.pendingPods
-          description: The workload's pods that the scheduler has refused.
+          description: How many of the workload's pods are Pending because the scheduler cannot place them.
         - name: Exact
           type: string
           priority: 1
           jsonPath: .status.conditions[?(@.type=="Exact")].status
-          description: Whether everything that bears on the count is modelled.
+          description: Whether the exporter models every rule that affects the count.
         - name: Message
           type: string
           priority: 1
           jsonPath: .status.message
-          description: Why the next copy would not be scheduled.
+          description: Why the first pod that does not fit would not be scheduled.
       schema:
         openAPIV3Schema:
           description: >-
-            A CapacityProbe asks how many more copies of a pod the cluster would schedule in the probe's namespace.
-            No pod is created. Each probe sees all the free room, so the counts of several probes do not add up.
+            A CapacityProbe asks how many more copies of a pod the cluster would schedule in the probe's namespace. No
+            pod is created. Each probe counts all the free room as its own, so do not add up the counts of several
+            probes.
           type: object
           required: [spec]
           properties:
@@ -94,7 +96,7 @@ spec:
             metadata:
               type: object
             spec:
-              description: The pod to count, and the headroom that it needs.
+              description: The pod to count, and the headroom that it requires.
               type: object
               x-kubernetes-validations:
                 - rule: has(self.template) != has(self.workloadRef)
@@ -109,9 +111,9 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 workloadRef:
                   description: >-
-                    A workload in the probe's namespace whose pod template is counted, and followed as it changes.
-                    Its HorizontalPodAutoscaler and rollout strategy add to the requirements. Set either this or
-                    template.
+                    A workload in the probe's namespace. The exporter counts pods of its current pod template. The probe
+                    then also requires the headroom to reach its HPA's maximum and to roll out an update. Set either
+                    this or template.
                   type: object
                   required: [kind, name]
                   properties:
@@ -121,13 +123,15 @@ spec:
                       minLength: 1
                       maxLength: 253
                     apiVersion:
-                      description: The workload's API version. Needed for a kind that is not named under kind.
+                      description: >-
+                        The workload's API version. It is required for any kind that the field kind does not list.
                       type: string
                       maxLength: 317
                     kind:
                       description: >-
-                        Deployment, StatefulSet, ReplicaSet, DaemonSet, Job, CronJob, ReplicationController, Rollout or
-                        DeploymentConfig. With apiVersion, any other kind that owns pods.
+                        One of Deployment, StatefulSet, ReplicaSet, DaemonSet, Job, CronJob, ReplicationController,
+                        Rollout and DeploymentConfig. If you also set apiVersion, it can be any other kind that owns
+                        pods.
                       type: string
                       minLength: 1
                       maxLength: 63
@@ -142,17 +146,18 @@ spec:
                         Rollout or DeploymentConfig, or another project's kind with its apiVersion
                 minHeadroom:
                   description: >-
-                    How many more copies must fit. Below it, SufficientHeadroom turns False, an Event is posted and
-                    the headroom alerts fire.
+                    How many more pods must fit. If fewer fit, the SufficientHeadroom condition turns False, an Event is
+                    posted, and the headroom alerts fire.
                   type: integer
                   format: int64
                   minimum: 0
                 countOn:
                   description: >-
-                    What the headroom includes besides free room. Placeholders: room held by pods of negative
-                    priority that this pod may preempt. Preemption: by all pods of lower priority. Autoscaler: nodes
-                    that the pools may still add. If it is absent, the exporter's --count-on applies. Without that
-                    flag, a workloadRef counts on Placeholders and Autoscaler, and a template on nothing.
+                    What the headroom includes besides free room. Placeholders adds the room held by pods of negative
+                    priority that this pod may preempt. Preemption adds the room held by all pods of lower priority.
+                    Autoscaler adds the nodes that the autoscaler may still add. If this field is absent, the exporter's
+                    --count-on applies. Without that flag, a workloadRef counts on Placeholders and Autoscaler, and a
+                    template counts only on free room.
                   type: array
                   maxItems: 8
                   items:
@@ -165,7 +170,9 @@ spec:
                   enum: [Info, Warning, Critical]
                   default: Warning
                 perNodeMetrics:
-                  description: Whether to export the count and the limit of each node, at up to two series a node.
+                  description: >-
+                    Whether to export, for each node, how many pods fit and what stops the next one. This adds up to two
+                    series for each node.
                   type: boolean
                   default: true
                 groupBy:
@@ -181,8 +188,9 @@ spec:
                     maxLength: 317
                 survive:
                   description: >-
-                    Node label keys, such as kubernetes.io/hostname. For each, the exporter removes the domain whose
-                    loss hurts most, places its pods on the other nodes, and counts again.
+                    Node label keys, such as topology.kubernetes.io/zone or kubernetes.io/hostname. For each key, the
+                    exporter simulates the loss of the zone, node or other topology domain that matters most, places its
+                    pods on the other nodes, and counts again.
                   type: array
                   maxItems: 4
                   items:
@@ -192,8 +200,8 @@ spec:
                     maxLength: 317
             status:
               description: >-
-                The latest answer, written when it changes and every five minutes. A count that is not known is
-                absent: zero always means full.
+                The latest answer. The exporter writes it when it changes, and every five minutes. A count that is not
+                known is left out, so 0 always means that no more pods fit.
               type: object
               properties:
                 observedGeneration:
@@ -202,243 +210,277 @@ spec:
                   format: int64
                 state:
                   description: >-
-                    The verdict, worst first. Exhausted: no room, and some is required. Refused: the API server would
-                    refuse the pod. Low: less room than is required. AtRisk: enough now, but not after a loss or at
-                    the HPAs' peak. NotReady: no answer. Unknown: the room may not be enough. Full: no room, and none
-                    is required. Ok: enough room.
+                    The probe's state. From worst to best, these are the states. Exhausted: no more pods fit, but some
+                    are required. Refused: the API server would refuse the pod. Low: fewer pods fit than are required.
+                    AtRisk: enough pods fit now, but not after a loss or with every HPA at its maximum. NotReady: the
+                    probe has no current answer. Unknown: something could not be read or worked out, so the headroom may
+                    not be enough. Full: no more pods fit, and none is required, so nothing is wrong. Ok: enough pods
+                    fit.
                   type: string
                 cause:
                   description: Why the state is not Ok, in one word, such as NodesFull, NodesCordoned or Quota.
                   type: string
                 problem:
                   description: >-
-                    What is wrong, in words. A probe that is Ok has one only if something in it is probably a mistake.
+                    What is wrong, in a sentence. A probe that is Ok has this field only if its spec or its workload
+                    probably contains a mistake.
                   type: string
                 schedulableInstances:
                   description: >-
-                    How many more copies of the pod the cluster would take: the smaller of fittingInstances and
+                    How many more pods fit on today's nodes, within quota. It is the smaller of fittingInstances and
                     quotaInstances.
                   type: integer
                   format: int64
                 headroomInstances:
                   description: >-
-                    What is compared with requiredInstances: the count with what spec.countOn names. It is 0 while
-                    the scheduler refuses pods of the workload although copies would fit.
+                    How many more pods fit, including the room that spec.countOn names. This is the number that is
+                    compared with requiredInstances. It is 0 while the scheduler cannot place some of the workload's
+                    pods, even if the exporter finds room for them.
                   type: integer
                   format: int64
                 scalableInstances:
                   description: >-
-                    The count once the pools have grown to their limits, after the Pending pods and within quota.
-                    Absent where there is no pool, and where no room is known and a pool is unknown.
+                    How many more pods would fit after the autoscaler has grown the pools to their limits. Pending pods
+                    are placed first, and quota applies. The field is absent if there is no pool, or if no pod is known
+                    to fit and a pool's node size or limit is unknown.
                   type: integer
                   format: int64
                 scalableAtMostInstances:
                   description: >-
-                    No choice of node types gives more than this, so a need above it is certainly short. Absent where
-                    a pool is unknown, or has no limit on a resource that the pod requests.
+                    An upper bound on scalableInstances, whichever node types the autoscaler chooses. A larger
+                    requirement certainly cannot be met. The field is absent if a pool is unknown, or has no limit on a
+                    resource that the pod requests.
                   type: integer
                   format: int64
                 scaleBasis:
                   description: >-
-                    How far scalableInstances holds. Limit: that many fit if the cloud delivers. Estimate: it may be
-                    off either way. AtLeast: a pool is unknown or has no limit, and this is the known part.
+                    How reliable scalableInstances is. Limit: that many pods fit if the cloud provider delivers the
+                    nodes. Estimate: the real number may be higher or lower. AtLeast: more may fit, because a pool is
+                    unknown or has no limit.
                   type: string
                   enum: [Limit, Estimate, AtLeast]
                 scaleLimitedBy:
-                  description: The most urgent of the things that stop scalableInstances.
+                  description: >-
+                    What keeps scalableInstances from being higher. If several things do, this is the most urgent one.
                   type: object
                   properties:
                     reason:
                       description: >-
-                        PoolLimit, ClusterLimit, Backoff, Unknown, Unlimited, MinValues, ZoneNotChosen, Expendable,
-                        NoPool, Quota, Admission, or the pod's own reason, such as PodAntiAffinity.
+                        One of PoolLimit, ClusterLimit, Backoff, Unknown, Unlimited, MinValues, ZoneNotChosen,
+                        Expendable, NoPool, Quota and Admission, or a scheduling rule of the pod, such as
+                        PodAntiAffinity.
                       type: string
                     pool:
-                      description: The pool, where it is one's.
+                      description: The pool that the reason applies to, if it applies to one pool.
                       type: string
                     limit:
                       description: The limit, such as maxSize, limits.cpu or cores-total.
                       type: string
                 pools:
-                  description: Up to 20 pools whose nodes would take the pod, or might. Those that stop it come first.
+                  description: >-
+                    Up to 20 pools whose new nodes would or might take the pod. The pools that limit the count come
+                    first.
                   type: array
                   items:
                     description: One pool.
                     type: object
                     properties:
                       name:
-                        description: Its name.
+                        description: The pool's name.
                         type: string
                       source:
-                        description: CapacityPool, Karpenter or ClusterAutoscaler.
+                        description: >-
+                          Where the exporter learnt of the pool. One of CapacityPool, Karpenter and ClusterAutoscaler.
                         type: string
                       state:
-                        description: Growing, as far as its limits allow; Blocked; or Unknown.
+                        description: >-
+                          Growing if the pool can add nodes as far as its limits allow, Blocked if something else stops
+                          it, or Unknown.
                         type: string
                       nodes:
-                        description: The nodes that it has.
+                        description: How many nodes the pool has.
                         type: integer
                         format: int64
                       nodesLeft:
-                        description: The nodes that the limits still allow. Absent if it is unknown or has no limit.
+                        description: >-
+                          How many more nodes the pool's limits allow. It is absent if the pool is unknown or has no
+                          limit.
                         type: integer
                         format: int64
                       limitedBy:
-                        description: The limit or the reason by which it stops the count, if it does.
+                        description: >-
+                          The limit or the reason that keeps this pool from taking more pods, if there is one.
                         type: string
                       message:
-                        description: Why it is blocked or unknown, and what to declare.
+                        description: Why the pool is blocked or unknown, and what to declare in a CapacityPool.
                         type: string
                 atMostInstances:
-                  description: No order of placement gives more copies. It equals the count where order plays no part.
+                  description: >-
+                    An upper bound on the count, in whichever order the scheduler fills the nodes. It equals the count
+                    if the order makes no difference.
                   type: integer
                   format: int64
                 pendingPods:
-                  description: The workload's pods that the scheduler has refused. Absent without a workloadRef.
+                  description: >-
+                    How many of the workload's pods are Pending because the scheduler cannot place them. It is absent
+                    for a probe without a workloadRef.
                   type: integer
                   format: int64
                 fittingInstances:
-                  description: How many more copies the nodes can take, whatever the quota.
+                  description: How many more pods fit on the nodes, ignoring quota.
                   type: integer
                   format: int64
                 quotaInstances:
-                  description: How many more copies the namespace's ResourceQuotas admit. Absent where none applies.
+                  description: >-
+                    How many more pods the namespace's ResourceQuotas allow. It is absent if no quota applies.
                   type: integer
                   format: int64
                 preemptingInstances:
-                  description: How many more copies the cluster would take if lower-priority pods were evicted.
+                  description: How many more pods would fit if pods of lower priority were preempted.
                   type: integer
                   format: int64
                 requiredInstances:
-                  description: The headroom needed, which is the largest of the probe's requirements.
+                  description: The headroom that the probe requires, which is the largest of its requirements.
                   type: integer
                   format: int64
                 requiredBy:
                   description: >-
-                    Where requiredInstances comes from: spec (minHeadroom), hpa (the pods that the workload's
-                    HorizontalPodAutoscaler may still need placed), replicas (wanted replicas that hold no node) or
-                    surge (the extra pods that an update needs), or nodes (each of a DaemonSet's).
+                    Where requiredInstances comes from. spec: the probe's minHeadroom. hpa: the pods that must still be
+                    placed for the workload to reach its HPA's maximum. replicas: the workload's replicas that have no
+                    node. surge: the extra pods that a rolling update creates. nodes: one pod on each node of a
+                    DaemonSet.
                   type: string
                   enum: [spec, hpa, replicas, surge, nodes]
                 limitedBy:
-                  description: What runs out first, as a resource such as cpu, or else a reason such as TopologySpread.
+                  description: >-
+                    What stops the next pod. It is a resource, such as cpu, or a rule, such as TopologySpread. Every
+                    count has a limit, so this field alone does not mean that something is wrong.
                   type: string
                 lastEvaluationTime:
-                  description: The time of the snapshot that the answer comes from, when the cluster was last known to be like that.
+                  description: When the exporter last knew the cluster to be in the state that this answer describes.
                   type: string
                   format: date-time
                 message:
-                  description: Why the next copy would be refused, in the scheduler's or the API server's words.
+                  description: >-
+                    Why the first pod that does not fit would fail, in the scheduler's or the API server's own words.
                   type: string
                 requests:
-                  description: One copy's effective requests by resource, after defaults and admission.
+                  description: One pod's requests for each resource, after defaults and admission have been applied.
                   type: object
                   additionalProperties:
                     type: string
                 largestRequests:
                   description: >-
-                    For each resource, the most that one more copy could request, all else unchanged. A resource is
-                    left out if no amount of it would fit.
+                    For each resource, the most that one more pod could request and still fit, with its other requests
+                    unchanged. A resource is left out if the pod would not fit with any amount of it.
                   type: object
                   additionalProperties:
                     type: string
                 notes:
-                  description: Where defaults came from, and warnings about the probe.
+                  description: Notes on where the pod's defaults came from, and warnings about the probe.
                   type: array
                   items:
                     description: One note.
                     type: string
                 groups:
-                  description: The count by domain, for each key in spec.groupBy.
+                  description: >-
+                    For each key in spec.groupBy, how many more pods fit in each zone or other topology domain.
                   type: array
                   items:
-                    description: The count by domain for one key.
+                    description: The counts for one key.
                     type: object
                     properties:
                       topologyKey:
                         description: The node label key.
                         type: string
                       domains:
-                        description: The key's domains.
+                        description: The key's topology domains.
                         type: array
                         items:
                           description: The nodes that share one value of the key.
                           type: object
                           properties:
                             name:
-                              description: The label's value. Empty for the nodes without the label.
+                              description: The label's value. It is empty for the nodes that do not have the label.
                               type: string
                             schedulableInstances:
-                              description: How many more copies these nodes can take, before quota.
+                              description: How many more pods fit on these nodes, ignoring quota.
                               type: integer
                               format: int64
                       omittedDomains:
-                        description: How many domains were left out to keep the status small.
+                        description: How many topology domains were left out to keep the status small.
                         type: integer
                         format: int64
                 failover:
                   description: The answer after the worst loss, for each key in spec.survive.
                   type: array
                   items:
-                    description: The answer after losing one domain of one key.
+                    description: The answer if one zone, node or other topology domain of one key is lost.
                     type: object
                     properties:
                       topologyKey:
                         description: The node label key.
                         type: string
                       domain:
-                        description: The label's value on the nodes whose loss hurts most.
+                        description: >-
+                          The topology domain whose loss leaves the least headroom, as the value of its label.
                         type: string
                       schedulableInstances:
-                        description: How many more copies would fit once the lost nodes' pods are placed elsewhere.
+                        description: >-
+                          How many more pods would fit after the lost nodes' pods have been placed on other nodes.
                         type: integer
                         format: int64
                       unplacedPods:
-                        description: How many of the lost nodes' pods would find no other node.
+                        description: How many of the lost nodes' pods would stay Pending.
                         type: integer
                         format: int64
                       strandedPods:
                         description: >-
-                          The most pods that the loss of one domain leaves without a node, other than those that are
-                          tied to it by design. Absent for none.
+                          The most pods that stay Pending if any one topology domain is lost. Pods that can run only
+                          there, for example because of their volume, are not counted. It is absent if there are none.
                         type: integer
                         format: int64
                       strandedDomain:
-                        description: The domain whose loss does that. It need not be the worst for the count.
+                        description: >-
+                          The topology domain whose loss leaves those pods Pending. It can differ from the one in the
+                          field domain.
                         type: string
                       strandedBy:
                         description: >-
-                          Where the stranded pods are the workload's own and no room would help them, the reason, such
-                          as SpreadOverLostDomain or Quota.
+                          The reason, such as SpreadOverLostDomain or Quota, if those pods are the workload's own and
+                          more nodes would not help them.
                         type: string
                       outage:
                         description: The loss that leaves the workload with too few replicas, if there is one.
                         type: object
                         properties:
                           domain:
-                            description: The lost domain.
+                            description: The topology domain that is lost.
                             type: string
                           left:
                             description: How many replicas are ready once replacements have been placed.
                             type: integer
                             format: int64
                           of:
-                            description: How many replicas the workload wants.
+                            description: How many replicas the workload should have.
                             type: integer
                             format: int64
                       verdict:
-                        description: With strandedPods. Short if that happens in every order of placement, or else Tight.
+                        description: >-
+                          Set together with strandedPods. Short if pods stay Pending in whichever order they are
+                          scheduled, and Tight if that is not certain.
                         type: string
                       lastEvaluationTime:
-                        description: The time of the snapshot that these figures come from.
+                        description: When the cluster was in the state that these figures describe.
                         type: string
                         format: date-time
                 conditions:
                   description: >-
-                    Ready: the probe has a current answer. Exact: everything that bears on the count is modelled.
-                    SufficientHeadroom: the headroom meets requiredInstances. SurvivesLoss, with spec.survive: it still
-                    would after each loss. FitsAtPeak, only while it is False: the workload's pods would all fit with
-                    every HorizontalPodAutoscaler at its maximum.
+                    Ready is True if the probe has a current answer. Exact is True if the exporter models every rule
+                    that affects the count. SufficientHeadroom is True if the headroom is at least requiredInstances.
+                    SurvivesLoss, for a probe with spec.survive, is True if that still holds after each loss. FitsAtPeak
+                    appears only while it is False, when the workload's pods would not all fit with every HPA at its
+                    maximum.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -456,17 +498,17 @@ spec:
                         type: string
                         enum: ["True", "False", Unknown]
                       reason:
-                        description: Why, as one CamelCase word.
+                        description: The reason for the condition's status, as one CamelCase word.
                         type: string
                         minLength: 1
                         maxLength: 1024
                         pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
                       message:
-                        description: Why, in a sentence. May be empty.
+                        description: The reason for the condition's status, in a sentence. It may be empty.
                         type: string
                         maxLength: 32768
                       lastTransitionTime:
-                        description: When status last changed.
+                        description: When the condition's status last changed.
                         type: string
                         format: date-time
                       observedGeneration:
@@ -501,15 +543,15 @@ spec:
         - name: Verdict
           type: string
           jsonPath: .status.verdict
-          description: Fits, Tight or Short.
+          description: Fits if everything fits, Short if it does not, and Tight if that is not certain.
         - name: Unplaced
           type: integer
           jsonPath: .status.unplacedPods
-          description: The pods that find no place.
+          description: How many pods would stay Pending.
         - name: Worst-Domain
           type: string
           jsonPath: .status.worstDomain
-          description: The domain whose loss leaves most pods without a place.
+          description: The zone, node or other topology domain whose loss leaves the most pods Pending.
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -517,7 +559,8 @@ spec:
         - name: Evaluated
           type: date
           jsonPath: .status.lastEvaluationTime
-          description: The last evaluation written here. Well over five minutes means that the exporter has stopped.
+          description: >-
+            When the status was last evaluated. If that is well over five minutes ago, the exporter has stopped.
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -529,8 +572,8 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            Asks whether all workloads would fit together through a peak, a drain or the loss of a domain.
-            Nothing is changed in the cluster.
+            A CapacityScenario asks whether all workloads would fit together through a peak, a drain, or the loss of a
+            zone or node. The exporter only simulates this, and changes nothing in the cluster.
           type: object
           properties:
             apiVersion:
@@ -543,16 +586,18 @@ spec:
               type: object
             spec:
               description: >-
-                What happens, in the order scale, drain, lose. With none of them, the question is whether the Pending
-                pods fit.
+                What to simulate. The steps happen in the order scale, drain, lose. If none of them is set, the scenario
+                asks whether the pods that are Pending now would fit.
               type: object
               properties:
                 scale:
-                  description: Workloads that are scaled at once. Of several rules for one workload, the last holds.
+                  description: >-
+                    Rules for workloads that are all scaled at the same time. If several rules select one workload, the
+                    last one applies.
                   type: array
                   maxItems: 64
                   items:
-                    description: Deployments, StatefulSets and ReplicaSets, and their new size.
+                    description: One rule, which selects workloads and gives their new number of replicas.
                     type: object
                     x-kubernetes-validations:
                       - rule: >-
@@ -561,7 +606,9 @@ spec:
                         message: exactly one of toHPAMax, percent and replicas is required
                     properties:
                       namespaces:
-                        description: Where to look; all by default. Each must have a workload that the rule selects.
+                        description: >-
+                          The namespaces in which to select workloads. The default is all namespaces. Each namespace
+                          that you name must have a workload that the rule selects.
                         type: array
                         maxItems: 256
                         items:
@@ -570,7 +617,8 @@ spec:
                           minLength: 1
                           maxLength: 63
                       selector:
-                        description: Matched against a workload's own labels together with its pod template's.
+                        description: >-
+                          Selects workloads by their own labels together with the labels of their pod template.
                         type: object
                         properties:
                           matchLabels:
@@ -595,13 +643,13 @@ spec:
                                   type: string
                                   enum: [In, NotIn, Exists, DoesNotExist]
                                 values:
-                                  description: For In and NotIn.
+                                  description: The values for the operators In and NotIn.
                                   type: array
                                   items:
                                     description: A label value.
                                     type: string
                       workloadRef:
-                        description: Only the workload of this kind and name.
+                        description: Selects only the workload of this kind and name.
                         type: object
                         required: [kind, name]
                         x-kubernetes-validations:
@@ -612,13 +660,15 @@ spec:
                             message: expected a kind that has replicas, with its apiVersion if it is another project's
                         properties:
                           apiVersion:
-                            description: Needed for a kind that is not named under kind.
+                            description: >-
+                              The workload's API version. It is required for any kind that the field kind does not list.
                             type: string
                             maxLength: 317
                           kind:
                             description: >-
-                              Deployment, StatefulSet, ReplicaSet, ReplicationController, Rollout or DeploymentConfig.
-                              With apiVersion, any other kind that has a pod template at spec.template.
+                              One of Deployment, StatefulSet, ReplicaSet, ReplicationController, Rollout and
+                              DeploymentConfig. If you also set apiVersion, it can be any other kind that has a pod
+                              template at spec.template.
                             type: string
                             minLength: 1
                             maxLength: 63
@@ -628,34 +678,38 @@ spec:
                             minLength: 1
                             maxLength: 253
                       toHPAMax:
-                        description: To the maxReplicas of each one's HorizontalPodAutoscaler. Those with none are left out.
+                        description: >-
+                          Scales each workload to the maxReplicas of its HPA. Workloads without an HPA are not scaled.
                         type: boolean
                       percent:
-                        description: To this share of today's replicas, rounded up. 150 is half as many again.
+                        description: >-
+                          Scales each workload to this percentage of its current replicas, rounded up. For example, 150
+                          scales 4 replicas to 6.
                         type: integer
                         format: int32
                         minimum: 0
                         maximum: 10000
                       replicas:
-                        description: To this number each.
+                        description: Scales each workload to this number of replicas.
                         type: integer
                         format: int32
                         minimum: 0
                 lose:
                   description: >-
-                    A node label key. Each of its domains is lost in turn, and the worst is reported. KEY=VALUE is that
-                    one domain alone.
+                    A node label key, such as topology.kubernetes.io/zone. The exporter simulates the loss of each of
+                    its topology domains in turn, and reports the worst. Write KEY=VALUE to simulate the loss of only
+                    one.
                   type: string
                   minLength: 1
                   maxLength: 381
                 lostNodes:
                   description: >-
-                    Unreachable, which is the default: the lost nodes stay in the cluster, tainted, as in an outage.
-                    Deleted: they and their pods are gone.
+                    What happens to the lost nodes. With Unreachable, the default, they stay in the cluster with a
+                    taint, as in an outage. With Deleted, the nodes and their pods are removed from the cluster.
                   type: string
                   enum: [Unreachable, Deleted]
                 drain:
-                  description: Nodes that are cordoned and emptied, as PodDisruptionBudgets allow.
+                  description: The nodes to cordon and drain. Pods are evicted only as their PodDisruptionBudgets allow.
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.nodeSelector) || (has(self.nodes) && size(self.nodes) > 0)
@@ -664,7 +718,7 @@ spec:
                       message: surgeNodes needs batch, since only an upgrade replaces the nodes that it drains
                   properties:
                     nodes:
-                      description: Nodes by name, besides those selected.
+                      description: The names of nodes to drain, in addition to those that nodeSelector selects.
                       type: array
                       maxItems: 5000
                       items:
@@ -673,7 +727,7 @@ spec:
                         minLength: 1
                         maxLength: 253
                     nodeSelector:
-                      description: Nodes by their labels.
+                      description: Selects the nodes to drain by their labels. An empty selector selects every node.
                       type: object
                       properties:
                         matchLabels:
@@ -698,26 +752,30 @@ spec:
                                 type: string
                                 enum: [In, NotIn, Exists, DoesNotExist]
                               values:
-                                description: For In and NotIn.
+                                description: The values for the operators In and NotIn.
                                 type: array
                                 items:
                                   description: A label value.
                                   type: string
                     batch:
-                      description: So many nodes are out at a time, and each comes back empty. Without it, all go for good.
+                      description: >-
+                        How many nodes are drained at a time, as in an upgrade. Each node comes back empty before the
+                        next batch. Without this field, all the nodes are drained together and do not come back.
                       type: integer
                       format: int32
                       minimum: 1
                     surgeNodes:
-                      description: So many new nodes join before the old ones that they replace are drained and deleted.
+                      description: >-
+                        How many new nodes join before the old nodes that they replace are drained and deleted. It
+                        requires batch.
                       type: integer
                       format: int32
                       minimum: 0
                 countOn:
                   description: >-
-                    Who need not find a place again. Placeholders: pods of negative priority. Preemption: those, and
-                    every victim of preemption. With Autoscaler, the pools add nodes within their limits. Absent: the
-                    exporter's --count-on.
+                    What the scenario may use besides free room. With Placeholders, pods of negative priority may stay
+                    Pending. With Preemption, so may every pod that is preempted. With Autoscaler, the pools add nodes
+                    up to their limits. If this field is absent, the exporter's --count-on applies.
                   type: array
                   maxItems: 8
                   items:
@@ -738,26 +796,29 @@ spec:
                   type: integer
                   format: int64
                 lastEvaluationTime:
-                  description: The time of the snapshot that last gave a verdict.
+                  description: When the cluster was in the state that the last verdict describes.
                   type: string
                   format: date-time
                 verdict:
                   description: >-
-                    Fits in every order of placement, Short in none, or Tight where the order, or something that is
-                    not modelled, decides.
+                    Fits if everything fits in whichever order the pods are scheduled. Short if no order works. Tight if
+                    the result depends on that order, or on something that the exporter does not model.
                   type: string
                 message:
                   description: The verdict in a sentence, or why there is none.
                   type: string
                 unplacedPods:
-                  description: The pods that find no place, after the worst loss. For Tight, in an order that fails.
+                  description: >-
+                    How many pods stay Pending, after the worst loss if there is one. For the verdict Tight, it is the
+                    number in an order that fails.
                   type: integer
                   format: int64
                 worstDomain:
-                  description: The domain whose loss the shortfalls are for.
+                  description: >-
+                    The zone, node or other topology domain whose loss is the worst. The shortfalls describe that loss.
                   type: string
                 shortfalls:
-                  description: The workloads that lack most pods.
+                  description: The workloads that have the most pods that stay Pending.
                   type: array
                   maxItems: 20
                   items:
@@ -765,27 +826,29 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The workload's namespace.
                         type: string
                       workload:
-                        description: KIND/NAME in lower case, or pods for those without a controller.
+                        description: >-
+                          The workload as KIND/NAME in lower case, or "pods" for the pods that have no controller.
                         type: string
                       pods:
-                        description: How many find no place.
+                        description: How many of the workload's pods stay Pending.
                         type: integer
                         format: int64
                       preemptedPods:
-                        description: How many of those lost theirs to pods of higher priority.
+                        description: How many of those pods were preempted by pods of higher priority.
                         type: integer
                         format: int64
                       limitedBy:
-                        description: The resource or rule that stops most of them.
+                        description: The resource or rule that stops most of those pods.
                         type: string
                       message:
-                        description: The same in the scheduler's or the API server's words.
+                        description: Why those pods are stopped, in the scheduler's or the API server's own words.
                         type: string
                 tightPools:
-                  description: The pools in which pods stay Pending in some orders of placement, and not in others.
+                  description: >-
+                    The pools in which pods may stay Pending, depending on the order in which they are scheduled.
                   type: array
                   maxItems: 20
                   items:
@@ -793,29 +856,30 @@ spec:
                     type: object
                     properties:
                       pool:
-                        description: Its name. Empty for nodes that are in no pool.
+                        description: The pool's name. It is empty for the nodes that are in no pool.
                         type: string
                       pods:
                         description: How many pods stay Pending in an order that fails.
                         type: integer
                         format: int64
                 shortDomains:
-                  description: The domains whose loss leaves most pods without a place.
+                  description: The zones, nodes or other topology domains whose loss leaves the most pods Pending.
                   type: array
                   maxItems: 20
                   items:
-                    description: One domain.
+                    description: One topology domain.
                     type: object
                     properties:
                       name:
                         description: The label's value.
                         type: string
                       unplacedPods:
-                        description: How many pods find no place without it.
+                        description: How many pods stay Pending if this topology domain is lost.
                         type: integer
                         format: int64
                 blockingBudgets:
-                  description: The PodDisruptionBudgets that refuse evictions for good.
+                  description: >-
+                    The PodDisruptionBudgets that block the drain, because they would never allow an eviction.
                   type: array
                   maxItems: 20
                   items:
@@ -823,37 +887,37 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The budget's namespace.
                         type: string
                       name:
-                        description: Its name.
+                        description: The budget's name.
                         type: string
                       message:
-                        description: Why it allows no eviction.
+                        description: Why the budget allows no eviction.
                         type: string
                 outages:
-                  description: The workloads that the loss of a domain leaves with too few replicas, the worst first.
+                  description: The workloads that have too few replicas left after a loss, worst first.
                   type: array
                   maxItems: 20
                   items:
-                    description: One workload after the loss of one domain.
+                    description: One workload after one loss.
                     type: object
                     properties:
                       domain:
-                        description: The lost domain.
+                        description: The topology domain that is lost.
                         type: string
                       namespace:
                         description: The workload's namespace.
                         type: string
                       workload:
-                        description: KIND/NAME in lower case.
+                        description: The workload as KIND/NAME in lower case.
                         type: string
                       left:
                         description: How many replicas are ready once replacements have been placed.
                         type: integer
                         format: int64
                       of:
-                        description: How many replicas it wants.
+                        description: How many replicas the workload should have.
                         type: integer
                         format: int64
                 failedJobs:
@@ -865,13 +929,13 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The Job's namespace.
                         type: string
                       workload:
-                        description: job/NAME.
+                        description: The Job, as job/NAME.
                         type: string
                 undrainablePods:
-                  description: Pods on the drained nodes that kubectl drain refuses without a further flag.
+                  description: The pods that kubectl drain evicts only with --force or --delete-emptydir-data.
                   type: array
                   maxItems: 20
                   items:
@@ -879,35 +943,41 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The pod's namespace.
                         type: string
                       name:
-                        description: Its name.
+                        description: The pod's name.
                         type: string
                       cause:
-                        description: NoController, for a pod that would be lost, or EmptyDir, for data that would.
+                        description: >-
+                          NoController if nothing would replace the pod, or EmptyDir if the data in its emptyDir volume
+                          would be lost.
                         type: string
                 addedNodes:
-                  description: The nodes that the pools are taken to add, in the case that needs most or that fails.
+                  description: >-
+                    An estimate of the nodes that the autoscaler adds, in the case that fails or else in the case that
+                    needs the most nodes.
                   type: array
                   maxItems: 20
                   items:
-                    description: One pool's.
+                    description: The nodes that one pool adds.
                     type: object
                     properties:
                       pool:
-                        description: The pool.
+                        description: The pool's name.
                         type: string
                       nodes:
-                        description: How many it adds.
+                        description: How many nodes the pool adds.
                         type: integer
                         format: int64
                 tiedPods:
-                  description: Pods that go down with their own domain by design, over all domains. They are not unplaced.
+                  description: >-
+                    How many pods are expected to go down with their own zone or node, for example because their volume
+                    is there. This is the total over all the losses. These pods are not counted in unplacedPods.
                   type: integer
                   format: int64
                 tiedWorkloads:
-                  description: The workloads with most such pods.
+                  description: The workloads that have the most of the pods in tiedPods.
                   type: array
                   maxItems: 20
                   items:
@@ -915,30 +985,34 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The workload's namespace.
                         type: string
                       workload:
-                        description: KIND/NAME in lower case, or pods for those without a controller.
+                        description: >-
+                          The workload as KIND/NAME in lower case, or "pods" for the pods that have no controller.
                         type: string
                       pods:
-                        description: How many are tied.
+                        description: How many of the workload's pods go down with their zone or node.
                         type: integer
                         format: int64
                       cause:
-                        description: Volume, NodeSelector, NoController, StatefulSet, PodReplacementPolicy or Toleration.
+                        description: >-
+                          Why the pods are not replaced elsewhere. One of Volume, NodeSelector, NoController,
+                          StatefulSet, PodReplacementPolicy and Toleration.
                         type: string
                       loneReplica:
                         description: True if the pod is the workload's only replica.
                         type: boolean
                 notes:
-                  description: What is not modelled, and what else is worth knowing.
+                  description: Notes on what the exporter does not model, and on anything else that affects the verdict.
                   type: array
                   maxItems: 20
                   items:
                     description: One note, in a sentence.
                     type: string
                 conditions:
-                  description: "Ready: the scenario has a current verdict. Fits: that verdict is Fits."
+                  description: >-
+                    Ready is True if the scenario has a current verdict. Fits is True if that verdict is Fits.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -956,17 +1030,17 @@ spec:
                         type: string
                         enum: ["True", "False", Unknown]
                       reason:
-                        description: Why, as one CamelCase word.
+                        description: The reason for the condition's status, as one CamelCase word.
                         type: string
                         minLength: 1
                         maxLength: 1024
                         pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
                       message:
-                        description: Why, in a sentence. May be empty.
+                        description: The reason for the condition's status, in a sentence. It may be empty.
                         type: string
                         maxLength: 32768
                       lastTransitionTime:
-                        description: When status last changed.
+                        description: When the condition's status last changed.
                         type: string
                         format: date-time
                       observedGeneration:
@@ -998,7 +1072,7 @@ spec:
         - name: Group
           type: string
           jsonPath: .spec.group
-          description: The discovered pool that this completes.
+          description: The autoscaler's node group or NodePool that this object describes.
         - name: Max-Nodes
           type: string
           jsonPath: .spec.limits.nodes
@@ -1009,8 +1083,9 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            A CapacityPool tells the exporter about nodes that an autoscaler may add. It declares a pool that nothing
-            reveals, completes one that was discovered, or caps several together. It makes no autoscaler do anything.
+            A CapacityPool tells the exporter about nodes that an autoscaler may add. Use it to declare a pool that the
+            exporter cannot discover, to add missing details to a discovered pool, or to set one limit for several
+            pools. It changes only the exporter's answers, and does not configure the autoscaler.
           type: object
           required: [spec]
           properties:
@@ -1018,7 +1093,7 @@ spec:
               description: The version of this object's schema, capacity-exporter.io/v1alpha1.
               type: string
             kind:
-              description: CapacityPool.
+              description: The kind of this object, CapacityPool.
               type: string
             metadata:
               type: object
@@ -1031,8 +1106,8 @@ spec:
               properties:
                 group:
                   description: >-
-                    A group in Cluster Autoscaler's status, or a Karpenter NodePool. Its limits and state still apply,
-                    and it takes this object's name.
+                    The name of a node group in Cluster Autoscaler's status, or of a Karpenter NodePool. That group's
+                    own limits and state still apply, and the exporter reports it under this object's name.
                   type: string
                   maxLength: 1024
                 nodeSelector:
@@ -1043,8 +1118,8 @@ spec:
                     type: string
                 limits:
                   description: >-
-                    The most that the pool may have in all, today's nodes included: nodes, or the capacity of a
-                    resource such as cpu.
+                    The pool's limits, which include the nodes that it has now. A key is either "nodes", for the number
+                    of nodes, or a resource such as cpu, for the total capacity of the nodes.
                   type: object
                   maxProperties: 256
                   additionalProperties:
@@ -1052,18 +1127,21 @@ spec:
                     minimum: 0
                     pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                 node:
-                  description: What a new node is like. It is used while the pool has no healthy node to copy.
+                  description: >-
+                    A description of a new node. The exporter uses it while the pool has no healthy node to copy.
                   type: object
                   required: [allocatable]
                   properties:
                     labels:
-                      description: Its labels, besides those of nodeSelector. Give its zone if it has one.
+                      description: >-
+                        The node's labels, in addition to those in nodeSelector. Include the zone label if the node has
+                        one.
                       type: object
                       maxProperties: 256
                       additionalProperties:
                         type: string
                     taints:
-                      description: Its taints.
+                      description: The node's taints.
                       type: array
                       maxItems: 256
                       items:
@@ -1072,17 +1150,19 @@ spec:
                         required: [key, effect]
                         properties:
                           key:
-                            description: Its key.
+                            description: The taint's key.
                             type: string
                           value:
-                            description: Its value.
+                            description: The taint's value.
                             type: string
                           effect:
-                            description: Its effect.
+                            description: The taint's effect.
                             type: string
                             enum: [NoSchedule, PreferNoSchedule, NoExecute]
                     allocatable:
-                      description: As in a node's status. cpu and memory are required, and pods is 110 unless given.
+                      description: >-
+                        The node's allocatable resources, as in a node's status. cpu and memory are required, and pods
+                        defaults to 110.
                       type: object
                       maxProperties: 256
                       x-kubernetes-validations:

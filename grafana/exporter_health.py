@@ -19,7 +19,7 @@ def status() -> stat.Panel:
     seen = f"max by (cluster) (last_over_time({_own('stale')}[1d]))"
     description = (
         "Down: Prometheus cannot scrape any replica. Stale: no replica has a current view of the cluster. "
-        "In both cases nothing is known about the room."
+        "In both cases, the headroom is unknown."
     )
     built = figure("Exporter", description, Query(f"min({running} or 0 * {seen}) or vector(0)"))
     return built.mappings(in_words([("Down", "red"), ("Stale", "red"), ("Up", "green")])).thresholds(
@@ -39,23 +39,23 @@ def _health() -> list[stat.Panel]:
         .thresholds(colours("red", (1, "green"))),
         figure(
             "Not exact",
-            "Probes whose count leans on something that is not modelled. Their status says what.",
+            "Probes whose count depends on a rule that the exporter does not model. Their status names the rule.",
             Query(f"sum(1 - min by (cluster, probe_namespace, probe) (capacity_probe_exact{{{EXPORTER}}}))"),
         ),
         figure(
             "Kinds not synced",
-            "Kinds of object not listed yet, or that the exporter may not list. Its log names them.",
+            "Kinds of object that the exporter has not listed yet, or has no right to list. Its log names them.",
             Query(f"sum(1 - min by (kind) ({_own('synced')}))"),
         ).thresholds(zero_is_good),
         figure(
             "Since the last cycle",
-            "Time since the slowest replica evaluated every probe. Normally below --interval plus one scrape.",
+            "The time since the slowest replica evaluated every probe. It should be below --interval plus one scrape.",
             Query(f"time() - min({_own('last_cycle_timestamp_seconds')})"),
             unit="s",
         ),
         figure(
             "Per-node series left out",
-            "Series over the --max-node-series budget. The counts themselves are unaffected.",
+            "Per-node series that are not exported because of --max-node-series. The counts are not affected.",
             Query(f"max({_own('omitted_node_series')})"),
         ).thresholds(zero_is_good),
         figure(
@@ -81,7 +81,7 @@ def _costs() -> list[timeseries.Panel]:
         ),
         graph(
             "Memory",
-            "Resident memory, which follows the number of nodes and pods.",
+            "The exporter's resident memory, which grows with the number of nodes and pods.",
             Query(
                 f"process_resident_memory_bytes{{{EXPORTER}}} and on (cluster, job, instance) {_own('build_info')}",
                 replica,
@@ -91,7 +91,7 @@ def _costs() -> list[timeseries.Panel]:
         ),
         graph(
             "Objects held",
-            "Objects in the exporter's view, by kind.",
+            "The cluster's objects that the exporter holds in memory, by kind.",
             Query(f"max by (cluster, kind) ({_own('objects')}) > 0", "{{cluster}} {{kind}}"),
             width=6,
         ),

@@ -39,7 +39,7 @@ _PENDING_PODS = (
 
 
 def build() -> dashboard.Dashboard:
-    built = board("Capacity / Overview", UID, "What lacks room, and why.")
+    built = board("Capacity / Overview", UID, "Which workloads have too little headroom, and why.")
     built.with_variable(variable("probe_namespace", "Namespace", f"capacity_probe_ready{{{EXPORTER}}}", ".*"))
     built.with_variable(dashboard.TextBoxVariable("search").label("Search"))
     built.with_variable(hidden_variable("worst", _PROBES.worst(_MOST_LINES), "probe"))
@@ -62,8 +62,17 @@ def _totals() -> list[stat.Panel]:
     def probes(title: str, colour: str, *states: State) -> stat.Panel:
         in_state, meanings = _PROBES.in_state("|".join(states)), " ".join(f"{s}: {MEANINGS[s]}" for s in states)
         if states[0].is_short:
-            in_state, meanings = f"{in_state} unless {_PROBES.minor}", f"{meanings} The severity Info is left out."
-        return total(title, f"Probes by state. {meanings}", f"count({in_state})", exporter_health.CURRENT, colour)
+            in_state, meanings = (
+                f"{in_state} unless {_PROBES.minor}",
+                f"{meanings} Probes with the severity Info are not counted.",
+            )
+        return total(
+            title,
+            f"The number of probes in these states. {meanings}",
+            f"count({in_state})",
+            exporter_health.CURRENT,
+            colour,
+        )
 
     of_job = 'cluster=~"$cluster", job=~"$job"'
     firing = f'alertname=~"Capacity.+", alertstate="firing", severity!="info", namespace=~"$probe_namespace", {of_job}'
@@ -73,14 +82,14 @@ def _totals() -> list[stat.Panel]:
         probes("No answer", "purple", State.NOT_READY, State.UNKNOWN),
         total(
             "Pending pods",
-            "Pods for which the scheduler finds no node.",
+            "Pods that stay Pending because the scheduler cannot place them.",
             f"sum({_PENDING_PODS})",
             f"capacity_pending_last_evaluation_timestamp_seconds{{{EXPORTER}}}",
             "orange",
         ),
         total(
             "Alerts firing",
-            "The exporter's alerts above info. Unknown if this data source does not have its alert rules.",
+            "The exporter's warning and critical alerts. This is Unknown if the data source lacks the alert rules.",
             f"count(ALERTS{{{firing}}})",
             f"job:capacity_exporter_current:group{{{of_job}}}",
             "red",
@@ -112,8 +121,8 @@ def _table() -> table.Panel:
         "choice": "Choice",
     }
     description = (
-        f"The worst {MOST_ROWS}; Namespace and Search find the others. Click a probe for its nodes. "
-        f"Each probe sees all the free room, so the rows do not add up. {STATES_EXPLAINED}"
+        f"The {MOST_ROWS} worst probes. Use Namespace and Search to find the others. Click a probe to see its nodes. "
+        f"Each probe counts all the free room as its own, so do not add up the rows. {STATES_EXPLAINED}"
     )
     link = {
         "title": "Open this probe",
@@ -144,11 +153,11 @@ def _history() -> list[AnyPanel]:
     # With their names in the selector, Prometheus reads the history of these few probes and not of thousands.
     few = _PROBES.having('probe=~"$worst"')
     still_worst = f"bottomk({_MOST_LINES}, min by ({IDENTITY}) ({few.series('rank')} @ end()))"
-    which = f"For the {_MOST_LINES} probes that are worst now."
+    which = f"This shows the {_MOST_LINES} probes that are worst now."
     spare = Query(f"({few.headroom} - {few.required} or {few.headroom}) and {still_worst}", _LEGEND)
     return [
         timeline("State", f"{which} {STATES_EXPLAINED}", Query(f"{few.state} and {still_worst}", _LEGEND), STATES),
-        graph("Spare room", f"The headroom less the requirement. Below zero, the probe is short. {which}", spare)
+        graph("Headroom above the requirement", f"Below zero, fewer pods fit than the probe requires. {which}", spare)
         .thresholds(colours("red", (0, "transparent")))
         .thresholds_style(common.GraphThresholdsStyleConfig().mode(GraphThresholdsStyleMode.AREA))
         .axis_soft_min(-5),
@@ -158,7 +167,7 @@ def _history() -> list[AnyPanel]:
 def _causes() -> list[AnyPanel]:
     shortages = _PROBES.metric("shortage_instances", "cause", "where")
     causes = f"count by (cluster, cause, where) ({shortages} unless on ({IDENTITY}) {_PROBES.minor})"
-    what = "Probes that lack room, by cause, as the alerts group them. The exporter's page has the next step for each."
+    what = "The probes with too little headroom, grouped by cause. The exporter's page has the next step for each."
     columns = {"cluster": "Cluster", "cause": "Cause", "where": "Where", "Value": "Probes"}
     return [
         ranking("Causes", what, causes, columns, width=12),
@@ -168,12 +177,12 @@ def _causes() -> list[AnyPanel]:
 
 def _pending_pods() -> list[AnyPanel]:
     what = (
-        "Pods that the scheduler has refused. Unexplained means that the exporter would place them. "
-        "`capacity-exporter pending` gives the remedies."
+        "Pods that the scheduler cannot place. The reason Unexplained means that the exporter finds room for them. "
+        "Run `capacity-exporter pending` to see possible fixes."
     )
     columns = {"cluster": "Cluster", "pod_namespace": "Namespace", "reason": "Reason", "resource": "Resource"}
     by_reason = Query(f"sum by (reason, resource) ({_PENDING_PODS})", "{{reason}} {{resource}}")
     return [
-        ranking("Refused now", what, _PENDING_PODS, columns | {"Value": "Pods"}, width=12),
-        graph("Refused, by reason", what, by_reason),
+        ranking("Unschedulable now", what, _PENDING_PODS, columns | {"Value": "Pods"}, width=12),
+        graph("Unschedulable, by reason", what, by_reason),
     ]

@@ -45,9 +45,9 @@ def _runway() -> table.Panel:
     columns = {"cluster": "Cluster", "pool": "Pool", "resource": "Resource", "Value #B": "Requested"}
     columns |= {"Value #C": "Unusable", "state": "Scaling", "Value #A": "Weeks of runway"}
     description = (
-        "Requested and unusable are shares of today's nodes. The runway is the time until the pool is full at its "
-        "limit, at last week's growth. It is Unknown without the alert rules, for their first ten days, and while the "
-        "pool's limit is unknown."
+        "Requested and Unusable are shares of what today's nodes can allocate. The runway is the time until the pool "
+        "is full and at its limit, if requests keep growing as they did last week. It is Unknown until the alert rules "
+        "have been loaded for ten days, and while the pool's limit is unknown."
     )
     words = mapping({str(_UNKNOWN): ("Unknown", "purple"), "0": ("Full", "red"), str(_YEAR): ("Over a year", "green")})
     by_urgency = colours("red", (4, "orange"), (12, "green")).build()
@@ -63,11 +63,12 @@ def _runway() -> table.Panel:
 
 
 def panels() -> list[table.Panel | timeseries.Panel]:
-    none = "No autoscaler's pool is known"
+    none = "No autoscaled pool was found"
     pools = grid(
         "Pools",
-        "Ready: known, and stopped by nothing but its limits. Nodes left is empty for a pool that is unknown or has "
-        "no limit. The status of a probe that counts on a pool says why it is not ready.",
+        "A pool is Ready if its node size and limit are known and only its limits stop it from growing. Nodes left is "
+        "empty if the pool is unknown or has no limit. To see why a pool is not ready, read the status of a probe that "
+        "counts on it.",
         [_metric("ready"), _metric("nodes_left")],
         {"Value #A": "Ready", "cluster": "Cluster", "pool": "Pool", "source": "Source", "Value #B": "Nodes left"},
         width=12,
@@ -86,7 +87,7 @@ def panels() -> list[table.Panel | timeseries.Panel]:
         pools.override_by_name("Ready", settings({"mappings": in_words(NO_OR_YES), **COLOURED_TEXT})),
         graph(
             "Nodes left",
-            "What each pool's limits, and the cluster's, still allow. Nodes on order are not among them.",
+            "How many more nodes the pool's and the cluster's limits allow, besides those already being added.",
             Query(_metric("nodes_left"), "{{cluster}} {{pool}}"),
         ).no_value(none),
     ]

@@ -37,7 +37,7 @@ UID = "capacity-exporter-probe"
 _IN_NAMESPACE = f'{EXPORTER}, probe_namespace="$probe_namespace"'
 _PROBE = Probes(f'{_IN_NAMESPACE}, probe="$probe"')
 _HEADROOM_PANEL = 100  # an id that generate.py, which numbers the others, does not reach
-_NO_NODES = "Only a CapacityProbe has series about nodes. For a discovered probe, see the exporter's page."
+_NO_NODES = "Only a CapacityProbe has per-node metrics. For a discovered probe, see the exporter's page."
 _REASONS = {
     "HasRoom": ("Has room", "green"),
     "InsufficientResource": ("Insufficient", "orange"),
@@ -48,7 +48,7 @@ _REASONS = {
 
 
 def build() -> dashboard.Dashboard:
-    built = board("Capacity / Probe", UID, "One probe's room: how much, on which nodes, and what runs out.")
+    built = board("Capacity / Probe", UID, "How many more pods fit for one probe, on which nodes, and what runs out.")
     built.with_variable(variable("probe_namespace", "Namespace", f"capacity_probe_ready{{{EXPORTER}}}"))
     built.with_variable(variable("probe", "Probe", f"capacity_probe_ready{{{_IN_NAMESPACE}}}"))
     built.annotation(_alerts())
@@ -95,15 +95,16 @@ def _verdict() -> list[stat.Panel]:
             Query(f"{_PROBE.state} or on () vector({len(STATES)})"),
             width=3,
         ).mappings(in_words([*STATES, ("Missing", "red")])),
-        count("Headroom", "How many more copies would be scheduled, with what the probe counts on.", _PROBE.headroom),
+        count("Headroom", "How many more pods fit, including the room that the probe counts on.", _PROBE.headroom),
         count(
             "Required",
-            "The largest of: minHeadroom, the way to the HPA's maximum, unplaced replicas, and a rollout's surge.",
+            "The headroom that the probe requires. It is the largest of minHeadroom, the pods that the HPA may still "
+            "add, the replicas that have no node, and the extra pods of a rollout.",
             f"{_PROBE.required} or 0 * {_PROBE.count}",
         ),
-        count("Lacks", "Pods that lack room now, at the HPAs' peak, or after a loss.", lacks).thresholds(
-            colours("text", (1, "red"))
-        ),
+        count(
+            "Short by", "How many required pods do not fit: now, at every HPA's maximum, or after a loss.", lacks
+        ).thresholds(colours("text", (1, "red"))),
         words(
             "Cause",
             "Why the state is not Ok, or what is probably a mistake in the probe.",
@@ -113,7 +114,7 @@ def _verdict() -> list[stat.Panel]:
         ).text(common.VizTextDisplayOptions().value_size(16).title_size(16)),
         words(
             "Nodes usable",
-            f"Nodes that would take a copy now. {_NO_NODES}",
+            f"The nodes on which one more pod fits now. {_NO_NODES}",
             f'label_join({usable}, "text", " of ", "usable", "total")',
             "Unknown",
             width=4,
@@ -126,8 +127,9 @@ def _headroom() -> timeseries.Panel:
     return (
         graph(
             "Headroom",
-            "The probe is short while the headroom is below the dashed line, and at risk while only the room after "
-            "a loss is. Red bands are firing alerts. A gap means that there was no answer.",
+            "The dashed line is the requirement. The probe is short while its headroom is below that line, and at risk "
+            "while only the headroom after a loss is below it. Red bands show when an alert fired. A gap means that "
+            "the probe had no answer.",
             Query(_PROBE.headroom, "{{cluster}} Headroom"),
             Query(_PROBE.required, "{{cluster}} Required"),
             Query(_PROBE.metric("failover_instances", "topology_key"), "{{cluster}} After losing one {{topology_key}}"),
@@ -147,7 +149,7 @@ def _nodes_by_status() -> timeseries.Panel:
     built = (
         graph(
             "Nodes by status",
-            "Every node once: it has room, or this is the first reason why it would refuse a copy.",
+            "Each node is counted once: either it has room, or under the first reason why the pod does not fit on it.",
             Query(nodes, "{{cluster}} {{status}} {{resource}}"),
         )
         .stacking(common.StackingConfig().mode(StackingMode.NORMAL))
@@ -173,24 +175,24 @@ def _limits_with_copies(*labels: str) -> str:
 
 
 def _nodes() -> table.Panel:
-    labels = {"zone": "Zone", "pool": "Pool", "reason": "What stops the next", "resource": "Resource"}
+    labels = {"zone": "Zone", "pool": "Pool", "reason": "What stops the next pod", "resource": "Resource"}
     shown = ", ".join(("cluster", "node", *labels))
     place = {"cluster": "Cluster", "node": "Node", "zone": "Zone", "pool": "Pool"}
     reasons = mapping(_REASONS | {"InsufficientResource": ("Insufficient resource", "orange")})
     return (
         grid(
             "Nodes",
-            "Every node, with the copies that it can take before quota, and what then stops the next. "
-            f"It needs perNodeMetrics, within --max-node-series. {_NO_NODES}",
+            "How many more pods fit on each node, ignoring quota, and what stops the next pod. This is empty if the "
+            f"probe turns off perNodeMetrics, or if its series exceed --max-node-series. {_NO_NODES}",
             [f"max by ({shown}) ({_limits_with_copies(*labels)})"],
-            place | {"Value": "Copies"} | labels,
+            place | {"Value": "Pods that fit"} | labels,
             width=24,
             height=10,
             order=[("Value", True), ("node", False)],
         )
         .filterable(True)
         .override_by_name("Node", settings({"custom.width": 340}))
-        .override_by_name("Copies", settings(BAR | {"thresholds": colours("red", (1, "green")).build()}))
+        .override_by_name("Pods that fit", settings(BAR | {"thresholds": colours("red", (1, "green")).build()}))
         .override_by_name(labels["reason"], settings({"mappings": reasons, "custom.width": 260, **COLOURED_TEXT}))
     )
 
@@ -198,4 +200,6 @@ def _nodes() -> table.Panel:
 def _zones() -> bargauge.Panel:
     by_zone = f"sum by (cluster, zone) ({_limits_with_copies('zone')})"
     query = Query(f'label_replace({by_zone}, "zone", "No zone", "zone", "")', "{{cluster}} {{zone}}")
-    return bars("Copies by zone", "The nodes' copies, added up for each zone.", query, 24, 4).no_value("Unknown")
+    return bars(
+        "Pods that fit, by zone", "How many more pods fit in each zone, ignoring quota.", query, 24, 4
+    ).no_value("Unknown")

@@ -24,13 +24,13 @@ def _rejections(probe: Probes) -> list[AnyPanel]:
     return [
         graph(
             "Rejections per evaluation",
-            "From capacity_probe_rejections_total: the average number of nodes that would refuse a copy, by reason. "
-            "It also has the refusals that come and go between two scrapes.",
+            "The average number of nodes on which the pod does not fit, by reason. Because it comes from the counter "
+            "capacity_probe_rejections_total, it includes reasons that come and go between two scrapes.",
             Query(f"max by (cluster, reason, resource) ({average})", "{{cluster}} {{reason}} {{resource}}"),
         ),
         ranking(
-            "Once the cluster is filled",
-            "What the scheduler would say of the first copy that does not fit. A node can have several reasons.",
+            "Why the next pod would not fit",
+            "The scheduler's reasons for the first pod that does not fit. A node can have several reasons.",
             f"max by (cluster, reason, resource) ({probe.series('rejected_nodes')})",
             {"cluster": "Cluster", "reason": "Reason", "resource": "Resource", "Value": "Nodes"},
             width=12,
@@ -42,15 +42,15 @@ def _quota_and_preemption(probe: Probes) -> list[AnyPanel]:
     quota = probe.metric("quota_instances")
     return [
         graph(
-            "Quota against nodes",
-            "What the namespace's quotas admit, and what the nodes can take. The count is the smaller.",
-            Query(quota, "{{cluster}} The quota admits"),
-            Query(f"{probe.metric('fitting_instances')} and {quota}", "{{cluster}} The nodes take"),
+            "Quota compared with nodes",
+            "How many more pods the namespace's quotas allow, and how many fit on the nodes. The smaller one counts.",
+            Query(quota, "{{cluster}} Allowed by quota"),
+            Query(f"{probe.metric('fitting_instances')} and {quota}", "{{cluster}} Fit on the nodes"),
         ).no_value("No quota is reported"),
         graph(
             "Gained by preemption",
-            "How many more copies would fit if pods of lower priority, such as placeholders, were evicted.",
-            Query(f"{probe.metric('preempting_instances')} - {probe.count}", "{{cluster}} More copies"),
+            "How many extra pods would fit if pods of lower priority, such as placeholders, were preempted.",
+            Query(f"{probe.metric('preempting_instances')} - {probe.count}", "{{cluster}} Extra pods"),
         ),
     ]
 
@@ -59,14 +59,15 @@ def _pools(probe: Probes) -> list[AnyPanel]:
     columns = {"cluster": "Cluster", "reason": "Reason", "pool": "Pool", "basis": "Basis"}
     return [
         graph(
-            "Gained once the pools have grown",
-            "How many more copies would fit on the nodes that the autoscaler may still add.",
-            Query(f"{probe.metric('scalable_instances')} - {probe.count}", "{{cluster}} More copies"),
-        ).no_value("No autoscaler's pool is reported"),
+            "Gained by autoscaling",
+            "How many extra pods would fit on the nodes that the autoscaler may still add.",
+            Query(f"{probe.metric('scalable_instances')} - {probe.count}", "{{cluster}} Extra pods"),
+        ).no_value("No autoscaled pool was found"),
         grid(
             "What stops growth",
-            "The basis is Limit if that many fit once the cloud delivers, Estimate if it may be off either way, and "
-            "AtLeast if a pool is unknown or has no limit.",
+            "What keeps the autoscaler from making room for more pods. The basis says how reliable the count is. "
+            "Limit: that many pods fit if the cloud provider delivers the nodes. Estimate: the real number may be "
+            "higher or lower. AtLeast: more may fit, because a pool is unknown or has no limit.",
             [f"max by ({', '.join(columns)}) ({probe.series('scale_limited_by')})"],
             columns,
             width=12,
@@ -80,15 +81,16 @@ def _losses_and_groups(probe: Probes) -> list[AnyPanel]:
     groups = probe.metric("domain_schedulable_instances", "topology_key", "domain")
     return [
         graph(
-            "Pods that a loss would leave without a node",
-            "Pods of the lost domain, in any namespace, that fit on no other node and are not tied to it by design.",
+            "Pods that stay Pending after a loss",
+            "Pods of the lost zone or node, in any namespace, that fit on no other node. Pods that can run only there, "
+            "for example because of their volume, are not counted.",
             Query(stranded, "{{cluster}} Losing one {{topology_key}}"),
-        ).no_value("Needs survive in the probe"),
+        ).no_value("Set survive in the probe to see this"),
         graph(
-            "Copies by group",
-            "The nodes' copies, added up for each value of the probe's groupBy keys.",
+            "Pods that fit, by group",
+            "How many more pods fit for each value of the probe's groupBy keys, ignoring quota.",
             Query(groups, "{{cluster}} {{topology_key}}={{domain}}"),
-        ).no_value("Needs groupBy in the probe"),
+        ).no_value("Set groupBy in the probe to see this"),
     ]
 
 
@@ -101,36 +103,37 @@ def _pod(probe: Probes) -> list[AnyPanel]:
     headroom = probe.series("headroom_instances")
     trend = f"3600 * max by ({IDENTITY}) (deriv({headroom}[1h]) and {headroom} and {headroom} offset 1h)"
     return [
-        amounts("Effective requests", "What one copy asks for, after defaults and admission.", "requests"),
+        amounts("Effective requests", "What one pod requests, after defaults and admission.", "requests"),
         amounts(
             "Largest request that fits",
-            "The most that one more copy could ask for, all else unchanged. Far below the free total, it shows "
-            "fragmentation. A resource is left out if no amount of it would fit.",
+            "The most that one more pod could request of each resource, with its other requests unchanged. If this is "
+            "far below the free total, the free room is scattered over many nodes. A resource is left out if the pod "
+            "would not fit with any amount of it.",
             "largest_request",
         ).no_value("None"),
         figure(
             "Exact",
-            "No if the count leans on something that is not modelled. The probe's status says what.",
+            "This is No if the count depends on a rule that the exporter does not model. The probe's status names it.",
             Query(probe.metric("exact")),
         ).mappings(in_words(NO_OR_YES)),
         figure(
             "At most",
-            "No order of placement gives more copies on today's nodes.",
+            "The most pods that could fit on today's nodes, in whichever order the scheduler fills them.",
             Query(probe.metric("at_most_instances")),
             width=5,
         ),
         figure(
             "Pending pods",
-            "The workload's pods that the scheduler has refused. `capacity-exporter pending` gives the remedies.",
+            "The workload's pods that the scheduler cannot place. `capacity-exporter pending` shows possible fixes.",
             Query(probe.metric("pending_pods")),
             width=5,
         ).no_value("None reported"),
-        figure("Trend per hour", "The slope of the headroom over the last hour.", Query(trend), width=5)
+        figure("Trend per hour", "How fast the headroom changed over the last hour.", Query(trend), width=5)
         .decimals(1)
         .no_value("Needs an hour of history"),
         figure(
             "Age of the answer",
-            "The time since the snapshot that the answer comes from.",
+            "How long ago the cluster was in the state that the answer describes.",
             Query(f"time() - {probe.metric('last_evaluation_timestamp_seconds')}"),
             unit="s",
             width=5,

@@ -20,12 +20,13 @@ def _verdict() -> str:
 
 def panels() -> list[table.Panel | timeseries.Panel]:
     identity = {"cluster": "Cluster", "scenario": "Scenario"}
-    figures = {"Value #B": "Unplaced pods", "Value #C": "Blocking budgets", "Value #D": "Tied pods"}
+    figures = {"Value #B": "Stay Pending", "Value #C": "Blocking budgets", "Value #D": "Tied pods"}
     workloads = {"workload_namespace": "Namespace", "workload": "Workload", "reason": "Reason", "resource": "Resource"}
     verdicts = grid(
         "Scenarios, worst first",
-        "Whether all workloads fit together. Tight means that it cannot be promised, mostly because the order of "
-        "placement decides. Tied pods go down with their own domain by design, and do not count against the verdict.",
+        "Whether all workloads fit together. Tight means that this is not certain, usually because it depends on the "
+        "order in which pods are scheduled. Tied pods are expected to go down with their own zone or node, for example "
+        "because their volume is there, and they do not affect the verdict.",
         [_verdict(), *map(_metric, ("unplaced_pods", "blocking_budgets", "tied_pods"))],
         {"Value #A": "Verdict"} | identity | figures,
         width=12,
@@ -35,13 +36,13 @@ def panels() -> list[table.Panel | timeseries.Panel]:
     return [
         verdicts.override_by_name("Verdict", settings({"mappings": in_words(VERDICTS), **COLOURED_TEXT})),
         graph(
-            "Unplaced pods",
-            "Pods that would find no place in each scenario.",
+            "Pods that would stay Pending",
+            "How many pods would stay Pending in each scenario.",
             Query(_metric("unplaced_pods"), "{{cluster}} {{scenario}}"),
         ),
         ranking(
-            "What falls short",
-            "The workloads that would lack pods, and what stops each.",
+            "Workloads that would be short",
+            "The workloads whose pods would stay Pending, and what stops each of them.",
             _metric("workload_unplaced_pods", *workloads),
             identity | workloads | {"Value": "Pods"},
             width=24,

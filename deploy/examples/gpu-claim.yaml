@@ -1,4 +1,4 @@
-# Is a GPU with more than 20Gi free, where a driver publishes them for dynamic resource allocation?
+# Is there a free GPU that has more than 20Gi of memory? This is for GPUs that use dynamic resource allocation (DRA).
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate
 metadata:

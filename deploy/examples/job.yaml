@@ -1,4 +1,5 @@
-# One answer from inside the cluster, with no CRD or exporter installed. Name your image at the end, then:
+# A Job that counts once how many more pods fit. It needs neither the CRDs nor a running exporter.
+# Set your image near the end of this file, and then run:
 #   kubectl apply -f deploy/examples/job.yaml
 #   kubectl -n default wait --for=condition=Complete job/capacity-check
 #   kubectl -n default logs job/capacity-check
@@ -61,7 +62,7 @@ rules:
   - apiGroups: [autoscaling.k8s.io]
     resources: [verticalpodautoscalers]
     verbs: [list]
-  # For the count once pools have grown. Cluster Autoscaler's needs a Role too, as in deploy/rbac.yaml.
+  # To count the nodes that an autoscaler may add. For Cluster Autoscaler, also add the Role from deploy/rbac.yaml.
   - apiGroups: [capacity-exporter.io]
     resources: [capacitypools]
     verbs: [list]

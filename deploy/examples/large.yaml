@@ -1,4 +1,4 @@
-# Is there still a gap for one big pod? Fragmentation shows here long before the cluster is full.
+# Does one large pod still fit? If the free room is scattered over many nodes, this fails long before the cluster is full.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe
 metadata:
@@ -9,6 +9,6 @@ spec:
     spec:
       containers:
         - name: app
-          image: app  # never pulled: no pod is created
+          image: app  # this is never pulled, because no pod is created
           resources:
             requests: {cpu: 4, memory: 16Gi}

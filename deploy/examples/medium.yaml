@@ -1,4 +1,4 @@
-# Is there room for five more ordinary services?
+# Do five more medium-sized pods fit?
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe
 metadata:
@@ -9,6 +9,6 @@ spec:
     spec:
       containers:
         - name: app
-          image: app  # never pulled: no pod is created
+          image: app  # this is never pulled, because no pod is created
           resources:
             requests: {cpu: 1, memory: 2Gi}

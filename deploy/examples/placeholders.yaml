@@ -1,4 +1,4 @@
-# In a cluster that keeps its spare room in placeholder pods of negative priority, count that room as headroom.
+# If the cluster reserves room with placeholder pods of negative priority, this probe counts that room as headroom.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe
 metadata:

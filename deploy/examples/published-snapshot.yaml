@@ -1,10 +1,10 @@
 # Publishes a snapshot of the cluster every five minutes, for teams that may not read nodes. It needs no CRD or exporter.
 # Whoever may fetch it sees every namespace's workloads: read docs/operations.md#publishing-a-snapshot first.
 #
-# Name your image at the end and apply this file. Then let each team's account read the snapshot:
+# Set your image near the end of this file, and apply it. Then let each team's account read the snapshot:
 #   kubectl -n capacity-snapshot create rolebinding shop --role=read-snapshot --serviceaccount=shop:ci
 #
-# The team fetches it, and gates its release:
+# The team then fetches the snapshot, and checks its release against it:
 #   id=$(kubectl -n capacity-snapshot get configmap latest -o jsonpath='{.data.snapshot}')
 #   kubectl -n capacity-snapshot get configmaps -l "snapshot=$id" -o jsonpath='{range .items[*]}{.binaryData.part}{end}' \
 #     | base64 -d > cluster.json.gz
@@ -15,7 +15,7 @@ metadata:
   name: capacity-snapshot # keep nothing else here, since the roles below cover all its ConfigMaps
   labels: {pod-security.kubernetes.io/enforce: restricted}
 ---
-# It names the newest snapshot that is whole. A ConfigMap holds 1 MiB, so a snapshot has as many as it needs.
+# This ConfigMap names the newest complete snapshot. A ConfigMap holds at most 1 MiB, so a snapshot may span several.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -61,7 +61,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: publish-snapsho
 subjects:
   - {kind: ServiceAccount, name: publisher, namespace: capacity-snapshot}
 ---
-# What the exporter lists by default. If you gave it more, such as the chart's rbac.workloadKinds, add that here too.
+# The kinds that the exporter lists by default. If you added more, such as in rbac.workloadKinds, add them here too.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

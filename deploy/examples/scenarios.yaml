@@ -1,4 +1,4 @@
-# One alert for the whole cluster: would every pod find another node if any one zone were lost?
+# If any one zone is lost, does every pod fit on another node? This gives one alert for the whole cluster.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityScenario
 metadata:
@@ -15,7 +15,7 @@ spec:
   scale:
     - toHPAMax: true
 ---
-# Would an upgrade get through, one node at a time?
+# Can the nodes be upgraded one at a time, without a blocked drain or pods that stay Pending?
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityScenario
 metadata:

@@ -1,4 +1,4 @@
-# Can the Deployment "web" reach its autoscaler's maximum, and roll out? The requirement comes from the workload.
+# Can the Deployment "web" reach its HPA's maximum, and roll out an update? The requirement comes from the workload.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe
 metadata:

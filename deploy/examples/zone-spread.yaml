@@ -1,5 +1,5 @@
 # How far can a service that is spread evenly over zones grow, today and after losing a zone?
-# Whether the pods that run now would all find another node is a question for scenarios.yaml.
+# To ask whether all the pods that are running now would fit on other nodes, use scenarios.yaml.
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe
 metadata:

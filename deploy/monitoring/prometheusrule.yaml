@@ -188,9 +188,9 @@ spec:
               {{- else if eq $labels.cause "NodesCordoned" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are cordoned.
               {{- else if eq $labels.cause "NodesUnhealthy" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are not ready or under pressure.
               {{- else if eq $labels.cause "NodesFull" }}{{ with $labels.where }}Pool {{ . }} is{{ else }}The nodes are{{ end }} short of room.
-              {{- else if eq $labels.cause "PoolLimit" }}The limit of pool {{ $labels.where }} leaves too little room.
-              {{- else if eq $labels.cause "ClusterLimit" }}The autoscaler's limit for the whole cluster leaves too little room.
-              {{- else if eq $labels.cause "PoolStuck" }}The autoscaler adds no node{{ with $labels.where }} to pool {{ . }}{{ end }}.
+              {{- else if eq $labels.cause "PoolLimit" }}Pool {{ $labels.where }} reaches its limit before enough pods fit.
+              {{- else if eq $labels.cause "ClusterLimit" }}The cluster reaches the autoscaler's limit before enough pods fit.
+              {{- else if eq $labels.cause "PoolStuck" }}{{ with $labels.where }}Pool {{ . }}{{ else }}A pool{{ end }} is stuck: the autoscaler is not adding nodes to it.
               {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
               {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
               {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
@@ -198,7 +198,7 @@ spec:
               {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that the pods could use have a taint that the pods do not tolerate.
               {{- else if eq $labels.cause "Placement" }}The pods' own size, volumes or scheduling rules leave no node for another pod.
               {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet is waiting for a Pending pod of an earlier revision. Delete that pod.
-              {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
+              {{- else }}The scheduler cannot place some pods, although the exporter finds room for them.{{ end }}
               In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload is{{ else }}workloads are{{ end }} affected.
               {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
               {{ .Labels.probe }} lacks room for {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
@@ -229,9 +229,9 @@ spec:
               {{- else if eq $labels.cause "NodesCordoned" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are cordoned.
               {{- else if eq $labels.cause "NodesUnhealthy" }}Nodes{{ with $labels.where }} of pool {{ . }}{{ end }} are not ready or under pressure.
               {{- else if eq $labels.cause "NodesFull" }}{{ with $labels.where }}Pool {{ . }} is{{ else }}The nodes are{{ end }} short of room.
-              {{- else if eq $labels.cause "PoolLimit" }}The limit of pool {{ $labels.where }} leaves too little room.
-              {{- else if eq $labels.cause "ClusterLimit" }}The autoscaler's limit for the whole cluster leaves too little room.
-              {{- else if eq $labels.cause "PoolStuck" }}The autoscaler adds no node{{ with $labels.where }} to pool {{ . }}{{ end }}.
+              {{- else if eq $labels.cause "PoolLimit" }}Pool {{ $labels.where }} reaches its limit before enough pods fit.
+              {{- else if eq $labels.cause "ClusterLimit" }}The cluster reaches the autoscaler's limit before enough pods fit.
+              {{- else if eq $labels.cause "PoolStuck" }}{{ with $labels.where }}Pool {{ . }}{{ else }}A pool{{ end }} is stuck: the autoscaler is not adding nodes to it.
               {{- else if eq $labels.cause "Quota" }}Quota {{ $labels.where }} admits too few pods.
               {{- else if eq $labels.where "QuotaRequests" }}A quota refuses pods that state no request or limit for a resource that it counts.
               {{- else if eq $labels.cause "Admission" }}The API server refuses pods ({{ $labels.where }}).
@@ -239,7 +239,7 @@ spec:
               {{- else if eq $labels.cause "UntoleratedTaint" }}The nodes that the pods could use have a taint that the pods do not tolerate.
               {{- else if eq $labels.cause "Placement" }}The pods' own size, volumes or scheduling rules leave no node for another pod.
               {{- else if eq $labels.cause "OutdatedPod" }}A StatefulSet is waiting for a Pending pod of an earlier revision. Delete that pod.
-              {{- else }}The scheduler refuses pods that the exporter would place.{{ end }}
+              {{- else }}The scheduler cannot place some pods, although the exporter finds room for them.{{ end }}
               In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} {{ if eq $value 1.0 }}workload is{{ else }}workloads are{{ end }} affected.
               {{- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time(instance:capacity_probe_shortage_instances:lasting%s[5m]))))" $short | query }}
               {{ .Labels.probe }} lacks room for {{ printf "%.0f" .Value }} pod{{ if ne .Value 1.0 }}s{{ end }}
@@ -437,10 +437,10 @@ spec:
             description: >-
               {{ if eq $labels.reason "Unreadable" }}The exporter cannot read the cluster's {{ $labels.where }}.
               {{- else if eq $labels.reason "Pool" }}The node size or the limit of {{ with $labels.where }}pool {{ . }}{{ else }}a pool{{ end }} is unknown.
-              {{- else if eq $labels.reason "Loss" }}The headroom that is left if one {{ $labels.where | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is lost is unknown.
+              {{- else if eq $labels.reason "Loss" }}The headroom after the loss of one {{ $labels.where | reReplaceAll "^topology.kubernetes.io/" "" | reReplaceAll "^kubernetes.io/hostname$" "node" }} is unknown.
               {{- else if eq $labels.reason "Peak" }}The exporter cannot tell whether all HPAs can reach their maximums at once.
               {{- else if eq $labels.reason "Queue" }}The pods must be admitted by Kueue, whose queues the exporter does not model.
-              {{- else }}The exporter's files hold only a part of the cluster.{{ end }}
+              {{- else }}The exporter's files describe only a part of the cluster.{{ end }}
               In namespace {{ $labels.probe_namespace }}, {{ printf "%.0f" $value }} probe{{ if ne $value 1.0 }}s{{ end }} may have too little headroom:
               {{- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[5m])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" }}
               {{- if $number }},{{ end }} {{ $probe.Labels.probe }}{{ end }}.

@@ -21,7 +21,7 @@ spec:
         - name: Group
           type: string
           jsonPath: .spec.group
-          description: The discovered pool that this completes.
+          description: The autoscaler's node group or NodePool that this object describes.
         - name: Max-Nodes
           type: string
           jsonPath: .spec.limits.nodes
@@ -32,8 +32,9 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            A CapacityPool tells the exporter about nodes that an autoscaler may add. It declares a pool that nothing
-            reveals, completes one that was discovered, or caps several together. It makes no autoscaler do anything.
+            A CapacityPool tells the exporter about nodes that an autoscaler may add. Use it to declare a pool that the
+            exporter cannot discover, to add missing details to a discovered pool, or to set one limit for several
+            pools. It changes only the exporter's answers, and does not configure the autoscaler.
           type: object
           required: [spec]
           properties:
@@ -41,7 +42,7 @@ spec:
               description: The version of this object's schema, capacity-exporter.io/v1alpha1.
               type: string
             kind:
-              description: CapacityPool.
+              description: The kind of this object, CapacityPool.
               type: string
             metadata:
               type: object
@@ -54,8 +55,8 @@ spec:
               properties:
                 group:
                   description: >-
-                    A group in Cluster Autoscaler's status, or a Karpenter NodePool. Its limits and state still apply,
-                    and it takes this object's name.
+                    The name of a node group in Cluster Autoscaler's status, or of a Karpenter NodePool. That group's
+                    own limits and state still apply, and the exporter reports it under this object's name.
                   type: string
                   maxLength: 1024
                 nodeSelector:
@@ -66,8 +67,8 @@ spec:
                     type: string
                 limits:
                   description: >-
-                    The most that the pool may have in all, today's nodes included: nodes, or the capacity of a
-                    resource such as cpu.
+                    The pool's limits, which include the nodes that it has now. A key is either "nodes", for the number
+                    of nodes, or a resource such as cpu, for the total capacity of the nodes.
                   type: object
                   maxProperties: 256
                   additionalProperties:
@@ -75,18 +76,21 @@ spec:
                     minimum: 0
                     pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                 node:
-                  description: What a new node is like. It is used while the pool has no healthy node to copy.
+                  description: >-
+                    A description of a new node. The exporter uses it while the pool has no healthy node to copy.
                   type: object
                   required: [allocatable]
                   properties:
                     labels:
-                      description: Its labels, besides those of nodeSelector. Give its zone if it has one.
+                      description: >-
+                        The node's labels, in addition to those in nodeSelector. Include the zone label if the node has
+                        one.
                       type: object
                       maxProperties: 256
                       additionalProperties:
                         type: string
                     taints:
-                      description: Its taints.
+                      description: The node's taints.
                       type: array
                       maxItems: 256
                       items:
@@ -95,17 +99,19 @@ spec:
                         required: [key, effect]
                         properties:
                           key:
-                            description: Its key.
+                            description: The taint's key.
                             type: string
                           value:
-                            description: Its value.
+                            description: The taint's value.
                             type: string
                           effect:
-                            description: Its effect.
+                            description: The taint's effect.
                             type: string
                             enum: [NoSchedule, PreferNoSchedule, NoExecute]
                     allocatable:
-                      description: As in a node's status. cpu and memory are required, and pods is 110 unless given.
+                      description: >-
+                        The node's allocatable resources, as in a node's status. cpu and memory are required, and pods
+                        defaults to 110.
                       type: object
                       maxProperties: 256
                       x-kubernetes-validations:

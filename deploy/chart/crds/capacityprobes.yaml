@@ -23,19 +23,19 @@ spec:
         - name: State
           type: string
           jsonPath: .status.state
-          description: Ok, or the way in which the probe falls short.
+          description: Whether enough pods fit. Ok and Full need no action.
         - name: Headroom
           type: integer
           jsonPath: .status.headroomInstances
-          description: How many more copies of the pod fit, with what the probe counts on.
+          description: How many more pods fit, including the room that the probe counts on.
         - name: Required
           type: integer
           jsonPath: .status.requiredInstances
-          description: The headroom needed.
+          description: The headroom that the probe requires.
         - name: Limited-By
           type: string
           jsonPath: .status.limitedBy
-          description: What runs out first.
+          description: The resource or rule that stops the next pod. Every probe has one, even if it is Ok.
         - name: Cause
           type: string
           jsonPath: .status.cause
@@ -43,44 +43,46 @@ spec:
         - name: Evaluated
           type: date
           jsonPath: .status.lastEvaluationTime
-          description: The last evaluation written here. Well over five minutes means that the exporter has stopped.
+          description: >-
+            When the status was last evaluated. If that is well over five minutes ago, the exporter has stopped.
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
         - name: Problem
           type: string
           jsonPath: .status.problem
-          description: What is wrong, in words.
+          description: What is wrong, in a sentence.
         - name: Schedulable
           type: integer
           priority: 1
           jsonPath: .status.schedulableInstances
-          description: How many more copies of the pod the cluster would take at once.
+          description: How many more pods fit on today's nodes, within quota and without preemption.
         - name: Scalable
           type: integer
           priority: 1
           jsonPath: .status.scalableInstances
-          description: How many more copies would fit once the pools have grown.
+          description: How many more pods would fit after the autoscaler has added all the nodes that it may.
         - name: Pending
           type: integer
           priority: 1
           jsonPath: .status.pendingPods
-          description: The workload's pods that the scheduler has refused.
+          description: How many of the workload's pods are Pending because the scheduler cannot place them.
         - name: Exact
           type: string
           priority: 1
           jsonPath: .status.conditions[?(@.type=="Exact")].status
-          description: Whether everything that bears on the count is modelled.
+          description: Whether the exporter models every rule that affects the count.
         - name: Message
           type: string
           priority: 1
           jsonPath: .status.message
-          description: Why the next copy would not be scheduled.
+          description: Why the first pod that does not fit would not be scheduled.
       schema:
         openAPIV3Schema:
           description: >-
-            A CapacityProbe asks how many more copies of a pod the cluster would schedule in the probe's namespace.
-            No pod is created. Each probe sees all the free room, so the counts of several probes do not add up.
+            A CapacityProbe asks how many more copies of a pod the cluster would schedule in the probe's namespace. No
+            pod is created. Each probe counts all the free room as its own, so do not add up the counts of several
+            probes.
           type: object
           required: [spec]
           properties:
@@ -93,7 +95,7 @@ spec:
             metadata:
               type: object
             spec:
-              description: The pod to count, and the headroom that it needs.
+              description: The pod to count, and the headroom that it requires.
               type: object
               x-kubernetes-validations:
                 - rule: has(self.template) != has(self.workloadRef)
@@ -108,9 +110,9 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 workloadRef:
                   description: >-
-                    A workload in the probe's namespace whose pod template is counted, and followed as it changes.
-                    Its HorizontalPodAutoscaler and rollout strategy add to the requirements. Set either this or
-                    template.
+                    A workload in the probe's namespace. The exporter counts pods of its current pod template. The probe
+                    then also requires the headroom to reach its HPA's maximum and to roll out an update. Set either
+                    this or template.
                   type: object
                   required: [kind, name]
                   properties:
@@ -120,13 +122,15 @@ spec:
                       minLength: 1
                       maxLength: 253
                     apiVersion:
-                      description: The workload's API version. Needed for a kind that is not named under kind.
+                      description: >-
+                        The workload's API version. It is required for any kind that the field kind does not list.
                       type: string
                       maxLength: 317
                     kind:
                       description: >-
-                        Deployment, StatefulSet, ReplicaSet, DaemonSet, Job, CronJob, ReplicationController, Rollout or
-                        DeploymentConfig. With apiVersion, any other kind that owns pods.
+                        One of Deployment, StatefulSet, ReplicaSet, DaemonSet, Job, CronJob, ReplicationController,
+                        Rollout and DeploymentConfig. If you also set apiVersion, it can be any other kind that owns
+                        pods.
                       type: string
                       minLength: 1
                       maxLength: 63
@@ -141,17 +145,18 @@ spec:
                         Rollout or DeploymentConfig, or another project's kind with its apiVersion
                 minHeadroom:
                   description: >-
-                    How many more copies must fit. Below it, SufficientHeadroom turns False, an Event is posted and
-                    the headroom alerts fire.
+                    How many more pods must fit. If fewer fit, the SufficientHeadroom condition turns False, an Event is
+                    posted, and the headroom alerts fire.
                   type: integer
                   format: int64
                   minimum: 0
                 countOn:
                   description: >-
-                    What the headroom includes besides free room. Placeholders: room held by pods of negative
-                    priority that this pod may preempt. Preemption: by all pods of lower priority. Autoscaler: nodes
-                    that the pools may still add. If it is absent, the exporter's --count-on applies. Without that
-                    flag, a workloadRef counts on Placeholders and Autoscaler, and a template on nothing.
+                    What the headroom includes besides free room. Placeholders adds the room held by pods of negative
+                    priority that this pod may preempt. Preemption adds the room held by all pods of lower priority.
+                    Autoscaler adds the nodes that the autoscaler may still add. If this field is absent, the exporter's
+                    --count-on applies. Without that flag, a workloadRef counts on Placeholders and Autoscaler, and a
+                    template counts only on free room.
                   type: array
                   maxItems: 8
                   items:
@@ -164,7 +169,9 @@ spec:
                   enum: [Info, Warning, Critical]
                   default: Warning
                 perNodeMetrics:
-                  description: Whether to export the count and the limit of each node, at up to two series a node.
+                  description: >-
+                    Whether to export, for each node, how many pods fit and what stops the next one. This adds up to two
+                    series for each node.
                   type: boolean
                   default: true
                 groupBy:
@@ -180,8 +187,9 @@ spec:
                     maxLength: 317
                 survive:
                   description: >-
-                    Node label keys, such as kubernetes.io/hostname. For each, the exporter removes the domain whose
-                    loss hurts most, places its pods on the other nodes, and counts again.
+                    Node label keys, such as topology.kubernetes.io/zone or kubernetes.io/hostname. For each key, the
+                    exporter simulates the loss of the zone, node or other topology domain that matters most, places its
+                    pods on the other nodes, and counts again.
                   type: array
                   maxItems: 4
                   items:
@@ -191,8 +199,8 @@ spec:
                     maxLength: 317
             status:
               description: >-
-                The latest answer, written when it changes and every five minutes. A count that is not known is
-                absent: zero always means full.
+                The latest answer. The exporter writes it when it changes, and every five minutes. A count that is not
+                known is left out, so 0 always means that no more pods fit.
               type: object
               properties:
                 observedGeneration:
@@ -201,243 +209,277 @@ spec:
                   format: int64
                 state:
                   description: >-
-                    The verdict, worst first. Exhausted: no room, and some is required. Refused: the API server would
-                    refuse the pod. Low: less room than is required. AtRisk: enough now, but not after a loss or at
-                    the HPAs' peak. NotReady: no answer. Unknown: the room may not be enough. Full: no room, and none
-                    is required. Ok: enough room.
+                    The probe's state. From worst to best, these are the states. Exhausted: no more pods fit, but some
+                    are required. Refused: the API server would refuse the pod. Low: fewer pods fit than are required.
+                    AtRisk: enough pods fit now, but not after a loss or with every HPA at its maximum. NotReady: the
+                    probe has no current answer. Unknown: something could not be read or worked out, so the headroom may
+                    not be enough. Full: no more pods fit, and none is required, so nothing is wrong. Ok: enough pods
+                    fit.
                   type: string
                 cause:
                   description: Why the state is not Ok, in one word, such as NodesFull, NodesCordoned or Quota.
                   type: string
                 problem:
                   description: >-
-                    What is wrong, in words. A probe that is Ok has one only if something in it is probably a mistake.
+                    What is wrong, in a sentence. A probe that is Ok has this field only if its spec or its workload
+                    probably contains a mistake.
                   type: string
                 schedulableInstances:
                   description: >-
-                    How many more copies of the pod the cluster would take: the smaller of fittingInstances and
+                    How many more pods fit on today's nodes, within quota. It is the smaller of fittingInstances and
                     quotaInstances.
                   type: integer
                   format: int64
                 headroomInstances:
                   description: >-
-                    What is compared with requiredInstances: the count with what spec.countOn names. It is 0 while
-                    the scheduler refuses pods of the workload although copies would fit.
+                    How many more pods fit, including the room that spec.countOn names. This is the number that is
+                    compared with requiredInstances. It is 0 while the scheduler cannot place some of the workload's
+                    pods, even if the exporter finds room for them.
                   type: integer
                   format: int64
                 scalableInstances:
                   description: >-
-                    The count once the pools have grown to their limits, after the Pending pods and within quota.
-                    Absent where there is no pool, and where no room is known and a pool is unknown.
+                    How many more pods would fit after the autoscaler has grown the pools to their limits. Pending pods
+                    are placed first, and quota applies. The field is absent if there is no pool, or if no pod is known
+                    to fit and a pool's node size or limit is unknown.
                   type: integer
                   format: int64
                 scalableAtMostInstances:
                   description: >-
-                    No choice of node types gives more than this, so a need above it is certainly short. Absent where
-                    a pool is unknown, or has no limit on a resource that the pod requests.
+                    An upper bound on scalableInstances, whichever node types the autoscaler chooses. A larger
+                    requirement certainly cannot be met. The field is absent if a pool is unknown, or has no limit on a
+                    resource that the pod requests.
                   type: integer
                   format: int64
                 scaleBasis:
                   description: >-
-                    How far scalableInstances holds. Limit: that many fit if the cloud delivers. Estimate: it may be
-                    off either way. AtLeast: a pool is unknown or has no limit, and this is the known part.
+                    How reliable scalableInstances is. Limit: that many pods fit if the cloud provider delivers the
+                    nodes. Estimate: the real number may be higher or lower. AtLeast: more may fit, because a pool is
+                    unknown or has no limit.
                   type: string
                   enum: [Limit, Estimate, AtLeast]
                 scaleLimitedBy:
-                  description: The most urgent of the things that stop scalableInstances.
+                  description: >-
+                    What keeps scalableInstances from being higher. If several things do, this is the most urgent one.
                   type: object
                   properties:
                     reason:
                       description: >-
-                        PoolLimit, ClusterLimit, Backoff, Unknown, Unlimited, MinValues, ZoneNotChosen, Expendable,
-                        NoPool, Quota, Admission, or the pod's own reason, such as PodAntiAffinity.
+                        One of PoolLimit, ClusterLimit, Backoff, Unknown, Unlimited, MinValues, ZoneNotChosen,
+                        Expendable, NoPool, Quota and Admission, or a scheduling rule of the pod, such as
+                        PodAntiAffinity.
                       type: string
                     pool:
-                      description: The pool, where it is one's.
+                      description: The pool that the reason applies to, if it applies to one pool.
                       type: string
                     limit:
                       description: The limit, such as maxSize, limits.cpu or cores-total.
                       type: string
                 pools:
-                  description: Up to 20 pools whose nodes would take the pod, or might. Those that stop it come first.
+                  description: >-
+                    Up to 20 pools whose new nodes would or might take the pod. The pools that limit the count come
+                    first.
                   type: array
                   items:
                     description: One pool.
                     type: object
                     properties:
                       name:
-                        description: Its name.
+                        description: The pool's name.
                         type: string
                       source:
-                        description: CapacityPool, Karpenter or ClusterAutoscaler.
+                        description: >-
+                          Where the exporter learnt of the pool. One of CapacityPool, Karpenter and ClusterAutoscaler.
                         type: string
                       state:
-                        description: Growing, as far as its limits allow; Blocked; or Unknown.
+                        description: >-
+                          Growing if the pool can add nodes as far as its limits allow, Blocked if something else stops
+                          it, or Unknown.
                         type: string
                       nodes:
-                        description: The nodes that it has.
+                        description: How many nodes the pool has.
                         type: integer
                         format: int64
                       nodesLeft:
-                        description: The nodes that the limits still allow. Absent if it is unknown or has no limit.
+                        description: >-
+                          How many more nodes the pool's limits allow. It is absent if the pool is unknown or has no
+                          limit.
                         type: integer
                         format: int64
                       limitedBy:
-                        description: The limit or the reason by which it stops the count, if it does.
+                        description: >-
+                          The limit or the reason that keeps this pool from taking more pods, if there is one.
                         type: string
                       message:
-                        description: Why it is blocked or unknown, and what to declare.
+                        description: Why the pool is blocked or unknown, and what to declare in a CapacityPool.
                         type: string
                 atMostInstances:
-                  description: No order of placement gives more copies. It equals the count where order plays no part.
+                  description: >-
+                    An upper bound on the count, in whichever order the scheduler fills the nodes. It equals the count
+                    if the order makes no difference.
                   type: integer
                   format: int64
                 pendingPods:
-                  description: The workload's pods that the scheduler has refused. Absent without a workloadRef.
+                  description: >-
+                    How many of the workload's pods are Pending because the scheduler cannot place them. It is absent
+                    for a probe without a workloadRef.
                   type: integer
                   format: int64
                 fittingInstances:
-                  description: How many more copies the nodes can take, whatever the quota.
+                  description: How many more pods fit on the nodes, ignoring quota.
                   type: integer
                   format: int64
                 quotaInstances:
-                  description: How many more copies the namespace's ResourceQuotas admit. Absent where none applies.
+                  description: >-
+                    How many more pods the namespace's ResourceQuotas allow. It is absent if no quota applies.
                   type: integer
                   format: int64
                 preemptingInstances:
-                  description: How many more copies the cluster would take if lower-priority pods were evicted.
+                  description: How many more pods would fit if pods of lower priority were preempted.
                   type: integer
                   format: int64
                 requiredInstances:
-                  description: The headroom needed, which is the largest of the probe's requirements.
+                  description: The headroom that the probe requires, which is the largest of its requirements.
                   type: integer
                   format: int64
                 requiredBy:
                   description: >-
-                    Where requiredInstances comes from: spec (minHeadroom), hpa (the pods that the workload's
-                    HorizontalPodAutoscaler may still need placed), replicas (wanted replicas that hold no node) or
-                    surge (the extra pods that an update needs), or nodes (each of a DaemonSet's).
+                    Where requiredInstances comes from. spec: the probe's minHeadroom. hpa: the pods that must still be
+                    placed for the workload to reach its HPA's maximum. replicas: the workload's replicas that have no
+                    node. surge: the extra pods that a rolling update creates. nodes: one pod on each node of a
+                    DaemonSet.
                   type: string
                   enum: [spec, hpa, replicas, surge, nodes]
                 limitedBy:
-                  description: What runs out first, as a resource such as cpu, or else a reason such as TopologySpread.
+                  description: >-
+                    What stops the next pod. It is a resource, such as cpu, or a rule, such as TopologySpread. Every
+                    count has a limit, so this field alone does not mean that something is wrong.
                   type: string
                 lastEvaluationTime:
-                  description: The time of the snapshot that the answer comes from, when the cluster was last known to be like that.
+                  description: When the exporter last knew the cluster to be in the state that this answer describes.
                   type: string
                   format: date-time
                 message:
-                  description: Why the next copy would be refused, in the scheduler's or the API server's words.
+                  description: >-
+                    Why the first pod that does not fit would fail, in the scheduler's or the API server's own words.
                   type: string
                 requests:
-                  description: One copy's effective requests by resource, after defaults and admission.
+                  description: One pod's requests for each resource, after defaults and admission have been applied.
                   type: object
                   additionalProperties:
                     type: string
                 largestRequests:
                   description: >-
-                    For each resource, the most that one more copy could request, all else unchanged. A resource is
-                    left out if no amount of it would fit.
+                    For each resource, the most that one more pod could request and still fit, with its other requests
+                    unchanged. A resource is left out if the pod would not fit with any amount of it.
                   type: object
                   additionalProperties:
                     type: string
                 notes:
-                  description: Where defaults came from, and warnings about the probe.
+                  description: Notes on where the pod's defaults came from, and warnings about the probe.
                   type: array
                   items:
                     description: One note.
                     type: string
                 groups:
-                  description: The count by domain, for each key in spec.groupBy.
+                  description: >-
+                    For each key in spec.groupBy, how many more pods fit in each zone or other topology domain.
                   type: array
                   items:
-                    description: The count by domain for one key.
+                    description: The counts for one key.
                     type: object
                     properties:
                       topologyKey:
                         description: The node label key.
                         type: string
                       domains:
-                        description: The key's domains.
+                        description: The key's topology domains.
                         type: array
                         items:
                           description: The nodes that share one value of the key.
                           type: object
                           properties:
                             name:
-                              description: The label's value. Empty for the nodes without the label.
+                              description: The label's value. It is empty for the nodes that do not have the label.
                               type: string
                             schedulableInstances:
-                              description: How many more copies these nodes can take, before quota.
+                              description: How many more pods fit on these nodes, ignoring quota.
                               type: integer
                               format: int64
                       omittedDomains:
-                        description: How many domains were left out to keep the status small.
+                        description: How many topology domains were left out to keep the status small.
                         type: integer
                         format: int64
                 failover:
                   description: The answer after the worst loss, for each key in spec.survive.
                   type: array
                   items:
-                    description: The answer after losing one domain of one key.
+                    description: The answer if one zone, node or other topology domain of one key is lost.
                     type: object
                     properties:
                       topologyKey:
                         description: The node label key.
                         type: string
                       domain:
-                        description: The label's value on the nodes whose loss hurts most.
+                        description: >-
+                          The topology domain whose loss leaves the least headroom, as the value of its label.
                         type: string
                       schedulableInstances:
-                        description: How many more copies would fit once the lost nodes' pods are placed elsewhere.
+                        description: >-
+                          How many more pods would fit after the lost nodes' pods have been placed on other nodes.
                         type: integer
                         format: int64
                       unplacedPods:
-                        description: How many of the lost nodes' pods would find no other node.
+                        description: How many of the lost nodes' pods would stay Pending.
                         type: integer
                         format: int64
                       strandedPods:
                         description: >-
-                          The most pods that the loss of one domain leaves without a node, other than those that are
-                          tied to it by design. Absent for none.
+                          The most pods that stay Pending if any one topology domain is lost. Pods that can run only
+                          there, for example because of their volume, are not counted. It is absent if there are none.
                         type: integer
                         format: int64
                       strandedDomain:
-                        description: The domain whose loss does that. It need not be the worst for the count.
+                        description: >-
+                          The topology domain whose loss leaves those pods Pending. It can differ from the one in the
+                          field domain.
                         type: string
                       strandedBy:
                         description: >-
-                          Where the stranded pods are the workload's own and no room would help them, the reason, such
-                          as SpreadOverLostDomain or Quota.
+                          The reason, such as SpreadOverLostDomain or Quota, if those pods are the workload's own and
+                          more nodes would not help them.
                         type: string
                       outage:
                         description: The loss that leaves the workload with too few replicas, if there is one.
                         type: object
                         properties:
                           domain:
-                            description: The lost domain.
+                            description: The topology domain that is lost.
                             type: string
                           left:
                             description: How many replicas are ready once replacements have been placed.
                             type: integer
                             format: int64
                           of:
-                            description: How many replicas the workload wants.
+                            description: How many replicas the workload should have.
                             type: integer
                             format: int64
                       verdict:
-                        description: With strandedPods. Short if that happens in every order of placement, or else Tight.
+                        description: >-
+                          Set together with strandedPods. Short if pods stay Pending in whichever order they are
+                          scheduled, and Tight if that is not certain.
                         type: string
                       lastEvaluationTime:
-                        description: The time of the snapshot that these figures come from.
+                        description: When the cluster was in the state that these figures describe.
                         type: string
                         format: date-time
                 conditions:
                   description: >-
-                    Ready: the probe has a current answer. Exact: everything that bears on the count is modelled.
-                    SufficientHeadroom: the headroom meets requiredInstances. SurvivesLoss, with spec.survive: it still
-                    would after each loss. FitsAtPeak, only while it is False: the workload's pods would all fit with
-                    every HorizontalPodAutoscaler at its maximum.
+                    Ready is True if the probe has a current answer. Exact is True if the exporter models every rule
+                    that affects the count. SufficientHeadroom is True if the headroom is at least requiredInstances.
+                    SurvivesLoss, for a probe with spec.survive, is True if that still holds after each loss. FitsAtPeak
+                    appears only while it is False, when the workload's pods would not all fit with every HPA at its
+                    maximum.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -455,17 +497,17 @@ spec:
                         type: string
                         enum: ["True", "False", Unknown]
                       reason:
-                        description: Why, as one CamelCase word.
+                        description: The reason for the condition's status, as one CamelCase word.
                         type: string
                         minLength: 1
                         maxLength: 1024
                         pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
                       message:
-                        description: Why, in a sentence. May be empty.
+                        description: The reason for the condition's status, in a sentence. It may be empty.
                         type: string
                         maxLength: 32768
                       lastTransitionTime:
-                        description: When status last changed.
+                        description: When the condition's status last changed.
                         type: string
                         format: date-time
                       observedGeneration:

@@ -24,15 +24,15 @@ spec:
         - name: Verdict
           type: string
           jsonPath: .status.verdict
-          description: Fits, Tight or Short.
+          description: Fits if everything fits, Short if it does not, and Tight if that is not certain.
         - name: Unplaced
           type: integer
           jsonPath: .status.unplacedPods
-          description: The pods that find no place.
+          description: How many pods would stay Pending.
         - name: Worst-Domain
           type: string
           jsonPath: .status.worstDomain
-          description: The domain whose loss leaves most pods without a place.
+          description: The zone, node or other topology domain whose loss leaves the most pods Pending.
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -40,7 +40,8 @@ spec:
         - name: Evaluated
           type: date
           jsonPath: .status.lastEvaluationTime
-          description: The last evaluation written here. Well over five minutes means that the exporter has stopped.
+          description: >-
+            When the status was last evaluated. If that is well over five minutes ago, the exporter has stopped.
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -52,8 +53,8 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            Asks whether all workloads would fit together through a peak, a drain or the loss of a domain.
-            Nothing is changed in the cluster.
+            A CapacityScenario asks whether all workloads would fit together through a peak, a drain, or the loss of a
+            zone or node. The exporter only simulates this, and changes nothing in the cluster.
           type: object
           properties:
             apiVersion:
@@ -66,16 +67,18 @@ spec:
               type: object
             spec:
               description: >-
-                What happens, in the order scale, drain, lose. With none of them, the question is whether the Pending
-                pods fit.
+                What to simulate. The steps happen in the order scale, drain, lose. If none of them is set, the scenario
+                asks whether the pods that are Pending now would fit.
               type: object
               properties:
                 scale:
-                  description: Workloads that are scaled at once. Of several rules for one workload, the last holds.
+                  description: >-
+                    Rules for workloads that are all scaled at the same time. If several rules select one workload, the
+                    last one applies.
                   type: array
                   maxItems: 64
                   items:
-                    description: Deployments, StatefulSets and ReplicaSets, and their new size.
+                    description: One rule, which selects workloads and gives their new number of replicas.
                     type: object
                     x-kubernetes-validations:
                       - rule: >-
@@ -84,7 +87,9 @@ spec:
                         message: exactly one of toHPAMax, percent and replicas is required
                     properties:
                       namespaces:
-                        description: Where to look; all by default. Each must have a workload that the rule selects.
+                        description: >-
+                          The namespaces in which to select workloads. The default is all namespaces. Each namespace
+                          that you name must have a workload that the rule selects.
                         type: array
                         maxItems: 256
                         items:
@@ -93,7 +98,8 @@ spec:
                           minLength: 1
                           maxLength: 63
                       selector:
-                        description: Matched against a workload's own labels together with its pod template's.
+                        description: >-
+                          Selects workloads by their own labels together with the labels of their pod template.
                         type: object
                         properties:
                           matchLabels:
@@ -118,13 +124,13 @@ spec:
                                   type: string
                                   enum: [In, NotIn, Exists, DoesNotExist]
                                 values:
-                                  description: For In and NotIn.
+                                  description: The values for the operators In and NotIn.
                                   type: array
                                   items:
                                     description: A label value.
                                     type: string
                       workloadRef:
-                        description: Only the workload of this kind and name.
+                        description: Selects only the workload of this kind and name.
                         type: object
                         required: [kind, name]
                         x-kubernetes-validations:
@@ -135,13 +141,15 @@ spec:
                             message: expected a kind that has replicas, with its apiVersion if it is another project's
                         properties:
                           apiVersion:
-                            description: Needed for a kind that is not named under kind.
+                            description: >-
+                              The workload's API version. It is required for any kind that the field kind does not list.
                             type: string
                             maxLength: 317
                           kind:
                             description: >-
-                              Deployment, StatefulSet, ReplicaSet, ReplicationController, Rollout or DeploymentConfig.
-                              With apiVersion, any other kind that has a pod template at spec.template.
+                              One of Deployment, StatefulSet, ReplicaSet, ReplicationController, Rollout and
+                              DeploymentConfig. If you also set apiVersion, it can be any other kind that has a pod
+                              template at spec.template.
                             type: string
                             minLength: 1
                             maxLength: 63
@@ -151,34 +159,38 @@ spec:
                             minLength: 1
                             maxLength: 253
                       toHPAMax:
-                        description: To the maxReplicas of each one's HorizontalPodAutoscaler. Those with none are left out.
+                        description: >-
+                          Scales each workload to the maxReplicas of its HPA. Workloads without an HPA are not scaled.
                         type: boolean
                       percent:
-                        description: To this share of today's replicas, rounded up. 150 is half as many again.
+                        description: >-
+                          Scales each workload to this percentage of its current replicas, rounded up. For example, 150
+                          scales 4 replicas to 6.
                         type: integer
                         format: int32
                         minimum: 0
                         maximum: 10000
                       replicas:
-                        description: To this number each.
+                        description: Scales each workload to this number of replicas.
                         type: integer
                         format: int32
                         minimum: 0
                 lose:
                   description: >-
-                    A node label key. Each of its domains is lost in turn, and the worst is reported. KEY=VALUE is that
-                    one domain alone.
+                    A node label key, such as topology.kubernetes.io/zone. The exporter simulates the loss of each of
+                    its topology domains in turn, and reports the worst. Write KEY=VALUE to simulate the loss of only
+                    one.
                   type: string
                   minLength: 1
                   maxLength: 381
                 lostNodes:
                   description: >-
-                    Unreachable, which is the default: the lost nodes stay in the cluster, tainted, as in an outage.
-                    Deleted: they and their pods are gone.
+                    What happens to the lost nodes. With Unreachable, the default, they stay in the cluster with a
+                    taint, as in an outage. With Deleted, the nodes and their pods are removed from the cluster.
                   type: string
                   enum: [Unreachable, Deleted]
                 drain:
-                  description: Nodes that are cordoned and emptied, as PodDisruptionBudgets allow.
+                  description: The nodes to cordon and drain. Pods are evicted only as their PodDisruptionBudgets allow.
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.nodeSelector) || (has(self.nodes) && size(self.nodes) > 0)
@@ -187,7 +199,7 @@ spec:
                       message: surgeNodes needs batch, since only an upgrade replaces the nodes that it drains
                   properties:
                     nodes:
-                      description: Nodes by name, besides those selected.
+                      description: The names of nodes to drain, in addition to those that nodeSelector selects.
                       type: array
                       maxItems: 5000
                       items:
@@ -196,7 +208,7 @@ spec:
                         minLength: 1
                         maxLength: 253
                     nodeSelector:
-                      description: Nodes by their labels.
+                      description: Selects the nodes to drain by their labels. An empty selector selects every node.
                       type: object
                       properties:
                         matchLabels:
@@ -221,26 +233,30 @@ spec:
                                 type: string
                                 enum: [In, NotIn, Exists, DoesNotExist]
                               values:
-                                description: For In and NotIn.
+                                description: The values for the operators In and NotIn.
                                 type: array
                                 items:
                                   description: A label value.
                                   type: string
                     batch:
-                      description: So many nodes are out at a time, and each comes back empty. Without it, all go for good.
+                      description: >-
+                        How many nodes are drained at a time, as in an upgrade. Each node comes back empty before the
+                        next batch. Without this field, all the nodes are drained together and do not come back.
                       type: integer
                       format: int32
                       minimum: 1
                     surgeNodes:
-                      description: So many new nodes join before the old ones that they replace are drained and deleted.
+                      description: >-
+                        How many new nodes join before the old nodes that they replace are drained and deleted. It
+                        requires batch.
                       type: integer
                       format: int32
                       minimum: 0
                 countOn:
                   description: >-
-                    Who need not find a place again. Placeholders: pods of negative priority. Preemption: those, and
-                    every victim of preemption. With Autoscaler, the pools add nodes within their limits. Absent: the
-                    exporter's --count-on.
+                    What the scenario may use besides free room. With Placeholders, pods of negative priority may stay
+                    Pending. With Preemption, so may every pod that is preempted. With Autoscaler, the pools add nodes
+                    up to their limits. If this field is absent, the exporter's --count-on applies.
                   type: array
                   maxItems: 8
                   items:
@@ -261,26 +277,29 @@ spec:
                   type: integer
                   format: int64
                 lastEvaluationTime:
-                  description: The time of the snapshot that last gave a verdict.
+                  description: When the cluster was in the state that the last verdict describes.
                   type: string
                   format: date-time
                 verdict:
                   description: >-
-                    Fits in every order of placement, Short in none, or Tight where the order, or something that is
-                    not modelled, decides.
+                    Fits if everything fits in whichever order the pods are scheduled. Short if no order works. Tight if
+                    the result depends on that order, or on something that the exporter does not model.
                   type: string
                 message:
                   description: The verdict in a sentence, or why there is none.
                   type: string
                 unplacedPods:
-                  description: The pods that find no place, after the worst loss. For Tight, in an order that fails.
+                  description: >-
+                    How many pods stay Pending, after the worst loss if there is one. For the verdict Tight, it is the
+                    number in an order that fails.
                   type: integer
                   format: int64
                 worstDomain:
-                  description: The domain whose loss the shortfalls are for.
+                  description: >-
+                    The zone, node or other topology domain whose loss is the worst. The shortfalls describe that loss.
                   type: string
                 shortfalls:
-                  description: The workloads that lack most pods.
+                  description: The workloads that have the most pods that stay Pending.
                   type: array
                   maxItems: 20
                   items:
@@ -288,27 +307,29 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The workload's namespace.
                         type: string
                       workload:
-                        description: KIND/NAME in lower case, or pods for those without a controller.
+                        description: >-
+                          The workload as KIND/NAME in lower case, or "pods" for the pods that have no controller.
                         type: string
                       pods:
-                        description: How many find no place.
+                        description: How many of the workload's pods stay Pending.
                         type: integer
                         format: int64
                       preemptedPods:
-                        description: How many of those lost theirs to pods of higher priority.
+                        description: How many of those pods were preempted by pods of higher priority.
                         type: integer
                         format: int64
                       limitedBy:
-                        description: The resource or rule that stops most of them.
+                        description: The resource or rule that stops most of those pods.
                         type: string
                       message:
-                        description: The same in the scheduler's or the API server's words.
+                        description: Why those pods are stopped, in the scheduler's or the API server's own words.
                         type: string
                 tightPools:
-                  description: The pools in which pods stay Pending in some orders of placement, and not in others.
+                  description: >-
+                    The pools in which pods may stay Pending, depending on the order in which they are scheduled.
                   type: array
                   maxItems: 20
                   items:
@@ -316,29 +337,30 @@ spec:
                     type: object
                     properties:
                       pool:
-                        description: Its name. Empty for nodes that are in no pool.
+                        description: The pool's name. It is empty for the nodes that are in no pool.
                         type: string
                       pods:
                         description: How many pods stay Pending in an order that fails.
                         type: integer
                         format: int64
                 shortDomains:
-                  description: The domains whose loss leaves most pods without a place.
+                  description: The zones, nodes or other topology domains whose loss leaves the most pods Pending.
                   type: array
                   maxItems: 20
                   items:
-                    description: One domain.
+                    description: One topology domain.
                     type: object
                     properties:
                       name:
                         description: The label's value.
                         type: string
                       unplacedPods:
-                        description: How many pods find no place without it.
+                        description: How many pods stay Pending if this topology domain is lost.
                         type: integer
                         format: int64
                 blockingBudgets:
-                  description: The PodDisruptionBudgets that refuse evictions for good.
+                  description: >-
+                    The PodDisruptionBudgets that block the drain, because they would never allow an eviction.
                   type: array
                   maxItems: 20
                   items:
@@ -346,37 +368,37 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The budget's namespace.
                         type: string
                       name:
-                        description: Its name.
+                        description: The budget's name.
                         type: string
                       message:
-                        description: Why it allows no eviction.
+                        description: Why the budget allows no eviction.
                         type: string
                 outages:
-                  description: The workloads that the loss of a domain leaves with too few replicas, the worst first.
+                  description: The workloads that have too few replicas left after a loss, worst first.
                   type: array
                   maxItems: 20
                   items:
-                    description: One workload after the loss of one domain.
+                    description: One workload after one loss.
                     type: object
                     properties:
                       domain:
-                        description: The lost domain.
+                        description: The topology domain that is lost.
                         type: string
                       namespace:
                         description: The workload's namespace.
                         type: string
                       workload:
-                        description: KIND/NAME in lower case.
+                        description: The workload as KIND/NAME in lower case.
                         type: string
                       left:
                         description: How many replicas are ready once replacements have been placed.
                         type: integer
                         format: int64
                       of:
-                        description: How many replicas it wants.
+                        description: How many replicas the workload should have.
                         type: integer
                         format: int64
                 failedJobs:
@@ -388,13 +410,13 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The Job's namespace.
                         type: string
                       workload:
-                        description: job/NAME.
+                        description: The Job, as job/NAME.
                         type: string
                 undrainablePods:
-                  description: Pods on the drained nodes that kubectl drain refuses without a further flag.
+                  description: The pods that kubectl drain evicts only with --force or --delete-emptydir-data.
                   type: array
                   maxItems: 20
                   items:
@@ -402,35 +424,41 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The pod's namespace.
                         type: string
                       name:
-                        description: Its name.
+                        description: The pod's name.
                         type: string
                       cause:
-                        description: NoController, for a pod that would be lost, or EmptyDir, for data that would.
+                        description: >-
+                          NoController if nothing would replace the pod, or EmptyDir if the data in its emptyDir volume
+                          would be lost.
                         type: string
                 addedNodes:
-                  description: The nodes that the pools are taken to add, in the case that needs most or that fails.
+                  description: >-
+                    An estimate of the nodes that the autoscaler adds, in the case that fails or else in the case that
+                    needs the most nodes.
                   type: array
                   maxItems: 20
                   items:
-                    description: One pool's.
+                    description: The nodes that one pool adds.
                     type: object
                     properties:
                       pool:
-                        description: The pool.
+                        description: The pool's name.
                         type: string
                       nodes:
-                        description: How many it adds.
+                        description: How many nodes the pool adds.
                         type: integer
                         format: int64
                 tiedPods:
-                  description: Pods that go down with their own domain by design, over all domains. They are not unplaced.
+                  description: >-
+                    How many pods are expected to go down with their own zone or node, for example because their volume
+                    is there. This is the total over all the losses. These pods are not counted in unplacedPods.
                   type: integer
                   format: int64
                 tiedWorkloads:
-                  description: The workloads with most such pods.
+                  description: The workloads that have the most of the pods in tiedPods.
                   type: array
                   maxItems: 20
                   items:
@@ -438,30 +466,34 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The workload's namespace.
                         type: string
                       workload:
-                        description: KIND/NAME in lower case, or pods for those without a controller.
+                        description: >-
+                          The workload as KIND/NAME in lower case, or "pods" for the pods that have no controller.
                         type: string
                       pods:
-                        description: How many are tied.
+                        description: How many of the workload's pods go down with their zone or node.
                         type: integer
                         format: int64
                       cause:
-                        description: Volume, NodeSelector, NoController, StatefulSet, PodReplacementPolicy or Toleration.
+                        description: >-
+                          Why the pods are not replaced elsewhere. One of Volume, NodeSelector, NoController,
+                          StatefulSet, PodReplacementPolicy and Toleration.
                         type: string
                       loneReplica:
                         description: True if the pod is the workload's only replica.
                         type: boolean
                 notes:
-                  description: What is not modelled, and what else is worth knowing.
+                  description: Notes on what the exporter does not model, and on anything else that affects the verdict.
                   type: array
                   maxItems: 20
                   items:
                     description: One note, in a sentence.
                     type: string
                 conditions:
-                  description: "Ready: the scenario has a current verdict. Fits: that verdict is Fits."
+                  description: >-
+                    Ready is True if the scenario has a current verdict. Fits is True if that verdict is Fits.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -479,17 +511,17 @@ spec:
                         type: string
                         enum: ["True", "False", Unknown]
                       reason:
-                        description: Why, as one CamelCase word.
+                        description: The reason for the condition's status, as one CamelCase word.
                         type: string
                         minLength: 1
                         maxLength: 1024
                         pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
                       message:
-                        description: Why, in a sentence. May be empty.
+                        description: The reason for the condition's status, in a sentence. It may be empty.
                         type: string
                         maxLength: 32768
                       lastTransitionTime:
-                        description: When status last changed.
+                        description: When the condition's status last changed.
                         type: string
                         format: date-time
                       observedGeneration:

@@ -1,5 +1,5 @@
-# For an autoscaler that publishes nothing, such as that of a managed cluster which hides its status: declare the pool.
-# To try it without a cluster, in this folder:
+# If the autoscaler publishes no status, as in some managed clusters, declare its pool in a CapacityPool.
+# To try this without a cluster, run in this folder:
 #   capacity-exporter check --podspec capacity-pool.yaml --from capacity-pool.yaml clusters/nodes.yaml
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityPool

@@ -1,5 +1,5 @@
-# Cluster Autoscaler's groups are found by themselves. One at zero needs a description of its node.
-# To try it without a cluster, in this folder:
+# The exporter discovers Cluster Autoscaler's node groups. If a group has no nodes, describe its node in a CapacityPool.
+# To try this without a cluster, run in this folder:
 #   capacity-exporter check --podspec cluster-autoscaler.yaml --max-status-age=0 \
 #     --from cluster-autoscaler.yaml clusters/nodes.yaml clusters/cluster-autoscaler.yaml
 apiVersion: capacity-exporter.io/v1alpha1

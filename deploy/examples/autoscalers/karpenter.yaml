@@ -1,5 +1,5 @@
-# Karpenter's NodePools are found by themselves, so a probe or a scenario only has to count on them.
-# To try it without a cluster, in this folder:
+# The exporter discovers Karpenter's NodePools, so a probe or a scenario only has to set countOn: [Autoscaler].
+# To try this without a cluster, run in this folder:
 #   capacity-exporter check --podspec karpenter.yaml --from clusters/nodes.yaml clusters/karpenter.yaml
 apiVersion: capacity-exporter.io/v1alpha1
 kind: CapacityProbe

@@ -1,4 +1,4 @@
-# The sample cluster's Deployment web, with three times the cpu.
+# The sample cluster's Deployment web, changed to request three times as much cpu.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: shop}

@@ -222,7 +222,7 @@ def test_a_pool_at_its_limit(site):
     told = site.told()
 
     text = told.only("PoolLimit", "workers")
-    assert "The limit of pool workers leaves too little room." in text
+    assert "Pool workers reaches its limit before enough pods fit." in text
     assert "transcoder lacks" in text
     assert "CapacityPoolCannotGrow" in {each["alertname"] for each in told.firing}
 

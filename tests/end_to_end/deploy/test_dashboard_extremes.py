@@ -91,6 +91,6 @@ def test_among_thousands_the_table_has_the_worst_and_a_search_finds_the_rest(
     rows = tables(prometheus, OVERVIEW, choices)[TABLE]["rows"]
     assert len(rows) == MOST_ROWS
     assert [int(row["Headroom"]) for row in rows] == sorted(900_000 // (10 + n) for n in range(2_000))[: len(rows)]
-    assert all(row["State"] == "Ok" and row["Why"] == "Enough room." for row in rows)
+    assert all(row["State"] == "Ok" and row["Why"] == "Enough pods fit." for row in rows)
     (found,) = tables(prometheus, OVERVIEW, choices | {"search": r"app\.0"})[TABLE]["rows"]
     assert (found["Namespace"], found["Probe"], found["Headroom"]) == ("team-0", "deployment/app.0", "90000")

@@ -133,11 +133,11 @@ def test_through_grafanas_transformations_the_overview_agrees_with_the_page(serv
         assert row["Required"] == text(required or None)
         assert row["Requirement met"] == (f"{min(each['headroomInstances'] / required, 1):.0%}" if required else "")
         assert row["After a loss"] == text(min((loss["schedulableInstances"] for loss in losses), default=None))
-        assert (row["Why"] == "Enough room.") == (row["State"] == "Ok")
+        assert (row["Why"] == "Enough pods fit.") == (row["State"] == "Ok")
         assert row["Choice"] == (cluster or "All")
     why = dict(cells(TABLE, "Probe", "Why"))
-    assert why["cache"] == "Its anti-affinity leaves it no further node."
-    assert re.fullmatch(r"Losing zone-. would leave too little room\.", why["without-a-zone"])
+    assert why["cache"] == "The pod's anti-affinity rules out every remaining node."
+    assert re.fullmatch(r"If zone-. is lost, fewer pods fit than are required\.", why["without-a-zone"])
     assert sorted(cells("Causes", "Cause", "Where", "Probes")) == sorted(
         (each["cause"], each["where"], str(len(each["probes"]))) for each in page["causes"]
     )
@@ -152,8 +152,8 @@ def test_through_grafanas_transformations_the_overview_agrees_with_the_page(serv
         for pool in page["poolUsage"]["pools"]
         for name, amount in pool["requested"].items()
     )
-    assert cells("Refused now", "Namespace", "Resource", "Pods") == [("ml", "nvidia.com/gpu", "2")]
-    pods = [int(row["Pods"]) for row in shown["What falls short"]["rows"]]
+    assert cells("Unschedulable now", "Namespace", "Resource", "Pods") == [("ml", "nvidia.com/gpu", "2")]
+    pods = [int(row["Pods"]) for row in shown["Workloads that would be short"]["rows"]]
     assert pods == sorted((one["pods"] for each in page["scenarios"] for one in each["shortfalls"]), reverse=True)
 
 
@@ -170,21 +170,22 @@ def test_a_probes_first_screen_has_its_verdict_and_every_node(servers, replicas,
         "State": ("AtRisk", "orange"),
         "Headroom": (str(page["headroomInstances"]), "text"),
         "Required": ("150", "text"),
-        "Lacks": (str(150 - loss["schedulableInstances"]), "red"),
-        "Cause": (f"Losing {loss['domain']} would leave too little room.", "text"),
+        "Short by": (str(150 - loss["schedulableInstances"]), "red"),
+        "Cause": (f"If {loss['domain']} is lost, fewer pods fit than are required.", "text"),
         "Nodes usable": (f"{sum(node['instances'] > 0 for node in nodes)} of 14", "text"),
     }
     rows = shown["Nodes"]["rows"]
-    assert [(row["Node"], int(row["Copies"])) for row in rows] == sorted(
+    assert [(row["Node"], int(row["Pods that fit"])) for row in rows] == sorted(
         ((node["name"], node["instances"]) for node in nodes), key=lambda node: (-node[1], node[0])
     )
-    stops = {row["Node"]: (row["Zone"], row["Pool"], row["What stops the next"], row["Resource"]) for row in rows}
+    stops = {row["Node"]: (row["Zone"], row["Pool"], row["What stops the next pod"], row["Resource"]) for row in rows}
     assert stops["worker-a1"] == ("zone-a", "general", "Insufficient resource", "cpu")
     assert stops["worker-c3"] == ("zone-c", "general", "Cordoned", "")
     assert stops["gpu-b1"] == ("zone-b", "gpu", "Untolerated taint", "")
     (zones,) = (panel["targets"][0] for panel in first_screen(PROBE) if panel["type"] == "bargauge")
     assert {row["metric"]["zone"]: int(row["value"][1]) for row in result(servers[cluster], zones, choices)} == {
-        zone: sum(int(row["Copies"]) for row in rows if row["Zone"] == zone) for zone in ("zone-a", "zone-b", "zone-c")
+        zone: sum(int(row["Pods that fit"]) for row in rows if row["Zone"] == zone)
+        for zone in ("zone-a", "zone-b", "zone-c")
     }
     assert [list(row.values())[-3:] for row in shown["What stops growth"]["rows"]] == [
         ["PoolLimit", "general", "Estimate"]

@@ -1,4 +1,4 @@
-# Invented. In a real cluster the autoscaler writes this, so do not apply it.
+# An invented status. In a real cluster, Cluster Autoscaler writes this ConfigMap, so do not apply it.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: cluster-autoscaler-status, namespace: kube-system}

@@ -1,4 +1,4 @@
-# Invented, with only the fields that the exporter reads.
+# An invented NodePool, with only the fields that the exporter reads.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: workers}

@@ -1,4 +1,4 @@
-# An invented cluster of two full nodes, which each source in this folder would recognise as its own.
+# An invented cluster of two full nodes. They belong to the pool in each of the autoscaler examples.
 ---
 apiVersion: v1
 kind: Node

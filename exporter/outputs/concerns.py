@@ -9,11 +9,19 @@ from dataclasses import dataclass
 from exporter.advice.next_steps import Step, details_command
 from exporter.discover.peak import PEAK_SCENARIO
 from exporter.model.conditions import NOT_SYNCED, STALE
-from exporter.model.words import as_sentence, counted, joined
+from exporter.model.words import agreeing, as_sentence, counted, joined
 from exporter.outputs.metrics import ExporterStats
+from exporter.outputs.obstacles import FIX_FOR_STUCK_POOL
 from exporter.outputs.overview import CommonCause
 from exporter.outputs.result_store import Published
-from exporter.outputs.scenario_findings import CommonReason, Finding, by_reason, findings_in, verdict_in_words
+from exporter.outputs.scenario_findings import (
+    CommonReason,
+    Finding,
+    by_reason,
+    findings_in,
+    is_only_doubted,
+    verdict_in_words,
+)
 from exporter.outputs.scenario_sizing import plan_command
 from exporter.outputs.urgency import Severity, Urgency, When, of_pending_pods, urgency_of
 from exporter.outputs.waiting_pods import Waiting, by_probe_key
@@ -25,7 +33,6 @@ from exporter.scenarios.result import ScenarioResult, tight_in_words
 from exporter.trials.outcome import Outcome
 from exporter.trials.verdict import FITS, TIGHT
 
-PENDING, STUCK = "Pending", "Stuck"
 _NOUNS = {Severity.CRITICAL: "critical problem", Severity.WARNING: "warning", Severity.INFO: "minor problem"}
 _MORE_TIME = Step("The exporter has too little time for it. Give the exporter more CPU, or raise --max-staleness.")
 
@@ -33,7 +40,7 @@ _MORE_TIME = Step("The exporter has too little time for it. Give the exporter mo
 @dataclass(frozen=True)
 class Concern:
     urgency: Urgency
-    state: str
+    state: str  # of the probe or scenario, if it is about one
     text: str
     title: str = ""  # where it is not about one probe or scenario
     steps: Sequence[Step] = ()  # where they need no simulation
@@ -94,8 +101,8 @@ def _of_pending_pods(waiting: list[Waiting]) -> Iterator[Concern]:
             alike.setdefault((each.group.namespace, each.group.reason), []).append(each)
     for groups in alike.values():
         pods = sum(each.pods for each in groups)
-        title = f"{counted(pods, 'pod')} in {groups[0].group.namespace} {'is' if pods == 1 else 'are'} Pending."
-        yield Concern(of_pending_pods(pods), PENDING, "", title, waiting=groups)
+        title = f"{counted(pods, 'pod')} in {groups[0].group.namespace} {agreeing(pods, 'is', 'are')} Pending."
+        yield Concern(of_pending_pods(pods), "", "", title, waiting=groups)
 
 
 def steps_without_verdict(result: ScenarioResult, published: Published) -> list[Step]:
@@ -118,18 +125,26 @@ def no_verdict_in_words(result: ScenarioResult) -> str:
     }.get(result.reason, "Evaluating the scenario failed. The exporter's log says why.")
 
 
+def _unlisted_cases(outcome: Outcome) -> str:
+    """An outcome names the workloads of its worst case only. Say in which other cases further ones may fall short."""
+    if any(domain != outcome.lost_domain for domain, _ in outcome.short_domains):
+        return "after another loss"
+    if outcome.nodes_out:
+        return "at another step of the drain"
+    return "in another order of placement" if outcome.is_by_order else ""
+
+
 def share_in_words(outcome: Outcome, findings: Sequence[Finding], namespace: str) -> str:
     """Say what a scenario does to one namespace. `findings` are that namespace's."""
     if not findings:
-        if outcome.verdict == FITS or not (outcome.unplaced_pods or outcome.outages or outcome.blocking_budgets):
+        if outcome.verdict == FITS or is_only_doubted(outcome):
             return verdict_in_words(outcome)
-        if outcome.is_by_order or outcome.short_domains[1:]:
-            other = "order of placement" if outcome.is_by_order else "loss"
-            return f"No pod of {namespace} falls short in the worst case, but some may with another {other}."
+        if cases := _unlisted_cases(outcome):
+            return f"Nothing in {namespace} falls short in the worst case, but something may {cases}."
         return "Only other namespaces fall short."
     own = [shortfall for shortfall in outcome.shortfalls if shortfall.namespace == namespace]
     if not own:
-        return f"It affects {counted(len(findings), 'object')} in {namespace}."
+        return ""  # its first finding says it all
     when = f"If {outcome.lost_domain} is lost, " if outcome.lost_domain else ""
     pods, verb = sum(shortfall.pods for shortfall in own), "might" if outcome.is_by_order else "would"
     return f"{when}{counted(pods, 'pod')} of {counted(len(own), 'workload')} in {namespace} {verb} not run."
@@ -158,10 +173,10 @@ def _of_scenario(
             urgency = Urgency(severity, When.WHAT_IF, pods or findings[0].pods)
             state = "" if outcome.verdict == FITS else outcome.verdict
             yield Concern(urgency, state, text, scenario=result, reasons=by_reason(findings))
-        elif outcome.verdict == TIGHT or outcome.short_domains[1:]:
-            yield Concern(
-                Urgency(Severity.INFO if namespace else severity, When.UNKNOWN), outcome.verdict, text, scenario=result
-            )
+        elif is_only_doubted(outcome):
+            yield Concern(Urgency(severity, When.UNKNOWN), outcome.verdict, text, scenario=result)
+        elif _unlisted_cases(outcome) and severity is not Severity.INFO:
+            yield Concern(Urgency(Severity.INFO, When.UNKNOWN), outcome.verdict, text, scenario=result)
 
 
 def _of_pools(published: Published, results: list[Result], namespace: str) -> Iterator[Concern]:
@@ -172,10 +187,11 @@ def _of_pools(published: Published, results: list[Result], namespace: str) -> It
         if pool.state is not PoolState.GROWING and (pool.name in counted_on or not namespace):
             severity, text = Severity.WARNING if pool.name in counted_on else Severity.INFO, as_sentence(pool.message)
             if pool.state is PoolState.BLOCKED:
-                yield Concern(Urgency(severity, When.HEADROOM), STUCK, text, f"Pool {pool.name} cannot grow.")
+                title = f"Pool {pool.name} is stuck."
+                yield Concern(Urgency(severity, When.HEADROOM), "", text, title, [Step(FIX_FOR_STUCK_POOL)])
             else:
                 title = f"It is unknown how far pool {pool.name} can grow."
-                yield Concern(Urgency(severity, When.UNKNOWN), pool.state, text, title)
+                yield Concern(Urgency(severity, When.UNKNOWN), "", text, title)
 
 
 def _of_the_setup(stats: ExporterStats) -> Iterator[Concern]:

@@ -14,6 +14,7 @@ from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT, UNKNOWN,
 from exporter.probes.sentences import cause_in_words
 from exporter.probes.verdict import Cause
 
+FIX_FOR_STUCK_POOL = "Read the autoscaler's log to see why it adds no node."
 _BY_REASON = {
     QUOTA.label: Cause.QUOTA,
     ADMISSION.label: Cause.ADMISSION,

@@ -11,7 +11,7 @@ import jinja2
 
 from exporter.model.conditions import timestamp
 from exporter.model.quantity import approximate_units, parse_stored_quantity, to_units
-from exporter.model.words import as_sentence, counted
+from exporter.model.words import as_sentence, counted, counted_with
 from exporter.outputs.concerns import no_verdict_in_words, problem_key, share_in_words
 from exporter.outputs.obstacles import stop_in_words
 from exporter.outputs.pools_report import NO_POOL, UNUSABLE, lines_of, price_in_words, remarks_on
@@ -43,6 +43,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters.update(
     count="{:,}".format,
     counted=counted,
+    counted_with=counted_with,
     as_sentence=as_sentence,
     timestamp=timestamp,
     readable_time=lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC",

@@ -67,7 +67,8 @@ def _steps_for(concern: Concern, advice: Advice) -> Sequence[Step]:
     if concern.steps:
         return concern.steps
     if concern.probes:
-        return (advice.for_probe(concern.probes[0]) if concern.probes[0].answer else None) or ()
+        steps = advice.for_probe(first := concern.probes[0])
+        return () if steps is None else steps or plain_steps(first)
     if concern.waiting:
         return advice.for_pending(concern.waiting)
     return ()
@@ -156,9 +157,9 @@ class Pages:
         snapshot, usage = scope.published.snapshot, scope.published.usage
         nodes = {labels[0] for labels in node_labels(snapshot) if place.has(labels)} if snapshot else set()
         growth = scope.growth_of({place.pool}) if place.pool else []
-        if not (snapshot and usage and (nodes or growth)):
-            kind, name = next(((kind, name) for kind, name in place._asdict().items() if name), ("node", ""))
-            raise MissingError(kind, name)
+        asked = [(kind, name) for kind, name in place._asdict().items() if name]
+        if not (snapshot and usage) or (asked and not (nodes or growth)):
+            raise MissingError(*(asked[0] if asked else ("list of nodes", "")))
         rows = [row for row in cluster_usage(snapshot, snapshot.nodes.by_name).parts if row.part in nodes]
         rows.sort(key=lambda row: -row.fullness)
         sums = usage.parts if place.zone else usage.pools if place.pool else []

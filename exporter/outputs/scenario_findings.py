@@ -11,7 +11,7 @@ from exporter.discover.disruptions import UPGRADE
 from exporter.discover.peak import PEAK_SCENARIO
 from exporter.model.config import ClusterConfig
 from exporter.model.words import as_sentence, counted, first_few, joined
-from exporter.outputs.obstacles import Blocker, stop_in_words
+from exporter.outputs.obstacles import FIX_FOR_STUCK_POOL, Blocker, stop_in_words
 from exporter.pending.refusal import SPREAD_OVER_LOST_DOMAIN, Obstacle
 from exporter.pools.pools import pools_of
 from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT, UNKNOWN, Stop
@@ -104,10 +104,10 @@ def _fix_for_room(pool: str, stop: Stop | None) -> str:
     if stop is None:
         return f"Add nodes to pool {pool}." if pool else "Add nodes."
     if stop.reason == BACKOFF:
-        return "Look in the autoscaler's log for why it adds no node."
+        return FIX_FOR_STUCK_POOL
     if stop.reason == UNKNOWN:
         return "Declare the pool's node size and limit in a CapacityPool."
-    return f"Raise {stop.limit} of pool {stop.pool}." if stop.pool else f"Raise {stop.limit}."
+    return f"Raise {stop.limit_in_words}."
 
 
 def _reason_for(shortfall: Shortfall, stop: Stop | None, lost_domain: str) -> Reason:
@@ -151,8 +151,8 @@ def _all_findings(outcome: Outcome, stops: list[Stop]) -> Iterator[Finding]:
     for budget in outcome.blocking_budgets:
         yield Finding(budget.namespace, f"poddisruptionbudget/{budget.name}", "blocks the drain", budget.pods, _BUDGET)
     for problem in outcome.problems:
-        if problem.reason == NO_CONTROLLER:
-            yield Finding(problem.namespace, problem.subject, "blocks the drain", 1, _BY_REASON[NO_CONTROLLER])
+        if problem.reason == NO_CONTROLLER:  # such pods go together, as in the shortfalls, since the page names no pod
+            yield Finding(problem.namespace, "pods", "a pod blocks the drain", 1, _BY_REASON[NO_CONTROLLER])
 
 
 def findings_in(outcome: Outcome, snapshot: Snapshot | None, namespace: str = "") -> list[Finding]:
@@ -173,8 +173,13 @@ def by_reason(findings: list[Finding]) -> list[CommonReason]:
     return sorted(common, key=lambda group: (group.reason is _OUTAGE, -sum(each.pods for each in group.findings)))
 
 
+def is_only_doubted(outcome: Outcome) -> bool:
+    """Whether it is Tight although no pod has failed to get a node."""
+    return outcome.verdict == TIGHT and not (outcome.is_by_order or outcome.is_undecided)
+
+
 def verdict_in_words(outcome: Outcome) -> str:
-    if outcome.verdict == TIGHT and not (outcome.is_by_order or outcome.is_undecided):  # a doubt may quote a template
+    if is_only_doubted(outcome):  # a doubt may quote a template
         return "Every pod gets a node in the simulation, but something that could change that is not modelled."
     return as_sentence(headline(outcome))
 

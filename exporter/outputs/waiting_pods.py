@@ -18,7 +18,7 @@ from exporter.fit.budget import OverBudgetError
 from exporter.model.config import AUTOSCALER
 from exporter.model.objects import Node
 from exporter.model.words import as_sentence, joined
-from exporter.outputs.obstacles import Blocker, stop_in_words
+from exporter.outputs.obstacles import FIX_FOR_STUCK_POOL, Blocker, stop_in_words
 from exporter.pending.diagnosis import diagnose, fit_of, has_outwaited_autoscaler, refused_rows
 from exporter.pending.groups import PREEMPTING, REFUSED, RETRYING, UNEXPLAINED_STATE, PendingGroup, grouped
 from exporter.pending.refusal import Obstacle
@@ -155,7 +155,7 @@ def fixes_for(group: PendingGroup, snapshot: Snapshot) -> list[Step]:
     steps = []
     for remedy in remedies_for(snapshot, group.rows) if group.state == REFUSED else ():
         if remedy.kind == AUTOSCALER:  # which should have happened by now
-            steps.append(Step("Look in the autoscaler's log for why it adds no node."))
+            steps.append(Step(FIX_FOR_STUCK_POOL))
         elif remedy.places == len(group.rows) and remedy.kind not in _QUOTING_REMEDIES:
             steps.append(Step(as_sentence(remedy.action)))
     return steps

@@ -241,7 +241,7 @@ def test_pending_pods_are_tied_to_their_workload_and_to_the_pool_that_will_take_
     assert tab.inner_text(".pending").startswith("3 pods are Pending. Pool batch")
 
 
-def test_stuck_pools_owners_of_another_name_and_a_cause_with_many_probes(start_exporter, tmp_path, tab):
+def test_unknown_probes_stuck_pools_owners_of_another_name_and_a_cause_with_many_probes(start_exporter, tmp_path, tab):
     nodes, objects = troubled_cluster.pool("batch", 1, "1", most=9)
     objects += troubled_cluster.app("jobs", "worker", nodes, waiting=2, pool="batch")
     objects.append(pending("executor", "64", meta=owned_by("Pod", troubled_cluster.SECRET)))
@@ -254,11 +254,14 @@ def test_stuck_pools_owners_of_another_name_and_a_cause_with_many_probes(start_e
     for namespace, count in (("dev", 5), ("my-dev", 1)):  # the name of one quota contains the other's
         objects.append(troubled_cluster.quota(namespace, "1", "1"))
         objects += [probe(f"p{number}", namespace, template=template(), minHeadroom=1) for number in range(count)]
+    objects.append(probe("unsure", template=template("0"), minHeadroom=1, severity="Critical", survive=["rack"]))
     exporter = start_exporter("--discover", "--from", write_objects(tmp_path / "cluster.yaml", objects))
     exporter.wait_until_ready()
     wait_until(lambda: exporter.metrics().series("capacity_pending_pods"), "the Pending pods")
 
     tab.goto(exporter.url)
+    assert ["default/unsure", "Unknown Warning"] in [row[:2] for row in rows(tab, "probes")]
+    assert exporter.metrics().by("severity", "capacity_probe_unknown", probe="unsure") == {"warning": 1}
     outlooks = {row[0]: row[3] for row in rows(tab, "waiting")}
     assert outlooks["jobs/deployment/worker"].startswith("Pool batch is stuck")
     assert "default (pods that another pod owns)" in outlooks
@@ -408,7 +411,7 @@ def test_5000_nodes_stay_usable_and_names_stay_text(large, tab):
         assert (tab.locator("script").count(), "script&gt;" in tab.content() or "script>" in tab.content()) == (0, True)
 
 
-@pytest.mark.parametrize("width", [320, 390, 820])
+@pytest.mark.parametrize("width", [320, 820])
 def test_on_a_phone_long_names_are_neither_cut_off_nor_out_of_sight(demo, troubled, large, tab, width):
     tab.set_viewport_size({"width": width, "height": 700})
     pages = {

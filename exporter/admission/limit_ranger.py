@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from exporter.admission.defaults import with_containers
 from exporter.admission.diagnostics import Diagnostics, RefusedError, aggregate
 from exporter.model.objects import LimitRange, LimitRangeItem
-from exporter.model.pod import Container, Requirements, TemplateSpec
+from exporter.model.pod import Container, PodSpec, Requirements, TemplateSpec
 from exporter.model.quantity import ZERO, Resources
 from exporter.model.requests import of_pod
 
 
-class _Defaults(NamedTuple):
+class ContainerDefaults(NamedTuple):
     source: str
     requests: Resources
     limits: Resources
@@ -25,13 +25,13 @@ def _items(limit_range: LimitRange, of_type: str) -> list[LimitRangeItem]:
     return [item for item in limit_range.spec.limits or () if item.type == of_type]
 
 
-def _defaults(limit_range: LimitRange) -> _Defaults:
+def container_defaults(limit_range: LimitRange) -> ContainerDefaults:
     requests: Resources = {}
     limits: Resources = {}
     for item in _items(limit_range, "Container"):
         limits |= item.max | item.default
         requests |= item.min | item.max | item.default | item.default_request
-    return _Defaults(limit_range.metadata.name, requests, limits)
+    return ContainerDefaults(limit_range.metadata.name, requests, limits)
 
 
 def with_limit_range_defaults(
@@ -39,7 +39,7 @@ def with_limit_range_defaults(
 ) -> TemplateSpec:
     # Where ranges disagree the API server picks at random; the largest request goes first here, to lean low.
     offers = sorted(
-        map(_defaults, limit_ranges),
+        map(container_defaults, limit_ranges),
         key=lambda offer: (offer.requests.get("cpu", ZERO), offer.requests.get("memory", ZERO)),
         reverse=True,
     )
@@ -109,7 +109,7 @@ def _claim_violations(item: LimitRangeItem, requests: Resources) -> Iterator[str
             yield f"maximum {name} usage per {item.type} is {most}, but request is {requests[name]}"
 
 
-def check_bounds(spec: TemplateSpec, limit_ranges: list[LimitRange]) -> None:
+def check_bounds(spec: PodSpec, limit_ranges: list[LimitRange]) -> None:
     for limit_range in limit_ranges:
         errors: list[str] = []
         for item in limit_range.spec.limits or ():

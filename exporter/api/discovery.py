@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from http import HTTPStatus
+from typing import Any
 
 import msgspec
 
 from exporter.api.connection import ApiError, Connection
+from exporter.model.kinds import Kind
 from exporter.model.workload_kinds import FurtherKind, WorkloadKind, further_kind
 
 
@@ -60,6 +62,11 @@ class Discovery:
         self.connection.check_started()  # or the list may lack groups
         groups = self.connection.fetch(_ApiGroupList, "/apis").groups or ()
         return {"": ["v1"]} | {group.name: [version.group_version for version in group.versions] for group in groups}
+
+    def serves_group_of(self, kind: Kind[Any]) -> bool:
+        """Say whether the kind's group is served in one of the kind's versions."""
+        wanted = {kind.api_version, *(f"{kind.group}/{version}" for version in kind.older_versions)}
+        return not wanted.isdisjoint(self._versions.get(kind.group, ()))
 
     def _namespaced(self, versions: list[str]) -> Iterator[tuple[FurtherKind, Resource]]:
         for version in versions:

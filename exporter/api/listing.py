@@ -21,6 +21,7 @@ from exporter.model.kinds import (
     CLUSTER_AUTOSCALERS,
     OPENSHIFT_NAMESPACE,
     PROBES,
+    QUEUE_KINDS,
     Kind,
 )
 from exporter.model.meta import Object
@@ -184,6 +185,11 @@ def located(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig) -> 
         kind = replace(kind, namespace=config.machine_namespace)
     older = (replace(kind, api_version=f"{kind.group}/{version}") for version in kind.older_versions)
     return next((version for version in (kind, *older) if _is_served(discovery, version)), None)
+
+
+def served_queue_kinds(discovery: Discovery) -> list[Kind[Any]]:
+    """Return the kinds of the queues and gang schedulers that are installed. It takes one request."""
+    return list(filter(discovery.serves_group_of, QUEUE_KINDS))
 
 
 def advice(error: ApiError, kind: Kind[Any], *, is_for_command: bool = False) -> str:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from exporter.api.connection import ApiError, Connection
+from exporter.api.discovery import Discovery
+from exporter.api.health import KindHealth
 from exporter.api.kind_finder import KindFinder
-from exporter.api.listing import server_version
+from exporter.api.listing import served_queue_kinds, server_version
 from exporter.api.reflector import Reflector
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
@@ -18,6 +21,7 @@ from exporter.model.kinds import DAEMON_SETS, PODS, POOL_KINDS, SCENARIOS, SPREA
 from exporter.model.workload_kinds import as_described, is_read_on_demand
 
 _LONGEST_SILENCE_SECONDS = 15  # three heartbeats
+_QUEUE_DISCOVERY_SECONDS = 30
 
 
 class LiveSource:
@@ -41,11 +45,33 @@ class LiveSource:
             ).health
             for kind in (*POOL_KINDS, DAEMON_SETS)
         ]
+        self._of_queues: list[KindHealth] | None = None  # of those that were installed at the start
         self.finder = KindFinder(connection, self.state, self._add_watch, lambda: self.on_listed())
 
     def start(self) -> None:
         for kind in list(self._reflectors):
             self._watch(kind)
+        threading.Thread(target=self._look_for_queues, name="look for queues", daemon=True).start()
+
+    def _look_for_queues(self) -> NoReturn:
+        """Watch the kinds of queues and gangs once they are installed. Until then, one request looks for them all."""
+        while True:
+            served = None
+            with suppress(ApiError):  # the watches report an outage
+                served = served_queue_kinds(Discovery(self._connection))
+            added = [self._add_quiet_watch(kind) for kind in served or () if kind not in self._reflectors]
+            if self._of_queues is None and (served is not None or self.health[PODS].synced):
+                self._of_queues = added
+                self.on_listed()
+            time.sleep(_QUEUE_DISCOVERY_SECONDS if served is not None else 1)
+
+    def _add_quiet_watch(self, kind: Kind[Any]) -> KindHealth:
+        self.state.mark_unreadable(kind, "have not been read yet")
+        self._reflectors[kind] = Reflector(
+            kind, self._connection, self.state, self._max_staleness, lambda: self.on_listed(), is_quiet=True
+        )
+        self._watch(kind)
+        return self._reflectors[kind].health
 
     def _watch(self, kind: Kind[Any]) -> None:
         threading.Thread(target=self._reflectors[kind].run, name=f"watch {kind.plural}", daemon=True).start()
@@ -70,7 +96,8 @@ class LiveSource:
 
     @property
     def is_synced(self) -> bool:
-        return all(kind_health.is_known for kind_health in (*self.health.values(), *self._of_pools))
+        healths = (*self.health.values(), *self._of_pools, *(self._of_queues or ()))
+        return self._of_queues is not None and all(kind_health.is_known for kind_health in healths)
 
     @property
     def is_stale(self) -> bool:

@@ -19,6 +19,7 @@ from exporter.api.listing import (
     decode_object,
     located,
     pages,
+    served_queue_kinds,
     server_version,
     store_page,
 )
@@ -30,9 +31,11 @@ from exporter.model.kinds import (
     CLUSTER_KINDS,
     DAEMON_SETS,
     NODES,
+    PODS,
     POOL_DETAILS,
     POOL_KINDS,
     POOL_SOURCES,
+    QUEUE_KINDS,
     SPREAD_KINDS,
     Kind,
 )
@@ -61,7 +64,7 @@ def _retrying(kind: Kind[Any], attempt: Callable[[], T]) -> T | None:
             if error.status in _DENIED and not kind.essential:
                 return None
             if error.status in _DENIED or backoff.failures + 1 >= _ATTEMPTS:
-                if kind in POOL_KINDS:  # as when an autoscaler's conversion webhook is down
+                if kind in (*POOL_KINDS, *QUEUE_KINDS):  # as when an add-on's conversion webhook is down
                     return None
                 raise InputError(advice(error, kind, is_for_command=True)) from error
             time.sleep(backoff.next_delay(error.retry_after))
@@ -86,7 +89,7 @@ def read_cluster(
 ) -> ClusterState:
     """Read the cluster once. Only a release needs the `digests` of templates.
 
-    With POOL_SOURCES come the details of any pools that exist.
+    With POOL_SOURCES come the details of any pools that exist, and with the pods come any queues and gangs.
 
     `further` names the kinds that turn out to be needed, once the others have been read.
     """
@@ -121,6 +124,8 @@ def read_cluster(
 
     read(kinds)
     read(kind for kind in dict.fromkeys(further(state)) if kind not in kinds)
+    if PODS in kinds:
+        read(_retrying(NODES, partial(served_queue_kinds, discovery)) or ())
     if any(map(state.count, POOL_SOURCES)):
         read(kind for kind in (*POOL_DETAILS, DAEMON_SETS) if kind not in kinds)
     return state
@@ -135,7 +140,7 @@ def write_snapshot(
     writer, discovery = SnapshotWriter(stream), Discovery(connection)
     unreadable = []
     undecodable: Counter[Kind[Any]] = Counter()
-    wanted = [*CLUSTER_KINDS, *POOL_KINDS, *KNOWN_FURTHER_KINDS]
+    wanted = [*CLUSTER_KINDS, *POOL_KINDS, *QUEUE_KINDS, *KNOWN_FURTHER_KINDS]
     for kind in wanted:  # it grows by the kinds that autoscalers scale
 
         def collect(kind: Kind[Any] = kind) -> list[bytes | None]:
@@ -162,4 +167,4 @@ def write_snapshot(
                 target = kind_named(obj.spec.scale_target_ref) if isinstance(obj, HPA) else None
                 wanted += [target] if target and target not in wanted else []
     writer.finish(version, unreadable, undecodable)
-    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS)]
+    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS, *QUEUE_KINDS)]

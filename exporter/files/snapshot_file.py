@@ -13,7 +13,16 @@ from exporter.admission.observed_refusal import telling_words
 from exporter.cluster.state import ClusterState
 from exporter.files.documents import SNAPSHOT_FORMAT, SNAPSHOT_KIND, Document
 from exporter.model.errors import shown
-from exporter.model.kinds import BUDGETS, CLUSTER_KINDS, ON_DEMAND_KINDS, POOL_KINDS, PROBES, Kind
+from exporter.model.kinds import (
+    BUDGETS,
+    CLUSTER_KINDS,
+    DEVICE_KINDS,
+    POOL_KINDS,
+    PROBES,
+    QUEUE_KINDS,
+    SPREAD_KINDS,
+    Kind,
+)
 from exporter.model.meta import Object, to_plain
 from exporter.model.objects import ADMISSION_ANNOTATIONS, ClusterResourceQuota, Namespace
 from exporter.model.trim import trimmed
@@ -21,7 +30,7 @@ from exporter.model.version import Version
 from exporter.model.workloads import Workload
 from exporter.workloads.adapters import KNOWN_FURTHER_KINDS
 
-_BY_RESOURCE = {kind.resource: kind for kind in (*CLUSTER_KINDS, *POOL_KINDS, *KNOWN_FURTHER_KINDS)}
+_BY_RESOURCE = {kind.resource: kind for kind in (*CLUSTER_KINDS, *POOL_KINDS, *QUEUE_KINDS, *KNOWN_FURTHER_KINDS)}
 
 
 class _Header(msgspec.Struct, rename="camel"):
@@ -88,7 +97,7 @@ def apply_header(document: Document, state: ClusterState) -> None:
     state.has_eviction_rules = header.has_eviction_rules
     if not header.has_budgets:
         state.mark_unreadable(BUDGETS)
-    for kind in () if header.has_devices else ON_DEMAND_KINDS:
+    for kind in () if header.has_devices else (*DEVICE_KINDS, *SPREAD_KINDS):
         state.mark_unreadable(kind)
     for resource in _BY_RESOURCE.keys() & header.unreadable:
         state.mark_unreadable(_BY_RESOURCE[resource])

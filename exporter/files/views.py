@@ -36,9 +36,11 @@ _BY_NAME = {kind.name.lower(): kind for kind in (*kinds.CLUSTER_KINDS, kinds.PRO
 # The machine APIs and the operators have many kinds with like names, so those are not checked.
 _CHECKED_FOR_SLIPS = (
     *(*_BY_NAME.values(), kinds.CAPACITY_POOLS, kinds.NODE_POOLS),
+    *(kinds.CLUSTER_QUEUES, kinds.LOCAL_QUEUES, kinds.COHORTS, kinds.RESOURCE_FLAVORS),
     *(kind for kind in KNOWN_FURTHER_KINDS if not may_be_learnt(kind)),
 )
 _VPA_CHECKPOINT = "verticalpodautoscalercheckpoint"  # which is no slip for a VerticalPodAutoscaler
+_QUEUE_KIND_NAMES = {kind.name.lower() for kind in kinds.QUEUE_KINDS}
 _POOL_KIND_NAMES = {kind.name.lower() for kind in kinds.POOL_KINDS}
 
 
@@ -62,6 +64,12 @@ def _pool_kind_of(document: Document, config: AutoscalerConfig) -> Kind[Any] | N
     return next(filter(document.is_a, kinds.POOL_KINDS), None)
 
 
+def _queue_kind_of(document: Document) -> Kind[Any] | None:
+    """Several projects have a PodGroup, a Workload or a Queue, so the group must match exactly."""
+    named = document.kind.lower(), document.api_version.rpartition("/")[0]
+    return next((kind for kind in kinds.QUEUE_KINDS if (kind.name.lower(), kind.group) == named), None)
+
+
 def _further_kind_of(document: Document, custom_kinds: CustomKinds) -> Kind[Any] | None:
     kind = kind_named(WorkloadRef(document.kind, api_version=document.api_version))
     has_template = value_at(document.body, "spec.template.spec.containers") or document.is_stored
@@ -78,6 +86,8 @@ def kind_of(document: Document, config: ClusterConfig) -> Kind[Any] | None:
         return None
     if name in _POOL_KIND_NAMES and (of_pools := _pool_kind_of(document, config.autoscaler)):
         return of_pools
+    if name in _QUEUE_KIND_NAMES and (of_queues := _queue_kind_of(document)):
+        return of_queues
     if known := next((kind for kind in KNOWN_FURTHER_KINDS if document.is_a(kind)), None):
         return as_described(known, config.custom_kinds)
     # A slip in the kind would drop the object in silence, and a missing pod overstates the room.

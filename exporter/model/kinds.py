@@ -5,7 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from exporter.model import autoscaling, budgets, devices, objects, pod, pod_autoscalers, volumes, workloads
+from exporter.model import (
+    autoscaling,
+    budgets,
+    devices,
+    gangs,
+    kueue,
+    objects,
+    pod,
+    pod_autoscalers,
+    volumes,
+    workloads,
+)
 from exporter.model.meta import Object
 
 ObjectT = TypeVar("ObjectT", bound=Object, covariant=True)
@@ -143,6 +154,30 @@ CLUSTER_AUTOSCALERS = Kind(
     add_on=True,
 )
 
+
+def _of_kueue(name: str, plural: str, view: type[ObjectT], *, namespaced: bool = False) -> Kind[ObjectT]:
+    return Kind(name, "kueue.x-k8s.io/v1beta2", plural, view, namespaced, add_on=True, older_versions=("v1beta1",))
+
+
+CLUSTER_QUEUES = _of_kueue("ClusterQueue", "clusterqueues", kueue.ClusterQueue)
+LOCAL_QUEUES = _of_kueue("LocalQueue", "localqueues", kueue.LocalQueue, namespaced=True)
+COHORTS = _of_kueue("Cohort", "cohorts", kueue.Cohort)
+RESOURCE_FLAVORS = _of_kueue("ResourceFlavor", "resourceflavors", kueue.ResourceFlavor)
+TOPOLOGIES = _of_kueue("Topology", "topologies", kueue.Topology)
+KUEUE_WORKLOADS = _of_kueue("Workload", "workloads", kueue.Workload, namespaced=True)
+WORKLOAD_PRIORITY_CLASSES = _of_kueue("WorkloadPriorityClass", "workloadpriorityclasses", kueue.WorkloadPriorityClass)
+
+VOLCANO_POD_GROUPS, COSCHEDULING_POD_GROUPS, POD_GROUPS = (
+    Kind("PodGroup", version, "podgroups", gangs.PodGroup, namespaced=True, add_on=True, older_versions=older)
+    for version, older in (
+        ("scheduling.volcano.sh/v1beta1", ()),
+        ("scheduling.x-k8s.io/v1alpha1", ()),
+        ("scheduling.k8s.io/v1beta1", ("v1alpha2",)),
+    )
+)
+VOLCANO_QUEUES = Kind("Queue", VOLCANO_POD_GROUPS.api_version, "queues", gangs.VolcanoQueue, add_on=True)
+GANG_WORKLOADS = Kind("Workload", "scheduling.k8s.io/v1alpha1", "workloads", gangs.GangWorkload, True, add_on=True)
+
 WORKLOAD_KINDS = {kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS, JOBS, CRON_JOBS)}
 # Only pods that ask for devices need these, so only their answers are Unknown if these may not be read.
 DEVICE_KINDS: tuple[Kind[Any], ...] = (
@@ -154,7 +189,16 @@ DEVICE_KINDS: tuple[Kind[Any], ...] = (
 )
 # The same, for a scheduler profile with a hard default spread constraint.
 SPREAD_KINDS: tuple[Kind[Any], ...] = (SERVICES, REPLICATION_CONTROLLERS)
-ON_DEMAND_KINDS = frozenset((*DEVICE_KINDS, *SPREAD_KINDS))
+# The same, for a job that has a queue or is a gang.
+KUEUE_KINDS: tuple[Kind[Any], ...] = (
+    *(CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS, RESOURCE_FLAVORS, TOPOLOGIES),
+    *(KUEUE_WORKLOADS, WORKLOAD_PRIORITY_CLASSES),
+)
+GANG_KINDS: tuple[Kind[Any], ...] = (
+    *(VOLCANO_POD_GROUPS, VOLCANO_QUEUES, COSCHEDULING_POD_GROUPS, POD_GROUPS, GANG_WORKLOADS),
+)
+QUEUE_KINDS = (*KUEUE_KINDS, *GANG_KINDS)
+ON_DEMAND_KINDS = frozenset((*DEVICE_KINDS, *SPREAD_KINDS, *QUEUE_KINDS))
 FIT_KINDS: tuple[Kind[Any], ...] = (
     NODES,
     PODS,

@@ -16,6 +16,7 @@ Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
 # What a user writes is held to a limit: 32 bits for a number, as in most of the API, unless its type gives another.
 Int64 = Annotated[int, msgspec.Meta(extra={"limit": 2**63})]
 LabelValues = Annotated[tuple[str, ...], msgspec.Meta(extra={"limit": 5_000})]
+VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 
 
 class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -30,6 +31,15 @@ class Annotations(View, frozen=True):
     default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
     beta_default_class: str = field(default="", name="storageclass.beta.kubernetes.io/is-default-class")
     migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
+    # Of pods that a queue admits, or that are placed as a gang.
+    volcano_group: str = field(default="", name="scheduling.k8s.io/group-name")
+    volcano_queue: str = field(default="", name=VOLCANO_QUEUE)
+    group_size: str = field(default="", name="kueue.x-k8s.io/pod-group-total-count")
+    required_topology: str = field(default="", name="kueue.x-k8s.io/podset-required-topology")
+    preferred_topology: str = field(default="", name="kueue.x-k8s.io/podset-preferred-topology")
+    unconstrained_topology: str = field(default="", name="kueue.x-k8s.io/podset-unconstrained-topology")
+    slice_topology: str = field(default="", name="kueue.x-k8s.io/podset-slice-required-topology")
+    pod_set_group: str = field(default="", name="kueue.x-k8s.io/podset-group-name")
 
 
 class Owner(View, frozen=True):

@@ -9,6 +9,7 @@ from msgspec import field
 from msgspec.structs import force_setattr
 
 from exporter.model.autoscaler_flags import PROGRAM, limiting_flags
+from exporter.model.gangs import COSCHEDULING_GROUP
 from exporter.model.meta import Int32, Int64, Labels, Meta, Object, View
 from exporter.model.quantity import Resources
 from exporter.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
@@ -179,6 +180,15 @@ class PodResourceClaim(View, frozen=True):
     resource_claim_template_name: str = ""
 
 
+class SchedulingGroup(View, frozen=True):
+    pod_group_name: str = ""
+
+
+class WorkloadReference(View, frozen=True):
+    name: str = ""
+    pod_group: str = ""
+
+
 class PodSpec(View, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -200,8 +210,8 @@ class PodSpec(View, frozen=True):
     scheduling_gates: tuple[Named, ...] = ()
     active_deadline_seconds: Int64 | None = None  # a quota scope reads this
     host_users: bool = True
-    scheduling_group: Present | None = None
-    workload_ref: Present | None = None  # what 1.35 calls the schedulingGroup
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: WorkloadReference | None = None  # what 1.35 calls the schedulingGroup
 
     @property
     def is_in_gang(self) -> bool:
@@ -332,3 +342,9 @@ class TemplateSpec(PodSpec, frozen=True):
 class Template(View, frozen=True):
     metadata: Meta = Meta()
     spec: TemplateSpec = TemplateSpec()
+
+    @property
+    def names_gang(self) -> bool:
+        """Whether it names a group that Volcano, coscheduling or Kubernetes itself may place as a whole."""
+        meta = self.metadata
+        return bool(meta.annotations.volcano_group or COSCHEDULING_GROUP in meta.labels or self.spec.is_in_gang)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from exporter.model import autoscaling, devices, objects, volumes
+from exporter.model import autoscaling, devices, gangs, kueue, objects, volumes
 from exporter.model.budgets import PodDisruptionBudget
 from exporter.model.meta import Meta, Object, pack, unpack
 from exporter.model.objects import Node, NodeAnnotations, NodeStatus
@@ -36,6 +36,7 @@ _HOST_PATH = (volumes.Volume(host_path=volumes.HostPath()),)
 _NO_MACHINE = NodeAnnotations()
 _REFUSED_POD = re.compile(r'^pods "[^"]*" is forbidden: ')
 _LONGEST_KEY, _LONGEST_ANNOTATION, _LONGEST_REFUSAL = 100, 100, 1_000
+_OF_QUEUES = (QUEUE_NAME, kueue.PRIORITY_CLASS)
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -142,7 +143,7 @@ def _workload_annotations(workload: Workload, *, is_child: bool) -> dict[str, st
     No valid value is long, and a cut one stays invalid.
     """
     written = workload.metadata.annotations
-    keys = [key for key in (REVISION, TEMPLATE_GENERATION, QUEUE_NAME) if key in written]
+    keys = [key for key in (REVISION, TEMPLATE_GENERATION, QUEUE_NAME, kueue.MIN_PARALLELISM) if key in written]
     if not is_child and (ours := sorted(key for key in written if key.startswith(OUR_ANNOTATIONS))):
         misspelt = [key for key in ours if key.removeprefix(OUR_ANNOTATIONS) not in OUR_ANNOTATION_KEYS]
         keys += sorted(set(ours).difference(misspelt[1:]))
@@ -166,7 +167,7 @@ def _trimmed_workload(workload: Workload) -> Workload:
     # A scenario selects by labels. The many ReplicaSets and Jobs that other workloads own are never selected.
     meta = workload.metadata
     is_child = bool(meta.controller and meta.controller.kind in ("Deployment", "CronJob"))
-    labels = {key: value for key, value in meta.labels.items() if key == QUEUE_NAME} if is_child else meta.labels
+    labels = {key: value for key, value in meta.labels.items() if key in _OF_QUEUES} if is_child else meta.labels
     meta = replace(meta, labels=labels, annotations=_workload_annotations(workload, is_child=is_child))
     return replace(workload, metadata=meta, status=status)
 
@@ -189,6 +190,35 @@ def _trimmed_budget(budget: PodDisruptionBudget) -> Object:
     return _without_labels_and_owners(replace(budget, status=replace(budget.status, conditions=tuple(failures))))
 
 
+def _trimmed_cluster_queue(queue: kueue.ClusterQueue) -> Object:
+    inactive = (
+        kueue.Condition(found.type, "False", found.reason, _cut(found.message, _LONGEST_REFUSAL))
+        for found in queue.status.conditions
+        if found.type == "Active" and not found.holds
+    )
+    return _without_labels_and_owners(replace(queue, status=replace(queue.status, conditions=tuple(inactive))))
+
+
+def _queue_conditions(conditions: tuple[kueue.Condition, ...]) -> Iterator[kueue.Condition]:
+    """Keep Kueue's words only where they say why a job waits."""
+    for found in conditions:
+        if found.type == "QuotaReserved" and not found.holds:
+            yield kueue.Condition(found.type, "False", found.reason, _cut(found.message, _LONGEST_REFUSAL))
+        elif found.holds and found.type in ("QuotaReserved", "Admitted", "Evicted", "Finished"):
+            yield replace(found, message="")
+
+
+def _trimmed_queue_workload(workload: kueue.Workload) -> Object:
+    status = replace(workload.status, conditions=tuple(_queue_conditions(workload.status.conditions)))
+    if (finished := status.condition("Finished")).holds:
+        status = kueue.WorkloadStatus((finished,))
+    pod_sets = (
+        replace(pod_set, template=kueue.PodSetTemplate(replace(pod_set.template.spec, volumes=())))
+        for pod_set in workload.spec.pod_sets
+    )
+    return _without_labels(replace(workload, spec=replace(workload.spec, pod_sets=tuple(pod_sets)), status=status))
+
+
 # A view that is not listed here keeps all that it declares.
 _TRIMS: dict[type, Callable[[Any], Any]] = {
     Pod: _trimmed_pod,
@@ -204,6 +234,9 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
     devices.ResourceClaim: _trimmed_resource_claim,
     devices.ResourceClaimTemplate: _trimmed_claim_template,
     devices.ResourceSlice: _trimmed_slice,
+    kueue.ClusterQueue: _trimmed_cluster_queue,
+    kueue.Workload: _trimmed_queue_workload,
+    gangs.PodGroup: _without_labels,
     **dict.fromkeys(
         (
             *(Object, VPA, objects.CustomObject),
@@ -213,6 +246,8 @@ _TRIMS: dict[type, Callable[[Any], Any]] = {
             *(volumes.PersistentVolumeClaim, volumes.StorageClass, volumes.VolumeAttachment),
             *(volumes.CsiNode, volumes.CsiDriver, volumes.CsiStorageCapacity),
             *(devices.DeviceClass, devices.DeviceTaintRule),
+            *(kueue.LocalQueue, kueue.Cohort, kueue.ResourceFlavor, kueue.Topology, kueue.WorkloadPriorityClass),
+            *(gangs.GangWorkload, gangs.VolcanoQueue),
             objects.Selecting,
         ),
         _without_labels_and_owners,

@@ -191,9 +191,12 @@ class Workload(Object, frozen=True):
     @property
     def queue(self) -> str:
         """The Kueue LocalQueue that has to admit its pods; empty for none."""
+        return self.label_of_jobs(QUEUE_NAME) or self.annotation(QUEUE_NAME)
+
+    def label_of_jobs(self, key: str) -> str:
+        """Return a label of the workload, of the Jobs that it makes, or of its pods."""
         of_jobs = self.spec.job_template.metadata.labels if self.spec.job_template else {}
-        labels = self.template.metadata.labels | of_jobs | self.metadata.labels
-        return labels.get(QUEUE_NAME) or self.annotation(QUEUE_NAME)
+        return self.metadata.labels.get(key) or of_jobs.get(key) or self.template.metadata.labels.get(key, "")
 
     @property
     def creation_failure(self) -> str:

@@ -39,6 +39,7 @@ APPLIED_KINDS = (
     *(kinds.NAMESPACES, kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES),
     *(kinds.STORAGE_CLASSES, kinds.CSI_DRIVERS, kinds.PVS, kinds.PVCS, kinds.HPAS, kinds.VPAS, kinds.BUDGETS),
     *(kinds.DEVICE_CLASSES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS, kinds.SERVICES),
+    *(kind for kind in kinds.QUEUE_KINDS if kind is not kinds.KUEUE_WORKLOADS),
 )
 _NEWEST = "9999"  # a creationTimestamp: of several default classes, the newest is used
 
@@ -102,6 +103,8 @@ def _merged(kind: Kind[Any], obj: Any, snapshot: Snapshot, diagnostics: Diagnost
         return replace(obj, metadata=replace(obj.metadata, creation_timestamp=created))
     if kind is kinds.VPAS:  # its recommendation is the cluster's
         return replace(stored, spec=obj.spec) if stored else replace(obj, status=VPAStatus())
+    if kind in (kinds.CLUSTER_QUEUES, kinds.VOLCANO_QUEUES) and stored:  # their status has the usage
+        return replace(stored, spec=obj.spec)
     if kind is kinds.QUOTAS:
         return replace(obj, status=stored.status if stored and stored.spec == obj.spec else QuotaStatus())
     if kind is kinds.BUDGETS:

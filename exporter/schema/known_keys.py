@@ -43,6 +43,8 @@ UNCHECKED = frozenset(
             pod.SecurityProfile,
             pod.Named,
             pod.Present,
+            pod.SchedulingGroup,
+            pod.WorkloadReference,
         ),
         *(pod.RestartRule, pod.VolumeMount),
         *(volumes.GceDisk, volumes.DiskById, volumes.AzureDisk, volumes.IscsiDisk, volumes.RbdDisk),

@@ -14,6 +14,7 @@ from exporter.cluster.columns import NO_ROWS, Ints
 from exporter.cluster.labels import unpack_labels
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.errors import InputError
+from exporter.model.gangs import VOLCANO
 from exporter.model.kinds import VPAS
 from exporter.model.meta import Labels
 from exporter.model.pod_autoscalers import VPA
@@ -47,6 +48,7 @@ class Adapter:
     CHILD_KIND: ClassVar[WorkloadKind | None] = None  # through which it creates its pods
     OTHER_KINDS_READ: ClassVar[tuple[WorkloadKind, ...]] = ()
     HAS_REPLICAS: ClassVar[bool] = True
+    IS_JOB: ClassVar[bool] = False  # whether a queue or a gang scheduler takes all its pods as one job
     ROLLS_OUT: ClassVar[bool] = False  # whether a change to its template replaces its pods
     REVISION_LABEL: ClassVar[str] = ""  # that tells which of its templates a pod was made from
     REPLACING: ClassVar[Replacing] = Replacing()  # with the defaults of its spec
@@ -130,6 +132,21 @@ class Adapter:
     def pods_of_next_run(self) -> int:
         """Return how many pods it starts together from time to time, as a CronJob does."""
         return 0
+
+    def pods_of_job(self) -> int:
+        """Return how many of this pod set's pods a queue admits together."""
+        return 1
+
+    @property
+    def is_batch(self) -> bool:
+        """Whether it says that a queue admits its pods, or that they are placed as a gang."""
+        workload, whole = self.workload, self.whole
+        if workload.queue or workload.template.names_gang:
+            return True
+        if whole is not self:  # an operator makes the PodGroup for its job
+            return whole.IS_JOB and workload.template.spec.scheduler_name == VOLCANO
+        spec = workload.spec
+        return self.IS_JOB and bool((spec.job_template.spec if spec.job_template else spec).scheduling)
 
     @cached_property
     def children(self) -> list[Workload]:

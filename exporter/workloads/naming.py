@@ -18,16 +18,18 @@ from exporter.workloads.adapter import Adapter
 from exporter.workloads.adapters import ADAPTERS, KNOWN_FURTHER_KINDS, adapt, adapter_of, may_be_learnt
 from exporter.workloads.adapters.deployment_config import DEPLOYMENT_CONFIGS
 from exporter.workloads.adapters.knative_service import KNATIVE_SERVICES
+from exporter.workloads.adapters.operators.volcano import VolcanoJobAdapter
 from exporter.workloads.adapters.other_kind import OtherKindAdapter
 from exporter.workloads.adapters.pod_sets import PodSetsAdapter
 from exporter.workloads.controller import Replacing
 from exporter.workloads.lookup import KindNotReadError, WorkloadMissingError, stored_workload
 
-# The kinds that need no apiVersion. Knative's Service does, since Kubernetes has a kind of that name.
+# The kinds that need no apiVersion. Knative's Service and Volcano's Job do, since Kubernetes has such kinds too.
 BY_NAME = {
     kind.name: kind
     for kind in ADAPTERS
-    if kind not in (POD_TEMPLATES, KNATIVE_SERVICES) and not issubclass(ADAPTERS[kind], OtherKindAdapter)
+    if kind not in (POD_TEMPLATES, KNATIVE_SERVICES, VolcanoJobAdapter.KIND)
+    and not issubclass(ADAPTERS[kind], OtherKindAdapter)
 }
 # Those that a probe or a scenario may name without one. The operators' kinds have names as common as Cluster.
 PLAIN_KINDS = {name: kind for name, kind in BY_NAME.items() if not issubclass(ADAPTERS[kind], PodSetsAdapter)}

@@ -46,7 +46,12 @@ def _parallel_pods(job: Workload) -> int:
 
 
 class JobAdapter(Adapter):
-    KIND, HAS_REPLICAS = kinds.JOBS, False
+    KIND, HAS_REPLICAS, IS_JOB = kinds.JOBS, False, True
+
+    def pods_of_job(self) -> int:
+        spec = self.workload.spec
+        job = spec.job_template.spec if spec.job_template else spec
+        return max(0, job.parallelism if job.completions is None else min(job.parallelism, job.completions))
 
     def _label_sets_naming_it(self) -> Iterable[int]:
         names = tuple(job.metadata.name for job in self.children or [self.workload])
@@ -91,8 +96,7 @@ class CronJobAdapter(JobAdapter):
         spec = self.workload.spec
         if spec.suspend or self.workload.queue or not spec.job_template or spec.job_template.spec.suspend:
             return 0
-        job = spec.job_template.spec
-        return max(0, job.parallelism if job.completions is None else min(job.parallelism, job.completions))
+        return self.pods_of_job()
 
     @property
     def is_edited(self) -> bool:

@@ -64,7 +64,7 @@ class PodSetAdapter(RollingAdapter):
         super().__init__(whole.kind, replace(whole.workload, spec=spec), whole.snapshot)
         self._whole, self.rows, self.stored, self.pod_set = whole, rows, None, pod_set.name
         self.is_learnt, self.has_rollouts = source is Source.LEARNT, whole.has_rollouts
-        self._source, self._pods_at, self._change = source, pods_at, change
+        self._source, self._pods_at, self._change, self._count = source, pods_at, change, pod_set.count
 
     @property
     def whole(self) -> Adapter:
@@ -72,6 +72,9 @@ class PodSetAdapter(RollingAdapter):
 
     def pods_at(self, replicas: int) -> int:
         return self._pods_at(replicas)
+
+    def pods_of_job(self) -> int:
+        return self._count
 
     @property
     def is_edited(self) -> bool:

@@ -23,6 +23,9 @@ class StatefulSetAdapter(Adapter):
     KIND, SHORT_NAMES, ROLLS_OUT = kinds.STATEFUL_SETS, ("sts",), True
     REVISION_LABEL, REPLACING = REVISION_HASH, Replacing(awaits_deletion=True, is_ordered=True)
 
+    def pods_of_job(self) -> int:
+        return self.workload.replicas
+
     def replacing(self) -> Replacing:
         return self.REPLACING._replace(is_ordered=self.workload.spec.pod_management_policy != "Parallel")
 

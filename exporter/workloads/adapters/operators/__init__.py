@@ -10,6 +10,7 @@ from exporter.workloads.adapters.operators import (
     ray,
     scaled_job,
     strimzi,
+    volcano,
 )
 from exporter.workloads.adapters.pod_sets import PodSetsAdapter
 
@@ -34,4 +35,5 @@ OPERATOR_ADAPTERS: tuple[type[PodSetsAdapter], ...] = (
     leader_worker_set.LeaderWorkerSetAdapter,
     *kubeflow.TRAINING_JOB_ADAPTERS,
     scaled_job.ScaledJobAdapter,
+    volcano.VolcanoJobAdapter,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from exporter.model.meta import convert
+from exporter.model.meta import VOLCANO_QUEUE, Annotations, convert
 from exporter.model.pod import REQUIRED
 from exporter.model.rollouts import Strategy
 from exporter.workloads.adapters.operators.fields import Fields
@@ -67,16 +67,33 @@ def claim(name: str, written: Body | None = None, size: object = None, storage_c
 
 
 def pod_set(
-    name: str, count: int, spec: Body, selector: Body, labels: Body | None = None, claims: Sequence[Body] = ()
+    name: str,
+    count: int,
+    spec: Body,
+    selector: Body,
+    labels: Body | None = None,
+    claims: Sequence[Body] = (),
+    *,
+    annotations: Body | None = None,
 ) -> Body:
     """Return a pod set. Its pods have the labels of its `selector` as well as the other `labels`."""
     return {
         "name": name,
         "count": count,
-        "template": {"metadata": {"labels": (labels or {}) | selector}, "spec": spec},
+        "template": {"metadata": {"labels": (labels or {}) | selector, "annotations": annotations}, "spec": spec},
         "selector": {"matchLabels": selector},
         "volumeClaimTemplates": list(claims),
     }
+
+
+def annotations_of(template: Fields) -> Body:
+    """Return those of a template's annotations that a queue or a gang scheduler reads."""
+    return template["metadata.annotations"].only(*Annotations.__struct_encode_fields__)
+
+
+def in_volcano_queue(template: Fields, queue: str) -> Body:
+    """Return a template's annotations, with the Volcano queue that its job names."""
+    return annotations_of(template) | ({VOLCANO_QUEUE: queue} if queue else {})
 
 
 def pod_spec_of(template: Fields) -> Fields:

@@ -1,7 +1,7 @@
 """Kubeflow's training jobs, which all have a template and replicas for each role."""
 
 from exporter.model.workload_kinds import further_kind
-from exporter.workloads.adapters.operators.building import container, pod_set, pod_spec_of, with_added
+from exporter.workloads.adapters.operators.building import container, in_volcano_queue, pod_set, pod_spec_of, with_added
 from exporter.workloads.adapters.operators.fields import Fields, has_condition, is_suspended, name_of
 from exporter.workloads.adapters.pod_sets import PodSetsAdapter
 from exporter.workloads.controller import Replacing
@@ -30,13 +30,15 @@ def _pod_sets(obj: Fields, kind: str, key: str) -> list[Body]:
         count = max(0, replicas - statuses[role].count("succeeded", 0)) * is_running
         selector = {f"{_PREFIX}/job-name": name_of(obj), f"{_PREFIX}/operator-name": operator}
         selector[f"{_PREFIX}/job-role" if is_mpi_operator else f"{_PREFIX}/replica-type"] = name
-        sets.append(pod_set(name, count, pod.data, selector, written["template.metadata.labels"].data))
+        labels = written["template.metadata.labels"].data
+        annotations = in_volcano_queue(written["template"], obj["spec.runPolicy.schedulingPolicy"].text("queue"))
+        sets.append(pod_set(name, count, pod.data, selector, labels, annotations=annotations))
     return sets
 
 
 def _adapter(kind: str, key: str, version: str = "v1") -> type[PodSetsAdapter]:
     class TrainingJobAdapter(PodSetsAdapter):
-        KIND, ROLLS_OUT = further_kind(kind, f"kubeflow.org/{version}"), False
+        KIND, ROLLS_OUT, IS_JOB = further_kind(kind, f"kubeflow.org/{version}"), False, True
         REPLACING = Replacing(awaits_deletion=True)
 
         @staticmethod

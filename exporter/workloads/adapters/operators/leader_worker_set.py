@@ -1,7 +1,13 @@
 """LeaderWorkerSets, whose replicas are groups of a leader and its workers."""
 
 from exporter.model.workload_kinds import further_kind
-from exporter.workloads.adapters.operators.building import exclusive_placement, least_surge, pod_set, pod_spec_of
+from exporter.workloads.adapters.operators.building import (
+    annotations_of,
+    exclusive_placement,
+    least_surge,
+    pod_set,
+    pod_spec_of,
+)
 from exporter.workloads.adapters.operators.fields import Fields, name_of
 from exporter.workloads.adapters.pod_sets import PodSetsAdapter
 from exporter.workloads.reshaping import Body
@@ -21,7 +27,8 @@ class LeaderWorkerSetAdapter(PodSetsAdapter):
         claims = [each.data for each in group.each("volumeClaimTemplates")]
 
         def of(name: str, count: int, template: Fields, selector: Body) -> Body:
-            return pod_set(name, count, pod_spec_of(template).data, selector, template["metadata.labels"].data, claims)
+            pod, labels = pod_spec_of(template).data, template["metadata.labels"].data
+            return pod_set(name, count, pod, selector, labels, claims, annotations=annotations_of(template))
 
         sets = [of("leader", 1, group["leaderTemplate"] or worker, own | {_INDEX: "0"})]
         if (size := group.count("size", 1)) > 1:

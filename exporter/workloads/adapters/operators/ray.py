@@ -6,6 +6,7 @@ from exporter.model.selectors import Requirement
 from exporter.model.workload_kinds import further_kind
 from exporter.workloads.adapter import Adapter
 from exporter.workloads.adapters.operators.building import (
+    annotations_of,
     app_labels,
     container,
     guaranteed,
@@ -47,7 +48,8 @@ def _pod_sets(spec: Fields, cluster: str, *head_sidecars: Body, is_running: bool
     def of_group(group: Fields, name: str, node_type: str, count: int, pod: Fields) -> Body:
         selector = {"ray.io/node-type": node_type, "ray.io/group": name} | ({_CLUSTER: cluster} if cluster else {})
         labels = _LABELS | group["template.metadata.labels"].data | group["labels"].data
-        pods = pod_set(name, count * is_running, with_added(pod, "containers", *sidecars).data, selector, labels)
+        pod, annotations = with_added(pod, "containers", *sidecars), annotations_of(group["template"])
+        pods = pod_set(name, count * is_running, pod.data, selector, labels, annotations=annotations)
         return pods if cluster else pods | {"selector": None}
 
     head = with_added(pod_spec_of(spec["headGroupSpec.template"]), "containers", *head_sidecars)
@@ -66,6 +68,7 @@ def _pod_sets(spec: Fields, cluster: str, *head_sidecars: Body, is_running: bool
 
 class RayClusterAdapter(PodSetsAdapter):
     KIND, ROLLS_OUT, REPLACING = further_kind("RayCluster", _API_VERSION), False, Replacing(awaits_deletion=True)
+    IS_JOB = True
 
     @staticmethod
     def spec_in(body: Body) -> Body:
@@ -88,7 +91,7 @@ class _ClusterOwnerAdapter(PodSetsAdapter):
 
 
 class RayJobAdapter(_ClusterOwnerAdapter):
-    KIND, ROLLS_OUT = further_kind("RayJob", _API_VERSION), False
+    KIND, ROLLS_OUT, IS_JOB = further_kind("RayJob", _API_VERSION), False, True
 
     @staticmethod
     def has_ended(body: Body) -> bool:

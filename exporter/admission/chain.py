@@ -125,9 +125,6 @@ def _doubt_unmodelled(spec: TemplateSpec, schedulers: Schedulers, diagnostics: D
         )
     if spec.scheduling_gates:
         diagnostics.mark_inexact("schedulingGates: the count is what fits once the gates are lifted")
-    if spec.is_in_gang:
-        field = "schedulingGroup" if spec.scheduling_group else "workloadRef"
-        diagnostics.mark_inexact(f"{field}: pods that are placed as a group are not modelled")
     if spec.node_name:
         diagnostics.mark_inexact("nodeName: such a pod bypasses the scheduler; the count is what fits on that node")
 

@@ -185,7 +185,7 @@ def _passes(question: Question, result: Result, release: PlanReport | None) -> b
     is_required_today = question.required and (release is None or question.dry_run == "server")
     shortfalls = result.loss_shortfalls if is_required_today else {}
     for key, (domain, instances, required) in shortfalls.items():
-        remark(too_few_after_loss(f"{key}={domain}", instances, required))
+        remark(too_few_after_loss(found, f"{key}={domain}", instances, required))
     if shortfalls or found.instances < (question.minimum or 0) or (is_required_today and not found.is_sufficient):
         return False
     if release and release.verdict == SHORT:

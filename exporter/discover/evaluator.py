@@ -12,6 +12,7 @@ from exporter.cluster.labels import unpack_labels
 from exporter.cluster.snapshot import Snapshot
 from exporter.discover.division import RoomByDivision
 from exporter.model.errors import InputError
+from exporter.model.kinds import CRON_JOBS
 from exporter.pending.refusal import Obstacle
 from exporter.pools.autoscaler import autoscaler_of
 from exporter.pools.pools import pools_of
@@ -20,10 +21,10 @@ from exporter.probes.evaluation import brief_answer
 from exporter.probes.out_of_service import RoomRegained
 from exporter.probes.pipeline import evaluate
 from exporter.probes.pod_nodes import PodNodes
-from exporter.probes.resolve import doubt_queue
 from exporter.probes.rollout import fit_in_place
 from exporter.probes.simulation import NodeRoom, Simulation, WhatIfCluster
 from exporter.probes.spec import Probe
+from exporter.queues.jobs import joins_default_queue
 from exporter.workloads.adapters import is_daemon_set
 from exporter.workloads.admission_cache import AdmissionCache
 from exporter.workloads.admitted import AdmittedPod, AdmittedPodSet
@@ -134,6 +135,9 @@ class Evaluator:
         if self._cycle is None or self._cycle.snapshot is not snapshot:
             self._cycle = _Cycle(snapshot)
         pod_sets = self.admissions.of(key, snapshot)
+        is_queued_by_default = key.workload_kind is CRON_JOBS and joins_default_queue(key.namespace, snapshot)
+        if is_queued_by_default or any(pod_set.is_batch for pod_set in pod_sets):
+            return evaluate(probe, snapshot).brief
         answers = [_answer(probe, pod_set, pod, self._cycle) for pod_set in pod_sets for pod in pod_set.pods]
         return min(answers, key=lambda answer: answer.tightness) if answers[1:] else answers[0]
 
@@ -149,7 +153,6 @@ def _answer(probe: Probe, pod_set: AdmittedPodSet, pod: AdmittedPod, cycle: _Cyc
     snapshot, demand, allowance = cycle.snapshot, pod_set.demand.with_min_headroom(probe.spec.min_headroom), None
     quotas, diagnostics = cycle.of_namespace(probe.namespace)
     diagnostics = diagnostics.copy()
-    doubt_queue(pod_set.queue, probe, diagnostics)
     diagnostics.absorb(pod_set.diagnostics)
     diagnostics.absorb(pod.diagnostics)
     if not pod.refusal:

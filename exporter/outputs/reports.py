@@ -17,12 +17,15 @@ from exporter.outputs.probes_table import required_in_words
 from exporter.outputs.summaries import Json, figures, node_summary
 from exporter.pending.refusal import ADMISSION, QUOTA
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT, Scalable
+from exporter.probes.answer import Answer
 from exporter.probes.daemon_evaluation import DaemonSetEvaluation
 from exporter.probes.evaluation import Evaluation
 from exporter.probes.explain import explain
+from exporter.probes.job_figures import JobFigures
 from exporter.probes.result import Result
 from exporter.probes.sentences import explanation_of, in_words, stranded_in_words, unknown_in_words
 from exporter.probes.verdict import Unknown, state_of
+from exporter.queues.stops import StopReason
 
 _PRIMARY = ("cpu", "memory")
 _MOST_STOPS = _MOST_NAMED = 3
@@ -59,6 +62,21 @@ def _growth_in_words(scalable: Scalable) -> str:
     return " ".join([f"If the autoscaler adds all the nodes that it can, {fit}.", *stops])
 
 
+def _jobs_in_words(answer: Answer, jobs: JobFigures) -> Iterable[str]:
+    size, in_flavor = counted(jobs.pods.job.pods, "pod"), f" in flavor {jobs.flavor}" * bool(jobs.flavor)
+    if jobs.stop:
+        admitted = counted(jobs.admitted, "more job") if jobs.admitted else "no more jobs"
+        running = f", and {jobs.runnable:,} would run" * bool(jobs.admitted)
+        yield f"Queue {jobs.queue} would admit {admitted} of {size}{running}."
+    else:
+        yield f"{as_sentence(answer.more_fit(jobs.runnable))} Each has {size}."
+    if answer.limited_by.label not in tuple(StopReason):
+        admitted = f"would be admitted{in_flavor}, but " * (jobs.admitted > jobs.runnable)
+        yield f"The next job {admitted}would not get all its pods: {answer.message}"
+    elif jobs.stop:
+        yield f"The next job would {'never be admitted' if jobs.stop.is_never else 'wait'}: {jobs.stop.message}."
+
+
 @dataclass(frozen=True)
 class Sections:
     """The further answers that were asked for."""
@@ -80,12 +98,13 @@ class Report:
         if 0 < max_limit <= answer.instances:
             self._fail_type, self._message = "LimitReached", f"Maximum number of pods simulated: {max_limit}"
         else:
-            self._fail_type = "Forbidden" if answer.limited_by in (QUOTA, ADMISSION) else "Unschedulable"
+            is_refused = answer.limited_by in (QUOTA, ADMISSION) or answer.limited_by.label in tuple(StopReason)
+            self._fail_type = "Forbidden" if is_refused else "Unschedulable"
             self._message = answer.message
 
     def _distribution(self) -> list[tuple[str, int]]:
         evaluation = self._evaluation
-        copies = evaluation.copies if self.count == self._answer.fitting else evaluation.fit.first(self.count)
+        copies = evaluation.placed(self.count)
         placed = [(evaluation.snapshot.nodes.names[row], int(copies[row])) for row in copies.nonzero()[0]]
         return sorted(placed, key=lambda entry: -entry[1])
 
@@ -120,12 +139,14 @@ class Report:
         answer = self._answer
         if isinstance(self._evaluation, DaemonSetEvaluation):
             yield answer.message
+        if answer.jobs:
+            yield from _jobs_in_words(answer, answer.jobs)
         if self._without_clones is not None:
             yield self._gain
         if answer.scalable:
             yield _growth_in_words(answer.scalable)
         if answer.count_on and (answer.counts_on_more or self._evaluation.names_count_on):
-            count = f"{'at least ' * answer.is_lower_bound}{counted(answer.headroom, 'pod')}"
+            count = f"{'at least ' * answer.is_lower_bound}{counted(answer.headroom, answer.unit)}"
             count = "unknown" if answer.known_headroom is None else count
             yield f"Headroom, counting on {' and '.join(answer.count_on)}: {count}."
         if (at_most := answer.within_quota(answer.at_most or 0)) > answer.instances:
@@ -140,7 +161,7 @@ class Report:
         if sections.required:
             required = (required_in_words(answer, source) for source, count in answer.required.items() if count)
             yield f"Required: {', '.join(required) or 'none'}"
-        if sections.preempting:
+        if sections.preempting and not answer.jobs:
             yield f"If lower-priority pods are preempted, {more_pods_fit(answer.preempting or 0)}."
         if sections.largest_request:
             lines = (
@@ -162,7 +183,7 @@ class Report:
                     f"{counted_with(loss.unplaced, 'pod', 'is', 'are')} tied to the lost nodes, "
                     "and would not be replaced."
                 )
-            yield f"If {key}={loss.domain} is lost, {more_pods_fit(loss.instances)}. {pods}"
+            yield f"If {key}={loss.domain} is lost, {answer.more_fit(loss.instances)}. {pods}"
         if sections.explain:
             header = [
                 "NODE",
@@ -216,7 +237,7 @@ class Report:
             **figures(self._result),
             "inexactBecause": self._result.doubts,
             "splitIsUnique": not self.count
-            or (is_whole and evaluation.fit.solution.split_is_unique and not answer.doubts),
+            or (is_whole and evaluation.fit.solution.split_is_unique and not (answer.doubts or answer.jobs)),
             "notes": self._result.notes,
             "required": answer.required,
             "sufficientHeadroom": answer.is_sufficient and not answer.missing_data,

@@ -15,9 +15,11 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.rules import Reason
 from exporter.model.missing import MissingData
 from exporter.model.quantity import format_units
+from exporter.model.words import counted, more_pods_fit
 from exporter.pending.refusal import ADMISSION, Obstacle, limit_name
 from exporter.pools.scalable import Scalable, Stop
 from exporter.probes.headroom import RefusedPods
+from exporter.probes.job_figures import JobFigures
 from exporter.probes.node_reasons import NodeReasons, ReasonLabels
 from exporter.probes.out_of_service import OutOfServiceCause
 from exporter.probes.pod_nodes import PodNodes
@@ -56,6 +58,7 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
     quota_wants_requests: bool
     doubts: tuple[str, ...]
     notes: tuple[str, ...]
+    jobs: JobFigures | None = None  # with these, the headroom and the requirement are in jobs, and the counts in pods
     # A brief answer, as for a discovered probe, has none of the rest.
     preempting: int | None = None
     at_most: int | None = None
@@ -100,7 +103,7 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
     @property
     def counts_on_more(self) -> bool:
         """Whether what the probe counts on makes its headroom another thing than today's count."""
-        return self.counted_on != self.instances or self.growth_stop is not None
+        return self.counted_on != (self.jobs.runnable if self.jobs else self.instances) or self.growth_stop is not None
 
     @property
     def missing_data(self) -> list[MissingData]:
@@ -113,7 +116,20 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
     @property
     def headroom_limit(self) -> str:
         """A clause that says why the headroom is no larger."""
-        return str(self.growth_stop) if self.growth_stop else f"further pods are limited by {self.limit_name}"
+        if self.jobs and self.jobs.stop and self.obstacle.reason.label == self.jobs.stop.reason:
+            return self.jobs.stop.message
+        return str(self.growth_stop) if self.growth_stop else f"further {self.unit}s are limited by {self.limit_name}"
+
+    @property
+    def unit(self) -> str:
+        """What the headroom and the requirement count."""
+        return "job" if self.jobs else "pod"
+
+    def more_fit(self, headroom: int) -> str:
+        """Return a clause such as "2 more pods fit"."""
+        if not self.jobs:
+            return more_pods_fit(headroom)
+        return f"{counted(headroom, 'more job')} can run" if headroom else "no more jobs can run"
 
     def within_quota(self, count: int) -> int:
         return count if self.quota is None else min(count, self.quota)
@@ -131,16 +147,20 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
     def fields(self) -> dict[str, Any]:
         """What the status, the page's JSON and `check -o json` all have, under the same names. None is unknown."""
         source, required = self.requirement or (None, None)
-        return {figure.field: figure.value(self) for figure in FIGURES} | {
-            "requiredInstances": required,
-            "requiredBy": source,
-            "limitedBy": self.limit_name,
-            "scalableAtMostInstances": self.scalable and self.scalable.at_most,
-            "scaleLimitedBy": self.scalable and self.scalable.stops[0].fields,
-            "scaleBasis": self.scalable.basis if self.scalable else self.basis,
-            "requests": {name: format_units(name, amount) for name, amount in self.requests.items()},
-            "largestRequests": {name: format_units(name, amount) for name, amount in self.largest.items()},
-        }
+        return (
+            {figure.field: figure.value(self) for figure in FIGURES}
+            | {
+                "requiredInstances": required,
+                "requiredBy": source,
+                "limitedBy": self.limit_name,
+                "scalableAtMostInstances": self.scalable and self.scalable.at_most,
+                "scaleLimitedBy": self.scalable and self.scalable.stops[0].fields,
+                "scaleBasis": self.scalable.basis if self.scalable else self.basis,
+                "requests": {name: format_units(name, amount) for name, amount in self.requests.items()},
+                "largestRequests": {name: format_units(name, amount) for name, amount in self.largest.items()},
+            }
+            | (self.jobs.fields if self.jobs else {})
+        )
 
 
 @dataclass(frozen=True)
@@ -214,6 +234,22 @@ FIGURES = (
         "The workload's pods that the scheduler has refused; absent for a probe with a template.",
         lambda answer: answer.pending_pods,
         "Pending",
+        counts_copies=False,
+    ),
+    Figure(
+        "admittedJobs",
+        "capacity_probe_admitted_jobs",
+        "How many more copies of the whole job its queue would admit. Only for a job with a queue or a gang.",
+        lambda answer: answer.jobs.admitted if answer.jobs else None,
+        "jobs admitted",
+        counts_copies=False,
+    ),
+    Figure(
+        "runnableJobs",
+        "capacity_probe_runnable_jobs",
+        "How many of the admitted jobs would also get all their pods, up to the first that would not.",
+        lambda answer: answer.jobs.runnable if answer.jobs else None,
+        "jobs can run",
         counts_copies=False,
     ),
 )

@@ -223,6 +223,10 @@ class Evaluation(Simulation):
             notes=tuple(self._diagnostics.notes),
         )
 
+    def placed(self, pods: int) -> Ints:
+        """Return how many of the first so many copies each node takes."""
+        return self.copies if pods == self.brief.fitting else self.fit.first(pods)
+
     def _likely_mistakes(self) -> Iterable[str]:
         return () if self.admitted.refusal else likely_mistakes(self.pod, self.probe.spec.group_by, self.snapshot.nodes)
 

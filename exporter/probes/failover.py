@@ -10,6 +10,7 @@ import numpy as np
 
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NONE, Ints
+from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import MAX_STEPS, Budget
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
@@ -17,6 +18,8 @@ from exporter.model.config import AUTOSCALER
 from exporter.pools.outlook import Outlook
 from exporter.probes.answer import Answer
 from exporter.probes.headroom import victims_below
+from exporter.probes.job_runs import run_jobs
+from exporter.queues.jobs import admissions_of
 from exporter.trials.losses import DomainLosses, Loss
 from exporter.trials.outages import Outage
 from exporter.trials.outcome import Outcome
@@ -124,20 +127,49 @@ class _CountAfterLoss(NamedTuple):
     is_lower_bound: bool
 
 
+def _room_after(loss: Loss, state: CycleState, answer: Answer, losses: DomainLosses) -> tuple[int, Snapshot, bool]:
+    """Return the room for a pod, the what-if that it was counted in, and whether there may be more."""
+    below = victims_below(answer.count_on, state.pod)
+    fit = (None if below is None else losses.backlog.fit_by_preempting(state, below)) or Fit(state)
+    fitting, after = fit.total(), fit.state.snapshot
+    if not loss.scale_up:
+        return fitting, after, False
+    outlook = after.pods.memo.get(Outlook, partial(Outlook, loss.scale_up, after))
+    scalable, after = outlook.count_at_least(fit.state, fitting)
+    is_lower_bound = scalable.is_open_ended and answer.within_quota(scalable.instances + 1) > scalable.instances
+    is_lower_bound |= bool(loss.unplaced) and loss.scale_up.autoscaler.pools.may_hide_room
+    return scalable.instances, after, is_lower_bound
+
+
+def _jobs_after(
+    loss: Loss, domain: str, answer: Answer, losses: DomainLosses, diagnostics: Diagnostics, budget: Budget
+) -> _CountAfterLoss:
+    """Count whole jobs. Only a job of one template is counted on the nodes that the pools would add."""
+    assert answer.jobs
+    pods, are_open = answer.jobs.pods, list[bool]()
+
+    def room_for(fit: Fit) -> int:
+        room, _, is_open = _room_after(loss, CycleState(loss.after, fit.state.pod, diagnostics, budget), answer, losses)
+        are_open.append(is_open)
+        return room
+
+    batches = admissions_of(pods.job, pods.requests, loss.after).batches
+    runs = run_jobs(pods, batches, loss.after, diagnostics, room_for)
+    may_be_more = any(are_open) if are_open else bool(loss.scale_up)
+    is_lower_bound = may_be_more if runs.failed else answer.is_lower_bound
+    return _CountAfterLoss(
+        runs.jobs, -loss.unplaced - loss.tied, runs.jobs, domain, answer.most_required, is_lower_bound
+    )
+
+
 def _count_after(
     loss: Loss, domain: str, answer: Answer, losses: DomainLosses, diagnostics: Diagnostics, budget: Budget
 ) -> _CountAfterLoss:
+    if answer.jobs:
+        return _jobs_after(loss, domain, answer, losses, diagnostics, budget)
     fitting, after, is_lower_bound = 0, loss.after, False
     if pod := answer.pod:
-        state, below = CycleState(after, pod, diagnostics, budget), victims_below(answer.count_on, pod)
-        fit = (None if below is None else losses.backlog.fit_by_preempting(state, below)) or Fit(state)
-        fitting, after = fit.total(), fit.state.snapshot
-        if loss.scale_up:
-            outlook = after.pods.memo.get(Outlook, partial(Outlook, loss.scale_up, after))
-            scalable, after = outlook.count_at_least(fit.state, fitting)
-            fitting = scalable.instances
-            is_lower_bound = scalable.is_open_ended and answer.within_quota(fitting + 1) > fitting
-            is_lower_bound |= bool(loss.unplaced) and loss.scale_up.autoscaler.pools.may_hide_room
+        fitting, after, is_lower_bound = _room_after(loss, CycleState(after, pod, diagnostics, budget), answer, losses)
     required = max(answer.demand.required(after).values(), default=0)
     return _CountAfterLoss(
         answer.within_quota(fitting), -loss.unplaced - loss.tied, fitting, domain, required, is_lower_bound

@@ -9,7 +9,8 @@ from exporter.admission.diagnostics import Diagnostics, first_diagnostics
 from exporter.cluster.snapshot import Snapshot
 from exporter.probes.daemon_evaluation import DaemonSetEvaluation, with_its_quota_back
 from exporter.probes.evaluation import Evaluation
-from exporter.probes.resolve import Subject, resolve
+from exporter.probes.job_evaluation import JobEvaluation
+from exporter.probes.resolve import Subject, job_of_probe, resolve
 from exporter.probes.simulation import WhatIfCluster
 from exporter.probes.spec import Probe
 from exporter.workloads.adapters.daemon_set import DaemonSetAdapter
@@ -49,9 +50,18 @@ def evaluate(
     """
     what_if_cluster = what_if_cluster or WhatIfCluster(snapshot)
     diagnostics = first_diagnostics(snapshot, [probe.namespace], what_if_cluster.doubts)
+    subjects = resolve(probe, snapshot, diagnostics)
+    if job := job_of_probe(probe, subjects, snapshot):
+        first = subjects[0]
+        of_job = simulated_admission if first.adapter and first.adapter.pod_set else admission
+
+        def admit_one(pod: NextPod) -> Admitted:
+            return pod.unless_refused(of_job(pod, snapshot, first.diagnostics)[0])
+
+        return JobEvaluation(probe, job, first, admit_one, snapshot, what_if_cluster)
     evaluations = [
         evaluation
-        for subject in resolve(probe, snapshot, diagnostics)
+        for subject in subjects
         for evaluation in _evaluations(probe, subject, snapshot, what_if_cluster, admission)
     ]
     return min(evaluations, key=lambda evaluation: evaluation.brief.tightness) if evaluations[1:] else evaluations[0]

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.errors import InputError
-from exporter.model.missing import MissingData, UnknownReason
 from exporter.model.selectors import LabelSelector
-from exporter.model.workloads import QUEUE_NAME
 from exporter.probes.spec import Probe
+from exporter.queues.jobs import Job, doubt_about_queue, job_of, job_of_template
 from exporter.schema.pod_template import check_comparisons
 from exporter.workloads.adapter import Adapter
 from exporter.workloads.adapters import adapt, is_daemon_set
 from exporter.workloads.admitted import checked_next_pods
-from exporter.workloads.demand import Demand, demand_of, diagnostics_of_pod_set, pod_sets_to_count, queue_doubt
+from exporter.workloads.demand import Demand, demand_of, diagnostics_of_pod_set, pod_sets_to_count
 from exporter.workloads.revisions import NextPod
 
 
@@ -33,11 +32,22 @@ class Subject:
         return f"{owner.kind}/{owner.name}" if owner else "", None
 
 
-def doubt_queue(queue: str, probe: Probe, diagnostics: Diagnostics) -> None:
-    """Mark the answer for a queued workload. To wait in a queue is normal, so only further jobs are left unknown."""
-    if queue:
-        doubt, is_unknown = queue_doubt(queue), probe.spec.min_headroom or probe.manifest
-        diagnostics.mark_inexact(MissingData(doubt, reason=UnknownReason.QUEUE) if is_unknown else doubt)
+def job_of_probe(probe: Probe, subjects: list[Subject], snapshot: Snapshot) -> Job | None:
+    """Return the job that the probe counts, if its pods have a queue or are a gang, and the queue is known.
+
+    To wait in a queue is normal. So if no queue is found at all, only a question about further jobs is left unknown.
+    """
+    first, found = subjects[0], Diagnostics(snapshot.unreadable)
+    if first.adapter:
+        job = job_of(first.adapter.whole, found, is_stored=probe.manifest is None)
+    else:
+        job = job_of_template(first.pods[0], snapshot, found)
+    if doubt := job and doubt_about_queue(job, snapshot):
+        is_unknown = doubt.where or probe.spec.min_headroom or probe.manifest
+        found.mark_inexact(doubt if is_unknown else str(doubt))
+    for subject in subjects:
+        subject.diagnostics.absorb(found)
+    return None if doubt else job
 
 
 def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> list[Subject]:
@@ -50,7 +60,6 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> list[
         tell(f"{path} is not a field that this version knows, and was ignored")
     if spec.template:
         check_comparisons(spec.template.spec, snapshot.version, is_stored=False)
-        doubt_queue(spec.template.metadata.labels.get(QUEUE_NAME, ""), probe, diagnostics)
         pod = NextPod(spec.template).named(probe.namespace, probe.name)
         return [Subject([pod], Demand(spec.min_headroom), diagnostics)]
     assert key
@@ -61,7 +70,6 @@ def resolve(probe: Probe, snapshot: Snapshot, diagnostics: Diagnostics) -> list[
     pod_sets, subjects = pod_sets_to_count(adapter, diagnostics), []
     for pod_set in pod_sets:
         own = diagnostics_of_pod_set(pod_set, pod_sets, diagnostics)
-        doubt_queue(pod_set.workload.queue, probe, own)
         demand = demand_of(pod_set, own).with_min_headroom(spec.min_headroom)
         pods = checked_next_pods(pod_set, own, is_stored=probe.manifest is None)
         subjects.append(Subject(pods, demand, own, pod_set))

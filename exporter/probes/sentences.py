@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.missing import UnknownReason
-from exporter.model.words import agreeing, as_sentence, counted, more_pods_fit
+from exporter.model.words import agreeing, as_sentence, counted
 from exporter.pending.refusal import NO_LABEL, STORAGE_CLASS_MISSING
 from exporter.probes.answer import ONE_PER_NODE, Answer
 from exporter.probes.failover import Failover
@@ -21,6 +21,7 @@ from exporter.probes.verdict import (
     unknown_of,
     what_stops,
 )
+from exporter.queues.stops import StopReason
 from exporter.trials.verdict import TIGHT
 
 _PURPOSES = {
@@ -43,6 +44,19 @@ _POLICIES = {
     "ResourceQuota": "a ResourceQuota denies it",
     QUOTA_REQUESTS: "a container states no request or limit for a resource that a ResourceQuota counts",
     "ReplicaFailure": "its workload has the condition ReplicaFailure",
+}
+_QUEUE_STOPS = {
+    StopReason.QUOTA: "Queue {} has too little quota for the next job.",
+    StopReason.NO_FLAVOR: "Queue {} has no flavor for the job's resources, node selector and tolerations.",
+    StopReason.TOPOLOGY: "Queue {} finds no topology domain with room for the next job.",
+    StopReason.STRICT_FIFO: "Queue {} is StrictFIFO, and is blocked by an earlier job that does not fit.",
+    StopReason.STOPPED: "Queue {} is stopped.",
+    StopReason.MISSING: "Queue {}, or the priority class that the job names, does not exist.",
+    StopReason.MISCONFIGURED: "Queue {} is inactive, because something that it names is missing or forms a cycle.",
+    StopReason.NAMESPACE: "Queue {} does not accept jobs from this namespace.",
+    StopReason.LIMIT_RANGE: "Queue {} does not admit the job, because its pods are outside a LimitRange.",
+    StopReason.ADMISSION_CHECK: "Queue {} admits the next job only if an admission check passes.",
+    StopReason.NOT_COUNTED: "Queue {} may admit more jobs than were counted.",
 }
 _RULES = {
     "NoEligibleNodes": "No node matches the pod's node selector, affinity and tolerations.",
@@ -108,6 +122,8 @@ def cause_in_words(cause: Cause, where: str, limited_by: str) -> str:
             return f"{f'Pool {where}' if where else 'A pool'} is stuck: the autoscaler is not adding nodes to it."
         case Cause.QUOTA:
             return f"{f'Quota {where}' if where else 'A quota'} admits too few pods."
+        case Cause.QUEUE:
+            return _QUEUE_STOPS[StopReason(limited_by)].format(where)
         case Cause.ADMISSION:
             return _refusal(where)
         case Cause.NO_MATCHING_NODE:
@@ -134,7 +150,8 @@ def unknown_in_words(unknown: Unknown) -> str:
         case UnknownReason.PARTIAL_DUMP:
             return "The files describe only a part of the cluster."
         case UnknownReason.QUEUE:
-            return "Kueue has to admit the pods, and queues are not modelled."
+            queue = f"queue {unknown.where}" if unknown.where else "the queue"
+            return f"It is unknown whether {queue} would admit the job."
         case UnknownReason.POOL:
             return f"The node size or the limit of {f'pool {unknown.where}' if unknown.where else 'a pool'} is unknown."
         case UnknownReason.LOSS:
@@ -149,6 +166,8 @@ def _requirement(answer: Answer) -> str:
     if not required:
         return "none is required"
     purposes = _PURPOSES | ({"replicas": "for the next run"} if answer.demand.is_for_next_run else {})
+    if answer.jobs and answer.jobs.pods.job.pods > 1:
+        purposes["replicas"] = "for the job itself"
     missing, also = answer.required.get("replicas", 0), ""
     if missing > answer.headroom:
         also = f", and {required:,} {purposes[source]}" if required > missing else ""
@@ -163,7 +182,7 @@ def headroom_in_words(answer: Answer, counting: str = "") -> str:
         return (
             fits if answer.most_required == nodes else f"{fits}, but a minimum of {answer.most_required:,} is required"
         )
-    fit = "at least " * bool(answer.is_lower_bound and answer.headroom) + more_pods_fit(answer.headroom)
+    fit = "at least " * bool(answer.is_lower_bound and answer.headroom) + answer.more_fit(answer.headroom)
     return f"{fit}{counting}, {'but' if answer.headroom < answer.most_required else 'and'} {_requirement(answer)}"
 
 
@@ -171,7 +190,9 @@ def known_headroom_in_words(answer: Answer) -> str:
     """Return a clause for a headroom that an unknown pool may add to."""
     if answer.headroom:
         return headroom_in_words(answer)
-    return "no more pods fit on today's nodes" + f", but {_requirement(answer)}" * bool(answer.most_required)
+    return (
+        "no more jobs are known to run" if answer.jobs else "no more pods fit on today's nodes"
+    ) + f", but {_requirement(answer)}" * bool(answer.most_required)
 
 
 def peak_in_words(pods: int) -> str:
@@ -226,9 +247,9 @@ def stranded_in_words(loss: Failover, domain: str) -> str:
     return f"If {domain} is lost, {pods} {agreeing(loss.stranded, 'stays', 'stay')} Pending."
 
 
-def too_few_after_loss(domain: str, fitting: int, required: int) -> str:
+def too_few_after_loss(answer: Answer, domain: str, fitting: int, required: int) -> str:
     return (
-        f"If {domain} is lost, {more_pods_fit(fitting)}, but {required:,} {agreeing(required, 'is', 'are')} required."
+        f"If {domain} is lost, {answer.more_fit(fitting)}, but {required:,} {agreeing(required, 'is', 'are')} required."
     )
 
 
@@ -236,7 +257,7 @@ def losses_in_words(result: Result, answer: Answer) -> str:
     sentences = []
     for loss in result.failing_losses.values():
         if loss.instances < answer.most_required:
-            sentences.append(too_few_after_loss(loss.domain, loss.instances, answer.most_required))
+            sentences.append(too_few_after_loss(answer, loss.domain, loss.instances, answer.most_required))
         if loss.stranded:
             sentences.append(stranded_in_words(loss, loss.stranded_domain))
     return " ".join(sentences)
@@ -248,7 +269,7 @@ def _loss_problem(loss: Failover, answer: Answer) -> str:
     if loss.held_by:
         return f"If {loss.stranded_domain} is lost, the workload lacks pods, because {_HELD_BY[loss.held_by]}."
     if loss.instances < answer.most_required:
-        return f"If {loss.domain} is lost, fewer pods fit than are required."
+        return f"If {loss.domain} is lost, fewer {answer.unit}s fit than are required."
     return f"If {loss.stranded_domain} is lost, some evicted pods {'may ' * (loss.verdict == TIGHT)}stay Pending."
 
 
@@ -299,7 +320,8 @@ def _summary(result: Result) -> str:
     if answer.limited_by == ONE_PER_NODE:
         return "The DaemonSet's pod fits on all its nodes."
     limit = f"quota {answer.policy}".strip() if answer.limit_name == "Quota" else _resource(answer.limit_name)
-    return f"{as_sentence(headroom)} The first limit that more pods would reach is {limit}."
+    limit = f"queue {answer.jobs.queue}" if answer.jobs and limit in tuple(StopReason) else limit
+    return f"{as_sentence(headroom)} The first limit that more {answer.unit}s would reach is {limit}."
 
 
 def explanation_of(result: Result) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from exporter.fit.filters.node_affinity import MISMATCH
 from exporter.fit.filters.node_resources_fit import INSUFFICIENT
 from exporter.fit.filters.taint_toleration import UNTOLERATED
+from exporter.model.kinds import QUEUE_KINDS
 from exporter.model.missing import MissingData, UnknownReason
 from exporter.pending.refusal import ADMISSION, QUOTA, STORAGE_CLASS_MISSING, Obstacle, limit_name
 from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT
@@ -15,11 +16,13 @@ from exporter.probes.answer import ONE_PER_NODE, Answer
 from exporter.probes.out_of_service import OutOfServiceCause
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
+from exporter.queues.stops import StopReason
 from exporter.whatif.attach_detach import MULTI_ATTACH
 
 PEAK = "peak"  # the source of the requirement that every HorizontalPodAutoscaler reaches its maximum at once
 DOMAIN_LOSS = "DomainLoss"  # the cause of a probe that would not survive a loss
 QUOTA_REQUESTS = "QuotaRequests"  # the policy that refuses a pod which lacks a request that a quota counts
+_OF_QUEUES = {kind.resource for kind in QUEUE_KINDS}
 _OF_FULL_NODES = (INSUFFICIENT, "InsufficientDevices")
 
 
@@ -66,6 +69,7 @@ class Cause(StrEnum):
     CLUSTER_LIMIT = CLUSTER_LIMIT
     POOL_STUCK = "PoolStuck"
     QUOTA = "Quota"
+    QUEUE = "Queue"
     ADMISSION = "Admission"
     NO_MATCHING_NODE = "NoMatchingNode"
     UNTOLERATED_TAINT = "UntoleratedTaint"
@@ -111,15 +115,19 @@ def unknown_loss(result: Result, answer: Answer) -> str | None:
 def _unknown(result: Result, answer: Answer) -> Unknown | None:
     """Return what is unknown about a probe that is not known to be short."""
     pool = answer.growth_stop.pool if answer.growth_stop else ""
+    of_headroom = Unknown(UnknownReason.POOL, pool)
+    if answer.jobs and not answer.growth_stop:
+        of_headroom = Unknown(UnknownReason.QUEUE, answer.jobs.queue)
     if answer.is_undecided:
-        return Unknown(UnknownReason.POOL, pool)
+        return of_headroom
     for missing in answer.missing_data:
-        return Unknown(missing.reason, missing.where)
+        # To wait in a queue is normal, so an unread queue warns only where further jobs are required.
+        return Unknown(missing.reason, missing.where, missing.where not in _OF_QUEUES or "spec" in answer.required)
     if (key := unknown_loss(result, answer)) is not None:
         return Unknown(UnknownReason.LOSS, key)
     if result.is_peak_unknown:
         return Unknown(UnknownReason.PEAK, "")
-    return Unknown(UnknownReason.POOL, pool, is_at_stake=False) if answer.known_headroom is None else None
+    return of_headroom._replace(is_at_stake=False) if answer.known_headroom is None else None
 
 
 def unknown_of(result: Result) -> Unknown | None:
@@ -169,6 +177,8 @@ def _cause(result: Result, answer: Answer, obstacle: Obstacle, source: str) -> t
     reason, nodes = obstacle.reason, answer.pod_nodes
     if reason == QUOTA and answer.quota_wants_requests:
         return Cause.ADMISSION, QUOTA_REQUESTS
+    if answer.jobs and reason.label in tuple(StopReason):
+        return Cause.QUEUE, answer.jobs.queue
     if reason in (ADMISSION, QUOTA):
         return Cause(reason.label), answer.policy
     if answer.refused_pods and answer.refused_pods.is_unexplained:

@@ -53,7 +53,7 @@ def gang_of(meta: Meta, spec: PodSpec, snapshot: Snapshot, diagnostics: Diagnost
         missing = (
             f"the pods name the group {shown(name)}, which is not among the {kind.resource}, so they would wait for it"
         )
-        diagnostics.mark_inexact(MissingData(missing, kind.resource, UnknownReason.QUEUE))
+        diagnostics.mark_inexact(MissingData(missing, reason=UnknownReason.QUEUE))
         return Gang()
     if kind is kinds.VOLCANO_POD_GROUPS:
         return Gang(group.min_member, group.queue or DEFAULT_VOLCANO_QUEUE)

@@ -17,7 +17,7 @@ from exporter.model import kinds, kueue
 from exporter.model.errors import InputError, shown
 from exporter.model.meta import Annotations, pack, unpack
 from exporter.model.missing import MissingData, UnknownReason
-from exporter.model.pod import PodSpec
+from exporter.model.pod import PodSpec, TemplateSpec
 from exporter.model.selectors import LabelSelector, as_integer
 from exporter.model.workloads import Workload, WorkloadSpec
 from exporter.queues.admission import MAX_JOBS, Admissions, Batch, Request, admit_copies
@@ -194,6 +194,18 @@ def _in_kueue(job: Job, snapshot: Snapshot, most: int) -> Admissions:
     )
 
 
+def with_flavors(spec: TemplateSpec, job: Job, flavors: Sequence[str], snapshot: Snapshot) -> TemplateSpec:
+    """Return a pod's spec once Kueue has lifted its gates and added the flavors' labels and tolerations."""
+    if not job.local_queue:
+        return spec
+    selector = {key: value for key, value in spec.node_selector.items() if key not in job.added_by_kueue}
+    tolerations = spec.tolerations
+    for flavor in map(kueue_of(snapshot).flavors.__getitem__, flavors):
+        selector, tolerations = flavor.node_labels | selector, tolerations + flavor.tolerations
+    gates = tuple(gate for gate in spec.scheduling_gates if not gate.name.startswith("kueue.x-k8s.io/"))
+    return replace(spec, node_selector=selector, tolerations=tuple(dict.fromkeys(tolerations)), scheduling_gates=gates)
+
+
 def doubt_about_queue(job: Job, snapshot: Snapshot) -> MissingData | None:
     """Return why it is not known what the job's queue would admit."""
     if not job.local_queue:
@@ -209,8 +221,8 @@ def admissions_of(
 ) -> Admissions:
     """Return the copies of the job that its queue admits. `requests` are those of one real pod of each pod set."""
     counts, volcano_queue = [pod_set.pods for pod_set in job.pod_sets], job.gang.volcano_queue if job.gang else ""
-    if doubt_about_queue(job, snapshot) or not (job.local_queue or volcano_queue):
-        return Admissions(job.local_queue or volcano_queue, [Batch(most, counts)])
+    if not (job.local_queue or volcano_queue):
+        return Admissions("", [Batch(most, counts)])
     if job.local_queue:
         return _in_kueue(job, snapshot, most)
     total = Counter({"pods": job.pods})

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from exporter.admission.chain import before_quota
+from exporter.admission.chain import Admitted, before_quota
 from exporter.admission.diagnostics import Diagnostics
 from exporter.admission.quota import PodCharge
 from exporter.cluster.labels import unpack_labels
@@ -61,7 +61,7 @@ class AdmittedPod(NamedTuple):
 class AdmittedPodSet(NamedTuple):
     demand: Demand
     diagnostics: Diagnostics  # about the demand
-    queue: str
+    is_batch: bool
     pods: tuple[AdmittedPod, ...]
 
 
@@ -106,17 +106,23 @@ def admit_pod(
 ) -> Iterator[AdmittedPod]:
     """Yield the pod as it would be stored. There are several where webhooks have made the workload's pods differ."""
     for admitted in map(pod.unless_refused, before_quota(pod.template, snapshot, diagnostics, pod.siblings)):
-        spec = admitted.spec
-        yield AdmittedPod(
-            pack(_StoredPod(spec, *controller)),
-            pack(admitted.labels),
-            b"" if admitted.refusal else _family(spec, snapshot),
-            _shared_requests(*effective_requests(spec).items()),
-            None if _has_claims(spec) else PodCharge.of(spec),
-            admitted.refusal,
-            admitted.refused_by,
-            _kept(admitted.diagnostics),
-        )
+        yield as_admitted_pod(admitted, controller, snapshot)
+
+
+def as_admitted_pod(
+    admitted: Admitted, controller: tuple[str, LabelSelector | None], snapshot: Snapshot
+) -> AdmittedPod:
+    spec = admitted.spec
+    return AdmittedPod(
+        pack(_StoredPod(spec, *controller)),
+        pack(admitted.labels),
+        b"" if admitted.refusal else _family(spec, snapshot),
+        _shared_requests(*effective_requests(spec).items()),
+        None if _has_claims(spec) else PodCharge.of(spec),
+        admitted.refusal,
+        admitted.refused_by,
+        _kept(admitted.diagnostics),
+    )
 
 
 def admit_next_pods(adapter: Adapter, *, of_new_revision: bool = False) -> tuple[AdmittedPod, ...]:
@@ -133,7 +139,7 @@ def admit_workload(adapter: Adapter) -> tuple[AdmittedPodSet, ...]:
     def admitted(pod_set: Adapter) -> AdmittedPodSet:
         diagnostics = diagnostics_of_pod_set(pod_set, pod_sets, of_workload)
         demand = demand_of(pod_set, diagnostics)
-        return AdmittedPodSet(demand, _kept(diagnostics), pod_set.workload.queue, admit_next_pods(pod_set))
+        return AdmittedPodSet(demand, _kept(diagnostics), pod_set.is_batch, admit_next_pods(pod_set))
 
     pod_sets = pod_sets_to_count(adapter, of_workload := Diagnostics(adapter.snapshot.unreadable))
     return tuple(map(admitted, pod_sets))

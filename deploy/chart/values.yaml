@@ -189,6 +189,9 @@ rbac:
   # services.serving.knative.dev, deploymentconfigs.apps.openshift.io, replicationcontrollers, and an operator's kind.
   # If an operator's kind is not listed here, the exporter learns about its workloads from their pods.
   workloadKinds: []
+  # Let the exporter read Kueue's objects, Volcano's queues, and the PodGroups of Volcano, coscheduling and Kubernetes.
+  # Without this, the answer for a job that has a queue or is a gang is Unknown.
+  queues: false
 
 service:
   port: 9480

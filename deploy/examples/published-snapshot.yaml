@@ -109,6 +109,19 @@ rules:
   - apiGroups: [autoscaling.x-k8s.io]
     resources: [capacityquotas]
     verbs: [list]
+  # If the cluster has Kueue or a gang scheduler, uncomment these rules. They match the chart's rbac.queues.
+  # - apiGroups: [kueue.x-k8s.io]
+  #   resources: [clusterqueues, localqueues, cohorts, resourceflavors, topologies, workloads, workloadpriorityclasses]
+  #   verbs: [list]
+  # - apiGroups: [scheduling.volcano.sh]
+  #   resources: [podgroups, queues]
+  #   verbs: [list]
+  # - apiGroups: [scheduling.x-k8s.io]
+  #   resources: [podgroups]
+  #   verbs: [list]
+  # - apiGroups: [scheduling.k8s.io]
+  #   resources: [podgroups, workloads]
+  #   verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

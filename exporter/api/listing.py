@@ -198,6 +198,8 @@ def advice(error: ApiError, kind: Kind[Any], *, is_for_command: bool = False) ->
         return f"may not read {kind.resource}: an answer needs list on them cluster-wide. {_WITHOUT_CLUSTER_RIGHTS}"
     if error.status == HTTPStatus.FORBIDDEN and isinstance(kind, FurtherKind):
         return missing_right(kind)
+    if error.status == HTTPStatus.FORBIDDEN and kind in QUEUE_KINDS:
+        return f"may not read {kind.resource}: grant list and watch on them, as the chart's value rbac.queues does"
     if error.status == HTTPStatus.FORBIDDEN:
         return f"may not read {kind.resource}: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"
     if error.status == HTTPStatus.NOT_FOUND and kind is PROBES:

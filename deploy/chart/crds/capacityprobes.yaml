@@ -27,7 +27,7 @@ spec:
         - name: Headroom
           type: integer
           jsonPath: .status.headroomInstances
-          description: How many more pods fit, including the room that the probe counts on.
+          description: How many more pods (or whole jobs) fit, including the room that the probe counts on.
         - name: Required
           type: integer
           jsonPath: .status.requiredInstances
@@ -146,7 +146,7 @@ spec:
                 minHeadroom:
                   description: >-
                     How many more pods must fit. If fewer fit, the SufficientHeadroom condition turns False, an Event is
-                    posted, and the headroom alerts fire.
+                    posted, and the headroom alerts fire. For a job that has a queue or is a gang, it counts whole jobs.
                   type: integer
                   format: int64
                   minimum: 0
@@ -217,7 +217,7 @@ spec:
                     fit.
                   type: string
                 cause:
-                  description: Why the state is not Ok, in one word, such as NodesFull, NodesCordoned or Quota.
+                  description: Why the state is not Ok, in one word, such as NodesFull, NodesCordoned, Quota or Queue.
                   type: string
                 problem:
                   description: >-
@@ -234,7 +234,8 @@ spec:
                   description: >-
                     How many more pods fit, including the room that spec.countOn names. This is the number that is
                     compared with requiredInstances. It is 0 while the scheduler cannot place some of the workload's
-                    pods, even if the exporter finds room for them.
+                    pods, even if the exporter finds room for them. For a job that has a queue or is a gang, it counts
+                    whole jobs.
                   type: integer
                   format: int64
                 scalableInstances:
@@ -325,6 +326,31 @@ spec:
                     for a probe without a workloadRef.
                   type: integer
                   format: int64
+                admittedJobs:
+                  description: >-
+                    How many more copies of the whole job its queue would admit. It is present only for a job that has a
+                    queue or is a gang. A gang without a queue is admitted if it fits.
+                  type: integer
+                  format: int64
+                runnableJobs:
+                  description: >-
+                    How many of the admitted jobs would also get all their pods, up to the first that would not.
+                    schedulableInstances counts the pods of these jobs.
+                  type: integer
+                  format: int64
+                podsPerJob:
+                  description: How many pods one job has.
+                  type: integer
+                  format: int64
+                queue:
+                  description: The ClusterQueue or the Volcano queue that admits the job.
+                  type: string
+                flavor:
+                  description: The ResourceFlavor of the first job that would not run, if it is known.
+                  type: string
+                queueMessage:
+                  description: Why the queue would not admit more than admittedJobs, in Kueue's own words if it has any.
+                  type: string
                 fittingInstances:
                   description: How many more pods fit on the nodes, ignoring quota.
                   type: integer
@@ -339,7 +365,9 @@ spec:
                   type: integer
                   format: int64
                 requiredInstances:
-                  description: The headroom that the probe requires, which is the largest of its requirements.
+                  description: >-
+                    The headroom that the probe requires, which is the largest of its requirements. For a job that has a
+                    queue or is a gang, it counts whole jobs.
                   type: integer
                   format: int64
                 requiredBy:

@@ -68,6 +68,21 @@ rules:
     resources: [{{ first $parts | quote }}]
     verbs: [list, watch]
   {{- end }}
+  {{- if .Values.rbac.queues }}
+  # Batch queues, and the groups of pods that are placed together or not at all.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, localqueues, cohorts, resourceflavors, topologies, workloads, workloadpriorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups, workloads]
+    verbs: [list, watch]
+  {{- end }}
   # They decide how a drain goes, and which pods are preempted.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

@@ -1,11 +1,13 @@
 """What the chart renders from its values."""
 
 import json
+from itertools import product
 
 import pytest
 import yaml
 
 from deploy.generate import CHART, DEPLOY
+from exporter.model.kinds import QUEUE_KINDS
 from tests.conformance.case import RECORDED as CASES
 from tests.end_to_end.deploy.helm import EVERYTHING, helm, only, template
 from tests.support.manifests import Object
@@ -136,3 +138,12 @@ def test_services_are_readable_only_for_a_hard_default_spread() -> None:
         "services",
         "replicationcontrollers",
     }
+
+
+def test_queues_and_gangs_are_readable_only_if_a_value_says_so():
+    def rights(values):
+        rules = (rule for each in template(values) if each["kind"] == "ClusterRole" for rule in each["rules"])
+        return {right for rule in rules for right in product(rule["apiGroups"], rule["resources"], rule["verbs"])}
+
+    wanted = {(kind.group, kind.plural, verb) for kind in QUEUE_KINDS for verb in ("list", "watch")}
+    assert rights({"rbac": {"queues": True}}) - rights({}) == wanted

@@ -10,12 +10,13 @@ import subprocess
 import pytest
 
 from deploy.generate import DEPLOY
+from exporter.model.kinds import QUEUE_KINDS
 from tests.end_to_end.deploy.cluster import in_cluster
 from tests.end_to_end.deploy.helm import only
 from tests.support import objects as o
 from tests.support.binaries import binary
 from tests.support.exporter import COMMAND, environment, run
-from tests.support.manifests import read_objects, write_objects
+from tests.support.manifests import parse_objects, read_objects, write_objects
 from tests.support.team import team_kubeconfig
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -123,7 +124,8 @@ def test_a_run_that_fails_leaves_the_last_snapshot(example):
     assert example.gate(3).returncode == 0
 
 
-def test_it_may_list_what_the_exporter_may_and_nothing_more():
+@pytest.mark.parametrize("queues", [False, True], ids=["as it is", "with the rules for queues uncommented"])
+def test_it_may_list_what_the_exporter_may_and_nothing_more(queues):
     def listed(objects):
         roles = (each for each in objects if each["kind"].endswith("Role"))
         return {
@@ -135,7 +137,9 @@ def test_it_may_list_what_the_exporter_may_and_nothing_more():
         }
 
     not_in_snapshots = {(None, "capacity-exporter.io", each) for each in ("capacityprobes", "capacityscenarios")}
-    assert listed(read_objects(EXAMPLE)) == listed(read_objects(DEPLOY / "rbac.yaml")) - not_in_snapshots
+    text = re.sub(r"^  # (?=[- ] )", "  " if queues else "  # ", EXAMPLE.read_text(), flags=re.MULTILINE)
+    of_queues = {(None, kind.group, kind.plural) for kind in QUEUE_KINDS if queues}
+    assert listed(parse_objects(text)) == listed(read_objects(DEPLOY / "rbac.yaml")) - not_in_snapshots | of_queues
 
 
 def test_what_a_snapshot_reveals_is_what_the_docs_say(example):

@@ -42,6 +42,8 @@ class Batch(NamedTuple):
     flavors: Sequence[Sequence[str]] = ()  # of each pod set
     pins: Sequence[Pins | None] = ()  # of each pod set, for a single copy
     evicted: Ints = NO_ROWS  # the pods of the jobs that are preempted for it
+    usage: Amounts = {}  # of one copy  # noqa: RUF012
+    victims: Sequence[QueuedJob] = ()
 
 
 @dataclass
@@ -248,8 +250,9 @@ class Scheduler:
             if not found.stop:
                 jobs += (copies := min(most - jobs, self._alike(queue, request, decision)))
                 self._admit(queue, decision, copies)
+                taken, victims = decision.assignment, [victim.job for victim in decision.victims]
                 found.batches.append(
-                    Batch(copies, decision.assignment.counts, flavors, decision.pins, decision.evicted)
+                    Batch(copies, taken.counts, flavors, decision.pins, decision.evicted, taken.usage, victims)
                 )
                 found.doubts += ["the count rests on Kueue preempting other jobs"] * bool(decision.victims)
         found.doubts += _doubts_about_stop(queue, found.stop)
@@ -322,9 +325,14 @@ def settled(root: Member, snapshot: Snapshot) -> Scheduler:
     return schedulers[root]
 
 
-def admit_copies(request: Request, snapshot: Snapshot, most: int = MAX_JOBS) -> Admissions:
+Turns = dict[Member, Scheduler]  # by root. Calls that are given the same one share the quota, in turn
+
+
+def admit_copies(request: Request, snapshot: Snapshot, most: int = MAX_JOBS, turns: Turns | None = None) -> Admissions:
     kueue = kueue_of(snapshot)
     queue, refusal = kueue.queue_behind(*request[:2]), kueue.refusal(*request[:2], snapshot)
     if refusal or not queue or request.charge.fault:
         return Admissions(queue.name if queue else request.local_queue, stop=refusal or _of_limit_range(request.charge))
-    return settled(queue.root, snapshot).copy().admit_copies(queue, request, most)
+    turns = {} if turns is None else turns
+    turns[queue.root] = scheduler = (turns.get(queue.root) or settled(queue.root, snapshot)).copy()
+    return scheduler.admit_copies(queue, request, most)

@@ -20,7 +20,7 @@ from exporter.model.missing import MissingData, UnknownReason
 from exporter.model.pod import PodSpec, TemplateSpec
 from exporter.model.selectors import LabelSelector, as_integer
 from exporter.model.workloads import Workload, WorkloadSpec
-from exporter.queues.admission import MAX_JOBS, Admissions, Batch, Request, admit_copies
+from exporter.queues.admission import MAX_JOBS, Admissions, Batch, Request, Turns, admit_copies
 from exporter.queues.charge import charge_of
 from exporter.queues.gangs import Gang, gang_of, gang_of_operator
 from exporter.queues.kueue import DEFAULT_QUEUE, has_kueue, kueue_of, unreadable_of_kueue
@@ -174,7 +174,7 @@ def _priority(job: Job, snapshot: Snapshot) -> int | None:
     return of_pods.value if of_pods else 0
 
 
-def _in_kueue(job: Job, snapshot: Snapshot, most: int) -> Admissions:
+def _in_kueue(job: Job, snapshot: Snapshot, most: int, turns: Turns | None) -> Admissions:
     if (priority := _priority(job, snapshot)) is None:
         message = f"the WorkloadPriorityClass {job.priority_class} does not exist"
         return Admissions(job.local_queue, stop=Stop(StopReason.MISSING, message, is_never=True))
@@ -189,9 +189,8 @@ def _in_kueue(job: Job, snapshot: Snapshot, most: int) -> Admissions:
         for one in job.pod_sets
     ]
     namespace = job.key.namespace
-    return admit_copies(
-        Request(namespace, job.local_queue, priority, charge_of(pack(pod_sets), namespace, snapshot)), snapshot, most
-    )
+    request = Request(namespace, job.local_queue, priority, charge_of(pack(pod_sets), namespace, snapshot))
+    return admit_copies(request, snapshot, most, turns)
 
 
 def with_flavors(spec: TemplateSpec, job: Job, flavors: Sequence[str], snapshot: Snapshot) -> TemplateSpec:
@@ -217,14 +216,18 @@ def doubt_about_queue(job: Job, snapshot: Snapshot) -> MissingData | None:
 
 
 def admissions_of(
-    job: Job, requests: Sequence[Mapping[str, int]], snapshot: Snapshot, most: int = MAX_JOBS
+    job: Job,
+    requests: Sequence[Mapping[str, int]],
+    snapshot: Snapshot,
+    most: int = MAX_JOBS,
+    turns: Turns | None = None,
 ) -> Admissions:
     """Return the copies of the job that its queue admits. `requests` are those of one real pod of each pod set."""
     counts, volcano_queue = [pod_set.pods for pod_set in job.pod_sets], job.gang.volcano_queue if job.gang else ""
     if not (job.local_queue or volcano_queue):
         return Admissions("", [Batch(most, counts)])
     if job.local_queue:
-        return _in_kueue(job, snapshot, most)
+        return _in_kueue(job, snapshot, most, turns)
     total = Counter({"pods": job.pods})
     for of_pod, count in zip(requests, counts, strict=True):
         total.update({name: amount * count for name, amount in of_pod.items()})

@@ -11,8 +11,10 @@ from exporter.model import kinds
 from exporter.model.config import ClusterConfig
 from exporter.model.errors import InputError, shown
 from exporter.model.words import did_you_mean
+from exporter.outputs.flavors_report import flavors_data, flavors_text
 from exporter.outputs.pools_report import BY_NODE, pools_data, pools_text
 from exporter.pools.usage import cluster_usage
+from exporter.queues.flavor_room import flavor_rooms
 
 
 def _domains(by: str, nodes: NodeTable) -> Topology:
@@ -40,7 +42,8 @@ def list_pools(
         warn(f"the pools may be fuller than shown: {doubt}")
     if files and len(snapshot.nodes) and not snapshot.pods.used("pods").any():
         warn("the files have no pod on any node, so every pool looks empty")
+    rooms = flavor_rooms(snapshot)
     if output:
-        print_data(pools_data(usage, by), output)
+        print_data(pools_data(usage, by) | flavors_data(rooms), output)
     else:
-        print_text(pools_text(usage, by))
+        print_text("\n\n".join(filter(None, (pools_text(usage, by), flavors_text(rooms)))))

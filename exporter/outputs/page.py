@@ -13,6 +13,7 @@ from exporter.model.conditions import timestamp
 from exporter.model.quantity import approximate_units, parse_stored_quantity, to_units
 from exporter.model.words import as_sentence, counted, counted_with
 from exporter.outputs.concerns import no_verdict_in_words, problem_key, share_in_words
+from exporter.outputs.flavors_report import FLAVOR_COLUMNS, flavor_cells, flavor_findings, flavor_remarks
 from exporter.outputs.obstacles import stop_in_words
 from exporter.outputs.pools_report import NO_POOL, UNUSABLE, lines_of, price_in_words, remarks_on
 from exporter.outputs.scenario_findings import by_reason, question_in_words, verdict_in_words
@@ -58,8 +59,10 @@ _TEMPLATES.globals.update(
         for function in (
             *(lines_of, remarks_on, state_of, in_words, urgency_of, problem_key, stop_in_words),
             *(by_reason, question_in_words, verdict_in_words, no_verdict_in_words, share_in_words),
+            *(flavor_cells, flavor_findings, flavor_remarks),
         )
     },
+    FLAVOR_COLUMNS=FLAVOR_COLUMNS,
     MEANINGS=MEANINGS,
     NO_POOL=NO_POOL,
     UNUSABLE=UNUSABLE,

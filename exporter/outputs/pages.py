@@ -35,6 +35,7 @@ from exporter.pools.usage import cluster_usage
 from exporter.probes.explain import explain
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
+from exporter.queues.flavor_room import FlavorRooms, flavor_rooms
 
 _CONCERNS_ON_OVERVIEW, _CONCERNS_PER_PAGE = 6, 25
 _NODES_PER_PAGE = 50
@@ -149,7 +150,8 @@ class Pages:
         zones = Counter(part.pool for part in parts)
         rows = [*pools, *(part for part in parts if zones[part.pool] > 1)]
         rows.sort(key=lambda row: (not row.pool, row.pool))
-        return self._render("pools", scope, advice, paged=page_of(rows, number))
+        rooms = flavor_rooms(scope.published.snapshot) if scope.published.snapshot else FlavorRooms()
+        return self._render("pools", scope, advice, paged=page_of(rows, number), rooms=rooms)
 
     def nodes_html(self, place: Place, number: int) -> str:
         """Render a node, or a pool or a zone with its nodes. The figures are those of `pools --by node`."""

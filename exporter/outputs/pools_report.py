@@ -62,7 +62,7 @@ def pools_data(cluster: ClusterUsage, by: str | None) -> Json:
     return {"pools": listed, "complete": not cluster.doubts, "notes": [*cluster.doubts, *cluster.notes]}
 
 
-def _readable(resource: str, units: float) -> str:
+def readable(resource: str, units: float) -> str:
     """Format an amount to about three digits. Sums over nodes are seldom round in Kubernetes' own notation."""
     suffix, size = "", 1000 if resource == "cpu" else 1
     if is_bytes(resource):
@@ -88,22 +88,24 @@ class Line(NamedTuple):
     addable: str
 
     def text(self, field: str) -> str:
-        return _readable(self.resource, getattr(self.amounts, field))
+        return readable(self.resource, getattr(self.amounts, field))
 
     def with_share(self, field: str) -> str:
         return f"{self.text(field)} ({_percent(getattr(self.amounts, field), self.amounts.allocatable)})"
+
+
+def addable_in_words(addable: Addable, resource: str) -> str:
+    if addable.amounts is None or addable.scaling in (Scaling.FIXED, Scaling.BLOCKED):
+        return "-" if addable.scaling is Scaling.FIXED else addable.scaling.lower()
+    most = addable.amounts[resource]
+    return readable(resource, most) if math.isfinite(most) else "no limit"
 
 
 def lines_of(usage: Usage, addable: Addable) -> Iterator[Line]:
     """Yield the resources worth reading. Idle GPUs are among them, and disk space that no pod requests is not."""
     for resource, amounts in usage.resources.items():
         if resource in CORE_RESOURCES or amounts.requested or (is_extended(resource) and amounts.allocatable):
-            if addable.amounts is None or addable.scaling in (Scaling.FIXED, Scaling.BLOCKED):
-                more = "-" if addable.scaling is Scaling.FIXED else addable.scaling.lower()
-            else:
-                most = addable.amounts[resource]
-                more = _readable(resource, most) if math.isfinite(most) else "no limit"
-            yield Line(resource, amounts, more)
+            yield Line(resource, amounts, addable_in_words(addable, resource))
 
 
 def price_in_words(usage: Usage) -> str:

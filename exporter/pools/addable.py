@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ import numpy as np
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.kinds import NODE_POOLS
+from exporter.model.meta import Labels
+from exporter.model.selectors import LabelSelector
+from exporter.pools.karpenter.requirements import by_key
 from exporter.pools.names import node_pools, pools_of_group
 from exporter.pools.pool import CLUSTER_AUTOSCALER, KARPENTER, Limit, Pool, PoolState
 from exporter.pools.pools import pools_of
@@ -98,3 +102,37 @@ def addable_by_pool(snapshot: Snapshot, resources: Sequence[str]) -> dict[str, A
         otherwise = Addable(Scaling.UNKNOWN, None, problem=f"{lost.name}: {lost.problem}")
     names = (*node_pools(snapshot).names, "")
     return {name: _of_groups(by_pool[name], resources) if name in by_pool else otherwise for name in names}
+
+
+def _may_add_labelled(group: Pool, selector: LabelSelector, resource: str, snapshot: Snapshot) -> bool:
+    """Say whether a group may add such nodes although none of its templates is one."""
+    if types := group.types:  # it chooses the type and the labels of each node
+        may_offer = not types.is_complete or resource in types.resources
+        return may_offer and types.pool.can_meet(by_key(selector.requirements), {})
+    if len(group.members):
+        is_offered = snapshot.nodes.matching(selector.requirements) & (snapshot.nodes.allocatable(resource) > 0)
+        return bool(is_offered[group.members].any())
+    return group.may_hide_room and not group.templates
+
+
+def addable_with_labels(choices: Sequence[Labels], resource: str, snapshot: Snapshot) -> Addable:
+    """Return what may be added on nodes that have one of these sets of labels, less their DaemonSet pods' share."""
+    pools, selectors = pools_of(snapshot), [LabelSelector(labels) for labels in choices]
+    sizes = NodeTable(template.node for template in pools.templates).allocatable(resource)
+    is_wanted = np.any([pools.selected_by(selector) for selector in selectors], axis=0) & (sizes > 0)
+    groups = []
+    for group in pools.all:
+        if wanted := [pools.templates[number] for number in pools.templates_of.get(group, ()) if is_wanted[number]]:
+            groups.append(replace(group, templates=tuple(wanted)))
+        elif any(_may_add_labelled(group, selector, resource, snapshot) for selector in selectors):
+            groups.append(
+                replace(group, templates=()).unknown(f"it is unknown which nodes pool {group.name} would add")
+            )
+    if not groups:
+        return Addable(Scaling.FIXED, {resource: 0})
+    found = _of_groups(groups, ["cpu", resource])
+    taken = (
+        dict(pools.overheads[number]).get(resource, 0) / sizes.item(number) for number in np.flatnonzero(is_wanted)
+    )
+    share = max(0, 1 - max(taken, default=0))
+    return found._replace(amounts=found.amounts and {resource: share and round(found.amounts[resource] * share, 0)})

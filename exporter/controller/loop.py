@@ -247,7 +247,8 @@ class EvaluationLoop:
         if self._discovering:
             self._results.mark_peak(peak.outcome if (peak := scenarios.get(PEAK_SCENARIO.name)) else None)
         results = self._results.to_publish(self._settings.max_node_series)
-        self._store.publish(results, latest.snapshot if latest else None, self._results.census, scenarios)
+        snapshot = latest.snapshot if latest else None
+        self._store.publish(results, snapshot, self._results.census, scenarios, self._results.queues)
         self.on_published(results)
         self.on_scenarios_published(scenarios)
         self._published_at = time.monotonic()

@@ -17,6 +17,7 @@ from exporter.probes.failover import Failover
 from exporter.probes.result import Result, full_answer
 from exporter.probes.series_budget import within_budgets
 from exporter.probes.spec import Probe, ProbeKey
+from exporter.queues.census import QueueCensus
 from exporter.trials.outcome import Outcome
 
 log = structlog.get_logger()
@@ -38,6 +39,7 @@ class Results:
     def __init__(self, max_age: float) -> None:
         self.has_changed = True
         self.census: Census | None = None
+        self.queues: QueueCensus | None = None  # which is taken with the census
         self._census_at = 0.0
         self.evaluator = Evaluator()  # of the discovered probes
         self._max_age = max_age
@@ -68,7 +70,7 @@ class Results:
         self.evaluator.admissions.keep_only(probes)
 
     def withhold(self, probes: Mapping[ProbeKey, Probe], reason: str, problem: str) -> None:
-        self.census, self.has_changed = None, True
+        self.census, self.queues, self.has_changed = None, None, True
         for key, probe in probes.items():
             self._put(self._results[key].for_probe(probe).withheld(reason, problem))
 
@@ -91,8 +93,8 @@ class Results:
         else:
             self._put(result.without_failover(key, outcome))
 
-    def put_census(self, census: Census, taken: Taken) -> None:
-        self.census, self._census_at, self.has_changed = census, taken.at, True
+    def put_census(self, census: Census, queues: QueueCensus | None, taken: Taken) -> None:
+        self.census, self.queues, self._census_at, self.has_changed = census, queues, taken.at, True
 
     def mark_peak(self, outcome: Outcome | None) -> None:
         self._results = with_peak(self._results, outcome)
@@ -100,7 +102,7 @@ class Results:
     def expire(self) -> None:
         oldest = time.monotonic() - self._max_age
         if self.census and self._census_at < oldest:
-            self.census, self.has_changed = None, True
+            self.census, self.queues, self.has_changed = None, None, True
         counted = self._counted_at.items() if min(self._counted_at.values(), default=oldest) < oldest else ()
         for key in [key for key, at in counted if at < oldest and self._results[key].answer]:
             before = self._results[key]

@@ -19,6 +19,7 @@ from exporter.probes.failover import Failover, worst_loss
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import losable_keys
 from exporter.probes.spec import Probe, ProbeKey
+from exporter.queues.census import queue_census
 from exporter.whatif.steps import Steps, finish
 
 log = structlog.get_logger()
@@ -169,9 +170,14 @@ class Work:
         return False
 
     def _take_census(self, taken: Taken) -> Steps[None]:
-        before = self._audit.overdue or frozenset()
+        before, queues = self._audit.overdue or frozenset(), None
         try:
-            self._results.put_census((yield from self._audit.look(taken.snapshot, taken.at)), taken)
+            queues = queue_census(taken.snapshot)
+        except Exception:  # one job must not hide the Pending pods, even through a fault of ours
+            log.exception("classifying the queued jobs failed")
+        try:
+            census = yield from self._audit.look(taken.snapshot, taken.at, queues.rows if queues else ())
+            self._results.put_census(census, queues, taken)
         except Exception:  # one pod must not take the probes down, even through a fault of ours
             log.exception("explaining the Pending pods failed")
         namespaces = {namespace for namespace, _ in (self._audit.overdue or frozenset()) - before}

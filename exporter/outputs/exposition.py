@@ -24,6 +24,7 @@ from exporter.outputs.metrics import (
     POOL_METRICS,
     PROBE_LABELS,
     PROBE_METRICS,
+    QUEUE_METRICS,
     RANK,
     SCENARIO_METRICS,
     USAGE_METRICS,
@@ -37,6 +38,7 @@ from exporter.pools.usage import ClusterUsage
 from exporter.probes.result import Result
 from exporter.probes.spec import ProbeKey
 from exporter.probes.verdict import Rank, rank
+from exporter.queues.census import QueueCensus
 from exporter.scenarios.result import ScenarioResult
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
@@ -172,6 +174,12 @@ def _of_usage(usage: ClusterUsage) -> bytes:
     return _render(family for family in families if family.samples)
 
 
+@lru_cache(maxsize=1)
+def _of_queues(queues: QueueCensus, census: Census) -> bytes:
+    families = (metric.family(metric.samples((queues, census))) for metric in QUEUE_METRICS)
+    return _render(family for family in families if family.samples)
+
+
 class _Rendered(NamedTuple):
     result: Result
     probe_labels: bytes
@@ -204,6 +212,7 @@ class Renderer:
         scenarios: Collection[ScenarioResult] = (),
         pools: tuple[PoolSummary, ...] = (),
         usage: ClusterUsage | None = None,
+        queues: QueueCensus | None = None,
     ) -> Exposition:
         if self._renderings >= len(results):  # about once a cycle
             self._blanks = [
@@ -220,6 +229,7 @@ class Renderer:
             )
         others = [
             self._census[1],
+            _of_queues(queues, census) if queues and census else b"",
             self._of_scenarios(list(scenarios)),
             _of_pools(pools),
             _of_usage(usage) if usage else b"",

@@ -21,6 +21,8 @@ from exporter.probes.answer import FIGURES, Answer, Figure
 from exporter.probes.result import Result
 from exporter.probes.sentences import problem_in_words
 from exporter.probes.verdict import State, cause_of, pool_of, shortage_of, state_of, unknown_of
+from exporter.queues.census import MAX_MISSING_QUEUES, OTHER_QUEUES, QueueCensus
+from exporter.queues.standing import NO_QUEUE
 from exporter.scenarios.result import MAX_LISTED, ScenarioResult
 from exporter.trials.outcome import Outcome
 from exporter.trials.verdict import FITS
@@ -469,6 +471,24 @@ CLUSTER_METRICS: tuple[MetricSpec[Census], ...] = (
         (),
         "The time of the snapshot in which the refused pods were counted; absent while they are not known.",
         lambda census: _one(census.as_of),
+    ),
+)
+
+QUEUE_METRICS: tuple[MetricSpec[tuple[QueueCensus, Census]], ...] = (
+    MetricSpec(
+        "capacity_queue_jobs",
+        ("queue", "state"),
+        "Jobs that do not run, by ClusterQueue or Volcano queue. The state is Waiting (for its turn), Never (no quota "
+        "could ever admit it) or Stuck (admitted, with pods that fit no node or may not be created). "
+        f"Of queues that do not exist, {MAX_MISSING_QUEUES} are named and the rest are {OTHER_QUEUES}. "
+        f"A gang without a queue has {NO_QUEUE}.",
+        lambda both: both[0].counts.items(),
+    ),
+    MetricSpec(
+        "capacity_queue_pending_pods",
+        ("pod_namespace", *_WHY),
+        "The part of capacity_pending_pods that belongs to the jobs in capacity_queue_jobs.",
+        lambda both: both[1].of_jobs.items(),
     ),
 )
 

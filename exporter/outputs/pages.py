@@ -29,7 +29,7 @@ from exporter.outputs.scenario_findings import by_reason, count_on_of, findings_
 from exporter.outputs.scenario_sizing import nodes_to_size, plan_command
 from exporter.outputs.scope import Scope
 from exporter.outputs.search import Filter, Place, hits_for
-from exporter.outputs.summaries import Json, node_summary, pending_summary, scenario_summaries, summary
+from exporter.outputs.summaries import Json, node_summary, pending_summary, queue_summary, scenario_summaries, summary
 from exporter.pools.names import node_labels
 from exporter.pools.usage import cluster_usage
 from exporter.probes.explain import explain
@@ -106,6 +106,7 @@ class Pages:
             "scenarios": scenario_summaries(published.scenarios.values()),
             "pools": [pool.fields for pool in published.pools],
             "pendingPods": pending_summary(published.census),
+            **queue_summary(published.queues),
             "asOf": timestamp(snapshot.taken_at or snapshot.as_of) if snapshot else None,
             "apiServerSilentSince": timestamp(silent_since) if silent_since else None,
         }

@@ -13,6 +13,7 @@ from exporter.outputs.metrics import (
     EXPORTER_METRICS,
     POOL_METRICS,
     PROBE_METRICS,
+    QUEUE_METRICS,
     RANK,
     SCENARIO_METRICS,
     USAGE_METRICS,
@@ -26,7 +27,7 @@ _IN_ORDER: tuple[Iterable[MetricSpec[Any]], ...] = (
     SCENARIO_METRICS,
     USAGE_METRICS,
     POOL_METRICS,
-    CLUSTER_METRICS,
+    (*CLUSTER_METRICS, *QUEUE_METRICS),
     EXPORTER_METRICS,
 )
 

@@ -22,6 +22,7 @@ from exporter.pools.usage import ClusterUsage
 from exporter.probes.result import Result
 from exporter.probes.series_budget import node_series
 from exporter.probes.spec import ProbeKey
+from exporter.queues.census import QueueCensus
 from exporter.scenarios.result import ScenarioResult
 
 WEDGED_AFTER_SECONDS = 60.0
@@ -36,6 +37,7 @@ class Published:
     scenarios: Mapping[str, ScenarioResult] = field(default_factory=dict)
     pools: tuple[PoolSummary, ...] = ()
     usage: ClusterUsage | None = None
+    queues: QueueCensus | None = None
 
     @cached_property
     def worst_first(self) -> list[Result]:
@@ -77,12 +79,13 @@ class ResultStore:
         snapshot: Snapshot | None,
         census: Census | None = None,
         scenarios: Mapping[str, ScenarioResult] | None = None,
+        queues: QueueCensus | None = None,
     ) -> None:
         scenarios, pools = scenarios or {}, pools_of(snapshot).published if snapshot else ()
         usage = usage_by_zone(snapshot) if snapshot else None
         exported = with_series(usage) if usage else None
-        exposition = self._renderer.render(results.values(), census, scenarios.values(), pools, exported)
-        self._published = Published(results, snapshot, exposition, census, scenarios, pools, usage)
+        exposition = self._renderer.render(results.values(), census, scenarios.values(), pools, exported, queues)
+        self._published = Published(results, snapshot, exposition, census, scenarios, pools, usage, queues)
         self.stats.omitted_pools = len(usage.pools) - len(exported.pools) if usage and exported else 0
         self.stats.omitted_node_series = sum(
             node_series(result).get(kind, 0) for result in results.values() for kind in result.left_out

@@ -17,10 +17,12 @@ from exporter.probes.explain import NodeExplanation
 from exporter.probes.result import Result
 from exporter.probes.sentences import cause_in_words, in_words
 from exporter.probes.verdict import Cause, rank, shortage_of, state_of, unknown_of
+from exporter.queues.census import JobGroup, QueueCensus
 from exporter.scenarios.result import ScenarioResult, scenario_figures
 from exporter.trials.verdict import FITS, SHORT, TIGHT
 
 Json = dict[str, Any]
+_NAMED_JOBS = 10  # of a group
 
 # The texts of these reasons quote the pod's claims.
 _WITHOUT_QUOTES = {
@@ -116,6 +118,15 @@ def pending_summary(census: Census | None) -> list[Json] | None:
         return None
     ranked = sorted(census.pods.items(), key=lambda entry: -entry[1])
     return [dict(zip(("namespace", "reason", "resource"), key, strict=True), pods=pods) for key, pods in ranked]
+
+
+def queue_summary(queues: QueueCensus | None) -> Json:
+    """Return the field for the jobs that do not run, which a cluster without queues does not have."""
+
+    def summarised(group: JobGroup) -> Json:
+        return group.fields | {"summary": group.summary, "names": group.public_names[:_NAMED_JOBS]}
+
+    return {"queuedJobs": list(map(summarised, queues.groups))} if queues else {}
 
 
 def node_summary(node: NodeExplanation) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,10 +29,11 @@ _MAX_RESOURCES = 16  # label values in one namespace, whose users can invent any
 _FLUSH_SECONDS = 300  # after which the scheduler tries a pod again even if no event seemed to concern it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Census:
     pods: dict[tuple[str, str, str], int]  # by namespace, reason and resource
     as_of: float
+    of_jobs: dict[tuple[str, str, str], int]  # those of them whose job is counted in its queue
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Audit:
         self.overdue: frozenset[PodKey] | None = frozenset() if is_live else None
         self._vacancies: dict[PodKey, _Vacancy] = {}
 
-    def look(self, snapshot: Snapshot, at: float) -> Steps[Census]:
+    def look(self, snapshot: Snapshot, at: float, of_jobs: Container[int] = ()) -> Steps[Census]:
         """Take a census of the Pending pods. `at` is when the snapshot was taken, on a monotonic clock."""
         diagnoses = []
         for diagnosis in diagnose(snapshot, refused_rows(snapshot), MAX_KINDS):
@@ -64,10 +66,13 @@ class Audit:
         if self.overdue is not None:
             self._follow(snapshot, diagnoses, at, self.overdue)
         judged, table = dataclasses.replace(snapshot, overdue=self.overdue), snapshot.pods.table
-        causes = Counter(
-            (table.namespace_of(row), cause_of(judged, row, found)) for found in diagnoses for row in found.rows
-        )
-        return Census(_bounded(causes), snapshot.as_of)
+        causes = {
+            row: (table.namespace_of(row), cause_of(judged, row, found)) for found in diagnoses for row in found.rows
+        }
+        labels = _bounded_labels(Counter(causes.values()))
+        pods = Counter(sorted(map(labels.__getitem__, causes.values())))
+        in_jobs = Counter(labels[cause] for row, cause in causes.items() if row in of_jobs)
+        return Census(dict(pods), snapshot.as_of, dict(in_jobs))
 
     def forget(self) -> None:
         """Forget earlier looks. After a gap, nothing is known to have lasted."""
@@ -99,10 +104,11 @@ class Audit:
         self._vacancies, self.overdue = vacancies, frozenset(overdue)
 
 
-def _bounded(causes: Counter[tuple[str, Reason]]) -> dict[tuple[str, str, str], int]:
-    counts: Counter[tuple[str, str, str]] = Counter()
+def _bounded_labels(causes: Counter[tuple[str, Reason]]) -> dict[tuple[str, Reason], tuple[str, str, str]]:
+    labels = {}
     named: Counter[str] = Counter()
-    for (namespace, reason), pods in sorted(causes.items(), key=lambda entry: (-entry[1], entry[0])):
+    for (namespace, reason), _ in sorted(causes.items(), key=lambda entry: (-entry[1], entry[0])):
         named[namespace] += bool(reason.resource)
-        counts[namespace, reason.label, reason.resource if named[namespace] <= _MAX_RESOURCES else ""] += pods
-    return dict(sorted(counts.items()))
+        resource = reason.resource if named[namespace] <= _MAX_RESOURCES else ""
+        labels[namespace, reason] = namespace, reason.label, resource
+    return labels

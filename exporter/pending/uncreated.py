@@ -32,9 +32,9 @@ class Uncreated(NamedTuple):
     message: str  # the API server's
 
 
-def _uncreated(key: WorkloadKey, adapter: Adapter, snapshot: Snapshot) -> Uncreated | None:
+def uncreated_of(key: WorkloadKey, adapter: Adapter, snapshot: Snapshot) -> Uncreated | None:
     workload, wanted = adapter.workload, adapter.wanted_pods()
-    if workload.metadata.deletion_timestamp or workload.queue or (wanted is not None and wanted <= len(adapter.rows)):
+    if workload.metadata.deletion_timestamp or (wanted is not None and wanted <= len(adapter.rows)):
         return None
     admitted = admit_next_pods(adapter)[0]
     pod = admitted.candidate(key.namespace)
@@ -58,5 +58,6 @@ def uncreated_pods(snapshot: Snapshot, namespace: str | None = None) -> Steps[li
                 yield
                 with suppress(InputError):  # a workload that cannot be read has an error where it is asked about
                     key = WorkloadKey(where, qualified_name(kind), name)
-                    found += (_uncreated(key, pod_set, snapshot) for pod_set in key.find(snapshot).pod_sets())
+                    pod_sets = (pod_set for pod_set in key.find(snapshot).pod_sets() if not pod_set.workload.queue)
+                    found += (uncreated_of(key, pod_set, snapshot) for pod_set in pod_sets)
     return list(filter(None, found))

@@ -23,7 +23,7 @@ class Gang(NamedTuple):
     topology_key: str = ""  # all its pods go to one domain of it
 
 
-def _named_group(meta: Meta, spec: PodSpec) -> tuple[Kind[Any], str] | None:
+def named_group(meta: Meta, spec: PodSpec) -> tuple[Kind[Any], str] | None:
     if name := meta.annotations.volcano_group:
         return kinds.VOLCANO_POD_GROUPS, name
     if name := meta.labels.get(COSCHEDULING_GROUP, ""):
@@ -44,7 +44,7 @@ def _group_of(kind: Kind[Any], name: str, namespace: str, spec: PodSpec, snapsho
 
 def gang_of(meta: Meta, spec: PodSpec, snapshot: Snapshot, diagnostics: Diagnostics) -> Gang | None:
     """Return the gang that a pod is in; None if it names no group, or one whose pods are placed one by one."""
-    if not (named := _named_group(meta, spec)):
+    if not (named := named_group(meta, spec)):
         return None
     kind, name = named
     if not diagnostics.require_kind(kind):

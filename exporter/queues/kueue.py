@@ -107,6 +107,11 @@ class Kueue:
         local = self._local_queues.get((namespace, local_queue))
         return self.queues.get(local.cluster_queue) if local else None
 
+    def name_behind(self, namespace: str, local_queue: str) -> str:
+        """Return the name of a LocalQueue's ClusterQueue, or its own if it does not exist."""
+        local = self._local_queues.get((namespace, local_queue))
+        return local.cluster_queue if local else local_queue
+
     def refusal(self, namespace: str, local_queue: str, snapshot: Snapshot) -> Stop | None:
         """Return why no job of this LocalQueue is considered at all."""
         if (local := self._local_queues.get((namespace, local_queue))) is None:

@@ -1,0 +1,168 @@
+"""Where each gang stands, as far as its PodGroup and its pods tell."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.columns import NO_ROWS, NONE, Ints
+from exporter.cluster.snapshot import Snapshot
+from exporter.fit.budget import OverBudgetError
+from exporter.model import kinds
+from exporter.model.gangs import VOLCANO, PodGroup
+from exporter.model.kinds import Kind
+from exporter.model.meta import Annotations, Meta
+from exporter.model.requests import in_units
+from exporter.model.workloads import WorkloadRef
+from exporter.pending.diagnosis import fit_of
+from exporter.pending.refusal import UNEXPLAINED
+from exporter.pending.suitable_nodes import meant_for, room_if_empty
+from exporter.queues.gangs import DEFAULT_VOLCANO_QUEUE, gang_of, named_group
+from exporter.queues.job_pods import POD, owners_of
+from exporter.queues.standing import (
+    GANG_INCOMPLETE,
+    GANG_NOT_PLACED,
+    NO_QUEUE,
+    QUEUE_NOT_READ,
+    RUNS,
+    JobState,
+    Standing,
+    Why,
+)
+from exporter.queues.stops import StopReason
+from exporter.queues.stuck import StuckPods, refused_of_job, why_uncreated
+from exporter.queues.volcano import admit_in_volcano
+from exporter.workloads.naming import WorkloadKey, key_of_pod, key_of_reference
+
+_GROUP_KINDS = [kind for kind in kinds.GANG_KINDS if kind is not kinds.VOLCANO_QUEUES]
+_NOT_ADMITTED, _ADMITTED = ("Pending", ""), ("Inqueue", "Unknown")  # Volcano's phases. Unknown means partly placed
+
+
+class _Name(NamedTuple):
+    kind: Kind[Any]
+    namespace: str
+    name: str
+    part: str = ""  # one of the groups in a Workload of Kubernetes 1.35
+
+
+class _Members(NamedTuple):
+    least: int
+    rows: Ints
+
+
+def _members(groups: dict[_Name, PodGroup], snapshot: Snapshot) -> dict[_Name, _Members]:
+    """Return the pods of each gang, in the namespaces that have Pending pods.
+
+    A pod's annotations are not kept, so Volcano's group is found through the pod's owners.
+    """
+    table, found = snapshot.pods.table, dict[_Name, _Members]()
+    of_owner = {
+        (name.namespace, owner.kind, owner.name): name.name
+        for name, group in groups.items()
+        for owner in group.metadata.owner_references
+    }
+
+    def volcano_group(row: int) -> str:
+        label_set = table.label_set_of(row)
+        for key in ((label_set.namespace, POD, table.name_of(row)), *owners_of(label_set, snapshot)):
+            if key in of_owner:
+                return of_owner[key]
+        stored = key_of_pod(table, row).stored_in(snapshot)
+        return stored.template.metadata.annotations.volcano_group if stored else ""
+
+    with_groups = {namespace for kind in _GROUP_KINDS for namespace, _ in snapshot[kind].qualified_names()}
+    rows = table.staying(table.selected(with_groups.intersection(map(table.namespace_of, table.pending)), ()))
+    alike = table.label_set[rows].astype(np.int64) * table.shapes.slots + table.shape[rows]
+    order = alike.argsort(kind="stable")
+    for like in np.split(rows[order], np.flatnonzero(np.diff(alike[order])) + 1) if len(rows) else ():
+        (namespace, labels), spec = table.labels_of(row := like.item(0)), table.shape_of(row).spec
+        annotations = Annotations(volcano_group=volcano_group(row) if spec.scheduler_name == VOLCANO else "")
+        meta = Meta("", namespace, labels, annotations)
+        if (named := named_group(meta, spec)) and (gang := gang_of(meta, spec, snapshot, Diagnostics())):
+            name = _Name(named[0], namespace, named[1], spec.workload_ref.pod_group if spec.workload_ref else "")
+            if snapshot[name.kind].packed(name.name, namespace):
+                found[name] = _Members(gang.min_member, np.append(found.get(name, (0, NO_ROWS))[1], like))
+    return found
+
+
+def _key(name: _Name, group: PodGroup | None, rows: Ints, snapshot: Snapshot) -> WorkloadKey:
+    owner = group and (group.metadata.controller or next(iter(group.metadata.owner_references), None))
+    if owner and owner.kind not in (POD, kinds.REPLICA_SETS.name):
+        return key_of_reference(WorkloadRef(owner.kind, owner.name, owner.api_version), name.namespace)
+    if len(rows) and (key := key_of_pod(snapshot.pods.table, rows.item(0))).kind:
+        return key
+    return WorkloadKey(name.namespace, f"{name.kind.name}.{name.kind.group}", name.name)
+
+
+def _before_admission(group: PodGroup, queue: str, snapshot: Snapshot) -> Why:
+    admitted = admit_in_volcano(queue, in_units(group.spec.min_resources), (), snapshot)
+    if (stop := admitted.stop) and not admitted.jobs:
+        may_exist = kinds.VOLCANO_QUEUES in snapshot.undecodable or kinds.VOLCANO_QUEUES in snapshot.unreadable
+        return QUEUE_NOT_READ if may_exist and stop.reason is StopReason.MISSING else Why.of(stop)
+    return Why(JobState.WAITING, StopReason.QUOTA.value, f"the Volcano queue {queue} has not let the job in yet")
+
+
+def _waits_for_others_to_end(rows: Ints, needed: int, resource: str, snapshot: Snapshot) -> bool:
+    """Say whether too little is free in all, although the nodes would hold the gang if they were empty.
+
+    Volcano lets in more than the nodes hold, so in a busy cluster such a gang only waits its turn.
+    """
+    if not resource:
+        return False
+    table, usable, held = snapshot.pods.table, snapshot.nodes.everywhere(False), 0
+    _, firsts, counts = np.unique(table.shape[rows], return_index=True, return_counts=True)
+    for row, count in zip(rows[firsts].tolist(), counts.tolist(), strict=True):
+        state = fit_of(snapshot, row).state
+        room = room_if_empty(state) * meant_for(state)
+        usable, held = usable | (room > 0), held + min(count, int(room.sum()))
+    asked = sorted(table.shape_of(row).requests.get(resource, resource == "pods") for row in rows.tolist())
+    return held >= needed and sum(snapshot.pods.free(resource)[usable].tolist()) < sum(asked[:needed])
+
+
+def _once_admitted(key: WorkloadKey, queue: str, members: _Members, stuck: StuckPods, snapshot: Snapshot) -> Standing:
+    unbound = np.array([row for row in members.rows.tolist() if row in snapshot.pods.table.pending], np.int64)
+    unbound = unbound[snapshot.pods.node[unbound] == NONE]
+    if (needed := members.least - (len(members.rows) - len(unbound))) <= 0:
+        return Standing(key, queue, RUNS)
+    if needed > len(unbound):
+        if why := why_uncreated(refused := refused_of_job(key, snapshot)):
+            return Standing(key, queue, why, unbound, sum(found.refused for found in refused))
+        message = f"its group requires {members.least:,} pods, and only {len(members.rows):,} exist"
+        return Standing(key, queue, Why(JobState.WAITING, GANG_INCOMPLETE, message) if len(unbound) else RUNS, unbound)
+    why = stuck.why(unbound, len(unbound) - needed)
+    if why and queue != NO_QUEUE and len(unbound) == len(members.rows):
+        try:  # where the pods fit, Volcano's shares between queues hold the gang back
+            is_turn = why.reason == UNEXPLAINED.label or _waits_for_others_to_end(
+                unbound, needed, why.resource, snapshot
+            )
+        except OverBudgetError:
+            is_turn = False
+        why = Why(JobState.WAITING, GANG_NOT_PLACED, why.message, why.resource) if is_turn else why
+    starting = Why(JobState.WAITING, GANG_NOT_PLACED, "its pods are about to be placed")
+    return Standing(key, queue, why or starting, unbound)
+
+
+def gang_standings(snapshot: Snapshot, stuck: StuckPods, of_kueue: Container[int]) -> Iterator[Standing]:
+    """Yield the unfinished gangs. `of_kueue` are the Pending pods that a Workload of Kueue accounts for."""
+    kind = kinds.VOLCANO_POD_GROUPS
+    groups = {_Name(kind, group.metadata.namespace, group.metadata.name): group for group in snapshot[kind]}
+    members = _members(groups, snapshot)
+    for name in groups | members:
+        group, own = groups.get(name), members.get(name)
+        rows = own.rows if own else NO_ROWS
+        if any(row in of_kueue for row in rows.tolist()) or (group and group.status.phase == "Completed"):
+            continue
+        key, queue = (
+            _key(name, group, rows, snapshot),
+            (group.spec.queue or DEFAULT_VOLCANO_QUEUE) if group else NO_QUEUE,
+        )
+        if group and group.status.phase in _NOT_ADMITTED and (snapshot.pods.node[rows] == NONE).all():
+            yield Standing(key, queue, _before_admission(group, queue, snapshot), rows)
+        elif group and group.status.phase not in _ADMITTED:
+            yield Standing(key, queue, RUNS)
+        elif own or (group and group.status.phase == "Inqueue"):
+            least = group.spec.min_member if group else 0
+            yield _once_admitted(key, queue, own or _Members(least, rows), stuck, snapshot)

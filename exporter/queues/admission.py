@@ -144,9 +144,11 @@ class Scheduler:
             if Mode.NO_VICTIMS < assignment.mode < Mode.FIT and (victims := preemptor.victims(assignment.usage)):
                 evicted = np.concatenate([victim.job.rows(self._snapshot) for victim in victims])
                 decision = _Decision(replace(assignment, stop=None), self._room, victims, evicted)
-            if decision.assignment.stop or isinstance(found := self._pinned(charge.pod_sets, decision), _Decision):
-                return decision if decision.assignment.stop else found  # type: ignore[return-value]
-            ruled_out[found[0], found[1].flavor] = found[1]
+            found = decision if decision.assignment.stop else self._pinned(charge.pod_sets, decision)
+            if isinstance(found, _Decision):
+                return found
+            pod_set, stop = found
+            ruled_out[pod_set, stop.flavor] = stop
 
     def _decide(self, queue: ClusterQueue, charge: Charge, priority: int | None) -> _Decision:
         """Decide on the whole job, or else on the largest part of it that its minCount allows."""

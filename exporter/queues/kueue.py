@@ -49,6 +49,8 @@ class Kueue:
         }
         self._cohort_specs = {cohort.metadata.name: cohort.spec for cohort in snapshot[kinds.COHORTS]}
         self._cohorts: dict[str, Member] = {}
+        for name in self._cohort_specs:  # one without queues still lends its quota to the rest of its tree
+            self._cohort(name)
         self.queues = {queue.metadata.name: self._queue(queue) for queue in snapshot[kinds.CLUSTER_QUEUES]}
         self.jobs = queued_jobs(snapshot)
         self._uncharged: frozenset[str] | None = None
@@ -61,15 +63,13 @@ class Kueue:
             cohort = self._cohort_specs.get(cohort, kueue.CohortSpec()).parent_name
         return names
 
-    def _join(self, member: Member, cohort: str) -> None:
-        """A cohort that is only named exists, and has no quota of its own."""
-        if cohort not in self._cohorts:
-            spec = self._cohort_specs.get(cohort, kueue.CohortSpec())
-            self._cohorts[cohort] = Member(cohort, quotas_in(spec.resource_groups))
-            if spec.parent_name:
-                self._join(self._cohorts[cohort], spec.parent_name)
-        member.parent = self._cohorts[cohort]
-        member.parent.children.append(member)
+    def _cohort(self, name: str) -> Member | None:
+        """A cohort that is only named exists, and has no quota of its own. One whose ancestry has no end does not."""
+        if name not in self._cohorts and 0 < len(set(names := self._ancestry(name))) == len(names) <= MAX_DEPTH:
+            spec = self._cohort_specs.get(name, kueue.CohortSpec())
+            self._cohorts[name] = Member(name, quotas_in(spec.resource_groups))
+            self._cohorts[name].join(self._cohort(spec.parent_name))
+        return self._cohorts.get(name)
 
     def _faults(self, queue: ClusterQueue, cohorts: list[str]) -> Iterator[str]:
         if len(set(cohorts)) < len(cohorts):
@@ -86,8 +86,7 @@ class Kueue:
         name, spec = stored.metadata.name, stored.spec
         queue = ClusterQueue(name, quotas_in(spec.resource_groups), spec=spec, status=stored.status)
         cohorts = self._ancestry(spec.cohort_name or spec.cohort)
-        if cohorts and len(set(cohorts)) == len(cohorts) <= MAX_DEPTH:
-            self._join(queue, cohorts[0])
+        queue.join(self._cohort(spec.cohort_name or spec.cohort))
         reported = (found.message for found in stored.status.conditions if found.reason != "Stopped")
         inactive = f"ClusterQueue {name} is inactive"
         if spec.stop_policy not in _NOT_STOPPED:

@@ -51,6 +51,11 @@ class Member:
     parent: Member | None = None
     children: list[Member] = field(default_factory=list)
 
+    def join(self, cohort: Member | None) -> None:
+        if cohort:
+            self.parent = cohort
+            cohort.children.append(self)
+
     def quota(self, key: FlavorResource) -> Quota:
         return self.quotas.get(key, _NO_QUOTA)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from exporter.controller.events import LOW, RESTORED, UNKNOWN
+from exporter.discover.queued_jobs import is_one_off
 from exporter.model.conditions import NOT_SYNCED, STALE, conditions_in, shortened
 from exporter.probes.answer import Answer
 from exporter.probes.result import Result
@@ -49,10 +50,18 @@ def _lacks_only_its_surge_pods_room(answer: Answer) -> bool:
     return all(count - uncounted * (source == "surge") <= answer.headroom for source, count in answer.required.items())
 
 
+def _is_silenced(result: Result) -> bool:
+    """A one-off job in a queue has the severity Info only so that it raises no second alert. Its owners are told."""
+    if result.probe.spec.severity != "Info":
+        return False
+    workload = result.probe.workload
+    return not (result.answer and result.answer.jobs and workload and is_one_off(workload.workload_kind))
+
+
 def verdict_of(result: Result) -> Verdict | None:
     """Return None where there is nothing to tell the workload's owners, neither a warning nor its end."""
     state = state_of(result)
-    if result.probe.spec.severity == "Info" or result.reason in (NOT_SYNCED, STALE):
+    if _is_silenced(result) or result.reason in (NOT_SYNCED, STALE):
         return None
     if state in (State.OK, State.FULL):
         return ENOUGH

@@ -17,6 +17,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.discover.annotations import is_ignored, tuned
 from exporter.discover.owners import has_watched_owner, learnt_workloads, object_of_owner
+from exporter.discover.queued_jobs import InQueue, QueuedJobs, is_one_off
 from exporter.model import kinds
 from exporter.model.errors import InputError
 from exporter.model.meta import Meta, Owner, pack
@@ -33,6 +34,7 @@ from exporter.workloads.lookup import names_owned, why_unreadable
 from exporter.workloads.naming import WorkloadKey, kind_named, qualified_name, without_group
 
 OWN_KINDS = (*kinds.WORKLOAD_KINDS.values(), kinds.DAEMON_SETS)
+_OURS = OUR_ANNOTATIONS.encode()
 _REVISIONS = (kinds.REPLICA_SETS, kinds.REPLICATION_CONTROLLERS)
 
 
@@ -56,6 +58,7 @@ class _SeenWorkload(NamedTuple):
     probe: Probe | None
     owner: Owner | None
     has_pod_sets: bool = False
+    is_queued: bool = False  # a one-off job in a queue, or a part of one
 
 
 def with_discovered(written: Mapping[ProbeKey, Probe], discovered: Mapping[ProbeKey, Probe]) -> dict[ProbeKey, Probe]:
@@ -102,6 +105,11 @@ def _is_placeholder(workload: Workload, snapshot: Snapshot) -> bool:
     return (named.value if named else spec.priority or 0) < 0
 
 
+def _is_wanted(probe: Probe, job: InQueue) -> bool:
+    """Say whether a one-off job in a queue gets its probe. An annotation that is wrong may be meant to ask for it."""
+    return bool(probe.spec.min_headroom is not None or probe.problem or job.is_in_trouble)
+
+
 class Finder:
     """Finds the workloads of a snapshot. A probe is the same object until its workload's annotations change.
 
@@ -122,24 +130,30 @@ class Finder:
             for kind, catalog in snapshot.catalogs.items()
             if kind.view is Workload and kind != POD_TEMPLATES and len(catalog)
         }
-        in_scope: dict[str, bool] = {}
+        in_scope, jobs = dict[str, bool](), QueuedJobs(snapshot)
         before, self._seen, found = self._seen, {}, {}
         for kind, catalog in catalogs.items():
             seen, earlier = self._seen.setdefault(kind, {}), before.pop(kind, {})
+            may_be_queued, kind_name = jobs.are_any and is_one_off(kind), qualified_name(kind)
             for namespace, name, packed in catalog.packed_objects():
                 if namespace not in in_scope:
                     in_scope[namespace] = self._scope.has_namespace(namespace, snapshot)
                 if not in_scope[namespace]:
                     continue
+                job = jobs.job_of(WorkloadKey(namespace, kind_name, name), packed) if may_be_queued else None
+                if job and not (job.is_in_trouble or _OURS in packed):  # like most, it need not even be decoded
+                    continue
                 known = earlier.get((namespace, name))
-                if known is None or known.packed != packed or is_outdated:
-                    known = self._look(kind, catalog.get(name, namespace), packed, known, snapshot)
+                if known is None or known.packed != packed or is_outdated or known.is_queued != bool(job):
+                    known = self._look(kind, catalog.get(name, namespace), packed, known, snapshot, is_queued=bool(job))
                 seen[namespace, name] = known
-                if known.probe and not _is_covered(known, kind, catalogs, snapshot):
+                if known.probe and (
+                    _is_wanted(known.probe, job) if job else not _is_covered(known, kind, catalogs, snapshot)
+                ):
                     found[known.probe.key] = known.probe
-        return self._of_learnt_workloads(snapshot, is_outdated=is_outdated) | found
+        return self._of_learnt_workloads(snapshot, jobs, is_outdated=is_outdated) | found
 
-    def _of_learnt_workloads(self, snapshot: Snapshot, *, is_outdated: bool) -> dict[ProbeKey, Probe]:
+    def _of_learnt_workloads(self, snapshot: Snapshot, jobs: QueuedJobs, *, is_outdated: bool) -> dict[ProbeKey, Probe]:
         """Return the probes of the pods whose owners are not read. A pod's labels stand in for the annotations."""
         table, before, self._learnt = snapshot.pods.table, self._learnt, {}
         has_namespace = cache(lambda name: self._scope.has_namespace(name, snapshot))
@@ -148,9 +162,12 @@ class Finder:
                 label_set, known = table.label_set_of(row), before.get(key)
                 stored = object_of_owner(key, label_set.owner_group, snapshot)
                 packed = pack((label_set.packed, table.priority.item(row), stored))
-                if known is None or known.packed != packed or is_outdated:
-                    known = self._look(kind, _as_workload(key, table, row, stored), packed, known, snapshot)
-                self._learnt[key] = known
+                is_queued = bool(job := jobs.job_of(key))
+                if known is None or known.packed != packed or is_outdated or known.is_queued != is_queued:
+                    workload = _as_workload(key, table, row, stored)
+                    known = self._look(kind, workload, packed, known, snapshot, is_queued=is_queued)
+                if not (job and known.probe) or _is_wanted(known.probe, job):
+                    self._learnt[key] = known
         return {seen.probe.key: seen.probe for seen in self._learnt.values() if seen.probe}
 
     def _look(
@@ -160,6 +177,8 @@ class Finder:
         packed: bytes,
         earlier: _SeenWorkload | None,
         snapshot: Snapshot,
+        *,
+        is_queued: bool,
     ) -> _SeenWorkload:
         assert workload
         meta, selector = workload.metadata, self._scope.selector
@@ -170,10 +189,12 @@ class Finder:
             return _SeenWorkload(packed, None, None)
         if selector and not selector.matches(workload.template.metadata.labels | meta.labels):
             return _SeenWorkload(packed, None, None)
+        # The alert about its queue is the one notification of a job that does not start.
+        is_quiet = is_queued and not workload.annotation(f"{OUR_ANNOTATIONS}min-headroom")
         spec, problem = (
             ProbeSpec(
                 workload_ref=reference_to(kind, meta.name),
-                severity="Info" if _is_placeholder(workload, snapshot) else "Warning",
+                severity="Info" if is_quiet or _is_placeholder(workload, snapshot) else "Warning",
                 per_node_metrics=False,
             ),
             "",
@@ -185,7 +206,7 @@ class Finder:
         namespace = intern(meta.namespace)
         probe = Probe(namespace, WorkloadKey(namespace, qualified_name(kind), meta.name).label, spec, problem)
         probe = earlier.probe if earlier and earlier.probe == probe else probe
-        return _SeenWorkload(packed, probe, meta.controller, bool(workload.spec.pod_sets))
+        return _SeenWorkload(packed, probe, meta.controller, bool(workload.spec.pod_sets), is_queued)
 
 
 def _leaves_pods_to_children(kind: WorkloadKind, name: str, namespace: str, snapshot: Snapshot) -> bool:

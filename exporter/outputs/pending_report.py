@@ -69,36 +69,39 @@ def group_data(snapshot: Snapshot, group: PendingGroup, remedies: list[Remedy] |
     }
 
 
-def group_text(group: Json) -> str:
+def group_details(group: Json) -> list[str]:
     count, names = group["count"], group["pods"]
-    subject = f"{group['namespace']}/{group['workload'] or (names[0] if count == 1 else '(no controller)')}"
-    lines = [f"{subject}: {counted(count, 'pod')} {_HEADLINES[group['state']]}"]
-    lines += [f"  Pods: {first_few(names, _NAMED_PODS)}"] if names else []
+    lines = [f"Pods: {first_few(names, _NAMED_PODS)}"] if names else []
     ours, theirs = group["message"], group["schedulerMessage"]
     if ours:
-        lines.append(f"  {ours}")
+        lines.append(ours)
     if group["problem"]:
-        lines.append(f"  {group['problem']}")
+        lines.append(group["problem"])
     if theirs and theirs != ours and group["state"] != Stage.GATED:
-        lines.append(f"  The scheduler last said: {theirs}")
+        lines.append(f"The scheduler last said: {theirs}")
     if group["state"] == UNEXPLAINED_STATE:
-        lines.append(
-            "  Look for a scheduler profile, an extender or a device claim, and check that the scheduler runs."
-        )
+        lines.append("Look for a scheduler profile, an extender or a device claim, and check that the scheduler runs.")
     pods = agreeing(count, "the pod", "the pods")
     for remedy in group["remedies"] or ():
         share = f"{remedy['places']:,} of the pods" if remedy["places"] < count else pods.capitalize()
         if remedy["kind"] == AUTOSCALER:
-            lines.append(f"  Nothing needs to change: {pods} will fit once {remedy['text']}.")
+            lines.append(f"Nothing needs to change: {pods} will fit once {remedy['text']}.")
         else:
             lines.append(
-                f"  {share} would {'be created' if group['state'] == _NOT_CREATED else 'fit'} if {remedy['text']}."
+                f"{share} would {'be created' if group['state'] == _NOT_CREATED else 'fit'} if {remedy['text']}."
             )
     if group["state"] == REFUSED and not group["remedies"]:
         is_tried = group["remedies"] is not None
         lines.append(
-            f"  No single change makes {pods} fit: not a smaller request, a toleration, one rule less or more nodes."
+            f"No single change makes {pods} fit: not a smaller request, a toleration, one rule less or more nodes."
             if is_tried
-            else "  To see what would make a pod fit, run `capacity-exporter pending` with its name."
+            else "To see what would make a pod fit, run `capacity-exporter pending` with its name."
         )
-    return "\n".join(map(printable, lines))
+    return lines
+
+
+def group_text(group: Json) -> str:
+    count, names = group["count"], group["pods"]
+    subject = f"{group['namespace']}/{group['workload'] or (names[0] if count == 1 else '(no controller)')}"
+    headline = f"{subject}: {counted(count, 'pod')} {_HEADLINES[group['state']]}"
+    return "\n".join(map(printable, [headline, *(f"  {line}" for line in group_details(group))]))

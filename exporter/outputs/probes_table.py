@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from exporter.model.words import agreeing, as_sentence, counted, counted_with, first_few, more_pods_fit
+from exporter.model.words import agreeing, as_sentence, counted, counted_with, first_few
 from exporter.outputs.document import Table
 from exporter.outputs.summaries import worst_first
 from exporter.probes.answer import ONE_PER_NODE, Answer
@@ -23,17 +23,26 @@ def required_in_words(answer: Answer, source: str) -> str:
     count = answer.required[source]
     if source == "nodes":
         return counted(count, "node")
-    return f"{count:,} ({'next run' if source == 'replicas' and answer.demand.is_for_next_run else _SOURCES[source]})"
+    why = "next run" if source == "replicas" and answer.demand.is_for_next_run else _SOURCES[source]
+    is_whole_job = source == "replicas" and answer.jobs and answer.jobs.pods.job.pods > 1
+    return f"{_amount(answer, count)} ({'to start' if is_whole_job else why})"
 
 
 def _amount(answer: Answer, count: int) -> str:
+    if answer.jobs:
+        return counted(count, answer.unit)
     return f"{count:,}" if answer.demand.nodes is None else counted(count, "node")
+
+
+def fit_now(answer: Answer) -> int:
+    """Return today's count, in the unit of the headroom."""
+    return answer.jobs.runnable if answer.jobs else answer.instances
 
 
 def _headroom(result: Result, answer: Answer) -> str:
     if answer.known_headroom is None:
         return "unknown"
-    is_estimate = answer.is_estimate and answer.headroom and answer.counted_on != answer.instances
+    is_estimate = answer.is_estimate and answer.headroom and answer.counted_on != fit_now(answer)
     basis = "at least " if answer.is_lower_bound and answer.headroom else "about " if is_estimate else ""
     has_other_doubts = len(result.doubts) > answer.is_estimate
     return basis + _amount(answer, answer.headroom) + " (not exact)" * has_other_doubts
@@ -50,11 +59,11 @@ def _row(result: Result) -> dict[str, str]:
     if answer is None:
         return row | {"First limit": result.problem}
     source, required = answer.requirement or ("", 0)
-    losses = (f"{loss.instances:,} ({loss.domain})" for loss in result.failovers.values())
+    losses = (f"{_amount(answer, loss.instances)} ({loss.domain})" for loss in result.failovers.values())
     return row | {
         "Headroom": _headroom(result, answer),
         "Required": required_in_words(answer, source) if required else "",
-        "Fit now": _amount(answer, answer.instances),
+        "Fit now": _amount(answer, fit_now(answer)),
         "Pending": f"{answer.pending_pods:,}" if answer.pending_pods else "",
         "After a loss": ", ".join(losses),
         "First limit": _first_limit(result, answer),
@@ -74,7 +83,7 @@ def waiting_in_words(results: Iterable[Result]) -> Iterator[str]:
     """Say why a workload with Pending pods is not short."""
     for result in results:
         if (answer := result.answer) and answer.pending_pods and answer.growth_stop and answer.is_sufficient:
-            now = as_sentence(f"{more_pods_fit(answer.instances)} now")
+            now = as_sentence(f"{answer.more_fit(fit_now(answer))} now")
             waiting = counted_with(answer.pending_pods, "Pending pod", "is", "are")
             yield f"{'/'.join(result.probe.key)}: {now} {waiting} waiting for the autoscaler."
 
@@ -88,6 +97,8 @@ def legend(results: Sequence[Result]) -> Iterator[str]:
         yield f"Full: {MEANINGS[State.FULL]}"
     if any(answer.demand.nodes is not None for answer in answers.values()):
         yield "For a DaemonSet, the figures count the nodes on which its pod fits."
+    if any(answer.jobs for answer in answers.values()):
+        yield "For a job with a queue or a gang, the figures count whole jobs that would get all their pods."
     if learnt := [name for name, answer in answers.items() if answer.demand.is_learnt]:
         whose = agreeing(len(learnt), "its", "their")
         yield f"The figures of {first_few(learnt, _MOST_NAMED)} come from {whose} pods, not from a pod template."

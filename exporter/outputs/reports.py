@@ -12,8 +12,8 @@ from exporter.model.quantity import approximate_units, format_units
 from exporter.model.words import as_sentence, counted, counted_with, first_few, more_pods_fit
 from exporter.outputs.document import Listing, as_markdown, table
 from exporter.outputs.overview import CommonCause
+from exporter.outputs.probes_table import fit_now, required_in_words
 from exporter.outputs.probes_table import probes_table as probes_table
-from exporter.outputs.probes_table import required_in_words
 from exporter.outputs.summaries import Json, figures, node_summary
 from exporter.pending.refusal import ADMISSION, QUOTA
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT, Scalable
@@ -205,7 +205,7 @@ class Report:
 
     def markdown(self, sections: Sections) -> str:
         further = (line.strip("\t- ") for text in self._further(sections) for line in text.split("\n"))
-        heading = f"Capacity: {more_pods_fit(self.count)} now"
+        heading = f"Capacity: {self._answer.more_fit(fit_now(self._answer) if self._answer.jobs else self.count)} now"
         return as_markdown(heading, [probes_table([self._result]), Listing("", [in_words(self._result), *further])])
 
     def data(self, sections: Sections, created: str) -> Json:

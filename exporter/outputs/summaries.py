@@ -18,6 +18,7 @@ from exporter.probes.result import Result
 from exporter.probes.sentences import cause_in_words, in_words
 from exporter.probes.verdict import Cause, rank, shortage_of, state_of, unknown_of
 from exporter.queues.census import JobGroup, QueueCensus
+from exporter.queues.stops import StopReason
 from exporter.scenarios.result import ScenarioResult, scenario_figures
 from exporter.trials.verdict import FITS, SHORT, TIGHT
 
@@ -37,6 +38,8 @@ def _message(answer: Answer) -> str:
         return cause_in_words(Cause.ADMISSION, answer.policy, "")
     if answer.limited_by == QUOTA:
         return f"{f'Quota {answer.policy}' if answer.policy else 'A quota'} refuses the next pod."
+    if answer.jobs and answer.limited_by.label in tuple(StopReason):  # Kueue's words quote the requests
+        return cause_in_words(Cause.QUEUE, answer.jobs.queue, answer.limit_name)
     text = next((_WITHOUT_QUOTES[label] for label, _ in answer.rejected if label in _WITHOUT_QUOTES), "")
     return f"{text[0].upper()}{text[1:]}." if text else answer.message
 
@@ -49,6 +52,7 @@ def figures(result: Result) -> Json:
     """What the page's JSON and that of `check` have in common."""
     assert result.answer
     return result.answer.fields | {
+        **({"headroomUnit": "jobs"} if result.answer.jobs else {}),
         "exact": not result.doubts,
         "learntFromPods": result.answer.demand.is_learnt,
         "countOn": list(result.answer.count_on),

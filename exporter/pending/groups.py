@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,14 +38,14 @@ def _state(snapshot: Snapshot, row: int, diagnosis: Diagnosis, reason: Reason) -
     return UNEXPLAINED_STATE if reason == UNEXPLAINED else RETRYING
 
 
-def grouped(snapshot: Snapshot, rows: Ints) -> list[PendingGroup]:
-    """The gravest first, and then the largest."""
+def grouped(snapshot: Snapshot, rows: Ints, jobs: Mapping[int, object] | None = None) -> list[PendingGroup]:
+    """The gravest first, and then the largest. Pods that have different `jobs` are kept apart."""
     table, refused = snapshot.pods.table, refused_rows(snapshot, rows)
     groups: dict[tuple[object, ...], PendingGroup] = {}
 
     def add(row: int, state: str, reason: Reason | None = None, message: str = "", explanation: str = "") -> None:
         key = table.namespace_of(row), workload_of_pod(table, row), state, reason, message, explanation
-        groups.setdefault((*key, table.shape.item(row)), PendingGroup(*key)).rows.append(row)
+        groups.setdefault((*key, table.shape.item(row), jobs.get(row) if jobs else None), PendingGroup(*key)).rows.append(row)
 
     for diagnosis in diagnose(snapshot, refused, MAX_KINDS):
         for row in diagnosis.rows:

@@ -63,6 +63,8 @@ class JobGroup(NamedTuple):
         """Why they do not run, in a sentence that quotes no template."""
         if self.reason == StopReason.QUOTA:
             return _FOR_EVER if self.state is JobState.NEVER else _FOR_NOW
+        if self.reason == standing.GANG_NOT_PLACED and self.resource:
+            return f"Too little {self.resource} is free for all the gang's pods, until other jobs end."
         lacking = f"No node has enough {self.resource} for some of the job's pods." if self.resource else ""
         return _SUMMARIES.get(self.reason) or lacking or "The scheduler cannot place some of the job's pods."
 

@@ -10,8 +10,10 @@ from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.pods import LabelSet
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
+from exporter.model.meta import Owner
+from exporter.model.workloads import WorkloadRef
 from exporter.queues.workloads import QueuedJob
-from exporter.workloads.naming import WorkloadKey, key_of_owner, key_of_pod
+from exporter.workloads.naming import WorkloadKey, key_of_owner, key_of_pod, key_of_reference
 
 POD = kinds.PODS.name
 _WORKLOAD = kinds.KUEUE_WORKLOADS.name
@@ -19,14 +21,27 @@ _NAMING_WORKLOAD = ("kueue.x-k8s.io/pod-group-name", "kueue.x-k8s.io/prebuilt-wo
 _MOST_OWNERS = 4
 
 
-def owners_of(label_set: LabelSet, snapshot: Snapshot) -> Iterator[WorkloadKey]:
-    """Yield a pod's controller, that one's controller, and so on. Their kinds have no group."""
-    key = key_of_owner(label_set.namespace, label_set.owner)
-    for _ in range(_MOST_OWNERS if label_set.owner else 0):
+def key_of_owner_reference(owner: Owner, namespace: str) -> WorkloadKey:
+    return key_of_reference(WorkloadRef(owner.kind, owner.name, owner.api_version), namespace)
+
+
+def owners_from(key: WorkloadKey, snapshot: Snapshot) -> Iterator[WorkloadKey]:
+    """Yield an object, its controller, that one's controller, and so on."""
+    for _ in range(_MOST_OWNERS):
         yield key
         if not ((stored := key.stored_in(snapshot)) and (owner := stored.metadata.controller)):
             return
-        key = WorkloadKey(key.namespace, owner.kind, owner.name)
+        key = key_of_owner_reference(owner, key.namespace)
+
+
+def owners_of(label_set: LabelSet, snapshot: Snapshot) -> Iterator[WorkloadKey]:
+    """Yield the controllers above a pod, with their kinds as an owner reference has them: without the group."""
+    for key in owners_from(key_of_owner(label_set.namespace, label_set.owner), snapshot) if label_set.owner else ():
+        yield without_any_group(key)
+
+
+def without_any_group(key: WorkloadKey) -> WorkloadKey:
+    return key._replace(kind=key.kind.partition(".")[0])
 
 
 class UnboundPods:

@@ -16,12 +16,11 @@ from exporter.model.gangs import VOLCANO, PodGroup
 from exporter.model.kinds import Kind
 from exporter.model.meta import Annotations, Meta
 from exporter.model.requests import in_units
-from exporter.model.workloads import WorkloadRef
 from exporter.pending.diagnosis import fit_of
 from exporter.pending.refusal import UNEXPLAINED
 from exporter.pending.suitable_nodes import meant_for, room_if_empty
 from exporter.queues.gangs import DEFAULT_VOLCANO_QUEUE, gang_of, named_group
-from exporter.queues.job_pods import POD, owners_of
+from exporter.queues.job_pods import POD, key_of_owner_reference, owners_of
 from exporter.queues.standing import (
     GANG_INCOMPLETE,
     GANG_NOT_PLACED,
@@ -35,7 +34,7 @@ from exporter.queues.standing import (
 from exporter.queues.stops import StopReason
 from exporter.queues.stuck import StuckPods, refused_of_job, why_uncreated
 from exporter.queues.volcano import admit_in_volcano
-from exporter.workloads.naming import WorkloadKey, key_of_pod, key_of_reference
+from exporter.workloads.naming import WorkloadKey, key_of_pod
 
 _GROUP_KINDS = [kind for kind in kinds.GANG_KINDS if kind is not kinds.VOLCANO_QUEUES]
 _NOT_ADMITTED, _ADMITTED = ("Pending", ""), ("Inqueue", "Unknown")  # Volcano's phases. Unknown means partly placed
@@ -91,7 +90,7 @@ def _members(groups: dict[_Name, PodGroup], snapshot: Snapshot) -> dict[_Name, _
 def _key(name: _Name, group: PodGroup | None, rows: Ints, snapshot: Snapshot) -> WorkloadKey:
     owner = group and (group.metadata.controller or next(iter(group.metadata.owner_references), None))
     if owner and owner.kind not in (POD, kinds.REPLICA_SETS.name):
-        return key_of_reference(WorkloadRef(owner.kind, owner.name, owner.api_version), name.namespace)
+        return key_of_owner_reference(owner, name.namespace)
     if len(rows) and (key := key_of_pod(snapshot.pods.table, rows.item(0))).kind:
         return key
     return WorkloadKey(name.namespace, f"{name.kind.name}.{name.kind.group}", name.name)

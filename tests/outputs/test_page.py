@@ -68,7 +68,7 @@ def scenario_paths(exporter):
 
 def test_json_lists_the_worst_first(demo):
     probes = get_json(f"{demo.url}/api/v1/probes")["probes"]
-    assert [each["verdict"] for each in probes] == ["Exhausted"] * 3 + ["AtRisk"] * 2 + ["NotReady"] + ["Ok"] * 8
+    assert [each["verdict"] for each in probes] == ["Exhausted"] * 3 + ["AtRisk"] * 2 + ["NotReady"] + ["Ok"] * 9
     assert demo.metrics().by("probe", "capacity_probe_state", state="AtRisk") == {"web": 1, "small": 1}
     counts = demo.metrics().by("probe", "capacity_probe_schedulable_instances")
     assert {each["name"]: each["schedulableInstances"] for each in probes if each["ready"]} == counts

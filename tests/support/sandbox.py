@@ -47,7 +47,8 @@ def start(stack: ExitStack) -> str:
     kubectl = binary("kubectl")
     plane = stack.enter_context(ControlPlane())
     plane.install_crd(ROOT / "deploy/crd.yaml")
-    plane.api.load(for_real_controllers(read_objects(*sorted((ROOT / "exporter/cli/sample").glob("*.yaml")))))
+    without_kueue = sorted(path for path in (ROOT / "exporter/cli/sample").glob("*.yaml") if "queues" not in path.name)
+    plane.api.load(for_real_controllers(read_objects(*without_kueue)))
     plane.start_scheduler()
     # Enough for `kubectl create deployment`, `scale` and `delete` to move the counts.
     plane.start_controller_manager("deployment", "replicaset", "garbagecollector", "resourcequota", "namespace")

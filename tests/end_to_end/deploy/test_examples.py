@@ -1,5 +1,6 @@
 """Every example, and every manifest in the docs, works as printed."""
 
+import json
 import re
 import shutil
 from collections.abc import Callable
@@ -11,12 +12,13 @@ import yaml
 from deploy.generate import DEPLOY
 from tests.end_to_end.deploy.cluster import in_cluster, install_operator_stand_ins
 from tests.end_to_end.deploy.helm import only, template
+from tests.support import queues as q
 from tests.support.binaries import binary
-from tests.support.checking import check_json
+from tests.support.checking import check, check_json
 from tests.support.controlplane import ControlPlane
 from tests.support.devices import device, device_class, resource_slice
 from tests.support.exporter import Exporter, run
-from tests.support.manifests import parse_objects, read_objects
+from tests.support.manifests import parse_objects, read_objects, write_objects
 from tests.support.objects import node
 from tests.support.ports import free_port
 from tests.support.process import Process
@@ -67,6 +69,17 @@ def test_each_autoscaler_example_applies_and_answers_as_its_comment_says(
     command = re.search(r"capacity-exporter check (.*)", example.read_text().replace("\\\n#", ""))[1]
     monkeypatch.chdir(example.parent)
     assert check_json(*command.split())["status"]["headroomInstances"] == count
+
+
+@pytest.mark.parametrize(("nodes", "gpus", "jobs"), [(8, 64, (1, 1)), (7, 64, (1, 0)), (8, 56, (0, 0))])
+def test_the_training_job_needs_both_the_quota_and_eight_nodes(tmp_path, nodes, gpus, jobs):
+    machines = (node(f"gpu-{number}", "96", memory="1Ti", more={"nvidia.com/gpu": "8"}) for number in range(nodes))
+    quota = q.group(standard={"cpu": 1000, "memory": "10Ti", "nvidia.com/gpu": gpus})
+    cluster = [*machines, q.flavor(), q.cluster_queue("team", quota), q.local_queue("training")]
+    files = ("--podspec", EXAMPLES / "queues/training-job.yaml", "--from", write_objects(tmp_path / "c.json", cluster))
+    status = json.loads(check(*files, "-o", "json").stdout)["status"]
+    assert (status["admittedJobs"], status["runnableJobs"]) == jobs
+    assert (status["podsPerJob"], status["requiredInstances"], status["sufficientHeadroom"]) == (8, 1, jobs == (1, 1))
 
 
 def test_the_job_answers_with_its_own_rights(control_plane: ControlPlane, tmp_path: Path) -> None:

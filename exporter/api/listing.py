@@ -189,7 +189,12 @@ def located(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig) -> 
 
 def served_queue_kinds(discovery: Discovery) -> list[Kind[Any]]:
     """Return the kinds of the queues and gang schedulers that are installed. It takes one request."""
-    return list(filter(discovery.serves_group_of, QUEUE_KINDS))
+    try:
+        return list(filter(discovery.serves_group_of, QUEUE_KINDS))
+    except ApiError as error:
+        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):  # as `Discovery.resources` takes them
+            return []
+        raise
 
 
 def advice(error: ApiError, kind: Kind[Any], *, is_for_command: bool = False) -> str:

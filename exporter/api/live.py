@@ -5,9 +5,11 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NoReturn
 
+import structlog
+
+from exporter.api.backoff import Backoff
 from exporter.api.connection import ApiError, Connection
 from exporter.api.discovery import Discovery
 from exporter.api.health import KindHealth
@@ -19,6 +21,8 @@ from exporter.cluster.state import ClusterState
 from exporter.model.config import ClusterConfig
 from exporter.model.kinds import DAEMON_SETS, PODS, POOL_KINDS, SCENARIOS, SPREAD_KINDS, WATCHED_KINDS, Kind
 from exporter.model.workload_kinds import as_described, is_read_on_demand
+
+log = structlog.get_logger()
 
 _LONGEST_SILENCE_SECONDS = 15  # three heartbeats
 _QUEUE_DISCOVERY_SECONDS = 30
@@ -55,15 +59,20 @@ class LiveSource:
 
     def _look_for_queues(self) -> NoReturn:
         """Watch the kinds of queues and gangs once they are installed. Until then, one request looks for them all."""
+        backoff = Backoff()
         while True:
             served = None
-            with suppress(ApiError):  # the watches report an outage
-                served = served_queue_kinds(Discovery(self._connection))
+            try:
+                served, backoff = served_queue_kinds(Discovery(self._connection)), Backoff()
+            except ApiError:  # the watches report an outage
+                pass
+            except Exception:  # without this thread, the exporter would never become ready
+                log.exception("looking for queues crashed")
             added = [self._add_quiet_watch(kind) for kind in served or () if kind not in self._reflectors]
             if self._of_queues is None and (served is not None or self.health[PODS].synced):
                 self._of_queues = added
                 self.on_listed()
-            time.sleep(_QUEUE_DISCOVERY_SECONDS if served is not None else 1)
+            time.sleep(_QUEUE_DISCOVERY_SECONDS if served is not None else backoff.next_delay())
 
     def _add_quiet_watch(self, kind: Kind[Any]) -> KindHealth:
         self.state.mark_unreadable(kind, "have not been read yet")

@@ -78,6 +78,10 @@ def _pages(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig, prog
         progress(kind, count)
 
 
+def _queue_kinds(discovery: Discovery) -> list[Kind[Any]]:
+    return _retrying(NODES, partial(served_queue_kinds, discovery)) or []
+
+
 def read_cluster(
     connection: Connection,
     config: ClusterConfig,
@@ -125,7 +129,7 @@ def read_cluster(
     read(kinds)
     read(kind for kind in dict.fromkeys(further(state)) if kind not in kinds)
     if PODS in kinds:
-        read(_retrying(NODES, partial(served_queue_kinds, discovery)) or ())
+        read(kind for kind in _queue_kinds(discovery) if kind not in kinds)
     if any(map(state.count, POOL_SOURCES)):
         read(kind for kind in (*POOL_DETAILS, DAEMON_SETS) if kind not in kinds)
     return state
@@ -140,7 +144,7 @@ def write_snapshot(
     writer, discovery = SnapshotWriter(stream), Discovery(connection)
     unreadable = []
     undecodable: Counter[Kind[Any]] = Counter()
-    wanted = [*CLUSTER_KINDS, *POOL_KINDS, *QUEUE_KINDS, *KNOWN_FURTHER_KINDS]
+    wanted = [*CLUSTER_KINDS, *POOL_KINDS, *_queue_kinds(discovery), *KNOWN_FURTHER_KINDS]
     for kind in wanted:  # it grows by the kinds that autoscalers scale
 
         def collect(kind: Kind[Any] = kind) -> list[bytes | None]:
@@ -167,4 +171,4 @@ def write_snapshot(
                 target = kind_named(obj.spec.scale_target_ref) if isinstance(obj, HPA) else None
                 wanted += [target] if target and target not in wanted else []
     writer.finish(version, unreadable, undecodable)
-    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS, *QUEUE_KINDS)]
+    return [kind for kind in unreadable if kind not in (*POOL_KINDS, *SPREAD_KINDS)]

@@ -17,9 +17,11 @@ from exporter.cli.autoscaler_options import autoscaler_location_options
 from exporter.cli.command import command
 from exporter.cli.connecting import connect, show_progress, warn_of_unreadable
 from exporter.cli.options import access_options
+from exporter.cli.printing import warn
 from exporter.cli.setting import FILE, option
 from exporter.model.config import AutoscalerConfig
 from exporter.model.errors import InputError
+from exporter.model.kinds import QUEUE_KINDS
 
 
 @contextmanager
@@ -78,3 +80,5 @@ def snapshot(kubeconfig: str | None, context: str | None, output: str, autoscale
     finally:
         show_progress()
     warn_of_unreadable(unreadable)
+    if of_queues := [kind.resource for kind in unreadable if kind in QUEUE_KINDS]:
+        warn(f"could not read {', '.join(of_queues)}, so the snapshot has no answer for jobs with a queue or a gang")

@@ -52,3 +52,9 @@ def mounted_arguments(objects: list[Object], folder: Path) -> list[str]:
     for name, text in config["data"].items():
         (folder / name).write_text(text)
     return [argument.replace(f"{mount}/", f"{folder}/") for argument in container["args"]]
+
+
+def grant_queue_rights(plane: ControlPlane) -> None:
+    """Gives the ClusterRole of the plain manifests the rules that the chart has with rbac.queues."""
+    named = [each for each in template({"rbac": {"queues": True}}) if each["metadata"]["name"] == "capacity-exporter"]
+    plane.api.patch("ClusterRole", "capacity-exporter", {"rules": only(named, "ClusterRole")["rules"]})

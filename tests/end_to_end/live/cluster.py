@@ -30,7 +30,7 @@ class Cluster:
         if crd and not any("capacityprobes" in name for name in plane.definitions()):
             plane.install_crd(CRD)
         self.api.load(read_objects(ROOT / "deploy" / "namespace.yaml", rbac))
-        self._wait_for_right("list", "", "nodes", allowed=True)
+        self.wait_for_right("list", "", "nodes", allowed=True)
 
     @cached_property
     def token(self) -> str:
@@ -46,10 +46,10 @@ class Cluster:
         rules = self.api.get("ClusterRole", NAME)["rules"]
         fewer = [rule | {"resources": [each for each in rule["resources"] if each != resource]} for rule in rules]
         self.api.patch("ClusterRole", NAME, {"rules": [rule for rule in fewer if rule["resources"]]})
-        self._wait_for_right(verb, group, resource, allowed=False)
+        self.wait_for_right(verb, group, resource, allowed=False)
         yield
         self.api.patch("ClusterRole", NAME, {"rules": rules})
-        self._wait_for_right(verb, group, resource, allowed=True)
+        self.wait_for_right(verb, group, resource, allowed=True)
 
     def status(self, name: str = "web", namespace: str = "default") -> Object:
         return self.api.get("CapacityProbe", name, namespace).get("status", {})
@@ -79,7 +79,7 @@ class Cluster:
             expected = _answers(fresh)
         wait_until(lambda: _answers(exporter) == expected, lambda: f"no difference: {_answers(exporter) ^ expected}")
 
-    def _wait_for_right(self, verb: str, group: str, resource: str, *, allowed: bool) -> None:
+    def wait_for_right(self, verb: str, group: str, resource: str, *, allowed: bool) -> None:
         """The authorizer reads roles from a cache."""
         resource, _, subresource = resource.partition("/")
         attributes = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}

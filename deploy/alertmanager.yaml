@@ -8,7 +8,7 @@ route:
       group_wait: 2m
       group_interval: 15m
     # These alerts wait longer, so that a shortage that explains them has time to silence them.
-    - matchers: [alertname =~ "Capacity(Probe|Scenario|Pool|Pods|Exporter).+"]
+    - matchers: [alertname =~ "Capacity(Probe|Scenario|Pool|Pods|Queue|Exporter).+"]
       group_by: [alertname, cluster]
       group_wait: 3m
       group_interval: 15m

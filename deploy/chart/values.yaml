@@ -256,6 +256,8 @@ prometheusRule:
     CapacityPoolRunwayShort: {enabled: true, for: 0m}
     CapacityPoolCannotGrow: {enabled: true, for: 30m}
     CapacityPodsPending: {enabled: true, for: 15m}
+    # Keep this well below Kueue's waitForPodsReady timeout (30m), after which a stuck job waits in its queue again.
+    CapacityQueueJobsBlocked: {enabled: true, for: 15m}
     CapacityExporterOutdatedCRD: {enabled: true, for: 15m}
     CapacityExporterDown: {enabled: true, for: 15m}
     CapacityExporterStale: {enabled: true, for: 15m}

@@ -105,10 +105,14 @@ groups:
           max without ({{ $replica }}) (
             capacity_probe_ready unless ignoring (probe_namespace, probe) capacity_exporter_stale == 1
           ) == 0
-      # Not for a namespace in which CapacityShortage accounts for every such pod.
+      # Not for a namespace in which CapacityShortage accounts for every such pod, nor for the pods of queued jobs.
       - record: {{ $unaccounted }}
         expr: |
+          {{- if $config.alerts.CapacityQueueJobsBlocked.enabled }}
+          (capacity_pending_pods - capacity_queue_pending_pods or capacity_pending_pods) > 0
+          {{- else }}
           capacity_pending_pods > 0
+          {{- end }}
           unless ignoring (reason, resource) (
             sum without (reason, resource) (capacity_pending_pods)
             <= ignoring (probe_namespace) label_replace(
@@ -165,7 +169,7 @@ groups:
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomLow" $probeLabels) }}
       {{- . | nindent 6 }}
-          summary: Fewer pods fit than a probe requires.
+          summary: A probe has less headroom than it requires.
           description: >-
             {{- include "capacity-exporter.probeText" (dict "record" $low "hold" $hold "room" $headroom) | nindent 12 }}
         expr: |
@@ -173,7 +177,7 @@ groups:
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeHeadroomExhausted" $probeLabels) }}
       {{- . | nindent 6 }}
-          summary: No more pods fit for a probe that requires headroom.
+          summary: A probe that requires headroom has none left.
           description: >-
             {{- include "capacity-exporter.probeText" (dict "record" $exhausted "hold" $hold "room" $headroom) | nindent 12 }}
         expr: |
@@ -190,7 +194,7 @@ groups:
       {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityProbeFailoverHeadroomLow" $probeLabels) }}
       {{- . | nindent 6 }}
-          summary: If one zone, node or other topology domain is lost, fewer pods fit than a probe requires.
+          summary: If one zone, node or other topology domain is lost, a probe has less headroom than it requires.
           description: >-
             {{- include "capacity-exporter.probeText" (dict "record" $failoverLow "hold" $hold "room" "capacity_probe_failover_instances") | nindent 12 }}
         expr: |
@@ -230,10 +234,11 @@ groups:
           summary: The exporter cannot tell whether workloads have enough headroom, so a shortage could go unnoticed.
           description: >-
             << if eq $labels.reason "Unreadable" >>The exporter cannot read the cluster's << $labels.where >>.
+            <<- if match "[.](kueue[.]x-k8s[.]io|volcano[.]sh)$|^(podgroups|workloads)[.]scheduling[.]" $labels.where >> The chart's value rbac.queues grants that right.<< end >>
             <<- else if eq $labels.reason "Pool" >>The node size or the limit of << with $labels.where >>pool << . >><< else >>a pool<< end >> is unknown.
             <<- else if eq $labels.reason "Loss" >>The headroom after the loss of one {{ include "capacity-exporter.domainWord" "$labels.where" }} is unknown.
             <<- else if eq $labels.reason "Peak" >>The exporter cannot tell whether all HPAs can reach their maximums at once.
-            <<- else if eq $labels.reason "Queue" >>The pods must be admitted by Kueue, whose queues the exporter does not model.
+            <<- else if eq $labels.reason "Queue" >>It is unknown whether << with $labels.where >>queue << . >><< else >>a queue<< end >> would admit more jobs.
             <<- else >>The exporter's files describe only a part of the cluster.<< end >>
             In namespace << $labels.probe_namespace >>, << printf "%.0f" $value >> probe<< if ne $value 1.0 >>s<< end >> may have too little headroom:
             <<- range $number, $probe := printf "topk(10, max by (probe) (last_over_time(capacity_probe_unknown{cluster=%q,probe_namespace=%q,reason=%q,where=%q}[{{ $hold }}])))" $labels.cluster $labels.probe_namespace $labels.reason $labels.where | query | sortByLabel "probe" >>
@@ -366,6 +371,19 @@ groups:
         expr: |
           max without ({{ $replica }}) (last_over_time({{ $unaccounted }}[{{ $hold }}]))
       {{- end }}
+      {{- with include "capacity-exporter.alert" (list $config "CapacityQueueJobsBlocked" $exporterLabels) }}
+      {{- . | nindent 6 }}
+          summary: Jobs in a batch queue will not start by waiting.
+          description: >-
+            << printf "%.0f" $value >> job<< if ne $value 1.0 >>s<< end >>
+            << if eq $labels.queue "(none)" >>without a queue<< else if eq $labels.queue "(other)" >>in queues that do not exist<< else >>in queue << $labels.queue >><< end >>
+            << if eq $labels.state "Never" >>can never be admitted, even if every other job ends.
+            <<- else >>cannot get all << if eq $value 1.0 >>its<< else >>their<< end >> pods, although no queue holds << if eq $value 1.0 >>it<< else >>them<< end >> back.<< end >>
+            For the jobs, the reasons and possible fixes, run: capacity-exporter pending -A
+        # Jobs that wait their turn are normal, however many there are.
+        expr: |
+          max without ({{ $replica }}) (last_over_time((capacity_queue_jobs{state=~"Never|Stuck"} > 0)[{{ $hold }}:]))
+      {{- end }}
       {{- with include "capacity-exporter.alert" (list $config "CapacityExporterOutdatedCRD" $exporterLabels) }}
       {{- . | nindent 6 }}
           summary: capacity-exporter's CRDs are missing or from an earlier release, so the API server silently drops newer fields.
@@ -444,6 +462,7 @@ description: >-
   <<- else if eq $labels.cause "ClusterLimit" >>The cluster reaches the autoscaler's limit before enough pods fit.
   <<- else if eq $labels.cause "PoolStuck" >><< with $labels.where >>Pool << . >><< else >>A pool<< end >> is stuck: the autoscaler is not adding nodes to it.
   <<- else if eq $labels.cause "Quota" >>Quota << $labels.where >> admits too few pods.
+  <<- else if eq $labels.cause "Queue" >>Queue << $labels.where >> admits too few jobs.
   <<- else if eq $labels.where "QuotaRequests" >>A quota refuses pods that state no request or limit for a resource that it counts.
   <<- else if eq $labels.cause "Admission" >>The API server refuses pods (<< $labels.where >>).
   <<- else if eq $labels.cause "NoMatchingNode" >>No node has the labels that the pods' node selector or affinity requires.
@@ -453,10 +472,12 @@ description: >-
   <<- else >>The scheduler cannot place some pods, although the exporter finds room for them.<< end >>
   In namespace << $labels.probe_namespace >>, << printf "%.0f" $value >> << if eq $value 1.0 >>workload is<< else >>workloads are<< end >> affected.
   <<- range printf "sort_desc(topk(10, topk by (probe) (1, last_over_time({{ .record }}%s[{{ .hold }}]))))" $short | query >>
-  << .Labels.probe >> lacks room for << printf "%.0f" .Value >> pod<< if ne .Value 1.0 >>s<< end >>
+  <<- $isJob := printf "last_over_time(capacity_probe_runnable_jobs{cluster=%q,job=%q,probe_namespace=%q,probe=%q}[{{ .hold }}])" $labels.cluster $labels.job $labels.probe_namespace .Labels.probe | query >>
+  << .Labels.probe >> lacks room for << printf "%.0f" .Value >> << if $isJob >>job<< else >>pod<< end >><< if ne .Value 1.0 >>s<< end >>
   << if eq .Labels.source "hpa" >>to reach its HPA's maximum
   <<- else if eq .Labels.source "peak" >>when every HPA is at its maximum
   <<- else if and (eq .Labels.source "replicas") (match "^cronjob/" .Labels.probe) >>for its next run
+  <<- else if and (eq .Labels.source "replicas") $isJob >>to start
   <<- else if eq .Labels.source "replicas" >>to run all its replicas
   <<- else if eq .Labels.source "surge" >>to roll out an update
   <<- else if eq .Labels.source "nodes" >>to run on each of its nodes
@@ -492,12 +513,15 @@ The figures are looked up, not carried as labels, whose changes would restart th
 For probe << $labels.probe_namespace >>/<< $labels.probe >>,
 <<- range printf "topk(1, last_over_time({{ .record }}{%s,topology_key=%q}[{{ .hold }}]))" $probe $labels.topology_key | query >>
 <<- $scrape := printf "%s,instance=%q} @ %.3f" $probe .Labels.instance .Value >>
+<<- $isJob := printf "capacity_probe_runnable_jobs{%s" $scrape | query >>
 <<- range printf "min({{ .room }}{topology_key=%q,%s)" $labels.topology_key $scrape | query >>
-<< if eq .Value 0.0 >>no more pods fit<< else if eq .Value 1.0 >>1 more pod fits<< else >><< printf "%.0f" .Value >> more pods fit<< end >>
+<< if $isJob >><< if eq .Value 0.0 >>no<< else >><< printf "%.0f" .Value >><< end >> more job<< if ne .Value 1.0 >>s<< end >> can run
+<<- else if eq .Value 0.0 >>no more pods fit<< else if eq .Value 1.0 >>1 more pod fits<< else >><< printf "%.0f" .Value >> more pods fit<< end >>
 <<- if $labels.topology_key >> if one {{ include "capacity-exporter.domainWord" "$labels.topology_key" }} is lost<< end >>.{{ with .more }} {{ . }}{{ end }}<< end >>
 <<- range printf "topk(1, capacity_probe_required_instances{%s)" $scrape | query >>
 The probe requires << printf "%.0f" .Value >>
 << if eq .Labels.source "hpa" >>to reach its HPA's maximum.
+<<- else if and (eq .Labels.source "replicas") $isJob >>for its workload to start.
 <<- else if eq .Labels.source "replicas" >>for replicas that have no node.
 <<- else if eq .Labels.source "surge" >>to roll out an update.
 <<- else if eq .Labels.source "nodes" >>to run on each node of its DaemonSet.

@@ -24,7 +24,7 @@ class RunningCluster:
         self.plane.start_scheduler(eager=True)
         self.plane.start_controller_manager(*_CONTROLLERS)
         wait_until(lambda: all(each["status"] for each in self.api.items("ResourceQuota")), "the quotas' usage")
-        self.api.load([*objects.WORKLOADS, *objects.PROBES])
+        self.api.load([*objects.WORKLOADS, *objects.PROBES, *objects.QUEUES])
         self.settle()
 
     def waiting(self):
@@ -90,7 +90,8 @@ class RunningCluster:
                     return False
         # A Job replaces an evicted pod only after its backoff of ten seconds or more.
         staying = {pod["metadata"]["labels"]["app"] for pod in pods if "deletionTimestamp" not in pod["metadata"]}
-        if any(each["metadata"]["name"] not in staying for each in self.api.items("Job")):
+        started = (each for each in self.api.items("Job") if not each["spec"]["suspend"])
+        if any(each["metadata"]["name"] not in staying for each in started):
             return False
         return all(each["status"].get("hard") == each["spec"]["hard"] for each in self.api.items("ResourceQuota"))
 

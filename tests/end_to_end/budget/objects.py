@@ -2,6 +2,7 @@
 
 from tests.support import objects as o
 from tests.support import pools
+from tests.support import queues as q
 
 ZONES = ("zone-a", "zone-b", "zone-c")
 POOLS = {  # nodes, cpu, memory
@@ -152,3 +153,26 @@ PROBES = [
     o.probe("transcoder", "jobs", workloadRef={"kind": "Deployment", "name": "transcoder"}, countOn=["Autoscaler"]),
     o.probe("spare", "platform", template=o.template("1", {"app": "spare"}), minHeadroom=10, countOn=["Placeholders"]),
 ]
+
+
+def _busy_queues():
+    """Kueue shares out the GPU node's free CPUs. All quota is in use, or is held for a StrictFIFO queue's head."""
+
+    def job(name, queue, cpu, is_admitted=False, **more):
+        template = o.template(cpu, {"app": name}, **on("gpu"))
+        made = q.job(name, 1, queue=queue, template=template, meta={"namespace": "batch"}, suspend=not is_admitted)
+        return made, q.workload(made, admitted_by=queue if is_admitted else None, **more)
+
+    yield q.flavor(labels={"pool": "gpu"})
+    for name, cpu, strategy in (("shared", 2, "BestEffortFIFO"), ("ordered", 3, "StrictFIFO")):
+        yield q.cluster_queue(name, q.group(standard={"cpu": cpu}), queueingStrategy=strategy)
+        yield q.local_queue(name, name, "batch")
+    for number in range(14):
+        yield from job(f"sweep-{number}", "shared", "1", is_admitted=number < 2)
+    yield from job("training", "ordered", "2", is_admitted=True)
+    yield from job("next-training", "ordered", "2", priority=1)
+    for number in range(3):
+        yield from job(f"report-{number}", "ordered", "1")
+
+
+QUEUES = list(_busy_queues())

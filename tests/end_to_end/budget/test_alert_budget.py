@@ -19,10 +19,12 @@ from exporter.discover.peak import PEAK_SCENARIO
 from tests.end_to_end.budget import objects, prompted
 from tests.end_to_end.budget.cluster import RunningCluster
 from tests.end_to_end.budget.replay import Replay
+from tests.end_to_end.deploy.helm import grant_queue_rights
 from tests.support.alertmanager import Alertmanager
 from tests.support.controlplane import ControlPlane
 from tests.support.exporter import Exporter
 from tests.support.prometheus import Prometheus
+from tests.support.queue_definitions import install_kueue_stand_ins
 from tests.support.waiting import wait_until
 from tests.support.web import fetch
 
@@ -157,7 +159,9 @@ class Site:
 def site(tmp_path_factory):
     with ControlPlane() as plane:
         plane.install_crd(DEPLOY / "crd.yaml")
+        install_kueue_stand_ins(plane)
         plane.kubectl("apply", "-f", DEPLOY / "namespace.yaml", "-f", DEPLOY / "rbac.yaml")
+        grant_queue_rights(plane)
         cluster = RunningCluster(plane)
         cluster.start()
         kubeconfig = plane.service_account_kubeconfig("capacity-exporter", "capacity-exporter")
@@ -177,8 +181,14 @@ def test_while_it_is_healthy_nothing_fires_above_info(site):
     assert site.cluster.waiting() == {"placeholder"}
     assert (told.firing, told.notifications, told.page["causes"]) == ([], [], [])
     followed = [each for each in told.page["probes"] if each["workload"]]
-    assert len(objects.NAMED) == len(followed) == 52
-    assert {(e["namespace"], "{kind}/{name}".format(**e["workload"]).lower()) for e in followed} == objects.NAMED
+    unqueued = [each for each in followed if each["namespace"] != "batch"]
+    assert len(objects.NAMED) == len(unqueued) == 52
+    assert {(e["namespace"], "{kind}/{name}".format(**e["workload"]).lower()) for e in unqueued} == objects.NAMED
+    assert {(each["queue"], each["state"], each["reason"]): each["count"] for each in told.page["queuedJobs"]} == {
+        ("shared", "Waiting", "QueueQuota"): 12,
+        ("ordered", "Waiting", "QueueQuota"): 1,
+        ("ordered", "Waiting", "QueueOrder"): 3,
+    }
     assert {each["verdict"] for each in followed if each["severity"] != "Info"} == {"Ok", "Full"}
     assert "<h1>Nothing needs attention" in fetch(site.exporter.url).data.decode()
 

@@ -64,6 +64,7 @@ def test_every_cause_has_words_of_its_own(s):
         "NodesFull": "Pool general is short of room.",
         "NoMatchingNode": "No node has the labels that the pods' node selector or affinity requires.",
         "OutdatedPod": "A StatefulSet is waiting for a Pending pod of an earlier revision. Delete that pod.",
+        "Queue": "Queue general admits too few jobs.",
         "UntoleratedTaint": "The nodes that the pods could use have a taint that the pods do not tolerate.",
     }
     expected = []

@@ -14,6 +14,7 @@ from grafana.panels import (
     board,
     colours,
     figure,
+    fixed_colour,
     graph,
     grid,
     hidden_variable,
@@ -46,6 +47,7 @@ def build() -> dashboard.Dashboard:
     collapsed: dict[str, list[AnyPanel]] = {
         "Causes": _causes(),
         "Pending pods": _pending_pods(),
+        "Batch queues": _queues(),
         "Scenarios": [*scenarios.panels()],
         "Node pools": [*pools.panels()],
         "Exporter": exporter_health.panels(),
@@ -186,3 +188,16 @@ def _pending_pods() -> list[AnyPanel]:
         ranking("Unschedulable now", what, _PENDING_PODS, columns | {"Value": "Pods"}, width=12),
         graph("Unschedulable, by reason", what, by_reason),
     ]
+
+
+def _queues() -> list[AnyPanel]:
+    what = (
+        "The jobs of all namespaces that do not run. Waiting: it waits its turn, which is normal. Never: no quota "
+        "could admit it. Stuck: it is admitted, but cannot get all its pods. Run `capacity-exporter pending -A` to see "
+        "why."
+    )
+    jobs = f"max by (cluster, queue, state) (capacity_queue_jobs{{{EXPORTER}}}) > 0"
+    built = graph("Jobs by queue", what, Query(jobs, "{{cluster}} {{queue}}: {{state}}"), width=24)
+    for state, colour in (("Never", "orange"), ("Stuck", "red")):
+        built.override_by_regexp(f".*: {state}", settings(fixed_colour(colour)))
+    return [built.decimals(0).no_value("No waiting job is reported")]

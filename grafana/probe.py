@@ -95,7 +95,12 @@ def _verdict() -> list[stat.Panel]:
             Query(f"{_PROBE.state} or on () vector({len(STATES)})"),
             width=3,
         ).mappings(in_words([*STATES, ("Missing", "red")])),
-        count("Headroom", "How many more pods fit, including the room that the probe counts on.", _PROBE.headroom),
+        count(
+            "Headroom",
+            "How many more pods fit, including the room that the probe counts on. For a job that has a queue or is a "
+            "gang, this and the requirement count whole jobs.",
+            _PROBE.headroom,
+        ),
         count(
             "Required",
             "The headroom that the probe requires. It is the largest of minHeadroom, the pods that the HPA may still "

@@ -11,6 +11,7 @@ def rows(probe: Probes) -> dict[str, list[AnyPanel]]:
         "Rejections": _rejections(probe),
         "Quota and preemption": _quota_and_preemption(probe),
         "Node pools": _pools(probe),
+        "Jobs": _jobs(probe),
         "Losses and groups": _losses_and_groups(probe),
         "The pod and its answer": _pod(probe),
     }
@@ -73,6 +74,19 @@ def _pools(probe: Probes) -> list[AnyPanel]:
             width=12,
             height=7,
         ),
+    ]
+
+
+def _jobs(probe: Probes) -> list[AnyPanel]:
+    return [
+        graph(
+            "Jobs admitted and runnable",
+            "How many more copies of the whole job its queue would admit, and how many of those would also get all "
+            "their pods. A job between the two lines would hold quota and not start.",
+            Query(probe.metric("admitted_jobs"), "{{cluster}} Admitted"),
+            Query(probe.metric("runnable_jobs"), "{{cluster}} Runnable"),
+            width=24,
+        ).no_value("Only for a job that has a queue or is a gang"),
     ]
 
 

@@ -13,6 +13,7 @@ from exporter.model.words import agreeing, as_sentence, counted, joined
 from exporter.outputs.metrics import ExporterStats
 from exporter.outputs.obstacles import FIX_FOR_STUCK_POOL
 from exporter.outputs.overview import CommonCause
+from exporter.outputs.queued_jobs import blocked_in_words, blocked_jobs, outside_queues, without_probes_of
 from exporter.outputs.result_store import Published
 from exporter.outputs.scenario_findings import (
     CommonReason,
@@ -29,6 +30,7 @@ from exporter.pools.pool import PoolState
 from exporter.probes.result import BAD_ANNOTATION, Result
 from exporter.probes.sentences import in_words, unknown_in_words
 from exporter.probes.verdict import State, shortage_of, state_of, unknown_of
+from exporter.queues.census import JobGroup
 from exporter.scenarios.result import ScenarioResult, tight_in_words
 from exporter.trials.outcome import Outcome
 from exporter.trials.verdict import FITS, TIGHT
@@ -103,6 +105,13 @@ def _of_pending_pods(waiting: list[Waiting]) -> Iterator[Concern]:
         pods = sum(each.pods for each in groups)
         title = f"{counted(pods, 'pod')} in {groups[0].group.namespace} {agreeing(pods, 'is', 'are')} Pending."
         yield Concern(of_pending_pods(pods), "", "", title, waiting=groups)
+
+
+def _of_blocked_jobs(group: JobGroup) -> Concern:
+    """CapacityQueueJobsBlocked is a warning, whoever the jobs belong to."""
+    pods = sum(len(job.rows) + job.uncreated or 1 for job in group.jobs)
+    step = Step("See the reason in full, and what would help:", f"capacity-exporter pending -n {group.namespace}")
+    return Concern(Urgency(Severity.WARNING, When.NOW, pods), group.state, *blocked_in_words(group), [step])
 
 
 def steps_without_verdict(result: ScenarioResult, published: Published) -> list[Step]:
@@ -212,7 +221,12 @@ def concerns_in(
     pools: Collection[str],
 ) -> list[Concern]:
     """List the concerns of a namespace, or with none of the cluster. The probes, pods and pools are that one's."""
-    concerns = [*_of_probes(results, waiting), *_of_pending_pods(waiting)]
+    blocked = blocked_jobs(published, namespace)
+    concerns = [
+        *_of_probes(without_probes_of(blocked, results), waiting),
+        *_of_pending_pods(outside_queues(waiting, published)),
+        *map(_of_blocked_jobs, blocked),
+    ]
     for result in published.scenarios.values():
         concerns += _of_scenario(result, published, namespace, pools)
     concerns += (*_of_pools(published, results, namespace), *_of_the_setup(stats))

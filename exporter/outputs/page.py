@@ -16,6 +16,7 @@ from exporter.outputs.concerns import no_verdict_in_words, problem_key, share_in
 from exporter.outputs.flavors_report import FLAVOR_COLUMNS, flavor_cells, flavor_findings, flavor_remarks
 from exporter.outputs.obstacles import stop_in_words
 from exporter.outputs.pools_report import NO_POOL, UNUSABLE, lines_of, price_in_words, remarks_on
+from exporter.outputs.queued_jobs import jobs_in_words, queue_lines
 from exporter.outputs.scenario_findings import by_reason, question_in_words, verdict_in_words
 from exporter.outputs.urgency import urgency_of
 from exporter.probes.answer import further_counts
@@ -59,7 +60,7 @@ _TEMPLATES.globals.update(
         for function in (
             *(lines_of, remarks_on, state_of, in_words, urgency_of, problem_key, stop_in_words),
             *(by_reason, question_in_words, verdict_in_words, no_verdict_in_words, share_in_words),
-            *(flavor_cells, flavor_findings, flavor_remarks),
+            *(flavor_cells, flavor_findings, flavor_remarks, queue_lines, jobs_in_words),
         )
     },
     FLAVOR_COLUMNS=FLAVOR_COLUMNS,

@@ -180,7 +180,8 @@ class Scope:
 
     def counts_on(self, answer: Answer) -> str:
         """Say what a headroom is made of. Of what a probe may count on, only what this cluster has is named."""
-        if (more := answer.headroom - answer.instances) <= 0:
+        today = answer.jobs.runnable if answer.jobs else answer.instances
+        if (more := answer.headroom - today) <= 0:
             return "Today's nodes only"
         sources = {
             PLACEHOLDERS: "by preempting placeholder pods"
@@ -189,4 +190,4 @@ class Scope:
             AUTOSCALER: "on nodes that the autoscaler would add" * bool(answer.growth_stop),
         }
         ways = [text for word, text in sources.items() if text and word in answer.count_on]
-        return f"{answer.instances:,} on today's nodes, and {more:,} more {joined(ways, ' or ') if ways else 'later'}"
+        return f"{today:,} on today's nodes, and {more:,} more {joined(ways, ' or ') if ways else 'later'}"

@@ -131,7 +131,7 @@ def test_in_a_browser_the_overview_says_what_to_do_and_leads_to_a_picture(demo, 
     steps = tab.locator(".step").all_inner_texts()
     assert "maxUnavailable: 1" in steps[0]
     tab.goto(demo.url)
-    assert tab.inner_text("h1") == "1 critical problem and 6 warnings"
+    assert tab.inner_text("h1") == "1 critical problem and 7 warnings"
     assert concerns(tab)[:2] == [
         ("Critical", "Low headroom", "shop/cache"),
         ("Warning", "Happening now", "ml/finetune"),
@@ -146,6 +146,20 @@ def test_in_a_browser_the_overview_says_what_to_do_and_leads_to_a_picture(demo, 
     tab.goto(f"{demo.url}/probes/platform/daemonset/logs")
     tab.get_by_text("capacity-exporter", exact=True).click()
     assert tab.url == f"{demo.url}/"
+
+
+def test_in_a_browser_jobs_are_counted_as_jobs_and_only_those_that_never_start_are_a_problem(demo, tab):
+    tab.goto(f"{demo.url}/?namespace=research")
+    assert concerns(tab) == [("Warning", "Happening now", "1 job in research can never be admitted.")]
+    assert rows(tab, "queues") == [["research", "2", "1", "0", "The queue is stopped."]]
+    details = "Queue research would admit 4 more jobs of 2 pods, and 1 would run. "
+    details += "The next job is limited by memory in flavor gpu."
+    assert rows(tab, "probes") == [["research/experiment", "Ok", "1 job", "1", "Today's nodes only", details]]
+    tab.goto(f"{demo.url}/probes/research/experiment")
+    figures = " ".join(tab.inner_text("dl").split())
+    assert (
+        "Jobs admitted 4 by queue research Jobs that would run 1 of 2 pods each Flavor of the next job gpu" in figures
+    )
 
 
 def test_problems_are_ordered_by_severity_then_by_what_is_happening_now_then_by_size(troubled, tab):
@@ -313,7 +327,8 @@ def test_the_search_finds_nodes_pools_zones_namespaces_and_scenarios(demo, tab):
     ):
         search(tab, words)
         assert rows(tab, "hits")[0][1] == kind
-        tab.locator(".hits a").first.click()
+        with tab.expect_navigation():
+            tab.locator(".hits a").first.click()
         assert (tab.inner_text("h1").endswith(heading), tab.locator("tbody.node").count()) == (True, nodes)
     search(tab, "gpu pending")
     assert [row[0] for row in rows(tab, "probes")] == ["ml/finetune"]

@@ -178,83 +178,78 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
     MetricSpec(
         "capacity_probe_state",
         ("state",),
-        f"Always 1; the label is one of {', '.join(State)}, as on the page.",
+        f"Always 1. The state is one of {', '.join(State)}.",
         lambda result: [((state_of(result).value,), 1)],
     ),
     MetricSpec(
         "capacity_probe_shortage_instances",
         ("cause", "where", "limited_by", "source"),
-        "Pods that lack room; there is a series only while some do. The cause and where are alike for all probes that "
-        "one change would mend. The source is the requirement's, or peak for every HPA at its maximum at once.",
+        "How many required pods do not fit; absent if all do. "
+        "Probes that need the same fix have the same cause and where labels, so group alerts by them.",
         _shortage,
     ),
     MetricSpec(
         "capacity_probe_unknown",
         ("reason", "where", "severity"),
-        f"Always 1, and only while the state is Unknown. The reason is one of {', '.join(UnknownReason)}, "
-        "and where names the resource, the pool or the topology key. The severity is that of its alert.",
+        f"1 while the state is Unknown. The reason is one of {', '.join(UnknownReason)}; where names the resource, "
+        "pool or topology key.",
         _unknown,
     ),
     MetricSpec(
         "capacity_probe_node_schedulable_instances",
         ("node",),
-        "Copies per eligible node, before quota; sums to the fitting instances. "
-        "Where copies interact across nodes, one valid placement.",
+        "How many more pods fit on each eligible node, ignoring quota.",
         _per_node,
     ),
     MetricSpec(
         "capacity_probe_node_limited_by",
         ("node", "zone", "pool", *_WHY),
-        "Always 1, for every node: the first reason why it refuses another copy, once it has taken those that it can.",
+        "Always 1. The labels say what stops the next pod once the node has taken all that fit.",
         _node_limits,
     ),
     MetricSpec(
         "capacity_probe_nodes",
         ("status", "resource"),
-        "Every node once. The status is HasRoom, or the first reason why the node would refuse a copy now. "
-        "Quota plays no part.",
+        "The number of nodes by status: HasRoom, or the first reason why the pod does not fit there now.",
         _answered(lambda answer: answer.nodes_now.items()),
     ),
     MetricSpec(
         "capacity_probe_limited_by",
         _WHY,
-        "Always 1; the labels name what runs out: Quota, Admission, NoEligibleNodes, "
-        "or the reason that stops most eligible nodes. OnePerNode where each of its nodes would take a daemon's pod.",
+        "Always 1. The labels name the first limit that more pods would reach: Quota, Admission, "
+        "or the reason on most eligible nodes.",
         _answered(lambda answer: [((answer.limited_by.label, answer.limited_by.resource), 1)]),
     ),
     MetricSpec(
         "capacity_probe_scale_limited_by",
         ("reason", "pool", "basis"),
-        f"Always 1; up to {MAX_SCALE_LIMITS} things that stop the scalable count: PoolLimit, ClusterLimit, Backoff, "
-        "Unknown, Unlimited, MinValues, ZoneNotChosen, Expendable, NoPool, Quota, or the pod's own reason. "
-        "The basis is Limit, Estimate or AtLeast.",
+        f"Always 1. Up to {MAX_SCALE_LIMITS} reasons why the autoscaler adds no further room, "
+        "such as PoolLimit or Backoff. The basis is Limit, Estimate or AtLeast.",
         _answered(_scale_limits),
     ),
     MetricSpec(
         "capacity_probe_counts_on",
         ("source",),
-        "Always 1; a series for each entry of the probe's countOn, or else of --count-on.",
+        "Always 1, for each source of room that the headroom counts on.",
         _answered(lambda answer: (((word,), 1) for word in dict.fromkeys(answer.count_on))),
     ),
     MetricSpec(
         "capacity_probe_info",
         ("severity", "workload_kind", "workload_name"),
-        "Always 1; the labels give the severity of the probe's headroom alerts, and its workload if it follows one. "
-        "The severity is info while an unknown pool may cover the shortfall.",
+        "Always 1. The labels give the probe's workload and the severity of its alerts.",
         _info,
     ),
     MetricSpec(
         "capacity_probe_rejected_nodes",
         _WHY,
-        "The scheduler's message for the first copy that does not fit, as numbers of nodes. It describes the cluster "
-        "once it is filled with copies, and a node can have several reasons. For today, use capacity_probe_nodes.",
+        "The number of nodes that reject the pod for each reason, once all the pods that fit are placed. "
+        "For the present, use capacity_probe_nodes.",
         _answered(lambda answer: answer.rejected.items()),
     ),
     MetricSpec(
         "capacity_probe_rejections_total",
         _WHY,
-        "At each evaluation it grows by the nodes that would refuse a copy now, each under its first reason. "
-        "Divide its rate by that of the successful evaluations for the average number of such nodes.",
+        "Nodes that rejected the pod, by their first reason, added up over all evaluations.",
         lambda result: result.rejections.items(),
     ),
     MetricSpec(
@@ -266,71 +261,71 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
     MetricSpec(
         "capacity_probe_ready",
         (),
-        "1 if the probe has a current answer; 0 if it is invalid, or the exporter is not synced or is stale.",
+        "1 if the probe has a current answer. 0 if the probe is invalid, or the exporter is not synced or is stale.",
         lambda result: _one(result.answer is not None),
     ),
     MetricSpec(
         "capacity_probe_exact",
         (),
-        "1 if the answer is the scheduler's in any order of placement; 0 if it leans on something that is not "
-        "modelled, which the status names.",
+        "1 if the count is exact. If it is 0, the probe's status says why.",
         lambda result: _one(not result.doubts) if result.answer else (),
     ),
     MetricSpec(
         "capacity_probe_last_evaluation_timestamp_seconds",
         (),
-        "The time of the snapshot that last gave the probe an answer: when the cluster was last known to be like that.",
+        "The time of the cluster state behind the probe's last answer.",
         lambda result: _one(result.as_of),
     ),
     MetricSpec(
         "capacity_probe_requests",
         ("resource", "unit"),
-        "One copy's effective requests after defaults and admission, in base units.",
+        "One pod's requests after defaults and admission, in base units.",
         _answered(lambda answer: _in_base_units(answer.requests)),
     ),
     MetricSpec(
         "capacity_probe_required_instances",
         ("source",),
-        "Headroom needed, by source: spec (minHeadroom), hpa (up to maxReplicas), "
-        "replicas (wanted, and holding no node), surge (an update) or nodes (one pod on each, for a daemon).",
+        "The required headroom by source: spec (minHeadroom), hpa (up to maxReplicas), replicas (missing now), "
+        "surge (a rolling update) or nodes (a DaemonSet).",
         _answered(lambda answer: (((source,), count) for source, count in answer.required.items())),
     ),
     MetricSpec(
         "capacity_probe_domain_schedulable_instances",
         ("topology_key", "domain"),
-        "For each groupBy key, the per-node copies added up by label value; the empty domain has the nodes without it.",
+        "How many more pods fit, by the value of each groupBy label. "
+        "An empty domain stands for the nodes without that label.",
         _per_domain,
     ),
     MetricSpec(
         "capacity_probe_failover_instances",
         ("topology_key",),
-        "For each survive key, the headroom once the worst domain is lost and its pods are placed elsewhere.",
+        "For each survive key, the headroom after the worst loss, once the evicted pods are placed.",
         _after_losses,
     ),
     MetricSpec(
         "capacity_probe_failover_stranded_pods",
         ("topology_key",),
-        "For each survive key, the most pods that the loss of one domain leaves without a node, as in a scenario. "
-        "Pods that are tied to the domain, or that more room would not help, count only for their own workload.",
+        "For each survive key, the most pods that stay Pending after one loss. "
+        "Pods that more room would not help count only for their own workload.",
         lambda result: (((key,), loss.stranded) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_failover_verdict",
         ("topology_key", "verdict"),
-        "Always 1; for each survive key, the verdict of a scenario that loses each domain: Fits, Tight or Short.",
+        "Always 1. For each survive key, the verdict on the worst loss: Fits, Tight or Short.",
         lambda result: (((key, loss.verdict), 1) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_failover_last_evaluation_timestamp_seconds",
         ("topology_key",),
-        "For each survive key, the time of the snapshot behind its figures, which can be older than the count's.",
+        "For each survive key, the time of the cluster state behind its figures.",
         lambda result: (((key,), loss.as_of) for key, loss in result.failovers.items()),
     ),
     MetricSpec(
         "capacity_probe_largest_request",
         ("resource", "unit"),
-        "The most of a resource that one more copy could ask of the nodes, all else unchanged, in base units. "
-        "Absent where no amount of that resource would fit.",
+        "The largest request for a resource with which one more pod fits, in base units. "
+        "Absent if no amount would fit.",
         _answered(lambda answer: _in_base_units(answer.largest)),
     ),
 )
@@ -348,8 +343,8 @@ def _rank(result: Result) -> list[Sample]:
 RANK: MetricSpec[Result] = MetricSpec(
     "capacity_probe_rank",
     ("state", "cause", "pool", "problem"),
-    "The probe's row in the list of probes. A lower value is worse, also across clusters, so bottomk gives the worst. "
-    "The problem is a sentence, and empty if there is none. The pool is the one that has most of its nodes.",
+    "The probe's rank, where lower is worse, so bottomk gives the worst probes. "
+    "The problem label says in a sentence what is wrong.",
     _rank,
     _rank,
 )
@@ -369,26 +364,26 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
     MetricSpec(
         "capacity_scenario_fits",
         (),
-        "1 if the verdict is Fits, and 0 if it is Tight or Short; absent when unknown.",
+        "1 if the verdict is Fits, and 0 if it is Tight or Short. Absent when unknown.",
         _judged(lambda outcome: _one(outcome.verdict == FITS)),
     ),
     MetricSpec(
         "capacity_scenario_verdict",
         ("verdict",),
-        "Always 1; the label is Fits, Tight or Short.",
+        "Always 1. The verdict is Fits, Tight or Short.",
         _judged(lambda outcome: [((outcome.verdict,), 1)]),
     ),
     MetricSpec(
         "capacity_scenario_unplaced_pods",
         (),
-        "Pods that find no place, after the loss of the worst domain. For Tight, in an order that fails.",
+        "Pods that stay Pending, in the worst loss or order of placement that was found.",
         _judged(lambda outcome: _one(outcome.unplaced_pods)),
     ),
     MetricSpec(
         "capacity_scenario_workload_unplaced_pods",
         ("workload_namespace", "workload", *_WHY),
-        f"The same by workload, with what stops it, for the {MAX_LISTED} that lack most. "
-        "Absent where only the order of placement decides which workload it is.",
+        f"Pods that stay Pending, and why, for the {MAX_LISTED} worst workloads. "
+        "Absent if the order of placement decides which workload is hit.",
         _judged(
             lambda outcome: (
                 (
@@ -402,7 +397,7 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
     MetricSpec(
         "capacity_scenario_tight_pods",
         ("pool",),
-        "Pods that stay Pending in only some orders of placement, by the pool that has most of their nodes.",
+        "Pods that stay Pending in only some orders of placement, by pool.",
         _judged(lambda outcome: (((pool,), pods) for pool, pods in outcome.tight_pools.items())),
     ),
     MetricSpec(
@@ -414,44 +409,44 @@ SCENARIO_METRICS: tuple[MetricSpec[ScenarioResult], ...] = (
     MetricSpec(
         "capacity_scenario_outages",
         (),
-        "The workloads that a lost domain leaves with too few replicas. A workload counts once for each such domain.",
+        "Workloads that a loss leaves with too few replicas, counted once for each such loss.",
         _judged(lambda outcome: _one(len(outcome.outages))),
     ),
     MetricSpec(
         "capacity_scenario_outage_replicas",
         ("domain", "workload_namespace", "workload", "state"),
-        f"For the {MAX_LISTED} worst outages, the replicas by state: left once replacements are placed, and wanted.",
+        f"For the {MAX_LISTED} worst outages, the replicas that are left and those that are wanted.",
         _judged(_outage_replicas),
     ),
     MetricSpec(
         "capacity_scenario_problem_pods",
         ("workload_namespace", "object", "reason"),
-        "For discovered/zone-loss and discovered/upgrade, the pods at stake for each workload, budget or bare pod "
-        "that makes the scenario fail. The reason is Outage, DisruptionBudget, or what stops the pods.",
+        "For discovered/zone-loss and discovered/upgrade, the affected pods of each workload, "
+        "PodDisruptionBudget or bare pod that fails the scenario.",
         _judged(lambda outcome: ((problem[:3], problem.pods) for problem in outcome.problems)),
     ),
     MetricSpec(
         "capacity_scenario_tied_pods",
         (),
-        "Pods that go down with their own domain by design, over all domains. They do not count against the verdict.",
+        "Pods that cannot move off the lost nodes, added up over all losses. They do not count against the verdict.",
         _judged(lambda outcome: _one(sum(tied.pods for tied in outcome.tied))),
     ),
     MetricSpec(
         "capacity_scenario_info",
         ("severity",),
-        "Always 1; the label gives the severity of the scenario's alert.",
+        "Always 1. The label gives the severity of the scenario's alert.",
         lambda result: [((result.severity.lower(),), 1)],
     ),
     MetricSpec(
         "capacity_scenario_ready",
         (),
-        "1 if the scenario has a current verdict; 0 if it is invalid, names what is not there, or is stale.",
+        "1 if the scenario has a current verdict. 0 if it is invalid, names a missing object, or is stale.",
         lambda result: _one(result.outcome is not None),
     ),
     MetricSpec(
         "capacity_scenario_last_evaluation_timestamp_seconds",
         (),
-        "The time of the snapshot that last gave the scenario a verdict.",
+        "The time of the cluster state behind the scenario's last verdict.",
         lambda result: _one(result.as_of),
     ),
 )
@@ -460,14 +455,13 @@ CLUSTER_METRICS: tuple[MetricSpec[Census], ...] = (
     MetricSpec(
         "capacity_pending_pods",
         ("pod_namespace", *_WHY),
-        "Pods that a known scheduler has refused, by what stops them; Unexplained where the exporter would "
-        "place them. There is a series only while there are such pods.",
+        "Unschedulable pods, by namespace and reason. The reason is Unexplained if the exporter finds room for them.",
         lambda census: census.pods.items(),
     ),
     MetricSpec(
         "capacity_pending_last_evaluation_timestamp_seconds",
         (),
-        "The time of the snapshot in which the refused pods were counted; absent while they are not known.",
+        "The time of the cluster state in which the unschedulable pods were counted.",
         lambda census: _one(census.as_of),
     ),
 )
@@ -491,36 +485,36 @@ def _addable(usage: ClusterUsage) -> Iterator[Sample]:
 USAGE_METRICS: tuple[MetricSpec[ClusterUsage], ...] = (
     _by_zone(
         "capacity_pool_allocatable",
-        "What the pool's nodes in the zone offer to pods, in base units. Cordoned and unready nodes are included.",
+        "The allocatable resources of the pool's nodes, including cordoned and unready ones, in base units.",
         lambda amounts: amounts.allocatable,
     ),
     _by_zone(
         "capacity_pool_requested",
-        "What the pods on those nodes request, as the scheduler counts it. Pending and finished pods are left out.",
+        "What the pods on the pool's nodes request, as the scheduler counts it, in base units.",
         lambda amounts: amounts.requested,
     ),
     _by_zone(
         "capacity_pool_unusable",
-        "What would still be free once each node was filled with the mix of requests that its pool runs today. "
-        "It includes all that is free on cordoned and unready nodes.",
+        "What would stay free if each node were filled with pods like those in its pool. "
+        "All free room on cordoned or unready nodes is unusable.",
         lambda amounts: amounts.unusable,
     ),
     _by_zone(
         "capacity_pool_placeholder_requested",
-        "The part of the requests that is from pods with a negative priority. There is a series only if there is any.",
+        "What the pool's pods of negative priority request. Absent if they request nothing.",
         lambda amounts: amounts.placeholders or None,
     ),
     MetricSpec(
         "capacity_pool_addable",
         ("pool", "resource", "unit"),
-        "The allocatable amount that autoscalers may still add to the pool, with the nodes on order. "
-        "It is +Inf without a limit, and absent if unknown. A limit that pools share counts in full for each.",
+        "The allocatable resources that the autoscaler can still add to the pool: +Inf without a limit, "
+        "and absent if unknown. A shared limit counts in full for each pool.",
         _addable,
     ),
     MetricSpec(
         "capacity_pool_scaling",
         ("pool", "state"),
-        f"Always 1; the state says whether the pool can grow, and is one of {', '.join(Scaling)}.",
+        f"Always 1. The state says whether the pool can grow: {', '.join(Scaling)}.",
         lambda usage: (((pool.pool, usage.addable[pool.pool].scaling.value), 1) for pool in usage.pools),
     ),
 )
@@ -530,44 +524,48 @@ POOL_METRICS: tuple[MetricSpec[PoolSummary], ...] = (
     MetricSpec(
         "capacity_pool_nodes_left",
         (),
-        "Nodes that the pool's and the cluster's limits still allow, of its largest kind; those on order are not "
-        "among them. Absent if the pool is unknown or has no limit.",
+        "How many more of its largest nodes the pool can order within its own and the cluster's limits. "
+        "Absent if that is unknown or unlimited.",
         lambda pool: _one(pool.nodes_left),
     ),
     MetricSpec(
         "capacity_pool_ready",
         (),
-        "1 if the pool is known and nothing but its limits stops it from growing; 0 if it is blocked or unknown.",
+        "1 if the pool can grow up to its limits. 0 if it is stuck or unknown.",
         lambda pool: _one(pool.state is PoolState.GROWING),
     ),
 )
 
 EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
     MetricSpec(
-        "capacity_exporter_build_info", ("version",), "Always 1; the label is the release.", lambda _: [((VERSION,), 1)]
+        "capacity_exporter_build_info",
+        ("version",),
+        "Always 1. The label gives the exporter's version.",
+        lambda _: [((VERSION,), 1)],
     ),
     MetricSpec(
         "capacity_exporter_stale",
         (),
-        "1 while the exporter has no complete view of the cluster, or has been out of touch for over --max-staleness.",
+        "1 while the exporter has not read the whole cluster, "
+        "or has not reached the API server for longer than --max-staleness.",
         lambda stats: _one(stats.source.is_stale or not stats.source.is_synced),
     ),
     MetricSpec(
         "capacity_exporter_synced",
         ("kind",),
-        "1 once a kind has been listed whole; 0 before that, and for one that cannot be read.",
+        "1 once all objects of a kind have been listed. 0 before that, or if the kind cannot be read.",
         _per_kind(lambda health: health.synced),
     ),
     MetricSpec(
         "capacity_exporter_last_contact_timestamp_seconds",
         ("kind",),
-        "When a kind was last known to be current: a whole list, an event, or a watch that ended on time.",
+        "When the exporter's copy of a kind was last known to be current.",
         _per_kind(lambda health: health.last_contact or None),
     ),
     MetricSpec(
         "capacity_exporter_objects",
         ("kind",),
-        "Objects held. Of pods, only those that hold room on a node.",
+        "Objects that the exporter holds in memory. Pods count only if they take room on a node.",
         _objects,
     ),
     MetricSpec(
@@ -579,7 +577,7 @@ EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
     MetricSpec(
         "capacity_exporter_decode_errors_total",
         ("kind",),
-        "Objects that could not be decoded. While one exists, the answers that it may bear on are Unknown.",
+        "Objects that could not be decoded. The answers that such an object could change are Unknown.",
         _per_kind(lambda health: health.decode_errors),
     ),
     MetricSpec(
@@ -597,13 +595,13 @@ EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
     MetricSpec(
         "capacity_exporter_discovered_probes",
         (),
-        "Probes made for workloads that have no CapacityProbe; absent without --discover.",
+        "Probes made for workloads that have no CapacityProbe. Absent without --discover.",
         lambda stats: _one(stats.discovered_probes),
     ),
     MetricSpec(
         "capacity_exporter_outdated_crd",
         ("crd",),
-        "Always 1; a series for each CRD that is missing, or drops fields of this release. Apply deploy/crd.yaml.",
+        "1 for each CRD that is missing or lacks fields of this release. Apply deploy/crd.yaml.",
         lambda stats: (((name,), 1) for name in stats.outdated_crds),
     ),
     MetricSpec(
@@ -615,7 +613,7 @@ EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
     MetricSpec(
         "capacity_exporter_omitted_pools",
         (),
-        "The pools that have no series of their requests, since there are too many or pods or nodes are missing.",
+        "Pools whose requests are not exported, because there are too many pools, or pods or nodes could not be read.",
         lambda stats: _one(stats.omitted_pools),
     ),
     MetricSpec(

@@ -159,59 +159,57 @@ FIGURES = (
     Figure(
         "schedulableInstances",
         "capacity_probe_schedulable_instances",
-        "How many more copies of the pod the cluster would take: the smaller of the fitting and quota instances. "
-        "From the last evaluation, not computed per scrape; absent when unknown.",
+        "How many more pods fit now, on the nodes and within quota. Absent when unknown.",
         lambda answer: answer.instances,
     ),
     Figure(
         "headroomInstances",
         "capacity_probe_headroom_instances",
-        "What is compared with the requirement: the count with what the probe counts on. "
-        "0 while the scheduler refuses pods of the workload although copies would fit. "
-        "Absent where no room is known, and a pool that it counts on is unknown.",
+        "How many more pods fit, including what the probe counts on. This is compared with the requirement; "
+        "absent when unknown.",
         lambda answer: answer.known_headroom,
         "of headroom",
     ),
     Figure(
         "scalableInstances",
         "capacity_probe_scalable_instances",
-        "The count once the pools have grown to their limits, after the Pending pods; quota applies. "
-        "Absent where there is no pool, and where no room is known and a pool is unknown.",
+        "How many more pods fit if the autoscaler adds all the nodes that it can. Absent without a pool, "
+        "or when unknown.",
         lambda answer: answer.scalable.known_instances if answer.scalable else None,
         "once pools grow",
     ),
     Figure(
         "atMostInstances",
         "capacity_probe_at_most_instances",
-        "No order of placement gives more copies than this; equal to the count where order plays no part.",
+        "The most pods that could fit in any order of placement.",
         lambda answer: answer.at_most and answer.within_quota(answer.at_most),
         "at most",
     ),
     Figure(
         "fittingInstances",
         "capacity_probe_fitting_instances",
-        "How many more copies the nodes can take, whatever the quota; 0 if admission refuses the pod.",
+        "How many more pods fit on the nodes, ignoring quota. 0 if admission refuses the pod.",
         lambda answer: answer.fitting,
         "on the nodes",
     ),
     Figure(
         "quotaInstances",
         "capacity_probe_quota_instances",
-        "How many more copies the namespace's quotas admit; absent where none applies.",
+        "How many more pods the namespace's quotas admit. Absent if no quota applies.",
         lambda answer: answer.quota,
         "within quota",
     ),
     Figure(
         "preemptingInstances",
         "capacity_probe_preempting_instances",
-        "The answer if pods of lower priority are evicted; quota applies.",
+        "How many more pods fit, within quota, if lower-priority pods are preempted.",
         lambda answer: answer.preempting,
         "with preemption",
     ),
     Figure(
         "pendingPods",
         "capacity_probe_pending_pods",
-        "The workload's pods that the scheduler has refused; absent for a probe with a template.",
+        "The workload's unschedulable pods. Absent for a probe with a template.",
         lambda answer: answer.pending_pods,
         "Pending",
         counts_copies=False,

@@ -86,7 +86,7 @@ def before_quota(
 
     def validated(observed: TemplateSpec, diagnostics: Diagnostics) -> Admitted:
         if observed is not spec and (changes := ", ".join(differences(spec, observed))):
-            diagnostics.note(f"counted with {changes}, which running pods have and the template lacks")
+            diagnostics.note(f"the running pods differ from the template, so the pod is counted with {changes}")
         stored = with_label_keys_merged(observed, meta.labels)
         if defaults_last:
             stored = with_pod_level_defaults(stored, after_admission=True)
@@ -120,14 +120,14 @@ def note_remarkable(stored: TemplateSpec, snapshot: Snapshot, diagnostics: Diagn
 def _doubt_unmodelled(spec: TemplateSpec, schedulers: Schedulers, diagnostics: Diagnostics) -> None:
     if not schedulers.knows(spec):
         diagnostics.mark_inexact(
-            "schedulerName: another scheduler places this pod; the count is the default scheduler's. "
-            "--scheduler-config or --equivalent-scheduler describes it"
+            "schedulerName: another scheduler places this pod, but the count follows the default scheduler. "
+            "Describe the other one with --scheduler-config or --equivalent-scheduler"
         )
     if spec.scheduling_gates:
-        diagnostics.mark_inexact("schedulingGates: the count is what fits once the gates are lifted")
+        diagnostics.mark_inexact("schedulingGates: the count is what fits once the gates are removed")
     if spec.is_in_gang:
         field = "schedulingGroup" if spec.scheduling_group else "workloadRef"
-        diagnostics.mark_inexact(f"{field}: pods that are placed as a group are not modelled")
+        diagnostics.mark_inexact(f"{field}: gang scheduling is not modelled")
     if spec.node_name:
         diagnostics.mark_inexact("nodeName: such a pod bypasses the scheduler; the count is what fits on that node")
 

@@ -56,7 +56,8 @@ def costs_of_new_claims(
         has_plugins = any(snapshot.nodes.allocatable(name).any() for name in served)
         if has_plugins and any(costs[-1].keys() & quota.status.hard.keys() for quota in quotas):
             doubt = (
-                "a quota on devices is charged only for copies on nodes without a device plugin; all are taken to be"
+                "a quota on devices is charged only for pods on nodes without a device plugin, "
+                "but the count charges it for every pod"
             )
             diagnostics.mark_inexact(doubt, leans_low=True)
     return costs

@@ -60,7 +60,8 @@ def with_limit_range_defaults(
                         )
                 elif taken[name] != amount:
                     diagnostics.mark_inexact(
-                        f"LimitRanges disagree on the default {side}.{name}, and either can win", leans_low=True
+                        f"LimitRanges disagree on the default {side}.{name}, and the API server may use either",
+                        leans_low=True,
                     )
         return stated | taken
 

@@ -53,11 +53,11 @@ def _beyond_baseline(spec: TemplateSpec) -> Iterator[str]:
         yield "hostPath volumes"
     for context in (spec.security_context, *(container.security_context for container in containers)):
         if context.privileged or not _BASELINE_CAPABILITIES.issuperset(context.capabilities.add):
-            yield "privileges"
+            yield "privileged containers or added capabilities"
         profiles = (context.seccomp_profile, context.app_armor_profile)
         unconfined = any(profile and profile.type == "Unconfined" for profile in profiles)
         if unconfined or context.proc_mount != "Default" or context.se_linux_options or context.sysctls:
-            yield "its own confinement settings"
+            yield "custom seccomp, AppArmor, SELinux, procMount or sysctl settings"
 
 
 def _beyond_restricted(spec: TemplateSpec) -> Iterator[str]:
@@ -86,5 +86,6 @@ def doubt_pod_security(spec: TemplateSpec, namespace: Namespace, diagnostics: Di
     uses = [*_beyond_baseline(spec), *(() if level == "baseline" else _beyond_restricted(spec))]
     if uses:
         diagnostics.mark_inexact(
-            f"the namespace enforces Pod Security {level}, which may refuse {', '.join(dict.fromkeys(uses))}"
+            f"the namespace enforces Pod Security {level}, "
+            f"which may refuse the pod because it has {', '.join(dict.fromkeys(uses))}"
         )

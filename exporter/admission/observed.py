@@ -117,8 +117,8 @@ class _Lesson:
             and not self.is_current
         ):
             self.diagnostics.mark_inexact(
-                "the workload's pods ask for less than its template, by an edit or by admission; "
-                "the count is the template's",
+                "the running pods request less than the template, because of an edit or of admission; "
+                "the count uses the template",
                 leans_low=True,
             )
         return _consistent(requests, self._amounts(written.limits, modelled.limits, seen.limits))
@@ -296,7 +296,8 @@ def as_observed(
                 distinct.append(spec)
     if len(distinct) > 1:
         diagnostics.mark_inexact(
-            "admission has made the workload's pods differ; the count is for the most demanding", leans_low=True
+            "admission has changed the workload's pods in different ways; the count is for the most demanding pod",
+            leans_low=True,
         )
     by_placement: dict[bytes, list[TemplateSpec]] = {}
     for spec in distinct:
@@ -310,7 +311,7 @@ def differences(before: TemplateSpec, after: TemplateSpec) -> Iterator[str]:
     """What admission did that bears on the fit, for the notes."""
     ours = {container.name: container for container in before.containers + before.init_containers}
     containers = after.containers + after.init_containers
-    yield from (container.name for container in containers if container.name not in ours)
+    yield from (f"container {container.name}" for container in containers if container.name not in ours)
     sized = [
         (f"container {container.name}", ours[container.name].resources, container.resources)
         for container in containers

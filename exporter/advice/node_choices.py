@@ -134,7 +134,8 @@ class _Chooser:
         known = sorted(set(self._pool_names).union(*self._groups.values()) - {""})
         if pool in known:
             return InputError(
-                f"{FLAG}: pool {pool} has no node to copy. Describe one in the spec.node of a CapacityPool, "
+                f"{FLAG}: pool {pool} has no node from which to learn its node size. "
+                "Describe one in the spec.node of a CapacityPool, "
                 f"or, if it is a Karpenter NodePool, name a type, as in {POOL_PREFIX}{pool}:TYPE"
             )
         listed = (

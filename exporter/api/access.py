@@ -43,7 +43,10 @@ class _TokenFile:
 
 def _auth_provider(provider: AuthProvider, context: Context) -> Callable[[], str]:
     if provider.name != "oidc":
-        raise InputError(f"the auth-provider {shown(provider.name)} is gone from kubectl too; use a credential plugin")
+        raise InputError(
+            f"the auth-provider {shown(provider.name)} is not supported, and kubectl has dropped it too; "
+            "use a credential plugin"
+        )
     tokens = OidcTokens(provider.config, context)
     tokens.id_token()  # so that a fault is told at once, and not as a failed request
     return lambda: _bearer(tokens.id_token())
@@ -73,7 +76,7 @@ class Access:
         self.expires_at = math.inf
         self._impersonation = list(_impersonation(user))
         if any(_CONTROL_CHARACTERS.search(value) for _, value in self._impersonation):
-            raise InputError("`as` and its kin must each be one line")
+            raise InputError("the impersonation fields (as, as-uid, as-groups and as-user-extra) must each be one line")
         if server.scheme != "https":  # kubectl sends no credentials in the clear
             cluster, user = Cluster(), User()
         certificate = file_or_data("client-certificate", user.client_certificate, user.client_certificate_data)

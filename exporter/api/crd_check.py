@@ -41,6 +41,6 @@ def outdated_crds(connection: Connection) -> dict[str, str]:
         elif missing := [path for path in ours[kind.name] if path not in served[kind.name]]:
             outermost = [path for path in missing if not {path.rpartition(sign)[0] for sign in ".="} & {*missing}]
             problems[kind.resource] = (
-                f"The CRD {kind.resource} is of an earlier release, and lacks {first_few(outermost, 3)}."
+                f"The CRD {kind.resource} is from an earlier release, and lacks {first_few(outermost, 3)}."
             )
     return problems

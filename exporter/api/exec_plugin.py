@@ -89,7 +89,7 @@ def run_plugin(plugin: ExecConfig, cluster: Cluster) -> Credential:
     except subprocess.TimeoutExpired:
         raise InputError(f"{name} gave no answer in {_UNATTENDED_SECONDS} s") from None
     except ValueError:
-        raise InputError(f"{name} has an argument or a variable that no program can be given") from None
+        raise InputError(f"{name} has an invalid argument or environment variable") from None
     except OSError as error:
         raise InputError(" ".join(f"{name} cannot be run: {error.strerror}. {plugin.install_hint}".split())) from None
     if done.returncode:
@@ -100,7 +100,7 @@ def run_plugin(plugin: ExecConfig, cluster: Cluster) -> Credential:
         raise InputError(f"{name} printed no ExecCredential") from None
     found = answer.status
     if answer.api_version != plugin.api_version:
-        raise InputError(f"{name} answered in another apiVersion than {shown(plugin.api_version)}")
+        raise InputError(f"{name} answered with an apiVersion other than {shown(plugin.api_version)}")
     if bool(found.client_certificate_data) != bool(found.client_key_data) or not (found.token or found.client_key_data):
         raise InputError(f"{name} gave neither a token nor a certificate with its key")
     return found

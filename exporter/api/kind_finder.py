@@ -89,7 +89,10 @@ class KindFinder:
         except ApiError as error:
             if served and error.status == HTTPStatus.FORBIDDEN:
                 return missing_right(served)
-            return f"{kind.name}s cannot be read: {f'HTTP {error.status}' if error.status else 'no answer'}"
+            return (
+                f"{kind.name}s cannot be read: "
+                f"{f'HTTP {error.status}' if error.status else 'no answer from the API server'}"
+            )
         self._watched.add(kind)
         self._watch(served)
         return None

@@ -150,7 +150,7 @@ def _check(cluster: Cluster, user: User) -> None:
     has_authority = cluster.certificate_authority or cluster.certificate_authority_data
     has_certificate = user.client_certificate or user.client_certificate_data
     faults = {
-        "its cluster has no server": not cluster.server,
+        "the context's cluster has no server": not cluster.server,
         "certificate-authority and certificate-authority-data are both given": cluster.certificate_authority
         and cluster.certificate_authority_data,
         "insecure-skip-tls-verify is given with a certificate authority": has_authority

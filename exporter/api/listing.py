@@ -37,7 +37,8 @@ MAX_PAGE_BYTES = 2 * _PAGE_BYTES
 _CHUNK_BYTES = 256 * 1024
 _ATTEMPTS_PER_PAGE = 8
 _WITHOUT_CLUSTER_RIGHTS = (
-    "With only a namespace's rights, read the Events that `serve --discover` posts on a workload that is short "
+    "If you have access to only one namespace, "
+    "read the Events that `serve --discover` posts on a workload that is short "
     "(`kubectl events --for deployment/NAME`), or give --from a snapshot that the cluster's administrators publish "
     "(deploy/examples/published-snapshot.yaml). See docs/releases.md#with-only-a-namespaces-rights"
 )
@@ -189,11 +190,16 @@ def located(discovery: Discovery, kind: Kind[Any], config: AutoscalerConfig) -> 
 def advice(error: ApiError, kind: Kind[Any], *, is_for_command: bool = False) -> str:
     """One line that says what to do. Unlike whoever runs the exporter, a command's user may be unable to get rights."""
     if error.status == HTTPStatus.FORBIDDEN and is_for_command and kind.essential:
-        return f"may not read {kind.resource}: an answer needs list on them cluster-wide. {_WITHOUT_CLUSTER_RIGHTS}"
+        return (
+            f"not allowed to read {kind.resource}: this command requires permission to list them cluster-wide. "
+            f"{_WITHOUT_CLUSTER_RIGHTS}"
+        )
     if error.status == HTTPStatus.FORBIDDEN and isinstance(kind, FurtherKind):
         return missing_right(kind)
     if error.status == HTTPStatus.FORBIDDEN:
-        return f"may not read {kind.resource}: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"
+        return (
+            f"not allowed to read {kind.resource}: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"
+        )
     if error.status == HTTPStatus.NOT_FOUND and kind is PROBES:
         return "the CapacityProbe CRD is not installed: run `kubectl apply -f deploy/crd.yaml`"
     if error.status == HTTPStatus.UNAUTHORIZED:

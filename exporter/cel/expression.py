@@ -94,13 +94,13 @@ class Expression:
         if self._length > MAX_LENGTH:
             return f"it is longer than {MAX_LENGTH:,} characters"
         if growing := "+" if "+" in self._tokens else next(iter(self._calls(_GROWING)), ""):
-            return f"it uses {growing}, whose cost is not bounded here"
+            return f"it uses {growing}, which could take too long to evaluate"
         for literal in self._literals():
             if not all(token in _CONSTANTS or _is_text(token) or token[0].isdigit() for token in literal):
-                return "it has a list or map of other things than constants, whose cost is not bounded here"
+                return "it has a list or map with entries that are not constants, which could take too long to evaluate"
         binds_all = any(self._at(mention + 1) == "," and self._is_padded(mention) for mention in self._mentions)
         if binds_all and not {"in", "size", *_COMPREHENSIONS}.isdisjoint(self._tokens):
-            return "it binds all of a device's domains to a name, and may ask which those are"
+            return "it binds a device's whole map of attributes or capacities to a variable, and may list its keys"
         return ""
 
     @cached_property

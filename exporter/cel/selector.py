@@ -84,8 +84,8 @@ class Selector:
         try:
             program = library.environment(knows_sharing=self._knows_sharing).compile(self.expression.runnable)
         except RuntimeError as error:  # the scheduler has functions that are missing here, so this is not its error
-            return f"it does not compile here: {str(error).splitlines()[0].rpartition(': ')[2][:200]}"
-        return program if library.may_be_boolean(program) else "it does not give true or false"
+            return f"the exporter cannot compile it: {str(error).splitlines()[0].rpartition(': ')[2][:200]}"
+        return program if library.may_be_boolean(program) else "it does not evaluate to true or false"
 
     def _evaluated(self, facts: Facts) -> Verdict:
         from exporter.cel import library

@@ -39,7 +39,7 @@ def list_pools(
     for doubt in usage.doubts:
         warn(f"the pools may be fuller than shown: {doubt}")
     if files and len(snapshot.nodes) and not snapshot.pods.used("pods").any():
-        warn("the files have no pod on any node, so every pool looks empty")
+        warn("the files have no running pods, so every pool looks empty")
     if output:
         print_data(pools_data(usage, by), output)
     else:

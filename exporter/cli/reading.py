@@ -99,7 +99,7 @@ class ClusterReader:
                 raise InputError(f"cannot read {PROBES.resource}: {error}") from error
             if error.status == HTTPStatus.FORBIDDEN:
                 warn(
-                    f"{PROBES.resource} may not be listed, "
+                    f"{PROBES.resource} could not be listed, "
                     "so only the probes in the manifests and the workloads' annotations are used"
                 )
             return []

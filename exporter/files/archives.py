@@ -61,7 +61,7 @@ def _reading(name: str, form: str, damage: tuple[type[Exception], ...] = _DAMAGE
     except InputError:
         raise
     except damage as error:
-        raise UnreadableError(f"{name}: not a whole {form} file: {error}") from error
+        raise UnreadableError(f"{name}: not a complete {form} file: {error}") from error
     except OSError as error:
         raise UnreadableError(f"{name}: cannot be read: {error.strerror or error}") from error
 
@@ -100,7 +100,7 @@ class _SizeLimit:
         self._declared, self._files = self._declared + size, self._files + 1
         if self._declared > MAX_ARCHIVE_BYTES or self._files > MAX_ARCHIVE_FILES:
             limits = f"{MAX_ARCHIVE_BYTES // 1024**3} GiB and {MAX_ARCHIVE_FILES:,} files"
-            raise UnreadableError(f"{self._name}: the archive holds more than the limit of {limits}")
+            raise UnreadableError(f"{self._name}: the archive contains more than the limit of {limits}")
         if is_wanted := _is_wanted(path):
             self.check(size)
         return is_wanted
@@ -152,7 +152,7 @@ def _in_tar(name: str, stream: _Peeked, allowance: _SizeLimit) -> Iterator[File]
                 )
         # tarfile takes a missing or garbled header for the end. A whole archive ends with two empty blocks.
         if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("it ends too soon")
+            raise tarfile.ReadError("the data is truncated")
         stream.read(_CHUNK)  # past the padding, where gzip compares its checksum
 
 

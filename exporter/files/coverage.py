@@ -18,7 +18,7 @@ from exporter.model.words import counted
 from exporter.model.workload_kinds import WorkloadKind
 from exporter.schema.plain_data import value_at
 
-_ADD_ALL_PODS = "add `kubectl get pods --all-namespaces -o json`"
+_ADD_ALL_PODS = "add the output of `kubectl get pods --all-namespaces -o json`"
 
 _FEWEST_NAMESPACES = 4  # that a cluster has
 _VERSION = re.compile(r"(?:^|/)cluster-info/cluster_version\.json$")

@@ -209,7 +209,10 @@ class FileReader:
     def _ended(self, end: End, where: str, waiting: Iterable[tuple[str, str, object]]) -> Iterator[Document | Stray]:
         is_joined = ITEMS in end.repeated
         if is_joined and not value_at(end.value, "metadata.name"):
-            self._warn(f"{where}: more follows this List without a ---; all is read, where kubectl keeps only the last")
+            self._warn(
+                f"{where}: more objects follow this List without a ---; all of them are read, "
+                "although kubectl would keep only the last"
+            )
         elif is_joined or ({"kind", "metadata"} <= end.repeated and not self._is_manifest):
             raise InputError(f"{where}: two objects run together; is a --- missing between them?")
         body, is_export = end.value, False

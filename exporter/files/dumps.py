@@ -47,7 +47,9 @@ def _kind_by_fields(value: object) -> str:
 def _identified(found: Document | Stray, file: File) -> Document | Stray:
     if isinstance(found, Document):
         if found.kind == "Status" and found.body.get("status") == "Failure" and _is_of_nodes_or_pods(file.path):
-            raise InputError(f"{found.where}: this is the API server's refusal: {shown(found.body.get('message'))}")
+            raise InputError(
+                f"{found.where}: this is an error message from the API server: {shown(found.body.get('message'))}"
+            )
         # Discovery documents and references have a kind too.
         is_object = found.body.keys() & {"apiVersion", "metadata", "spec"} or found.kind.endswith(
             (SNAPSHOT_KIND, SCHEDULER_CONFIG_KIND)
@@ -106,7 +108,7 @@ class Dump:
             yield from self._documents(file._replace(chunks=self._counted(file.chunks)))
             has_objects |= len(self.passed_over) == before
         if not has_objects:
-            raise InputError(f"{self._path}: none of its files holds Kubernetes objects")
+            raise InputError(f"{self._path}: none of its files contains Kubernetes objects")
 
     def _counted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -154,6 +156,4 @@ class Dump:
 
 def passed_over_warning(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-    return (
-        f"passed over {counted(len(names), 'file')} without Kubernetes objects: {', '.join(names[:_MOST_NAMED])}{more}"
-    )
+    return f"skipped {counted(len(names), 'file')} without Kubernetes objects: {', '.join(names[:_MOST_NAMED])}{more}"

@@ -72,5 +72,7 @@ class FileVersions:
                 state.mark_unreadable(kind)
         if self._dropped:
             gates = ", ".join(sorted(self._dropped))
-            warnings.append(f"fields of {gates} are dropped, as the gate is off; --feature-gates turns it on")
+            warnings.append(
+                f"fields of {gates} are dropped, because that feature gate is off; turn it on with --feature-gates"
+            )
         return warnings

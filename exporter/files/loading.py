@@ -125,7 +125,7 @@ class _Loader:
         is_collected = not (first.dump.is_one_file and now.dump.is_one_file)
         is_same_object = not is_node or (document.has_uid and now.node_uid == first.node_uid)
         if not (is_collected and is_same_object) or version is None or first.resource_version is None:
-            raise document.error(f"differs from the one of that name at {first.where}")
+            raise document.error(f"differs from the object of the same name at {first.where}")
         if version > first.resource_version:
             self._seen[key] = now
         return version > first.resource_version
@@ -236,7 +236,7 @@ def load_files(
         return loader.finish()
     try:
         if any(path == STDIN or Path(path).is_fifo() for path in paths):
-            raise InputError("it comes through a pipe; give the file's path")
+            raise InputError("the export comes through a pipe; give the file's path")
         config = dataclasses.replace(config, schedulers=schedulers_in_export(loader.scheduler_config))
     except InputError as error:
         loader.loaded.state.gaps += (f"the export's schedulerConfig is not used: {error}",)

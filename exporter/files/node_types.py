@@ -49,5 +49,5 @@ def read_node_types(path: str) -> NodeTypes:
         except ValueError as error:
             raise InputError(f"{file.name}: {error}") from error
     if not node_types:
-        raise InputError(f"{path}: it lists no node type")
+        raise InputError(f"{path}: the file lists no node type")
     return node_types

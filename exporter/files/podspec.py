@@ -98,7 +98,9 @@ def _chosen(
             if manifest_entry.kind and choice(manifest_entry.kind, manifest_entry.document.name)
         ]
         if not found:
-            raise InputError(f"{path}: --workload names none of its workloads, which are {_listed(candidates)}")
+            raise InputError(
+                f"{path}: --workload matches none of the file's workloads, which are {_listed(candidates)}"
+            )
         found = [manifest_entry for manifest_entry in found if manifest_entry.document.namespace == namespace] or found
     elif len(first := [manifest_entry for manifest_entry in found if manifest_entry.kind in _FIRST_KINDS]) == 1:
         found = first
@@ -117,7 +119,10 @@ def _chosen(
         for manifest_entry in installed
         if manifest_entry is not found[0] and manifest_entry.kind is not kinds.PROBES
     ]:
-        warn(f"the count is for {_listed(found)} alone, without {_listed(others)}; `plan -f` asks about all together")
+        warn(
+            f"the count is for {_listed(found)} alone, without {_listed(others)}; "
+            "use `plan -f` to check them all together"
+        )
     return found[0]
 
 

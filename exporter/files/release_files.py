@@ -114,5 +114,7 @@ def read_release(paths: Iterable[str], namespace: str, config: ClusterConfig, wa
             f"-f: expected one CapacityScenario, but found {', '.join(found.name for found in scenarios[:_MOST_NAMED])}"
         )
     if release.is_empty and not scenarios:
-        raise InputError("-f: the files hold no workload, no CapacityScenario, and nothing else that bears on the fit")
+        raise InputError(
+            "-f: the files contain no workload, no CapacityScenario, and nothing else that affects scheduling"
+        )
     return ReleaseFiles(release, _scenario(scenarios[0]) if scenarios else None, probes_in(entries, namespace))

@@ -13,7 +13,7 @@ from exporter.model.meta import Labels
 from exporter.model.selectors import LabelSelector
 
 _COPIED = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
-BOUND_LABELS = "a selector names the zone or region label, which each copy gets from its node"
+BOUND_LABELS = "a selector names the zone or region label, which each pod gets from its node only once it is scheduled"
 
 
 def nodes_where(state: CycleState, selector: LabelSelector | None, test: Callable[[Labels], bool]) -> Mask | None:

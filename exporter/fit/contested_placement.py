@@ -8,7 +8,7 @@ from exporter.cluster.columns import Ints
 from exporter.fit.budget import Budget
 from exporter.fit.rules import Contest, DomainRule
 
-CONTESTED = "the total depends on the order of placement, as nodes compete for the same devices"
+CONTESTED = "the count depends on the order of placement, because nodes compete for the same devices"
 
 
 def place_contested(contest: Contest, rules: list[DomainRule], room: Ints, limit: int | None, budget: Budget) -> Ints:

@@ -41,7 +41,7 @@ _ONE_IN_TEN = 1.28  # standard deviations
 def _needs(wanted: Wanted, option: int, spare: int) -> str:
     request = wanted.options[option]
     matching = "matching " if request.selectors or request.capacity else ""
-    needs = f"needs {request.number or 'all'} of class {request.device_class}"
+    needs = f"asks for {request.number or 'all'} of class {request.device_class}"
     return f"request {request.name} {needs}, {spare} {matching}free"
 
 
@@ -82,7 +82,8 @@ class SharedDeviceCap(DomainCap):
     def details(self, placement: Placement) -> Detail:
         outcome = self.outcomes.of
         return lambda node: (
-            f"{_needs(self.wanted, outcome(node).lacking, outcome(node).spare)} in the pools that it shares"
+            f"{_needs(self.wanted, outcome(node).lacking, outcome(node).spare)} in the resource pools that "
+            "the node shares"
         )
 
 
@@ -105,7 +106,8 @@ def _until_error(state: CycleState, cap: DeviceCap, room: Ints) -> Rule | None:
     if is_certain and is_alone:
         return NodeCap(reason, most)
     state.diagnostics.mark_inexact(
-        "the total depends on when the scheduler comes to a device or pool that fails its attempt", leans_low=True
+        "the count depends on when the scheduler reaches a device or resource pool that makes its allocation fail",
+        leans_low=True,
     )
     # An attempt that passes a faulty node by is not held to that node's room.
     return NodeCap(reason, most, widest=np.where(cap.among, cap.outcomes.column("most"), UNLIMITED))
@@ -120,7 +122,7 @@ def _under_random_order(state: CycleState, cap: DeviceCap, room: Ints) -> Device
     if not len(nodes := np.flatnonzero((least < most) & cap.among)):
         return cap
     state.diagnostics.mark_inexact(
-        "the total depends on the order in which the scheduler searches a node's pools and slices"
+        "the count depends on the order in which the scheduler searches a node's pools and slices"
     )
     gains = (most - least)[nodes]
     chances = (cap.outcomes.column("mean")[nodes] - least[nodes]) / (cap.outcomes.column("most") - least)[nodes]
@@ -132,7 +134,11 @@ def _under_random_order(state: CycleState, cap: DeviceCap, room: Ints) -> Device
 
 def _anchor(state: CycleState, supply: Supply) -> FirstPodAnchor:
     """The first copy allocates the claims that all share, and the others must be within their devices' reach."""
-    nodes, wanted, cause = state.nodes, supply.matcher.wanted, "it allocates a ResourceClaim that all copies share"
+    nodes, wanted, cause = (
+        state.nodes,
+        supply.matcher.wanted,
+        "that pod allocates a ResourceClaim that all the pods share",
+    )
     first_only = set(wanted.requests).difference(wanted.of_later_copies(wanted.requests))
     if not first_only.issubset(supply.of_shared_pools):
         return FirstPodAnchor(NOT_AVAILABLE, cause, np.arange(len(nodes)))
@@ -176,7 +182,7 @@ def rules_for(state: CycleState, supply: Supply, among: Mask) -> Iterator[Rule]:
         yield Contest(
             CANNOT_ALLOCATE._replace(resource=device_class),
             np.where(among, outcomes.column("most"), UNLIMITED),
-            lambda _node: f"the devices of class {device_class} that it reaches are taken",
+            lambda _node: f"the devices of class {device_class} that the node can reach are taken",
             among=among,
             new_taker=contest.new_taker,
             extremes=contest.extremes,

@@ -117,7 +117,7 @@ class Fit:
         if solution.doubt:
             self.state.diagnostics.mark_inexact(solution.doubt)
         if solution.placement.copies.max(initial=0) >= room_ceiling(len(self.room)):
-            self.state.diagnostics.mark_inexact("a node has room for more copies than are counted")
+            self.state.diagnostics.mark_inexact("a node has room for more pods than the exporter counts on one node")
         return replace(solution, split_is_unique=False) if self._is_one_of_several else solution
 
     @cached_property

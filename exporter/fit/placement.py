@@ -161,8 +161,10 @@ class Placer:
         if not copies.any():
             return Solution(Placement(copies))
         keys = " and ".join(dict.fromkeys(rule.key for rule in rules))
-        beside = ", beside nominated pods" if any(map(has_nominees, rules)) else ""
-        doubt = f"the total can depend on the order of placement, as copies interact by {keys}{beside}"
+        beside = ", and so do nominated pods" if any(map(has_nominees, rules)) else ""
+        doubt = (
+            f"the count can depend on the order of placement, because the pods affect each other through {keys}{beside}"
+        )
         return Solution(Placement(copies), doubt, split_is_unique=False, bound=at_most)
 
     def _in_scored_order(self, rules: list[DomainRule], room: Ints, at_most: int, scores: Scores | None) -> Ints:
@@ -213,7 +215,7 @@ class Placer:
         certain = all(rule.certain for rule in anchors)
         doubt = next((outcome.doubt for outcome in solutions if outcome.doubt), "")
         if not (known and certain and all(outcome.total == lowest.total for outcome in solutions)):
-            doubt = f"the total depends on where the first copy lands, as {anchors[0].cause}"
+            doubt = f"the count depends on where the first pod is placed, because {anchors[0].cause}"
         if are_all_tried and certain:
             bound = max(outcome.at_most for outcome in solutions)
         else:

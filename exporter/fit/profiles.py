@@ -31,7 +31,9 @@ def _owner_selector(pod: Candidate, snapshot: Snapshot, diagnostics: Diagnostics
         return owner.spec.selector.requirements
     # The owner is yet to be made, or is not in the files. It selects some of the labels, and among them any hash.
     if TEMPLATE_HASH not in pod.labels:
-        diagnostics.mark_inexact(f"a {kind} is not known, so the default spread is taken to select its pods' labels")
+        diagnostics.mark_inexact(
+            f"the pod's {kind} was not read, so the default topology spread is assumed to select the pod's own labels"
+        )
     return equalities({key: value for key, value in pod.labels.items() if key not in (*PER_POD_LABELS, REVISION_HASH)})
 
 
@@ -68,7 +70,10 @@ def _tell_of_gaps(spec: PodSpec, profile: Profile, diagnostics: Diagnostics) -> 
                 f"the scheduler's profile has no {plugin} filter, so the pod's claims are left out"
             )
     if disabled := [name for name in _CHECKED_BY_THE_KUBELET if name not in profile.filters]:
-        diagnostics.note(f"the scheduler's profile has no {' or '.join(disabled)} filter; a kubelet may refuse a copy")
+        diagnostics.note(
+            f"the scheduler's profile has no {' or '.join(disabled)} filter; "
+            "a kubelet may reject a pod that the scheduler places"
+        )
 
 
 def as_scheduled(pod: Candidate, profile: Profile, snapshot: Snapshot, diagnostics: Diagnostics) -> Candidate:

@@ -165,7 +165,7 @@ class DomainCap(DomainRule):
         return self.most - counts
 
     def details(self, placement: Placement) -> Detail:
-        return lambda _node: f"its share by {self.key} is taken"
+        return lambda _node: f"the nodes that share this {self.key} take no more such pods"
 
 
 @dataclass
@@ -199,7 +199,7 @@ class Spread(DomainRule):
     def details(self, placement: Placement) -> Detail:
         counts = self.counts(placement.copies * self.step)
         against = f"matching pods and the emptiest {self.floor(counts)}, with maxSkew {self.max_skew}"
-        return lambda node: f"its {self.key} would have {counts[self.domain[node]] + self.step} {against}"
+        return lambda node: f"this {self.key} would have {counts[self.domain[node]] + self.step} {against}"
 
 
 @dataclass
@@ -226,7 +226,7 @@ class FirstPodAnchor(Rule):
         return ~(reach if self.excused is None else reach | self.excused)
 
     def details(self, placement: Placement) -> Detail:
-        return lambda _node: "the first copy is elsewhere, and the others must follow it"
+        return lambda _node: "the first pod is placed elsewhere, and the others must follow it"
 
 
 SPANNING = (DomainRule, FirstPodAnchor, Contest)  # under which a node's room depends on other nodes

@@ -234,7 +234,7 @@ def _doubt_foreign_volumes(state: CycleState, claim: Unbound, volumes: list[Pers
     classes = {unbound.class_name for unbound in state.claims.unbound}
     if provisioner in limited or (foreign & limited and (not claim.per_copy or len(classes) > 1)):
         state.diagnostics.mark_inexact(
-            "copies may bind static volumes that count against another attach limit than their class"
+            "the pods may bind static volumes that count against a different attach limit than their storage class does"
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Self
 
-FORBIDDEN = "may not be listed"
+FORBIDDEN = "could not be listed"
 
 
 class UnknownReason(StrEnum):

@@ -69,6 +69,6 @@ def not_installed(kind: Kind[Any]) -> str:
 def missing_right(kind: Kind[Any]) -> str:
     rule = f'{{apiGroups: ["{kind.group}"], resources: [{kind.plural}], verbs: [list, watch]}}'
     return (
-        f"{kind.resource} may not be listed; add the rule {rule} to the ClusterRole, "
+        f"{kind.resource} could not be listed; add the rule {rule} to the ClusterRole, "
         f"or {kind.resource} to the chart's rbac.workloadKinds"
     )

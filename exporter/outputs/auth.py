@@ -81,7 +81,7 @@ class Guard:
             decision = await (self._new if allowed_at is None else self._known).decide(key, token)
         except ApiError as error:
             if self._logged != str(error):
-                log.warning(f"callers are turned away: {error}")
+                log.warning(f"requests are refused, because their tokens cannot be checked: {error}")
             self._logged = str(error)
             raise web.HTTPServiceUnavailable(text="the API server cannot check the token\n") from None
         self._logged = ""
@@ -97,7 +97,7 @@ class Guard:
         if request.path not in OPEN_ROUTES:
             decision = await self.decide(token) if (token := _token_of(request)) else Decision.UNAUTHENTICATED
             if decision is Decision.FORBIDDEN:
-                raise web.HTTPForbidden(text=f"the caller may not get the non-resource URL {REVIEWED_PATH}\n")
+                raise web.HTTPForbidden(text=f"the caller is not allowed to get the non-resource URL {REVIEWED_PATH}\n")
             if decision is not Decision.ALLOWED:
                 challenges = [
                     ("WWW-Authenticate", f'{scheme} realm="capacity-exporter"') for scheme in ("Bearer", "Basic")

@@ -125,7 +125,8 @@ class Report:
         if answer.scalable:
             yield _growth_in_words(answer.scalable)
         if answer.count_on and (answer.counts_on_more or self._evaluation.names_count_on):
-            count = f"{'at least ' * answer.is_lower_bound}{counted(answer.headroom, 'pod')}"
+            unit = "pod" if answer.demand.nodes is None else "node"
+            count = f"{'at least ' * answer.is_lower_bound}{counted(answer.headroom, unit)}"
             count = "unknown" if answer.known_headroom is None else count
             yield f"Headroom, counting on {' and '.join(answer.count_on)}: {count}."
         if (at_most := answer.within_quota(answer.at_most or 0)) > answer.instances:
@@ -185,6 +186,8 @@ class Report:
     def markdown(self, sections: Sections) -> str:
         further = (line.strip("\t- ") for text in self._further(sections) for line in text.split("\n"))
         heading = f"Capacity: {more_pods_fit(self.count)} now"
+        if self._answer.demand.nodes is not None:
+            heading = f"Capacity: the DaemonSet's pod fits on {counted(self.count, 'node')}"
         return as_markdown(heading, [probes_table([self._result]), Listing("", [in_words(self._result), *further])])
 
     def data(self, sections: Sections, created: str) -> Json:

@@ -32,9 +32,9 @@ class Certificate:
             self._version = version
             try:
                 self._context = self._load()
-                log.info("the certificate has been read again")
+                log.info("reloaded the TLS certificate")
             except InputError as error:
-                log.warning(f"the earlier certificate stays in use: {error}")
+                log.warning(f"cannot reload the TLS certificate, so the earlier one stays in use: {error}")
         return self._context
 
     def _files_version(self) -> list[tuple[int, int, int]]:

@@ -28,7 +28,7 @@ from exporter.pools.ties import Key, is_hosted, is_on_gke, keys_of_group, keys_o
 MAX_GROUPS = 500
 _GKE_NO_MAXIMUM = 1_000  # what auto-provisioned groups state
 _LAG = 0.1  # the status is up to a loop behind the nodes, so its counts may be off by this share
-_ALL_UNHEALTHY = "the autoscaler finds too many of the cluster's nodes unready, and grows no group"
+_ALL_UNHEALTHY = "the autoscaler finds too many of the cluster's nodes unready, and adds no nodes"
 
 
 def _statuses(catalog: Catalog[StatusConfigMap]) -> dict[tuple[str, str], AutoscalerStatus]:
@@ -91,11 +91,14 @@ class _NodeGroups:
 
     def _fault_in_tie(self, group: NodeGroup, rows: list[int]) -> str:
         if any(self._groups_per_node[row] > 1 for row in rows):
-            return f"some of its nodes fit another group too; {_declare(group, 'a nodeSelector')}"
+            return f"some of the pool's nodes match another node group too; {_declare(group, 'a nodeSelector')}"
         fewest, most = sorted((group.registered, group.target))
         if fewest - int(fewest * _LAG) <= len(rows) <= most + int(most * _LAG) and (rows or not group.registered):
             return ""
-        found = f"it has {counted(group.registered, 'node')}, and {len(rows)} can be tied to it"
+        found = (
+            f"the autoscaler reports {counted(group.registered, 'node')}, "
+            f"but {len(rows)} could be matched to this node group"
+        )
         return f"{found}; {_declare(group, 'a nodeSelector')}"
 
     def _templates(self, group: NodeGroup, members: list[Node], declared: Node | None) -> tuple[NodeTemplate, ...]:
@@ -109,7 +112,7 @@ class _NodeGroups:
         group, declaration, rows = self._groups[number], self.declarations[number], self._members[number]
         pool = Pool(short_name(group.name)[:253] or "(unnamed)", CLUSTER_AUTOSCALER, members=np.array(rows, np.int64))
         if not group.is_readable:
-            return pool.unknown("its entry in the autoscaler's status cannot be read")
+            return pool.unknown("the pool's entry in the autoscaler's status cannot be read")
         if removed := self._removed[number]:
             group = replace(group, target=max(0, group.target - removed), registered=max(0, group.registered - removed))
         fault = self._fault_in_tie(group, rows)
@@ -135,7 +138,7 @@ class _NodeGroups:
         if group.hindrance:
             return replace(pool, state=PoolState.BLOCKED, problem=group.hindrance)
         if not templates and limit.left:
-            return pool.unknown(f"it has no node to copy; {_declare(group, 'a node')}")
+            return pool.unknown(f"the pool has no node from which to learn its node size; {_declare(group, 'a node')}")
         return pool
 
 
@@ -150,9 +153,11 @@ def _on_gke(pools: list[Pool], groups: tuple[NodeGroup, ...]) -> Iterator[Pool]:
         if not is_on_gke(group.name) or pool.limits[1:]:
             yield pool
         elif group.max_size == _GKE_NO_MAXIMUM:
-            yield replace(pool, if_uncapped=f"GKE does not state its real maximum; {_declare(group, 'limits')}")
+            yield replace(pool, if_uncapped=f"GKE does not report the pool's real maximum; {_declare(group, 'limits')}")
         elif zones[node_pool(group)] > 1:
-            caveat = "if its maxSize is one total for all zones, declare that in a CapacityPool over the node pool"
+            caveat = (
+                "if the pool's maxSize is one total for all zones, declare that in a CapacityPool over the node pool"
+            )
             yield replace(pool, is_estimate=True, caveat=caveat)
         else:
             yield pool
@@ -168,7 +173,9 @@ def cluster_autoscaler_pools(snapshot: Snapshot, declared: Mapping[str, Declarat
         forget_all_but(names, snapshot)
     for key, status in statuses.items():
         staleness = _staleness(key, snapshot)
-        problem = status.problem or (f"it has over {MAX_GROUPS} groups" if status.groups[MAX_GROUPS:] else "")
+        problem = status.problem or (
+            f"the autoscaler has over {MAX_GROUPS} node groups" if status.groups[MAX_GROUPS:] else ""
+        )
         if problem or (staleness and not status.groups):
             yield Pool(key[1], CLUSTER_AUTOSCALER).unknown(problem or staleness)
             continue

@@ -130,4 +130,10 @@ class Declaration:
         templates = best_templates([self.nodes.objects[row] for row in members.tolist()], self.node)
         limits, starting = tuple(self.limits(members, ())), starting_nodes(snapshot, members.tolist(), are_new=False)
         pool = Pool(self.name, CAPACITY_POOL, members=members, starting=starting, templates=templates, limits=limits)
-        return pool if templates else pool.unknown("it has no node to copy; describe one in its spec.node")
+        return (
+            pool
+            if templates
+            else pool.unknown(
+                "the pool has no node from which to learn its node size; describe one in the CapacityPool's spec.node"
+            )
+        )

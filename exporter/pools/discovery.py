@@ -58,7 +58,7 @@ def _discovered_and_declared(snapshot: Snapshot) -> list[Pool]:
             f"no pool named {shown(declaration.spec.group)} was discovered; correct its spec.group, or leave that out"
         )
         if (first := by_group[declaration.spec.group]) is not declaration:
-            problem = f"the CapacityPool {first.name} completes the same group"
+            problem = f"the CapacityPool {first.name} already describes the same node group"
         pools.append(Pool(declaration.name, CAPACITY_POOL).unknown(declaration.problem or problem))
     for declaration in sorted((declared for declared in declarations if not declared.spec.group), key=_narrowest_first):
         pools = _with_declared(pools, declaration, snapshot)
@@ -79,9 +79,11 @@ def _under_cluster_limits(pools: list[Pool], snapshot: Snapshot) -> Iterator[Poo
             ):
                 pool = pool.unknown(pool.if_uncapped)
             if pool.templates and sources.is_incomplete(kinds.CAPACITY_QUOTAS):
-                pool = pool.unknown(f"{kinds.CAPACITY_QUOTAS.resource} may limit it, and cannot be read")
+                pool = pool.unknown(f"{kinds.CAPACITY_QUOTAS.resource} may limit the pool, but cannot be read")
             if pool.state is PoolState.GROWING and sources.is_incomplete(kinds.CLUSTER_AUTOSCALERS):
-                caveat = "OpenShift's ClusterAutoscaler cannot be read; grant that, or repeat its limits as flags"
+                caveat = (
+                    "OpenShift's ClusterAutoscaler cannot be read; grant access to it, or repeat its limits as flags"
+                )
                 pool = replace(pool, is_estimate=True, caveat=caveat)
         yield pool
 
@@ -99,7 +101,7 @@ def visible_pools(snapshot: Snapshot) -> list[Pool]:
     faults = snapshot.pool_sources.faults
     pools = list(_under_cluster_limits(found, snapshot)) if (found := _discovered_and_declared(snapshot)) else []
     pools += [
-        Pool(kind.resource, source).unknown(f"one could not be decoded: {faults[kind][:500]}".removesuffix(": "))
+        Pool(kind.resource, source).unknown(f"an object could not be decoded: {faults[kind][:500]}".removesuffix(": "))
         for kind, source in _SOURCES.items()
         if kind in faults
     ]
@@ -110,9 +112,14 @@ def refused_pools(snapshot: Snapshot) -> list[Pool]:
     """Return stand-ins for the sources that may not be read. There may be no pool behind them at all."""
     name = snapshot.config.autoscaler.status_config_map
     return [
-        Pool(name, source).unknown("the ConfigMap may not be read; grant that, or set --status-config-map-name=''")
+        Pool(name, source).unknown(
+            "the exporter is not allowed to read Cluster Autoscaler's status ConfigMap; grant access to it, "
+            "or set --status-config-map-name=''"
+        )
         if kind is kinds.AUTOSCALER_STATUS
-        else Pool(kind.resource, source).unknown(f"{kind.resource} may not be read; grant list and watch on them")
+        else Pool(kind.resource, source).unknown(
+            f"the exporter is not allowed to read {kind.resource}; grant list and watch on them"
+        )
         for kind, source in _SOURCES.items()
         if kind in snapshot.pool_sources.unreadable and (name or kind is not kinds.AUTOSCALER_STATUS)
     ]

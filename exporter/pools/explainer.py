@@ -36,8 +36,8 @@ _OF_THE_POOL = frozenset(
     {"InsufficientResource", "InsufficientDevices", "NodeAffinity", "UntoleratedTaint", "NodeUnschedulable"}
 )
 _SPANS_ZONES = (
-    "it spans zones, and Cluster Autoscaler cannot choose the zone of a new node, so it is not counted on for a pod "
-    "that only some of them suit; use one node group for each zone"
+    "the pool spans zones, and Cluster Autoscaler cannot choose the zone of a new node, "
+    "so its new nodes are not counted for a pod that can run in only some zones; use one node group for each zone"
 )
 
 

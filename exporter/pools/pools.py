@@ -103,7 +103,7 @@ class Pools:
         self.node_pods, self.overheads = pods_of_new_nodes(self.samples, snapshot, self.diagnostics)
         if any(pool.types is not None and pool.types.has_guesses for pool in self.templates_of):
             self.diagnostics.note(
-                "the instance types that Karpenter can buy are a guess; --node-types lists the real ones"
+                "the instance types that Karpenter can launch are an estimate; list the real ones in --node-types"
             )
         self.arrivals = [arrival for pool in self.templates_of for arrival in self._arrivals(pool)][:MAX_FUTURE_NODES]
         self.started = [

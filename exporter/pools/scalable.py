@@ -19,7 +19,7 @@ _STOPS = {
     BACKOFF: "{pool} is stuck",
     UNLIMITED: "{pool} has no limit",
     EXPENDABLE: "the pod's priority is too low for the autoscaler to add a node",
-    NO_POOL: "no pool has nodes that suit the pod",
+    NO_POOL: "no pool can add a node that suits the pod",
     MIN_VALUES: "{pool} has too few instance types left for its minValues",
     ZONE_NOT_CHOSEN: "{pool} spans zones, and the autoscaler cannot choose the zone of a new node",
 }

@@ -85,7 +85,7 @@ def _group(name: str, section: _GroupConditions) -> NodeGroup:
         code = str((scale_up.backoff_info or _BackoffInfo()).error_code)[:100]
         hindrance = "the autoscaler backs off after a failed scale-up" + (f" ({code})" if code else "")
     elif "Unhealthy" in (health.status, scale_up.status):
-        hindrance = "the autoscaler finds too many of its nodes unready"
+        hindrance = "the autoscaler finds too many of the pool's nodes unready"
     counts = health.node_counts or _NodeCounts()
     total, not_started = astuple(counts.registered or _Registered())
     sizes = health.cloud_provider_target, health.max_size, total
@@ -141,7 +141,7 @@ def read_status(config_map: StatusConfigMap) -> AutoscalerStatus:
     try:
         return _from_yaml(text)
     except (InputError, msgspec.ValidationError):
-        return AutoscalerStatus(problem="the status is in neither of the autoscaler's formats")
+        return AutoscalerStatus(problem="the autoscaler's status is in an unknown format")
 
 
 def seconds_of(go_time: str) -> float | None:

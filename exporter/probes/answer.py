@@ -16,7 +16,7 @@ from exporter.fit.rules import Reason
 from exporter.model.missing import MissingData
 from exporter.model.quantity import format_units
 from exporter.pending.refusal import ADMISSION, Obstacle, limit_name
-from exporter.pools.scalable import Scalable, Stop
+from exporter.pools.scalable import NO_POOL, Scalable, Stop
 from exporter.probes.headroom import RefusedPods
 from exporter.probes.node_reasons import NodeReasons, ReasonLabels
 from exporter.probes.out_of_service import OutOfServiceCause
@@ -113,7 +113,10 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
     @property
     def headroom_limit(self) -> str:
         """A clause that says why the headroom is no larger."""
-        return str(self.growth_stop) if self.growth_stop else f"further pods are limited by {self.limit_name}"
+        on_nodes = f"further pods are limited by {self.limit_name}"
+        if not (stop := self.growth_stop):
+            return on_nodes
+        return f"{on_nodes}, and {stop}" if stop.reason == NO_POOL else str(stop)
 
     def within_quota(self, count: int) -> int:
         return count if self.quota is None else min(count, self.quota)

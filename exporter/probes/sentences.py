@@ -46,10 +46,10 @@ _POLICIES = {
 }
 _RULES = {
     "NoEligibleNodes": "No node matches the pod's node selector, affinity and tolerations.",
-    "PodAntiAffinity": "The pod's anti-affinity rules out every remaining node.",
-    "ExistingPodsAntiAffinity": "Other pods' anti-affinity rules out every remaining node.",
+    "PodAntiAffinity": "The pod's anti-affinity excludes every remaining node.",
+    "ExistingPodsAntiAffinity": "Other pods' anti-affinity excludes every remaining node.",
     "PodAffinity": "No remaining node satisfies the pod's required pod affinity.",
-    "TopologySpread": "The pod's topology spread constraints rule out every remaining node.",
+    "TopologySpread": "The pod's topology spread constraints exclude every remaining node.",
     "SpreadOverLostDomain": "The pod's topology spread constraint still counts nodes that are down.",
     "MultiAttach": (
         "The pod's ReadWriteOnce volume is attached to one node, and the next pod may be scheduled on another."

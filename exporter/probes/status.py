@@ -46,7 +46,7 @@ def _sufficiency(result: Result, answer: Answer) -> Status:
         return condition(SUFFICIENT, "Unknown", missing[0].reason.value, "; ".join(missing))
     if answer.requirement is None:
         return condition(SUFFICIENT, "True", "NoRequirement", "no headroom is required")
-    counting = f", counting on {' and '.join(answer.count_on)}" if answer.counts_on_more and answer.count_on else ""
+    counting = f" (counting on {' and '.join(answer.count_on)})" if answer.counts_on_more and answer.count_on else ""
     message = headroom_in_words(answer, counting)
     if answer.is_sufficient:
         return condition(SUFFICIENT, "True", "HeadroomSufficient", message)

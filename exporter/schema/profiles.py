@@ -90,7 +90,10 @@ def _default_spread(args: SpreadArgs, path: str) -> tuple[SpreadConstraint, ...]
         return SYSTEM_SPREAD
     for index, constraint in enumerate(args.default_constraints):
         if constraint.label_selector:
-            raise invalid(f"{path}.defaultConstraints[{index}].labelSelector", "must be left out; it is deduced")
+            raise invalid(
+                f"{path}.defaultConstraints[{index}].labelSelector",
+                "must be left out; the scheduler works it out for each pod",
+            )
     constraints = tuple(structs.replace(constraint, match_label_keys=()) for constraint in args.default_constraints)
     check_spread(constraints, f"{path}.defaultConstraints")
     return constraints

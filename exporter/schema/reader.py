@@ -57,7 +57,7 @@ def check_size(data: object, path: str) -> None:
                 if len(msgspec.json.encode(data)) <= MAX_BYTES:
                     return
             except (TypeError, ValueError, OverflowError) as error:
-                raise invalid(path, f"holds something that JSON cannot: {error}") from error
+                raise invalid(path, f"contains a value that JSON cannot represent: {error}") from error
             break
     else:
         raise invalid(path, f"is nested more than {MAX_DEPTH} levels deep")

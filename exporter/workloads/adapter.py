@@ -196,7 +196,7 @@ class Adapter:
             diagnostics.mark_inexact("matchLabelKeys names a label that differs for each replica")
         spec = self.workload.spec
         if spec.scheduling or (spec.job_template and spec.job_template.spec.scheduling):
-            diagnostics.mark_inexact("scheduling: pods that are placed as a group are not modelled")
+            diagnostics.mark_inexact("scheduling: gang scheduling is not modelled")
         pods = self._resized(pods, diagnostics)
         return [with_claim_templates(pod, self.workload, self.snapshot, diagnostics) for pod in pods]
 

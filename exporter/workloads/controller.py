@@ -111,4 +111,4 @@ def through_deployer(update: Update, deployer_pods: Mapping[str, Ints]) -> Updat
 
 
 def updated_on_delete(workload: str) -> str:
-    return f"{workload} is updated OnDelete, and is judged as if someone deleted each of its outdated pods in turn"
+    return f"{workload} is updated OnDelete, and is simulated as if someone deleted each of its outdated pods in turn"

@@ -62,5 +62,7 @@ def described_spec(body: Body, described: tuple[PodSetPaths, ...]) -> Body:
             raise InputError(f"{name}, which --custom-kind names, is not a pod template with containers")
         pod_sets.append({"name": name, "template": template, "count": count})
     if not pod_sets:
-        raise InputError(f"it has nothing at {described[0].template}, which --custom-kind names as its pod template")
+        raise InputError(
+            f"the object has nothing at {described[0].template}, which --custom-kind names as the pod template"
+        )
     return {"podSets": pod_sets}

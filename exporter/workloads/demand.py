@@ -113,7 +113,7 @@ def pod_sets_to_count(adapter: Adapter, diagnostics: Diagnostics) -> list[Adapte
         pods, pod_sets = adapter.snapshot.pods, [each for each in pod_sets if each.wanted_pods()] or pod_sets
         pod_sets.sort(key=lambda each: int(np.count_nonzero(pods.node[each.rows] != NONE)) >= (each.wanted_pods() or 0))
     if pod_sets[_MOST_POD_SETS:]:
-        diagnostics.mark_inexact(f"only {_MOST_POD_SETS} of its {len(pod_sets):,} pod sets are counted")
+        diagnostics.mark_inexact(f"only {_MOST_POD_SETS} of the workload's {len(pod_sets):,} pod sets are counted")
     return pod_sets[:_MOST_POD_SETS] + adapter.deployer_pods()
 
 
@@ -122,7 +122,10 @@ def diagnostics_of_pod_set(pod_set: Adapter, pod_sets: Sequence[Adapter], of_wor
     if not (pod_set.pod_set and pod_sets[1:]):
         return of_workload.copy() if pod_sets[1:] else of_workload
     diagnostics = of_workload.copy()
-    diagnostics.note(f"the workload has several kinds of pod, and the count is for the tightest: {pod_set.pod_set}")
+    diagnostics.note(
+        "the workload has several kinds of pod, and the count is for the one with the least headroom: "
+        f"{pod_set.pod_set}"
+    )
     return diagnostics
 
 

@@ -174,9 +174,9 @@ class Revisions:
             return ""
         if self.stored is None or self.stored.spec.template_digest != self._workload.spec.template_digest:
             diagnostics.note(
-                f"the API server refuses the pods of the running template, and may refuse these: {refusal}"
+                f"the API server refuses the pods of the running template, and may refuse the new ones too: {refusal}"
             )
             return ""
         # A quota's usage moves faster than the condition, and says how many pods are still admitted.
         is_known = policy_behind(refusal) == RESOURCE_QUOTA and quotas_of(self._workload.metadata.namespace, snapshot)
-        return "" if is_known else f"its controller cannot create pods: {refusal}"
+        return "" if is_known else f"the workload's controller cannot create pods: {refusal}"

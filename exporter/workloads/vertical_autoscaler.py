@@ -80,7 +80,7 @@ def as_recommended(pod: NextPod, vpa: VPA, snapshot: Snapshot, diagnostics: Diag
     def resized(spec: SpecT) -> SpecT:
         return replace(spec, containers=tuple(map(resized_container, spec.containers)))
 
-    diagnostics.note(f"counted with the requests that the VerticalPodAutoscaler {vpa.metadata.name} recommends")
+    diagnostics.note(f"the count uses the requests that the VerticalPodAutoscaler {vpa.metadata.name} recommends")
     written = with_limit_range_defaults(with_container_defaults(pod.template.spec), ranges, diagnostics)
     return dataclasses.replace(
         pod,

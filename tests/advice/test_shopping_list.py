@@ -201,7 +201,7 @@ def test_a_search_that_runs_out_of_work_still_gives_a_list_that_fits_and_says_so
         ("pool/genral", "there is no pool 'genral'; did you mean general?"),
         ("pool/x", "the pools are bare and general"),
         ("general", "did you mean pool/general?"),
-        ("pool/bare", "pool bare has no node to copy"),
+        ("pool/bare", "pool bare has no node from which to learn its node size"),
         ("pool/general:", "expected a node's name, pool/NAME or pool/NAME:TYPE"),
         ("pool/general:huge", "no node has the type 'huge', and --node-types does not list it"),
         ("pool/general:far", "type far is offered only in z"),

@@ -29,7 +29,7 @@ APP = "--podspec app.yaml --from cluster.yaml"
             "bundle-side-files",
             "--podspec pod.yaml --from bundle",
             5,
-            "passed over 2 files without Kubernetes objects: "
+            "skipped 2 files without Kubernetes objects: "
             "cluster-info/cluster_version.json, cluster-resources/auth-cani-list/default.json",
         ),
         ("objects-without-kind", "--podspec pod.yaml --from archive", 5, ""),

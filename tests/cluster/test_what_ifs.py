@@ -59,7 +59,7 @@ def test_a_kind_that_only_a_displaced_pod_needs_reaches_the_answer(ask):
     ]
 
     assert exactness[0][0] == "True"
-    assert exactness[1] == ("False", f"survive {ZONE}: persistentvolumeclaims may not be listed")
+    assert exactness[1] == ("False", f"survive {ZONE}: persistentvolumeclaims could not be listed")
 
 
 def test_a_doubt_that_only_preemption_raises_is_a_note(ask):
@@ -80,7 +80,7 @@ def test_a_doubt_that_only_preemption_raises_is_a_note(ask):
 
     assert (status["replicas"], status["exact"], status["preemptingInstances"]) == (0, True, 1)
     [note] = status["notes"]
-    assert note.startswith("the count with preemption is not exact: the total can depend on the order")
+    assert note.startswith("the count with preemption is not exact: the count can depend on the order")
 
 
 def test_the_json_of_check_says_that_only_a_shortlist_was_tried(ask):

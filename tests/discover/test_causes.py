@@ -143,7 +143,7 @@ def test_a_pool_that_may_grow_and_does_not_is_stuck(discovered):
 def test_a_rule_that_full_nodes_hide_is_still_the_cause(discovered):
     cluster = [member("a"), running("web-1", "a", "4", {"app": "web"}, owner=None), named("web", **o.apart())]
     assert discovered(cluster)["deployment/web"]["summary"].endswith(
-        "The pod's anti-affinity rules out every remaining node."
+        "The pod's anti-affinity excludes every remaining node."
     )
 
 

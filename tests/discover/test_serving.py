@@ -93,7 +93,7 @@ def test_a_kind_that_may_not_be_listed_is_not_passed_over_in_silence(control_pla
     with cluster.without_right("list", "apps", "statefulsets"):
         exporter = start_exporter("--kubeconfig", cluster.kubeconfig, "--discover", OFTEN)
         exporter.wait_until_ready()
-        assert "no probe: statefulsets.apps may not be listed" in fetch(exporter.url).data.decode()
+        assert "no probe: statefulsets.apps could not be listed" in fetch(exporter.url).data.decode()
         assert check("--all", "--required", "--kubeconfig", cluster.kubeconfig).exit_code == 2
 
 

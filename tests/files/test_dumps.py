@@ -132,7 +132,7 @@ def test_each_tools_layout(files, side_files, doubt, form, ask, tmp_path):
     result = ask(save(tmp_path, files, form))
     passed_over, *others = result.stderr.splitlines()
     assert result.stdout == f"{ROOM}\n"
-    assert passed_over.startswith(f"Warning: passed over {counted(side_files, 'file')} without Kubernetes objects: ")
+    assert passed_over.startswith(f"Warning: skipped {counted(side_files, 'file')} without Kubernetes objects: ")
     doubts = [doubt, "limitranges are not in a dump", "resourcequotas are not in a dump"] if doubt else []
     assert all(each.startswith(f"Warning: not exact: {start}") for each, start in zip(others, doubts, strict=True))
 
@@ -161,7 +161,7 @@ def test_pods_that_were_listed_with_a_selector_are_not_taken_for_all(ask):
     ("changes", "doubt"),
     [
         ({"cluster-resources/pods-errors.json": {"data": "forbidden"}}, "could not list all pods"),
-        ({"cluster-resources/resource-quota-errors.json": ["forbidden"]}, "resourcequotas may not be listed"),
+        ({"cluster-resources/resource-quota-errors.json": ["forbidden"]}, "resourcequotas could not be listed"),
         ({"cluster-resources/pods/kube-system.json": ...}, "has the pods of only 2 namespaces"),
         ({"cluster-info/cluster_version.json": {"string": "v1.99.0"}}, "1.99.0"),
     ],
@@ -193,7 +193,7 @@ def test_a_damaged_file_that_matters_is_an_error(name, content, form, ask, tmp_p
 
 
 def test_a_folder_of_side_files_alone_is_an_error(ask, tmp_path):
-    assert "none of its files holds Kubernetes objects" in refusal(ask(save(tmp_path, {"a.json": {"a": 1}})))
+    assert "none of its files contains Kubernetes objects" in refusal(ask(save(tmp_path, {"a.json": {"a": 1}})))
 
 
 @pytest.mark.parametrize("form", ["tar", "tar.gz", "zip"])
@@ -201,7 +201,7 @@ def test_an_archive_that_is_cut_anywhere_is_an_error(form, ask, tmp_path):
     whole = save(tmp_path, BUNDLE, form).read_bytes()
     end = len(whole.rstrip(b"\0")) if form == "tar" else len(whole)
     for size in (*range(512, end, 512), end - 1):
-        assert "not a whole" in refusal(ask(whole[:size])), size
+        assert "not a complete" in refusal(ask(whole[:size])), size
 
 
 def test_a_tar_comes_through_a_pipe_and_a_zip_says_that_it_cannot(ask, tmp_path):
@@ -221,7 +221,7 @@ def test_the_limits_hold_in_an_archive(form, ask, tmp_path, monkeypatch):
     for limit in ("MAX_ARCHIVE_FILES", "MAX_ARCHIVE_BYTES"):
         with monkeypatch.context() as patched:
             patched.setattr(archives, limit, 5)
-            assert "holds more than the limit" in refusal(ask(save(tmp_path, BUNDLE, form)))
+            assert "contains more than the limit" in refusal(ask(save(tmp_path, BUNDLE, form)))
 
 
 def test_one_object_is_limited_and_a_list_is_not(ask, monkeypatch):
@@ -261,7 +261,7 @@ def test_the_simulators_export_brings_its_scheduler_profile(ask):
         EXPORT | {"schedulerConfig": {"profiles": [{"pluginConfig": [{"name": "NodeAffinity", "args": arguments}]}]}},
     )
     assert ask(export).output == "3\n"
-    assert "not exact: the export's schedulerConfig is not used: it comes" in ask("-", stdin=export).stderr
+    assert "not exact: the export's schedulerConfig is not used: the export comes" in ask("-", stdin=export).stderr
     odd = ask(encoded("", EXPORT | {"schedulerConfig": {"healthzBindAddress": "", "profiles": [{"plugins": 1}]}}))
     assert (odd.stdout, "is not used: " in odd.stderr, "healthz" in odd.stderr) == (f"{ROOM}\n", True, False)
 
@@ -308,7 +308,7 @@ def test_what_the_real_kubectl_gets_in_part_or_joins(control_plane, ask):
     every = get("pods", "-A", "-o", "yaml")
     assert "is the file cut short?" in refusal(ask(nodes, every[: every.rindex(b"- apiVersion: v1")]))
     joined = ask(nodes + get("pods", "-A", "-o", "yaml", "--chunk-size=1"))
-    assert (joined.stdout, joined.stderr.count("more follows this List")) == (f"{ROOM}\n", 1)
+    assert (joined.stdout, joined.stderr.count("more objects follow this List")) == (f"{ROOM}\n", 1)
     assert "two objects run together" in refusal(ask(get("node", "a", "-o", "yaml") + get("pods", "-A", "-o", "yaml")))
 
 
@@ -371,7 +371,7 @@ def test_a_node_that_was_saved_twice_is_the_newer_unless_it_is_another(ask, tmp_
 
     for name, uid in (("same", "1"), ("other", "2")):
         result = ask(save(tmp_path / name, {"a.json": saved("1", 10, "9"), "b.json": saved(uid, 9, "2")}))
-        assert result.stdout == "9\n" if name == "same" else "differs from the one" in refusal(result)
+        assert result.stdout == "9\n" if name == "same" else "differs from the object" in refusal(result)
 
 
 def test_one_page_of_a_kind_that_is_not_read_spoils_no_folder(ask, tmp_path):

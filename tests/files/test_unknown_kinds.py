@@ -103,7 +103,7 @@ def test_a_changed_template_replaces_each_pod_where_its_volume_is(plan):
         ("Widget.example.com:templte=spec.pod", unknown(), "expected KIND.GROUP"),
         ("Widget.example.com:template=spec..pod", unknown(), "'spec..pod' is not a path"),
         ("Widget.example.com:template=a[].t:count=b[].n", unknown(), "is not in the same list"),
-        (ONE[1], unknown(pods=o.template()), "it has nothing at spec.pod"),
+        (ONE[1], unknown(pods=o.template()), "the object has nothing at spec.pod"),
         (ONE[1], unknown(pod={"image": "x"}), "is not a pod template with containers"),
         (ONE[1], unknown(pod=o.template(), size="many"), "must be a whole number"),
         (ONE[1], unknown(pod=o.template("lots")), "is not a quantity"),

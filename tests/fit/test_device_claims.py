@@ -47,7 +47,7 @@ def test_the_answer_names_the_class_that_runs_out(ask):
 
     status = ask.status(objects, template=template(**OWN_GPU))
     assert (status["schedulableInstances"], status["limitedBy"]) == (2, "link")
-    assert "request nic needs 1 of class link, 0 free" in ask.run(objects, pod(**OWN_GPU), "--explain").stdout
+    assert "request nic asks for 1 of class link, 0 free" in ask.run(objects, pod(**OWN_GPU), "--explain").stdout
 
 
 def test_nodes_short_of_different_classes_are_one_entry_of_the_message(ask):
@@ -219,7 +219,7 @@ def test_a_search_that_explodes_ends_with_no_room_and_a_doubt(ask):
     ]
     status = ask.json(objects, pod(**OWN_GPU), V136)
     assert (status["replicas"], status["exact"]) == (0, False)
-    assert "too long" in status["inexactBecause"][0]
+    assert "was cut short" in status["inexactBecause"][0]
 
 
 def test_fields_are_dropped_where_their_gate_is_said_to_be_off(ask):
@@ -305,7 +305,7 @@ def test_a_kind_that_may_not_be_listed_is_a_doubt_only_for_pods_with_claims(ask)
     claiming, plain = (
         ask.status(objects, unreadable=[RESOURCE_SLICES], template=template(**each)) for each in (OWN_GPU, {})
     )
-    assert "resourceslices may not be listed" in condition(claiming, "Exact")[2]
+    assert "resourceslices could not be listed" in condition(claiming, "Exact")[2]
     assert condition(plain, "Exact")[0] == "True"
 
 

@@ -55,7 +55,7 @@ PACKING = args("NodeResourcesFit", scoringStrategy={"type": "MostAllocated"})
 def test_default_config_is_the_same_flag(ask, config):
     done = ask.run([TAINTED], pod(), config(LENIENT).replace("--scheduler-config", "--default-config"))
     assert done.stdout == "4\n"
-    assert "a kubelet may refuse" in done.stderr
+    assert "a kubelet may reject" in done.stderr
 
 
 def test_a_pod_gets_its_own_schedulers_profile(ask, config):

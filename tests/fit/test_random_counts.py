@@ -13,7 +13,7 @@ from tests.support.generated.reference.scheduler import is_full, message
 from tests.support.generated.seeds import batches, naming
 
 # The product owns up to these as left out, so it does not claim that any order gives its placement.
-_NOT_MODELLED = ("count against another attach limit", "a shared claim and each copy's own may compete")
+_NOT_MODELLED = ("count against a different attach limit", "a shared claim and each pod's own claim may compete")
 
 
 def check_count(case, seed):

@@ -274,7 +274,7 @@ def test_a_comparing_toleration_needs_its_gate_or_a_stored_template(ask, plan):
     ids=["schedulingGroup", "workloadRef", "Job"],
 )
 def test_a_gang_is_not_exact(ask, subject):
-    assert "placed as a group" in ask.json([node("a")], subject, "--kubernetes-version=1.37.0")["inexactBecause"][0]
+    assert "gang scheduling" in ask.json([node("a")], subject, "--kubernetes-version=1.37.0")["inexactBecause"][0]
 
 
 def test_a_displaced_pod_of_a_gang_is_not_exact(ask):

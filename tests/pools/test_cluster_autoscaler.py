@@ -150,17 +150,17 @@ def test_openshift_gives_a_group_at_zero_its_limits_and_its_cutoff(ask):
         ),
         (lambda: status_map(f"time: {go_time()}\nautoscalerStatus: Initializing\n"), "is starting"),
         (lambda: status_map(f"Cluster-autoscaler status at {go_time()}:\nInitializing"), "is starting"),
-        (lambda: status_map("nodeGroups: [{"), "neither of the autoscaler's formats"),
-        (lambda: status_map(""), "neither of the autoscaler's formats"),
+        (lambda: status_map("nodeGroups: [{"), "status is in an unknown format"),
+        (lambda: status_map(""), "status is in an unknown format"),
         (lambda: status(group("a", 2, "many")), "cannot be read"),
         (lambda: status_map(text_status(group("a", 2, 55))["data"]["status"].partition("5))")[0]), "cannot be read"),
         (lambda: status_map("") | {"data": {"status": 5}}, "data.status: Expected `str`, got `int`"),
         (
             lambda: status(group(f"eks-{UUID}", 2, 5)),
-            f"0 can be tied to it; declare a CapacityPool with `group: eks-{UUID}`",
+            f"0 could be matched to this node group; declare a CapacityPool with `group: eks-{UUID}`",
         ),
-        (lambda: status(group("a", 7, 9)), "it has 7 nodes, and 2 can be tied"),
-        (lambda: status(group("a", 2, 5), group("a", 2, 6)), "fit another group too"),
+        (lambda: status(group("a", 7, 9)), "reports 7 nodes, but 2 could be matched"),
+        (lambda: status(group("a", 2, 5), group("a", 2, 6)), "match another node group too"),
     ],
 )
 def test_what_cannot_be_known_is_neither_zero_nor_plenty(ask, source, words):
@@ -237,7 +237,7 @@ def on_gke(*maximums):
 def test_gke_does_not_always_state_the_real_maximum(ask):
     in_all_zones = capacity_pool("web", nodeSelector={"pool": "web"}, limits={"nodes": 6})
 
-    assert "GKE does not state its real maximum" in ask.problem(on_gke(1000))
+    assert "GKE does not report the pool's real maximum" in ask.problem(on_gke(1000))
     assert ask([*on_gke(1000), capacity_pool(group="gke-c-web-a1b2-grp", limits={"nodes": 3})])[:2] == (6, "Limit")
     assert ask([*on_gke(1000, 1000), in_all_zones])[:2] == (12, "Estimate")
     assert ask(on_gke(6, 6, 6))[:2] == (45, "Estimate")

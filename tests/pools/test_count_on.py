@@ -100,7 +100,7 @@ def test_a_refusal_is_unknown_to_a_probe_that_counts_on_it(ask, kind):
     assert not {"headroomInstances", "scalableInstances"} & found.keys()
     assert condition(found, "SufficientHeadroom")[:2] == ("Unknown", "PoolUnknown")
     assert condition(found, "Exact")[0] == "True"
-    assert "may not be read" in found["notes"][0]
+    assert "is not allowed to read" in found["notes"][0]
 
 
 def test_limits_that_cannot_be_read_are_not_taken_for_none(ask):

@@ -38,7 +38,7 @@ def test_the_declared_node_is_only_for_an_empty_pool(ask):
 
     assert ask([*workers(), declared(node=huge)])[0] == 6
     assert ask([*full("other"), declared(node=NODE)], app(nodeSelector=WORKERS))[:2] == (9, "Estimate")
-    assert "describe one in its spec.node" in ask.problem([*full("other"), declared()])
+    assert "describe one in the CapacityPool's spec.node" in ask.problem([*full("other"), declared()])
 
 
 def test_a_declared_node_has_the_clusters_platform_and_a_name_of_its_own(ask):
@@ -103,7 +103,7 @@ def test_a_slip_in_the_kind_is_an_error(ask):
 
 
 def test_two_versions_of_one_pool_make_it_unknown(ask):
-    assert "CapacityPool workers: differs from the one of that name" in ask.problem(
+    assert "CapacityPool workers: differs from the object of the same name" in ask.problem(
         [*workers(), declared(3), declared(30)]
     )
 

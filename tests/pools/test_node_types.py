@@ -51,7 +51,7 @@ def pool(limits, *requirements, name="k", zone=None, **spec):
         ("- name: a\n  cpu: 2\n  memory: 4Gi\n  name: b", "line 4: key 'name' appears twice"),
         ("- m5.large", "entry 1: expected a map"),
         ("name: a", "expected a list with an entry for each type"),
-        ("", "it lists no node type"),
+        ("", "the file lists no node type"),
         (json.dumps([entry(f"t{number}", 2, 4, 1) for number in range(2_001)]), "more than 2,000 node types"),
     ],
     ids=lambda text: text[:40],

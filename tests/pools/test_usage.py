@@ -245,7 +245,7 @@ def test_the_largest_pools_keep_their_series_and_resources_are_bounded(pools, mo
 
 
 def test_missing_pods_never_read_as_free_room(pools):
-    assert "no pod on any node" in pools.run([worker("a")]).stderr
+    assert "no running pods" in pools.run([worker("a")]).stderr
     service = pools.service(EVEN)
     service.store.stats.source.state.gaps = ("the dump lacks some pods",)
     metrics = scraped(service)

@@ -91,14 +91,17 @@ def test_limit_ranges_that_agree_or_are_not_needed_are_exact(ask):
         ({"hostPID": True}, "host namespaces"),
         (ON_A_PORT, "host ports"),
         ({"volumes": [{"name": "logs", "hostPath": {"path": "/var/log"}}]}, "hostPath volumes"),
-        (secured(privileged=True), "privileges"),
-        (secured(capabilities={"add": ["SYS_ADMIN"]}), "privileges"),
-        ({"initContainers": [container("setup") | {"securityContext": {"privileged": True}}]}, "privileges"),
+        (secured(privileged=True), "privileged containers or added capabilities"),
+        (secured(capabilities={"add": ["SYS_ADMIN"]}), "privileged containers or added capabilities"),
+        (
+            {"initContainers": [container("setup") | {"securityContext": {"privileged": True}}]},
+            "privileged containers or added capabilities",
+        ),
     ],
 )
 def test_host_access_is_doubted_only_where_pod_security_is_enforced(ask, spec, cause):
     assert doubts(ask, [*NODES, enforcing("baseline")], spec).endswith(
-        f"Pod Security baseline, which may refuse {cause}"
+        f"Pod Security baseline, which may refuse the pod because it has {cause}"
     )
     assert doubts(ask, [*NODES, enforcing("privileged")], spec) == doubts(ask, NODES, spec) == ""
 
@@ -126,7 +129,7 @@ def test_a_kind_that_may_not_be_listed_matters_only_to_a_probe_that_needs_it(ask
     cluster = [*NODES, *bound_claim("data"), storage_class(), priority_class("high", 1)]
     needing, plain = (ask.status(cluster, unreadable=[kind], template=template(**each)) for each in (spec, {}))
 
-    assert condition(needing, "Exact") == ("False", "Approximate", f"{kind.resource} may not be listed")
+    assert condition(needing, "Exact") == ("False", "Approximate", f"{kind.resource} could not be listed")
     assert needing["schedulableInstances"] == 8
     assert condition(plain, "Exact")[0] == "True"
 
@@ -135,7 +138,7 @@ def test_a_kind_that_may_not_be_listed_matters_only_to_a_probe_that_needs_it(ask
 def test_a_kind_that_bears_on_every_pod_matters_to_every_probe(ask, kind):
     status = ask.status(NODES, unreadable=[kind], template=template(**apart()))
 
-    assert condition(status, "Exact") == ("False", "Approximate", f"{kind.resource} may not be listed")
+    assert condition(status, "Exact") == ("False", "Approximate", f"{kind.resource} could not be listed")
     assert status["schedulableInstances"] == 2
 
 

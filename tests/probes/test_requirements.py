@@ -51,7 +51,7 @@ def test_autoscalers_that_may_not_be_listed_leave_the_requirement_unknown(ask):
     status = ask.status([*NODES, workload("Deployment")], unreadable=[kinds.HPAS], workloadRef=DEPLOYMENT)
 
     assert status["schedulableInstances"] == 12
-    why = "horizontalpodautoscalers.autoscaling may not be listed"
+    why = "horizontalpodautoscalers.autoscaling could not be listed"
     assert condition(status, "Exact") == ("False", "Approximate", why)
     assert condition(status, "SufficientHeadroom") == ("Unknown", "Unreadable", why)
 
@@ -98,7 +98,7 @@ def test_a_rollout_that_keeps_apart_by_revision_is_told_that_it_may_have_other_r
     status = ask.status([*NODES, *REPLICAS, subject], workloadRef=DEPLOYMENT)
 
     assert (status["schedulableInstances"], status["requiredInstances"]) == (0, 1)
-    assert "a new one may have other room" in status["notes"][0]
+    assert "a new revision's count may differ" in status["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -187,7 +187,7 @@ def test_more_stable_pods_of_another_size_than_the_stored_template_are_a_doubt(p
         *revision("v2", 2),
     ]
     answer = plan(cluster, release=[web("v3", 4, canary(25))])
-    assert (answer["verdict"], "further pods of its stable revision" in str(answer["notes"])) == ("Tight", True)
+    assert (answer["verdict"], "new pods of the Rollout's stable revision" in str(answer["notes"])) == ("Tight", True)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_any_other_kind_is_installed_and_its_update_is_a_guess(plan):
     assert plan.lacking(nodes(1), release=[clone_set(replicas=6)]) == {"cloneset.apps.kruise.io/web": (2, "cpu")}
     own = [each | {"metadata": each["metadata"] | owned_by("CloneSet", "web")} for each in PODS]
     result = plan.run([*nodes(1, "9"), *own, clone_set()], release=[clone_set(EDITED)])
-    assert "is taken to be updated as a Deployment would be" in result.output
+    assert "is assumed to roll out like a Deployment" in result.output
 
 
 def test_a_rollout_is_updated_with_the_deployment_that_it_refers_to(plan):

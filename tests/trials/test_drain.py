@@ -125,3 +125,10 @@ def test_a_replacement_can_be_drawn_to_a_pod_that_is_yet_to_be_evicted(plan):
         *app("web", "n0 n2", "3", pod=near(ZONE, {"app": "cache"})),
     ]
     assert plan.verdict(cluster, "--drain", "n0") == "Tight"
+
+
+def test_all_pods_with_an_empty_dir_share_one_line(plan):
+    cluster = [*nodes(2), *app("cache", "n0 " * 12, "100m", pod={"volumes": [{"name": "tmp", "emptyDir": {}}]})]
+    (line,) = (line for line in plan.run(cluster, "--drain", "n0").stdout.splitlines() if "default/cache" in line)
+    assert line.startswith("  Pods with an emptyDir require --delete-emptydir-data")
+    assert line.endswith(" and 9 more")

@@ -24,7 +24,7 @@ def test_any_owner_gets_a_probe_that_says_where_its_figures_come_from(discovered
     cluster = [*nodes(2), *pods("n0 n1")]
     probe = discovered(cluster)["widget/db"]
     assert (probe["verdict"], probe["headroomInstances"], probe["learntFromPods"]) == ("Ok", 6, True)
-    assert probe["notes"] == ["the figures are learnt from its pods, and not from the Widget itself"]
+    assert probe["notes"] == ["the figures come from the workload's pods, and not from the Widget itself"]
     assert "default/widget/db come from its pods" in discovered.run(cluster).stdout
     reference = {"apiVersion": GROUP, "kind": "Widget", "name": "db"}
     status = ask.status(cluster, workloadRef=reference, minHeadroom=7)
@@ -124,4 +124,4 @@ def test_a_scenario_scales_the_workers_and_leaves_the_head(plan, rule, verdict):
     cluster = [*nodes(1, "5"), *pods("n0 n0"), *pods("n0", "2", prefix="head")]
     scenario = o.scenario(scale=[{"workloadRef": {"kind": "Widget", "name": "db", "apiVersion": GROUP}} | rule])
     answer = plan(cluster, release=[scenario])
-    assert (answer["verdict"], "learnt from its pods" in answer["notes"][0]) == (verdict, True)
+    assert (answer["verdict"], "come from the workload's pods" in answer["notes"][0]) == (verdict, True)

@@ -94,7 +94,7 @@ def test_a_kind_that_may_not_be_listed_is_named(ask):
     status = ask.status([*NODES, workload("Deployment")], unreadable=[kinds.DEPLOYMENTS], workloadRef=DEPLOYMENT)
 
     assert condition(status, "Ready")[0] == "False"
-    assert "deployments.apps may not be listed" in status["message"]
+    assert "deployments.apps could not be listed" in status["message"]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_without_replica_sets_the_hash_is_what_most_pods_have(ask):
     unlisted = ask.status(cluster, unreadable=[kinds.REPLICA_SETS], workloadRef=DEPLOYMENT)
 
     assert split(ask.json(cluster, "deployment/web")) == {"n3": 1}
-    assert condition(unlisted, "Exact") == ("False", "Approximate", "replicasets.apps may not be listed")
+    assert condition(unlisted, "Exact") == ("False", "Approximate", "replicasets.apps could not be listed")
 
 
 def test_spread_by_revision_overlooks_the_old_pods(ask):
@@ -222,7 +222,7 @@ def test_an_injected_sidecar_is_counted_and_named(ask, injected):
     result = ask.run(cluster, "deployment/web")
 
     assert (status["schedulableInstances"], status["requests"]) == (5, {"cpu": "1500m"})
-    assert status["notes"] == ["counted with proxy, which running pods have and the template lacks"]
+    assert status["notes"] == ["the running pods differ from the template, so the pod is counted with container proxy"]
     assert result.stdout == "5\n"
     assert status["notes"][0] in result.stderr
 

@@ -110,7 +110,9 @@ class Matcher:
                     self.errors.setdefault(device, texts[verdicts.reason.item(device)])
                 if len(unknown := np.flatnonzero(matches == Match.UNKNOWN)):
                     why = verdicts.why(unknown[0])
-                    self.doubts.append(f"{whose}: the selector {shown(expression)} is taken to match nothing, as {why}")
+                    self.doubts.append(
+                        f"{whose}: the selector {shown(expression)} is assumed to match nothing, because {why}"
+                    )
                     matches[unknown] = Match.NO
 
         def by_traits(traits: Traits, needs: tuple[Amounts | None, ...]) -> Match:

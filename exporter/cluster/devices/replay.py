@@ -16,8 +16,10 @@ from exporter.model.devices import MAX_DEVICES_PER_CLAIM
 
 _MOST_ORDERS = 24
 _STEPS_PER_NODE = 500_000
-TOO_COSTLY = "the search for devices is too long to finish here, so what it has not found counts as no room"
-UNTRIED_ORDERS = "the devices that a copy gets depend on the order of their pools, and there are too many to try"
+TOO_COSTLY = "the search for devices was cut short, so the count may be too low"
+UNTRIED_ORDERS = (
+    "the devices that a pod gets depend on the order of their resource pools, and there are too many orders to try"
+)
 
 
 class AllocationOutcome(NamedTuple):

@@ -18,7 +18,7 @@ Place = tuple[bool, int, int]  # whether a device's pool comes last, that pool, 
 # kube-scheduler gives up on a node after 10 s, and does not prune as this search does.
 _STEPS_BEFORE_TIMEOUT = 1_000_000
 MAY_TIME_OUT = "the scheduler's search for devices may time out before it finds those that are counted"
-_FAULTY_SEARCH = "this release's allocator has a fault with {}, which is not modelled"
+_FAULTY_SEARCH = "the device allocator of this Kubernetes version has a bug with {}, which is not modelled"
 
 
 class CandidateDevice(NamedTuple):

@@ -59,9 +59,9 @@ def _doubt_unknown_devices(state: CycleState) -> None:
             if needed_kind in snapshot.unreadable.keys() | snapshot.omitted
         )
         cause = (
-            f"{missing} may not be listed, or are not in the files"
+            f"{missing} could not be listed, or are not in the files"
             if missing
-            else f"Kubernetes {snapshot.version} has them off"
+            else f"Kubernetes {snapshot.version} has dynamic resource allocation turned off"
         )
         doubt = f"resourceClaims: devices are not counted, so the count may be too high: {cause}"
         state.diagnostics.mark_inexact(MissingData(doubt, RESOURCE_SLICES.resource) if missing else doubt)
@@ -82,7 +82,9 @@ def _doubt_gaps(state: CycleState, allocations: Allocations, served: dict[str, S
     for kind in snapshot.undecodable.keys() & DEVICE_KINDS:
         state.diagnostics.mark_inexact(snapshot.doubt_about_undecodable(kind))
     if allocations.table.has_selecting_rules:
-        doubt = "a DeviceTaintRule selects by class or expression, and is taken to taint all the devices that it names"
+        doubt = (
+            "a DeviceTaintRule selects by class or expression, and is assumed to taint all the devices that it names"
+        )
         state.diagnostics.mark_inexact(doubt, leans_low=True)
 
 
@@ -146,12 +148,15 @@ def _rules(state: CycleState, allocations: Allocations, claims: _Claims, served:
         if in_the_way and not np.all([reached, *reaches.values()], axis=0).any():
             if in_the_way[1:]:
                 state.diagnostics.mark_inexact(
-                    "the total depends on which unused ResourceClaim the scheduler takes back"
+                    "the count depends on which unused ResourceClaim the scheduler deallocates"
                 )
             allocations = allocations.copy()
             allocations.release((namespace, in_the_way[0].name))
             return _rules(state, allocations, claims, served)
-    rules += (NodeMask(NOT_AVAILABLE, reach, lambda _node: "its devices are elsewhere") for reach in reaches.values())
+    rules += (
+        NodeMask(NOT_AVAILABLE, reach, lambda _node: "the claim's devices cannot be reached from this node")
+        for reach in reaches.values()
+    )
     return [*rules, _reservations(state, left, rules)] if shared else rules
 
 

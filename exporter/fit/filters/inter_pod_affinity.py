@@ -103,7 +103,7 @@ def _away_from(state: CycleState, reason: Reason, key: str, rows: Ints) -> Rule:
     away = ~nodes_beside(state.snapshot.pods, key, rows)
     if state.nominees:
         away &= (state.nominees.count(rows) == 0) | ~state.nodes.topology(key).labelled
-    return NodeMask(reason, away, lambda _node: f"such a pod shares its {key}")
+    return NodeMask(reason, away, lambda _node: f"a conflicting pod runs in the same {key}")
 
 
 def affinity_rows(state: CycleState) -> Ints:
@@ -124,7 +124,7 @@ def _affinity(state: CycleState, terms: tuple[AffinityTerm, ...]) -> tuple[list[
     anchored = any(standing[topology.labelled].any() for topology in topologies)
     by_nominee = labelled & (state.nominees.count(rows) > 0) if state.nominees else None
     if not anchored and all(_selects_copies(state, term) for term in terms):
-        cause = "the pod has affinity to its own copies"
+        cause = "the pod has affinity to pods like itself"
         anchors = [FirstPodAnchor(AFFINITY_RULES_NOT_MATCH, cause, topology.domain) for topology in topologies]
         lenient = [replace(anchor, excused=by_nominee) for anchor in anchors]
         return [NodeMask(AFFINITY_RULES_NOT_MATCH, labelled), *lenient], [] if by_nominee is None else [*anchors]
@@ -157,7 +157,11 @@ def _anti_affinity(state: CycleState) -> Iterator[Rule]:
         if _selects_copies(state, term):
             topology = state.nodes.topology(key)
             if topology.is_per_node:
-                yield NodeCap(ANTI_AFFINITY_RULES_NOT_MATCH, _one_per_node(state, key), lambda _node: "a copy is there")
+                yield NodeCap(
+                    ANTI_AFFINITY_RULES_NOT_MATCH,
+                    _one_per_node(state, key),
+                    lambda _node: "the node takes only one such pod",
+                )
             else:
                 yield DomainCap.one_each(ANTI_AFFINITY_RULES_NOT_MATCH, key, topology.domain, topology.slots)
         elif (once_bound := nodes_where(state, term.label_selector, partial(_selects_copies, state, term))) is not None:

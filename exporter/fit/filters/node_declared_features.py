@@ -43,4 +43,4 @@ def rules(state: CycleState) -> Iterator[Rule]:
         return
     allowed = _declaring(state.nodes, needed)
     if version.has(gate) or (version.allows(gate) and allowed.any()):
-        yield NodeMask(NOT_DECLARED, allowed, lambda _node: f"the pod needs {', '.join(sorted(needed))}")
+        yield NodeMask(NOT_DECLARED, allowed, lambda _node: f"the pod requires {', '.join(sorted(needed))}")

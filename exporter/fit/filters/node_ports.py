@@ -29,4 +29,8 @@ def rules(state: CycleState) -> Iterator[Rule]:
         if address == port.address or ANY_ADDRESS in (address, port.address)
     }
     free = state.held(table.shaped(clashing)) == 0
-    yield NodeCap(TAKEN, free.astype(np.int64), lambda node: f"held by {'a copy' if free[node] else 'another pod'}")
+    yield NodeCap(
+        TAKEN,
+        free.astype(np.int64),
+        lambda node: f"the port is held by {'one of the counted pods' if free[node] else 'an existing pod'}",
+    )

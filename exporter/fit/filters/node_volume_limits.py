@@ -88,6 +88,6 @@ def _rules(state: CycleState, nominees: Occupancy | None) -> Iterator[Rule]:
         most[(first + per_copy > 0) & (spare < per_copy)] = 0
 
         def describe(node: int, driver: str = driver, taken: Ints = taken) -> str:
-            return f"{taken[node]} of {limits.by_driver[driver][node]} {driver} attachments in use before any copy"
+            return f"{taken[node]} of {limits.by_driver[driver][node]} {driver} attachments are in use today"
 
         yield NodeCap(MAX_VOLUME_COUNT_EXCEEDED, most, describe)

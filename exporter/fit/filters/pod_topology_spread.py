@@ -49,7 +49,8 @@ def _doubt_uncounted_copies(state: CycleState, constraint: SpreadConstraint) -> 
         mask = accepted(state) if policy == "Honor" and plugin not in state.profile.filters else None
         if mask is not None and not mask.all():
             state.diagnostics.mark_inexact(
-                f"with no {plugin} filter, copies can land where their spread does not count them"
+                f"with no {plugin} filter, "
+                "pods can be placed on nodes that their topology spread constraint does not count"
             )
 
 

@@ -102,7 +102,8 @@ class ClaimPerCopy(Rule):
         depends_on_order = contested and any(map(pvs.must_bind, usable))
         if depends_on_order:
             self.state.diagnostics.mark_inexact(
-                "nodes compete for the same static volumes, so the total can depend on the order", leans_low=True
+                "nodes compete for the same static volumes, so the count can depend on the order of placement",
+                leans_low=True,
             )
         domains = np.where(self.settled, NONE, pvs.node_group)
         return VolumesLeft(
@@ -154,7 +155,7 @@ def _shared_claim_anchor(state: CycleState, pvs: PVTopology) -> FirstPodAnchor:
         return mask
 
     certain = not provisioned.any() and not any(pvs.volumes[index].metadata.labels for pick in picks for index in pick)
-    cause = "the copies share a claim that is not bound yet"
+    cause = "the pods share a claim that is not bound yet"
     return FirstPodAnchor(NODE_CONFLICT, cause, cell, reach, certain)
 
 
@@ -182,7 +183,9 @@ def _unbound_rules(state: CycleState, shared: list[Unbound], own: list[Unbound])
         yield _shared_claim_anchor(state, PVTopology(state, shared) if own else pvs)
     if own and pvs.volumes:
         if shared and for_own.volumes:
-            state.diagnostics.mark_inexact("a shared claim and each copy's own may compete for the same static volumes")
+            state.diagnostics.mark_inexact(
+                "a shared claim and each pod's own claim may compete for the same static volumes"
+            )
         yield ClaimPerCopy(BIND_CONFLICT, state, for_own, later != OK)
     for unbound in own:
         if not unbound.storage_class.waits_for_consumer:

@@ -61,17 +61,21 @@ def _limits(
 def _caveat(table: TypeTable, snapshot: Snapshot) -> str:
     if keys := table.untold_keys:
         return (
-            f"it requires {first_few(keys, 3)}, which no entry of --node-types has, so every entry is taken to suit it"
+            f"the NodePool requires {first_few(keys, 3)}, which no entry of --node-types has, "
+            "so every entry is assumed to match"
         )
     names = set(listed(table.pool.of(INSTANCE_TYPE)) or ()).difference(known.name for known in table.types)
     if names and table.types and not snapshot.config.node_types:
-        return f"the size of {first_few(sorted(names), 3)} is not known; list its instance types in --node-types"
+        return (
+            f"the size of {first_few(sorted(names), 3)} is not known; "
+            "list the NodePool's instance types in --node-types"
+        )
     return ""
 
 
 def _judged(pool: Pool, node_pool: NodePool, snapshot: Snapshot) -> Pool:
     ready, joining = map(node_pool.status.condition, ("Ready", "NodeRegistrationHealthy"))
-    for condition, problem in ((ready, "the NodePool is not Ready"), (joining, "its nodes fail to join")):
+    for condition, problem in ((ready, "the NodePool is not Ready"), (joining, "the NodePool's nodes fail to join")):
         if condition.status == "False":
             reason = f" ({condition.reason[:100]})" if condition.reason else ""
             return replace(pool, state=PoolState.BLOCKED, problem=problem + reason)
@@ -80,9 +84,9 @@ def _judged(pool: Pool, node_pool: NodePool, snapshot: Snapshot) -> Pool:
     if pool.templates or pool.is_at_limit:
         return pool
     if snapshot.config.node_types:
-        return pool.unknown("no entry of --node-types meets its requirements, in a zone that it allows")
+        return pool.unknown("no entry of --node-types meets the NodePool's requirements in a zone that it allows")
     declare = f"declare a CapacityPool with `group: {pool.name}` and a node"
-    return pool.unknown(f"none of its instance types is known; list them in --node-types, or {declare}")
+    return pool.unknown(f"none of the NodePool's instance types is known; list them in --node-types, or {declare}")
 
 
 def karpenter_pools(snapshot: Snapshot, declared: Mapping[str, Declaration]) -> Iterator[Pool]:

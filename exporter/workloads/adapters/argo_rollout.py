@@ -129,7 +129,9 @@ class RolloutAdapter(RollingAdapter):
         """`old` makes pods of the stored template, which during an update is not the stable one."""
         stable = self._replica_set(self._progress.stable_revision)
         if stable and self.stored and not is_same_pod(stable.template.spec, self.stored.template.spec):
-            diagnostics.mark_inexact("further pods of its stable revision are counted like those of its latest one")
+            diagnostics.mark_inexact(
+                "new pods of the Rollout's stable revision are counted like those of its latest revision"
+            )
         return old()
 
 

@@ -74,7 +74,8 @@ class RollingAdapter(Adapter):
         surge = max(map(spec.strategy.surge, {replicas, self.workload.replicas}))  # a manifest may name no number
         if surge and self.REVISION_LABEL in label_keys_used(self.workload.template.spec):
             diagnostics.note(
-                f"the count is for the current revision; by {self.REVISION_LABEL}, a new one may have other room"
+                f"the count is for the current revision; the pod's rules use {self.REVISION_LABEL}, "
+                "so a new revision's count may differ"
             )
         return surge
 
@@ -172,7 +173,7 @@ class DeploymentAdapter(RollingAdapter):
                 )
             if not all(is_same_pod(pod.template.spec, pods[0].template.spec) for pod in pods[1:]):
                 diagnostics.mark_inexact(
-                    "several revisions would be scaled; the count is for the most demanding", leans_low=True
+                    "several revisions would be scaled; the count is for the most demanding one", leans_low=True
                 )
             return pods
         if current:

@@ -49,7 +49,7 @@ class OtherKindAdapter(RollingAdapter):
         return max(spec.surge or 1, len(self.rows)) if spec.replicas is None else spec.replicas
 
     def roll_out(self, replicas: int, outdated: Ints, new: Factory, old: Factory, diagnostics: Diagnostics) -> Update:
-        diagnostics.mark_inexact("it is taken to be updated as a Deployment would be")
+        diagnostics.mark_inexact("the workload is assumed to roll out like a Deployment")
         return super().roll_out(replicas, outdated, new, old, diagnostics)
 
 

@@ -86,18 +86,18 @@ class PodSetAdapter(RollingAdapter):
     @property
     def caveat(self) -> str:
         if self._source is Source.LEARNT:
-            return f"the figures are learnt from its pods, and not from the {self.kind.name} itself"
+            return f"the figures come from the workload's pods, and not from the {self.kind.name} itself"
         if self._source is Source.BUILT and not len(self.rows):
             return (
-                f"no pod of this {self.kind.name} runs, so its pod is an estimate of what the operator would build, "
-                "and is not exact"
+                f"no pod of this {self.kind.name} runs, "
+                "so the exporter approximates the pod that the operator would create"
             )
         return ""
 
     def _next_pods(self, revisions: Revisions, diagnostics: Diagnostics) -> list[NextPod]:
         if self._lacks_storage:
             diagnostics.mark_inexact(
-                "the files have no StorageClass or PersistentVolume, so its claims are not counted"
+                "the files have no StorageClass or PersistentVolume, so the workload's claims are not counted"
             )
         if self.caveat and self._source is Source.BUILT:
             diagnostics.mark_inexact(self.caveat, leans_low=True)  # a first install could otherwise never pass a gate

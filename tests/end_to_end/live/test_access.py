@@ -13,7 +13,7 @@ def test_without_pods_there_is_no_answer_until_the_right_is_granted(cluster, ser
         exporter.wait_for(READY, 0)
         assert (exporter.metrics().value(COUNT), exporter.status("/readyz")) == (None, 503)
         assert complaints(exporter) == [
-            "may not read pods: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"
+            "not allowed to read pods: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"
         ]
     cluster.assert_as_if_fresh(exporter, 88)
 
@@ -28,7 +28,7 @@ def test_a_kind_that_may_not_be_listed_makes_only_the_probes_that_need_it_inexac
         assert exporter.metrics().value("capacity_exporter_synced", kind="RuntimeClass") == 0
         assert "runtimeclasses" in condition(cluster.wait_for_status("sandboxed"), "Exact")["message"]
         (line,) = complaints(exporter)
-        assert line.startswith("may not read runtimeclasses.node.k8s.io: grant")
+        assert line.startswith("not allowed to read runtimeclasses.node.k8s.io: grant")
     exporter.wait_for(COUNT, 43, probe="sandboxed")
     cluster.assert_as_if_fresh(exporter, 88)
 
@@ -53,7 +53,7 @@ def test_missing_rights_on_probes_statuses_and_events_get_one_line_each(cluster,
         cluster.wait_for_status(schedulableInstances=88)
         wait_until(lambda: len(complaints(exporter)) >= 3)
     assert [line.removesuffix(", as deploy/rbac.yaml does") for line in complaints(exporter)] == [
-        f"may not read capacityprobes.{group}: grant list and watch on them cluster-wide",
+        f"not allowed to read capacityprobes.{group}: grant list and watch on them cluster-wide",
         "cannot write capacityprobes/status: grant patch on them",
         "cannot write events: grant create on them",
     ]

@@ -75,7 +75,7 @@ def test_the_role_of_openshift_s_guide_is_enough_and_earns_a_warning(cluster):
 def test_without_pods_there_is_no_answer(cluster):
     done = run(*CHECK, "--kubeconfig", account(cluster.plane, "nodes-only", {"": ["nodes"]}))
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
-    assert "may not read pods" in done.stderr
+    assert "not allowed to read pods" in done.stderr
 
 
 def test_cc_incluster_uses_the_service_account_and_a_pipe_gets_no_progress(cluster, tmp_path):

@@ -53,12 +53,12 @@ def test_serve_follows_a_kind_from_when_it_is_installed_and_granted(plane_for_ad
 
         install(cluster, tmp_path)
         rule = (
-            wait_for_problem("proxy", "proxies.example.com may not be listed")
+            wait_for_problem("proxy", "proxies.example.com could not be listed")
             .partition("rule ")[2]
             .partition(" to ")[0]
         )
         wait_for_problem("rollout", "or rollouts.argoproj.io to the chart's rbac.workloadKinds")
-        wait_for_problem("old", "replicationcontrollers may not be listed")
+        wait_for_problem("old", "replicationcontrollers could not be listed")
         assert not proxy.seen(lambda each: each.is_watch and each.resource in ("rollouts", "proxies"))
 
         objects = helm.template({"rbac": {"workloadKinds": ["rollouts.argoproj.io", "replicationcontrollers"]}})

@@ -97,7 +97,7 @@ def test_a_renewed_certificate_is_used_at_once_and_a_broken_one_never(secret, st
 
     secret.renew(key=trustme.CA().private_key_pem)
     assert (status(exporter, second), status(exporter, second)) == (200, 200)
-    assert ["earlier certificate stays" in each for each in complaints(exporter) if "certificate" in each] == [True]
+    assert ["the earlier one stays in use" in each for each in complaints(exporter) if "certificate" in each] == [True]
     assert status(exporter, secret.renew()) == 200
 
 

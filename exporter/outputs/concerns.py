@@ -34,7 +34,7 @@ from exporter.trials.outcome import Outcome
 from exporter.trials.verdict import FITS, TIGHT
 
 _NOUNS = {Severity.CRITICAL: "critical problem", Severity.WARNING: "warning", Severity.INFO: "minor problem"}
-_MORE_TIME = Step("The exporter has too little time for it. Give the exporter more CPU, or raise --max-staleness.")
+_MORE_TIME = Step("Give the exporter more CPU, or raise --max-staleness, so that the evaluation ends in time.")
 
 
 @dataclass(frozen=True)

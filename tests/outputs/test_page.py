@@ -8,7 +8,14 @@ from urllib.parse import urlencode
 import pytest
 from click.testing import CliRunner
 
+from exporter.api.health import FixedSource
 from exporter.cli.main import main
+from exporter.cluster.state import ClusterState
+from exporter.outputs.metrics import ExporterStats
+from exporter.outputs.page import busy_page
+from exporter.outputs.pages import Pages
+from exporter.outputs.result_store import ResultStore
+from exporter.outputs.search import Filter
 from tests.end_to_end.live.objects import ROOT
 from tests.outputs import troubled_cluster
 from tests.support.checking import run_pending, run_pools
@@ -332,6 +339,16 @@ def test_what_is_gone_has_a_page_that_leads_on(demo, tab):
         assert tab.get_by_role("link", name="Back to the overview").evaluate("link => link.href") == f"{demo.url}/"
     tab.get_by_role("link", name="shop/web").click()
     assert tab.url == f"{demo.url}/probes/shop/web"
+
+
+def test_a_stuck_or_busy_exporter_says_so_on_a_page_that_reloads(tab):
+    store = ResultStore(ExporterStats(FixedSource(ClusterState())), wedged_after=-1)
+    for page, heading in (
+        (Pages(store).overview_html(Filter(), 1), "The exporter is stuck"),
+        (busy_page("./"), "The exporter is busy with other pages"),
+    ):
+        tab.set_content(page)
+        assert (tab.locator("h1").all_inner_texts(), tab.locator("meta[http-equiv=refresh]").count()) == ([heading], 1)
 
 
 def test_every_command_on_the_page_is_one_that_works(demo):

@@ -13,6 +13,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.discover.disruptions import UPGRADE, ZONE_LOSS
 from exporter.discover.peak import PEAK_SCENARIO
 from exporter.model.errors import InputError
+from exporter.model.words import joined
 from exporter.outputs.scenario_findings import CommonReason, count_on_of
 from exporter.outputs.shopping_report import shopping_blocks
 from exporter.pools.names import node_labels
@@ -77,6 +78,7 @@ def sized(scenario: Scenario, outcome: Outcome, nodes: list[str], snapshot: Snap
     except (InputError, TimeoutError):
         return None
     if not shopping.is_enough:
-        return Sizing(outcome, "More nodes like today's would not be enough by themselves.")
+        models = joined([value.replace(POOL_PREFIX, "those of pool ") for value in nodes], " or ")
+        return Sizing(outcome, f"More nodes like {models} would not be enough by themselves.")
     doubts = ["the scenario has something that is not modelled"] * bool(shopping.doubts)  # they may quote a template
     return Sizing(outcome, " ".join(map(str, shopping_blocks(replace(shopping, doubts=doubts)))))

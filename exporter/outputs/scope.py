@@ -63,10 +63,13 @@ class Growth(NamedTuple):
 
 
 def _pools_at_limit(concern: Concern) -> set[str]:
-    shortage = shortage_of(concern.probes[0]) if concern.probes else None
-    if shortage and shortage.cause in (Cause.POOL_LIMIT, Cause.POOL_STUCK):
-        return {shortage.where}
-    return {common.reason.stop.pool for common in concern.reasons if common.reason.stop}
+    """A problem names only the first limit that it meets, so the pool that its pods lack room in is returned too."""
+    if concern.probes and (shortage := shortage_of(first := concern.probes[0])):
+        if shortage.cause in (Cause.POOL_LIMIT, Cause.CLUSTER_LIMIT) and first.answer:
+            return {shortage.where, first.answer.pod_nodes.pool}
+        return {shortage.where} if shortage.cause is Cause.POOL_STUCK else set()
+    stopped = [(common.reason.stop, common.reason.pool or "") for common in concern.reasons if common.reason.stop]
+    return {stop.pool for stop, _ in stopped} | {pool for stop, pool in stopped if stop.limit}
 
 
 class Scope:
@@ -139,17 +142,22 @@ class Scope:
 
     @cached_property
     def _growth(self) -> list[Growth]:
-        limiting = [(concern, pools) for concern in self.concerns if (pools := _pools_at_limit(concern))]
+        limiting = [
+            (concern, pools) for concern in self.concerns if (pools := self._with_groups(_pools_at_limit(concern)))
+        ]
         growth = (
             Growth(pool, [concern for concern, pools in limiting if pool.name in pools])
             for pool in self.published.pools
         )
         return sorted(growth, key=lambda each: each.order)
 
-    def growth_of(self, pools: set[str]) -> list[Growth]:
-        """Return the autoscalers' groups behind these pools. A pool often has one for each zone."""
+    def _with_groups(self, pools: set[str]) -> set[str]:
+        """Add the names of the autoscalers' groups behind these pools. A pool often has one for each zone."""
         addable = self.published.usage.addable if self.published.usage else {}
-        names = pools.union(*(addable[name].groups for name in pools if name in addable))
+        return pools.union(*(addable[name].groups for name in pools if name in addable))
+
+    def growth_of(self, pools: set[str]) -> list[Growth]:
+        names = self._with_groups(pools)
         return [each for each in self._growth if each.pool.name in names]
 
     @cached_property

@@ -21,7 +21,8 @@ from tests.outputs import troubled_cluster
 from tests.support.checking import run_pending, run_pools
 from tests.support.exporter import Exporter
 from tests.support.manifests import write_objects
-from tests.support.objects import WEB, node, owned_by, pending, probe, template, workload
+from tests.support.objects import WEB, ZONE, node, owned_by, pending, probe, scenario, template, workload
+from tests.support.pools import capacity_pool
 from tests.support.waiting import wait_until
 from tests.support.web import fetch
 
@@ -231,6 +232,17 @@ def test_a_short_scenario_has_a_page_with_every_workload_the_limit_and_the_fix_t
     answer = json.loads(CliRunner().invoke(main, arguments, input=json.dumps(troubled_cluster.objects()[-1])).stdout)
     assert answer["nodesNeeded"] == 5  # of 8 CPUs, for 38 pods
     assert answer["nodesNeededMessage"] in tab.inner_text("#next")
+
+
+def test_no_group_of_a_pool_is_green_while_the_pools_limits_leave_a_scenario_short(start_exporter, tmp_path, tab):
+    nodes, objects = troubled_cluster.pool("general", 2, "2")
+    objects += [capacity_pool(zone, nodeSelector={ZONE: zone}, limits={"nodes": 2}) for zone in ("zone-a", "zone-b")]
+    objects += troubled_cluster.app("shop", "web", nodes, pool="general")
+    objects.append(scenario(scale=[{"replicas": 20}], countOn=["Autoscaler"]))
+    exporter = start_exporter("--from", write_objects(tmp_path / "cluster.yaml", objects))
+    exporter.wait_for("capacity_scenario_fits", 0)
+    tab.goto(exporter.url)
+    assert [row[:2] for row in rows(tab, "growth")] == [["zone-a", "Limit too low"], ["zone-b", "Limit too low"]]
 
 
 def test_pending_pods_are_tied_to_their_workload_and_to_the_pool_that_will_take_them(troubled, tab):

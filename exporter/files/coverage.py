@@ -153,7 +153,7 @@ def _mark_missing_kinds(coverages: list[Coverage], state: ClusterState) -> None:
             if state.count(kind):
                 state.gaps += (f"{tool} may lack some {kind.resource}",)
             else:
-                state.mark_unreadable(kind, f"are not in {tool}")
+                state.mark_unreadable(kind, f"are missing from {tool}")
 
 
 def mark_gaps(coverages: list[Coverage], state: ClusterState, ready_pods: ReadyPods) -> list[str]:

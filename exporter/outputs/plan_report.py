@@ -109,7 +109,7 @@ class PlanReport:
             return [*gate_blocks(self.gate, outcome), Listing("Notes:", outcome.notes)]
         shortfalls = [
             f"{shortfall.namespace}/{shortfall.workload}: {counted(shortfall.pods, 'pod')}"
-            + (f", {shortfall.preempted:,} of them preempted" if shortfall.preempted else "")
+            + (f" ({shortfall.preempted:,} preempted)" if shortfall.preempted else "")
             + f", limited by {limit_name(shortfall.reason)}"
             for shortfall in outcome.shortfalls
         ]
@@ -156,7 +156,7 @@ class PlanReport:
         lines.append(Listing("Other losses after which pods stay Pending:", others))
         lines.append(Listing("PodDisruptionBudgets that block the drain:", budgets))
         lines.append(Listing("Flags that kubectl drain requires:", undrainable))
-        lines.append(Listing("Pods that cannot move off the lost nodes, and do not count against the verdict:", tied))
+        lines.append(Listing("Pods that cannot move off the lost nodes, and are not counted as Pending:", tied))
         lines.append(Listing("Why the verdict is not certain:", outcome.doubts))
         lines.append(Listing("Notes:", outcome.notes))
         return lines

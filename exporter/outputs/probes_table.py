@@ -84,6 +84,8 @@ def legend(results: Sequence[Result]) -> Iterator[str]:
     answers = {"/".join(result.probe.key): result.answer for result in results if result.answer}
     yield "HEADROOM is how many more pods fit. A workload is short if that is less than REQUIRED."
     yield "FIRST LIMIT is what would stop further pods on today's nodes. It is no problem while the state is Ok."
+    if any(answer.headroom < answer.instances for answer in answers.values()):
+        yield "HEADROOM is below FIT NOW if pods from nodes that are down take the room, or if some pods cannot start."
     if any(state_of(result) is State.FULL for result in results):
         yield f"Full: {MEANINGS[State.FULL]}"
     if any(answer.demand.nodes is not None for answer in answers.values()):

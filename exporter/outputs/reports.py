@@ -163,7 +163,7 @@ class Report:
                     f"{counted_with(loss.unplaced, 'pod', 'is', 'are')} tied to the lost nodes, "
                     "and would not be replaced."
                 )
-            yield f"If {key}={loss.domain} is lost, {more_pods_fit(loss.instances)}. {pods}"
+            yield f"Headroom if {key}={loss.domain} is lost: {counted(loss.instances, 'pod')}. {pods}"
         if sections.explain:
             header = [
                 "NODE",

@@ -133,7 +133,7 @@ def test_each_tools_layout(files, side_files, doubt, form, ask, tmp_path):
     passed_over, *others = result.stderr.splitlines()
     assert result.stdout == f"{ROOM}\n"
     assert passed_over.startswith(f"Warning: skipped {counted(side_files, 'file')} without Kubernetes objects: ")
-    doubts = [doubt, "limitranges are not in a dump", "resourcequotas are not in a dump"] if doubt else []
+    doubts = [doubt, "limitranges are missing from a dump", "resourcequotas are missing from a dump"] if doubt else []
     assert all(each.startswith(f"Warning: not exact: {start}") for each, start in zip(others, doubts, strict=True))
 
 
@@ -291,7 +291,7 @@ def test_what_the_real_kubectl_dumps(output, control_plane, ask, tmp_path):
     for source in (whole.encode(), whole.replace("\n", "\r\n").encode("utf-16"), tmp_path / "out"):
         result = ask(source)
         assert result.stdout == f"{ROOM}\n"
-        assert "not exact: resourcequotas are not in `kubectl cluster-info dump`" in result.stderr
+        assert "not exact: resourcequotas are missing from `kubectl cluster-info dump`" in result.stderr
         assert "--all-namespaces" not in result.stderr
     assert "not exact: the dump was made without --all-namespaces" in ask(dump().encode()).stderr
 

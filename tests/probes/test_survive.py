@@ -38,7 +38,7 @@ def test_the_worst_domain_is_the_one_whose_pods_take_the_most_not_the_roomiest(a
 
     assert survivors(ask, cluster) == ("a", 1, 0)
     assert ask.run(cluster, pod(), "--survive", ZONE).stdout == (
-        f"9\n\nIf {ZONE}=a is lost, 1 more pod fits. Every evicted pod finds another node.\n"
+        f"9\n\nHeadroom if {ZONE}=a is lost: 1 pod. Every evicted pod finds another node.\n"
     )
 
 

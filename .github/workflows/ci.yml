@@ -24,10 +24,11 @@ jobs:
       # The tests wait for processes to end, so something must reap them. Chromium needs more than 64 MB of /dev/shm.
       options: --init --shm-size=1g
     steps:
-      - name: Install what .ci/run expects
+      - name: Install what .ci/run expects # Playwright's driver needs libatomic1
         run: |
           apt-get update
-          apt-get install --yes --no-install-recommends ca-certificates chromium fonts-dejavu-core git jq make python3 python3-venv
+          apt-get install --yes --no-install-recommends \
+            ca-certificates chromium fonts-dejavu-core git libatomic1 make python3 python3-venv
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false

@@ -13,6 +13,7 @@ from deploy.generate import CHART, DEPLOY, VERSION
 from tests.end_to_end.deploy.helm import only
 from tests.end_to_end.deploy.promtool import promtool
 from tests.support.manifests import Object, read_objects
+from tests.test_docs import anchors
 
 ROOT = DEPLOY.parent
 
@@ -83,3 +84,9 @@ def test_each_alert_has_a_runbook_entry_and_a_row_with_its_wait() -> None:
     for name, rule in alerts.items():
         assert "runbook_url" not in rule["annotations"]  # the source does not know where it is hosted
         assert re.search(rf"^\| \[{name}\]\(#{name.lower()}\) \|.*\| {rule['for']} \|", page, re.MULTILINE)
+
+
+def test_the_pages_that_the_chart_the_examples_and_the_security_policy_name_exist() -> None:
+    files = [ROOT / "SECURITY.md", *(each for each in DEPLOY.rglob("*") if each.suffix in (".yaml", ".txt", ".tpl"))]
+    links = {link for file in files for link in re.findall(r"(docs/\w+\.md)(?:#([\w-]+))?", file.read_text())}
+    assert [(page, anchor) for page, anchor in links if anchor not in {"", *anchors(ROOT / page)}] == []

@@ -180,7 +180,8 @@ def test_while_it_is_healthy_nothing_fires_above_info(site):
     assert len(objects.NAMED) == len(followed) == 52
     assert {(e["namespace"], "{kind}/{name}".format(**e["workload"]).lower()) for e in followed} == objects.NAMED
     assert {each["verdict"] for each in followed if each["severity"] != "Info"} == {"Ok", "Full"}
-    assert "<h1>Nothing needs attention" in fetch(site.exporter.url).data.decode()
+    # The Pending placeholders have the severity Info, as has anything that the loss of a zone would do.
+    assert re.search(r"<h1>No warnings, but \d minor problems?</h1>", fetch(site.exporter.url).data.decode())
 
 
 def test_an_exhausted_quota(site):

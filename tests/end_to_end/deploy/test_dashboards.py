@@ -136,7 +136,7 @@ def test_through_grafanas_transformations_the_overview_agrees_with_the_page(serv
         assert (row["Why"] == "Enough pods fit.") == (row["State"] == "Ok")
         assert row["Choice"] == (cluster or "All")
     why = dict(cells(TABLE, "Probe", "Why"))
-    assert why["cache"] == "The pod's anti-affinity rules out every remaining node."
+    assert why["cache"] == "The pod's anti-affinity excludes every remaining node."
     assert re.fullmatch(r"If zone-. is lost, fewer pods fit than are required\.", why["without-a-zone"])
     assert sorted(cells("Causes", "Cause", "Where", "Probes")) == sorted(
         (each["cause"], each["where"], str(len(each["probes"]))) for each in page["causes"]

@@ -195,6 +195,6 @@ def test_a_team_that_asks_the_cluster_is_pointed_to_the_events_and_the_example(c
     release = write_objects(tmp_path / "release.yaml", [o.workload("Deployment")])
     done = run(*command.replace("RELEASE", str(release)).split(), "--kubeconfig", team_kubeconfig(control_plane))
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
-    assert done.stderr.startswith("Error: may not read nodes")
+    assert done.stderr.startswith("Error: not allowed to read nodes")
     assert "kubectl events --for" in done.stderr
     assert str(EXAMPLE.relative_to(DEPLOY.parent)) in done.stderr

@@ -66,7 +66,8 @@ def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -
     }:
         rooms = joined([_COUNTED_ON[name] for name in counted_on])
         yield f"The headroom includes {rooms}."
-        yield "To count only the pods that fit now, pass --count-on=''."
+        if snapshot.config.workload_count_on:  # otherwise only annotations add to it
+            yield "To count only the pods that fit now, pass --count-on=''."
     refused = sum(namespace in (None, snapshot.pods.table.namespace_of(row)) for row in refused_rows(snapshot).tolist())
     if (others := refused - sum(answer.pending_pods or 0 for answer in answers)) > 0:
         command = f"capacity-exporter pending {f'-n {namespace}' if namespace else '-A'}"

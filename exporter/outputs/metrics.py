@@ -286,7 +286,7 @@ _PROBE_METRICS: tuple[MetricSpec[Result], ...] = (
         "capacity_probe_required_instances",
         ("source",),
         "The required headroom by source: spec (minHeadroom), hpa (up to maxReplicas), replicas (missing now), "
-        "surge (a rolling update) or nodes (a DaemonSet).",
+        "surge (a rolling update) or nodes (one pod on each node).",
         _answered(lambda answer: (((source,), count) for source, count in answer.required.items())),
     ),
     MetricSpec(
@@ -613,7 +613,8 @@ EXPORTER_METRICS: tuple[MetricSpec[ExporterStats], ...] = (
     MetricSpec(
         "capacity_exporter_omitted_pools",
         (),
-        "Pools whose requests are not exported, because there are too many pools, or pods or nodes could not be read.",
+        "The pools whose requests are not exported, because there are too many pools, "
+        "or pods or nodes could not be read.",
         lambda stats: _one(stats.omitted_pools),
     ),
     MetricSpec(

@@ -52,3 +52,8 @@ def test_a_daemon_sets_figures_are_called_nodes(ask):
     text = ask.run(nodes(2), daemon_set("agent"), "--count-on=Placeholders", "-o", "markdown").stdout
     assert text.startswith("### Capacity: the DaemonSet's pod fits on 2 nodes\n")
     assert "Headroom, counting on Placeholders: 2 nodes." in text
+
+
+@pytest.mark.parametrize("flags", [(), ("--count-on=",)])
+def test_count_on_is_suggested_only_where_it_would_change_the_headroom(flags):
+    assert ("pass --count-on=''" in check("--all", "-A", "--from", SAMPLE, *flags).stderr) == (not flags)

@@ -110,9 +110,5 @@ def test_operators_pods_are_counted_with_and_without_rights(plane_for_add_ons, s
     cluster.api.patch(
         "ClusterRole", NAME, {"rules": next(each["rules"] for each in objects if each["kind"] == "ClusterRole")}
     )
-    (flag,) = (
-        each
-        for each in helm.only(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0]["args"]
-        if "custom-kind" in each
-    )
+    (flag,) = (each for each in helm.mounted_arguments(objects, tmp_path) if each.startswith("--config"))
     start_exporter("--kubeconfig", cluster.kubeconfig, OFTEN, flag).wait_for(COUNT, 3, probe="written")

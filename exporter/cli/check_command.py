@@ -30,7 +30,7 @@ def _check_all(files: tuple[str, ...], all_namespaces: bool, selector: str | Non
     for param in context.command.params:
         is_given = context.get_parameter_source(param.name) in _GIVEN
         if is_given and param.name in options and param.name not in _WITH_ALL:
-            raise click.UsageError(f"{param.opts[-1]} is about one pod, and does not go with --all")
+            raise click.UsageError(f"{param.opts[-1]} is about a single pod, so it cannot be used with --all")
     from exporter.cli.checking_all import check_all
     from exporter.cli.reading import ClusterReader
 

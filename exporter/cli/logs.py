@@ -9,6 +9,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
+from exporter.cli.printing import is_colour_allowed
 from exporter.model.errors import printable
 from exporter.model.redaction import redacted
 
@@ -39,7 +40,8 @@ def configure(level: str, log_format: str) -> None:
     rendering: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     if log_format == "text" or (log_format == "auto" and on_terminal):
         plain = structlog.dev.plain_traceback
-        console = structlog.dev.ConsoleRenderer(colors=on_terminal, repr_native_str=True, exception_formatter=plain)
+        colours = on_terminal and is_colour_allowed()
+        console = structlog.dev.ConsoleRenderer(colors=colours, repr_native_str=True, exception_formatter=plain)
         rendering = [_escaped, console]
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, *shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],

@@ -159,9 +159,9 @@ def plan(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) ->
             "--only-new compares the cluster with and without the manifests of -f, which is not given"
         )
     if (options["required"] or options["only_new"]) and (options["nodes_needed"] or options["removable"]):
-        raise click.UsageError("--nodes-needed and --removable do not go with a gate (--required, --only-new)")
+        raise click.UsageError("--nodes-needed and --removable cannot be used with --required or --only-new")
     if options["margin"] and (options["required"] or options["only_new"]):
-        raise click.UsageError("--margin does not go with a gate (--required, --only-new)")
+        raise click.UsageError("--margin cannot be used with --required or --only-new")
     if options["ignore_headroom"] and options["removable"] is None:
         raise click.UsageError("--ignore-headroom is for --removable, which is not given")
     from exporter.cli.planning import Flags, answer

@@ -219,7 +219,7 @@ def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -
 def _print_answers(service: Service, url: str) -> None:
     from exporter.model.conditions import NOT_SYNCED
     from exporter.outputs.document import table
-    from exporter.outputs.reports import probes_table
+    from exporter.outputs.probes_table import probes_table
     from exporter.outputs.summaries import pending_summary
     from exporter.scenarios.result import headline
 

@@ -12,8 +12,7 @@ from exporter.model.quantity import approximate_units, format_units
 from exporter.model.words import as_sentence, counted, counted_with, first_few, more_pods_fit
 from exporter.outputs.document import Listing, as_markdown, table
 from exporter.outputs.overview import CommonCause
-from exporter.outputs.probes_table import probes_table as probes_table
-from exporter.outputs.probes_table import required_in_words
+from exporter.outputs.probes_table import probes_table, required_in_words
 from exporter.outputs.summaries import Json, figures, node_summary
 from exporter.pending.refusal import ADMISSION, QUOTA
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT, Scalable

@@ -129,7 +129,7 @@ def test_a_quota_that_counts_the_lost_pods_ends_the_margin(margin):
 
 
 def test_it_does_not_go_with_a_gate(plan):
-    assert "does not go with a gate" in plan.error(CLUSTER, "--margin", "--required")
+    assert "cannot be used with --required" in plan.error(CLUSTER, "--margin", "--required")
 
 
 @batches(6)

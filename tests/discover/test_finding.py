@@ -116,7 +116,7 @@ def test_a_gate_that_could_not_look_at_everything_does_not_pass(discovered):
 @pytest.mark.parametrize("flag", ["--min=3", "--survive=zone", "--workload=deployment/web", "--explain"])
 def test_a_flag_about_one_pod_is_refused(discovered, flag):
     done = discovered.run(NODES, flag)
-    assert (done.exit_code, "does not go with --all" in done.stderr) == (2, True)
+    assert (done.exit_code, "cannot be used with --all" in done.stderr) == (2, True)
 
 
 def test_pending_pods_of_no_workload_are_not_passed_over(discovered):

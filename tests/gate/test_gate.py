@@ -194,7 +194,7 @@ def test_markdown_shows_what_users_wrote_as_text(plan, discovered):
 
 def test_flags_that_make_no_gate(plan):
     assert "-f, which is not given" in plan.error(nodes(1), "--only-new")
-    assert "do not go with a gate" in plan.error(nodes(1), "--required", "--nodes-needed", "n0")
+    assert "cannot be used with --required" in plan.error(nodes(1), "--required", "--nodes-needed", "n0")
 
 
 def test_a_shortage_now_is_worse_than_a_larger_one_after_a_loss(plan):

@@ -64,7 +64,6 @@ def test_the_chart_narrows_it_and_widens_it_to_further_kinds(start_control_plane
         "rbac": {"workloadKinds": ["proxies.example.com"]},
     }
     rendered, in_shop = helm.template(values), {"namespace": "shop"}
-    (container,) = helm.only(rendered, "Deployment")["spec"]["template"]["spec"]["containers"]
     plane.install_crd(helm.CHART.parent / "crd.yaml")
     plane.api.load(
         [
@@ -75,7 +74,7 @@ def test_the_chart_narrows_it_and_widens_it_to_further_kinds(start_control_plane
             workload("Deployment"),
         ]
     )
-    flags = [each for each in container["args"] if each.startswith("--discover")]
+    flags = [each for each in helm.mounted_arguments(rendered, tmp_path) if each.startswith("--config")]
     exporter = start_exporter("--kubeconfig", plane.service_account_kubeconfig("ops", NAME), OFTEN, *flags)
     wait_for_probes(exporter, "shop/deployment/web")
     wait_until(lambda: "the cluster has no proxies.example.com" in exporter.logs(), exporter.logs)

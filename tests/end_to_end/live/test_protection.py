@@ -156,8 +156,8 @@ def test_only_a_token_with_the_right_gets_in(
 
 def test_the_chart_mounts_the_secret_and_checks_health_over_https():
     pod = only(template(VALUES), "Deployment")["spec"]["template"]["spec"]
-    (container,), (volume,) = pod["containers"], pod["volumes"]
-    (mount,) = container["volumeMounts"]
+    (container,), (_config, volume) = pod["containers"], pod["volumes"]
+    _config, mount = container["volumeMounts"]
     assert (volume["secret"]["secretName"], volume["name"], "subPath" in mount) == (
         "exporter-tls",
         mount["name"],

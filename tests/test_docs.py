@@ -42,6 +42,13 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_manual_is_fourteen_pages_and_a_tutorial_within_its_word_limit():
+    pages = [page for page in PAGES if page.parent.name == "docs"]
+    assert len(pages) == 15
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in pages)
+    assert sum(len(page.read_text().split()) for page in (PAGES[0], *pages)) <= 24_000
+
+
 def test_every_state_and_cause_is_explained():
     tables = (ROOT / "docs" / "concepts.md").read_text().partition("## States")[2]
     first_cells = "".join(re.findall(r"^\|[^|]*", tables, re.MULTILINE))

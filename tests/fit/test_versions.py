@@ -334,9 +334,14 @@ def test_a_control_planes_whole_list_of_gates_can_be_pasted(ask):
     assert "'WatchList' is not modelled" in done.stderr
 
 
-def test_only_the_table_compares_versions_and_the_docs_list_all_of_it():
+def test_only_the_table_compares_versions():
     comparing = [
         each.name for each in (ROOT / "exporter").rglob("*.py") if re.search(r"\.minor\s*[<>=]", each.read_text())
     ]
     assert sorted(comparing) == ["file_versions.py", "version.py"]
-    assert [name for name in FEATURES if f"`{name}`" not in (ROOT / "docs" / "accuracy.md").read_text()] == []
+
+
+def test_the_table_that_the_docs_link_to_describes_every_feature():
+    assert "(../exporter/model/features.py)" in (ROOT / "docs" / "accuracy.md").read_text()
+    table = (ROOT / "exporter" / "model" / "features.py").read_text()
+    assert set(re.findall(r'^# .*\n\w+ = \w+\("(\w+)"', table, re.MULTILINE)) == set(FEATURES)

@@ -20,8 +20,9 @@ def rows(table):
     return {row.pop("NAME"): {k: v for k, v in row.items() if k not in ("EVALUATED", "AGE")} for row in cells}
 
 
-def test_the_readmes_first_screen_is_real(control_plane, start_exporter):
-    manifest, table, metrics = re.findall(r"```\w+\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[:3]
+def test_the_readmes_probe_is_real(control_plane, start_exporter):
+    section = (ROOT / "README.md").read_text().partition("### Keep room")[2]
+    manifest, table, metrics = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
     command, _, table = table.partition("\n")
     cluster, name = Cluster(control_plane), yaml.safe_load(manifest)["metadata"]["name"]
     cluster.api.load(read_objects(*sorted((ROOT / "exporter/cli/sample").glob("[1-4]*.yaml"))))

@@ -18,7 +18,7 @@ from exporter.model.words import counted
 from exporter.model.workload_kinds import WorkloadKind
 from exporter.schema.plain_data import value_at
 
-_ADD_ALL_PODS = "add `kubectl get pods --all-namespaces -o json`"
+_ADD_ALL_PODS = "add the output of `kubectl get pods --all-namespaces -o json`"
 
 _FEWEST_NAMESPACES = 4  # that a cluster has
 _VERSION = re.compile(r"(?:^|/)cluster-info/cluster_version\.json$")
@@ -153,7 +153,7 @@ def _mark_missing_kinds(coverages: list[Coverage], state: ClusterState) -> None:
             if state.count(kind):
                 state.gaps += (f"{tool} may lack some {kind.resource}",)
             else:
-                state.mark_unreadable(kind, f"are not in {tool}")
+                state.mark_unreadable(kind, f"are missing from {tool}")
 
 
 def mark_gaps(coverages: list[Coverage], state: ClusterState, ready_pods: ReadyPods) -> list[str]:

@@ -12,8 +12,7 @@ from exporter.model.quantity import approximate_units, format_units
 from exporter.model.words import as_sentence, counted, counted_with, first_few, more_pods_fit
 from exporter.outputs.document import Listing, as_markdown, table
 from exporter.outputs.overview import CommonCause
-from exporter.outputs.probes_table import fit_now, required_in_words
-from exporter.outputs.probes_table import probes_table as probes_table
+from exporter.outputs.probes_table import fit_now, probes_table, required_in_words
 from exporter.outputs.summaries import Json, figures, node_summary
 from exporter.pending.refusal import ADMISSION, QUOTA
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT, Scalable
@@ -146,7 +145,8 @@ class Report:
         if answer.scalable:
             yield _growth_in_words(answer.scalable)
         if answer.count_on and (answer.counts_on_more or self._evaluation.names_count_on):
-            count = f"{'at least ' * answer.is_lower_bound}{counted(answer.headroom, answer.unit)}"
+            unit = answer.unit if answer.demand.nodes is None else "node"
+            count = f"{'at least ' * answer.is_lower_bound}{counted(answer.headroom, unit)}"
             count = "unknown" if answer.known_headroom is None else count
             yield f"Headroom, counting on {' and '.join(answer.count_on)}: {count}."
         if (at_most := answer.within_quota(answer.at_most or 0)) > answer.instances:
@@ -183,7 +183,7 @@ class Report:
                     f"{counted_with(loss.unplaced, 'pod', 'is', 'are')} tied to the lost nodes, "
                     "and would not be replaced."
                 )
-            yield f"If {key}={loss.domain} is lost, {answer.more_fit(loss.instances)}. {pods}"
+            yield f"Headroom if {key}={loss.domain} is lost: {counted(loss.instances, answer.unit)}. {pods}"
         if sections.explain:
             header = [
                 "NODE",
@@ -206,6 +206,8 @@ class Report:
     def markdown(self, sections: Sections) -> str:
         further = (line.strip("\t- ") for text in self._further(sections) for line in text.split("\n"))
         heading = f"Capacity: {self._answer.more_fit(fit_now(self._answer) if self._answer.jobs else self.count)} now"
+        if self._answer.demand.nodes is not None:
+            heading = f"Capacity: the DaemonSet's pod fits on {counted(self.count, 'node')}"
         return as_markdown(heading, [probes_table([self._result]), Listing("", [in_words(self._result), *further])])
 
     def data(self, sections: Sections, created: str) -> Json:

@@ -64,7 +64,6 @@ def test_the_chart_narrows_it_and_widens_it_to_further_kinds(start_control_plane
         "rbac": {"workloadKinds": ["proxies.example.com"]},
     }
     rendered, in_shop = helm.template(values), {"namespace": "shop"}
-    (container,) = helm.only(rendered, "Deployment")["spec"]["template"]["spec"]["containers"]
     plane.install_crd(helm.CHART.parent / "crd.yaml")
     plane.api.load(
         [
@@ -75,7 +74,7 @@ def test_the_chart_narrows_it_and_widens_it_to_further_kinds(start_control_plane
             workload("Deployment"),
         ]
     )
-    flags = [each for each in container["args"] if each.startswith("--discover")]
+    flags = [each for each in helm.mounted_arguments(rendered, tmp_path) if each.startswith("--config")]
     exporter = start_exporter("--kubeconfig", plane.service_account_kubeconfig("ops", NAME), OFTEN, *flags)
     wait_for_probes(exporter, "shop/deployment/web")
     wait_until(lambda: "the cluster has no proxies.example.com" in exporter.logs(), exporter.logs)
@@ -93,7 +92,7 @@ def test_a_kind_that_may_not_be_listed_is_not_passed_over_in_silence(control_pla
     with cluster.without_right("list", "apps", "statefulsets"):
         exporter = start_exporter("--kubeconfig", cluster.kubeconfig, "--discover", OFTEN)
         exporter.wait_until_ready()
-        assert "no probe: statefulsets.apps may not be listed" in fetch(exporter.url).data.decode()
+        assert "no probe: statefulsets.apps could not be listed" in fetch(exporter.url).data.decode()
         assert check("--all", "--required", "--kubeconfig", cluster.kubeconfig).exit_code == 2
 
 

@@ -8,13 +8,21 @@ from urllib.parse import urlencode
 import pytest
 from click.testing import CliRunner
 
+from exporter.api.health import FixedSource
 from exporter.cli.main import main
+from exporter.cluster.state import ClusterState
+from exporter.outputs.metrics import ExporterStats
+from exporter.outputs.page import busy_page
+from exporter.outputs.pages import Pages
+from exporter.outputs.result_store import ResultStore
+from exporter.outputs.search import Filter
 from tests.end_to_end.live.objects import ROOT
 from tests.outputs import troubled_cluster
 from tests.support.checking import run_pending, run_pools
 from tests.support.exporter import Exporter
 from tests.support.manifests import write_objects
-from tests.support.objects import WEB, node, owned_by, pending, probe, template, workload
+from tests.support.objects import WEB, ZONE, node, owned_by, pending, probe, scenario, template, workload
+from tests.support.pools import capacity_pool
 from tests.support.waiting import wait_until
 from tests.support.web import fetch
 
@@ -240,6 +248,17 @@ def test_a_short_scenario_has_a_page_with_every_workload_the_limit_and_the_fix_t
     assert answer["nodesNeededMessage"] in tab.inner_text("#next")
 
 
+def test_no_group_of_a_pool_is_green_while_the_pools_limits_leave_a_scenario_short(start_exporter, tmp_path, tab):
+    nodes, objects = troubled_cluster.pool("general", 2, "2")
+    objects += [capacity_pool(zone, nodeSelector={ZONE: zone}, limits={"nodes": 2}) for zone in ("zone-a", "zone-b")]
+    objects += troubled_cluster.app("shop", "web", nodes, pool="general")
+    objects.append(scenario(scale=[{"replicas": 20}], countOn=["Autoscaler"]))
+    exporter = start_exporter("--from", write_objects(tmp_path / "cluster.yaml", objects))
+    exporter.wait_for("capacity_scenario_fits", 0)
+    tab.goto(exporter.url)
+    assert [row[:2] for row in rows(tab, "growth")] == [["zone-a", "Limit too low"], ["zone-b", "Limit too low"]]
+
+
 def test_pending_pods_are_tied_to_their_workload_and_to_the_pool_that_will_take_them(troubled, tab):
     tab.goto(troubled.url)
     assert [(row[0], row[1], row[3]) for row in rows(tab, "waiting")] == [
@@ -347,6 +366,16 @@ def test_what_is_gone_has_a_page_that_leads_on(demo, tab):
         assert tab.get_by_role("link", name="Back to the overview").evaluate("link => link.href") == f"{demo.url}/"
     tab.get_by_role("link", name="shop/web").click()
     assert tab.url == f"{demo.url}/probes/shop/web"
+
+
+def test_a_stuck_or_busy_exporter_says_so_on_a_page_that_reloads(tab):
+    store = ResultStore(ExporterStats(FixedSource(ClusterState())), wedged_after=-1)
+    for page, heading in (
+        (Pages(store).overview_html(Filter(), 1), "The exporter is stuck"),
+        (busy_page("./"), "The exporter is busy with other pages"),
+    ):
+        tab.set_content(page)
+        assert (tab.locator("h1").all_inner_texts(), tab.locator("meta[http-equiv=refresh]").count()) == ([heading], 1)
 
 
 def test_every_command_on_the_page_is_one_that_works(demo):

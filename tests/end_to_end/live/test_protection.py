@@ -97,7 +97,7 @@ def test_a_renewed_certificate_is_used_at_once_and_a_broken_one_never(secret, st
 
     secret.renew(key=trustme.CA().private_key_pem)
     assert (status(exporter, second), status(exporter, second)) == (200, 200)
-    assert ["earlier certificate stays" in each for each in complaints(exporter) if "certificate" in each] == [True]
+    assert ["the earlier one stays in use" in each for each in complaints(exporter) if "certificate" in each] == [True]
     assert status(exporter, secret.renew()) == 200
 
 
@@ -156,8 +156,8 @@ def test_only_a_token_with_the_right_gets_in(
 
 def test_the_chart_mounts_the_secret_and_checks_health_over_https():
     pod = only(template(VALUES), "Deployment")["spec"]["template"]["spec"]
-    (container,), (volume,) = pod["containers"], pod["volumes"]
-    (mount,) = container["volumeMounts"]
+    (container,), (_config, volume) = pod["containers"], pod["volumes"]
+    _config, mount = container["volumeMounts"]
     assert (volume["secret"]["secretName"], volume["name"], "subPath" in mount) == (
         "exporter-tls",
         mount["name"],

@@ -60,6 +60,7 @@ def jobs_text(jobs: Json, groups: list[Json]) -> str:
     details = [line for group in groups for line in group_details(group)]
     if (message := jobs["message"]) and not any(message in line for line in details):
         lines.append(f"{names[0]}: {message}" if names[1:] else message)
+    lines += [jobs["summary"]] * (not message and not details)
     lines += [*details, *_moves_in_words(jobs["moves"])]
     return "\n".join(map(printable, [headline, *(f"  {line}" for line in lines)]))
 

@@ -45,7 +45,9 @@ def grouped(snapshot: Snapshot, rows: Ints, jobs: Mapping[int, object] | None = 
 
     def add(row: int, state: str, reason: Reason | None = None, message: str = "", explanation: str = "") -> None:
         key = table.namespace_of(row), workload_of_pod(table, row), state, reason, message, explanation
-        groups.setdefault((*key, table.shape.item(row), jobs.get(row) if jobs else None), PendingGroup(*key)).rows.append(row)
+        groups.setdefault(
+            (*key, table.shape.item(row), jobs.get(row) if jobs else None), PendingGroup(*key)
+        ).rows.append(row)
 
     for diagnosis in diagnose(snapshot, refused, MAX_KINDS):
         for row in diagnosis.rows:

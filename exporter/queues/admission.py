@@ -18,7 +18,7 @@ from exporter.queues.charge import Charge, PodSetCharge
 from exporter.queues.flavors import Assignment, FlavorAssigner, Mode
 from exporter.queues.kueue import ClusterQueue, charge_of_job, kueue_of
 from exporter.queues.preemption import Preemptor, Victim
-from exporter.queues.quota_tree import Amounts, FlavorResource, Member
+from exporter.queues.quota_tree import Amounts, FlavorResource, Ledger, Member
 from exporter.queues.stops import Stop, StopReason
 from exporter.queues.topology import Pins, TopologyRoom
 from exporter.queues.workloads import QueuedJob
@@ -169,6 +169,14 @@ class Scheduler:
         return whole._replace(
             assignment=replace(whole.assignment, stop=whole.assignment.stop._replace(is_never=smallest.is_never))
         )
+
+    def stop_of(self, queue: ClusterQueue, charge: Charge, *, if_unused: bool = False) -> Stop | None:
+        """Return what keeps a job out without preemption: now, or even if no job held any quota."""
+        if charge.fault:
+            return _of_limit_range(charge)
+        scheduler = copy.copy(self)
+        scheduler._ledger = Ledger() if if_unused else self._ledger
+        return scheduler._decide(queue, charge, None).assignment.stop
 
     def _admit(self, queue: ClusterQueue, decision: _Decision, copies: int = 1) -> None:
         for victim in decision.victims:

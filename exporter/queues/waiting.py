@@ -12,9 +12,9 @@ from exporter.model import kinds
 from exporter.model.conditions import timestamp
 from exporter.model.kinds import Kind
 from exporter.model.missing import MissingData
-from exporter.queues.admission import settled
+from exporter.queues.admission import Scheduler
 from exporter.queues.job_pods import POD, UnboundPods, key_of_job
-from exporter.queues.kueue import charge_of_job, has_kueue, kueue_of
+from exporter.queues.kueue import ClusterQueue, charge_of_job, has_kueue, kueue_of
 from exporter.queues.kueue_says import stop_in
 from exporter.queues.standing import ABOUT_TO_START, BACKOFF, NO_QUEUE, QUEUE_NOT_READ, RUNS, JobState, Standing, Why
 from exporter.queues.stops import Stop, StopReason
@@ -28,6 +28,7 @@ _UNDER_CHECKS = Why(
     JobState.WAITING, StopReason.ADMISSION_CHECK.value, "the job has quota, and waits for an admission check"
 )
 _FITS = Why(JobState.WAITING, ABOUT_TO_START, "the job fits in the quota, so Kueue should be about to admit it")
+_BEHIND = Stop(StopReason.STRICT_FIFO, "the ClusterQueue is StrictFIFO, and another job is ahead")
 _why_of = lru_cache(maxsize=4_096)(Why.of)  # most jobs of a queue wait for the same reason
 
 
@@ -40,10 +41,27 @@ class _KueueJobs:
         self._snapshot, self._kueue, self._stuck = snapshot, kueue_of(snapshot), stuck
         self._now = timestamp(snapshot.now)
         self._refusals: dict[tuple[str, str], Stop | None] = {}
+        self._scheduler = Scheduler(snapshot)
+        self._first_of: dict[ClusterQueue, QueuedJob] = {}
+        self._if_unused: dict[tuple[ClusterQueue, bytes, str], Stop | None] = {}
+        self._full: dict[ClusterQueue, Stop] = {}
         # Otherwise a queue or a flavor that seems to be missing may exist.
         self._sees_all_queues = has_kueue(snapshot) and not any(
             kind in snapshot.undecodable for kind in kinds.KUEUE_KINDS if kind is not kinds.KUEUE_WORKLOADS
         )
+
+    def _untried(self, job: QueuedJob, queue: ClusterQueue, *, is_behind: bool) -> Stop | None:
+        """Return what stops a job of which Kueue says nothing. Only the first that waits is worked out in full."""
+        charge = charge_of_job(job, self._snapshot)
+        if (alike := (queue, job.pod_sets, job.namespace)) not in self._if_unused:
+            self._if_unused[alike] = self._scheduler.stop_of(queue, charge, if_unused=True)
+        if stop := self._if_unused[alike]:
+            return stop
+        if is_behind:
+            return _BEHIND
+        if queue not in self._full and (stop := self._scheduler.stop_of(queue, charge)):
+            self._full[queue] = stop._replace(message="", is_never=False)
+        return stop or self._full.get(queue)
 
     def _before_admission(self, job: QueuedJob) -> Why:
         if (local := (job.namespace, job.local_queue)) not in self._refusals:
@@ -53,10 +71,11 @@ class _KueueJobs:
             if self._sees_all_queues or not ours.is_never or "is inactive" in job.kueue_says:
                 return _why_of(ours)
             return _why_of(theirs) if theirs else QUEUE_NOT_READ
-        if not ours and (queue := self._kueue.queue_behind(*local)):
-            ours = settled(queue.root, self._snapshot).stops.get(job)
-        if theirs and theirs.reason is not StopReason.MISSING and not (ours and ours.is_never == theirs.is_never):
-            ours = theirs
+        if theirs and theirs.reason is StopReason.MISSING:  # the queue has been made since
+            theirs = None
+        if queue := self._kueue.queue_behind(*local):
+            first = self._first_of.setdefault(queue, job) if job.requeue_at <= self._now and not ours else job
+            ours = theirs or ours or self._untried(job, queue, is_behind=queue.is_strict and first is not job)
         if job.requeue_at > self._now and not (ours and ours.is_never):
             return _EVICTED
         return _why_of(ours) if ours else _FITS

@@ -22,6 +22,7 @@ from tests.support.pools import capacity_pool
 
 NODES = [o.node("a"), o.node("b")]
 HOLDER = q.admitted(q.job("holder", 2, "2"), ["a", "b"])
+IN_GROUP = {"annotations": {"scheduling.k8s.io/group-name": "group"}}
 FLAVORS = "couldn't assign flavors to pod set main: "
 FOR_NOW = "insufficient unused quota for cpu in flavor standard, 1 more needed"
 TOO_MUCH = "insufficient quota for memory in flavor standard, request > maximum capacity (9 > 4)"
@@ -170,7 +171,7 @@ def volcano(kind, name, meta=None, **fields):
 
 def volcano_job(phase, cpu, pods=2):
     spec = {"minMember": pods, "minResources": {"cpu": str(cpu * pods)}, "queue": "research"}
-    members = [o.pending(f"p{n}", str(cpu), owner="Job", schedulerName="volcano") for n in range(pods)]
+    members = [o.pending(f"p{n}", str(cpu), owner="Job", meta=IN_GROUP, schedulerName="volcano") for n in range(pods)]
     group = volcano("PodGroup", "group", o.owned_by("Job", "owner"), spec=spec, status={"phase": phase})
     return [volcano("Queue", "research", spec={"capability": {"cpu": "10"}}), group, *members * (phase != "Pending")]
 

@@ -11,7 +11,9 @@ from exporter.outputs.jobs_report import MAX_DESCRIBED, jobs_data, jobs_table, j
 from exporter.outputs.summaries import Json
 from exporter.pending.refusal import UNEXPLAINED
 from exporter.queues.census import JobGroup, job_groups
-from exporter.queues.standing import GANG_NOT_PLACED, JobState, Standing
+from exporter.queues.standing import GANG_INCOMPLETE, GANG_NOT_PLACED, JobState, Standing
+
+_NOT_OF_ROOM = (UNEXPLAINED.label, GANG_INCOMPLETE)
 
 
 class ListedJobs:
@@ -33,7 +35,7 @@ class ListedJobs:
     def _explained(self, group: JobGroup) -> Json:
         job = group.jobs[0]
         lacks_nodes = job.state is JobState.STUCK and len(job.rows) and not job.uncreated
-        moves = self._mover.moves_for(job) if lacks_nodes and job.why.reason != UNEXPLAINED.label else None
+        moves = self._mover.moves_for(job) if lacks_nodes and job.why.reason not in _NOT_OF_ROOM else None
         is_of_nodes = job.state is JobState.STUCK or job.why.reason == GANG_NOT_PLACED
         return jobs_data(group, shortage_in_words(job, self._snapshot) if is_of_nodes else "", moves)
 

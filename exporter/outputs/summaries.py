@@ -18,7 +18,6 @@ from exporter.probes.result import Result
 from exporter.probes.sentences import cause_in_words, in_words
 from exporter.probes.verdict import Cause, rank, shortage_of, state_of, unknown_of
 from exporter.queues.census import JobGroup, QueueCensus
-from exporter.queues.stops import StopReason
 from exporter.scenarios.result import ScenarioResult, scenario_figures
 from exporter.trials.verdict import FITS, SHORT, TIGHT
 
@@ -38,8 +37,6 @@ def _message(answer: Answer) -> str:
         return cause_in_words(Cause.ADMISSION, answer.policy, "")
     if answer.limited_by == QUOTA:
         return f"{f'Quota {answer.policy}' if answer.policy else 'A quota'} refuses the next pod."
-    if answer.jobs and answer.limited_by.label in tuple(StopReason):  # Kueue's words quote the requests
-        return cause_in_words(Cause.QUEUE, answer.jobs.queue, answer.limit_name)
     text = next((_WITHOUT_QUOTES[label] for label, _ in answer.rejected if label in _WITHOUT_QUOTES), "")
     return f"{text[0].upper()}{text[1:]}." if text else answer.message
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 from enum import StrEnum
 
 import msgspec
+import structlog
 
 from exporter.cluster.columns import NO_ROWS, Ints
 from exporter.queues.stops import Stop
 from exporter.workloads.naming import WorkloadKey
+
+log = structlog.get_logger()
 
 NO_QUEUE = "(none)"  # no object can have this name
 # Reasons beside those of StopReason and of the scheduler's filters.
@@ -40,6 +43,12 @@ class Why(msgspec.Struct, frozen=True, gc=False):
 
 RUNS = Why(JobState.RUNNING)
 QUEUE_NOT_READ = Why(JobState.WAITING, NOT_KNOWN, "its queue is not among the objects that could be read")
+
+
+def not_evaluated(namespace: str, name: str) -> Why:
+    """Log the exception that is being handled. One job must not spoil other answers, even through a fault of ours."""
+    log.exception("classifying a job failed", job_namespace=namespace, job=name)
+    return Why(JobState.WAITING, NOT_KNOWN, "the job could not be evaluated; see the log")
 
 
 class Standing(msgspec.Struct, frozen=True, eq=False, gc=False):

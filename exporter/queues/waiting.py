@@ -16,7 +16,17 @@ from exporter.queues.admission import Scheduler
 from exporter.queues.job_pods import POD, UnboundPods, key_of_job
 from exporter.queues.kueue import ClusterQueue, charge_of_job, has_kueue, kueue_of
 from exporter.queues.kueue_says import stop_in
-from exporter.queues.standing import ABOUT_TO_START, BACKOFF, NO_QUEUE, QUEUE_NOT_READ, RUNS, JobState, Standing, Why
+from exporter.queues.standing import (
+    ABOUT_TO_START,
+    BACKOFF,
+    NO_QUEUE,
+    QUEUE_NOT_READ,
+    RUNS,
+    JobState,
+    Standing,
+    Why,
+    not_evaluated,
+)
 from exporter.queues.stops import Stop, StopReason
 from exporter.queues.stuck import StuckPods, refused_of_job, why_uncreated
 from exporter.queues.waiting_gangs import gang_standings
@@ -100,14 +110,19 @@ class _KueueJobs:
         why = (self._stuck.why(rows) if len(rows) else None) or why_uncreated(refused)
         return why or RUNS, sum(found.refused for found in refused)
 
+    def _why(self, job: QueuedJob, rows: Ints) -> tuple[Why, int]:
+        """Also return how many of its pods the API server refuses."""
+        try:
+            return self._once_admitted(job, rows) if job.cluster_queue else (self._before_admission(job), 0)
+        except Exception:
+            return not_evaluated(job.namespace, job.name), 0
+
     def standings(self) -> Iterator[Standing]:
         unbound = UnboundPods(self._snapshot)
         for job in self._kueue.jobs:
             if job.is_active and not job.is_finished:
                 rows = unbound.of(job)
-                why, uncreated = (
-                    self._once_admitted(job, rows) if job.cluster_queue else (self._before_admission(job), 0)
-                )
+                why, uncreated = self._why(job, rows)
                 queue = job.cluster_queue or self._kueue.name_behind(job.namespace, job.local_queue) or NO_QUEUE
                 yield Standing(key_of_job(job, rows, self._snapshot), queue, why, rows, uncreated)
 

@@ -10,13 +10,12 @@ import numpy as np
 from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.snapshot import Snapshot
-from exporter.fit.budget import OverBudgetError
 from exporter.model import kinds
 from exporter.model.gangs import VOLCANO, PodGroup
 from exporter.model.kinds import Kind
 from exporter.model.meta import Annotations, Meta
 from exporter.model.requests import in_units
-from exporter.pending.diagnosis import fit_of
+from exporter.pending.diagnosis import fit_of, has_waited
 from exporter.pending.refusal import UNEXPLAINED
 from exporter.pending.suitable_nodes import meant_for, room_if_empty
 from exporter.queues.gangs import DEFAULT_VOLCANO_QUEUE, gang_of, named_group
@@ -30,6 +29,7 @@ from exporter.queues.standing import (
     JobState,
     Standing,
     Why,
+    not_evaluated,
 )
 from exporter.queues.stops import StopReason
 from exporter.queues.stuck import StuckPods, refused_of_job, why_uncreated
@@ -37,7 +37,7 @@ from exporter.queues.volcano import admit_in_volcano
 from exporter.workloads.naming import WorkloadKey, key_of_pod
 
 _GROUP_KINDS = [kind for kind in kinds.GANG_KINDS if kind is not kinds.VOLCANO_QUEUES]
-_NOT_ADMITTED, _ADMITTED = ("Pending", ""), ("Inqueue", "Unknown")  # Volcano's phases. Unknown means partly placed
+_NOT_ADMITTED = ("Pending", "")  # phases of Volcano
 
 
 class _Name(NamedTuple):
@@ -130,38 +130,39 @@ def _once_admitted(key: WorkloadKey, queue: str, members: _Members, stuck: Stuck
         if why := why_uncreated(refused := refused_of_job(key, snapshot)):
             return Standing(key, queue, why, unbound, sum(found.refused for found in refused))
         message = f"its group requires {members.least:,} pods, and only {len(members.rows):,} exist"
-        return Standing(key, queue, Why(JobState.WAITING, GANG_INCOMPLETE, message) if len(unbound) else RUNS, unbound)
+        state = JobState.STUCK if any(has_waited(snapshot, row) for row in unbound.tolist()) else JobState.WAITING
+        return Standing(key, queue, Why(state, GANG_INCOMPLETE, message) if len(unbound) else RUNS, unbound)
     why = stuck.why(unbound, len(unbound) - needed)
     if why and queue != NO_QUEUE and len(unbound) == len(members.rows):
-        try:  # where the pods fit, Volcano's shares between queues hold the gang back
-            is_turn = why.reason == UNEXPLAINED.label or _waits_for_others_to_end(
-                unbound, needed, why.resource, snapshot
-            )
-        except OverBudgetError:
-            is_turn = False
+        # Where the pods fit, Volcano's shares between queues hold the gang back.
+        is_turn = why.reason == UNEXPLAINED.label or _waits_for_others_to_end(unbound, needed, why.resource, snapshot)
         why = Why(JobState.WAITING, GANG_NOT_PLACED, why.message, why.resource) if is_turn else why
     starting = Why(JobState.WAITING, GANG_NOT_PLACED, "its pods are about to be placed")
     return Standing(key, queue, why or starting, unbound)
+
+
+def _standing(name: _Name, group: PodGroup | None, members: _Members, stuck: StuckPods, snapshot: Snapshot) -> Standing:
+    """`group` is Volcano's. The other kinds have no queue."""
+    key, rows = _key(name, group, members.rows, snapshot), members.rows
+    queue = (group.spec.queue or DEFAULT_VOLCANO_QUEUE) if group else NO_QUEUE
+    try:
+        if group and group.status.phase in _NOT_ADMITTED and (snapshot.pods.node[rows] == NONE).all():
+            return Standing(key, queue, _before_admission(group, queue, snapshot), rows)
+        if group and group.status.phase == "Running":
+            return Standing(key, queue, RUNS)
+        return _once_admitted(key, queue, members, stuck, snapshot)
+    except Exception:
+        return Standing(key, queue, not_evaluated(name.namespace, name.name))
 
 
 def gang_standings(snapshot: Snapshot, stuck: StuckPods, of_kueue: Container[int]) -> Iterator[Standing]:
     """Yield the unfinished gangs. `of_kueue` are the Pending pods that a Workload of Kueue accounts for."""
     kind = kinds.VOLCANO_POD_GROUPS
     groups = {_Name(kind, group.metadata.namespace, group.metadata.name): group for group in snapshot[kind]}
-    members = _members(groups, snapshot)
-    for name in groups | members:
-        group, own = groups.get(name), members.get(name)
-        rows = own.rows if own else NO_ROWS
-        if any(row in of_kueue for row in rows.tolist()) or (group and group.status.phase == "Completed"):
-            continue
-        key, queue = (
-            _key(name, group, rows, snapshot),
-            (group.spec.queue or DEFAULT_VOLCANO_QUEUE) if group else NO_QUEUE,
-        )
-        if group and group.status.phase in _NOT_ADMITTED and (snapshot.pods.node[rows] == NONE).all():
-            yield Standing(key, queue, _before_admission(group, queue, snapshot), rows)
-        elif group and group.status.phase not in _ADMITTED:
-            yield Standing(key, queue, RUNS)
-        elif own or (group and group.status.phase == "Inqueue"):
-            least = group.spec.min_member if group else 0
-            yield _once_admitted(key, queue, own or _Members(least, rows), stuck, snapshot)
+    members = {name: _Members(group.spec.min_member, NO_ROWS) for name, group in groups.items()} | _members(
+        groups, snapshot
+    )
+    for name, own in members.items():
+        is_finished = name in groups and groups[name].status.phase == "Completed"
+        if not (is_finished or any(row in of_kueue for row in own.rows.tolist())):
+            yield _standing(name, groups.get(name), own, stuck, snapshot)

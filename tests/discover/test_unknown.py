@@ -81,7 +81,7 @@ def test_a_queued_job_is_not_exact_and_is_unknown_once_further_jobs_are_asked_ab
     job = o.workload("Job", meta=QUEUED)
     assert Planner(tmp_path).verdict(nodes(2), release=[job]) == "Tight"
     gate = ("--podspec", write_objects(tmp_path / "job.yaml", [job]), "--from", discovered.path, "--min", 1)
-    assert (check(*gate).exit_code, "queues are not modelled" in check(*gate).stderr) == (2, True)
+    assert (check(*gate).exit_code, "no ClusterQueue or LocalQueue was found" in check(*gate).stderr) == (2, True)
 
 
 def test_the_peak_counts_every_pod_that_plan_does(discovered, tmp_path):

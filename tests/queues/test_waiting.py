@@ -202,7 +202,23 @@ def coscheduled(pods, least, cpu="3"):
 
 def test_a_gang_without_a_queue_is_stuck_if_its_pods_fit_one_by_one_but_not_together(states):
     assert states(*NODES, *coscheduled(3, 3)) == {"owner": ("Stuck", "InsufficientResource")}
-    assert states(*NODES, *coscheduled(2, 3)) == {"owner": ("Waiting", "GangIncomplete")}
+
+
+def test_a_gang_that_goes_on_lacking_members_is_stuck(states):
+    group, pod = coscheduled(1, 3)
+    new = pod | {"status": {"phase": "Pending", "conditions": refused(timestamp(time.time() + 3_600))}}
+
+    assert states(*NODES, group, pod) == {"owner": ("Stuck", "GangIncomplete")}
+    assert states(*NODES, group, new) == {"owner": ("Waiting", "GangIncomplete")}
+
+
+def test_a_fault_in_one_job_spoils_no_other(states, monkeypatch):
+    monkeypatch.setattr("exporter.queues.waiting._KueueJobs._once_admitted", lambda *_: 1 / 0)
+
+    assert states(*NODES, *q.queue(1), *HOLDER, *queued()) == {
+        "holder": ("Waiting", "QueueUnknown"),
+        "train": ("Never", "QueueQuota"),
+    }
 
 
 def test_every_queue_has_its_series_and_invented_names_are_bounded(ask):

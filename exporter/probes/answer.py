@@ -151,7 +151,7 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
         """What the status, the page's JSON and `check -o json` all have, under the same names. None is unknown."""
         source, required = self.requirement or (None, None)
         return (
-            {figure.field: figure.value(self) for figure in FIGURES}
+            {figure.field: figure.value(self) for figure in FIGURES if self.jobs or figure not in _OF_JOBS}
             | {
                 "requiredInstances": required,
                 "requiredBy": source,
@@ -178,6 +178,24 @@ class Figure:
     counts_copies: bool = True  # any other figure is shown where it is not zero
 
 
+_OF_JOBS = (
+    Figure(
+        "admittedJobs",
+        "capacity_probe_admitted_jobs",
+        "How many more copies of the whole job its queue would admit. Only for a job with a queue or a gang.",
+        lambda answer: answer.jobs.admitted if answer.jobs else None,
+        "jobs admitted",
+        counts_copies=False,
+    ),
+    Figure(
+        "runnableJobs",
+        "capacity_probe_runnable_jobs",
+        "How many of the admitted jobs would also get all their pods, up to the first that would not.",
+        lambda answer: answer.jobs.runnable if answer.jobs else None,
+        "jobs can run",
+        counts_copies=False,
+    ),
+)
 FIGURES = (
     Figure(
         "schedulableInstances",
@@ -237,28 +255,13 @@ FIGURES = (
         "Pending",
         counts_copies=False,
     ),
-    Figure(
-        "admittedJobs",
-        "capacity_probe_admitted_jobs",
-        "How many more copies of the whole job its queue would admit. Only for a job with a queue or a gang.",
-        lambda answer: answer.jobs.admitted if answer.jobs else None,
-        "jobs admitted",
-        counts_copies=False,
-    ),
-    Figure(
-        "runnableJobs",
-        "capacity_probe_runnable_jobs",
-        "How many of the admitted jobs would also get all their pods, up to the first that would not.",
-        lambda answer: answer.jobs.runnable if answer.jobs else None,
-        "jobs can run",
-        counts_copies=False,
-    ),
+    *_OF_JOBS,
 )
 
 
 def further_counts(fields: dict[str, Any]) -> list[tuple[int, str]]:
     """Return the counts that tell a reader more than the main one does, with their captions."""
-    known = ((figure, fields[figure.field]) for figure in FIGURES)
+    known = ((figure, fields.get(figure.field)) for figure in FIGURES)
     main = fields["schedulableInstances"]
     return [
         (count, figure.caption) for figure, count in known if count not in (None, main if figure.counts_copies else 0)

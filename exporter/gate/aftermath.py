@@ -7,10 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE, Mask, Memo
+from exporter.cluster.nodes import NodeTable, original_of
 from exporter.cluster.occupancy import Occupancy
 from exporter.cluster.pending import Pending, Stage
 from exporter.cluster.pods import DAEMON, NOMINATED, STATIC, UNREADY, PodTable
-from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.snapshot import PoolSources, Snapshot
 from exporter.cluster.what_if import WhatIf, pods_on
 from exporter.model import kinds
 from exporter.model.meta import Owner
@@ -159,11 +160,19 @@ def _update_workloads(trial: Trial, what_if: WhatIf) -> None:
         what_if.create(kind, workloads)
 
 
+def _pool_sources(trial: Trial, nodes: NodeTable) -> PoolSources:
+    """Say which nodes the autoscalers' statuses count although they are gone, and no node has taken their place."""
+    before, present = trial.start.demands.snapshot, set(map(original_of, nodes.names))
+    removed = [node for node in before.nodes.objects if node.metadata.name not in present]
+    return dataclasses.replace(before.pool_sources, removed_nodes=[*before.pool_sources.removed_nodes, *removed])
+
+
 def cluster_after(trial: Trial) -> Snapshot:
     """Return the cluster at the end of a trial that has settled."""
     snapshot, exists = _without_new_nodes(trial)
     pods = Occupancy(snapshot.nodes, _table_of(trial, snapshot, exists), snapshot.pods.node.copy(), snapshot.version)
     snapshot = dataclasses.replace(snapshot, pods=pods, nominations={}, memo=Memo(), object_memo=Memo())
+    snapshot = dataclasses.replace(snapshot, pool_sources=_pool_sources(trial, snapshot.nodes))
     what_if = WhatIf(trial.placer.volumes.as_seen_by([], snapshot))  # without the volumes that new claims have taken
     _charge_quotas(trial, what_if)
     _update_workloads(trial, what_if)

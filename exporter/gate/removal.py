@@ -10,7 +10,7 @@ from exporter.advice.removable_data import data_in_pods
 from exporter.advice.removable_holds import Hold, KeptReason, of_doubt
 from exporter.advice.removable_judge import RemovalJudge
 from exporter.advice.removable_search import RemovalSearch
-from exporter.cluster.columns import NONE, Memo
+from exporter.cluster.columns import Memo
 from exporter.cluster.snapshot import PoolSources, Snapshot
 from exporter.cluster.topology import ZONE
 from exporter.discover.disruptions import ZONE_LOSS
@@ -45,11 +45,7 @@ def _counts_on_autoscaler(plan: Plan) -> bool:
 def _as_counted_on(snapshot: Snapshot, plan: Plan) -> Snapshot:
     """Hide the autoscalers unless the question counts on them. A node that they would buy back is no saving."""
     if _counts_on_autoscaler(plan):
-        removed = [
-            node for node in plan.demands.snapshot.nodes.objects if snapshot.nodes.row(node.metadata.name) == NONE
-        ]
-        sources = dataclasses.replace(snapshot.pool_sources, removed_nodes=removed)
-        return dataclasses.replace(snapshot, pool_sources=sources, memo=Memo())
+        return snapshot
     catalogs = {kind: catalog for kind, catalog in snapshot.catalogs.items() if kind not in POOL_KINDS}
     return dataclasses.replace(snapshot, catalogs=catalogs, pool_sources=PoolSources(), memo=Memo())
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import objects as o
+from tests.support import pools
 from tests.support.planning import app, deployment, member, nodes, replica_set, stateful_set
 
 OTHER_TEAM = {"namespace": "other"}
@@ -231,3 +232,22 @@ def test_the_pods_below_a_partition_do_not_size_the_next_pod(plan, cpu, headroom
     cluster = [*nodes(1), stateful_set("db", 1), member("db", 0, "n0")]
     release = [stateful_set("db", 1, cpu, updateStrategy={"rollingUpdate": {"partition": 1}})]
     assert changes(plan(cluster, "--required", release=release))["statefulset/db"]["after"]["headroom"] == headroom
+
+
+@pytest.mark.parametrize(
+    ("key", "source"),
+    [
+        (pools.GROUP, pools.status(pools.group("a", 4, 4))),
+        (
+            pools.NODE_POOL,
+            pools.node_pool("a", {"cpu": 16}, pools.requirement(pools.INSTANCE_TYPE, "M"), used={"cpu": 16}),
+        ),
+    ],
+)
+@pytest.mark.parametrize(("most", "verdict"), [(16, "Fits"), (17, "Short")])
+def test_an_autoscalers_status_is_read_without_the_drained_nodes(plan, key, source, most, verdict):
+    """The pool is at its limit until the drain, and may then grow back to four nodes."""
+    cluster = [*nodes(4, labels={key: "a", pools.INSTANCE_TYPE: "M"}), source, *app("web", "n0"), o.autoscaler(most)]
+    flags = "--required", "--max-status-age=0", "--drain=n2", "--drain=n3"
+    assert plan.verdict(cluster, *flags) == verdict
+    assert plan.verdict(cluster, *flags, "--batch=1", "--surge-nodes=1") == verdict

@@ -2,14 +2,24 @@
 
 import dataclasses
 from array import array
+from collections.abc import Container
 
 import numpy as np
+from msgspec.structs import replace
 
 from exporter.cluster.columns import NONE, Ints
 from exporter.cluster.labels import LabelIndex
-from exporter.cluster.pods import TERMINATING, PodTable, flags_of, label_set_of, packed_volumes_of, shape_source_of
-from exporter.cluster.shapes import Shape, ShapeTable
-from exporter.model.meta import pack
+from exporter.cluster.pods import (
+    NOMINATED,
+    TERMINATING,
+    PodTable,
+    flags_of,
+    label_set_of,
+    packed_volumes_of,
+    shape_source_of,
+)
+from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
+from exporter.model.meta import pack, unpack
 from exporter.model.pod import Pod
 from exporter.model.trim import trimmed
 
@@ -43,14 +53,25 @@ class NewPods:
             self._labels.setdefault(label_set.namespace, {})[len(self._label_sets)] = label_set.packed
             self._label_sets.append(label_set)
         source = shape_source_of(pod, flags)
+        return self._add(self._label_numbers[label_set], source, flags, packed_volumes_of(pod), copies)
+
+    def add_like(self, row: int, without_selectors: Container[str]) -> int:
+        """Add a copy of one of the table's pods, without some keys of its node selector. Returns the row."""
+        table, source = self._table, unpack(self._table.shape_of(row).packed, ShapeSource)
+        selector = {key: value for key, value in source.spec.node_selector.items() if key not in without_selectors}
+        source = replace(source, spec=replace(source.spec, node_selector=selector))
+        flags = table.flags.item(row) & ~NOMINATED
+        return self._add(table.label_set.item(row), source, flags, table.packed_volumes.get(row), 1)[0]
+
+    def _add(self, label_set: int, source: ShapeSource, flags: int, volumes: bytes | None, copies: int) -> range:
         if (packed := pack(source)) not in self._shape_numbers:
             self._shape_numbers[packed], self._shapes[self._next_shape] = self._next_shape, Shape.of(source, packed)
             self._next_shape += 1
         first = len(self._table.shape) + len(self)
         rows = range(first, first + copies)
-        if volumes := packed_volumes_of(pod):
+        if volumes:
             self._volumes.update(dict.fromkeys(rows, volumes))
-        self._columns.extend((NONE, self._label_numbers[label_set], self._shape_numbers[packed], flags) * copies)
+        self._columns.extend((NONE, label_set, self._shape_numbers[packed], flags) * copies)
         return rows
 
     def add_terminating(self, rows: Ints) -> Ints:

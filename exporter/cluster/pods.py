@@ -262,6 +262,7 @@ def shape_source_of(pod: Pod, flags: int) -> ShapeSource:
         replace(spec, node_name="", scheduler_name=scheduler_name, volumes=(), affinity=affinity),
         pod.metadata.namespace if is_namespaced else "",
         replace(pod.status, conditions=tuple(filterfalse(says_unready, pod.status.conditions))) if resizing else None,
+        pod.metadata.annotations.volcano_group,
     )
 
 

@@ -41,6 +41,7 @@ class ShapeSource(View, frozen=True):
     spec: PodSpec
     namespace: str = ""  # set only where pod affinity or claims depend on it, so that other shapes span namespaces
     resize: PodStatus | None = None
+    volcano_group: str = ""  # from an annotation, of which the table keeps no others
 
 
 def without_requests(spec: PodSpec) -> tuple[PodSpec, list[bytes]]:
@@ -89,6 +90,8 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     has_many_terms: bool
     selects_nodes: bool  # by a node selector or required node affinity
     lasting_toleration: Toleration | None  # by which it is never evicted from an unreachable node
+    volcano_group: str
+    is_in_group: bool  # a PodGroup of Volcano or of Kubernetes. Coscheduling's is named in a label
 
     @classmethod
     def of(cls, source: ShapeSource, packed: bytes) -> Shape:
@@ -120,6 +123,8 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
             count_terms(spec) > MANY_TERMS,
             bool(spec.node_selector or affinity.node_affinity.required),
             toleration if toleration and toleration.toleration_seconds is None else None,
+            source.volcano_group,
+            bool(source.volcano_group or spec.is_in_gang),
         )
 
     def on_nodes_with(self, label_keys: Container[str]) -> Shape:
@@ -164,6 +169,10 @@ class ShapeTable:
     @cached_property
     def has_inter_pod_rules(self) -> Mask:
         return self._column([shape.has_inter_pod_rules for shape in self.shapes.values()]).astype(np.bool_)
+
+    @cached_property
+    def in_groups(self) -> list[int]:
+        return [number for number, shape in self.shapes.items() if shape.is_in_group]
 
     def tolerating_loss(self, *, knows_seconds: bool) -> Mask:
         """Return the shapes that stay on an unreachable node for ever. Only NoExecute can have tolerationSeconds."""

@@ -20,9 +20,11 @@ from exporter.scenarios.result import (
     FITS_CONDITION,
     ScenarioResult,
     headline,
+    job_in_words,
     replicas_left,
     scenario_figures,
     scenario_status,
+    waiting_in_words,
 )
 from exporter.trials.outcome import EMPTY_DIR, Outcome
 from exporter.trials.verdict import FITS
@@ -87,7 +89,14 @@ class PlanReport:
             {"namespace": pod.namespace, "name": pod.name or None, "workload": pod.workload, "limitedBy": pod.cause}
             for pod in self.outcome.pods
         ]
-        return data | {"pods": pods}
+        for entry, shortfall in zip(data["shortfalls"], self.outcome.shortfalls, strict=True):
+            entry |= {"jobs": shortfall.jobs.jobs, "podsOfJobs": shortfall.jobs.pods} if shortfall.jobs else {}
+        waiting = [
+            {"namespace": job.namespace, "workload": job.workload, "pods": job.pods, "queue": job.queue}
+            | {"limitedBy": job.reason, "message": job.message}
+            for job in self.outcome.waiting
+        ]
+        return data | {"pods": pods} | ({"waitingJobs": waiting} if waiting else {})
 
     def _sizing(self) -> Iterator[Block]:
         if self.needed:
@@ -105,10 +114,12 @@ class PlanReport:
     def blocks(self) -> list[Block]:
         """Return all that follows the verdict."""
         outcome = self.outcome
+        waiting = Listing("Jobs that wait their turn:", list(map(waiting_in_words, outcome.waiting)))
         if self.gate and self.verdict == FITS != outcome.verdict:  # what fails is not the release's doing
-            return [*gate_blocks(self.gate, outcome), Listing("Notes:", outcome.notes)]
+            return [*gate_blocks(self.gate, outcome), waiting, Listing("Notes:", outcome.notes)]
         shortfalls = [
-            f"{shortfall.namespace}/{shortfall.workload}: {counted(shortfall.pods, 'pod')}"
+            f"{shortfall.namespace}/{shortfall.workload}: "
+            + (job_in_words(shortfall) if shortfall.jobs else counted(shortfall.pods, "pod"))
             + (f" ({shortfall.preempted:,} preempted)" if shortfall.preempted else "")
             + f", limited by {limit_name(shortfall.reason)}"
             for shortfall in outcome.shortfalls
@@ -137,6 +148,7 @@ class PlanReport:
         tied = [
             f"{entry.namespace}/{entry.workload}: {counted(entry.pods, 'pod')}, {_TIES[entry.cause]}"
             + ". That is the workload's only replica" * entry.is_lone_replica
+            + ", so the whole job stops" * entry.stops_job
             for entry in outcome.tied
         ]
         undrainable = [
@@ -150,6 +162,7 @@ class PlanReport:
             for outage in outcome.outages
         ]
         lines += gate_blocks(self.gate, outcome) if self.gate else ()
+        lines.append(waiting)
         lines.append(Listing("Outages:", outages))
         lines.append(Listing("Jobs that fail when their pods are evicted:", list(map("/".join, outcome.failed_jobs))))
         lines.append(Listing("Nodes that the autoscaler would add (an estimate):", added))

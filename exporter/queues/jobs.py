@@ -60,6 +60,13 @@ class Job:
     def pods(self) -> int:
         return sum(pod_set.pods for pod_set in self.pod_sets)
 
+    def total_of(self, requests: Sequence[Mapping[str, int]]) -> Counter[str]:
+        """Return what all its pods request, given the requests of one pod of each pod set."""
+        total = Counter({"pods": self.pods})
+        for of_pod, pod_set in zip(requests, self.pod_sets, strict=True):
+            total.update({name: amount * pod_set.pods for name, amount in of_pod.items()})
+        return total
+
 
 def _count_in(annotation: str, key: str) -> int | None:
     if not annotation:
@@ -228,7 +235,4 @@ def admissions_of(
         return Admissions("", [Batch(most, counts)])
     if job.local_queue:
         return _in_kueue(job, snapshot, most, turns)
-    total = Counter({"pods": job.pods})
-    for of_pod, count in zip(requests, counts, strict=True):
-        total.update({name: amount * count for name, amount in of_pod.items()})
-    return admit_in_volcano(volcano_queue, total, counts, snapshot)
+    return admit_in_volcano(volcano_queue, job.total_of(requests), counts, snapshot)

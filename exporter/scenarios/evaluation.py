@@ -8,7 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from exporter.cluster.catalog import Catalog
+from exporter.cluster.columns import Ints
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
@@ -18,12 +21,15 @@ from exporter.model.kinds import Kind
 from exporter.model.pod_autoscalers import HPA
 from exporter.pending.uncreated import uncreated_pods
 from exporter.pools.pools import pools_of
+from exporter.queues.standing import GANG_NOT_PLACED, NO_QUEUE, JobState
+from exporter.queues.stops import StopReason
+from exporter.queues.waiting import standings
 from exporter.scenarios.node_selection import select_loss, select_nodes
 from exporter.scenarios.question import ScenarioQuestion
 from exporter.scenarios.resolving import resolve_demands
 from exporter.scenarios.selection import kinds_scaled
 from exporter.scenarios.spec import ScenarioSpec
-from exporter.trials.demands import Demands, Disruptions, Drain
+from exporter.trials.demands import Demands, Disruptions, Drain, WaitingJob
 from exporter.trials.outcome import Outcome, outcome_of
 from exporter.trials.playing import Player
 from exporter.trials.replacements import OWNER_KINDS
@@ -90,6 +96,19 @@ def _disruptions(spec: ScenarioSpec, nodes: NodeTable) -> Disruptions:
     return Disruptions(drains, key, domains, spec.lost_nodes)
 
 
+def _not_waiting_their_turn(cluster: Snapshot, demands: Demands) -> Ints:
+    """Return the Pending pods, but for the gangs that wait in a Volcano queue, which are noted as waiting."""
+    rows = queued_rows(cluster)
+    for job in standings(cluster) if len(cluster[kinds.VOLCANO_POD_GROUPS]) else ():
+        is_turn = job.state is JobState.WAITING and job.why.reason in (GANG_NOT_PLACED, StopReason.QUOTA)
+        if is_turn and job.queue != NO_QUEUE and len(own := np.intersect1d(rows, job.rows)):
+            demands.waiting.append(
+                WaitingJob(job.key.namespace, job.key.label, len(own), job.queue, job.why.reason, job.why.message)
+            )
+            rows = np.setdiff1d(rows, own)
+    return rows
+
+
 def prepare(
     question: ScenarioQuestion,
     cluster: Snapshot,
@@ -113,7 +132,7 @@ def prepare(
     disrupted = disruptions.nodes_among(cluster.nodes) | question.is_removing
     demands = yield from resolve_demands(question, cluster, disrupted, progress, admissions)
     if of_waiting_pods:
-        demands.required += queued_rows(cluster), lost_pods(cluster).rows
+        demands.required += _not_waiting_their_turn(cluster, demands), lost_pods(cluster).rows
     yield
     return Plan(question, demands, disruptions, progress, of_waiting_pods)
 

@@ -1,6 +1,6 @@
 """Turns a release and the scale rules into the scenario's demands, by asking each workload's adapter."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -15,14 +15,19 @@ from exporter.model.errors import InputError
 from exporter.model.kinds import CLUSTER_QUOTAS, CRON_JOBS, DEPLOYMENTS, HPAS, QUOTAS
 from exporter.model.words import first_few
 from exporter.pending.diagnosis import unexplained_replicas
+from exporter.queues.jobs import Job
+from exporter.queues.running import gated_by_kueue
+from exporter.scenarios.job_pods import Grant, JobPodMaker
 from exporter.scenarios.oversized import GrowthLimits
 from exporter.scenarios.question import ScenarioQuestion
+from exporter.scenarios.queueing import Queueing, pod_of
 from exporter.scenarios.release import Manifest, doubts_about_replicas, manifests_of, with_policies
 from exporter.scenarios.rivals import controllers_under_quota
 from exporter.scenarios.selection import ScaleTarget, scale_targets
 from exporter.trials.demands import DELETED_NODES, Demands, HookPhase, check_size_of_scenario
 from exporter.trials.pod_maker import NewObjects, PodMaker
 from exporter.trials.replacements import are_never_ready, reserve_replacements, reserve_terminating_pods
+from exporter.trials.start import TrialStart
 from exporter.whatif.backlog import queued_rows
 from exporter.whatif.steps import Progress, Steps
 from exporter.whatif.taint_eviction import lost_pods
@@ -31,12 +36,12 @@ from exporter.workloads.adapters import adapt, has_replicas
 from exporter.workloads.adapters.daemon_set import DaemonSetAdapter, daemon_nodes
 from exporter.workloads.admission_cache import AdmissionCache
 from exporter.workloads.admitted import AdmittedPod, admit_next_pods, admit_pod
-from exporter.workloads.controller import Update, through_deployer
-from exporter.workloads.demand import queue_doubt
+from exporter.workloads.controller import PodFactory, Update, through_deployer
 from exporter.workloads.naming import WorkloadKey, key_of_pod
-from exporter.workloads.revisions import NextPod
 
 _Admit = Callable[[], tuple[AdmittedPod, ...]]
+_Factory = PodMaker | JobPodMaker
+_RESIZED_JOB = "Kueue has to admit the job again at its new size, which is not simulated"
 
 
 def _runs_already(manifest: Manifest, cluster: Snapshot) -> bool:
@@ -55,14 +60,39 @@ def _namespaces_of(question: ScenarioQuestion) -> set[str] | None:
 
 
 class _Resolver:
-    def __init__(self, demands: Demands, limits: GrowthLimits, admissions: AdmissionCache | None) -> None:
-        self.new, self._demands, self._limits, self._admissions = NewObjects(demands), demands, limits, admissions
-        self._snapshot = demands.snapshot
+    def __init__(
+        self, new: NewObjects, limits: GrowthLimits, queueing: Queueing, admissions: AdmissionCache | None
+    ) -> None:
+        self.new, self._demands, self._limits, self._admissions = new, new.demands, limits, admissions
+        self._snapshot, self._queueing = new.demands.snapshot, queueing
+        self._grants: dict[WorkloadKey, Grant] = {}
+
+    def _submit(self, key: WorkloadKey, job: Job | None, adapter: Adapter, replicas: int, *, is_manifest: bool) -> None:
+        if job and adapter.IS_JOB and job.local_queue and replicas != adapter.workload.replicas:
+            self._demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {_RESIZED_JOB}")
+        elif job and adapter.HAS_REPLICAS and not adapter.IS_JOB:
+            self._grants[key] = self._queueing.scale(key, job, adapter, replicas, is_manifest=is_manifest)
+
+    def _not_waiting(self, key: WorkloadKey, adapter: Adapter, pods: int) -> int:
+        """Return how many of a pod set's pods do not wait in a queue. Those that are gated now are submitted again."""
+        if not (grant := self._grants.get(key)):
+            return pods
+        self._demands.deleted.append(gated := gated_by_kueue(self._snapshot, adapter.rows))
+        adapter.rows = np.setdiff1d(adapter.rows, gated)
+        return max(0, pods - grant.waiting * grant.job.pod_sets[grant.index_of(adapter)].pods)
+
+    def _factory(self, key: WorkloadKey, adapter: Adapter, pods: Sequence[AdmittedPod], owner: str) -> _Factory:
+        if grant := self._grants.get(key):
+            return grant.pods(self.new, grant.index_of(adapter), pods, owner)
+        return PodMaker(self.new, key, pods, owner)
 
     def add_stored(self, key: WorkloadKey, target: ScaleTarget) -> None:
         """Scale one of the cluster's workloads."""
         adapter, self.new.is_limited = key.find(self._snapshot), not target.is_from_cluster
         self._take_in(key, adapter, target.replicas)
+        self._submit(
+            key, self._queueing.job_of(adapter, is_manifest=False), adapter, target.replicas, is_manifest=False
+        )
         for child, replicas in (revisions := adapter.revisions_to_scale(target.replicas)):
             assert adapter.CHILD_KIND
             revision = adapt(adapter.CHILD_KIND, child, self._snapshot)
@@ -76,7 +106,8 @@ class _Resolver:
         return self._admissions.of(key, self._snapshot)[0].pods if self._admissions else admit_next_pods(adapter)
 
     def _scale(self, key: WorkloadKey, adapter: Adapter, owner: str, target: ScaleTarget, admit: _Admit) -> None:
-        new, replicas = cache(lambda: PodMaker(self.new, key, admit(), owner)), target.replicas
+        new = cache(lambda: self._factory(key, adapter, admit(), owner))
+        replicas = self._not_waiting(key, adapter, target.replicas)
         if target.is_from_cluster and (wanted := replicas - len(adapter.rows)) > 0:
             simulated = self._limits.allot(key, wanted, new().spec, is_refused=bool(new().refusal))
             replicas -= wanted - simulated
@@ -90,20 +121,45 @@ class _Resolver:
         (key, workload, phase, _), snapshot, self.new.is_limited = manifest, self._snapshot, True
         diagnostics = Diagnostics(snapshot.unreadable)
         if (kind := key.workload_kind) is None:
-            pods = admit_pod(
-                NextPod(workload.template).named(key.namespace, key.name), ("", None), snapshot, diagnostics
-            )
+            if (rows := self._queueing.start_pod(manifest)) is None:
+                pods = admit_pod(pod_of(manifest), ("", None), snapshot, diagnostics)
+                rows = PodMaker(self.new, key, list(pods)).rows(1)
             self._demands.workloads += 1
-            self._apply(Update(PodMaker(self.new, key, list(pods)).rows(1)), NO_ROWS, phase)
+            self._apply(Update(rows), NO_ROWS, phase)
             return
         adapter = adapt(kind, workload, snapshot)
         self._take_in(key, adapter, replicas := target.replicas if target else adapter.workload.replicas)
+        job = self._queueing.job_of(adapter, is_manifest=True)
+        self._submit(key, job, adapter, replicas, is_manifest=True)
+        if job and adapter.IS_JOB and self._add_job(manifest, adapter, job):
+            return
         for pod_set in adapter.pod_sets():
             if pod_set.pods_of_next_run():
                 self._add_next_run(key, pod_set)
             elif kind is not CRON_JOBS:
                 self._add_pod_set(manifest, pod_set, pod_set.pods_at(replicas), diagnostics)
         self._demands.diagnostics.absorb(diagnostics, f"{key.namespace}/{key.label}: ")
+
+    def _add_job(self, manifest: Manifest, adapter: Adapter, job: Job) -> bool:
+        """Add a job that has a queue or is a gang. Return False if it is to be applied like any other workload."""
+        key, is_suspended = manifest.key, adapter.workload.spec.suspend
+        if adapter.kind is CRON_JOBS:
+            if (
+                not is_suspended
+                and (adapter.is_edited or not len(adapter.rows))
+                and (job.local_queue or adapter.pods_of_next_run())
+            ):
+                self._apply(Update(self._queueing.start(key, job, HookPhase.AFTER)), NO_ROWS, HookPhase.AFTER)
+        elif self._queueing.runs_already(manifest, job):
+            if not job.local_queue or (adapter.has_rollouts and adapter.is_edited):
+                return False
+            for pod_set in key.find(self._snapshot).pod_sets():  # whose templates have the flavors
+                target = ScaleTarget(pod_set.wanted_pods() or 0, is_from_cluster=False)
+                self._scale(key, pod_set, self._owner_of(key, pod_set), target, partial(admit_next_pods, pod_set))
+        elif job.local_queue or not is_suspended:
+            replaced = adapter.rows if adapter.stored and not manifest.is_hook else NO_ROWS
+            self._apply(Update(self._queueing.start(key, job, manifest.phase), replaced), NO_ROWS, manifest.phase)
+        return True
 
     def _add_next_run(self, key: WorkloadKey, adapter: Adapter) -> None:
         """Try one run once the rest of the release is there. A run that is under way has its room already."""
@@ -116,14 +172,15 @@ class _Resolver:
         key, phase, running = manifest.key, manifest.phase, adapter.as_stored() if adapter.has_rollouts else None
         if running or manifest.is_hook:  # a hook gets pods of its own, whatever has its name
             adapter.rows = running.rows if running else NO_ROWS
+        replicas = self._not_waiting(key, adapter, replicas)
         owner, outdated = self._owner_of(key, adapter), self._to_roll_out(adapter) if running else NO_ROWS
         self.new.check_size(replicas - len(adapter.rows))
         is_new = bool(running) and adapter.is_edited and not adapter.workload.spec.paused
 
         @cache
-        def new() -> PodMaker:
+        def new() -> PodFactory:
             pods = admit_next_pods(adapter, of_new_revision=is_new)
-            return PodMaker(self.new, key, pods, "" if is_new or len(outdated) else owner)
+            return self._factory(key, adapter, pods, "" if is_new or len(outdated) else owner)
 
         if running and len(outdated):
             update = adapter.roll_out(
@@ -174,8 +231,6 @@ class _Resolver:
         self._demands.workloads += 1
         if adapter.HAS_REPLICAS:
             self._demands.replicas[key] = replicas
-        if queue := adapter.workload.queue:
-            self._demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {queue_doubt(queue)}")
 
     def _owner_of(self, key: WorkloadKey, adapter: Adapter) -> str:
         """Record whose a pod set's present pods are, and return one of their controllers."""
@@ -245,7 +300,9 @@ def resolve_demands(
         counts_on_pools=counts_on_pools,
         may_add_nodes=question.is_sizing or bool(question.clones),
     )
-    resolver = _Resolver(demands, limits, admissions)
+    new, demands.joins_gangs = NewObjects(demands), True
+    start = partial(TrialStart, count_on=(AUTOSCALER,) * counts_on_pools, clones=question.clones, preempts=False)
+    resolver = _Resolver(new, limits, queueing := Queueing(new, manifests.values(), start), admissions)
     for done, key in enumerate(keys):
         progress("Resolving workloads", done, len(keys))
         yield
@@ -272,8 +329,9 @@ def resolve_demands(
             yield
             with suppress(InputError):
                 resolver.add_rivals(key, asked_about)
-    yield from reserve_replacements(resolver.new, disrupted)
-    resolver.new.add_to(applied)
+    yield from reserve_replacements(new, disrupted)
+    new.add_to(applied)
+    queueing.add_to(applied)
     demands.stored, demands.snapshot = before, applied.snapshot
     demands.unexplained = unexplained_replicas(applied.snapshot)
     if (spec.lose and spec.lost_nodes != DELETED_NODES) or len(lost_pods(cluster).rows):

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from exporter.fit.budget import OverBudgetError
 from exporter.model.conditions import NOT_SYNCED, Status, condition, shortened, with_times
 from exporter.model.errors import InputError, NotFoundError
-from exporter.model.words import agreeing, counted, named
+from exporter.model.words import agreeing, counted, first_few, named
 from exporter.pending.refusal import limit_name
 from exporter.scenarios.spec import Scenario
-from exporter.trials.demands import TooLargeError
+from exporter.trials.demands import TooLargeError, WaitingJob
 from exporter.trials.ordinals import ORDERED_READY
 from exporter.trials.outages import Outage
-from exporter.trials.outcome import Outcome
+from exporter.trials.outcome import Outcome, Shortfall
 from exporter.trials.verdict import FITS, TIGHT
 from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.taint_eviction import NODE_UNREACHABLE
 
 MAX_LISTED = 20
-_NAMED_POOLS = 3
+_NAMED_POOLS = _NAMED_JOBS = 3
 _NEVER_PENDING = (NODE_UNREACHABLE, MULTI_ATTACH, ORDERED_READY)
 FITS_CONDITION = "Fits"
 
@@ -65,6 +65,48 @@ def outages_in_words(outages: Sequence[Outage], *, is_by_order: bool = False) ->
     return f"if {worst.domain} is lost, {worst.namespace}/{worst.workload} {has} {replicas_left(worst)} left{more}"
 
 
+def job_in_words(shortfall: Shortfall, *, is_by_order: bool = False) -> str:
+    """Return what the pods that a workload lacks mean for its jobs."""
+    assert shortfall.jobs
+    (jobs, pods, have_run, fitting), lacking = shortfall.jobs, shortfall.pods
+    stay = "may stay" if is_by_order else agreeing(lacking, "stays", "stay")
+    if jobs > 1:
+        effect = "stop as a whole" if have_run else "do not start"
+        return f"{counted(lacking, 'pod')} {stay} Pending, so {jobs:,} of its jobs {effect}"
+    if have_run:
+        return f"{min(lacking, pods):,} of its {pods:,} pods {stay} Pending, so the whole job stops"
+    if fitting:
+        fit = "may fit" if is_by_order else agreeing(fitting, "fits", "fit")
+        return f"only {fitting:,} of its {pods:,} pods {fit}, so the job does not start"
+    return f"the job of {counted(pods, 'pod')} {'may' if is_by_order else 'does'} not start"
+
+
+def waiting_in_words(job: WaitingJob) -> str:
+    waits = f"{counted(job.pods, 'pod')} {agreeing(job.pods, 'waits', 'wait')} in queue {job.queue}"
+    return f"{job.namespace}/{job.workload}: {waits}: {job.message}"
+
+
+def _but_waiting(outcome: Outcome) -> str:
+    names = [f"{job.namespace}/{job.workload}" for job in outcome.waiting]
+    waits = agreeing(len(names), "waits in its queue", "wait in their queues")
+    return f"{first_few(names, _NAMED_JOBS)} {waits}, and otherwise " if names else ""
+
+
+def _pods_lacking(outcome: Outcome) -> str:
+    unplaced, of_jobs = counted(outcome.unplaced_pods, "pod"), [each for each in outcome.shortfalls if each.jobs]
+    if of_jobs and not outcome.shortfalls[1:]:
+        job = of_jobs[0]
+        return f"{job.namespace}/{job.workload} is short: {job_in_words(job, is_by_order=outcome.is_by_order)}"
+    jobs = sum(each.jobs.jobs for each in of_jobs if each.jobs)
+    down = f", so {counted(jobs, 'whole job')} cannot run" if jobs else ""
+    if outcome.is_by_order:
+        pools = [pool for pool in outcome.tight_pools if pool]
+        return f"{unplaced} may stay Pending" + f" in {named('pool', pools, _NAMED_POOLS)}" * bool(pools) + down
+    verb = agreeing(outcome.unplaced_pods, "stays", "stay")
+    state = "down" if any(shortfall.reason in _NEVER_PENDING for shortfall in outcome.shortfalls) else "Pending"
+    return f"{unplaced} of {counted(len(outcome.shortfalls), 'workload')} {verb} {state}{down}"
+
+
 def headline(outcome: Outcome) -> str:
     """Return the sentence that follows the verdict."""
     unplaced = counted(outcome.unplaced_pods, "pod")
@@ -74,24 +116,19 @@ def headline(outcome: Outcome) -> str:
         grown = f" once the autoscaler adds about {counted(added, 'node')}" if added else ""
         jobs = len(outcome.failed_jobs)
         failing = f", {'and' if but else 'but'} {counted(jobs, 'Job')} may fail" if jobs else ""
-        return f"every pod finds a node{grown}{but}{failing}"
+        stopped = len({entry[:2] for entry in outcome.tied if entry.stops_job})
+        but += f", which stops {counted(stopped, 'whole job')}" if stopped else ""
+        return f"{_but_waiting(outcome)}every pod finds a node{grown}{but}{failing}"
     if outcome.is_undecided:
         return f"no known node has room for {unplaced}; a pool may grow, but its node size or limit is unknown"
     if outcome.verdict == TIGHT and not outcome.is_by_order:
-        return f"every pod finds a node in the simulation, but that is not certain: {outcome.doubts[0]}"
+        found = f"{_but_waiting(outcome)}every pod finds a node in the simulation"
+        return f"{found}, but that is not certain: {outcome.doubts[0]}"
     parts, budgets = [], len(outcome.blocking_budgets)
     if outcome.unplaced_pods:
         when = f"if {outcome.lost_domain} is lost, " if outcome.lost_domain else ""
         when += f"during the drain of {outcome.nodes_out}, " if outcome.nodes_out else ""
-        if outcome.is_by_order:
-            pools = [pool for pool in outcome.tight_pools if pool]
-            parts.append(
-                f"{when}{unplaced} may stay Pending" + f" in {named('pool', pools, _NAMED_POOLS)}" * bool(pools)
-            )
-        else:
-            verb = agreeing(outcome.unplaced_pods, "stays", "stay")
-            state = "down" if any(shortfall.reason in _NEVER_PENDING for shortfall in outcome.shortfalls) else "Pending"
-            parts.append(f"{when}{unplaced} of {counted(len(outcome.shortfalls), 'workload')} {verb} {state}")
+        parts.append(when + _pods_lacking(outcome))
     if outcome.outages:
         parts.append(outages_in_words(outcome.outages, is_by_order=outcome.is_by_order))
     if budgets:
@@ -166,7 +203,10 @@ def scenario_content(result: ScenarioResult, listed: int | None = MAX_LISTED) ->
             {"namespace": named_pod.namespace, "name": named_pod.name, "cause": named_pod.cause}
             for named_pod in outcome.undrainable[:listed]
         ],
-        "notes": [shortened(text) for text in (*outcome.doubts, *outcome.notes)[:listed]],
+        "notes": [
+            shortened(text)
+            for text in (*outcome.doubts, *map(waiting_in_words, outcome.waiting), *outcome.notes)[:listed]
+        ],
     }
     for entry, shortfall in zip(fields["shortfalls"], outcome.shortfalls, strict=False):
         entry |= {"message": shortened(shortfall.message)} | (

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model.errors import InputError
 from exporter.model.quantity import Quantity
 from exporter.model.selectors import LabelSelector
+from exporter.pending.refusal import Obstacle
+from exporter.trials.wholes import Whole
 from exporter.whatif.clones import NodeModel
 from exporter.workloads.controller import Update
 from exporter.workloads.naming import WorkloadKey
@@ -22,6 +25,7 @@ from exporter.workloads.naming import WorkloadKey
 MAX_NEW_PODS = 200_000
 LOST_NODES = UNREACHABLE_NODES, DELETED_NODES = "Unreachable", "Deleted"
 QuotaKey = tuple[str, str, str]  # a quota's namespace and name, and one of its keys
+Refused = tuple[Obstacle, str]  # and the message
 
 
 class TooLargeError(InputError):
@@ -34,6 +38,17 @@ class HookPhase(IntEnum):
     BEFORE = 0
     MAIN = 1
     AFTER = 2
+
+
+class WaitingJob(NamedTuple):
+    """The pods of one workload that wait their turn in a queue. They take no room, and are no shortfall."""
+
+    namespace: str
+    workload: str
+    pods: int
+    queue: str
+    reason: str
+    message: str
 
 
 @dataclass
@@ -53,6 +68,10 @@ class Demands:
     late_namespaces: set[str] = field(default_factory=set)  # their new pods are created after all others
     unsimulated: dict[int, int] = field(default_factory=dict)  # by the row that stands for them: so many further pods
     refusals: dict[int, str] = field(default_factory=dict)  # by row: why admission refuses the pod
+    obstacles: dict[int, Obstacle] = field(default_factory=dict)  # by row, of the refusals that come from a queue
+    wholes: list[Whole] = field(default_factory=list)  # besides those of PodGroups, which a trial finds itself
+    waiting: list[WaitingJob] = field(default_factory=list)
+    joins_gangs: bool = False  # its new pods are members of the PodGroups that they name
     unexplained: dict[int, str] = field(default_factory=dict)  # by row: why the scheduler refuses a pod that would fit
     homes: dict[int, str] = field(default_factory=dict)  # by row: the one node that a DaemonSet's pod is for
     pod_names: dict[int, str] = field(default_factory=dict)  # by row, of a release's own Pods

@@ -27,16 +27,19 @@ from exporter.pending.refusal import (
 from exporter.pending.suitable_nodes import large_enough_nodes, meant_for
 from exporter.pending.wording import OTHER
 from exporter.pools.names import pool_of_most
+from exporter.queues.stops import StopReason
+from exporter.trials.demands import Refused, WaitingJob
 from exporter.trials.drain import evicted_from
 from exporter.trials.failure import Failure
 from exporter.trials.held_back import HeldBack
 from exporter.trials.ordinals import ORDERED_READY
 from exporter.trials.outages import Outage
 from exporter.trials.playing import Player
-from exporter.trials.pool_limits import PoolReport, Refused, added_by_pool, report_on_pools
+from exporter.trials.pool_limits import PoolReport, added_by_pool, report_on_pools
 from exporter.trials.start import TrialStart
 from exporter.trials.trial import Trial
 from exporter.trials.verdict import FITS, TIGHT, judge
+from exporter.trials.wholes import TOO_FEW_FOR_GANG
 from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.batches import unconstrained
 from exporter.whatif.steps import Steps
@@ -47,7 +50,10 @@ from exporter.workloads.naming import WorkloadKey, key_of_owner
 ROLLOUT = Reason("Rollout", "")
 NOT_REPLACED = Reason(NO_CONTROLLER, "")
 EMPTY_DIR = "EmptyDir"
-_NOT_OF_ROOM = (QUOTA, ADMISSION, ROLLOUT, ORDERED_READY, MULTI_ATTACH, NODE_UNREACHABLE, SPREAD_OVER_LOST_DOMAIN)
+_NOT_OF_ROOM = (
+    *(QUOTA, ADMISSION, ROLLOUT, ORDERED_READY, MULTI_ATTACH, NODE_UNREACHABLE, SPREAD_OVER_LOST_DOMAIN),
+    *(TOO_FEW_FOR_GANG, *(Reason(reason.value, "") for reason in StopReason)),
+)
 _NOT_READY = "the rollout waits for a pod that is not ready"
 _HELD_BACK = (
     "the StatefulSet creates no pod while one with a lower ordinal is not ready, or while the old pod still exists"
@@ -62,6 +68,15 @@ _DELAYED = (
 )
 
 
+class JobsDown(NamedTuple):
+    """The jobs of one workload that are of no use, because they lack pods."""
+
+    jobs: int
+    pods: int  # that they have in all
+    have_run: bool
+    fitting: int | None  # of those pods, where a gang was tried and holds no room
+
+
 @dataclass(frozen=True)
 class Shortfall:
     """The pods of one workload that find no node."""
@@ -74,6 +89,7 @@ class Shortfall:
     pool: str  # that has most of the nodes which suit them; empty where room is not what they lack
     preempted: int  # of the pods
     is_undecided: bool = False  # an unknown pool may have room for them
+    jobs: JobsDown | None = None
 
     @property
     def reason(self) -> Reason:
@@ -86,6 +102,7 @@ class Tied(NamedTuple):
     cause: str
     pods: int
     is_lone_replica: bool
+    stops_job: bool = False
 
 
 class BlockingBudget(NamedTuple):
@@ -140,6 +157,7 @@ class Outcome:
     failed_jobs: Sequence[tuple[str, str]] = ()  # by namespace and kind/name: they fail because their pods are evicted
     held_back: Sequence[HeldBack] = ()  # after any loss, in the first order
     problems: Sequence[Problem] = ()  # of a discovered scenario, one for each object to blame
+    waiting: Sequence[WaitingJob] = ()
 
 
 def _cause_on_node(trial: Trial, row: int) -> Refused:
@@ -152,7 +170,7 @@ def _cause_on_node(trial: Trial, row: int) -> Refused:
 def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
     start = trial.start
     if refusal := start.demands.refusals.get(row):
-        return Obstacle(ADMISSION), refusal
+        return start.demands.obstacles.get(row, Obstacle(ADMISSION)), refusal
     if cause := start.lost.stuck.get(row):
         return Obstacle(NODE_UNREACHABLE), why_stuck(cause)
     if trial.is_bound(np.array([row]))[0]:
@@ -163,10 +181,15 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
         return Obstacle(NOT_REPLACED), "the pod is evicted, and no controller replaces it"
     if is_unadmitted:
         return Obstacle(QUOTA), trial.quotas.refusal(row) or "exceeded quota"
-    if message := start.demands.unexplained.get(row):
+    if message := start.unexplained.get(row):
         return Obstacle(
             UNEXPLAINED
         ), f"the scheduler cannot place such pods today, although the exporter finds room for them: {message}"
+    if (gang := start.wholes.gang_of(row)) and (miss := trial.misses.get(gang)):
+        if not len(miss.unplaced):
+            needs = f"its group is placed only with {counted(gang.fewest, 'pod')}, and has only {miss.fitting:,}"
+            return Obstacle(TOO_FEW_FOR_GANG), needs
+        row = miss.unplaced.item()  # this pod may fit, and only wait for that one
     try:
         fit, allowed = trial.placer.fit(row)
     except OverBudgetError as error:
@@ -201,8 +224,9 @@ def _causes(failure: Failure) -> Steps[dict[int, Refused]]:
             is_bound[row]
             or row in start.lost.stuck
             or row in unadmitted
-            or row in start.demands.unexplained
+            or row in start.unexplained
             or row in trial.placer.homes
+            or start.wholes.gang_of(row)
         )
         key: Hashable = (
             workload,
@@ -233,6 +257,18 @@ def _pool_of(start: TrialStart, row: int) -> str:
     return cluster.memo.get(_pool_of, lambda: Memo(4_096)).get(start.table.shape_of(row).size, found)
 
 
+def _jobs_down(trial: Trial, lacking: list[int]) -> JobsDown | None:
+    """Return the jobs that are down for lack of these pods."""
+    wholes = dict.fromkeys(filter(None, map(trial.start.wholes.of, lacking))) if trial.start.wholes else {}
+    running = {whole: np.setdiff1d(whole.rows[trial.exists[whole.rows]], lacking) for whole in wholes}
+    if not (down := [whole for whole, rows in running.items() if trial.is_bound(rows).sum() < whole.fewest]):
+        return None
+    rows, miss = np.concatenate([whole.rows for whole in down]), trial.misses.get(down[0])
+    pods = np.count_nonzero(trial.exists[rows] | np.isin(rows, [*lacking, *trial.gone_with_nodes]))
+    fitting = miss.fitting if miss and len(miss.unplaced) and not down[1:] else None
+    return JobsDown(len(down), int(pods), trial.has_run(rows), fitting)
+
+
 def _shortfalls(failure: Failure, causes: dict[int, Refused], pools: PoolReport) -> list[Shortfall]:
     causes = causes | pools.causes
     trial, by_workload, found = failure.trial, defaultdict(list), []
@@ -240,11 +276,13 @@ def _shortfalls(failure: Failure, causes: dict[int, Refused], pools: PoolReport)
         by_workload[trial.start.workload_of(row)].append(row)
     for workload, rows in by_workload.items():
         counts = Counter(map(causes.__getitem__, rows))
-        obstacle, message = min(counts, key=lambda cause: (-counts[cause], cause))
+        obstacle, message = min(counts, key=lambda cause: (cause[0].reason == TOO_FEW_FOR_GANG, -counts[cause], cause))
         pods, preempted = trial.count_pods(np.array(rows)), int(trial.preempted[rows].sum())
         pool = "" if obstacle.reason in _NOT_OF_ROOM else _pool_of(trial.start, rows[0])
         is_undecided = pools.may_have_room or workload in pools.open_ended
-        found.append(Shortfall(*workload, pods, obstacle, message, pool, preempted, is_undecided))
+        found.append(
+            Shortfall(*workload, pods, obstacle, message, pool, preempted, is_undecided, _jobs_down(trial, rows))
+        )
     return sorted(found, key=lambda shortfall: (-shortfall.pods, shortfall.namespace, shortfall.workload))
 
 
@@ -289,6 +327,11 @@ def _blocking_budgets(failure: Failure | None) -> list[BlockingBudget]:
     return sorted(budgets, key=lambda budget: (-budget.pods, budget))
 
 
+def _needs_every_pod(start: TrialStart, row: int) -> bool:
+    whole = start.wholes.of(row)
+    return whole is not None and whole.fewest >= max(2, int(start.exists[whole.rows].sum()))
+
+
 def _worst_first(outage: Outage) -> tuple[float, int, Outage]:
     return outage.left / max(outage.of, 1), -outage.of, outage
 
@@ -302,6 +345,7 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
     shortfalls = _shortfalls(failure, causes, pools) if failure else []
     yield
     tied = Counter((*start.workload_of(row), cause) for row, cause in player.tied.items())
+    of_jobs = {start.workload_of(row) for row in player.tied if _needs_every_pod(start, row)}
     blocked, outages = _blocking_budgets(failure), sorted(judgement.outages, key=_worst_first)
     if others := int(np.count_nonzero(~start.required[refused_rows(start.demands.snapshot)])):
         notes.append(
@@ -322,7 +366,7 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
         short_domains=judgement.short_domains,
         blocking_budgets=blocked,
         tied=sorted(
-            (Tied(*key, pods, key[:2] in player.lone_replicas) for key, pods in tied.items()),
+            (Tied(*key, pods, key[:2] in player.lone_replicas, key[:2] in of_jobs) for key, pods in tied.items()),
             key=lambda entry: (not entry.is_lone_replica, -entry.pods, entry),
         ),
         undrainable=_undrainable(player),
@@ -339,4 +383,5 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
         outages=outages,
         failed_jobs=sorted((namespace, key_of_owner(namespace, job).label) for namespace, job in player.failed_jobs),
         held_back=judgement.held_back,
+        waiting=start.demands.waiting,
     )

@@ -1,6 +1,6 @@
 """Reserves rows for the pods that a workload's controller would create, and makes their claims."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,8 +16,8 @@ from exporter.fit.budget import Budget
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.model.kinds import PVCS
-from exporter.model.meta import Meta, Owner, pack, unpack
-from exporter.model.pod import NodeAffinity, Pod, PodMeta, PodSpec
+from exporter.model.meta import Annotations, Meta, Owner, pack, unpack
+from exporter.model.pod import NodeAffinity, Pod, PodMeta, PodSpec, TemplateSpec
 from exporter.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from exporter.model.volumes import ClaimName, PersistentVolumeClaim, Volume
 from exporter.trials.demands import Demands, check_size_of_scenario
@@ -77,15 +77,25 @@ class PodMaker:
         present_owner: str = "",
         *,
         tells_doubts: bool = True,
+        changed: Callable[[TemplateSpec], TemplateSpec] | None = None,
+        volcano_group: str = "",
     ) -> None:
-        """`present_owner` is the controller of the workload's pods, for a template whose own is not known by name."""
+        """`present_owner` is the controller of the workload's pods, for a template whose own is not known by name.
+
+        `changed` is what a queue does to the pod.
+        """
         self._new, self._key, demands = new, key, new.demands
         admitted = min(pods, key=lambda pod: _room_for(pod, key.namespace, demands.snapshot)) if pods[1:] else pods[0]
         most_doubts = max(0, _MAX_DOUBTS - len(demands.diagnostics.doubts)) if tells_doubts else 0
         for doubt in admitted.diagnostics.open_doubts[:most_doubts]:
             demands.diagnostics.mark_inexact(f"{key.namespace}/{key.label}: {doubt}")
         pod = admitted.candidate(key.namespace)
-        self.spec, self.refusal = _without_node_name(unpack(pack(pod.spec), PodSpec)), admitted.refusal
+        self.spec, self.refusal = (
+            _without_node_name(
+                unpack(pack(changed(unpack(pack(pod.spec), TemplateSpec)) if changed else pod.spec), PodSpec)
+            ),
+            admitted.refusal,
+        )
         # Only a quota's refusal names a container. Without the names, thousands of workloads share a few shapes.
         if (
             admitted.charge
@@ -95,9 +105,8 @@ class PodMaker:
             self.spec = replace(self.spec, containers=tuple(replace(named, name="") for named in self.spec.containers))
         owner = (present_owner or f"{pod.owner}{key.name}-{FRESH}") if pod.owner.endswith("/") else pod.owner
         kind, _, name = owner.partition("/")
-        self._meta = PodMeta(
-            "", key.namespace, pod.labels, owner_references=(Owner(kind, name, controller=True),) if owner else ()
-        )
+        owners = (Owner(kind, name, controller=True),) if owner else ()
+        self._meta = PodMeta("", key.namespace, pod.labels, Annotations(volcano_group=volcano_group), owners)
         if owner:
             demands.keys.setdefault((key.namespace, owner), key)
 

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from exporter.pending.refusal import QUOTA, SPREAD_OVER_LOST_DOMAIN, UNEXPLAINED, Obstacle
+from exporter.pending.refusal import QUOTA, SPREAD_OVER_LOST_DOMAIN, UNEXPLAINED
 from exporter.pools.outlook import Outlook
 from exporter.pools.scalable import notes_on
 from exporter.pools.scale_up import ScaleUp
+from exporter.trials.demands import Refused
 from exporter.trials.failure import Failure
+from exporter.trials.wholes import TOO_FEW_FOR_GANG
 from exporter.whatif.steps import Steps
 
-Refused = tuple[Obstacle, str]  # and the message
 _MOST_KINDS = 200  # of unplaced pods, for which the pools are asked
 _UNHELPED = "The autoscaler has added no node for the workload's Pending pods within --max-node-provision-time."
 
@@ -42,7 +43,7 @@ def report_on_pools(failure: Failure, causes: dict[int, Refused]) -> Steps[PoolR
         row for row in causes if trial.exists[row] or (row in trial.stands_for and causes[row][0].reason != QUOTA)
     )
     refused.update(trial.held_back.tolist(), failure.unplaced[trial.is_bound(failure.unplaced)].tolist())
-    beyond_pools = (UNEXPLAINED, SPREAD_OVER_LOST_DOMAIN)
+    beyond_pools = (UNEXPLAINED, SPREAD_OVER_LOST_DOMAIN, TOO_FEW_FOR_GANG)
     waiting = [row for row in wanted if row not in refused and causes[row][0].reason not in beyond_pools]
     groups = {row: (*start.workload_of(row), cause) for row, cause in causes.items()}
     outlook, unhelped = Outlook(trial.scale_up, trial.snapshot), set(start.unhelped.tolist())

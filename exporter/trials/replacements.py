@@ -27,6 +27,7 @@ from exporter.model.meta import Meta, View, unpack
 from exporter.model.objects import LimitRange, Namespace
 from exporter.model.requests import effective_requests
 from exporter.model.workloads import TEMPLATE_HASH, WorkloadStatus
+from exporter.trials.admitted_jobs import add_admitted_jobs
 from exporter.trials.demands import Demands
 from exporter.trials.pod_maker import NewObjects, PodMaker
 from exporter.whatif.steps import Steps
@@ -193,7 +194,9 @@ def are_never_ready(rows: Ints, snapshot: Snapshot) -> bool:
 def reserve_replacements(new: NewObjects, nodes: Mask) -> Steps[None]:
     """Reserve rows for the replacements of these nodes' pods, where they differ from the pods."""
     snapshot, replacements, new.is_limited = new.demands.snapshot, _Replacements(new), False
-    rows, table = np.flatnonzero(pods_on(snapshot, nodes)), snapshot.pods.table
+    is_disrupted, table = pods_on(snapshot, nodes), snapshot.pods.table
+    is_disrupted[add_admitted_jobs(new, is_disrupted)] = False
+    rows = np.flatnonzero(is_disrupted)
     rows = rows[table.flags[rows] & (REPLACEABLE | TERMINATING) == REPLACEABLE]
     for count, (owner, own) in enumerate(table.by_owner(rows).items()):
         if not count % _OWNERS_PER_STEP:

@@ -80,9 +80,10 @@ def _screened_together(trial: Trial, rows: Ints) -> list[tuple[Ints, int]]:
 
 
 def _with_doubtful_replacements(trial: Trial, rows: Ints, down: Mask) -> Ints:
-    """Return the pods whose replacements may differ from them, may not be created, or may not start."""
+    """Return the pods whose replacements may differ from them, may not be created, may not start, or are a gang's."""
     start, table = trial.start, trial.start.table
     doubtful = [start.shared_disks.sharing(rows), rows[np.isin(rows, list(start.demands.replacements))]]
+    doubtful += [np.setdiff1d(rows, start.wholes.outside_gangs(rows))] if start.wholes.has_gangs else []
     for owner, own in table.by_owner(rows, "StatefulSet/").items():
         members = start.stateful_sets.members(owner).rows
         doubtful += [own] if (down[members] | ~trial.is_ready(members)).any() else []
@@ -112,7 +113,7 @@ def domains_at_risk(
     if trial.start.quota_costs.apply:
         yield
         at_risk[list(trial.quotas.refusing_groups(rows, domain, are_held=hold_quota))] = True
-    alike, unexplained = _screened_together(trial, rows[~at_risk[domain]]), trial.start.demands.unexplained
+    alike, unexplained = _screened_together(trial, rows[~at_risk[domain]]), trial.start.unexplained
     for done, (batch, gained) in enumerate(alike):
         progress("Screening workloads", done, len(alike))
         yield

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,8 +16,10 @@ from exporter.cluster.what_if import pods_on
 from exporter.model.kinds import BUDGETS
 from exporter.pools.scale_up import ScaleUp
 from exporter.trials.disruption import BudgetStatuses
+from exporter.trials.gang_attempt import GangAttempt, GangMiss
 from exporter.trials.quotas import QuotaLedger
 from exporter.trials.start import TrialStart
+from exporter.trials.wholes import Whole
 from exporter.whatif.orders import PodOrder
 from exporter.whatif.placer import PodPlacer
 from exporter.whatif.steps import Steps
@@ -47,6 +49,7 @@ class Trial:
         self.controllers: list[tuple[Update, Iterator[bool]]] = []  # that have not finished
         self._evicted = np.zeros_like(self.required)
         self.stands_for: dict[int, int] = {}  # by row, for one that stands for many unplaced pods: how many
+        self.misses: dict[Whole, GangMiss] = {}  # of the gangs that did not fit when they were last tried
         self._new: list[Ints] = []
         self._leaving: list[Ints] = []
         awaited = [row for row in start.table.pending if start.required[row]]
@@ -60,6 +63,7 @@ class Trial:
         other.exists, other.required, other.preempted = self.exists.copy(), self.required.copy(), self.preempted.copy()
         other.scale_up, other._new, other._leaving = self.scale_up and self.scale_up.copy(), [], []
         other.job_evictions, other.controllers, other._evicted = self.job_evictions.copy(), [], self._evicted.copy()
+        other.misses = dict(self.misses)
         return other
 
     @property
@@ -263,7 +267,7 @@ class Trial:
         if not len(rows):
             return rows
         rows = rows[self.exists[rows] & ~self.is_bound(rows)]
-        if unexplained := self.start.demands.unexplained:
+        if unexplained := self.start.unexplained:
             rows = rows[~(np.isin(rows, list(unexplained)) & self.required[rows])]
         return rows
 
@@ -276,9 +280,9 @@ class Trial:
             if not self._has_new_room:  # only affinity or a spread's minimum can have opened a way
                 waiting = waiting[self.start.infos.has_rules[self._table.shape[waiting]]]
             self._has_new_room, self._waiting = False, np.append(self._waiting, arrived)
-            yield from self.placer.place_queue(waiting, preemptible)
+            yield from self._place(waiting, partial(self.placer.place_queue, preemptible=preemptible))
             has_bound = bool(self.is_bound(waiting).any())
-            yield from self.placer.place(self._placeable(arrived), preemptible)
+            yield from self._place(self._placeable(arrived), partial(self.placer.place, preemptible=preemptible))
             has_bound |= bool(self.is_bound(arrived).any())
             self._waiting = self.placer.unbound(self._waiting)
             if len(self._waiting):
@@ -290,6 +294,77 @@ class Trial:
             has_moved = True
         self._count_for_siblings(excused[self.is_bound(excused)])
         return has_moved
+
+    def _place(self, rows: Ints, place: Callable[[Ints], Steps[None]]) -> Steps[None]:
+        """Give each gang among these pods one attempt as a whole, at its priority. `place` takes the other pods."""
+        priority, is_bystander = self._table.priority, self.start.infos.is_bystander
+        gangs, rows = self._in_order(self.start.wholes.gangs_among(rows)), self.start.wholes.outside_gangs(rows)
+        for gang in gangs:
+            level, goes_last = priority[gang.rows].max(), self.order.gangs_go_last and not is_bystander[gang.rows].any()
+            is_ahead = (priority[rows] > level) | ((priority[rows] == level) & (is_bystander[rows] | goes_last))
+            yield from place(rows[is_ahead])
+            yield from self._place_gang(gang, None)
+            rows = rows[~is_ahead]
+        yield from place(rows)
+
+    def _in_order(self, gangs: list[Whole]) -> list[Whole]:
+        if not gangs[1:]:
+            return gangs
+        by_row = {gang.rows.item(self._table.sort_keys(gang.rows).argmin()): gang for gang in gangs}
+        gangs = [by_row[row] for row in self.shuffled(np.array(list(by_row))).tolist()]
+        is_bystander = self.start.infos.is_bystander
+        return sorted(gangs, key=lambda gang: (-self._table.priority[gang.rows].max(), ~is_bystander[gang.rows].any()))
+
+    def _place_gang(self, gang: Whole, scale_up: ScaleUp | None) -> Steps[bool]:
+        """Bind a gang's waiting pods if it then has its fewest, and say whether any was bound."""
+        rows, members = self._placeable(np.intersect1d(gang.rows, self._waiting)), gang.rows[self.exists[gang.rows]]
+        if not len(rows):
+            return False
+        for doubt in gang.doubts if self.required[rows].any() else ():
+            self.start.diagnostics.mark_inexact(doubt)
+        self.placer.pods_tried += len(rows)
+        first = GangAttempt(self.placer, scale_up, self.budgets if self.start.preempts else None)
+        attempt, running = (yield from first.with_pods(gang, rows)), members[self.is_bound(members)]
+        if attempt.bound(members) < gang.fewest:
+            self.misses[gang] = GangMiss(attempt.bound(members), attempt.placer.unbound(rows)[:1])
+            return gang.is_pinned and len(running) > 0 and (yield from self._requeue(gang, first, running, rows))
+        self.misses.pop(gang, None)
+        if not attempt.bound(rows):
+            return False
+        if gang.is_pinned and not len(running) and self._evicted[gang.rows].any():
+            self._note_requeue(gang)
+        self._keep(attempt)
+        return True
+
+    def _requeue(self, gang: Whole, first: GangAttempt, running: Ints, waiting: Ints) -> Steps[bool]:
+        """Start a whole job again elsewhere, as Kueue does if it finds no node for one of its pinned pods."""
+        rows = np.append(moved := self.start.replacements_of(running), waiting)
+        if not (self._table.flags[running] & REPLACEABLE).all():
+            return False
+        if (attempt := (yield from first.without(running).with_pods(gang, rows))).bound(rows) < gang.fewest:
+            return False
+        self._keep(attempt)
+        self.exists[running] = self.required[running] = False
+        self.exists[moved] = self.required[moved] = self._has_new_room = True
+        del self.misses[gang]
+        self._note_requeue(gang)
+        return True
+
+    def _note_requeue(self, gang: Whole) -> None:
+        self.start.diagnostics.note(
+            f"Kueue may requeue {'/'.join(self.start.workload_of(gang.rows.item(0)))}, "
+            "which then stops and starts again on other nodes when its turn comes"
+        )
+
+    def _keep(self, attempt: GangAttempt) -> None:
+        if len(attempt.victims):
+            self.evict_victims(attempt.victims)
+        self.placer.take_over(attempt.placer)
+        self.scale_up = attempt.scale_up or self.scale_up
+
+    def has_run(self, rows: Ints) -> bool:
+        """Say whether any of these pods has a node, or has had one."""
+        return bool((self._evicted[rows] | self.is_bound(rows)).any())
 
     def _count_for_siblings(self, placed: Ints) -> None:
         """Let each pod that was Pending already, and now has a node, stand in for an identical one that has none.
@@ -311,7 +386,11 @@ class Trial:
             return False
         rows = np.setdiff1d(self._placeable(self._waiting), self.start.unhelped)
         place = partial(self.placer.place_queue, preemptible=preemptible)
+        gangs, rows = self._in_order(self.start.wholes.gangs_among(rows)), self.start.wholes.outside_gangs(rows)
         self._has_new_room = yield from self.scale_up.serve(
             self.placer, rows[self._table.flags[rows] & DAEMON == 0], place
         )
+        for gang in gangs:
+            has_grown = yield from self._place_gang(gang, self.scale_up)
+            self._has_new_room |= has_grown
         return self._has_new_room or bool(self._new)

@@ -38,6 +38,7 @@ class PodOrder:
         self.pods_outlast_steps = self.pods_linger and number > 1
         # A controller that a quota has long refused asks again only now and then.
         self.rivals_go_first = bool(number % 2) and not is_kind
+        self.gangs_go_last = bool(number % 2)  # among the pods of their priority
         self._pace = 1 if number < 1 + (not is_kind) else random.choice([1, 0.5, 0.2])
 
     def for_part(self, stream: int) -> PodOrder:

@@ -22,6 +22,8 @@ from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
 from exporter.fit.engine import Fit
 from exporter.fit.scoring import Scores
+from exporter.model.meta import Labels
+from exporter.model.selectors import equalities
 from exporter.whatif.batches import batches, label_ranks, shape_ranks, size_ranks, unconstrained
 from exporter.whatif.bulk import BulkPlacer
 from exporter.whatif.bulk_preemption import preempt_in_bulk
@@ -72,6 +74,7 @@ class PodPlacer:
         self.volumes = VolumeBindings()
         # By row, the node that a DaemonSet's pod is for.
         self.homes = ChainMap[int, str]({}, cast("dict[int, str]", homes or {}))
+        self.within: Labels = {}  # the labels of the only nodes that pods may go to
         self.pods_tried = 0  # a measure of the work
         self.least_room = UNLIMITED  # that any pod found, which says how close it was
         self._plain_pods = PlainPods(infos)
@@ -88,6 +91,10 @@ class PodPlacer:
         other.volumes, other.homes = self.volumes.copy(), self.homes.copy()
         other._closed = set(self._closed)
         return other
+
+    def take_over(self, fork: PodPlacer) -> None:
+        """Keep the moves that a fork has made."""
+        self.what_if, self.volumes, self.least_room, self._closed = fork.what_if, fork.volumes, fork.least_room, set()
 
     def evict(self, rows: Ints) -> None:
         self.what_if.evict(rows)
@@ -123,7 +130,7 @@ class PodPlacer:
         return Fit(self.infos.state(row, snapshot)), self.held_to(row, snapshot.nodes)
 
     def held_to(self, row: int, nodes: NodeTable) -> Mask:
-        allowed = nodes.named([self.homes[row]]) if row in self.homes else nodes.everywhere()
+        allowed = nodes.named([self.homes[row]]) if row in self.homes else nodes.matching(equalities(self.within))
         for terms in self.volumes.reaches(self.infos.unbound_claims(row)):
             allowed &= nodes.matching_any(terms, fields=False)
         return allowed
@@ -221,7 +228,7 @@ class PodPlacer:
     def _feasible_nodes(self, row: int) -> tuple[CycleState, Ints]:
         """Return the nodes that pass the filters, and lower `least_room` to the room that they have."""
         snapshot, infos = self.what_if.snapshot, self.infos
-        feasible = None if row in self.homes else self._plain_pods.feasible(row, snapshot)
+        feasible = None if row in self.homes or self.within else self._plain_pods.feasible(row, snapshot)
         if feasible is None:
             fit, allowed = self.fit(row)
             state, nodes = fit.state, np.flatnonzero(fit.feasible & allowed)
@@ -258,6 +265,7 @@ class PodPlacer:
         singly[has_volumes] |= np.array(
             [bool(infos.unbound_claims(row)) for row in rows[has_volumes].tolist()], np.bool_
         )
+        singly |= bool(self.within)
         if not infos.is_bystander[rows].all():
             self.least_room = 0  # not known
         yield from self._bulk.place(self.what_if, rows[~singly])

@@ -124,8 +124,6 @@ class PodInfos:
                 self.diagnostics.mark_inexact(
                     "a pod uses another scheduler, and was placed by the default scheduler's rules"
                 )
-            if pod.spec.is_in_gang:
-                self.diagnostics.mark_inexact("a pod uses gang scheduling, which is not modelled")
             return pod
 
         is_bystander = self.is_bystander.item(row)

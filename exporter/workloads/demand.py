@@ -12,7 +12,6 @@ from exporter.cluster.catalog import Catalog
 from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
-from exporter.model.errors import shown
 from exporter.model.pod_autoscalers import HPA
 from exporter.workloads.adapter import Adapter
 from exporter.workloads.lookup import WorkloadMissingError
@@ -127,7 +126,3 @@ def diagnostics_of_pod_set(pod_set: Adapter, pod_sets: Sequence[Adapter], of_wor
         f"{pod_set.pod_set}"
     )
     return diagnostics
-
-
-def queue_doubt(queue: str) -> str:
-    return f"Kueue has to admit the pods through the queue {shown(queue)}, and queues are not modelled"

@@ -4,14 +4,15 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from exporter.advice.cluster_changes import models_for, more_room, uncordon
+from exporter.advice.job_steps import JobAdviser
 from exporter.advice.need import Need, Remedy
 from exporter.advice.pod_changes import pod_remedies
 from exporter.advice.quota_changes import PodsToAdmit, RaisedQuotas, raised_quotas
+from exporter.advice.step import Step, details_command
 from exporter.cluster.columns import NO_ROWS, NONE
 from exporter.cluster.topology import ZONE
 from exporter.fit.candidate import Candidate
@@ -23,6 +24,7 @@ from exporter.pending.diagnosis import refused_rows
 from exporter.pending.refusal import STORAGE_CLASS_MISSING
 from exporter.probes.answer import Answer
 from exporter.probes.evaluation import Evaluation
+from exporter.probes.job_evaluation import JobEvaluation
 from exporter.probes.pipeline import evaluate
 from exporter.probes.result import Result
 from exporter.probes.spec import Probe
@@ -36,6 +38,8 @@ from exporter.trials.verdict import first_failure
 from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.steps import finish
 from exporter.workloads.revisions import FRESH
+
+__all__ = ["Step", "details_command", "next_steps"]
 
 _MOST_PODS = 5_000  # for which a trial is run
 _FEW_DOMAINS = 20
@@ -51,16 +55,10 @@ _OWN_REMEDIES = {  # by what holds a workload's pods back after a loss
 }
 
 
-class Step(NamedTuple):
-    text: str
-    command: str = ""
-
-
-def details_command(probe: Probe) -> str:
-    """Return the command that shows the rest. It needs rights of the reader's own, and so may quote the template."""
-    if probe.is_discovered:
-        return f"capacity-exporter check -n {probe.namespace} --workload {probe.name} --verbose"
-    return f"kubectl describe cprobe -n {probe.namespace} {probe.name}"
+_READ_THE_LOG = Step(
+    "Read the autoscaler's log. Look for an exceeded cloud quota, an instance type that is out of stock, "
+    "or nodes that fail to join."
+)
 
 
 def _read_the_refusal(probe: Probe) -> Step:
@@ -99,6 +97,7 @@ class _Adviser:
                 and other.probe.key != self._probe.key
                 and other.answer.policy == self._answer.policy
                 and other.answer.most_required
+                and not other.answer.jobs
             ):
                 with suppress(InputError):
                     wanted.append(_wanted(evaluate(other.probe, self._cluster).pod, other.answer))
@@ -209,10 +208,7 @@ class _Adviser:
         if answer.pod_nodes.out_of_service.cordoned and (remedy := self._enough(uncordon(self._within_quota))):
             yield Step(f"{remedy.action}. {self._raised.action}".strip())
         if cause is Cause.POOL_STUCK:
-            yield Step(
-                "Read the autoscaler's log. Look for an exceeded cloud quota, an instance type that is out of stock, "
-                "or nodes that fail to join."
-            )
+            yield _READ_THE_LOG
         elif room:
             yield Step(f"{room}. {self._raised.action}".strip())
         yield from self._smaller_request()
@@ -245,10 +241,19 @@ class _Adviser:
                 command,
             )
 
+    def _for_jobs(self, shortage: Shortage) -> list[Step] | None:
+        if not isinstance(self._evaluation, JobEvaluation) or shortage.limited_by == STORAGE_CLASS_MISSING.label:
+            return None
+        if shortage.cause is Cause.POOL_STUCK:
+            return [_READ_THE_LOG]
+        return JobAdviser(self._probe, self._answer, self._evaluation).for_shortage(shortage)
+
     def for_shortage(self, shortage: Shortage) -> Iterator[Step]:
         cause, details = shortage.cause, details_command(self._probe)
         if shortage.source == PEAK:
             yield from self._at_peak(shortage)
+        elif (of_jobs := self._for_jobs(shortage)) is not None:
+            yield from of_jobs
         elif shortage.where == QUOTA_REQUESTS:
             yield Step(
                 "Give every container the requests and limits that the quota counts. See which are missing:", details
@@ -314,7 +319,8 @@ class _Adviser:
                 self._answer.count_on,
                 disruptions,
             )
-            if need.size <= _MOST_PODS and (remedy := more_room(need)) and remedy.kind != AUTOSCALER:
+            is_simulated = need.size <= _MOST_PODS and not self._answer.jobs  # a Need is of single pods
+            if is_simulated and (remedy := more_room(need)) and remedy.kind != AUTOSCALER:
                 yield Step(f"{remedy.action}, to survive the loss of {' or '.join(domains)}.")
             else:
                 yield Step(

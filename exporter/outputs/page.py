@@ -22,6 +22,7 @@ from exporter.outputs.urgency import urgency_of
 from exporter.probes.answer import further_counts
 from exporter.probes.sentences import in_words
 from exporter.probes.verdict import MEANINGS, state_of
+from exporter.queues.kueue import has_kueue
 
 T = TypeVar("T")
 
@@ -60,7 +61,7 @@ _TEMPLATES.globals.update(
         for function in (
             *(lines_of, remarks_on, state_of, in_words, urgency_of, problem_key, stop_in_words),
             *(by_reason, question_in_words, verdict_in_words, no_verdict_in_words, share_in_words),
-            *(flavor_cells, flavor_findings, flavor_remarks, queue_lines, jobs_in_words),
+            *(flavor_cells, flavor_findings, flavor_remarks, queue_lines, jobs_in_words, has_kueue),
         )
     },
     FLAVOR_COLUMNS=FLAVOR_COLUMNS,

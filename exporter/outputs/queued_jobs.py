@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import filterfalse
 from typing import NamedTuple
 
 from exporter.model.words import agreeing, counted, first_few
 from exporter.outputs.result_store import Published
+from exporter.outputs.urgency import Severity
 from exporter.outputs.waiting_pods import Waiting
 from exporter.probes.answer import Answer
 from exporter.probes.job_figures import JobFigures
@@ -33,9 +35,13 @@ def blocked_jobs(published: Published, namespace: str) -> list[JobGroup]:
 
 
 def without_probes_of(groups: list[JobGroup], results: list[Result]) -> list[Result]:
-    """Leave out the discovered probes of these jobs, which would tell of the same problem again."""
+    """Leave out the discovered probes of these jobs, which would repeat each problem as a minor one."""
     keys = {job.key for group in groups for job in group.jobs}
-    return [result for result in results if not (result.probe.is_discovered and result.probe.workload in keys)]
+
+    def repeats(result: Result) -> bool:
+        return result.probe.is_discovered and result.severity == Severity.INFO and result.probe.workload in keys
+
+    return list(filterfalse(repeats, results))
 
 
 def outside_queues(waiting: list[Waiting], published: Published) -> list[Waiting]:

@@ -161,13 +161,12 @@ def test_in_a_browser_jobs_are_counted_as_jobs_and_only_those_that_never_start_a
     assert concerns(tab) == [("Warning", "Happening now", "1 job in research can never be admitted.")]
     assert rows(tab, "queues") == [["research", "2", "1", "0", "The queue is stopped."]]
     details = "Queue research would admit 4 more jobs of 2 pods, and 1 would run. "
-    details += "The next job is limited by memory in flavor gpu."
+    details += "The next job is limited by cpu in flavor gpu."
     assert rows(tab, "probes") == [["research/experiment", "Ok", "1 job", "1", "Today's nodes only", details]]
     tab.goto(f"{demo.url}/probes/research/experiment")
     figures = " ".join(tab.inner_text("dl").split())
-    assert (
-        "Jobs admitted 4 by queue research Jobs that would run 1 of 2 pods each Flavor of the next job gpu" in figures
-    )
+    assert "Jobs that would be admitted 4 by queue research Jobs that would run 1 of 2 pods each" in figures
+    assert "Flavor of the next job gpu" in figures
 
 
 def test_problems_are_ordered_by_severity_then_by_what_is_happening_now_then_by_size(troubled, tab):

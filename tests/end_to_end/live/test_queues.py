@@ -30,7 +30,8 @@ class Case:
         size = {"kueue.x-k8s.io/pod-group-total-count": str(job["spec"]["parallelism"])}
         pod = job["spec"]["template"] | {"metadata": {"labels": job["metadata"]["labels"], "annotations": size}}
         self.others = [
-            *(each for each in objects if not each["apiVersion"].startswith(GROUP)),
+            *(each for each in objects if not each["apiVersion"].startswith((GROUP, "batch/"))),
+            *(each | {"spec": each["spec"] | {"manualSelector": True}} for each in objects if each["kind"] == "Job"),
             o.probe("job", self.namespace, template=pod, minHeadroom=1),
             o.probe("web", template=o.template("1"), minHeadroom=1),
         ]

@@ -22,7 +22,7 @@ _MOST_COPIES = 40
 _KINDS = ("ClusterQueue", "LocalQueue", "Cohort", "ResourceFlavor", "Topology", "WorkloadPriorityClass", "Workload")
 
 
-def _holds(found, kind):
+def holds(found, kind):
     return any(c["type"] == kind and c["status"] == "True" for c in found.get("status", {}).get("conditions", ()))
 
 
@@ -39,7 +39,7 @@ class RealKueue:
         return [found for kind in ("Namespace", "Node", "Pod", "Job", *_KINDS) for found in self._items(kind)]
 
     def _is_busy(self, workloads, jobs, pods):
-        admitted = {w["metadata"]["ownerReferences"][0]["uid"] for w in workloads if _holds(w, "Admitted")}
+        admitted = {w["metadata"]["ownerReferences"][0]["uid"] for w in workloads if holds(w, "Admitted")}
         owners = [pod["metadata"].get("ownerReferences", [{}])[0].get("uid") for pod in pods]
         lacks_pods = any(
             owners.count(job["metadata"]["uid"]) < job["spec"]["parallelism"]
@@ -65,7 +65,7 @@ class RealKueue:
 
     def load(self, cluster, jobs):
         self.api.load(cluster)
-        wait_until(lambda: all(_holds(queue, "Active") for queue in self._items("ClusterQueue")), "active queues")
+        wait_until(lambda: all(holds(queue, "Active") for queue in self._items("ClusterQueue")), "active queues")
         self.settle()
         for job in jobs:
             self.api.create(job)
@@ -82,7 +82,7 @@ class RealKueue:
             def own(kind, uid=uid):
                 return [i for i in self._items(kind) if i["metadata"].get("ownerReferences", [{}])[0].get("uid") == uid]
 
-            if not _holds(workload := own("Workload")[0], "Admitted"):
+            if not holds(workload := own("Workload")[0], "Admitted"):
                 break
             runs.append(all(pod["spec"].get("nodeName") for pod in own("Pod")))
         conditions = workload.get("status", {}).get("conditions", ())

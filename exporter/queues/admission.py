@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporter.cluster.columns import NO_ROWS, Ints
+from exporter.cluster.columns import NO_ROWS, Ints, Memo
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kueue
 from exporter.model.conditions import timestamp
@@ -25,6 +25,7 @@ from exporter.queues.workloads import QueuedJob
 
 MAX_JOBS = 1_000_000  # a queue that would admit this many is taken to have no limit
 _MOST_ONE_BY_ONE = 2_000  # copies that each need a topology, victims or a smaller size of their own
+_MOST_COMPARED = 16
 
 
 class Request(NamedTuple):
@@ -99,7 +100,6 @@ class Scheduler:
         self._evicted: frozenset[QueuedJob] = frozenset()
         self.heads: dict[Member, _BlockedHead] = {}
         self.about_to_start: list[QueuedJob] = []
-        self.stops: dict[QueuedJob, Stop] = {}  # of the jobs that go on waiting
 
     def copy(self) -> Scheduler:
         other = copy.copy(self)
@@ -187,30 +187,28 @@ class Scheduler:
 
     def settle(self, jobs: Iterable[tuple[QueuedJob, ClusterQueue]]) -> None:
         """Give each waiting job its turn, in Kueue's order. Normally none fits, or Kueue would have admitted it."""
-        refused: dict[tuple[ClusterQueue, int], Assignment] = {}
+        refused: dict[ClusterQueue, list[Charge]] = {}
         now = timestamp(self._snapshot.now)
         for job, queue in jobs:
-            charge = charge_of_job(job, self._snapshot)
-            if charge.fault:
-                self.stops[job] = _of_limit_range(charge)
+            if queue in self.heads or job.requeue_at > now:
                 continue
-            if (assignment := refused.get((queue, id(charge)))) is None:
-                decision = self._decide(queue, charge, None)
-                assignment = decision.assignment
-                if assignment.stop:
-                    refused[queue, id(charge)] = assignment
-                elif queue not in self.heads and job.requeue_at <= now:
-                    self._admit(queue, decision)
-                    self.about_to_start.append(job)
-            if (head := self.heads.get(queue)) and not (assignment.stop and assignment.stop.is_never):
-                self.stops[job] = _behind(head)
-            elif assignment.stop:
-                self.stops[job] = assignment.stop
-                if queue.is_strict and not head and job.requeue_at <= now:
-                    used = {key: self._ledger.used(queue, key) for key in assignment.usage}
-                    self.heads[queue] = _BlockedHead(
-                        job, queue, assignment.borrowing, _reserved_for(assignment, queue, used)
-                    )
+            charge = charge_of_job(job, self._snapshot)
+            if charge.fault or any(charge.is_at_least(other) for other in refused.get(queue, ())):
+                continue
+            decision = self._decide(queue, charge, None)
+            if not (assignment := decision.assignment).stop:
+                self._admit(queue, decision)
+                self.about_to_start.append(job)
+            elif queue.is_strict:
+                used = {key: self._ledger.used(queue, key) for key in assignment.usage}
+                self.heads[queue] = _BlockedHead(
+                    job, queue, assignment.borrowing, _reserved_for(assignment, queue, used)
+                )
+            else:  # the latest few are enough, and keep the comparisons from growing with the queue
+                refused[queue] = [
+                    charge,
+                    *(one for one in refused.get(queue, ())[:_MOST_COMPARED] if not one.is_at_least(charge)),
+                ]
 
     def _next(self, queue: ClusterQueue, request: Request, doubts: list[str]) -> _Decision:
         """Decide on a new job. Kueue serves those that borrow least first, then by priority, and then by age."""
@@ -330,7 +328,8 @@ def settled(root: Member, snapshot: Snapshot) -> Scheduler:
 
     waiting, schedulers = snapshot.memo.get(settled, lambda: (by_root(), dict[Member, Scheduler]()))
     if root not in schedulers:
-        schedulers[root] = Scheduler(snapshot)
+        # The memo holds the scheduler, and a cycle would keep the old snapshot alive until a full collection.
+        schedulers[root] = Scheduler(replace(snapshot, memo=Memo()))
         schedulers[root].settle(waiting.get(root, ()))
     return schedulers[root]
 
@@ -343,6 +342,8 @@ def admit_copies(request: Request, snapshot: Snapshot, most: int = MAX_JOBS, tur
     queue, refusal = kueue.queue_behind(*request[:2]), kueue.refusal(*request[:2], snapshot)
     if refusal or not queue or request.charge.fault:
         return Admissions(queue.name if queue else request.local_queue, stop=refusal or _of_limit_range(request.charge))
+    if (stop := Scheduler(snapshot).stop_of(queue, request.charge)) and stop.is_never:  # whatever the others do
+        return Admissions(queue.name, stop=stop)
     turns = {} if turns is None else turns
     turns[queue.root] = scheduler = (turns.get(queue.root) or settled(queue.root, snapshot)).copy()
     return scheduler.admit_copies(queue, request, most)

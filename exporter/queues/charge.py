@@ -36,6 +36,18 @@ class Charge(NamedTuple):
     pod_sets: tuple[PodSetCharge, ...]
     fault: str = ""  # the bound of a LimitRange that a pod breaks, for which Kueue never admits the job
 
+    def is_at_least(self, other: Charge) -> bool:
+        """Say whether a queue that has no room for the other job is sure to have none for this one."""
+        if self is other or len(self.pod_sets) != 1 or len(other.pod_sets) != 1:
+            return self is other
+        (ours,), (theirs,) = self.pod_sets, other.pod_sets
+        return (
+            ours.min_count >= theirs.min_count
+            and (ours.placement, ours.topology) == (theirs.placement, theirs.topology)
+            and ours.requests.keys() == theirs.requests.keys()
+            and all(ours.requests[name] >= amount for name, amount in theirs.requests.items())
+        )
+
 
 @lru_cache(maxsize=1_024)
 def _shared_placement(packed: bytes) -> PodSpec:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import lru_cache
+from sys import intern
 
 import msgspec
 
@@ -13,7 +14,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model import kueue
 from exporter.model.errors import InputError
 from exporter.model.kinds import KUEUE_WORKLOADS
-from exporter.model.meta import Owner, View
+from exporter.model.meta import Owner, View, unpack
 from exporter.model.quantity import to_units
 from exporter.model.workloads import WorkloadRef
 from exporter.queues.quota_tree import Amounts, FlavorResource
@@ -90,11 +91,12 @@ def _usage(status: kueue.WorkloadStatus) -> Amounts:
 def _reduced(stored: _Stored) -> QueuedJob:
     meta, spec, status = stored.metadata, stored.spec, stored.status
     reserved, admitted = status.condition("QuotaReserved"), status.condition("Admitted")
+    owner = meta.controller or next(iter(meta.owner_references), None)
     return QueuedJob(
-        meta.namespace,
+        intern(meta.namespace),
         meta.name,
-        meta.controller or next(iter(meta.owner_references), None),
-        spec.queue_name,
+        owner and Owner(intern(owner.kind), owner.name, owner.controller, intern(owner.api_version)),
+        intern(spec.queue_name),
         spec.priority,
         meta.creation_timestamp or "",
         _shared(bytes(spec.pod_sets)),  # type: ignore[arg-type]
@@ -104,14 +106,23 @@ def _reduced(stored: _Stored) -> QueuedJob:
         _shared(reserved.message),  # type: ignore[arg-type]
         status.admission.cluster_queue if status.admission else "",
         _usage(status),
-        reserved.last_transition_time or "",
+        (reserved.last_transition_time or "") if status.admission else "",
         (admitted.last_transition_time or "unknown") if admitted.holds else "",
         status.condition("Evicted").holds,
     )
 
 
+_latest: dict[bytes, QueuedJob] = {}  # by the packed Workload
+
+
 def _in_queue_order(workloads: Catalog[kueue.Workload]) -> list[QueuedJob]:
-    return sorted(map(_reduced, workloads.as_view(_Stored)), key=lambda job: (-job.priority, job.created))
+    """Few Workloads change between two snapshots, so the others are neither decoded nor held a second time."""
+    jobs = {
+        packed: _latest.get(packed) or _reduced(unpack(packed, _Stored)) for _, _, packed in workloads.packed_objects()
+    }
+    _latest.clear()
+    _latest.update(jobs)
+    return sorted(jobs.values(), key=lambda job: (-job.priority, job.created, job.namespace, job.name))
 
 
 def queued_jobs(snapshot: Snapshot) -> list[QueuedJob]:

@@ -20,6 +20,7 @@ from exporter.api.health import FixedSource
 from exporter.api.listing import decode_object
 from exporter.cli import runtime
 from exporter.cli.explaining import explain_pending
+from exporter.cli.notation import parse_selector
 from exporter.cluster.state import ClusterState
 from exporter.controller.loop import Settings
 from exporter.controller.service import Service
@@ -37,9 +38,11 @@ from tests.support import queues as q
 _NODES_PER_QUEUE, _JOBS_PER_QUEUE, _ADMITTED_PER_QUEUE, _QUEUES_PER_COHORT = 25, 50, 5, 10
 _NEVER, _STUCK, _OF_OWN_SIZE = 0.005, 0.01, 0.2  # shares of the waiting jobs, of the admitted ones, and of all
 _CHURN = 0.02  # of the jobs, between two cycles
-_CYCLES = 5
+_CYCLES, _PROBES = 5, 20  # an exporter without probes would not yet have paid for its first count
 _FLAVORS = ("general", "compute", "reserved")  # each is a pool
 _KINDS = {kind.name: kind for kind in (kinds.JOBS, kinds.PODS, *kinds.KUEUE_KINDS)}
+# The other workloads take as long with queues as without, and their seconds would drown the difference in noise.
+_ONLY_QUEUED = DiscoveryScope(selector=parse_selector(q.QUEUE_NAME, "--selector"))
 _SAID = "couldn't assign flavors to pod set main: "
 
 
@@ -50,6 +53,7 @@ class _Queues:
         self._state, self._nodes, self._chance, self._serial = state, nodes, random.Random(0), count()
         self._names = [f"team-{number:03}" for number in range(max(1, nodes // _NODES_PER_QUEUE))]
         self._jobs = {(name, is_admitted): deque() for name in self._names for is_admitted in (True, False)}
+        self._admitted = {}
         self._put(q.flavor(pool, {"pool": pool}) for pool in _FLAVORS)
         for name in self._names:
             for number in range(_JOBS_PER_QUEUE):
@@ -61,7 +65,8 @@ class _Queues:
             self._state.put(kind := _KINDS[body["kind"]], decode_object(json.dumps(body).encode(), kind))
 
     def _cluster_queue(self, name: str) -> dict:
-        used = sum((usage for _, usage in self._jobs[name, True]), Counter())
+        sizes = map(self._admitted.get, self._jobs[name, True])
+        used = sum((Counter(cpu=pods * cpu, memory=pods * memory) for pods, cpu, memory in sizes), Counter())
         quotas = {pool: {key: used[key] * (pool == "general") for key in ("cpu", "memory")} for pool in _FLAVORS}
         reserved = [{"name": "general", "resources": [{"name": key, "total": str(used[key])} for key in used]}]
         number = self._names.index(name)
@@ -91,17 +96,21 @@ class _Queues:
             lacking = f"insufficient unused quota for cpu in flavor general, {pods * cpu} more needed"
             objects = [job, q.workload(job, said="" if is_amiss else _SAID + lacking, **more)]
         self._put(objects)
-        names = " ".join(f"{body['kind']}/{body['metadata']['name']}" for body in objects)
-        self._jobs[queue, is_admitted].append(
-            (names, Counter(cpu=pods * cpu, memory=pods * memory) if is_admitted else None)
-        )
+        self._jobs[queue, is_admitted].append(number)  # little else is kept, since it would count as the exporter's
+        if is_admitted:
+            self._admitted[number] = pods, cpu, memory
+
+    def _end(self, queue: str, number: int) -> None:
+        self._state.remove(kinds.JOBS, queue, f"run-{number}")
+        self._state.remove(kinds.KUEUE_WORKLOADS, queue, f"job-run-{number}")
+        for pod in range(self._admitted.pop(number, (0,))[0]):
+            self._state.remove(kinds.PODS, queue, f"run-{number}-{pod}")
 
     def churn(self) -> None:
         """In many queues, one job ends and another is admitted, and a waiting one gives way to a new one."""
         for queue in self._chance.choices(self._names, k=int(_CHURN * len(self._names) * _JOBS_PER_QUEUE / 2)):
             for is_admitted in (True, False):
-                for kind, name in (one.split("/") for one in self._jobs[queue, is_admitted].popleft()[0].split()):
-                    self._state.remove(_KINDS[kind], queue, name)
+                self._end(queue, self._jobs[queue, is_admitted].popleft())
                 self._submit(queue, is_admitted=is_admitted)
             self._put([self._cluster_queue(queue)])
 
@@ -111,8 +120,8 @@ def _cycles(nodes: int, *, discovers: bool, has_queues: bool) -> tuple[float, fl
     Path("/proc/self/clear_refs").write_text("5")
     state, seconds = state_of(nodes), []
     queues = _Queues(state, nodes) if has_queues else None
-    service = Service(FixedSource(state), Settings(3600, discover=DiscoveryScope() if discovers else None))
-    service.use_probes([])
+    service = Service(FixedSource(state), Settings(3600, discover=_ONLY_QUEUED if discovers else None))
+    service.use_probes(read_probe(cluster.probe(number, nodes)) for number in range(_PROBES))
     service.loop.settle()
     for _ in range(_CYCLES):
         disturb(state)

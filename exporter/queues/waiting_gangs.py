@@ -11,7 +11,7 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
-from exporter.model.gangs import VOLCANO, PodGroup
+from exporter.model.gangs import PodGroup
 from exporter.model.kinds import Kind
 from exporter.model.meta import Annotations, Meta
 from exporter.model.requests import in_units
@@ -19,7 +19,7 @@ from exporter.pending.diagnosis import fit_of, has_waited
 from exporter.pending.refusal import UNEXPLAINED
 from exporter.pending.suitable_nodes import meant_for, room_if_empty
 from exporter.queues.gangs import DEFAULT_VOLCANO_QUEUE, gang_of, named_group
-from exporter.queues.job_pods import POD, key_of_owner_reference, owners_of
+from exporter.queues.job_pods import POD, key_of_owner_reference
 from exporter.queues.standing import (
     GANG_INCOMPLETE,
     GANG_NOT_PLACED,
@@ -52,33 +52,16 @@ class _Members(NamedTuple):
     rows: Ints
 
 
-def _members(groups: dict[_Name, PodGroup], snapshot: Snapshot) -> dict[_Name, _Members]:
-    """Return the pods of each gang, in the namespaces that have Pending pods.
-
-    A pod's annotations are not kept, so Volcano's group is found through the pod's owners.
-    """
+def _members(snapshot: Snapshot) -> dict[_Name, _Members]:
+    """Return the pods of each gang, in the namespaces that have Pending pods."""
     table, found = snapshot.pods.table, dict[_Name, _Members]()
-    of_owner = {
-        (name.namespace, owner.kind, owner.name): name.name
-        for name, group in groups.items()
-        for owner in group.metadata.owner_references
-    }
-
-    def volcano_group(row: int) -> str:
-        label_set = table.label_set_of(row)
-        for key in ((label_set.namespace, POD, table.name_of(row)), *owners_of(label_set, snapshot)):
-            if key in of_owner:
-                return of_owner[key]
-        stored = key_of_pod(table, row).stored_in(snapshot)
-        return stored.template.metadata.annotations.volcano_group if stored else ""
-
     with_groups = {namespace for kind in _GROUP_KINDS for namespace, _ in snapshot[kind].qualified_names()}
     rows = table.staying(table.selected(with_groups.intersection(map(table.namespace_of, table.pending)), ()))
     alike = table.label_set[rows].astype(np.int64) * table.shapes.slots + table.shape[rows]
     order = alike.argsort(kind="stable")
     for like in np.split(rows[order], np.flatnonzero(np.diff(alike[order])) + 1) if len(rows) else ():
         (namespace, labels), spec = table.labels_of(row := like.item(0)), table.shape_of(row).spec
-        annotations = Annotations(volcano_group=volcano_group(row) if spec.scheduler_name == VOLCANO else "")
+        annotations = Annotations(volcano_group=table.shape_of(row).volcano_group)
         meta = Meta("", namespace, labels, annotations)
         if (named := named_group(meta, spec)) and (gang := gang_of(meta, spec, snapshot, Diagnostics())):
             name = _Name(named[0], namespace, named[1], spec.workload_ref.pod_group if spec.workload_ref else "")
@@ -159,9 +142,7 @@ def gang_standings(snapshot: Snapshot, stuck: StuckPods, of_kueue: Container[int
     """Yield the unfinished gangs. `of_kueue` are the Pending pods that a Workload of Kueue accounts for."""
     kind = kinds.VOLCANO_POD_GROUPS
     groups = {_Name(kind, group.metadata.namespace, group.metadata.name): group for group in snapshot[kind]}
-    members = {name: _Members(group.spec.min_member, NO_ROWS) for name, group in groups.items()} | _members(
-        groups, snapshot
-    )
+    members = {name: _Members(group.spec.min_member, NO_ROWS) for name, group in groups.items()} | _members(snapshot)
     for name, own in members.items():
         is_finished = name in groups and groups[name].status.phase == "Completed"
         if not (is_finished or any(row in of_kueue for row in own.rows.tolist())):

@@ -255,3 +255,11 @@ def test_the_exporter_publishes_the_jobs_without_pod_names_or_template_values(as
         ("Never", []),
     ]
     assert not any(text in json.dumps(published) for text in ("secret", "12345", "train-1"))
+
+
+def test_a_hand_made_volcano_group_of_bare_pods_is_one_job(states):
+    job = volcano_job("Inqueue", 5)
+    for one in job:
+        one["metadata"].pop("ownerReferences", None)
+
+    assert states(*NODES, *job) == {"group": ("Stuck", "InsufficientResource")}

@@ -63,6 +63,11 @@ def of_jobs(jobs: list[tuple[str, str]]) -> Hold:
     return Hold(KeptReason.JOB_FAILS, f"The evictions would make {names} fail.")
 
 
+def of_requeued_jobs(jobs: list[tuple[str, str]]) -> Hold:
+    names = first_few(list(map("/".join, jobs)), _MOST_NAMED)
+    return Hold(KeptReason.JOB_FAILS, f"The evictions would make Kueue stop and requeue {names}.")
+
+
 def of_scale_up(pools: list[str]) -> Hold:
     return Hold(KeptReason.SCALE_UP, f"The autoscaler would add a node to pool {pools[0]} in its place.")
 

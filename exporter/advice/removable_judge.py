@@ -97,6 +97,8 @@ class RemovalJudge:
             return None
         if jobs := self.failed_jobs(trial):
             return holds.of_jobs(jobs)
+        if requeued := trial.requeued - self.with_all_nodes.requeued:
+            return holds.of_requeued_jobs(sorted(requeued))
         return holds.of_scale_up(list(added)) if (added := self.added_nodes(trial)) else None
 
     def hold(self, names: Sequence[str], *, in_any_order: bool) -> Hold | None:

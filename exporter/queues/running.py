@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporter.cluster.columns import NO_ROWS, Ints
+from exporter.cluster.columns import NO_ROWS, Ints, Mask
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
-from exporter.model.selectors import equalities
+from exporter.cluster.topology import HOSTNAME
+from exporter.model.selectors import Requirement, equalities
 from exporter.queues.job_pods import POD
 from exporter.queues.kueue import charge_of_job, kueue_of
 from exporter.queues.workloads import QueuedJob
@@ -27,6 +28,14 @@ def gated_by_kueue(snapshot: Snapshot, rows: Ints) -> Ints:
     gated = (row for row in rows.tolist() if row in table.pending and table.pending[row].stage is Stage.GATED)
     gates = {row: [gate.name for gate in table.shape_of(row).spec.scheduling_gates] for row in gated}
     return np.array([row for row, names in gates.items() if _ADMISSION_GATE in names], np.int64)
+
+
+def may_be_pinned(snapshot: Snapshot, is_asked_about: Mask) -> bool:
+    """Say whether any of these pods looks as if Kueue's topology had chosen its node, going by the pod alone."""
+    table = snapshot.pods.table
+    rows = table.selected(table.labels, [Requirement(_POD_SET, "Exists")])
+    shapes = np.unique(table.shape[rows[is_asked_about[rows]]]).tolist()
+    return any(HOSTNAME in table.shapes.shapes[number].spec.node_selector for number in shapes)
 
 
 class JobWithPods(NamedTuple):

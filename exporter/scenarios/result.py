@@ -116,6 +116,9 @@ def headline(outcome: Outcome) -> str:
         grown = f" once the autoscaler adds about {counted(added, 'node')}" if added else ""
         jobs = len(outcome.failed_jobs)
         failing = f", {'and' if but else 'but'} {counted(jobs, 'Job')} may fail" if jobs else ""
+        if outcome.requeued_jobs:
+            requeued = first_few(list(outcome.requeued_jobs), _NAMED_JOBS)
+            failing += f", {'and' if but or jobs else 'but'} Kueue may have to restart {requeued}"
         stopped = len({entry[:2] for entry in outcome.tied if entry.stops_job})
         but += f", which stops {counted(stopped, 'whole job')}" if stopped else ""
         return f"{_but_waiting(outcome)}every pod finds a node{grown}{but}{failing}"

@@ -5,7 +5,8 @@ import numpy as np
 from exporter.cluster.columns import NO_ROWS, Ints, Mask
 from exporter.cluster.pods import REPLACEABLE
 from exporter.model.kinds import KUEUE_WORKLOADS
-from exporter.queues.running import JobsPods
+from exporter.queues.kueue import unreadable_of_kueue
+from exporter.queues.running import JobsPods, may_be_pinned
 from exporter.trials.pod_maker import NewObjects
 from exporter.trials.wholes import POD_GROUP_KIND, Part, Whole
 from exporter.workloads.adapters.stateful_set import ordinal_of
@@ -26,6 +27,10 @@ def add_admitted_jobs(new: NewObjects, is_disrupted: Mask) -> Ints:
     `is_disrupted` says for each pod whether it may be evicted.
     """
     demands, settled = new.demands, [NO_ROWS]
+    if (unread := unreadable_of_kueue(demands.snapshot)) and may_be_pinned(demands.snapshot, is_disrupted):
+        demands.diagnostics.mark_inexact(
+            f"it is not known where Kueue would move the pods that it has pinned: {unread}"
+        )
     if not len(demands.snapshot[KUEUE_WORKLOADS]):
         return NO_ROWS
     pods = JobsPods(demands.snapshot)

@@ -158,6 +158,7 @@ class Outcome:
     held_back: Sequence[HeldBack] = ()  # after any loss, in the first order
     problems: Sequence[Problem] = ()  # of a discovered scenario, one for each object to blame
     waiting: Sequence[WaitingJob] = ()
+    requeued_jobs: Sequence[str] = ()  # as namespace/kind/name
 
 
 def _cause_on_node(trial: Trial, row: int) -> Refused:
@@ -352,6 +353,10 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
             f"the verdict leaves out {counted(others, 'pod')} that {agreeing(others, 'is', 'are')} already Pending; "
             "such pods get any free room first"
         )
+    requeued = sorted(map("/".join, player.requeued_jobs))
+    notes += (
+        f"Kueue may requeue {job}, which then starts again on other nodes when its turn comes" for job in requeued
+    )
     is_undecided = pools.may_have_room and not (blocked or any(outage.is_by_design for outage in outages))
     is_by_order = judgement.verdict == TIGHT and not is_undecided
     return Outcome(
@@ -384,4 +389,5 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
         failed_jobs=sorted((namespace, key_of_owner(namespace, job).label) for namespace, job in player.failed_jobs),
         held_back=judgement.held_back,
         waiting=start.demands.waiting,
+        requeued_jobs=requeued,
     )

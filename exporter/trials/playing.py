@@ -87,6 +87,7 @@ class Player:
         self._before_loss: _BeforeLoss | None = None
         self.lone_replicas: set[tuple[str, str]] = set()  # the workloads of one pod, which is tied to its domain
         self.failed_jobs: set[OwnerKey] = set()  # in any order that was played
+        self.requeued_jobs: set[tuple[str, str]] = set()  # likewise
 
     @property
     def tied(self) -> dict[int, str]:
@@ -168,6 +169,7 @@ class Player:
 
     def _take_notes(self, trial: Trial) -> None:
         self.failed_jobs.update(trial.failed_jobs)
+        self.requeued_jobs.update(trial.requeued)
         if not trial.order.number:
             self.added_nodes = max(
                 self.added_nodes, added_by_pool(trial.scale_up), key=lambda added: sum(added.values())

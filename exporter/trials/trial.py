@@ -50,6 +50,7 @@ class Trial:
         self._evicted = np.zeros_like(self.required)
         self.stands_for: dict[int, int] = {}  # by row, for one that stands for many unplaced pods: how many
         self.misses: dict[Whole, GangMiss] = {}  # of the gangs that did not fit when they were last tried
+        self.requeued: frozenset[tuple[str, str]] = frozenset()  # the jobs that Kueue has stopped and started again
         self._new: list[Ints] = []
         self._leaving: list[Ints] = []
         awaited = [row for row in start.table.pending if start.required[row]]
@@ -332,7 +333,7 @@ class Trial:
         if not attempt.bound(rows):
             return False
         if gang.is_pinned and not len(running) and self._evicted[gang.rows].any():
-            self._note_requeue(gang)
+            self.requeued |= {self.start.workload_of(rows.item(0))}
         self._keep(attempt)
         return True
 
@@ -347,14 +348,8 @@ class Trial:
         self.exists[running] = self.required[running] = False
         self.exists[moved] = self.required[moved] = self._has_new_room = True
         del self.misses[gang]
-        self._note_requeue(gang)
+        self.requeued |= {self.start.workload_of(rows.item(0))}
         return True
-
-    def _note_requeue(self, gang: Whole) -> None:
-        self.start.diagnostics.note(
-            f"Kueue may requeue {'/'.join(self.start.workload_of(gang.rows.item(0)))}, "
-            "which then stops and starts again on other nodes when its turn comes"
-        )
 
     def _keep(self, attempt: GangAttempt) -> None:
         if len(attempt.victims):

@@ -2,6 +2,10 @@
 
 import pytest
 
+from exporter.model.kinds import KUEUE_WORKLOADS
+from exporter.scenarios.evaluation import evaluate_scenario
+from exporter.scenarios.spec import read_spec
+from exporter.whatif.steps import finish
 from tests.support import objects as o
 from tests.support import queues as q
 from tests.support.gangs import GANGS, gang_pods, volcano_queue
@@ -28,6 +32,7 @@ def pinned(on, required=RACK):
     job, workload, *pods = admitted(on)
     workload["spec"]["podSets"][0]["topologyRequest"] = {"required": required}
     for pod in pods:
+        pod["metadata"]["labels"]["kueue.x-k8s.io/podset"] = "main"
         pod["spec"]["nodeSelector"], pod["metadata"]["generation"] = {o.HOST: pod["spec"]["nodeName"]}, 2
     return [*q.queue(100)[1:], q.flavor(topologyName="racks"), q.topology(RACK, o.HOST), job, workload, *pods]
 
@@ -61,11 +66,24 @@ def test_a_pinned_pod_moves_within_its_rack_or_its_job_is_requeued(plan, flags):
     def planned(**sizes):
         answer = plan([*racks(**sizes), *pinned(["a0", "a1"])], *flags)
         assert not answer["tiedPods"]
-        return answer["verdict"], any("may requeue default/job/train" in note for note in answer["notes"])
+        return answer["verdict"], "but Kueue may have to restart default/job/train" in answer["message"]
 
     assert planned(a=3) == ("Fits", False)
     assert planned(a=2, b=2) == ("Fits", True)
     assert planned(a=2, b=1, c=1) == ("Short", False)
+
+
+def test_a_node_is_not_removable_if_its_job_would_be_requeued(plan):
+    answer = plan([*racks(a=2, b=2), *pinned(["a0", "a1"])], "--removable", f"{RACK}=a")
+    assert [node["reason"] for node in answer["keptNodes"]] == ["JobFails"] * 2
+
+
+def test_pinned_pods_are_not_simply_excused_where_kueue_cannot_be_read(ask):
+    job, *pods = (each for each in pinned(["a0", "a1"]) if each["kind"] in ("Job", "Pod"))
+    state = ask.state([*racks(a=2, b=1), job, *pods])
+    state.mark_unreadable(KUEUE_WORKLOADS)
+    outcome = finish(evaluate_scenario(read_spec({"lose": o.HOST}), state.snapshot()))
+    assert (outcome.verdict, "pods that it has pinned" in outcome.doubts[0]) == ("Tight", True)
 
 
 def test_a_pinned_job_without_a_required_topology_may_use_any_rack(plan):
@@ -146,6 +164,7 @@ def test_a_gangs_topology_constraint_keeps_it_in_one_rack(plan):
     gang = gang_pods("kubernetes", 2, ["a0", "a1"], cpu="2", schedulingConstraints={"topology": [{"key": RACK}]})
     assert plan.verdict([*racks(a=3), *gang], "--drain=a0") == "Fits"
     assert plan.verdict([*racks(a=2, b=1), *gang], "--drain=a0") == "Short"
+    assert plan.verdict([*racks(a=2, b=30), *gang], f"--lose={o.HOST}") == "Short"  # which screening would pass
 
 
 def test_a_group_that_is_not_known_is_not_exact(plan):

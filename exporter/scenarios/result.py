@@ -65,20 +65,22 @@ def outages_in_words(outages: Sequence[Outage], *, is_by_order: bool = False) ->
     return f"if {worst.domain} is lost, {worst.namespace}/{worst.workload} {has} {replicas_left(worst)} left{more}"
 
 
-def job_in_words(shortfall: Shortfall, *, is_by_order: bool = False) -> str:
+def job_in_words(shortfall: Shortfall, *, is_named: bool = False, is_by_order: bool = False) -> str:
     """Return what the pods that a workload lacks mean for its jobs."""
     assert shortfall.jobs
     (jobs, pods, have_run, fitting), lacking = shortfall.jobs, shortfall.pods
+    of_job = f" of {shortfall.namespace}/{shortfall.workload}" * is_named
+    all_pods = f"{'the' if is_named else 'its'} {counted(pods, 'pod')}{of_job}"
     stay = "may stay" if is_by_order else agreeing(lacking, "stays", "stay")
     if jobs > 1:
-        effect = "stop as a whole" if have_run else "do not start"
-        return f"{counted(lacking, 'pod')} {stay} Pending, so {jobs:,} of its jobs {effect}"
+        effect = "stop" if have_run else "do not start"
+        return f"{counted(lacking, 'pod')}{of_job} {stay} Pending, so {jobs:,} whole jobs {effect}"
     if have_run:
-        return f"{min(lacking, pods):,} of its {pods:,} pods {stay} Pending, so the whole job stops"
+        return f"{min(lacking, pods):,} of {all_pods} {stay} Pending, so the whole job stops"
     if fitting:
         fit = "may fit" if is_by_order else agreeing(fitting, "fits", "fit")
-        return f"only {fitting:,} of its {pods:,} pods {fit}, so the job does not start"
-    return f"the job of {counted(pods, 'pod')} {'may' if is_by_order else 'does'} not start"
+        return f"only {fitting:,} of {all_pods} {fit}, so the job does not start"
+    return f"{all_pods} {'may' if is_by_order else agreeing(pods, 'does', 'do')} not start"
 
 
 def waiting_in_words(job: WaitingJob) -> str:
@@ -95,8 +97,7 @@ def _but_waiting(outcome: Outcome) -> str:
 def _pods_lacking(outcome: Outcome) -> str:
     unplaced, of_jobs = counted(outcome.unplaced_pods, "pod"), [each for each in outcome.shortfalls if each.jobs]
     if of_jobs and not outcome.shortfalls[1:]:
-        job = of_jobs[0]
-        return f"{job.namespace}/{job.workload} is short: {job_in_words(job, is_by_order=outcome.is_by_order)}"
+        return job_in_words(of_jobs[0], is_named=True, is_by_order=outcome.is_by_order)
     jobs = sum(each.jobs.jobs for each in of_jobs if each.jobs)
     down = f", so {counted(jobs, 'whole job')} cannot run" if jobs else ""
     if outcome.is_by_order:

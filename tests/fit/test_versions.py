@@ -279,7 +279,7 @@ def test_a_gang_is_not_exact(ask, subject):
 
 def test_a_displaced_pod_of_a_gang_is_not_exact(ask):
     objects = [node("a", zone="x"), node("b", zone="y"), running("one", "a", schedulingGroup={"podGroupName": "g"})]
-    assert "gang scheduling" in ask.json(objects, pod(), f"--survive={ZONE}")["inexactBecause"][0]
+    assert "name the group 'g'" in ask.json(objects, pod(), f"--survive={ZONE}")["inexactBecause"][0]
 
 
 def test_a_newer_cluster_gets_one_warning_that_names_it(ask, plan):

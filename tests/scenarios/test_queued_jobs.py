@@ -94,7 +94,8 @@ def test_a_job_that_no_quota_admits_is_short_in_kueues_words(plan):
 def test_an_admitted_job_gets_all_its_pods_or_holds_no_room(plan):
     cluster, release = [*nodes(1), *q.queue(20)], [q.job(pods=5), deployment("web", 4)]
     assert plan.lacking(cluster, release=release) == {"job/train": (5, "cpu")}
-    assert "only 4 of its 5 pods fit, so the job does not start" in plan(cluster, release=release[:1])["message"]
+    message = plan(cluster, release=release[:1])["message"]
+    assert message == "only 4 of the 5 pods of default/job/train fit, so the job does not start"
 
 
 @pytest.mark.parametrize(("cpu", "verdict"), [("4", "Fits"), ("5", "Short")])

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from exporter.admission.defaults import with_container_defaults
 from exporter.admission.diagnostics import Diagnostics
-from exporter.cluster.columns import NO_ROWS, Ints
+from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model import kinds
@@ -156,8 +156,10 @@ class Queueing:
             names = first_few([f"{victim.namespace}/{victim.key.label}" for victim in victims], _MOST_NAMED)
             self._doubt(key, f"it is admitted only if Kueue preempts {names}")
 
-    def _grant(self, key: WorkloadKey, job: Job, pods: AdmittedPods, jobs: int, phase: HookPhase) -> Grant:
-        """A job that does not run beside the others, as a hook's does not, leaves them its quota."""
+    def _grant(
+        self, key: WorkloadKey, job: Job, pods: AdmittedPods, jobs: int, phase: HookPhase, *, is_proven: bool = False
+    ) -> Grant:
+        """A hook or a CronJob's run leaves its quota to the others. A job `is_proven` if one like it runs now."""
         grant = Grant(key, job, [Batch(jobs, [pod_set.pods for pod_set in job.pod_sets])])
         self._joined |= {key: job.local_queue} if job.local_queue else {}
         if doubt := doubt_about_queue(job, self._snapshot):
@@ -175,7 +177,7 @@ class Queueing:
         if found.jobs < jobs and (stop := found.stop):
             if stop.is_never:
                 grant.refusal = refusal_by(stop)
-            elif stop.reason is not StopReason.ADMISSION_CHECK:  # which may bring nodes of its own
+            elif not (is_proven or stop.reason is StopReason.ADMISSION_CHECK):  # a check may bring its own nodes
                 grant.refusal = self._empty_nodes.why_never(job, pods)
             if not grant.refusal:
                 grant.waiting = jobs - found.jobs
@@ -226,7 +228,8 @@ class Queueing:
             job, jobs = _with_pods(job, missing), int(any(missing))
         if not jobs:
             return Grant(key, job, [])
-        grant = self._grant(key, job, pods := self._admitted_pods(job), jobs, HookPhase.MAIN)
+        is_proven = not is_manifest and bool((self._snapshot.pods.node[adapter.rows] != NONE).any())
+        grant = self._grant(key, job, pods := self._admitted_pods(job), jobs, HookPhase.MAIN, is_proven=is_proven)
         if job.local_queue:
             self._grants.append((grant, False))  # a rollout may replace a group's pods one by one
         if job.local_queue and len(outdated) and not (grant.refusal or doubt_about_queue(job, self._snapshot)):

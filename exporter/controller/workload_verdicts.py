@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from exporter.controller.events import LOW, RESTORED, UNKNOWN
-from exporter.discover.queued_jobs import is_one_off
 from exporter.model.conditions import NOT_SYNCED, STALE, conditions_in, shortened
 from exporter.probes.answer import Answer
+from exporter.probes.job_standing import is_one_off
 from exporter.probes.result import Result
 from exporter.probes.sentences import in_words
 from exporter.probes.spec import ProbeKey

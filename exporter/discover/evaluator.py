@@ -11,7 +11,6 @@ from exporter.cluster.devices.pod_claims import served_by_devices
 from exporter.cluster.labels import unpack_labels
 from exporter.cluster.snapshot import Snapshot
 from exporter.discover.division import RoomByDivision
-from exporter.discover.queued_jobs import QueuedJobs, as_it_stands, is_one_off
 from exporter.model.errors import InputError
 from exporter.model.kinds import CRON_JOBS
 from exporter.pending.refusal import Obstacle
@@ -29,7 +28,6 @@ from exporter.queues.jobs import joins_default_queue
 from exporter.workloads.adapters import is_daemon_set
 from exporter.workloads.admission_cache import AdmissionCache
 from exporter.workloads.admitted import AdmittedPod, AdmittedPodSet
-from exporter.workloads.naming import WorkloadKey
 
 
 @dataclass
@@ -78,14 +76,6 @@ class _Cycle:
         if name not in self._namespaces:
             self._namespaces[name] = NamespaceQuotas(name, self.snapshot), first_diagnostics(self.snapshot, [name])
         return self._namespaces[name]
-
-    @cached_property
-    def _jobs(self) -> QueuedJobs:
-        return QueuedJobs(self.snapshot)
-
-    def of_job(self, probe: Probe, key: WorkloadKey) -> Answer:
-        answer, job = evaluate(probe, self.snapshot).brief, is_one_off(key.workload_kind) and self._jobs.in_trouble(key)
-        return as_it_stands(answer, job) if job else answer
 
     def depends_on_size_alone(self, pod: AdmittedPod, namespace: str) -> bool:
         if not pod.family or served_by_devices(self.snapshot, pod.requests):
@@ -147,7 +137,7 @@ class Evaluator:
         pod_sets = self.admissions.of(key, snapshot)
         is_queued_by_default = key.workload_kind is CRON_JOBS and joins_default_queue(key.namespace, snapshot)
         if is_queued_by_default or any(pod_set.is_batch for pod_set in pod_sets):
-            return self._cycle.of_job(probe, key)
+            return evaluate(probe, snapshot).brief
         answers = [_answer(probe, pod_set, pod, self._cycle) for pod_set in pod_sets for pod in pod_set.pods]
         return min(answers, key=lambda answer: answer.tightness) if answers[1:] else answers[0]
 

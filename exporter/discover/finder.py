@@ -17,7 +17,7 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.state import ClusterState
 from exporter.discover.annotations import is_ignored, tuned
 from exporter.discover.owners import has_watched_owner, learnt_workloads, object_of_owner
-from exporter.discover.queued_jobs import InQueue, QueuedJobs, is_one_off
+from exporter.discover.queued_jobs import InQueue, QueuedJobs
 from exporter.model import kinds
 from exporter.model.errors import InputError
 from exporter.model.meta import Meta, Owner, pack
@@ -26,6 +26,7 @@ from exporter.model.pod import Template, TemplateContainer, TemplateSpec
 from exporter.model.selectors import LabelSelector
 from exporter.model.workload_kinds import POD_TEMPLATES, FurtherKind, WorkloadKind, reference_to
 from exporter.model.workloads import OUR_ANNOTATIONS, Workload, WorkloadMeta, WorkloadSpec
+from exporter.probes.job_standing import is_one_off
 from exporter.probes.spec import Probe, ProbeKey, ProbeSpec
 from exporter.workloads.adapters import KNOWN_FURTHER_KINDS, adapt, adapter_of
 from exporter.workloads.adapters.knative_service import KNATIVE_SERVICES

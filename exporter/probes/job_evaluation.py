@@ -23,6 +23,7 @@ from exporter.probes.evaluation import Evaluation
 from exporter.probes.headroom import refused_pods_of
 from exporter.probes.job_figures import JobFigures
 from exporter.probes.job_runs import JobPods, Runs, run_jobs
+from exporter.probes.job_standing import as_it_stands, in_trouble
 from exporter.probes.resolve import Subject
 from exporter.probes.simulation import Simulation, WhatIfCluster
 from exporter.probes.spec import Probe
@@ -60,7 +61,8 @@ class JobEvaluation(Evaluation):
     ) -> None:
         snapshot, self._adapter = what_if_cluster.snapshot, subject.adapter and subject.adapter.whole
         self.job, self._pods = job, JobPods(job, [admit(pod_set.pod) for pod_set in job.pod_sets])
-        self._found = found = Diagnostics(cluster.unreadable)
+        self._is_as_it_is = snapshot is cluster and probe.workload is not None and probe.manifest is None
+        found = Diagnostics(cluster.unreadable)
         for pod in self._pods.admitted:
             found.absorb(pod.diagnostics)
             if _selects_own_job(pod):
@@ -146,7 +148,7 @@ class JobEvaluation(Evaluation):
             stop=stop,
             pods=self._pods,
         )
-        return replace(
+        answer = replace(
             of_pods,
             jobs=figures,
             fitting=int(runs.per_node.sum()),
@@ -166,6 +168,8 @@ class JobEvaluation(Evaluation):
             pod_nodes=self.pod_nodes(),
             doubts=tuple(self._diagnostics.doubts),
         )
+        standing = in_trouble(self.job.key, self._cluster) if self._is_as_it_is else None
+        return as_it_stands(answer, standing) if standing else answer
 
     @cached_property
     def answer(self) -> Answer:

@@ -2,5 +2,6 @@
 
 `jobs.py` says what one job of a workload consists of. `admission.py` admits copies of it as Kueue would, from the
 quota (`quota_tree.py`), the flavors (`flavors.py`), preemption and topology. `volcano.py` does the same for a Volcano
-queue. Whether the admitted pods then get nodes is for a trial to say.
+queue. Whether the admitted pods then get nodes is for a trial to say. `waiting.py` says whether each job of the
+cluster waits its turn, can never start, or is stuck.
 """

@@ -64,6 +64,10 @@ def test_a_job_in_trouble_is_exhausted_and_gets_an_event(ask, job):
 
     assert (result.severity, result.answer.headroom, result.answer.is_sufficient) == ("Info", 0, False)
     assert verdict_of(result).reason == "HeadroomLow"
+    written = ask.status([*CLUSTER, *job], workloadRef={"kind": "Job", "name": "owner"})
+    assert (written["state"], written["runnableJobs"]) == ("Exhausted", 0)
+    assert ask.run([*CLUSTER, *job], "job/owner", "--required").exit_code == 1
+    assert ask.count([*CLUSTER, *job], "job/owner") == 0
 
 
 def test_a_gang_that_waits_its_turn_has_no_probe(discovered):

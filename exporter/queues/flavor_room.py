@@ -174,7 +174,7 @@ class _Comparison:
         whole = row.allocatable + (row.can_add or 0)
         if whole and row.quota >= whole * (_BOUNDLESS_SIDE if is_side else _BOUNDLESS):
             return Verdict.NO_LIMIT
-        if row.addable.scaling is Scaling.UNKNOWN:
+        if row.addable.scaling in (Scaling.UNKNOWN, Scaling.BLOCKED):  # a stuck pool may well grow again
             return Verdict.UNKNOWN
         is_offered = not row.nodes or whole or self._snapshot.nodes.allocatable(row.resource).any()
         return Verdict.EXCEEDS if is_offered else Verdict.NOT_OFFERED

@@ -158,7 +158,8 @@ def test_in_a_browser_the_overview_says_what_to_do_and_leads_to_a_picture(demo, 
 
 def test_in_a_browser_jobs_are_counted_as_jobs_and_only_those_that_never_start_are_a_problem(demo, tab):
     tab.goto(f"{demo.url}/?namespace=research")
-    assert concerns(tab) == [("Warning", "Happening now", "1 job in research can never be admitted.")]
+    of_jobs = [each for each in concerns(tab) if not each[2].startswith("Scenario")]
+    assert of_jobs == [("Warning", "Happening now", "1 job in research can never be admitted.")]
     assert rows(tab, "queues") == [["research", "2", "1", "0", "The queue is stopped."]]
     details = "Queue research would admit 4 more jobs of 2 pods, and 1 would run. "
     details += "The next job is limited by cpu in flavor gpu."

@@ -10,7 +10,7 @@ from tests.pools.test_usage import Pools, scraped
 from tests.support import objects as o
 from tests.support import queues as q
 from tests.support.checking import run_pools
-from tests.support.pools import agent, capacity_pool, group, node_pool, requirement, status
+from tests.support.pools import agent, capacity_pool, group, members, node_pool, requirement, status
 
 A100 = {"pool": "a100"}
 CASES = Path(__file__).parents[1] / "cases" / "queues"
@@ -105,6 +105,11 @@ def test_a_pool_without_nodes_counts_less_its_daemon_sets(flavors):
 )
 def test_growth_that_is_not_known_is_no_excess(flavors, autoscaler):
     assert flavors.only([o.node("a"), autoscaler, *a100(gpu=8)], "excess", "verdict") == (None, "Unknown")
+
+
+def test_a_pool_that_is_stuck_for_now_is_no_reason_to_lower_the_quota(flavors):
+    cluster = [*members("workers"), status(group("workers", 1, 5, scale_up="Backoff")), *q.queue(12)]
+    assert flavors.only(cluster, "scaling", "verdict") == ("Blocked", "Unknown")
 
 
 def test_flavors_that_share_nodes_are_also_judged_together(flavors):

@@ -181,9 +181,8 @@ def test_while_it_is_healthy_nothing_fires_above_info(site):
     assert site.cluster.waiting() == {"placeholder"}
     assert (told.firing, told.notifications, told.page["causes"]) == ([], [], [])
     followed = [each for each in told.page["probes"] if each["workload"]]
-    unqueued = [each for each in followed if each["namespace"] != "batch"]
-    assert len(objects.NAMED) == len(unqueued) == 52
-    assert {(e["namespace"], "{kind}/{name}".format(**e["workload"]).lower()) for e in unqueued} == objects.NAMED
+    assert len(objects.NAMED) == len(followed) == 52
+    assert {(e["namespace"], "{kind}/{name}".format(**e["workload"]).lower()) for e in followed} == objects.NAMED
     assert {(each["queue"], each["state"], each["reason"]): each["count"] for each in told.page["queuedJobs"]} == {
         ("shared", "Waiting", "QueueQuota"): 12,
         ("ordered", "Waiting", "QueueQuota"): 1,

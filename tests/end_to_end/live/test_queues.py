@@ -93,6 +93,7 @@ def test_kueue_is_absent_then_installed_and_then_readable_without_a_restart(plan
         assert exporter.metrics().value("capacity_probe_exact", probe="web") == 1
         assert exporter.metrics().series(ADMITTED) == exporter.metrics().series("capacity_queue_jobs") == []
         assert CLUSTER_QUEUES in run("snapshot", "--kubeconfig", proxied).stderr
+        assert "quota is not compared with the nodes" in run("pools", "--kubeconfig", proxied).stdout
         assert "rbac.queues" in notes_of_chart(cluster.plane)
 
         grant_as_the_chart_does(cluster)

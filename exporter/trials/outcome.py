@@ -348,7 +348,8 @@ def outcome_of(player: Player, *, with_pods: bool = False) -> Steps[Outcome]:
     tied = Counter((*start.workload_of(row), cause) for row, cause in player.tied.items())
     of_jobs = {start.workload_of(row) for row in player.tied if _needs_every_pod(start, row)}
     blocked, outages = _blocking_budgets(failure), sorted(judgement.outages, key=_worst_first)
-    if others := int(np.count_nonzero(~start.required[refused_rows(start.demands.snapshot)])):
+    pending = np.setdiff1d(refused_rows(start.demands.snapshot), start.wholes.queued)
+    if others := int(np.count_nonzero(~start.required[pending])):
         notes.append(
             f"the verdict leaves out {counted(others, 'pod')} that {agreeing(others, 'is', 'are')} already Pending; "
             "such pods get any free room first"

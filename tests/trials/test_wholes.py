@@ -141,14 +141,15 @@ def test_a_gang_that_fits_and_is_not_placed_is_unexplained(plan):
 
 
 def test_a_gang_that_waits_in_its_volcano_queue_is_no_shortfall(plan):
-    cluster = [*nodes(1), volcano_queue(), *app("web", "n0")]
-    for phase in ("Pending", "Inqueue"):
-        group, *pods = gang_pods("volcano", 4, [None] * 4, phase=phase)
-        group["metadata"] |= o.owned_by("Job", "train")
+    def planned(size, phase):
+        group, *pods = gang_pods("volcano", size, [None] * size, phase=phase)
         pods = [pod | {"spec": pod["spec"] | {"schedulerName": "volcano"}} for pod in pods]
-        answer = plan([*cluster, group, *pods], "--equivalent-scheduler=volcano")
-        assert (answer["verdict"], answer["waitingJobs"][0]["pods"]) == ("Fits", 4)
-    assert plan.verdict([*cluster, *gang_pods("volcano", 5, [None] * 5, phase="Inqueue")]) == "Short"
+        cluster = [*nodes(1), volcano_queue(), *app("web", "n0"), group, *pods]
+        answer = plan(cluster, "--equivalent-scheduler=volcano")
+        return answer["verdict"], [job["pods"] for job in answer.get("waitingJobs", ())]
+
+    assert planned(4, "Pending") == planned(4, "Inqueue") == ("Fits", [4])
+    assert planned(5, "Inqueue") == ("Short", [])  # it would not fit even if web ended
 
 
 @pytest.mark.parametrize(("room", "lacking"), [("2", {"deployment/web"}), ("1", {"job/train"})])

@@ -29,22 +29,20 @@ def eventually(observe, expected):
 class Reader:
     """Someone with a second terminal and a browser."""
 
-    def __init__(self, printed, home):
+    def __init__(self, sandbox, home):
+        self._sandbox, printed = sandbox, sandbox.logs()
         self._exports = "\n".join(re.findall(r"export .*", printed))
         self._home = home
-        self.kubeconfig, self.prometheus, self.page = (
-            re.search(pattern, printed)[1] for pattern in ("KUBECONFIG=(.+)", "Prometheus +(.+)", "Page +(.+)")
+        self.kubeconfig, self.alerts, self.page = (
+            re.search(pattern, printed)[1] for pattern in ("KUBECONFIG=(.+)", "All alerts +(.+)", "Page +(.+)")
         )
 
     def types(self, commands):
         script = ["bash", "-ec", f"{self._exports}\n{commands}"]
         return subprocess.check_output(script, env=environment({"HOME": str(self._home)}), text=True)
 
-    def firing(self):
-        wanted = {"alertname": "CapacityProbeHeadroomLow", "namespace": "tutorial"}.items()
-        alerts = fetch(f"{self.prometheus}/api/v1/alerts").json()["data"]["alerts"]
-        firing = (alert for alert in alerts if alert["state"] == "firing" and wanted <= alert["labels"].items())
-        return [alert["annotations"]["description"] for alert in firing]
+    def sees(self, line):
+        self._sandbox.wait_until(lambda: line in self._sandbox.logs().splitlines(), line)
 
     def follows(self, kind, block, quote):
         if kind == "sh":
@@ -53,10 +51,10 @@ class Reader:
             command, _, table = block.removeprefix("$ ").partition("\n")
             eventually(lambda: rows(self.types(command)), rows(table))
         else:
-            eventually(self.firing, [quote.replace("\n> ", " ")])
-            assert answers(f"{self.prometheus}/alerts")
-            assert "tutorial/api" in fetch(f"{self.page}?search=tutorial/api").text
-            assert "kubectl uncordon worker-c3" in fetch(f"{self.page}probes/tutorial/api").text
+            self.sees(quote.replace("\n> ", " "))
+            assert answers(self.alerts)
+            assert "tutorial/api" in fetch(f"{self.page}?search=tutorial/api").data.decode()
+            assert "kubectl uncordon worker-c3" in fetch(f"{self.page}probes/tutorial/api").data.decode()
 
 
 def test_the_tutorial_goes_from_nothing_to_a_firing_alert_and_back(tmp_path):
@@ -68,13 +66,13 @@ def test_the_tutorial_goes_from_nothing_to_a_firing_alert_and_back(tmp_path):
     sandbox = Process([sys.executable, "-m", module], tmp_path / "log", environment({"PYTHONPATH": str(ROOT)}))
     try:
         sandbox.wait_until(lambda: "Ctrl-C" in sandbox.logs(), "the sandbox to start", timeout=180)
-        reader = Reader(sandbox.logs(), tmp_path)
+        reader = Reader(sandbox, tmp_path)
         for step in STEPS[1:]:
             reader.follows(*step)
-        eventually(reader.firing, [])
+        reader.sees("RESOLVED CapacityProbeHeadroomLow in tutorial")
         assert "shop/deployment/web" in reader.types("capacity-exporter check --all -n shop")
     finally:
         status = sandbox.stop(signal.SIGINT)
     assert status == 0
-    assert not answers(f"{reader.prometheus}/-/ready")
+    assert not answers(reader.alerts)
     assert not Path(reader.kubeconfig).exists()

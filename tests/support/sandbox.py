@@ -5,7 +5,7 @@ import shlex
 import signal
 import sys
 import tempfile
-import threading
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -15,8 +15,10 @@ from tests.support.controlplane import ControlPlane
 from tests.support.exporter import COMMAND, Exporter
 from tests.support.manifests import read_objects
 from tests.support.prometheus import Prometheus, hurried
+from tests.support.web import fetch
 
 ROOT = Path(__file__).parents[2]
+SAMPLE = sorted(path for path in (ROOT / "exporter/cli/sample").glob("*.yaml") if "queues" not in path.name)  # no Kueue
 
 
 def for_real_controllers(objects: list[Object]) -> list[Object]:
@@ -42,13 +44,12 @@ def for_real_controllers(objects: list[Object]) -> list[Object]:
     return [*objects, *replica_sets.values()]
 
 
-def start(stack: ExitStack) -> str:
-    """Starts everything, and returns what to tell the user."""
+def start(stack: ExitStack) -> Prometheus:
+    """Starts everything, and tells the user where it is."""
     kubectl = binary("kubectl")
     plane = stack.enter_context(ControlPlane())
     plane.install_crd(ROOT / "deploy/crd.yaml")
-    without_kueue = sorted(path for path in (ROOT / "exporter/cli/sample").glob("*.yaml") if "queues" not in path.name)
-    plane.api.load(for_real_controllers(read_objects(*without_kueue)))
+    plane.api.load(for_real_controllers(read_objects(*SAMPLE)))
     plane.start_scheduler()
     # Enough for `kubectl create deployment`, `scale` and `delete` to move the counts.
     plane.start_controller_manager("deployment", "replicaset", "garbagecollector", "resourcequota", "namespace")
@@ -58,12 +59,11 @@ def start(stack: ExitStack) -> str:
     prometheus = stack.enter_context(Prometheus([exporter.address], [rules]))
     exporter.wait_until_ready()
     programs = shlex.quote(f"{kubectl.parent}:{COMMAND.parent}")
-    return f"""
+    addresses = f"""
 The sandbox is up: a real API server and scheduler, with nodes that are only API objects.
 
   Page        {exporter.url}/
-  Alerts      {prometheus.url}/alerts
-  Prometheus  {prometheus.url}
+  All alerts  {prometheus.url}/api/v1/alerts
   Metrics     {exporter.url}/metrics
   Log         {exporter.process.log}
 
@@ -72,9 +72,29 @@ Paste these two lines into another terminal, and then follow docs/tutorial.md:
   export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}
   export PATH={programs}:"$PATH"
 
-Alerts wait seconds here where they would wait minutes. No kubelet confirms that a pod has stopped, so a deleted pod
-holds its room until you run `kubectl delete pod --force`.
+Alerts about the namespaces that you create are printed below. They wait seconds where they would wait minutes.
+No kubelet confirms that a pod has stopped, so a deleted pod holds its room until you run `kubectl delete pod --force`.
 Press Ctrl-C to stop the sandbox and delete everything in it."""
+    print(addresses, flush=True)
+    return prometheus
+
+
+def print_alerts(prometheus: Prometheus) -> None:
+    """This Prometheus has no web interface. The sample's own alerts would hide the user's, so they are left out."""
+    of_sample = {None, *(found["metadata"]["name"] for found in read_objects(*SAMPLE) if found["kind"] == "Namespace")}
+    before: dict[str, str] = {}
+    while True:
+        firing = {
+            f"{alert['labels']['alertname']} in {alert['labels']['probe_namespace']}": alert["annotations"][
+                "description"
+            ]
+            for alert in fetch(f"{prometheus.url}/api/v1/alerts").json()["data"]["alerts"]
+            if alert["state"] == "firing" and alert["labels"].get("probe_namespace") not in of_sample
+        }
+        for name in sorted(firing.keys() ^ before.keys()):
+            print(f"\nFIRING {name}: {firing[name]}" if name in firing else f"\nRESOLVED {name}", flush=True)
+        before = firing
+        time.sleep(1)
 
 
 def main() -> None:
@@ -82,8 +102,7 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), ExitStack() as stack:
-            print(start(stack), flush=True)
-            threading.Event().wait()
+            print_alerts(start(stack))
     except UnavailableError as error:
         sys.exit(str(error))
 

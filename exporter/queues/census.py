@@ -24,7 +24,7 @@ _SUMMARIES: dict[str, str] = {
     StopReason.NO_FLAVOR: "No flavor of the queue suits the job's pods.",
     StopReason.TOPOLOGY: "No topology domain has room for the job's pods.",
     StopReason.STRICT_FIFO: "The queue is StrictFIFO, and its first job does not fit.",
-    StopReason.STOPPED: "The queue is stopped.",
+    StopReason.STOPPED: "The queue, or the LocalQueue that leads to it, is stopped.",
     StopReason.MISSING: "The queue does not exist.",
     StopReason.MISCONFIGURED: "The queue is inactive, because of a mistake in its configuration.",
     StopReason.NAMESPACE: "The queue does not select the job's namespace.",

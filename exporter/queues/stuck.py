@@ -48,7 +48,7 @@ def _stuck(reason: Reason, message: str) -> Why:
 def is_placed_as_gang(snapshot: Snapshot, row: int) -> bool:
     """Whether the scheduler may refuse a pod that fits, because the others of its group do not."""
     table = snapshot.pods.table
-    is_in_group = table.shape_of(row).spec.is_in_gang or COSCHEDULING_GROUP in table.labels_of(row)[1]
+    is_in_group = table.shape_of(row).is_in_group or COSCHEDULING_GROUP in table.labels_of(row)[1]
     return is_in_group or table.pending[row].stage is Stage.OTHER_SCHEDULER
 
 

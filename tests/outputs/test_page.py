@@ -160,7 +160,9 @@ def test_in_a_browser_jobs_are_counted_as_jobs_and_only_those_that_never_start_a
     tab.goto(f"{demo.url}/?namespace=research")
     of_jobs = [each for each in concerns(tab) if not each[2].startswith("Scenario")]
     assert of_jobs == [("Warning", "Happening now", "1 job in research can never be admitted.")]
-    assert rows(tab, "queues") == [["research", "2", "1", "0", "The queue is stopped."]]
+    assert rows(tab, "queues") == [
+        ["research", "2", "1", "0", "The queue, or the LocalQueue that leads to it, is stopped."]
+    ]
     details = "Queue research would admit 4 more jobs of 2 pods, and 1 would run. "
     details += "The next job is limited by cpu in flavor gpu."
     assert rows(tab, "probes") == [["research/experiment", "Ok", "1 job", "1", "Today's nodes only", details]]

@@ -265,16 +265,16 @@ def test_a_comparing_toleration_needs_its_gate_or_a_stored_template(ask, plan):
 
 
 @pytest.mark.parametrize(
-    "subject",
+    ("subject", "doubt"),
     [
-        pod(schedulingGroup={"podGroupName": "g"}),
-        pod(workloadRef={"name": "w", "podGroup": "g"}),
-        workload("Job", scheduling={"policy": {"gang": {}}}),
+        (pod(schedulingGroup={"podGroupName": "g"}), "the group 'g', which is not among the podgroups"),
+        (pod(workloadRef={"name": "w", "podGroup": "g"}), "the group 'w', which is not among the workloads"),
+        (workload("Job", scheduling={"policy": {"gang": {}}}), "gang scheduling"),
     ],
     ids=["schedulingGroup", "workloadRef", "Job"],
 )
-def test_a_gang_is_not_exact(ask, subject):
-    assert "gang scheduling" in ask.json([node("a")], subject, "--kubernetes-version=1.37.0")["inexactBecause"][0]
+def test_a_gang_whose_group_is_not_known_is_not_exact(ask, subject, doubt):
+    assert doubt in ask.json([node("a")], subject, "--kubernetes-version=1.37.0")["inexactBecause"][0]
 
 
 def test_a_displaced_pod_of_a_gang_is_not_exact(ask):

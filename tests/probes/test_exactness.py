@@ -146,4 +146,4 @@ def test_a_pod_of_a_scheduling_group_is_not_exact(ask):
     status = ask.json([node("n1")], pod(schedulingGroup={"podGroupName": "gang"}))
 
     assert (status["replicas"], status["exact"]) == (4, False)
-    assert status["inexactBecause"][0].startswith("schedulingGroup")
+    assert status["inexactBecause"][0].startswith("the pods name the group 'gang'")

@@ -16,12 +16,14 @@ from exporter.pending.refusal import SPREAD_OVER_LOST_DOMAIN, Obstacle
 from exporter.pools.pools import pools_of
 from exporter.pools.scalable import BACKOFF, CLUSTER_LIMIT, POOL_LIMIT, UNKNOWN, Stop
 from exporter.probes.verdict import Cause
+from exporter.queues.stops import StopReason
 from exporter.scenarios.question import ScenarioQuestion
-from exporter.scenarios.result import headline, replicas_left
+from exporter.scenarios.result import headline, job_in_words, replicas_left
 from exporter.scenarios.spec import ScaleRule, Scenario
 from exporter.trials.ordinals import ORDERED_READY
 from exporter.trials.outcome import ROLLOUT, Outcome, Shortfall
 from exporter.trials.verdict import TIGHT
+from exporter.trials.wholes import TOO_FEW_FOR_GANG
 from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.taint_eviction import NODE_UNREACHABLE
 from exporter.whatif.ties import NO_CONTROLLER
@@ -47,7 +49,13 @@ _BY_REASON = {
         "The pod is on an unreachable node, and is not replaced.", "Repair or delete that node."
     ),
     NO_CONTROLLER: Reason("The pod has no controller, so nothing replaces it.", "Run it under a Deployment or a Job."),
-}
+    TOO_FEW_FOR_GANG.label: Reason(
+        "The gang has fewer pods than its PodGroup's minimum.", "Add pods to the gang, or lower that minimum."
+    ),
+} | dict.fromkeys(
+    StopReason,
+    Reason("The job's queue would never admit it.", "Run the scenario with capacity-exporter plan to see why."),
+)
 _FIXES = {
     SPREAD_OVER_LOST_DOMAIN.label: "Give the workload's topology spread constraint nodeTaintsPolicy: Honor.",
     MULTI_ATTACH.label: "Give the workload one replica and the strategy Recreate, or a ReadWriteMany volume.",
@@ -142,7 +150,7 @@ def _all_findings(outcome: Outcome, stops: list[Stop]) -> Iterator[Finding]:
             is_full = Blocker.of(shortfall.obstacle, "").cause is Cause.NODES_FULL
             stop = named.get(shortfall.message) or (by_pool.get(shortfall.pool) if is_full else None)
             reasons[key] = _reason_for(shortfall, stop, outcome.lost_domain)
-        effect = f"{counted(shortfall.pods, 'pod')} would not run"
+        effect = job_in_words(shortfall) if shortfall.jobs else f"{counted(shortfall.pods, 'pod')} would not run"
         yield Finding(shortfall.namespace, shortfall.workload, effect, shortfall.pods, reasons[key])
     for held in sorted(outcome.held_back, key=lambda held: -held.pods):  # after other losses than the worst, too
         same = Shortfall(held.namespace, held.workload, held.pods, Obstacle(held.reason), "", "", 0)

@@ -18,6 +18,7 @@ from exporter.model.requests import in_units
 from exporter.pending.diagnosis import fit_of, has_waited
 from exporter.pending.refusal import UNEXPLAINED
 from exporter.pending.suitable_nodes import meant_for, room_if_empty
+from exporter.pools.pools import pools_of
 from exporter.queues.gangs import DEFAULT_VOLCANO_QUEUE, gang_of, named_group
 from exporter.queues.job_pods import POD, key_of_owner_reference
 from exporter.queues.standing import (
@@ -37,6 +38,7 @@ from exporter.queues.volcano import admit_in_volcano
 from exporter.workloads.naming import WorkloadKey, key_of_pod
 
 _GROUP_KINDS = [kind for kind in kinds.GANG_KINDS if kind is not kinds.VOLCANO_QUEUES]
+_OVERCOMMIT = 1.2  # by default, Volcano lets in jobs up to this multiple of the whole cluster
 _NOT_ADMITTED = ("Pending", "")  # phases of Volcano
 
 
@@ -80,7 +82,14 @@ def _key(name: _Name, group: PodGroup | None, rows: Ints, snapshot: Snapshot) ->
 
 
 def _before_admission(group: PodGroup, queue: str, snapshot: Snapshot) -> Why:
-    admitted = admit_in_volcano(queue, in_units(group.spec.min_resources), (), snapshot)
+    requests = in_units(group.spec.min_resources)
+    for resource, amount in requests.items():
+        most = _OVERCOMMIT * sum(snapshot.nodes.allocatable(resource).tolist())
+        # minResources also has the names of quotas, such as count/pods, which no node has.
+        if 0 < most < amount and not pools_of(snapshot).are_visible:
+            message = f"the job requests more {resource} than all the nodes have together"
+            return Why(JobState.NEVER, StopReason.QUOTA.value, message, resource)
+    admitted = admit_in_volcano(queue, requests, (), snapshot)
     if (stop := admitted.stop) and not admitted.jobs:
         may_exist = kinds.VOLCANO_QUEUES in snapshot.undecodable or kinds.VOLCANO_QUEUES in snapshot.unreadable
         return QUEUE_NOT_READ if may_exist and stop.reason is StopReason.MISSING else Why.of(stop)

@@ -170,7 +170,7 @@ def volcano(kind, name, meta=None, **fields):
 
 
 def volcano_job(phase, cpu, pods=2):
-    spec = {"minMember": pods, "minResources": {"cpu": str(cpu * pods)}, "queue": "research"}
+    spec = {"minMember": pods, "minResources": {"cpu": str(cpu * pods), "count/pods": str(pods)}, "queue": "research"}
     members = [o.pending(f"p{n}", str(cpu), owner="Job", meta=IN_GROUP, schedulerName="volcano") for n in range(pods)]
     group = volcano("PodGroup", "group", o.owned_by("Job", "owner"), spec=spec, status={"phase": phase})
     return [volcano("Queue", "research", spec={"capability": {"cpu": "10"}}), group, *members * (phase != "Pending")]
@@ -179,7 +179,8 @@ def volcano_job(phase, cpu, pods=2):
 @pytest.mark.parametrize(
     ("job", "used", "expected"),
     [
-        (volcano_job("Pending", 5), [], ("Waiting", "QueueQuota")),
+        (volcano_job("Pending", 4), [], ("Waiting", "QueueQuota")),
+        (volcano_job("Pending", 5), [], ("Never", "QueueQuota")),  # within the capability, but not the nodes' 8 cpu
         (volcano_job("Pending", 6), [], ("Never", "QueueQuota")),
         (volcano_job("Pending", 1)[1:], [], ("Never", "QueueMissing")),
         (volcano_job("Inqueue", 4), ["a"], ("Waiting", "GangNotPlaced")),  # for another job to end

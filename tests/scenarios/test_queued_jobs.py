@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from exporter.outputs.scenario_findings import findings_in
+from exporter.scenarios.evaluation import evaluate_scenario
+from exporter.scenarios.spec import ScaleRule, ScenarioSpec
+from exporter.whatif.steps import finish
 from tests.support import objects as o
 from tests.support import queues as q
 from tests.support.checking import check, check_json, run_plan
@@ -288,3 +292,11 @@ def test_volcano_jobs_share_their_queues_capability(plan):
     assert (answer["verdict"], list(waiting(answer))) == ("Fits", ["job.batch.volcano.sh/b"])
     assert plan.verdict(cluster, release=[volcano_job("a", 3)]) == "Tight"
     assert plan.lacking(cluster, release=[volcano_job("a", 6)]) == {"job.batch.volcano.sh/a": (6, "QueueQuota")}
+
+
+def test_the_page_blames_the_queue_for_pods_that_it_would_never_admit(ask):
+    snapshot = ask.state([*nodes(2), *q.queue(2), deployment("web", 0, "3", meta=IN_QUEUE)]).snapshot()
+    outcome = finish(evaluate_scenario(ScenarioSpec(scale=(ScaleRule(replicas=1),)), snapshot))
+    assert [finding.reason.text for finding in findings_in(outcome, snapshot)] == [
+        "The job's queue would never admit it."
+    ]

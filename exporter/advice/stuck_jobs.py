@@ -84,7 +84,7 @@ class Mover:
 
     def _looks_like_gang(self, label_set: int) -> bool:
         row = self._table.labelled([label_set]).item(0)
-        if self._table.shape_of(row).spec.is_in_gang or COSCHEDULING_GROUP in self._table.labels_of(row)[1]:
+        if self._table.shape_of(row).is_in_group or COSCHEDULING_GROUP in self._table.labels_of(row)[1]:
             return True
         owners = owners_of(self._table.label_set_of(row), self._snapshot)
         return not self._jobs.isdisjoint(owners) and len(self._table.replicas_of(row)) > 1

@@ -212,10 +212,18 @@ def with_flavors(spec: TemplateSpec, job: Job, flavors: Sequence[str], snapshot:
     return replace(spec, node_selector=selector, tolerations=tuple(dict.fromkeys(tolerations)), scheduling_gates=gates)
 
 
+def _doubt_about_volcano(queue: str, snapshot: Snapshot) -> MissingData | None:
+    """Volcano always has a default queue, so a cluster without any was not read in full."""
+    if len(snapshot[kinds.VOLCANO_QUEUES]) or kinds.VOLCANO_QUEUES in snapshot.unreadable:
+        return snapshot.unreadable.get(kinds.VOLCANO_QUEUES)
+    missing = f"the pods are in the Volcano queue {shown(queue)}, but no queue of Volcano was found"
+    return MissingData(missing, reason=UnknownReason.QUEUE)
+
+
 def doubt_about_queue(job: Job, snapshot: Snapshot) -> MissingData | None:
     """Return why it is not known what the job's queue would admit."""
     if not job.local_queue:
-        return snapshot.unreadable.get(kinds.VOLCANO_QUEUES) if job.gang and job.gang.volcano_queue else None
+        return _doubt_about_volcano(job.gang.volcano_queue, snapshot) if job.gang and job.gang.volcano_queue else None
     if unreadable := unreadable_of_kueue(snapshot, job.key.namespace):
         return unreadable
     missing = f"the pods name the Kueue queue {shown(job.local_queue)}, but no ClusterQueue or LocalQueue was found"

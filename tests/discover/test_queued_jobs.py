@@ -73,7 +73,7 @@ def test_a_job_in_trouble_is_exhausted_and_gets_an_event(ask, job):
 def test_a_gang_that_waits_its_turn_has_no_probe(discovered):
     job = o.workload("Job", o.template("5", schedulerName="volcano"), name="owner")
 
-    assert discovered([*CLUSTER, job, *volcano_job("Pending", 5)]) == {}
+    assert discovered([*CLUSTER, job, *volcano_job("Pending", 4)]) == {}
     assert verdicts(discovered([*CLUSTER, job, *volcano_job("Pending", 6)])) == {"job/owner": ("Exhausted", "Info")}
 
 

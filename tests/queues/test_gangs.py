@@ -101,3 +101,10 @@ def test_a_volcano_job_is_all_its_tasks(ask):
     status = ask.json([*NODES, volcano_queue(capability={"cpu": "22"})], job)
     assert (status["admittedJobs"], status["podsPerJob"]) == (3, 3)
     assert 1 <= status["runnableJobs"] <= 2  # two leave no spare node, so the second depends on where the first went
+
+
+def test_files_without_any_volcano_queue_leave_the_answer_unknown(ask, plan):
+    group, job = in_volcano()
+    assert "no queue of Volcano was found" in ask.json([*NODES, group], job)["inexactBecause"][0]
+    assert ask.run([*NODES, group], job, "--min=1").exit_code == 2
+    assert plan.verdict([*NODES, group], release=[job]) == "Tight"

@@ -105,6 +105,9 @@ THREE_PODS = [
     operated("RayJob", rayClusterSpec=ray(replicas=1), submitterPodTemplate=template()),
     operated("RayService", rayClusterConfig=ray()),
     operated("JobSet", replicatedJobs=[jobs(replicas=3)]),
+    operated(
+        "Job", schedulerName="default-scheduler", tasks=[{"name": "worker", "replicas": 3, "template": template()}]
+    ),
     operated("LeaderWorkerSet", leaderWorkerTemplate={"size": 3, "workerTemplate": template()}),
     operated("PyTorchJob", pytorchReplicaSpecs=roles(Master=1, Worker=2)),
     operated("TFJob", tfReplicaSpecs=roles(PS=1, Worker=2)),

@@ -1,11 +1,9 @@
-"""The package as users install it runs outside the checkout."""
+"""The package runs outside the checkout when it is installed from the repository. test_dist.py has the wheel."""
 
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-import pytest
 
 from tests.support.binaries import UnavailableError, skip_unless_servers_are_wanted
 from tests.support.exporter import environment
@@ -23,21 +21,15 @@ def uv(*arguments):
     subprocess.run([program, "--quiet", *arguments], check=True, cwd=ROOT)
 
 
-def wheel(folder):
-    uv("build", "--wheel", "--out-dir", folder)
-    return next(folder.glob("*.whl"))
-
-
-def repository(_folder):
+def repository():
     if not (ROOT / ".git").exists():
         raise UnavailableError("this is not a git checkout")
     return f"git+file://{ROOT}"
 
 
-@pytest.mark.parametrize("source", [wheel, repository])
-def test_demo(tmp_path, monkeypatch, source):
+def test_demo(tmp_path, monkeypatch):
     uv("venv", "--python", sys.executable, tmp_path / "env")
-    uv("pip", "install", "--python", tmp_path / "env", source(tmp_path))
+    uv("pip", "install", "--python", tmp_path / "env", repository())
     monkeypatch.chdir(tmp_path)
     demo = Process(
         [tmp_path / "env/bin/capacity-exporter", "demo", "--listen", "127.0.0.1:0"], tmp_path / "log", environment()
@@ -45,7 +37,7 @@ def test_demo(tmp_path, monkeypatch, source):
     try:
         demo.wait_until(lambda: "Ctrl-C" in demo.logs(), "the demo's answers")
         lines = {line.split()[0]: line.split()[1:] for line in demo.logs().splitlines() if line}
-        assert lines["shop/web"][:2] == ["AtRisk", "62"]
+        assert lines["shop/web"][:3] == ["AtRisk", "about", "62"]
         assert b'schedulable_instances{probe="web",probe_namespace="shop"} 34.0' in fetch(lines["Metrics:"][0]).data
         assert b"shop/web" in fetch(lines["Page:"][0]).data
     finally:

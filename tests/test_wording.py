@@ -9,8 +9,8 @@ AVOIDED = re.compile(
     r"\w\(s\)|\b(instances?|stranded|unplaced|failover|spare|slack|mend(ed)?|cure|remed(y|ies)"
     r"|doubts?|guess|leans|no place|without a place|autoscaler's maximum|may not be (listed|read))\b(?! types?)"
 )
-# The scheduler's messages, cluster-capacity's report, and Longhorn's name for a pod.
-QUOTED = re.compile(r"node\(s\) .*|instance\(s\)(?= of the pod|$)|instance manager")
+# The scheduler's and Kueue's messages, cluster-capacity's report, and Longhorn's name for a pod.
+QUOTED = re.compile(r"node\(s\) .*|^ pod\(s\)$|instance\(s\)(?= of the pod|$)|instance manager")
 
 
 def messages(path):

@@ -63,6 +63,7 @@ def test_every_option_means_the_same_in_the_file(name, config):
             assert options_after(name, "--config", config(json.dumps({name: {flag[2:]: value}}))) == typed
 
 
+@pytest.mark.usefixtures("few_orders")
 def test_one_file_serves_several_commands_and_its_paths_are_relative_to_it(config, tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "cluster")
     path = config(

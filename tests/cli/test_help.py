@@ -41,6 +41,7 @@ def test_a_command_shows_two_or_three_examples_before_its_options(name):
 @pytest.mark.parametrize(
     "words", [words for name in main.commands for words in examples_in(help_of(name))], ids=" ".join
 )
+@pytest.mark.usefixtures("few_orders")
 def test_an_example_works(words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "deploy/examples/small.yaml", "pod.yaml")

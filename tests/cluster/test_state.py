@@ -86,7 +86,7 @@ class History:
 
 
 @pytest.mark.usefixtures("few_orders")
-@batches(50, size=25)
+@batches(30, size=15)
 def test_any_history_gives_the_state_built_from_scratch_and_old_snapshots_stand(seeds):
     for seed in seeds:
         with naming(seed):

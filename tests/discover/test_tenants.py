@@ -107,6 +107,7 @@ def answers(path, objects):
 
 
 @batches(4, size=2)
+@pytest.mark.usefixtures("few_orders")
 def test_random_objects_in_one_namespace_leave_the_others_answers_unchanged(seeds, tmp_path):
     for seed in seeds:
         with naming(seed):

@@ -152,6 +152,7 @@ def test_check_all_agrees_with_check_workload_and_with_the_exporter(seeds, ask, 
 
 
 @batches(40, 20)
+@pytest.mark.usefixtures("few_orders")
 def test_the_discovered_peak_has_the_verdict_of_plan(seeds, ask, plan):
     for cluster in clusters(seeds):
         peak = served(ask, cluster.objects()).scenarios["discovered/hpa-max"]
@@ -172,8 +173,8 @@ def followed(step, cluster, name):
         like = next(node for node in cluster.nodes if node[0] == model)
         clones = [(f"{model}-{number}", *like[1:]) for number in range(int(count))]
         cluster = replace(cluster, nodes=(*cluster.nodes, *clones))
-    if match := re.search(r"Uncordon (n\d(, n\d)*)", step):
-        cluster = replace(cluster, cordoned=cluster.cordoned - set(match[1].split(", ")))
+    if match := re.search(r"Uncordon (n\d((,| and) n\d)*)", step):
+        cluster = replace(cluster, cordoned=cluster.cordoned - set(re.findall(r"n\d", match[1])))
     if match := re.search(r"raise requests.cpu from \w+ to (\w+)", step):
         cluster = replace(cluster, quota=_millicores(match[1]))
     if match := re.match(r"Lower the HPA's maximum to (\d+)", step):

@@ -144,6 +144,7 @@ def test_a_probe_in_the_manifests_takes_the_discovered_ones_place(plan):
     assert (verdict(3), verdict(4)) == ("Fits", "Short")
 
 
+@pytest.mark.usefixtures("few_orders")
 def test_a_gate_counts_on_the_pools_up_to_their_limit(plan):
     def verdict(most):
         pool = o.manifest("CapacityPool", "all", spec={"nodeSelector": {"pool": "a"}, "limits": {"nodes": 3}})
@@ -245,6 +246,7 @@ def test_the_pods_below_a_partition_do_not_size_the_next_pod(plan, cpu, headroom
     ],
 )
 @pytest.mark.parametrize(("most", "verdict"), [(16, "Fits"), (17, "Short")])
+@pytest.mark.usefixtures("few_orders")
 def test_an_autoscalers_status_is_read_without_the_drained_nodes(plan, key, source, most, verdict):
     """The pool is at its limit until the drain, and may then grow back to four nodes."""
     cluster = [*nodes(4, labels={key: "a", pools.INSTANCE_TYPE: "M"}), source, *app("web", "n0"), o.autoscaler(most)]

@@ -110,6 +110,7 @@ def random_strategy(chance, replicas):
 
 
 @batches(40, 20)
+@pytest.mark.usefixtures("few_orders")
 def test_the_surge_is_the_least_room_with_which_the_update_completes(seeds, ask, plan):
     for seed in seeds:
         with naming(seed):

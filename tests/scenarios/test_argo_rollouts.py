@@ -74,6 +74,7 @@ def needs(plan, cpus, cluster, *flags, release=None):
         (4, {"blueGreen": {"previewReplicaCount": 5}}, 5),
     ],
 )
+@pytest.mark.usefixtures("few_orders")
 def test_the_probe_and_the_release_need_the_same_room(replicas, strategy, surge, ask, plan):
     cluster = at_rest(replicas, strategy)
     assert ask.json([node("n0", "99"), *cluster], "rollout/web")["required"]["surge"] == surge

@@ -39,8 +39,6 @@ from exporter.whatif.attach_detach import MULTI_ATTACH
 from exporter.whatif.steps import finish
 from exporter.workloads.revisions import FRESH
 
-__all__ = ["Step", "details_command", "next_steps"]
-
 _MOST_PODS = 5_000  # for which a trial is run
 _FEW_DOMAINS = 20
 _OWN_REMEDIES = {  # by what holds a workload's pods back after a loss

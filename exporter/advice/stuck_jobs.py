@@ -13,10 +13,10 @@ from exporter.cluster.columns import NO_ROWS, NONE, Ints, Mask
 from exporter.cluster.pods import REPLACEABLE, TERMINATING
 from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import OverBudgetError
-from exporter.model.gangs import COSCHEDULING_GROUP
 from exporter.model.quantity import approximate_units, format_units
 from exporter.model.words import counted, counted_with
 from exporter.pending.diagnosis import fit_of
+from exporter.queues.gangs import is_in_pod_group
 from exporter.queues.job_pods import owners_of, without_any_group
 from exporter.queues.standing import Standing
 from exporter.queues.waiting import standings
@@ -84,7 +84,7 @@ class Mover:
 
     def _looks_like_gang(self, label_set: int) -> bool:
         row = self._table.labelled([label_set]).item(0)
-        if self._table.shape_of(row).is_in_group or COSCHEDULING_GROUP in self._table.labels_of(row)[1]:
+        if is_in_pod_group(self._table, row):
             return True
         owners = owners_of(self._table.label_set_of(row), self._snapshot)
         return not self._jobs.isdisjoint(owners) and len(self._table.replicas_of(row)) > 1

@@ -21,7 +21,7 @@ from exporter.model.words import counted, first_few, joined
 from exporter.model.workload_kinds import is_read_on_demand
 from exporter.outputs.document import Listing, as_markdown, table
 from exporter.outputs.overview import by_cause, by_unknown
-from exporter.outputs.probes_table import fit_now, legend, probes_table, waiting_in_words
+from exporter.outputs.probes_table import legend, probes_table, waiting_in_words
 from exporter.outputs.reports import causes_in_words
 from exporter.outputs.summaries import summary, worst_first
 from exporter.pending.diagnosis import refused_rows
@@ -62,7 +62,7 @@ def _read(reader: ClusterReader, namespace: str | None) -> Snapshot:
 def _remarks(results: list[Result], snapshot: Snapshot, namespace: str | None) -> Iterator[str]:
     answers = [result.answer for result in results if result.answer]
     if counted_on := {
-        name: None for answer in answers if answer.counted_on > fit_now(answer) for name in answer.count_on
+        name: None for answer in answers if answer.counted_on > answer.fit_now for name in answer.count_on
     }:
         rooms = joined([_COUNTED_ON[name] for name in counted_on])
         yield f"The headroom includes {rooms}."

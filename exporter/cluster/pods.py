@@ -20,7 +20,7 @@ from exporter.cluster.labels import LabelIndex, lookups_for, unpack_labels
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.pending import Pending
 from exporter.cluster.shapes import Shape, ShapeSource, ShapeTable
-from exporter.model.meta import Labels, Object, Owner, pack, unpack
+from exporter.model.meta import Labels, Object, pack, unpack
 from exporter.model.pod import AffinityTerm, NodeAffinity, Pod
 from exporter.model.profile import Schedulers
 from exporter.model.selectors import Requirement
@@ -220,12 +220,8 @@ class PodTable:
         return users
 
 
-def _owner(pod: Pod) -> Owner | None:
-    return pod.metadata.controller or next(iter(pod.metadata.owner_references), None)
-
-
 def label_set_of(pod: Pod) -> LabelSet:
-    owner = _owner(pod)
+    owner = pod.metadata.owner
     # Every static pod is owned by its own node, which would make each a label set of its own.
     name = sys.intern(f"{owner.kind}/{owner.name}") if owner and owner.kind != "Node" else ""
     group = sys.intern(owner.foreign_group) if owner and "." in owner.api_version else ""
@@ -242,7 +238,7 @@ def flags_of(pod: Pod) -> int:
         flags |= NOT_STARTED
     for volume in pod.spec.volumes[-2:]:  # where trimming leaves them
         flags |= HAS_EMPTY_DIR if volume.empty_dir else HAS_HOST_PATH if volume.host_path else 0
-    owner = _owner(pod)
+    owner = pod.metadata.owner
     if owner and owner.kind == "DaemonSet":
         return flags | DAEMON
     if pod.metadata.annotations.mirror is not None or (owner and owner.kind == "Node"):

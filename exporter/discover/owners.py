@@ -72,6 +72,6 @@ def learnt_workloads(snapshot: Snapshot) -> dict[WorkloadKey, int]:
 
 def object_of_owner(key: WorkloadKey, group: str, snapshot: Snapshot) -> Workload | None:
     """Return the owner's object, if its kind happens to be read."""
-    name = key.kind.partition(".")[0]
+    name = key.kind_without_group
     kind: WorkloadKind | None = WorkloadKey(key.namespace, f"{name}.{group}".rstrip("."), key.name).workload_kind
     return snapshot[kind].get(key.name, key.namespace) if kind else None

@@ -8,11 +8,11 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.meta import Object, unpack
 from exporter.probes.job_standing import in_trouble, is_one_off
-from exporter.queues.job_pods import key_of_owner_reference, owners_from
+from exporter.queues.job_pods import owners_from
 from exporter.queues.standing import JobState
 from exporter.queues.waiting import standings
 from exporter.queues.workloads import queued_job_of
-from exporter.workloads.naming import WorkloadKey
+from exporter.workloads.naming import WorkloadKey, key_of_owner_reference
 
 
 class InQueue(NamedTuple):

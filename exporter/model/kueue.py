@@ -9,6 +9,7 @@ from exporter.model.selectors import LabelSelector
 
 PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
 MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
+POD_GROUP = "kueue.x-k8s.io/pod-group-name"  # a label, whose value is the name of the pods' Workload
 NEVER = "Never"
 
 

@@ -70,6 +70,11 @@ class Meta(View, frozen=True):
                 return owner
         return None
 
+    @property
+    def owner(self) -> Owner | None:
+        """The object's controller, or else its first owner."""
+        return self.controller or next(iter(self.owner_references), None)
+
 
 class Object(View, frozen=True):
     metadata: Meta = Meta()

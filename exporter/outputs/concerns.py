@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from exporter.advice.next_steps import Step, details_command
+from exporter.advice.step import Step, details_command
 from exporter.discover.peak import PEAK_SCENARIO
 from exporter.model.conditions import NOT_SYNCED, STALE
 from exporter.model.words import agreeing, as_sentence, counted, joined

@@ -5,7 +5,7 @@ from __future__ import annotations
 from http import HTTPStatus
 from typing import NamedTuple
 
-from exporter.advice.next_steps import Step
+from exporter.advice.step import Step
 from exporter.model.words import first_few
 from exporter.outputs.result_store import ResultStore
 

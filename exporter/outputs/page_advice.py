@@ -7,7 +7,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from exporter.advice.next_steps import Step, next_steps
+from exporter.advice.next_steps import next_steps
+from exporter.advice.step import Step
 from exporter.cluster.snapshot import Snapshot
 from exporter.model.errors import InputError
 from exporter.outputs.result_store import Published

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from exporter.advice.next_steps import Step, details_command
+from exporter.advice.step import Step, details_command
 from exporter.model.conditions import timestamp
 from exporter.model.words import closest
 from exporter.outputs.concerns import (

@@ -34,15 +34,10 @@ def _amount(answer: Answer, count: int) -> str:
     return f"{count:,}" if answer.demand.nodes is None else counted(count, "node")
 
 
-def fit_now(answer: Answer) -> int:
-    """Return today's count, in the unit of the headroom."""
-    return answer.jobs.runnable if answer.jobs else answer.instances
-
-
 def _headroom(result: Result, answer: Answer) -> str:
     if answer.known_headroom is None:
         return "unknown"
-    is_estimate = answer.is_estimate and answer.headroom and answer.counted_on != fit_now(answer)
+    is_estimate = answer.is_estimate and answer.headroom and answer.counted_on != answer.fit_now
     basis = "at least " if answer.is_lower_bound and answer.headroom else "about " if is_estimate else ""
     has_other_doubts = len(result.doubts) > answer.is_estimate
     return basis + _amount(answer, answer.headroom) + " (not exact)" * has_other_doubts
@@ -63,7 +58,7 @@ def _row(result: Result) -> dict[str, str]:
     return row | {
         "Headroom": _headroom(result, answer),
         "Required": required_in_words(answer, source) if required else "",
-        "Fit now": _amount(answer, fit_now(answer)),
+        "Fit now": _amount(answer, answer.fit_now),
         "Pending": f"{answer.pending_pods:,}" if answer.pending_pods else "",
         "After a loss": ", ".join(losses),
         "First limit": _first_limit(result, answer),
@@ -83,7 +78,7 @@ def waiting_in_words(results: Iterable[Result]) -> Iterator[str]:
     """Say why a workload with Pending pods is not short."""
     for result in results:
         if (answer := result.answer) and answer.pending_pods and answer.growth_stop and answer.is_sufficient:
-            now = as_sentence(f"{answer.more_fit(fit_now(answer))} now")
+            now = as_sentence(f"{answer.more_fit(answer.fit_now)} now")
             waiting = counted_with(answer.pending_pods, "Pending pod", "is", "are")
             yield f"{'/'.join(result.probe.key)}: {now} {waiting} waiting for the autoscaler."
 

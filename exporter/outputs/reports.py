@@ -12,7 +12,7 @@ from exporter.model.quantity import approximate_units, format_units
 from exporter.model.words import as_sentence, counted, counted_with, first_few, more_pods_fit
 from exporter.outputs.document import Listing, as_markdown, table
 from exporter.outputs.overview import CommonCause
-from exporter.outputs.probes_table import fit_now, probes_table, required_in_words
+from exporter.outputs.probes_table import probes_table, required_in_words
 from exporter.outputs.summaries import Json, figures, node_summary
 from exporter.pending.refusal import ADMISSION, QUOTA
 from exporter.pools.scalable import AT_LEAST, ESTIMATE, LIMIT, Scalable
@@ -205,7 +205,7 @@ class Report:
 
     def markdown(self, sections: Sections) -> str:
         further = (line.strip("\t- ") for text in self._further(sections) for line in text.split("\n"))
-        heading = f"Capacity: {self._answer.more_fit(fit_now(self._answer) if self._answer.jobs else self.count)} now"
+        heading = f"Capacity: {self._answer.more_fit(self._answer.fit_now if self._answer.jobs else self.count)} now"
         if self._answer.demand.nodes is not None:
             heading = f"Capacity: the DaemonSet's pod fits on {counted(self.count, 'node')}"
         return as_markdown(heading, [probes_table([self._result]), Listing("", [in_words(self._result), *further])])

@@ -188,7 +188,7 @@ class Scope:
 
     def counts_on(self, answer: Answer) -> str:
         """Say what a headroom is made of. Of what a probe may count on, only what this cluster has is named."""
-        today = answer.jobs.runnable if answer.jobs else answer.instances
+        today = answer.fit_now
         if (more := answer.headroom - today) <= 0:
             return "Today's nodes only"
         sources = {

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporter.advice.next_steps import Step
 from exporter.advice.pending_pods import remedies_for
+from exporter.advice.step import Step
 from exporter.cluster.columns import NONE
 from exporter.cluster.nodes import original_of
 from exporter.cluster.snapshot import Snapshot

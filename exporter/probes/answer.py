@@ -103,7 +103,7 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
     @property
     def counts_on_more(self) -> bool:
         """Whether what the probe counts on makes its headroom another thing than today's count."""
-        return self.counted_on != (self.jobs.runnable if self.jobs else self.instances) or self.growth_stop is not None
+        return self.counted_on != self.fit_now or self.growth_stop is not None
 
     @property
     def missing_data(self) -> list[MissingData]:
@@ -122,6 +122,11 @@ class Answer(Struct, frozen=True, eq=False, gc=False):
         if not (stop := self.growth_stop):
             return on_nodes
         return f"{on_nodes}, and {stop}" if stop.reason == NO_POOL else str(stop)
+
+    @property
+    def fit_now(self) -> int:
+        """Today's count, in the unit of the headroom."""
+        return self.jobs.runnable if self.jobs else self.instances
 
     @property
     def unit(self) -> str:

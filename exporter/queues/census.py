@@ -72,7 +72,7 @@ class JobGroup(NamedTuple):
     def public_names(self) -> list[str]:
         """The jobs as kind/name, without those whose names would give away a pod's."""
         keys = dict.fromkeys(job.key for job in self.jobs)
-        return [key.label for key in keys if key.kind.partition(".")[0] not in _NAMED_AFTER_PODS]
+        return [key.label for key in keys if key.kind_without_group not in _NAMED_AFTER_PODS]
 
 
 def job_groups(jobs: Iterable[Standing]) -> list[JobGroup]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from exporter.admission.diagnostics import Diagnostics
+from exporter.cluster.pods import PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import shown
@@ -31,6 +32,10 @@ def named_group(meta: Meta, spec: PodSpec) -> tuple[Kind[Any], str] | None:
     if spec.scheduling_group:
         return kinds.POD_GROUPS, spec.scheduling_group.pod_group_name
     return (kinds.GANG_WORKLOADS, spec.workload_ref.name) if spec.workload_ref else None
+
+
+def is_in_pod_group(table: PodTable, row: int) -> bool:
+    return table.shape_of(row).is_in_group or COSCHEDULING_GROUP in table.labels_of(row)[1]
 
 
 def _group_of(kind: Kind[Any], name: str, namespace: str, spec: PodSpec, snapshot: Snapshot) -> PodGroupSpec | None:

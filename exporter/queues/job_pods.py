@@ -10,19 +10,14 @@ from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.pods import LabelSet
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
-from exporter.model.meta import Owner
-from exporter.model.workloads import WorkloadRef
+from exporter.model.kueue import POD_GROUP
 from exporter.queues.workloads import QueuedJob
-from exporter.workloads.naming import WorkloadKey, key_of_owner, key_of_pod, key_of_reference
+from exporter.workloads.naming import WorkloadKey, key_of_owner, key_of_owner_reference, key_of_pod
 
 POD = kinds.PODS.name
 _WORKLOAD = kinds.KUEUE_WORKLOADS.name
-_NAMING_WORKLOAD = ("kueue.x-k8s.io/pod-group-name", "kueue.x-k8s.io/prebuilt-workload-name")  # labels
+_NAMING_WORKLOAD = (POD_GROUP, "kueue.x-k8s.io/prebuilt-workload-name")  # labels
 _MOST_OWNERS = 4
-
-
-def key_of_owner_reference(owner: Owner, namespace: str) -> WorkloadKey:
-    return key_of_reference(WorkloadRef(owner.kind, owner.name, owner.api_version), namespace)
 
 
 def owners_from(key: WorkloadKey, snapshot: Snapshot) -> Iterator[WorkloadKey]:
@@ -41,7 +36,7 @@ def owners_of(label_set: LabelSet, snapshot: Snapshot) -> Iterator[WorkloadKey]:
 
 
 def without_any_group(key: WorkloadKey) -> WorkloadKey:
-    return key._replace(kind=key.kind.partition(".")[0])
+    return key._replace(kind=key.kind_without_group)
 
 
 class UnboundPods:

@@ -57,8 +57,13 @@ class Job:
     added_by_kueue: frozenset[str] = frozenset()
 
     @property
+    def counts(self) -> list[int]:
+        """The number of pods in each pod set."""
+        return [pod_set.pods for pod_set in self.pod_sets]
+
+    @property
     def pods(self) -> int:
-        return sum(pod_set.pods for pod_set in self.pod_sets)
+        return sum(self.counts)
 
     def total_of(self, requests: Sequence[Mapping[str, int]]) -> Counter[str]:
         """Return what all its pods request, given the requests of one pod of each pod set."""
@@ -238,7 +243,7 @@ def admissions_of(
     turns: Turns | None = None,
 ) -> Admissions:
     """Return the copies of the job that its queue admits. `requests` are those of one real pod of each pod set."""
-    counts, volcano_queue = [pod_set.pods for pod_set in job.pod_sets], job.gang.volcano_queue if job.gang else ""
+    counts, volcano_queue = job.counts, job.gang.volcano_queue if job.gang else ""
     if not (job.local_queue or volcano_queue):
         return Admissions("", [Batch(most, counts)])
     if job.local_queue:

@@ -99,9 +99,6 @@ class Kueue:
             queue.has_only_topologies = all(self.flavors[flavor].topology_name for flavor, _ in queue.quotas)
         return queue
 
-    def has_local_queue(self, namespace: str, name: str) -> bool:
-        return (namespace, name) in self._local_queues
-
     def queue_behind(self, namespace: str, local_queue: str) -> ClusterQueue | None:
         local = self._local_queues.get((namespace, local_queue))
         return self.queues.get(local.cluster_queue) if local else None

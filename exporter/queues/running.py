@@ -12,12 +12,12 @@ from exporter.cluster.columns import NO_ROWS, Ints, Mask
 from exporter.cluster.pending import Stage
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.topology import HOSTNAME
+from exporter.model.kueue import POD_GROUP
 from exporter.model.selectors import Requirement, equalities
 from exporter.queues.job_pods import POD
 from exporter.queues.kueue import charge_of_job, kueue_of
 from exporter.queues.workloads import QueuedJob
 
-POD_GROUP = "kueue.x-k8s.io/pod-group-name"  # a label, whose value is the name of the pods' Workload
 _POD_SET = "kueue.x-k8s.io/podset"  # a label
 _ADMISSION_GATE = "kueue.x-k8s.io/admission"
 

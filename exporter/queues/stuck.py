@@ -14,7 +14,6 @@ from exporter.cluster.snapshot import Snapshot
 from exporter.fit.budget import OverBudgetError
 from exporter.fit.rules import Reason
 from exporter.model.errors import InputError
-from exporter.model.gangs import COSCHEDULING_GROUP
 from exporter.pending.diagnosis import (
     MAX_KINDS,
     Diagnosis,
@@ -31,6 +30,7 @@ from exporter.pending.wording import stated_cause, without_tail
 from exporter.pools.autoscaler import autoscaler_of
 from exporter.pools.outlook import outlook_for
 from exporter.pools.pools import pools_of
+from exporter.queues.gangs import is_in_pod_group
 from exporter.queues.standing import JobState, Why
 from exporter.whatif.backlog import backlog_of
 from exporter.whatif.orders import PodOrder
@@ -48,8 +48,7 @@ def _stuck(reason: Reason, message: str) -> Why:
 def is_placed_as_gang(snapshot: Snapshot, row: int) -> bool:
     """Whether the scheduler may refuse a pod that fits, because the others of its group do not."""
     table = snapshot.pods.table
-    is_in_group = table.shape_of(row).is_in_group or COSCHEDULING_GROUP in table.labels_of(row)[1]
-    return is_in_group or table.pending[row].stage is Stage.OTHER_SCHEDULER
+    return is_in_pod_group(table, row) or table.pending[row].stage is Stage.OTHER_SCHEDULER
 
 
 def refused_of_job(key: WorkloadKey, snapshot: Snapshot) -> list[Uncreated]:

@@ -13,6 +13,7 @@ from exporter.admission.diagnostics import Diagnostics
 from exporter.cluster.columns import Ints, Mask, sum_by
 from exporter.cluster.nodes import NodeTable
 from exporter.cluster.snapshot import Snapshot
+from exporter.cluster.topology import HOSTNAME
 from exporter.fit.budget import Budget
 from exporter.fit.candidate import Candidate
 from exporter.fit.cycle_state import CycleState
@@ -23,8 +24,6 @@ from exporter.model.meta import Labels, pack
 from exporter.model.quantity import INT64_MAX
 from exporter.model.selectors import equalities
 from exporter.queues.charge import PodSetCharge
-
-HOSTNAME = "kubernetes.io/hostname"
 
 
 class Leaves(NamedTuple):

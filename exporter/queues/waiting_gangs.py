@@ -20,7 +20,7 @@ from exporter.pending.refusal import UNEXPLAINED
 from exporter.pending.suitable_nodes import meant_for, room_if_empty
 from exporter.pools.pools import pools_of
 from exporter.queues.gangs import DEFAULT_VOLCANO_QUEUE, gang_of, named_group
-from exporter.queues.job_pods import POD, key_of_owner_reference
+from exporter.queues.job_pods import POD
 from exporter.queues.standing import (
     GANG_INCOMPLETE,
     GANG_NOT_PLACED,
@@ -35,7 +35,7 @@ from exporter.queues.standing import (
 from exporter.queues.stops import StopReason
 from exporter.queues.stuck import StuckPods, refused_of_job, why_uncreated
 from exporter.queues.volcano import admit_in_volcano
-from exporter.workloads.naming import WorkloadKey, key_of_pod
+from exporter.workloads.naming import WorkloadKey, key_of_owner_reference, key_of_pod
 
 _GROUP_KINDS = [kind for kind in kinds.GANG_KINDS if kind is not kinds.VOLCANO_QUEUES]
 _OVERCOMMIT = 1.2  # by default, Volcano lets in jobs up to this multiple of the whole cluster
@@ -73,7 +73,7 @@ def _members(snapshot: Snapshot) -> dict[_Name, _Members]:
 
 
 def _key(name: _Name, group: PodGroup | None, rows: Ints, snapshot: Snapshot) -> WorkloadKey:
-    owner = group and (group.metadata.controller or next(iter(group.metadata.owner_references), None))
+    owner = group and group.metadata.owner
     if owner and owner.kind not in (POD, kinds.REPLICA_SETS.name):
         return key_of_owner_reference(owner, name.namespace)
     if len(rows) and (key := key_of_pod(snapshot.pods.table, rows.item(0))).kind:

@@ -16,9 +16,8 @@ from exporter.model.errors import InputError
 from exporter.model.kinds import KUEUE_WORKLOADS
 from exporter.model.meta import Owner, View, unpack
 from exporter.model.quantity import to_units
-from exporter.model.workloads import WorkloadRef
 from exporter.queues.quota_tree import Amounts, FlavorResource
-from exporter.workloads.naming import WorkloadKey, key_of_reference
+from exporter.workloads.naming import WorkloadKey, key_of_owner_reference
 
 _NO_POD_SETS = b"\x90"  # an empty list, packed
 _NO_USAGE: Amounts = {}
@@ -61,7 +60,7 @@ class QueuedJob(msgspec.Struct, frozen=True, eq=False, gc=False):
         """The job that it stands for; the Workload itself if it has no owner."""
         if not (owner := self.owner):
             return WorkloadKey(self.namespace, f"{KUEUE_WORKLOADS.name}.{KUEUE_WORKLOADS.group}", self.name)
-        return key_of_reference(WorkloadRef(owner.kind, owner.name, owner.api_version), self.namespace)
+        return key_of_owner_reference(owner, self.namespace)
 
     def rows(self, snapshot: Snapshot) -> Ints:
         """Return the pods of its job; none if that job is not known."""
@@ -91,7 +90,7 @@ def _usage(status: kueue.WorkloadStatus) -> Amounts:
 def _reduced(stored: _Stored) -> QueuedJob:
     meta, spec, status = stored.metadata, stored.spec, stored.status
     reserved, admitted = status.condition("QuotaReserved"), status.condition("Admitted")
-    owner = meta.controller or next(iter(meta.owner_references), None)
+    owner = meta.owner
     return QueuedJob(
         intern(meta.namespace),
         meta.name,
@@ -137,4 +136,4 @@ def _by_owner(workloads: Catalog[kueue.Workload]) -> dict[tuple[str, str, str], 
 
 def queued_job_of(key: WorkloadKey, snapshot: Snapshot) -> QueuedJob | None:
     """Return the Workload that Kueue has made for a job."""
-    return snapshot[KUEUE_WORKLOADS].derived(_by_owner).get((key.namespace, key.kind.partition(".")[0], key.name))
+    return snapshot[KUEUE_WORKLOADS].derived(_by_owner).get((key.namespace, key.kind_without_group, key.name))

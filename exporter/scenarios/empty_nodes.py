@@ -66,7 +66,7 @@ class EmptyNodes:
 
     def why_never(self, job: Job, pods: AdmittedPods) -> Refused | None:
         """Return why a waiting job would not run with any of the flavors that it can get."""
-        batches = [Batch(1, [pod_set.pods for pod_set in job.pod_sets])]
+        batches = [Batch(1, job.counts)]
         if job.local_queue:
             found = admissions_of(job, [each[0].requests for each in pods], self._idle, _MOST_COPIES)
             if not (batches := found.batches):

@@ -44,7 +44,7 @@ class Grant:
     def wholes(self, *, are_gangs: bool) -> Iterator[Whole]:
         """Yield a whole for each job whose rows are made."""
         done, job = [0] * len(self.job.pod_sets), self.job
-        batches = self.batches or [Batch(1, [pod_set.pods for pod_set in job.pod_sets])]
+        batches = self.batches or [Batch(1, job.counts)]
         each_job = ((batch.counts, batch.pins) for batch in batches for _ in range(batch.jobs))
         for counts, pins in islice(each_job, sum(map(len, self.made.values())) if job.pods > 1 else 0):
             parts = []

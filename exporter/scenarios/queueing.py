@@ -15,6 +15,7 @@ from exporter.cluster.columns import NO_ROWS, NONE, Ints
 from exporter.cluster.snapshot import Snapshot
 from exporter.cluster.what_if import WhatIf
 from exporter.model import kinds
+from exporter.model.kueue import POD_GROUP
 from exporter.model.requests import effective_requests
 from exporter.model.words import counted, first_few
 from exporter.model.workloads import QUEUE_NAME
@@ -23,7 +24,7 @@ from exporter.queues.changes import Usage, with_catalogs, with_usage, with_volca
 from exporter.queues.gangs import named_group
 from exporter.queues.jobs import Job, admissions_of, doubt_about_queue, job_of, job_of_template
 from exporter.queues.kueue import has_kueue, kueue_of
-from exporter.queues.running import POD_GROUP, JobsPods, gated_by_kueue
+from exporter.queues.running import JobsPods, gated_by_kueue
 from exporter.queues.stops import Stop, StopReason
 from exporter.queues.workloads import QueuedJob, queued_job_of
 from exporter.scenarios.empty_nodes import AdmittedPods, EmptyNodes, refusal_by
@@ -160,7 +161,7 @@ class Queueing:
         self, key: WorkloadKey, job: Job, pods: AdmittedPods, jobs: int, phase: HookPhase, *, is_proven: bool = False
     ) -> Grant:
         """A hook or a CronJob's run leaves its quota to the others. A job `is_proven` if one like it runs now."""
-        grant = Grant(key, job, [Batch(jobs, [pod_set.pods for pod_set in job.pod_sets])])
+        grant = Grant(key, job, [Batch(jobs, job.counts)])
         self._joined |= {key: job.local_queue} if job.local_queue else {}
         if doubt := doubt_about_queue(job, self._snapshot):
             self._doubt(key, doubt)
@@ -195,7 +196,7 @@ class Queueing:
         grant = self._grant(key, job, pods := self._admitted_pods(job), 1, phase)
         if grant.waiting:
             return NO_ROWS
-        counts = grant.batches[0].counts if grant.batches else [pod_set.pods for pod_set in job.pod_sets]
+        counts = grant.batches[0].counts if grant.batches else job.counts
         rows = [grant.pods(self._new, index, pods[index]).rows(count) for index, count in enumerate(counts)]
         self._demands.pod_names |= {own.item(): name.name for own, name in zip(rows, names, strict=False)}
         if job.local_queue or not job.pod_sets[0].pod.template.names_gang:  # or its PodGroup says how many it needs

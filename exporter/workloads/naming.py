@@ -8,6 +8,7 @@ from exporter.cluster.pods import OwnerKey, PodTable
 from exporter.cluster.snapshot import Snapshot
 from exporter.model import kinds
 from exporter.model.errors import shown
+from exporter.model.meta import Owner
 from exporter.model.rollouts import ROLLOUT_HASH
 from exporter.model.words import closest
 from exporter.model.workload_kinds import POD_TEMPLATES, WorkloadKind, further_kind
@@ -71,6 +72,10 @@ class WorkloadKey(NamedTuple):
         return f"{self.kind.lower()}/{self.name}"
 
     @property
+    def kind_without_group(self) -> str:
+        return self.kind.partition(".")[0]
+
+    @property
     def workload_kind(self) -> WorkloadKind | None:
         """The kind itself; None for a Pod."""
         name, _, group = self.kind.partition(".")
@@ -108,8 +113,12 @@ class WorkloadKey(NamedTuple):
 
 def without_group(key: WorkloadKey) -> WorkloadKey:
     """Return a workload's name as the owner of pods, which has a group only where another kind is called the same."""
-    kind = key.kind.partition(".")[0]
+    kind = key.kind_without_group
     return key if kind in BY_NAME else key._replace(kind=kind)
+
+
+def key_of_owner_reference(owner: Owner, namespace: str) -> WorkloadKey:
+    return key_of_reference(WorkloadRef(owner.kind, owner.name, owner.api_version), namespace)
 
 
 def key_of_reference(reference: WorkloadRef, namespace: str) -> WorkloadKey:

@@ -208,7 +208,7 @@ def advice(error: ApiError, kind: Kind[Any], *, is_for_command: bool = False) ->
     if error.status == HTTPStatus.FORBIDDEN and isinstance(kind, FurtherKind):
         return missing_right(kind)
     if error.status == HTTPStatus.FORBIDDEN and kind in QUEUE_KINDS:
-        return f"may not read {kind.resource}: grant list and watch on them, as the chart's value rbac.queues does"
+        return f"not allowed to read {kind.resource}: grant list and watch on them, as the chart's rbac.queues does"
     if error.status == HTTPStatus.FORBIDDEN:
         return (
             f"not allowed to read {kind.resource}: grant list and watch on them cluster-wide, as deploy/rbac.yaml does"

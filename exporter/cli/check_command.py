@@ -153,8 +153,8 @@ def check(
       # Fail unless 20 copies of this pod fit.
       capacity-exporter check --podspec pod.yaml --min 20
 
-    For a job that has a Kueue queue or is a gang, it also says how many whole jobs would be admitted and would run.
-    The exit status is 0 for an answer, 1 if --min or --required is not met, and 2 if there is no answer.
+    For a job that has a Kueue queue or is a gang, the command also says how many whole jobs would be admitted and
+    would run. The exit status is 0 for an answer, 1 if --min or --required is not met, and 2 if there is no answer.
     """
     if every_workload:
         _check_all(all_files(files, more_files), all_namespaces, selector, options)

@@ -45,7 +45,7 @@ def _groups(snapshot: Snapshot, rows: Ints, jobs: ListedJobs) -> Iterator[tuple[
 
 
 def _uncreated(snapshot: Snapshot, namespace: str | None, jobs: ListedJobs) -> Iterator[tuple[Json, Standing | None]]:
-    """The same for the pods that the API server refuses."""
+    """Yield the groups of pods that the API server refuses, each with the job that it is listed as."""
     of_key = {job.key: job for job in jobs.jobs if job.uncreated}
     uncreated = [found for found in finish(uncreated_pods(snapshot, namespace)) if found.workload not in of_key]
     uncreated += (found for key in of_key for found in refused_of_job(key, snapshot))

@@ -35,8 +35,8 @@ def pending(words: tuple[str, ...], files: tuple[str, ...], **options: Any) -> N
       # Explain one pod.
       capacity-exporter pending finetune-1 -n ml
 
-    It also lists the jobs of batch queues, and says which of them wait their turn, can never start, or are stuck.
-    The exit status is 0 for an answer, even if pods are Pending, and 2 if there is no answer.
+    The command also lists the jobs of batch queues, and says which of them wait their turn, can never start, or are
+    stuck. The exit status is 0 for an answer, even if pods are Pending, and 2 if there is no answer.
     """
     # As with `check`, files may follow --from, where a shell's wildcard leaves them.
     more_files = tuple(word for word in words if files and Path(word).exists() and re.search("[./]", word))

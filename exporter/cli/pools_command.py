@@ -39,8 +39,8 @@ def pools(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -
       capacity-exporter pools --by zone
 
     Unusable resources are those that would still be free on a node once it was filled with pods like those that its
-    pool runs today. With Kueue, it also shows where a flavor's quota exceeds its nodes. The exit status is 0 for an
-    answer, and 2 if there is no answer.
+    pool runs today. With Kueue, the command also shows where a flavor's quota exceeds what its nodes can hold. The
+    exit status is 0 for an answer, and 2 if there is no answer.
     """
     from exporter.cli.listing_pools import list_pools
 

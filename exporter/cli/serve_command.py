@@ -206,7 +206,8 @@ def serve(files: tuple[str, ...], more_files: tuple[str, ...], **options: Any) -
       # Browse a saved cluster.
       capacity-exporter serve --discover --from cluster.json.gz
 
-    It writes the status of CapacityProbes and CapacityScenarios, and Events. The Helm chart runs it in the cluster.
+    The exporter writes Events, and the status of CapacityProbes and CapacityScenarios. The Helm chart runs this
+    command in the cluster.
     """
     pair = options["tls_cert_file"], options["tls_key_file"]
     if pair != (None, None) and not all(pair):

@@ -36,9 +36,9 @@ def _fault(name: str, confirmed: Mapping[int, int], *, fixed_in: int | None = No
 
 # A container holds the largest of its wanted, allocated and actual requests.
 CONTAINER_RESIZE = Feature("InPlacePodVerticalScaling", 33)
-# The same holds for pod-level requests.
+# A pod holds the largest of its wanted, allocated and actual pod-level requests.
 POD_LEVEL_RESIZE = Feature("InPlacePodLevelResourcesVerticalScaling", 36)
-# The pod's three totals are compared instead, init containers included.
+# The wanted, allocated and actual requests are compared as totals for the pod, init containers included.
 RESIZE_BY_POD_TOTALS = _change("ResizeByPodTotals", 37)
 # The overhead in a pod's allocatedResources is added again.
 OVERHEAD_COUNTED_TWICE = _fault("OverheadCountedTwice", {36: 3, 37: 0})
@@ -47,17 +47,17 @@ OVERHEAD_COUNTED_TWICE = _fault("OverheadCountedTwice", {36: 3, 37: 0})
 
 # A pod's spec.resources counts. Older API servers drop it.
 POD_LEVEL_RESOURCES = Feature("PodLevelResources", 34)
-# Its defaults are filled in after LimitRanges and webhooks, and include limits.
+# The defaults of spec.resources are filled in after LimitRanges and webhooks, and include limits.
 POD_LEVEL_DEFAULTS_LAST = Feature("PodLevelResourcesFixDefaulting", 37)
-# An empty one no longer decides the QoS class, and with it a quota's scope.
+# An empty spec.resources no longer decides the QoS class, and with it a quota's scope.
 EMPTY_POD_LEVEL_IGNORED = Feature("PodLevelResourcesFixKubeletQOSClass", 37)
 # matchLabelKeys may name a key of the selector, if the pod lacks that label.
 SPREAD_KEYS_MERGED = Feature("MatchLabelKeysInPodTopologySpreadSelectorMerge", 34)
-# A pod gets its node's zone and region labels. A spread or affinity that selects by them is not exact.
+# A pod gets its node's zone and region labels. A spread or affinity that selects by those labels is not exact.
 POD_TOPOLOGY_LABELS = Feature("PodTopologyLabelsAdmission", 35)
 # restartPolicyRules are kept.
 CONTAINER_RESTART_RULES = Feature("ContainerRestartRules", 35)
-# Their action RestartAllContainers is valid.
+# The action RestartAllContainers is valid in restartPolicyRules.
 RESTART_ALL_CONTAINERS = Feature("RestartAllContainersOnContainerExits", 36)
 # hostNetwork is valid with hostUsers: false.
 USER_NAMESPACE_HOST_NETWORK = Feature("UserNamespacesHostNetworkSupport", None)
@@ -76,7 +76,7 @@ NAMESPACE_SELECTOR_FAULT = _fault("NegativeNamespaceSelectorSelectsAll", {34: 7,
 NODE_DECLARED_FEATURES = Feature("NodeDeclaredFeatures", 36)
 # A node needs the CSI driver of each of the pod's volumes.
 VOLUME_LIMIT_SCALING = Feature("VolumeLimitScaling", 37)
-# That applies only to drivers with preventPodSchedulingIfMissing.
+# A node needs only the CSI drivers that have preventPodSchedulingIfMissing.
 CSI_DRIVERS_OPT_IN = _change("CSIDriversOptInToVolumeLimitScaling", 36)
 # In-tree Portworx volumes count against the attach limit on every node.
 PORTWORX_ALWAYS_MIGRATED = _change("PortworxAlwaysMigrated", 36)

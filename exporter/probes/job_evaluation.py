@@ -46,7 +46,7 @@ def _selects_own_job(pod: Admitted) -> bool:
 
 
 class JobEvaluation(Evaluation):
-    """Its figures about one pod, such as those per node, are for the pod that keeps the next job from running."""
+    """Counts jobs. The figures about one pod, such as those per node, are for the pod that stops the next job."""
 
     counts_growth_unasked = False
 

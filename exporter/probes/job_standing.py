@@ -33,7 +33,7 @@ def in_trouble(key: WorkloadKey, snapshot: Snapshot) -> Standing | None:
 
 
 def as_it_stands(answer: Answer, job: Standing) -> Answer:
-    """Make a probe's answer agree with its job being Never or Stuck, which may rest on Kueue's word and not on ours."""
+    """Give no headroom to a job that is Never or Stuck, even if the simulation has found room for it."""
     if not (answer.is_sufficient or answer.is_undecided):
         return answer
     why, figures = job.why, answer.jobs

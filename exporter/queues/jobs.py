@@ -104,7 +104,9 @@ def _whole_job(job: Job, gang: Gang | None, diagnostics: Diagnostics) -> Job | N
     if size > job.pods and not others:
         job = dataclasses.replace(job, pod_sets=[first._replace(pods=size)])
     elif size > job.pods:
-        diagnostics.mark_inexact(f"its group needs {size:,} pods, and only this workload's {job.pods:,} are counted")
+        diagnostics.mark_inexact(
+            f"the pod group requires {size:,} pods, but only this workload's {job.pods:,} are counted"
+        )
     if job.pods > MAX_PODS_OF_JOB:
         raise InputError(f"one job has {job.pods:,} pods, and the limit is {MAX_PODS_OF_JOB:,}")
     return dataclasses.replace(job, gang=gang) if job.pods and (job.local_queue or gang) else None

@@ -42,7 +42,7 @@ class Why(msgspec.Struct, frozen=True, gc=False):
 
 
 RUNS = Why(JobState.RUNNING)
-QUEUE_NOT_READ = Why(JobState.WAITING, NOT_KNOWN, "its queue is not among the objects that could be read")
+QUEUE_NOT_READ = Why(JobState.WAITING, NOT_KNOWN, "the job's queue is not among the objects that could be read")
 
 
 def not_evaluated(namespace: str, name: str) -> Why:

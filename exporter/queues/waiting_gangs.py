@@ -121,7 +121,7 @@ def _once_admitted(key: WorkloadKey, queue: str, members: _Members, stuck: Stuck
     if needed > len(unbound):
         if why := why_uncreated(refused := refused_of_job(key, snapshot)):
             return Standing(key, queue, why, unbound, sum(found.refused for found in refused))
-        message = f"its group requires {members.least:,} pods, and only {len(members.rows):,} exist"
+        message = f"the PodGroup requires {members.least:,} pods, and only {len(members.rows):,} exist"
         state = JobState.STUCK if any(has_waited(snapshot, row) for row in unbound.tolist()) else JobState.WAITING
         return Standing(key, queue, Why(state, GANG_INCOMPLETE, message) if len(unbound) else RUNS, unbound)
     why = stuck.why(unbound, len(unbound) - needed)
@@ -129,7 +129,7 @@ def _once_admitted(key: WorkloadKey, queue: str, members: _Members, stuck: Stuck
         # Where the pods fit, Volcano's shares between queues hold the gang back.
         is_turn = why.reason == UNEXPLAINED.label or _waits_for_others_to_end(unbound, needed, why.resource, snapshot)
         why = Why(JobState.WAITING, GANG_NOT_PLACED, why.message, why.resource) if is_turn else why
-    starting = Why(JobState.WAITING, GANG_NOT_PLACED, "its pods are about to be placed")
+    starting = Why(JobState.WAITING, GANG_NOT_PLACED, "the gang's pods are about to be placed")
     return Standing(key, queue, why or starting, unbound)
 
 

@@ -8,5 +8,5 @@ evicted pod's row usually stands for its replacement too. replacements.py reserv
 would make a different pod, or where an affinity term would see the pod that stays Terminating.
 
 A "bystander" is a Pending pod that the question is not about. A "tied" pod is not replaced when its domain is lost,
-whatever room there is.
+whatever room there is. A "whole" is a gang or a queued job, whose pods are of use only together.
 """

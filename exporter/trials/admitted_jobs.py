@@ -1,4 +1,4 @@
-"""Makes wholes of the jobs that Kueue has admitted, and reserves rows for the replacements of their pinned pods."""
+"""Tells a trial which pods form each job that Kueue has admitted, and reserves rows to replace its pinned pods."""
 
 import numpy as np
 

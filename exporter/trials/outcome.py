@@ -188,7 +188,7 @@ def _cause(trial: Trial, row: int, is_unadmitted: bool) -> Refused:
         ), f"the scheduler cannot place such pods today, although the exporter finds room for them: {message}"
     if (gang := start.wholes.gang_of(row)) and (miss := trial.misses.get(gang)):
         if not len(miss.unplaced):
-            needs = f"its group is placed only with {counted(gang.fewest, 'pod')}, and has only {miss.fitting:,}"
+            needs = f"the PodGroup requires {counted(gang.fewest, 'pod')}, but has only {miss.fitting:,}"
             return Obstacle(TOO_FEW_FOR_GANG), needs
         row = miss.unplaced.item()  # this pod may fit, and only wait for that one
     try:
